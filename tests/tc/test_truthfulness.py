@@ -2,7 +2,6 @@
 
 import json
 import signal
-import time
 
 import pytest
 
@@ -161,12 +160,11 @@ def test_a_full_or_closed_stdout_gives_no_traceback(project):
 
 
 def test_a_scenario_is_held_to_its_expected_file_as_that_is_when_it_starts(project):
-    # Each one spoils the next one's, so some do it within a batch, whose files are read ahead unless they are new.
+    # Each one spoils the next one's, so some do it within a batch, whose files have been read for their digests.
     spoil_the_next = (
         'next="$TC_SUITE_PATH/data/$((TC_SCENARIO + 1))"; [ ! -d "$next" ] || printf 2 > "$next/expected.json"'
     )
     project.suite("s", f'{spoil_the_next}; exec cat "$1"', {str(name): (1, 1) for name in range(10, 40)})
-    time.sleep(2.1)
 
     run = project.assay("run", "-j", 1)
 

@@ -125,10 +125,6 @@ class TestCase:
         self.status, self.reason = Status.ERROR, reason
         self._stopped = self._inexcusable = True
 
-    def input_bytes(self, path: str) -> bytes | None:
-        """A small file among the spec's inputs, if that has just been read for its digest."""
-        return self._environment.digests.take(path)
-
     def add_measurement(self, name: str, value: Any) -> None:
         self.measurements[name] = freeze(value)
 

@@ -140,8 +140,6 @@ class _Worker:
 
     def _enqueue(self, specs: Sequence[TestSpec]) -> None:
         digests = self._environment.digests
-        # A group may be of any size, so its files are not kept.
-        digests.keep = None if specs[0].group else {}
         # All at once: between two processes the processor's caches are cold, and the same work takes thrice as long.
         self._digests = {spec.id: digests.of(spec) for spec in specs}
         self._queue = deque(specs)

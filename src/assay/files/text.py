@@ -110,14 +110,15 @@ def _read_regular(descriptor: int, shown: str, limit: int) -> bytes:
         raise AssayError(f"this is {kind}, not a file", shown, help="put a regular file in its place")
     if status.st_size > limit:
         raise _too_large(shown, limit)
-    chunks = []
-    size = 0
+    chunks = [os.read(descriptor, status.st_size + 1)]
+    if (size := len(chunks[0])) == status.st_size:
+        return chunks[0]
     # The stated size is only a hint: the file may be growing.
-    while chunk := os.read(descriptor, max(status.st_size - size, 8192)):
+    while size <= limit and (chunk := os.read(descriptor, max(status.st_size - size, 8192))):
         chunks.append(chunk)
         size += len(chunk)
-        if size > limit:
-            raise _too_large(shown, limit)
+    if size > limit:
+        raise _too_large(shown, limit)
     return b"".join(chunks)
 
 

@@ -2,7 +2,6 @@
 
 import os
 import stat
-import time
 from functools import lru_cache
 from operator import attrgetter
 
@@ -13,11 +12,8 @@ from assay.model.specs import TestSpec
 
 # A larger file counts by its size and modification time: reading it would cost more than many a test.
 MAX_HASHED_BYTES = 64 << 20
-_SMALL_BYTES = 16 << 10
-# A file's times are coarse, so one that has just changed may change again and keep them.
-_SETTLED_S = 2.0
-_Read = tuple[bytes, os.stat_result]
-_VERSION = attrgetter("st_ino", "st_size", "st_mtime_ns", "st_ctime_ns")
+# Less than a page comes in one read, even over a network.
+_SMALL_BYTES = 4096
 _NAME = attrgetter("name")
 
 
@@ -29,8 +25,6 @@ class Digests:
         # The same files under other options are another test.
         switches = sorted(name for name, value in request.extra.items() if value is True)
         self._salt = ascii((sorted(request.options), list(request.arguments), switches)).encode()
-        self.keep: dict[str, _Read] | None = None
-        """If set, it is given the small files that lie directly in the folders that are read."""
         self._of_input = lru_cache(maxsize=1024)(self._read_input)
 
     def of(self, spec: TestSpec) -> str:
@@ -39,51 +33,42 @@ class Digests:
             return ""
         return blake2b(self._salt + b"".join(map(self._of_input, spec.inputs)), digest_size=12).hexdigest()
 
-    def take(self, path: str) -> bytes | None:
-        """A kept file's content, if the file has not changed since."""
-        if not (self.keep and (read := self.keep.pop(path, None))):
-            return None
-        try:
-            return read[0] if _VERSION(os.stat(path)) == _VERSION(read[1]) else None
-        except OSError:
-            return None
-
     def _read_input(self, path: str) -> bytes:
         digest = blake2b(digest_size=16)
-        _add_folder_or_file(digest, absolute(path, self._root), self.keep)
+        _add_folder_or_file(digest, absolute(path, self._root))
         return digest.digest()
 
 
-def _add_folder_or_file(digest: blake2b, path: str, keep: dict[str, _Read] | None) -> None:
+def _add_folder_or_file(digest: blake2b, path: str) -> None:
     try:
-        with os.scandir(path) as listing:
-            entries = sorted(listing, key=_NAME)
+        # A listing that is read to its end, or fails, closes itself.
+        entries = sorted(os.scandir(path), key=_NAME)
     except OSError:
         _add_file(digest, path)
         return
     for entry in entries:
-        digest.update(entry.name.encode(errors="surrogateescape") + b"\0")
+        name = entry.name.encode("utf-8", "surrogateescape")
+        if entry.is_file(follow_symlinks=False) and (data := _if_small(entry.path)):
+            digest.update(b"%b\0%d\0%b" % (name, len(data), data))
+            continue
+        digest.update(name + b"\0")
         # A link to a folder may lead in a circle.
         if entry.is_dir(follow_symlinks=False):
-            _add_folder_or_file(digest, entry.path, None)
-        elif entry.is_file(follow_symlinks=False) and (read := _if_small(entry.path)):
-            digest.update(b"%d\0%b" % (len(read[0]), read[0]))
-            if keep is not None and time.time() - read[1].st_ctime > _SETTLED_S:
-                keep[entry.path] = read
+            _add_folder_or_file(digest, entry.path)
         elif not os.path.isdir(entry.path):
             _add_file(digest, entry.path)
 
 
-def _if_small(path: str) -> _Read | None:
+def _if_small(path: str) -> bytes | None:
     try:
         descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
         try:
-            about, data = os.fstat(descriptor), os.read(descriptor, _SMALL_BYTES)
-            return (data, about) if len(data) == about.st_size else None
+            data = os.read(descriptor, _SMALL_BYTES)
         finally:
             os.close(descriptor)
     except OSError:
         return None
+    return data if len(data) < _SMALL_BYTES else None
 
 
 def _add_file(digest: blake2b, path: str) -> None:

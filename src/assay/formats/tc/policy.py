@@ -58,13 +58,13 @@ class ScenarioPolicy(ExecutionPolicy):
             self._hooks.run("before_each", self._variables, case)
         case.env.update(self._hooks.exported if self._hooks else case.fixtures.get(GLOBAL_FIXTURE, ()))
         case.env |= self._suite_variables | self._variables
-        given = read_json(self._input, f"{self._shown}/input.json", case.input_bytes(self._input))
+        given = read_json(self._input, f"{self._shown}/input.json")
         # Read before the runner starts, so that nothing it writes can become its own expectation.
         path, shown = f"{self._folder}/expected.json", f"{self._shown}/expected.json"
         unwritten = case.request.update and not (
             os.path.lexists(path) and decode(read_bytes(path, shown), shown).strip()
         )
-        self._expected = None if unwritten else read_json(path, shown, case.input_bytes(path))
+        self._expected = None if unwritten else read_json(path, shown)
         if b"\r" in given.saved or given.text.encode() != given.saved:
             self._input = clean_copy(self._folder, given.text.replace("\r\n", "\n"), case.workspace)
 

@@ -24,9 +24,9 @@ class JsonFile(NamedTuple):
     values: list[Any]
 
 
-def read_json(path: str, shown: str, saved: bytes | None = None) -> JsonFile:
+def read_json(path: str, shown: str) -> JsonFile:
     try:
-        saved = saved or read_bytes(path, shown)
+        saved = read_bytes(path, shown)
         text = decode(saved, shown)
         return JsonFile(saved, text, parse_json(text, shown))
     except AssayError as error:
