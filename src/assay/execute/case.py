@@ -39,22 +39,21 @@ def _gpu_variables(env: Mapping[str, str], backend: str) -> list[str]:
 
 
 class Timekeeper:
-    __slots__ = ("_cpu_start", "_start", "duration_s", "own_cpu_s", "own_peak_bytes", "started")
+    __slots__ = ("_cpu_start", "_start", "cpu_s", "duration_s", "peak_memory_bytes", "started")
 
     def __init__(self) -> None:
         self.started = time.time()
         self.duration_s = 0.0
-        self.own_cpu_s = 0.0
-        """Spent in the worker itself."""
-        self.own_peak_bytes = 0
+        self.cpu_s = 0.0
+        """Spent in the worker itself, and in fixtures' processes."""
+        self.peak_memory_bytes = 0
+        """Of fixtures' processes."""
         self._start = time.monotonic()
         self._cpu_start = time.process_time()
 
     def stop(self) -> None:
         self.duration_s = time.monotonic() - self._start
-        usage = resource.getrusage(resource.RUSAGE_SELF)
-        self.own_cpu_s = max(usage.ru_utime + usage.ru_stime - self._cpu_start, 0.0)
-        self.own_peak_bytes = usage.ru_maxrss * RSS_UNIT
+        self.cpu_s += time.process_time() - self._cpu_start
 
 
 @final
@@ -109,14 +108,12 @@ class TestCase:
         self._environment = environment
         self._warnings: list[str] = []
         self._digest = digest
-        self._cpu_s = 0.0
-        self._peak_memory_bytes = 0
         self._ready = self._stopped = self._inexcusable = False
 
     def set_status(self, status: Status | str, reason: str = "") -> None:
         """Overrule the verdict. A case that the runner had to stop stays as it is."""
         if not self._stopped:
-            self.status, self.reason = Status(status), reason
+            self.status, self.reason = status if type(status) is Status else Status(status), reason
 
     def fail_cleanup(self, reason: str) -> None:
         """An `error` that stands whatever the verdict was, and that no retry or known failure excuses."""
@@ -133,8 +130,9 @@ class TestCase:
 
     def add_usage(self, cpu_s: float, peak_memory_bytes: int) -> None:
         """Count work that a fixture's process did for this case."""
-        self._cpu_s += cpu_s
-        self._peak_memory_bytes = max(self._peak_memory_bytes, peak_memory_bytes)
+        clock = self.timekeeper
+        clock.cpu_s += cpu_s
+        clock.peak_memory_bytes = max(clock.peak_memory_bytes, peak_memory_bytes)
 
     def warn(self, message: str) -> None:
         self._warnings.append(str(message))
@@ -242,7 +240,7 @@ class TestCase:
         status = self.status or Status.ERROR
         cpu_s, peak = self.processes.usage()
         # A case that started no process did its work in the worker.
-        peak = max(peak, self._peak_memory_bytes) or clock.own_peak_bytes
+        peak = max(peak, clock.peak_memory_bytes) or resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * RSS_UNIT
         brief = status in GOOD
         return Result(
             spec.id,
@@ -255,7 +253,7 @@ class TestCase:
             self.attempt,
             clock.started,
             round(clock.duration_s * 1e6) / 1000,
-            round((cpu_s + self._cpu_s + clock.own_cpu_s) * 1e6) / 1000,
+            round((cpu_s + clock.cpu_s) * 1e6) / 1000,
             peak,
             self.exit_code,
             tuple(self.differences),

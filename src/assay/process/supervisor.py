@@ -28,6 +28,7 @@ GRACE_S = 2.0
 TICK_S = 0.05
 _QUICK_EXIT_MS = 10
 _YOUNG_S = 1.0
+_READ_BYTES = 1 << 16
 
 # Tells whose a daemon is after it has left both its parent and its session.
 OWNER_VARIABLE = "ASSAY_PROCESS_OWNER"
@@ -118,10 +119,11 @@ class Supervisor:
 
     def await_quick_exit(self, child: Child) -> None:
         """Sleep for a moment on the exit alone. A short case then costs one wake-up, not one for each pipe."""
-        if descriptor := next((number for number, other in self._exits.items() if other is child), None):
-            probe = select.poll()
-            probe.register(descriptor, select.POLLIN)
-            probe.poll(_QUICK_EXIT_MS)
+        for descriptor, other in self._exits.items():
+            if other is child:
+                probe = select.poll()
+                probe.register(descriptor, select.POLLIN)
+                probe.poll(_QUICK_EXIT_MS)
 
     def wait_for(self, descriptor: int, event: int, deadline: float, *, cancellable: bool = True) -> bool:
         """Serve every process until `descriptor` is ready for `event` (select.POLLIN or POLLOUT)."""
@@ -136,9 +138,11 @@ class Supervisor:
     def serve(self, seconds: float) -> None:
         """Read what has been printed and note who has exited, waiting at most `seconds` for either."""
         exited = []
-        for descriptor, _ in self._poll.poll(min(seconds, 0.002) * 1000 if self._polled else seconds * 1000):
+        for descriptor, events in self._poll.poll(min(seconds, 0.002) * 1000 if self._polled else seconds * 1000):
             if descriptor in self._pipes:
-                self._read(descriptor)
+                # Once its writers have gone, a read that does not fill the buffer has emptied the pipe.
+                if (size := self._read(descriptor)) and size < _READ_BYTES and events & select.POLLHUP:
+                    self._close(descriptor)
             elif descriptor in self._exits:
                 exited.append(self._exits.pop(descriptor))
                 self._poll.unregister(descriptor)
@@ -150,15 +154,16 @@ class Supervisor:
         if self._polled:
             self._polled = [child for child in self._polled if not self._collect(child)]
 
-    def _read(self, descriptor: int, size: int = 1 << 16) -> None:
+    def _read(self, descriptor: int, size: int = _READ_BYTES) -> int:
         try:
             chunk = os.read(descriptor, size)
         except BlockingIOError:
-            return
+            return 0
         if chunk:
             self._pipes[descriptor].write(chunk)
         else:
             self._close(descriptor)
+        return len(chunk)
 
     def _close(self, descriptor: int) -> None:
         del self._pipes[descriptor]
@@ -166,6 +171,8 @@ class Supervisor:
         os.close(descriptor)
 
     def open_pipes(self, child: Child) -> list[int]:
+        if not self._pipes:
+            return []
         # A closed descriptor's number may since have gone to another child.
         logs = (child.stdout, child.stderr)
         return [number for number in child.descriptors if self._pipes.get(number) in logs]
@@ -183,6 +190,9 @@ class Supervisor:
 
     def members(self, child: Child) -> list[psutil.Process]:
         """The live processes of a child's tree. An orphan that nobody else can claim becomes its own."""
+        # With no other process of ours alive, one system call settles it.
+        if child.exit_code is not None and len(self._children) == 1 and not tree.has_children():
+            return []
         # Process ids are used again in time, so only a young child's tree is sure to have higher ones than its own.
         is_young = time.monotonic() - child.started < _YOUNG_S
         if child.exit_code is not None and not child.orphans and is_young and tree.has_no_child_since(child.pid):
