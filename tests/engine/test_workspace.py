@@ -64,7 +64,7 @@ def test_a_newer_format_is_refused_and_left_untouched(project):
 def test_a_damaged_workspace_is_named_with_its_remedy(project, damage):
     run(project)
     if damage == "bad rows":
-        query(project, "UPDATE suites SET specs = '[{'")
+        query(project, "UPDATE suites SET suite = '{', specs = '[{'")
     else:
         project.write(DATABASE, b"junk" * 999 if damage == "overwritten" else (project / DATABASE).read_bytes()[:5000])
 

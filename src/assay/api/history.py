@@ -42,21 +42,26 @@ def status(*paths: Path, **options: Unpack[SelectOptions]) -> Standing:
         if not request.targets:
             seen = {target for (_, target), last in latest.items() if last.fixture_of is None}
             targets = sorted(seen, key=lambda name: name or "") or targets
-        found: dict[Key, Result | None] = {}
+        found: dict[Key, Result] = {}
         for target in targets:
             found |= project.stored_results(specs, target, latest)
         jobs = [(spec, target) for spec in specs for target in targets]
         ids = {spec.id for spec in specs}
-        for key, last in latest.items():
-            wanted = key[0] in ids or last.fixture_of is not None
-            if store and wanted and key[1] in (*targets, None) and not (last.unfinished or key in found):
-                found[key] = store.latest_result(key)
+        shown_targets = {*targets, None}
+        stored = [
+            key
+            for key, last in latest.items()
+            if (key[0] in ids or last.fixture_of is not None)
+            and key[1] in shown_targets
+            and not (last.unfinished or key in found)
+        ]
+        found |= store.latest_results(stored) if store else {}
         being_run = store.being_run() if store else set()
         history = store.flaky_histories() if store else {}
     suites = {spec.suite for spec in specs} | {""}
-    results = [result for result in found.values() if result and result.is_fixture and result.suite in suites]
+    results = [result for result in found.values() if result.is_fixture and result.suite in suites]
     results += [result for spec, target in jobs if (result := found.get((spec.id, target)))]
-    not_run = [(spec, target) for spec, target in jobs if not found.get((spec.id, target))]
+    not_run = [(spec, target) for spec, target in jobs if (spec.id, target) not in found]
     running = frozenset(spec.suite for spec, target in not_run if (spec.id, target) in being_run)
     shown = [suite for suite in known_suites if suite.path in suites or suite.error]
     states = suite_states(shown, results, Counter(spec.suite for spec, _ in not_run), running)

@@ -26,14 +26,17 @@ class Known(NamedTuple):
 
 def known_cases(project: Project, store: Store | None, paths: Sequence[Path], options: Mapping[str, Any]) -> Known:
     """Without paths, also those outside the project that have been run. The pool plays no part."""
-    cached = store.cached(project.root) if store else []
     generations = store.generations() if store else {}
+
+    def is_kept(suite: Suite) -> bool:
+        """Reading it again would run its code, or lose the cases that its options gave."""
+        return suite.runs_code or generations.get(suite.path) != Generation()
+
+    cached = store.cached(project.root, lambda suite: suite.base or is_kept(suite)) if store else []
     outside = {s.id: Picked(s.name, s.suite, suite.base) for suite, own, _ in cached if suite.base for s in own}
     elsewhere = [Pick("", outside)] if outside and not paths else []
     request = project.request(paths, {**options, "recursive": True, "elsewhere": elsewhere}, looking=True)
-    # Reading these again would run their code, or lose the cases that their options gave.
-    kept = [(suite, specs) for suite, specs, _ in cached if suite.runs_code or generations[suite.path] != Generation()]
     with project.warden:
-        suites, specs = project.planner(request).survey(kept)
-    ids = {spec.id for _, own, _ in cached for spec in own} | {spec.id for spec in specs}
-    return Known(request, suites, specs, generations, vanished(request.picks, ids))
+        suites, specs = project.planner(request).survey([(suite, own) for suite, own, _ in cached if is_kept(suite)])
+    stored = [spec for _, own, _ in store.cached(project.root) for spec in own] if store and request.picks else []
+    return Known(request, suites, specs, generations, vanished(request.picks, stored + specs))

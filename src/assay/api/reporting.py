@@ -77,15 +77,17 @@ def latest_results(**options: Unpack[ProjectOptions]) -> Report:
     with project.reading() as store:
         begun = store.latest() if store else {}
         # A search from the root does not reach the tests outside the project that have been run.
-        outside = [(suite, specs) for suite, specs, _ in (store.cached(project.root) if store else ()) if suite.base]
-        suites += [suite for suite, _ in outside]
-        specs = {spec.id: spec for _, own in outside for spec in own}
-        paths = {suite.path for suite, _ in outside}
+        outside = store.cached(project.root, lambda suite: suite.base) if store else []
+        suites += [suite for suite, _, _ in outside]
+        specs = {spec.id: spec for _, own, _ in outside for spec in own}
+        paths = {suite.path for suite, _, _ in outside}
+        finished = []
         for key, last in begun.items():
             if key[0] in specs and last.unfinished:
                 not_run.append((specs[key[0]], key[1]))
-            elif store and (key[0] in specs or last.fixture_of in paths):
-                results += filter(None, [store.latest_result(key)])
+            elif key[0] in specs or last.fixture_of in paths:
+                finished.append(key)
+        results += store.latest_results(finished).values() if store else ()
     # Cases that were selected and never finished count. Those that no run selected are only left out.
     results += [
         Result.of(spec, target, Status.CANCELLED, "not run: its run has not finished")

@@ -30,13 +30,14 @@ def locate(name: Path, what: Location, **options: Unpack[SelectOptions]) -> list
         spec = _the_one(known, name)
         wanted = known.request.target_names
         keys = [key for key in (store.latest() if store else ()) if key[0] == spec.id]
-        results = [store.latest_result(key) for key in keys if store and (key[1] in wanted or wanted == [None])]
+        keys = [key for key in keys if key[1] in wanted or wanted == [None]]
+        results = list(store.latest_results(keys).values()) if store else []
     own = absolute(spec.path, project.root)
     if what in ("input", "source"):
         return [own if what == "input" or os.path.isdir(own) else os.path.dirname(own)]
-    if not any(results):
+    if not results:
         raise AssayError(f"{spec.name} has no result yet", help="run it first")
-    paths = [log_file(r, project.root) if what == "log" else _directory(r, project.root) for r in results if r]
+    paths = [log_file(r, project.root) if what == "log" else _directory(r, project.root) for r in results]
     if not any(paths):
         raise AssayError(f"{spec.name} has no {what} of its own", help="`assay log` shows its output")
     return [path for path in paths if path]

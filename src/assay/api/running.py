@@ -25,6 +25,7 @@ from assay.model.problems import AssayError, Problem
 from assay.model.reports import Report
 from assay.model.requests import Request
 from assay.model.results import Key, Latest, Result
+from assay.plan.rerun import looks_back
 from assay.plugins.manager import blame
 from assay.process.interrupts import catching_signals
 from assay.report.files import discard_reports, prepare_reports, report_listeners
@@ -79,7 +80,7 @@ def run_project(
         plan = _under_policy(plan, options.get("parsing_policy"))
         plan = narrow(project, plan) if narrow else plan
         signals = stack.enter_context(catching_signals())
-        store, latest, trouble = _open_workspace(project, plan)
+        store, latest, trouble = _open_workspace(project, plan, request)
         if store:
             stack.callback(store.close)
         fallback = _fall_back_on_result_files(project, plan, request, latest)
@@ -116,7 +117,7 @@ def run_project(
 
         def earlier_result(key: Key) -> Result:
             with explained(project.workspace):
-                result = fallback.get(key) or (store and store.latest_result(key))
+                result = fallback.get(key) or (store and store.latest_results([key]).get(key))
             if not result:
                 raise AssayError("a dependency's result has just left the workspace", help="run again")
             return result
@@ -193,15 +194,18 @@ def _load(project: Project, request: Request) -> Plan:
     return project.planner(request).load(stored)
 
 
-def _open_workspace(project: Project, plan: Plan) -> tuple[Store | None, dict[Key, Latest], Problem | None]:
+def _open_workspace(
+    project: Project, plan: Plan, request: Request
+) -> tuple[Store | None, dict[Key, Latest], Problem | None]:
     # A run in a folder without tests must not make that folder a project root.
     if not plan.suites:
         return None, {}, None
     store = None
+    recall = Store.latest if looks_back(request) else Store.durations
     try:
         with explained(project.workspace):
             store = Store(project.workspace, open_for_writing(project.workspace))
-            return store, store.latest(), None
+            return store, recall(store), None
     except AssayError as error:
         if store:
             store.close()
@@ -210,7 +214,7 @@ def _open_workspace(project: Project, plan: Plan) -> tuple[Store | None, dict[Ke
     with contextlib.suppress(AssayError), explained(project.workspace):
         if connection := open_for_reading(project.workspace):
             store = Store(project.workspace, connection)
-            latest = store.latest()
+            latest = recall(store)
             mark_gap(project.workspace)
             return store, latest, trouble
     return None, {}, trouble

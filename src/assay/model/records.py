@@ -39,6 +39,7 @@ class Unstored(FrozenDict):
 
 
 EMPTY = FrozenDict()
+_SCALARS = frozenset((str, int, float, bool))
 
 
 def freeze(value: Any) -> Any:
@@ -81,9 +82,11 @@ def changed(record: T, /, **changes: Any) -> T:
 
 def restore(kind: type[T], data: Mapping[str, Any], like: T | None = None, /, **converters: Callable[[Any], Any]) -> T:
     """Undo `fields_of`. Fields that this release does not know are passed over."""
-    names = _layout(kind)[0]
+    names = kind.__dataclass_fields__  # type: ignore[attr-defined]
     given = {
-        name: None if item is None else converters.get(name, freeze)(item)
+        name: item
+        if item is None or (type(item) in _SCALARS and name not in converters)
+        else converters.get(name, freeze)(item)
         for name, item in data.items()
         if name in names
     }

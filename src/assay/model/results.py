@@ -88,9 +88,15 @@ class Result:
 
     @classmethod
     def from_data(cls, data: Mapping[str, Any]) -> Result:
-        return restore(
-            cls, data, status=Status, unlisted_status=Status, differences=each(Difference), evidence=each(Evidence)
-        )
+        return restore(cls, data, **_NESTED)
+
+
+_NESTED: dict[str, Any] = {
+    "status": Status,
+    "unlisted_status": Status,
+    "differences": each(Difference),
+    "evidence": each(Evidence),
+}
 
 
 @record

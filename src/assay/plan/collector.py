@@ -28,10 +28,10 @@ def _is_environment(folder: Folder) -> bool:
     return not folder.entries.keys().isdisjoint(ENVIRONMENT_MARKS)
 
 
-def _is_known_to_hold_no_folder(entry: os.DirEntry[str]) -> bool:
+def _is_a_folder_without_folders(entry: os.DirEntry[str]) -> bool:
     """Most filesystems count each subfolder as a link, which spares us the listing. The others say 1."""
     try:
-        return entry.stat(follow_symlinks=False).st_nlink == 2 and not entry.is_symlink()
+        return entry.is_dir(follow_symlinks=False) and entry.stat(follow_symlinks=False).st_nlink == 2
     except OSError:
         return False
 
@@ -48,6 +48,8 @@ class Collector:
         self._skipped = set(SKIPPED_FOLDERS)
         self._skipped_starts: tuple[str, ...] = ()
         self._links: list[tuple[str, Place]] = []
+        # By folder and base: a shell's glob may give thousands of paths in the same few folders.
+        self._above: dict[tuple[str, str], list[Source]] = {}
 
     def add_format(self, source_class: type[Source]) -> None:
         if not (isinstance(source_class, type) and issubclass(source_class, Source)):
@@ -87,10 +89,11 @@ class Collector:
             folder = self._read(path, place.base, named=first and bool(place.argument))
             if folder is None or (not first and _is_environment(folder)):
                 continue
-            below = self._below(folder)
             if path in data_folders:
-                below = [entry for entry in below if not _is_known_to_hold_no_folder(entry)]
-            elif not below and path.rpartition("/")[0] in data_folders:
+                rest = itertools.filterfalse(_is_a_folder_without_folders, folder.entries.values())
+                folder = folder._replace(entries={entry.name: entry for entry in rest})
+            below = self._below(folder)
+            if not (below or path in data_folders) and path.rpartition("/")[0] in data_folders:
                 continue
             here = self._offer(folder)
             sources += here
@@ -156,9 +159,11 @@ class Collector:
             if path in (root, "/"):
                 break
             path = os.path.dirname(path)
-            with self._unheard():
-                folder = self._read(path, root if inside else path, named=True)
-                sources += [source for source in self._offer(folder) if source.covers(place.path)] if folder else []
+            key = path, root if inside else path
+            if key not in self._above:
+                with self._unheard():
+                    self._above[key] = self._offer(folder) if (folder := self._read(*key, named=True)) else []
+            sources += [source for source in self._above[key] if source.covers(place.path)]
         return sources
 
     def _read(self, path: str, base: str, *, named: bool) -> Folder | None:

@@ -1,7 +1,7 @@
 """What the PATH and NAME arguments point at."""
 
 import os
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from assay.model.paths import absolute, address, within
@@ -104,7 +104,8 @@ def _picked(pick: Pick, root: str) -> Iterator[Place]:
             yield Place(pick.argument, min(files), base or root, None, files, pick.cases)
 
 
-def vanished(picks: Sequence[Pick], ids: Container[str]) -> list[Problem]:
+def vanished(picks: Sequence[Pick], specs: Iterable[TestSpec]) -> list[Problem]:
+    ids = {spec.id for spec in specs} if picks else set()
     remedy = "restore it, or select again"
     return [
         Problem(f"{case.name}, which {pick.argument} stands for, no longer exists in {case.suite}", help=remedy)

@@ -16,6 +16,7 @@ from assay.plan import select
 from assay.plan.collector import Collector
 from assay.plan.filters import Filter, filters_of
 from assay.plan.loading import Loaded, load_sources, stamp_of
+from assay.plan.matching import match_places
 from assay.plan.places import Place, find_places, vanished
 from assay.plan.resolve import Graph, spread_masks
 from assay.plan.sources import Source
@@ -132,7 +133,7 @@ class Planner:
 
     def _choose(self, found: Found) -> Plan:
         asked, suites_asked = self._asked_for(found)
-        found.problems += [(None, gone, True) for gone in vanished(self._request.picks, {spec.id for spec in asked})]
+        found.problems += [(None, gone, True) for gone in vanished(self._request.picks, asked)]
         for key in self._request.timeouts.keys() - {"all", "default", "multiplier", "session", "queue"}:
             if not any(key in spec.tags for spec in asked):
                 found.problems.append((None, Problem(f"--timeout {key}= has no effect: no case has that tag"), False))
@@ -176,30 +177,14 @@ class Planner:
 
     def _asked_for(self, found: Found) -> tuple[list[TestSpec], set[str]]:
         """The specs that the arguments point at, and the paths of the suites whose problems matter."""
-        root = self._request.root
-        by_suite: dict[str, list[TestSpec]] = {path: [] for path in found.suites}
-        for spec in found.specs:
-            by_suite[spec.suite].append(spec)
-        ids: set[str] = set()
-        suites: set[str] = set()
-        answered: set[str] = set()
-        for place in self._places:
-            for suite in found.suites.values():
-                if place.holds_suite(root, suite):
-                    held = by_suite[suite.path]
-                else:
-                    held = [spec for spec in by_suite[suite.path] if place.holds(root, suite, spec)]
-                if held or (not by_suite[suite.path] and place.touches_suite(root, suite)):
-                    ids.update(spec.id for spec in held)
-                    suites.add(suite.path)
-                    answered.add(place.argument)
+        specs, suites, answered = match_places(self._places, self._request.root, found.suites, found.specs)
         for place in self._places:
             if place.argument and place.argument not in answered and not place.ids:
                 if place.name:
                     raise self._unknown_name(place.argument, found)
                 # Alone it means that nothing runs. Beside others it would be lost in a green run.
                 found.problems.append((None, Problem("holds no tests", place.argument), bool(answered)))
-        return [spec for spec in found.specs if spec.id in ids], suites
+        return specs, suites
 
     def _unknown_name(self, argument: str, found: Found) -> AssayError:
         root = self._request.root

@@ -17,6 +17,11 @@ _NEVER_RAN = (None, Status.CANCELLED, Status.BLOCKED)
 _NOTHING_KNOWN = Latest(None)
 
 
+def looks_back(request: Request) -> bool:
+    """Whether earlier results decide what runs."""
+    return request.only != "all" or request.in_place
+
+
 def choose_jobs(plan: Plan, request: Request, latest: Mapping[Key, Latest]) -> tuple[list[Job], set[Key]]:
     """The jobs in the plan's order, and those of them that were not asked for but that others rely on.
 
@@ -24,7 +29,7 @@ def choose_jobs(plan: Plan, request: Request, latest: Mapping[Key, Latest]) -> t
     """
     targets = request.target_names
     brought = {(spec_id, target) for spec_id in plan.brought_along for target in targets}
-    if request.only == "all" and not request.in_place:
+    if not looks_back(request):
         return [(spec, target) for spec in plan.specs for target in targets], brought
     wanted = _rule(request, Digests(request), plan.brought_along)
     chosen = {target: _choose(plan, request, latest, target, wanted) for target in targets}

@@ -34,6 +34,8 @@ _MIGRATIONS = (
 FORMAT_VERSION = len(_MIGRATIONS)
 
 _BUSY_TIMEOUT_S = 30
+# Ids are hashes, so every write touches pages all over the table of latest results. This holds 150,000 of them.
+_CACHE_KIB = 32 << 10
 _NETWORK_FILESYSTEMS = (
     "nfs",
     "cifs",
@@ -65,6 +67,7 @@ def open_for_writing(directory: str) -> sqlite3.Connection:
             local = not _on_a_network(directory)
             connection.execute(f"PRAGMA synchronous = {'NORMAL' if local else 'FULL'}")
             connection.execute(f"PRAGMA journal_mode = {'WAL' if local else 'DELETE'}")
+            connection.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
             _upgrade(connection, version)
         except BaseException:
             connection.close()

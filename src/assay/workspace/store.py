@@ -10,8 +10,9 @@ import os
 import sqlite3
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
+from operator import itemgetter
 
 from assay.model.events import CaseFinished, Job
 from assay.model.flakiness import FAILED_RUN, PASSED, REMEMBERED, RETRIED, is_flaky, letter
@@ -94,16 +95,14 @@ class Store:
     def forget(self, ids: Iterable[str]) -> None:
         self.connection.executemany("DELETE FROM latest WHERE id = ?", zip(ids))
 
-    def cached(self, root: str) -> list[tuple[Suite, list[TestSpec], bool]]:
+    def cached(
+        self, root: str, wanted: Callable[[Suite], object] = lambda suite: True
+    ) -> list[tuple[Suite, list[TestSpec], bool]]:
         """Each stored suite that still exists, its specs, and whether they can run as they are."""
         return [
-            (
-                restore(Suite, json.loads(suite)),
-                _decode_specs(specs),
-                bool(reusable),
-            )
-            for path, suite, reusable, specs, _ in self.connection.execute("SELECT * FROM suites ORDER BY path")
-            if os.path.exists(absolute(os.fsdecode(path), root))
+            (suite, _decode_specs(specs), bool(reusable))
+            for path, text, reusable, specs, _ in self.connection.execute("SELECT * FROM suites ORDER BY path")
+            if wanted(suite := restore(Suite, json.loads(text))) and os.path.exists(absolute(os.fsdecode(path), root))
         ]
 
     def generations(self) -> dict[str, Generation]:
@@ -131,11 +130,12 @@ class Store:
         with transaction(self.connection):
             insert = "INSERT INTO runs (run_id, opening, selection) VALUES (?, ?, ?)"
             number = self.connection.execute(insert, row).lastrowid
-            self.connection.executemany(
-                "INSERT INTO latest (id, target, unfinished_in) VALUES (?1, ?2, ?3)"
-                " ON CONFLICT DO UPDATE SET unfinished_in = ?3",
-                ((spec.id, target or "", number) for spec, target in jobs),
-            )
+            for target, ids in _ids_by_target((spec.id, target) for spec, target in jobs):
+                self.connection.execute(
+                    "INSERT INTO latest (id, target, unfinished_in) SELECT value, ?2, ?3 FROM json_each(?1) WHERE true"
+                    " ON CONFLICT DO UPDATE SET unfinished_in = ?3",
+                    (ids, target, number),
+                )
             failed = self.connection.execute("SELECT id, target, fixture_of FROM latest WHERE fixture_of NOT NULL")
             if rows := failed.fetchall():
                 again = {(os.fsencode(spec.suite), name) for spec, target in jobs for name in (target or "", "")}
@@ -168,6 +168,7 @@ class Store:
                 "INSERT INTO results VALUES (?, ?, ?, ?)",
                 [(first + index, run, finished[index].final, text) for index, text in enumerate(texts)],
             )
+            rows = [_latest_row(first + index, result) for index, (result, final) in enumerate(finished) if final]
             self.connection.executemany(
                 "INSERT INTO latest VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, NULL, ?11, ?7)"
                 " ON CONFLICT DO UPDATE SET history_digest = iif(?11 = '', history_digest, ?7), history = CASE"
@@ -175,7 +176,7 @@ class Store:
                 f" WHEN history_digest = ?7 THEN substr(history || ?11, -{REMEMBERED}) ELSE ?11 END,"
                 " result = ?3, status = ?4, bad = ?5, duration_ms = coalesce(?6, duration_ms), digest = ?7,"
                 " directory = ?8, fixture_of = ?9, started = ?10, unfinished_in = NULL",
-                [_latest_row(first + index, result) for index, (result, final) in enumerate(finished) if final],
+                sorted(rows, key=itemgetter(0)),
             )
 
     def end_run(self, run: int, report: Report) -> None:
@@ -211,18 +212,34 @@ class Store:
             )
         }
 
+    def durations(self) -> dict[Key, Latest]:
+        """As `latest`, for a run that needs no earlier verdict."""
+        rows = self.connection.execute("SELECT id, target, duration_ms FROM latest WHERE duration_ms")
+        return {(identity, target or None): Latest(None, False, False, ms) for identity, target, ms in rows}
+
     def being_run(self) -> set[Key]:
         """The cases that a live run still owes a result."""
         live = self.live_runs()
         rows = self.connection.execute("SELECT id, target, unfinished_in FROM latest WHERE unfinished_in NOT NULL")
         return {(identity, target or None) for identity, target, run in rows if run in live}
 
-    def latest_result(self, key: Key) -> Result | None:
-        row = self.connection.execute(
-            "SELECT data FROM latest JOIN results ON number = result WHERE id = ? AND target = ?",
-            (key[0], key[1] or ""),
-        ).fetchone()
-        return Result.from_data(json.loads(row[0])) if row else None
+    def latest_results(self, keys: Iterable[Key]) -> dict[Key, Result]:
+        """Of those that have one."""
+        query = (
+            "SELECT data FROM results WHERE number IN"
+            " (SELECT result FROM latest WHERE id IN (SELECT value FROM json_each(?)) AND target = ?)"
+        )
+        rows = (row for target, ids in _ids_by_target(keys) for row in self.connection.execute(query, (ids, target)))
+        results = (Result.from_data(json.loads(data)) for (data,) in rows)
+        return {result.key: result for result in results}
+
+
+def _ids_by_target(keys: Iterable[Key]) -> list[tuple[str, str]]:
+    """Each target's ids as one JSON array, in the table's order: that is several times quicker than row by row."""
+    by_target: defaultdict[str | None, list[str]] = defaultdict(list)
+    for identity, target in keys:
+        by_target[target].append(identity)
+    return [(target or "", _encode(sorted(ids))) for target, ids in by_target.items()]
 
 
 def _some(report: Report, *names: str) -> dict[str, object]:

@@ -157,28 +157,31 @@ def read_results(specs: Sequence[TestSpec], root: str, target: str | None) -> It
             _result(specs[0], target, failed_setup), id=fixture_id(name), name=name, is_fixture=True
         )
     for spec in specs:
-        if record := records.get(os.path.basename(spec.path)):
+        if record := records.get(spec.path.rpartition("/")[2]):
             yield _result(spec, target, record)
         elif failed_setup:
             reason = f"not run: {failed_setup.get('error', 'setup failed')}"
-            yield Result.of(spec, target, Status.BLOCKED, reason, started=_seconds(failed_setup.get("timestamp")))
+            yield Result.of(spec, target, Status.BLOCKED, reason, started=_started(failed_setup))
 
 
 def _result(spec: TestSpec, target: str | None, record: Mapping[str, Any]) -> Result:
     diff, duration = record.get("diff"), record.get("duration_ms")
-    differences = tuple(
-        Difference(path, _side(sides, "expected"), _side(sides, "actual"))
-        for path, sides in (diff.items() if isinstance(diff, dict) else ())
-        if isinstance(sides, dict)
-    )
     return Result.of(
         spec,
         target,
         Status(record["status"]),
         str(record.get("error") or ("the output differs from expected.json" if record["status"] == "fail" else "")),
-        started=_seconds(record.get("timestamp")),
+        started=_started(record),
         duration_ms=float(duration) if isinstance(duration, (int, float)) and 0 <= duration < 1e15 else 0.0,
-        differences=differences,
+        differences=_differences(diff) if isinstance(diff, dict) else (),
+    )
+
+
+def _differences(diff: Mapping[str, Any]) -> tuple[Difference, ...]:
+    return tuple(
+        Difference(path, _side(sides, "expected"), _side(sides, "actual"))
+        for path, sides in diff.items()
+        if isinstance(sides, dict)
     )
 
 
@@ -186,10 +189,15 @@ def _side(sides: Mapping[str, Any], name: str) -> str | None:
     return dump_json(sides[name]) if name in sides else None
 
 
-def _seconds(timestamp: object) -> float:
+def _started(record: Mapping[str, Any]) -> float:
+    return _seconds(str(record.get("timestamp"))[:19])
+
+
+@lru_cache(maxsize=64)
+def _seconds(timestamp: str) -> float:
     import calendar
 
     try:
-        return calendar.timegm(time.strptime(str(timestamp)[:19], "%Y-%m-%dT%H:%M:%S"))
+        return calendar.timegm(time.strptime(timestamp, "%Y-%m-%dT%H:%M:%S"))
     except ValueError:
         return 0.0
