@@ -66,7 +66,6 @@ class Dispatcher:
         self._shared: dict[SharedFixture, Done] = {}
         self._leaving: set[Handle] = set()
         self._batch_size = backend.pace.first
-        self._next_tick = time.monotonic() + TICK_S
         self._signals_seen = 0
 
     def run(self, units: Sequence[Unit], signals: Sequence[int]) -> None:
@@ -74,6 +73,7 @@ class Dispatcher:
         self._signals = signals
         self._heed_signals()
         self._admit([unit for unit in units if not unit.waiting])
+        self._next_tick = time.monotonic() + TICK_S
         while True:
             self._dispatch()
             if not (self._busy or self._hosting):

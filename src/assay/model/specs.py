@@ -183,7 +183,7 @@ class ResolvedSpec:
             draft.exclusive,
             draft.group,
             tuple(draft.fixtures),
-            tuple([link for _, link in self.upstream]),
+            tuple([link for _, link in self.upstream]) if self.upstream else (),
             tuple(draft.inputs),
             draft.directory,
             freeze(draft.settings),

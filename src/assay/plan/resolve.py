@@ -1,6 +1,6 @@
 """Linking specs into a graph, and masking what cannot be part of it."""
 
-import os
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cache
@@ -16,22 +16,28 @@ if TYPE_CHECKING:
 
 # Comparing a mistyped name with every other is for a few mistakes, not for thousands.
 _MOST_SUGGESTIONS = 10
+_AS_A_PATH = sys.getfilesystemencoding(), sys.getfilesystemencodeerrors()
 
 
 class Graph:
     """The resolved specs. One that is in error is masked, and has an entry in `errors`."""
 
     def __init__(self, loaded: Iterable[Loaded]) -> None:
-        self.specs: list[ResolvedSpec] = []
         self.errors: list[tuple[ResolvedSpec, Problem]] = []
         self.has_unmatched = False
-        self._by_name: dict[str, ResolvedSpec] = {}
-        self._by_id: dict[str, ResolvedSpec] = {}
+        by_name: dict[str, ResolvedSpec] = {}
+        by_id: dict[str, ResolvedSpec] = {}
         for suite, drafts, _, _ in loaded:
-            prefix = os.fsencode(f"{suite.format}\0{suite.path}\0")
+            prefix = f"{suite.format}\0{suite.path}\0"
             for draft in drafts:
-                identity = draft.id or blake2b(prefix + os.fsencode(draft.name), digest_size=16).hexdigest()
-                self._add(ResolvedSpec(identity, suite, draft, draft.mask))
+                name = draft.name
+                identity = draft.id or blake2b((prefix + name).encode(*_AS_A_PATH), digest_size=16).hexdigest()
+                spec = ResolvedSpec(identity, suite, draft, draft.mask, [], [])
+                if twin := by_name.get(name) or by_id.get(identity):
+                    self._refuse_twins(spec, twin)
+                else:
+                    by_name[name] = by_id[identity] = spec
+        self.specs = list(by_id.values())
 
     def link(self) -> None:
         if linked := [spec for spec in self.specs if spec.draft.depends_on]:
@@ -43,12 +49,7 @@ class Graph:
                     self._link(spec, wanted, index)
             self._break_cycles()
 
-    def _add(self, spec: ResolvedSpec) -> None:
-        twin = self._by_name.get(spec.name) or self._by_id.get(spec.id)
-        if twin is None:
-            self._by_name[spec.name] = self._by_id[spec.id] = spec
-            self.specs.append(spec)
-            return
+    def _refuse_twins(self, spec: ResolvedSpec, twin: ResolvedSpec) -> None:
         path, other = spec.suite.path, twin.suite.path
         clash = (
             f"are named {spec.name!r}" if twin.name == spec.name else f"have the same id, {twin.name} and {spec.name}"

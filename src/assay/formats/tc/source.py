@@ -125,14 +125,16 @@ class TcSuite(Source):
         inputs = [self._shown(name) for name in self._files if not name.lower().startswith(generated)]
         inputs += [relative(f"{folder}/{hooks.GLOBAL_FOLDER}", self.root) for folder in hook_folders]
         frozen_env, frozen_fixtures, locks = FrozenDict(env), tuple(fixtures), (self.path,) if group else ()
+        timeout_s = min(settings.timeout, settings.max_timeout or settings.timeout)
+        name_start, path_start = _join(self.name, ""), self._shown("data/")
         for scenario in scenarios:
-            path = self._shown(f"data/{scenario}")
+            path = path_start + scenario
             yield UnresolvedSpec(
-                name=_join(self.name, scenario),
+                name=name_start + scenario,
                 path=path,
                 tags=readme.tags,
                 env=frozen_env,
-                timeout_s=min(settings.timeout, settings.max_timeout or settings.timeout),
+                timeout_s=timeout_s,
                 locks=locks,
                 group=group,
                 fixtures=frozen_fixtures,
