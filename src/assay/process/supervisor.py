@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING
 from assay.process import tree
 from assay.process.capture import Log
 from assay.process.interrupts import Interrupts
+from assay.process.readiness import Readiness
 
 if TYPE_CHECKING:
     import resource
@@ -70,7 +71,7 @@ class Supervisor:
         self._pipes: dict[int, Log] = {}
         self._exits: dict[int, Child] = {}
         self._polled: list[Child] = []
-        self._poll = select.poll()
+        self._poll = Readiness()
         self._poll.register(interrupts.wakeup, select.POLLIN)
         tree.adopt_orphans()
 
@@ -138,7 +139,7 @@ class Supervisor:
     def serve(self, seconds: float) -> None:
         """Read what has been printed and note who has exited, waiting at most `seconds` for either."""
         exited = []
-        for descriptor, events in self._poll.poll(min(seconds, 0.002) * 1000 if self._polled else seconds * 1000):
+        for descriptor, events in self._poll.wait(min(seconds, 0.002) if self._polled else seconds):
             if descriptor in self._pipes:
                 # Once its writers have gone, a read that does not fill the buffer has emptied the pipe.
                 if (size := self._read(descriptor)) and size < _READ_BYTES and events & select.POLLHUP:
