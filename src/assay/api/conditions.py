@@ -33,9 +33,10 @@ def doubt_other_conditions(
     """Mark such results in `latest`, so that every kind of `--only` runs their cases. Gives a warning if any are."""
     if request.only == "all":
         return None
-    from assay.workspace.runs import conditions_of_latest
+    from assay.workspace.runs import other_conditions
 
-    earlier = conditions_of_latest(store)
+    if not (earlier := other_conditions(store, conditions)):
+        return None
     doubted = [
         key
         for spec in plan.specs

@@ -85,14 +85,14 @@ def status_command(
         # Users of the formats whose ids are a whole SHA-256 know their cases by them.
         return paint(f"  {identity if full_ids else identity[:7]}", "dim") if full_ids or len(identity) == 64 else ""
 
-    for result in results:
-        reason = paint(f"  {one_line(result.reason.partition(chr(10))[0])}", "dim") if result.bad else ""
-        print(result_line(result, paint) + shown_id(result.id) + reason)
-    for spec, target in not_run:
-        print(
-            f"{paint.status('not_run')} {'':>8}  {one_line(spec.name)}{f' [{target}]' if target else ''}"
-            + shown_id(spec.id)
-        )
+    def reason(result: Result) -> str:
+        return paint(f"  {one_line(result.reason.partition(chr(10))[0])}", "dim") if result.bad else ""
+
+    print_lines(result_line(result, paint) + shown_id(result.id) + reason(result) for result in results)
+    print_lines(
+        f"{paint.status('not_run')} {'':>8}  {one_line(spec.name)}{f' [{target}]' if target else ''}{shown_id(spec.id)}"
+        for spec, target in not_run
+    )
     matrix = Matrix((), standing.results, standing.not_run)
     if any(matrix.totals) and not wanted:
         print_lines(highlight_lines(results, standing.history, paint))

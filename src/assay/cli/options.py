@@ -1,5 +1,6 @@
 """Options that several commands share. Those that exist for Canary's users are hidden from the help."""
 
+import itertools
 import re
 import sys
 from collections.abc import Callable, Iterable
@@ -156,7 +157,10 @@ color_option = click.option("--color", type=click.Choice(list(COLOURS)), help="W
 
 
 def print_lines(lines: Iterable[str]) -> None:
-    sys.stdout.writelines(line + "\n" for line in lines)
+    """Many to a write, since stdout may be unbuffered."""
+    rest = iter(lines)
+    while some := list(itertools.islice(rest, 1000)):
+        sys.stdout.write("\n".join(some) + "\n")
 
 
 def print_problems(errors: Iterable[Problem], warnings: Iterable[Problem]) -> None:

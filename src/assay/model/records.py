@@ -59,7 +59,12 @@ def _read_layout(kind: Any) -> _Layout:
     return names, tuple(field.default for field in fields), getter_of(fields)
 
 
+def _read_required(kind: Any) -> set[str]:
+    return {field.name for field in dataclasses.fields(kind) if field.default is dataclasses.MISSING}
+
+
 _layout: Callable[[Any], _Layout] = cache(_read_layout)
+_required: Callable[[Any], set[str]] = cache(_read_required)
 
 
 def fields_of(record: Any, like: Any = None) -> dict[str, Any]:
@@ -81,16 +86,16 @@ def changed(record: T, /, **changes: Any) -> T:
 
 
 def restore(kind: type[T], data: Mapping[str, Any], like: T | None = None, /, **converters: Callable[[Any], Any]) -> T:
-    """Undo `fields_of`. Fields that this release does not know are passed over."""
-    names = kind.__dataclass_fields__  # type: ignore[attr-defined]
-    given = {
-        name: item
-        if item is None or (type(item) in _SCALARS and name not in converters)
-        else converters.get(name, freeze)(item)
-        for name, item in data.items()
-        if name in names
-    }
-    return kind(**given) if like is None else changed(like, **given)
+    """Undo `fields_of`, for a record without keyword-only fields. Fields unknown to this release are passed over."""
+    names, defaults, values = _layout(kind)
+    given = dict(data)
+    for name, item in given.items():
+        if (name in converters or type(item) not in _SCALARS) and item is not None:
+            given[name] = converters.get(name, freeze)(item)
+    # By position, since matching names that were read from a file is several times slower.
+    if given.keys() >= _required(kind) or like is not None:
+        return kind(*map(given.get, names, defaults if like is None else values(like)))
+    raise TypeError(f"{kind.__name__} lacks {', '.join(sorted(_required(kind) - given.keys()))}")
 
 
 def each(kind: type[T], **converters: Callable[[Any], Any]) -> Callable[[Any], tuple[T, ...]]:

@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from collections.abc import Mapping
 from typing import Any, Literal
 
 from assay.model.frozen import record
@@ -38,11 +39,16 @@ def stored_runs(store: Store) -> list[StoredRun]:
     return runs
 
 
-def conditions_of_latest(store: Store) -> dict[Key, dict[str, str]]:
-    """For each latest result, those of the run that it is from."""
+def other_conditions(store: Store, present: Mapping[str, str]) -> dict[Key, dict[str, str]]:
+    """For each latest result, those of the run that it is from, unless they are the present ones."""
     runs = store.connection.execute("SELECT number, json_extract(opening, '$.conditions') FROM runs")
     by_run = {number: json.loads(text or "{}") for number, text in runs}
-    rows = store.connection.execute("SELECT id, target, run FROM latest JOIN results ON number = result")
+    alike = [number for number, conditions in by_run.items() if conditions == present]
+    rows = store.connection.execute(
+        "SELECT id, target, run FROM latest JOIN results ON number = result WHERE result IN"
+        " (SELECT number FROM results WHERE run NOT IN (SELECT value FROM json_each(?)))",
+        (json.dumps(alike),),
+    )
     return {(identity, target or None): by_run.get(run, {}) for identity, target, run in rows}
 
 

@@ -27,6 +27,7 @@ from assay.model.status import Status
 from assay.workspace.database import transaction
 from assay.workspace.gaps import last_gap
 
+_READ_AT_ONCE = 100
 _encode = json.JSONEncoder(default=fields_of, separators=(",", ":"), check_circular=False).encode
 
 
@@ -229,9 +230,12 @@ class Store:
             "SELECT data FROM results WHERE number IN"
             " (SELECT result FROM latest WHERE id IN (SELECT value FROM json_each(?)) AND target = ?)"
         )
-        rows = (row for target, ids in _ids_by_target(keys) for row in self.connection.execute(query, (ids, target)))
-        results = (Result.from_data(json.loads(data)) for (data,) in rows)
-        return {result.key: result for result in results}
+        found: dict[Key, Result] = {}
+        for target, ids in _ids_by_target(keys):
+            rows = self.connection.execute(query, (ids, target))
+            while texts := [text for (text,) in rows.fetchmany(_READ_AT_ONCE)]:
+                found |= {r.key: r for r in map(Result.from_data, json.loads(f"[{','.join(texts)}]"))}
+        return found
 
 
 def _ids_by_target(keys: Iterable[Key]) -> list[tuple[str, str]]:
