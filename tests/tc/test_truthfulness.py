@@ -2,6 +2,7 @@
 
 import json
 import signal
+import sys
 
 import pytest
 
@@ -169,3 +170,28 @@ def test_a_scenario_is_held_to_its_expected_file_as_that_is_when_it_starts(proje
     run = project.assay("run", "-j", 1)
 
     assert [name for name, status in run.statuses.items() if status != "fail"] == ["s/10"]
+
+
+PACKETS = """
+import fcntl, os, sys, time
+fcntl.fcntl(1, fcntl.F_SETFL, os.O_DIRECT)
+if "held" in sys.argv[1] and not os.fork():
+    time.sleep(0.05)
+    os._exit(0)
+for packet in b"1       2":
+    os.write(1, bytes([packet]))
+os._exit(0)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has pipes that keep each write apart")
+def test_output_that_comes_in_packets_is_read_to_its_end(project):
+    expected = {"whole": b"1 2", "start": b"1"}
+    scenarios = {
+        f"{part}-{pipe}-{n}": ({}, expected[part]) for part in expected for pipe in ("held", "closed") for n in range(5)
+    }
+    project.suite("s", f"#!{sys.executable} -S{PACKETS}", scenarios)
+
+    statuses = project.assay("run").statuses
+
+    assert statuses == {f"s/{name}": "pass" if name.startswith("whole") else "fail" for name in scenarios}

@@ -141,9 +141,9 @@ class Supervisor:
         exited = []
         for descriptor, events in self._poll.wait(min(seconds, 0.002) if self._polled else seconds):
             if descriptor in self._pipes:
-                # Once its writers have gone, a read that does not fill the buffer has emptied the pipe.
-                if (size := self._read(descriptor)) and size < _READ_BYTES and events & select.POLLHUP:
-                    self._close(descriptor)
+                # Once its writers have gone, it is read to its end.
+                while self._read(descriptor) and events & select.POLLHUP:
+                    pass
             elif descriptor in self._exits:
                 exited.append(self._exits.pop(descriptor))
                 self._poll.unregister(descriptor)
@@ -155,9 +155,9 @@ class Supervisor:
         if self._polled:
             self._polled = [child for child in self._polled if not self._collect(child)]
 
-    def _read(self, descriptor: int, size: int = _READ_BYTES) -> int:
+    def _read(self, descriptor: int) -> int:
         try:
-            chunk = os.read(descriptor, size)
+            chunk = os.read(descriptor, _READ_BYTES)
         except BlockingIOError:
             return 0
         if chunk:
@@ -165,6 +165,13 @@ class Supervisor:
         else:
             self._close(descriptor)
         return len(chunk)
+
+    def _drain(self, child: Child) -> None:
+        """Read what its pipes hold now, however many reads that takes. A background writer cannot keep us here."""
+        for descriptor in self.open_pipes(child):
+            left = _bytes_waiting(descriptor)
+            while (size := self._read(descriptor)) and size <= left:
+                left -= size
 
     def _close(self, descriptor: int) -> None:
         del self._pipes[descriptor]
@@ -184,9 +191,7 @@ class Supervisor:
             return False
         child.exit_code = os.waitstatus_to_exitcode(status)
         child.count(usage)
-        # One read of a pipe's greatest capacity: a background writer cannot keep us here.
-        for descriptor in self.open_pipes(child):
-            self._read(descriptor, 1 << 20)
+        self._drain(child)
         return True
 
     def members(self, child: Child) -> list[psutil.Process]:
@@ -260,8 +265,7 @@ class Supervisor:
 
     def release(self, child: Child) -> None:
         """Forget a child whose tree is gone."""
-        for descriptor in self.open_pipes(child):
-            self._read(descriptor, 1 << 20)
+        self._drain(child)
         for descriptor in self.open_pipes(child):
             self._close(descriptor)
         close_stdin(child)
@@ -272,6 +276,13 @@ def close_stdin(child: Child) -> None:
     if child.stdin is not None:
         os.close(child.stdin)
         child.stdin = None
+
+
+def _bytes_waiting(descriptor: int) -> int:
+    import fcntl
+    import termios
+
+    return int.from_bytes(fcntl.ioctl(descriptor, termios.FIONREAD, bytes(4)), sys.byteorder)
 
 
 def _in_group(pid: int, group: int) -> bool:
