@@ -1,10 +1,15 @@
 """Exit statuses, help, and what a mistake on the command line or in assay.toml is told."""
 
+import re
+import select
 import shlex
 import subprocess
 import sys
 
+import psutil
 import pytest
+
+from harness import wait_until
 
 
 def test_exit_statuses_and_their_precedence(project):
@@ -125,3 +130,17 @@ def test_status_and_log_show_the_latest_results(project):
     assert statuses("--status", "fail") == {"suite/bad": "fail"}
     assert "working hard" in project.assay("log", "suite/good").stdout
     assert "expected: 2" in project.assay("log", "suite/bad").stdout
+
+
+def test_unbuffered_output_survives_a_stop_while_its_reader_is_behind(project):
+    names = [f"{number:03}{'x' * 200}" for number in range(900)]
+    project.suite("s", scenarios=names)
+    started = project.start("list", env={"PYTHONUNBUFFERED": "1"})
+    process = psutil.Process(started.process.pid)
+    wait_until(lambda: select.select([started.process.stdout], [], [], 0)[0] and process.status() == "sleeping")
+
+    process.suspend()
+    wait_until(lambda: process.status() == "stopped")
+    process.resume()
+
+    assert re.findall(r"\d{3}x{200}", started.finish().stdout) == names

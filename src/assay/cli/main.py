@@ -9,7 +9,7 @@ import os
 import signal
 import sys
 from types import FrameType
-from typing import NoReturn
+from typing import NoReturn, TextIO
 
 import click
 
@@ -96,6 +96,16 @@ def _stop(number: int, frame: FrameType | None) -> NoReturn:
     raise _Stopped(number)
 
 
+def _losing_nothing(stream: TextIO) -> TextIO:
+    if isinstance(stream, io.TextIOWrapper):
+        if isinstance(stream.buffer, io.RawIOBase):
+            # Under PYTHONUNBUFFERED, Python drops the rest of a write that a signal cuts short, as Ctrl-Z does.
+            raw = io.FileIO(stream.fileno(), "w", closefd=False)
+            stream = io.TextIOWrapper(io.BufferedWriter(raw), stream.encoding, line_buffering=True)
+        stream.reconfigure(errors="backslashreplace")
+    return stream
+
+
 def start() -> NoReturn:
     if not (sys.stdout and sys.stderr):
         # Started with a stream closed, whose number the next file that we open would get.
@@ -103,9 +113,7 @@ def start() -> NoReturn:
             pass
         nowhere = os.fdopen(descriptor, "w")
         sys.stdout, sys.stderr = sys.stdout or nowhere, sys.stderr or nowhere
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+    sys.stdout, sys.stderr = _losing_nothing(sys.stdout), _losing_nothing(sys.stderr)
     if os.environ.get("_ASSAY_COMPLETE"):
         from assay.cli.completion import answer
 

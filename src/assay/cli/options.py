@@ -157,7 +157,7 @@ color_option = click.option("--color", type=click.Choice(list(COLOURS)), help="W
 
 
 def print_lines(lines: Iterable[str]) -> None:
-    """Many to a write, since stdout may be unbuffered."""
+    """Many to a write, since stdout may be flushed after each."""
     rest = iter(lines)
     while some := list(itertools.islice(rest, 1000)):
         sys.stdout.write("\n".join(some) + "\n")
