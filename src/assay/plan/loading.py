@@ -7,6 +7,7 @@ import dataclasses
 import functools
 import math
 import os
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -102,6 +103,10 @@ def _blaming(source: Source, error: Problem) -> Problem:
     return Problem(f"{error.message} (at {error.path}:{error.line})", source.path)
 
 
+def _can_be_stored(identity: object) -> bool:
+    return isinstance(identity, str) and (identity.isprintable() or not re.search("[\0\ud800-\udfff]", identity))
+
+
 def _load(source: Source, request: Request, processes: Processes | None) -> Loaded:
     context = Collection(request, processes)
     drafts, error, stamp = [], None, stamp_of(source)
@@ -111,6 +116,9 @@ def _load(source: Source, request: Request, processes: Processes | None) -> Load
         for draft in drafts:
             if not isinstance(draft, UnresolvedSpec):
                 raise AssayError(f"the {source.format} format gave {draft!r} where a spec belongs", source.path)
+            if draft.id is not None and not _can_be_stored(draft.id):
+                message = f"the {source.format} format gave {draft.name!r} the id {draft.id!r}"
+                raise AssayError(message, source.path, help="an id is Unicode text without NUL characters")
     except (Exception, SystemExit) as raised:
         drafts, error = [], as_error(raised, "could not be loaded", source.file).problem
         if not isinstance(raised, AssayError):
