@@ -98,3 +98,14 @@ def test_a_scenarios_files_are_data_but_a_suite_below_it_is_found(project):
     names = {case["name"] for case in project.assay("list", "--json").json["cases"]}
 
     assert names == {"outer/plain", "outer/nest", "outer/data/nest/inner/one"}
+
+
+def test_a_broken_suite_in_another_suites_data_is_reported(project):
+    project.suite("s")
+    project.script("s/data/run", "true")
+    project.scenario("s", "data", {}, {})
+    (project / "s/data/data/linked").symlink_to("../one")
+
+    run = project.assay("run")
+
+    assert (run.exit_code, "s/data/data: this suite has no scenarios" in run.stderr) == (2, True)

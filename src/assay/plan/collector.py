@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from operator import attrgetter
 
 from assay.model.paths import from_here, relative, within
 from assay.model.problems import AssayError, Problem
@@ -90,10 +91,10 @@ class Collector:
             if folder is None or (not first and _is_environment(folder)):
                 continue
             if path in data_folders:
-                rest = itertools.filterfalse(_is_a_folder_without_folders, folder.entries.values())
-                folder = folder._replace(entries={entry.name: entry for entry in rest})
-            below = self._below(folder)
-            if not (below or path in data_folders) and path.rpartition("/")[0] in data_folders:
+                if not (rest := [*itertools.filterfalse(_is_a_folder_without_folders, folder.entries.values())]):
+                    continue
+                below = self._below(rest)
+            elif not (below := self._below(folder.entries.values())) and path.rpartition("/")[0] in data_folders:
                 continue
             here = self._offer(folder)
             sources += here
@@ -107,15 +108,15 @@ class Collector:
                         pending.append(entry.path)
         return sources
 
-    def _below(self, folder: Folder) -> list[os.DirEntry[str]]:
-        """The folders in it, and the links to folders, that are not skipped by name."""
-        names = [
-            name
-            for name, entry in folder.entries.items()
+    def _below(self, entries: Iterable[os.DirEntry[str]]) -> list[os.DirEntry[str]]:
+        """The folders among them, and the links to folders, that are not skipped by name."""
+        folders = [
+            entry
+            for entry in entries
             if (os.path.isdir(entry) if entry.is_symlink() else entry.is_dir())
-            and not (name in self._skipped or name.startswith(self._skipped_starts))
+            and not (entry.name in self._skipped or entry.name.startswith(self._skipped_starts))
         ]
-        return [folder.entries[name] for name in sorted(names)]
+        return sorted(folders, key=attrgetter("name"))
 
     def _warn_of_linked_tests(self) -> None:
         """Links are not followed, since tests would run twice, or in a circle. But none may be lost in silence."""
@@ -140,7 +141,7 @@ class Collector:
         for path in itertools.islice(paths, MOST_FOLDERS_BEHIND_A_LINK):
             if (folder := self._read(path, base, named=False)) and not _is_environment(folder):
                 yield from self._offer(folder)
-                paths += [entry.path for entry in self._below(folder) if not entry.is_symlink()]
+                paths += [entry.path for entry in self._below(folder.entries.values()) if not entry.is_symlink()]
 
     @contextlib.contextmanager
     def _unheard(self) -> Iterator[None]:
