@@ -81,6 +81,7 @@ def build_units(
     """Units with their edges. A dependency that is not among the jobs has its result already."""
     units: list[Unit] = []
     groups: dict[Hashable, Unit] = {}
+    by_key: dict[Key, Unit] = {}
     for spec, target in jobs:
         group = spec.group and (group_key(spec), target)
         if (unit := groups.get(group)) is None:
@@ -89,14 +90,13 @@ def build_units(
                 groups[group] = unit
         unit.specs.append(spec)
         unit.cost_ms += duration_ms((spec.id, target))
-    by_key: dict[Key, Unit] = {}
+        by_key[spec.id, target] = unit
     fixtures: dict[SharedFixture, Unit] = {}
     for unit in units:
         if unit.cost_ms < short_ms:
             unit.cost_ms = 0.0
         for spec in unit.specs:
             for link in spec.dependencies:
-                by_key = by_key or {(own.id, other.target): other for other in units for own in other.specs}
                 if upstream := by_key.get((link.id, unit.target)):
                     unit.follow(upstream)
             earlier = None
@@ -132,8 +132,6 @@ class Scheduler:
         # Each queue's first entry, and stale ones that have since been overtaken or taken.
         self._heads: list[tuple[_Entry, _Kind]] = []
         self._added = 0
-        self._last_kind: _Kind | None = None
-        self._last_queue: list[_Entry] = []
 
     def __bool__(self) -> bool:
         return bool(self._queues)
@@ -143,10 +141,7 @@ class Scheduler:
         kind = (unit.demand, unit.target)
         self._added += 1
         entry = (unit.attempt == 1, -unit.cost_ms, unit.order, self._added, unit)
-        # Most units are of the kind of the one before, and comparing is far quicker than hashing.
-        if not (self._last_queue and kind == self._last_kind):
-            self._last_kind, self._last_queue = kind, self._queues.setdefault(kind, [])
-        heapq.heappush(queue := self._last_queue, entry)
+        heapq.heappush(queue := self._queues.setdefault(kind, []), entry)
         if queue[0] is entry:
             heapq.heappush(self._heads, (entry, kind))
 

@@ -87,15 +87,17 @@ def changed(record: T, /, **changes: Any) -> T:
 
 def restore(kind: type[T], data: Mapping[str, Any], like: T | None = None, /, **converters: Callable[[Any], Any]) -> T:
     """Undo `fields_of`, for a record without keyword-only fields. Fields unknown to this release are passed over."""
-    names, defaults, values = _layout(kind)
     given = dict(data)
     for name, item in given.items():
         if (name in converters or type(item) not in _SCALARS) and item is not None:
             given[name] = converters.get(name, freeze)(item)
+    if like is not None:
+        return changed(like, **given)
+    if lacking := _required(kind).difference(given):
+        raise TypeError(f"{kind.__name__} lacks {', '.join(sorted(lacking))}")
     # By position, since matching names that were read from a file is several times slower.
-    if given.keys() >= _required(kind) or like is not None:
-        return kind(*map(given.get, names, defaults if like is None else values(like)))
-    raise TypeError(f"{kind.__name__} lacks {', '.join(sorted(_required(kind) - given.keys()))}")
+    names, defaults, _ = _layout(kind)
+    return kind(*map(given.get, names, defaults))
 
 
 def each(kind: type[T], **converters: Callable[[Any], Any]) -> Callable[[Any], tuple[T, ...]]:

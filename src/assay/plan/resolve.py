@@ -1,6 +1,6 @@
 """Linking specs into a graph, and masking what cannot be part of it."""
 
-import sys
+import os
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cache
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 
 # Comparing a mistyped name with every other is for a few mistakes, not for thousands.
 _MOST_SUGGESTIONS = 10
-_AS_A_PATH = sys.getfilesystemencoding(), sys.getfilesystemencodeerrors()
 
 
 class Graph:
@@ -31,7 +30,7 @@ class Graph:
             prefix = f"{suite.format}\0{suite.path}\0"
             for draft in drafts:
                 name = draft.name
-                identity = draft.id or blake2b((prefix + name).encode(*_AS_A_PATH), digest_size=16).hexdigest()
+                identity = draft.id or blake2b(os.fsencode(prefix + name), digest_size=16).hexdigest()
                 spec = ResolvedSpec(identity, suite, draft, draft.mask, [], [])
                 if twin := by_name.get(name) or by_id.get(identity):
                     self._refuse_twins(spec, twin)

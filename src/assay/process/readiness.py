@@ -24,8 +24,10 @@ class Readiness:
     def wait(self, seconds: float) -> list[tuple[int, int]]:
         """The ready descriptors with their events, as `poll` gives them."""
         poll = self._poll.poll
-        if seconds <= _AWAKE_S or self._waits_left:
-            self._waits_left -= seconds > _AWAKE_S
+        if seconds <= _AWAKE_S:
+            return poll(seconds * 1000)
+        if self._waits_left:
+            self._waits_left -= 1
             return poll(seconds * 1000)
         sleep_at = time.monotonic() + _AWAKE_S
         while not (ready := poll(0)):

@@ -34,7 +34,7 @@ _MIGRATIONS = (
 FORMAT_VERSION = len(_MIGRATIONS)
 
 _BUSY_TIMEOUT_S = 30
-# Ids are hashes, so every write touches pages all over the table of latest results. This holds 150,000 of them.
+# Ids are hashes, so every write touches pages all over the table of latest results.
 _CACHE_KIB = 32 << 10
 _NETWORK_FILESYSTEMS = (
     "nfs",

@@ -31,7 +31,6 @@ _MAX_RECORD_DEPTH = MAX_DEPTH + 2
 
 _WORDS = {Status.PASS: "pass", Status.FAIL: "fail", Status.DIFF: "fail", Status.TIMEOUT: "timeout"}
 _WORDS |= {Status.XFAIL: "fail", Status.XDIFF: "fail"}
-_STATUSES = {word: Status(word) for word in ("pass", "fail", "error", "timeout")}
 _BAD_WORDS = (b'"fail"', b'"error"', b'"timeout"')
 _timestamp = lru_cache(maxsize=16)(iso_time)
 
@@ -138,11 +137,12 @@ def _records(paths: Sequence[str]) -> dict[str, dict[str, Any]]:
         for line in text.split("\n"):
             with contextlib.suppress(AssayError):
                 values += parse_json(line, "", _MAX_RECORD_DEPTH)
-    known = tuple(_STATUSES)
     return {
         record["scenario"]: record
         for record in values
-        if isinstance(record, dict) and isinstance(record.get("scenario"), str) and record.get("status") in known
+        if isinstance(record, dict)
+        and isinstance(record.get("scenario"), str)
+        and record.get("status") in ("pass", "fail", "error", "timeout")
     }
 
 
@@ -166,13 +166,10 @@ def read_results(specs: Sequence[TestSpec], root: str, target: str | None) -> It
 
 def _result(spec: TestSpec, target: str | None, record: Mapping[str, Any]) -> Result:
     diff, duration = record.get("diff"), record.get("duration_ms")
-    return Result(
-        spec.id,
-        spec.name,
-        spec.format,
-        spec.suite,
+    return Result.of(
+        spec,
         target,
-        _STATUSES[record["status"]],
+        Status(record["status"]),
         str(record.get("error") or ("the output differs from expected.json" if record["status"] == "fail" else "")),
         started=_started(record),
         duration_ms=float(duration) if isinstance(duration, (int, float)) and 0 <= duration < 1e15 else 0.0,
