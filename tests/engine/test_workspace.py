@@ -73,6 +73,16 @@ def test_a_damaged_workspace_is_named_with_its_remedy(project, damage):
     assert (refused.exit_code, "damaged" in refused.stderr) == (2, True)
 
 
+@pytest.mark.usefixtures("two_cases")
+def test_damaged_specs_are_named_by_the_commands_that_read_them(project):
+    run(project)
+    query(project, "UPDATE suites SET specs = '[{'")
+
+    assert_verdicts_with_warning(run(project), "delete the folder")
+    for refused in (run(project, "--cached"), run(project, command="info")):
+        assert (refused.exit_code, "damaged" in refused.stderr) == (2, True)
+
+
 def test_simultaneous_runs_share_a_workspace_from_its_creation_on(project):
     project.write("assay.toml", "keep_runs = 0")
     for side in "abc":
