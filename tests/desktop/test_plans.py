@@ -273,10 +273,11 @@ def test_a_gone_target_fails_until_update_repairs_the_calls_alone(project):
 def test_a_click_is_kept_by_role_and_name_and_follows_its_window(project):
     local(project)
     find = call("ui_automation", "find", name='"7"', controlType='"Button"')
-    name = write(project, 1, find, SEVEN, criteria=[IS_SEVEN], **CALCULATOR)
+    # The window manager does not put it in the same place in every run.
+    name = write(project, 1, "Move Calculator to (400, 200)", find, SEVEN, criteria=[IS_SEVEN], **CALCULATOR)
 
     def script(asked):
-        (reply,) = [each for each in project.root.glob("first/**/step-1-response.json") if "latest" not in each.parts]
+        (reply,) = [each for each in project.root.glob("first/**/step-2-response.json") if "latest" not in each.parts]
         box = json.loads(reply.read_text())["elements"][0]["bounds"]
         return executor({SEVEN: ("mouse_control", {"action": "click", "x": box["x"] + 5, "y": box["y"] + 6})})(asked)
 
