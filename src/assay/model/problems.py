@@ -1,8 +1,12 @@
 """What is wrong with something the user gave us: where, what, and what to do next."""
 
+import re
 from collections.abc import Iterable
 
 from assay.model.frozen import record
+
+# All that `re` raises for a bad pattern: flags that clash, a huge count and deep nesting are no `re.error`.
+REGEX_ERRORS = (re.error, ValueError, OverflowError, RecursionError)
 
 
 @record

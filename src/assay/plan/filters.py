@@ -9,7 +9,7 @@ from functools import lru_cache
 
 from assay.files.text import decode, read_bytes
 from assay.model.paths import absolute, check_glob
-from assay.model.problems import AssayError
+from assay.model.problems import REGEX_ERRORS, AssayError
 from assay.model.requests import Request
 from assay.model.resources import NODES
 from assay.model.specs import TestSpec
@@ -82,7 +82,7 @@ def _by_label(kind: str, text: str) -> Filter:
 def _by_content(pattern: str, root: str) -> Filter:
     try:
         regex = re.compile(pattern, re.M)
-    except (re.error, ValueError, OverflowError, RecursionError) as error:
+    except REGEX_ERRORS as error:
         raise AssayError(f"--regex {pattern!r} is not a regular expression: {error}") from None
 
     @lru_cache(maxsize=1024)

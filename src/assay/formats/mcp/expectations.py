@@ -14,7 +14,7 @@ from assay.files.variables import mapped
 from assay.formats.mcp.outcomes import Outcome, Unmet
 from assay.formats.mcp.variables import PATTERNS, Variables
 from assay.model.differences import Difference
-from assay.model.problems import AssayError
+from assay.model.problems import REGEX_ERRORS, AssayError
 
 EXACT = Rules(PATTERNS)
 SUBSET = Rules(PATTERNS, subset=True)
@@ -92,7 +92,7 @@ class Assertions:
         self.count += 1
         try:
             found = re.search(pattern, text)
-        except (re.error, ValueError, OverflowError, RecursionError) as error:
+        except REGEX_ERRORS as error:
             raise AssayError(f"{pattern!r} is not a valid regular expression: {error}") from None
         if not found:
             raise Unmet(f"{what} does not match /{pattern}/", [Difference(what, excerpt(pattern), excerpt(text))])

@@ -8,6 +8,7 @@ from typing import Any
 from assay.formats.mcp.located import Map, Seq
 from assay.formats.mcp.shapes import NUMBERS, Choice, Either, Limited, ListOf, MapOf, Misfit, Record, Shape, Step
 from assay.model.durations import parse_duration
+from assay.model.problems import REGEX_ERRORS
 from assay.protocols.mcp.revisions import REVISIONS
 
 MAX_TIMEOUT_MS = 300_000
@@ -33,7 +34,7 @@ def _compiles(pattern: str) -> bool:
     try:
         with warnings.catch_warnings(action="ignore"):
             re.compile(pattern)
-    except (re.error, ValueError, OverflowError, RecursionError) as error:
+    except REGEX_ERRORS as error:
         remedy = "a backslash makes a special character literal"
         raise Misfit(f"is not a valid regular expression: {error}", remedy) from None
     return bool(pattern)

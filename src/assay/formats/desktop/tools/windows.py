@@ -11,6 +11,7 @@ from assay.formats.desktop.tools.clients import MAXIMIZED_ATOMS, Client, State, 
 from assay.formats.desktop.tools.connection import GONE, PATIENCE_S
 from assay.formats.desktop.tools.geometry import monitor_of
 from assay.formats.desktop.tools.replies import Arguments, Codes, Refusal, Reply, Tool, whole_number
+from assay.model.problems import REGEX_ERRORS
 
 # Requests from a pager are the user's own wishes, which focus-stealing prevention lets through.
 _FROM_PAGER = 2
@@ -45,7 +46,7 @@ class Windows(Tool):
     def _search(self, given: Arguments, text: str) -> Callable[[], list[Client]]:
         try:
             pattern = re.compile(text if given.flag("regex") else re.escape(text), re.IGNORECASE)
-        except (re.error, ValueError, OverflowError, RecursionError) as error:
+        except REGEX_ERRORS as error:
             raise Refusal("InvalidRegexPattern", f"Invalid regex pattern {text!r:.80}: {error}") from None
         everywhere = given.flag("includeAllDesktops")
         return lambda: [
