@@ -4,6 +4,7 @@ import base64
 import contextlib
 import os
 import signal
+import threading
 from pathlib import Path
 
 import mss
@@ -14,6 +15,7 @@ from Xlib.error import BadValue
 from assay.compare.png import decode
 from assay.formats.desktop.frames import Box
 from assay.formats.desktop.tools import connection
+from assay.formats.desktop.tools.displays import open_display
 from assay.formats.desktop.tools.toolbox import Toolbox
 from desktops import NOTEPAD, live_desktop
 from harness import wait_until
@@ -112,6 +114,25 @@ def test_what_did_not_happen_is_a_failure(desk, monkeypatch):
         finally:
             os.kill(desk.opened["process_id"], signal.SIGCONT)
     assert desk.refused(WINDOWS, "close") == "CloseFailed"
+
+
+def test_a_program_that_freezes_while_it_holds_the_display_does_not_hang_the_tools(live, desk, monkeypatch):
+    monkeypatch.setattr("assay.formats.desktop.tools.keymap.PATIENCE_S", 0.1)
+    monkeypatch.setattr(connection, "PATIENCE_S", 1)
+    holder = open_display(live.env["DISPLAY"], live.env["XAUTHORITY"])
+    holder.grab_server()
+    holder.sync()
+    # If the tools do hang, this frees them, and then the keys are read and the test fails.
+    rescue = threading.Timer(30, holder.close)
+    rescue.start()
+    try:
+        assert desk.refused(KEYS, "type", text="é") == 5
+        assert desk.do(WINDOWS, "get_foreground")["window"]["is_responding"] is False
+    finally:
+        if not rescue.finished.is_set():
+            rescue.cancel()
+            holder.close()
+    wait_until(lambda: desk.do(WINDOWS, "get_foreground")["window"]["is_responding"])
 
 
 def test_screenshots_show_the_screen(desk):

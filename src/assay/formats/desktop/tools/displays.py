@@ -35,4 +35,8 @@ def open_display(name: str, authority: str) -> Any:
     opened.display.error_classes = dict(error.xerror_class)
     # Requests without a reply fail when their window has gone, and outcomes are checked anyway.
     opened.set_error_handler(lambda *_: None)
+    if opened.has_extension("XTEST"):
+        # Toolkits grab the server for a moment. One that freezes just then would block this connection for good.
+        opened.xtest_grab_control(True)
+        opened.sync()
     return opened
