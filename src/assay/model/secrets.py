@@ -78,6 +78,13 @@ class Secrets:
     def found_in(self, text: str) -> bool:
         return bool(self._values and self._whole.search(text))
 
+    def added_to(self, old: bytes, new: bytes) -> bool:
+        """Whether a file's new content holds a secret more often than its old content did."""
+        if not self._values:
+            return False
+        before, after = (data.decode(json.detect_encoding(data), "replace") for data in (old, new))
+        return len(self._whole.findall(after)) > len(self._whole.findall(before))
+
     def hide(self, text: str) -> str:
         return self._pattern.sub(MASK, text) if self._values and text else text
 
