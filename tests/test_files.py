@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from assay.files.atomic import write_atomically
+from assay.files.documents import read_document
 from assay.files.json_text import MAX_DEPTH, Number, dump_json, parse_json
 from assay.files.text import decode, encode_like, encoding_of, read_bytes, read_text
 from assay.model.problems import AssayError
@@ -200,3 +201,23 @@ def test_any_text_is_either_parsed_or_explained(text):
             json.loads(text, parse_constant=lambda _: json.loads(""))
     else:
         assert len(values) > 1 or values == [json.loads(text)]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "place"),
+    [
+        ("a.json", '{"x": {"k": "{\\"k\\":"},\n "k": [{"k": 1}],\n "\\u006b": 2}', "a.json:3:2"),
+        ("a.yaml", "x: {k: 1}\nk: 1\n'k': 2\n", "a.yaml:3:1"),
+    ],
+)
+def test_a_key_that_is_given_twice_is_refused_with_both_its_lines(tmp_path, name, text, place):
+    (tmp_path / name).write_text(text)
+
+    with pytest.raises(AssayError, match=f"{place}: the key 'k' is given twice, first on line 2"):
+        read_document(str(tmp_path / name), name)
+
+
+def test_a_yaml_key_may_override_a_merged_one(tmp_path):
+    (tmp_path / "a.yaml").write_text("a: &a {k: 1}\nb: {<<: *a, k: 2}\n")
+
+    assert read_document(str(tmp_path / "a.yaml"), "a.yaml") == {"a": {"k": 1}, "b": {"k": 2}}

@@ -2,7 +2,7 @@
 
 import json
 import re
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from assay.model.problems import AssayError
 
@@ -18,6 +18,41 @@ class NotFinite(Exception):
 def refuse_constant(_: str) -> NoReturn:
     """For a decoder's `parse_constant`."""
     raise NotFinite
+
+
+class RepeatedKey(AssayError):
+    """An object has a key twice, so all but one of its values would go unseen."""
+
+
+def refuse_repeated_keys(members: list[tuple[str, Any]]) -> dict[str, Any]:
+    """For a decoder's `object_pairs_hook`. The error names the key; `repeated_key` also finds its place."""
+    found: dict[str, Any] = {}
+    for key, value in members:
+        if key in found:
+            raise RepeatedKey(f"the key {key[:80]!r} is given twice")
+        found[key] = value
+    return found
+
+
+def given_twice(key: object, first_line: int | None, shown: str, line: int | None, column: int | None) -> RepeatedKey:
+    message = f"the key {str(key)[:80]!r} is given twice, first on line {first_line}"
+    return RepeatedKey(message, shown, line, column, "keep one of the two, or rename one")
+
+
+def repeated_key(text: str, shown: str) -> RepeatedKey:
+    """For a text that `refuse_repeated_keys` has refused."""
+    open_objects: list[dict[str, int]] = []
+    for token in re.finditer(rf"({STRING})([ \t\r\n]*:)?|[{{}}]", text):
+        if token[0] == "{":
+            open_objects.append({})
+        elif token[0] == "}":
+            open_objects.pop()
+        elif token[2]:
+            key = json.loads(token[1])
+            first = open_objects[-1].setdefault(key, token.start())
+            if first != token.start():
+                return given_twice(key, _place(text, first)[0], shown, *_place(text, token.start()))
+    raise ValueError("no key is repeated")
 
 
 def empty(shown: str) -> AssayError:
@@ -100,5 +135,10 @@ def _token_fault(previous: str, rest: str, complaint: str) -> tuple[str, str]:
 
 
 def error_at(text: str, position: int, shown: str, message: str, remedy: str) -> AssayError:
+    return AssayError(message, shown, *_place(text, position), remedy)
+
+
+def _place(text: str, position: int) -> tuple[int, int]:
+    """The line and the column."""
     before = text[:position].replace("\r\n", "\n").replace("\r", "\n")
-    return AssayError(message, shown, before.count("\n") + 1, len(before) - before.rfind("\n"), remedy)
+    return before.count("\n") + 1, len(before) - before.rfind("\n")

@@ -5,6 +5,7 @@ import math
 import re
 import sys
 from collections.abc import Callable
+from functools import cache
 from json.encoder import encode_basestring
 from typing import Any, Self
 
@@ -42,23 +43,25 @@ def _integer(text: str) -> int | Number:
     return Number(text) if text == "-0" or len(text.lstrip("-")) > longest else int(text)
 
 
-_FAST = json.JSONDecoder(parse_float=Number, parse_constant=json_faults.refuse_constant)
-_CAREFUL = json.JSONDecoder(parse_float=Number, parse_constant=json_faults.refuse_constant, parse_int=_integer)
-_scan: Callable[[str, int], tuple[Any, int]] = _FAST.scan_once  # type: ignore[attr-defined]
+@cache
+def _decoder(*, exact_integers: bool, unique_keys: bool) -> json.JSONDecoder:
+    return json.JSONDecoder(
+        parse_float=Number,
+        parse_int=_integer if exact_integers else None,
+        parse_constant=json_faults.refuse_constant,
+        object_pairs_hook=json_faults.refuse_repeated_keys if unique_keys else None,
+    )
 
 
-def parse_json(text: str, shown: str, max_depth: int = MAX_DEPTH) -> list[Any]:
-    """The one or more JSON values that stand in a row in `text`."""
-    # Nearly every text is one short value.
-    if len(text) < max_depth and "-0" not in text:
-        try:
-            value, end = _scan(text, 0)
-            if end == len(text) or text[end:] == "\n":
-                return [value]
-        except (StopIteration, ValueError, json_faults.NotFinite, RecursionError):
-            pass
+def parse_json(text: str, shown: str, max_depth: int = MAX_DEPTH, *, unique_keys: bool = False) -> list[Any]:
+    """The one or more JSON values that stand in a row in `text`.
+
+    Whatever a verdict rests on needs `unique_keys`: without it, only the last of two equal keys counts.
+    """
     try:
-        values = _values(text)
+        values = _values(text, unique_keys)
+    except json_faults.RepeatedKey:
+        raise json_faults.repeated_key(text, shown) from None
     except json.JSONDecodeError as error:
         raise json_faults.bad_syntax(text, shown, error) from None
     except json_faults.NotFinite:
@@ -78,15 +81,15 @@ def skip_space(text: str, position: int) -> int:
     return space.end() if space else position
 
 
-def _values(text: str) -> list[Any]:
+def _values(text: str, unique_keys: bool) -> list[Any]:
     if 0 < sys.get_int_max_str_digits() <= _MAX_INT_DIGITS and not _NEGATIVE_ZERO.search(text):
         try:
-            return _decode_all(_FAST, text)
+            return _decode_all(_decoder(exact_integers=False, unique_keys=unique_keys), text)
         except json.JSONDecodeError:
             raise
         except ValueError:
             pass  # An integer too long for `int`.
-    return _decode_all(_CAREFUL, text)
+    return _decode_all(_decoder(exact_integers=True, unique_keys=unique_keys), text)
 
 
 def _decode_all(decoder: json.JSONDecoder, text: str) -> list[Any]:

@@ -1,10 +1,44 @@
-"""Say why a text is not YAML, in terms of the mistake that was probably made."""
+"""Read YAML, or say why a text is not YAML in terms of the mistake that was probably made."""
 
 import re
+from typing import Any
 
 import yaml
 
+from assay.files.json_faults import given_twice
 from assay.model.problems import AssayError
+
+# `<<` and `=`, which are instructions rather than keys.
+_SPECIAL_KEYS = ("tag:yaml.org,2002:merge", "tag:yaml.org,2002:value")
+
+
+class _UniqueKeyLoader(yaml.SafeLoader):
+    def __init__(self, text: str, shown: str) -> None:
+        super().__init__(text)
+        self._shown = shown
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        # Checked before `<<` is resolved, since a key may override one that is merged in.
+        mapping = super().compose_mapping_node(anchor)
+        first_lines: dict[object, int] = {}
+        for node, _ in mapping.value:
+            if not isinstance(node, yaml.ScalarNode) or node.tag in _SPECIAL_KEYS:
+                continue
+            key, mark = self.construct_object(node), node.start_mark
+            if key in first_lines:
+                raise given_twice(node.value, first_lines[key], self._shown, mark.line + 1, mark.column + 1)
+            first_lines[key] = mark.line + 1
+        return mapping
+
+
+def parse_yaml(text: str, shown: str) -> Any:
+    """One document. A key that is given twice is an error, where PyYAML would keep the last."""
+    try:
+        return _UniqueKeyLoader(text, shown).get_single_data()
+    except yaml.YAMLError as error:
+        raise bad_yaml(text, shown, error) from None
+    except (RecursionError, ValueError, TypeError) as error:
+        raise AssayError(f"not valid YAML: {' '.join(str(error).split())[:200]}", shown) from None
 
 
 def bad_yaml(text: str, shown: str, error: yaml.YAMLError) -> AssayError:
