@@ -15,7 +15,7 @@ from assay.formats.mcp.shared_server import SharedServer
 from assay.formats.mcp.snapshots import SnapshotFile, Snapshots
 from assay.formats.mcp.source import SHARED_SERVER
 from assay.formats.mcp.startup import check_introduction, check_refusal
-from assay.formats.mcp.steps import Call, Step, Steps, sole_call, title_of
+from assay.formats.mcp.steps import Step, Steps, title_of
 from assay.formats.mcp.workbench import toolboxes_in
 from assay.model.problems import AssayError, BrokenTest
 from assay.model.records import EMPTY
@@ -29,8 +29,6 @@ _STATUS_OF_FAULT = {"timeout": Status.TIMEOUT, "isolation": Status.BLOCKED}
 # After any other fault, what a shared server holds or will say next is unknown.
 _HARMLESS_FAULTS = ("output_schema", "pagination")
 _STDERR_WAIT_S = 1.0
-# A call's time counts from when it is sent, so under a tight limit the judging of the last one would count against it.
-_LEAST_LIMIT_AHEAD_S = 10.0
 
 
 class McpPolicy(ExecutionPolicy):
@@ -65,8 +63,6 @@ class McpPolicy(ExecutionPolicy):
     def execute(self, case: TestCase) -> Verdict:
         # A shared server's processes are its fixture's, which has no time limit of its own.
         processes = self._instance.processes
-        if self._shared and self._instance.connected:
-            case.processes.deadline -= self._instance.client.head_start_s
         processes.deadline = case.processes.deadline
         try:
             return self._attempt(self._converse)
@@ -165,27 +161,14 @@ class McpPolicy(ExecutionPolicy):
         written = settings.get("steps") or self._opening_every_toolbox()
         steps = self._steps = Steps(instance, self._assertions, self._snapshots_of_test, written)
         must_fail = settings.get("expected_behavior") == "error"
-        own, then = self._calls_ahead()
         for self._step in written:
-            steps.run(self._step, open_may_fail=must_fail, call=own, then=then)
+            steps.run(self._step, open_may_fail=must_fail)
         self._step = None
         if must_fail:
             complaint = "expected an error, but the server started and no toolbox failed to open"
             self._assertions.that(steps.open_error is not None, complaint)
             self._assertions.fits("error", settings["error_pattern"], steps.open_error or "")
         self._finish_conversation(steps)
-
-    def _calls_ahead(self) -> tuple[Call | None, Call | None]:
-        """This test's lone call and the next one's. Judging and reporting the one overlaps with serving the other."""
-        following, shared = self._case.following, self._shared
-        if not (shared and shared.has_listed_tools):
-            return None, None
-        settings, own = shared.next_call
-        own = own if settings is self._settings else sole_call(self._settings)
-        if not (own and following and self._case.request.limit_for(following) >= _LEAST_LIMIT_AHEAD_S):
-            return own, None
-        shared.next_call = following.settings, (then := sole_call(following.settings))
-        return own, then
 
     def _opening_every_toolbox(self) -> list[Step]:
         names = toolboxes_in(self._settings.get("config_text") or "")

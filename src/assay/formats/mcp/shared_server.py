@@ -7,7 +7,6 @@ from assay.execute.fixtures import Fixture, FixtureContext
 from assay.formats.mcp.explaining import TRANSCRIPT
 from assay.formats.mcp.instance import Instance
 from assay.formats.mcp.snapshots import Entry, SnapshotFile
-from assay.formats.mcp.steps import Call
 from assay.model.problems import AssayError, Problem
 from assay.model.results import Verdict
 from assay.protocols.mcp.faults import McpFault
@@ -26,8 +25,6 @@ class SharedServer(Fixture):
         self.reported: set[tuple[str, str]] = set()
         """The kind and message of each fault that a test has already failed for."""
         self.has_listed_tools = False
-        self.next_call: tuple[object, Call | None] = None, None
-        """A test's settings, and its lone call: the test before it has worked that out."""
         self.snapshots: dict[str, Entry] = {}
         """Written together at the end, since each writing is of the whole file."""
         self._context = context

@@ -18,7 +18,6 @@ from assay.protocols.mcp.client import without_era_fields
 from assay.protocols.mcp.methods import LIST_KEYS, LIST_SUBJECTS
 
 Step = Mapping[str, Any]
-Call = tuple[str, dict[str, Any]]
 Messages = list[dict[str, Any]]
 
 _LIST_METHODS = {subject: method for method, subject in LIST_SUBJECTS.items()}
@@ -30,17 +29,6 @@ def title_of(step: Step) -> str:
     """As written, so it is the same in every run."""
     subject = step["subject"]
     return str(step.get("name") or f"{step['verb']} {name_of(subject) if isinstance(subject, dict) else subject}")
-
-
-def sole_call(test: Mapping[str, Any]) -> Call | None:
-    """If that is all that a test asks of its server, and it is the same whenever it is made and judged."""
-    if len(test["steps"]) != 1 or "expect" in test or "skip" in test:
-        return None
-    step = test["steps"][0]
-    if step["verb"] != "call" or "timeout_s" in step or "image" in step.get("expect", EMPTY):
-        return None
-    call = step["subject"], step.get("args", EMPTY)
-    return call if isinstance(call[1], dict) and "${" not in repr(call) else None
 
 
 class Steps:
@@ -57,15 +45,9 @@ class Steps:
         self._snapshots = snapshots
         self._wants_progress = any(step["subject"] == "notifications/progress" for step in steps)
 
-    def run(
-        self, step: Step, *, open_may_fail: bool = False, call: Call | None = None, then: Call | None = None
-    ) -> None:
-        """`call` is the step's, if that is known. `then` is the next test's, which leaves before this one is judged."""
+    def run(self, step: Step, *, open_may_fail: bool = False) -> None:
         expect = step.get("expect", EMPTY)
-        if call:
-            outcome: Outcome | None = self._call(*call, None, then)
-        else:
-            outcome = self._perform(step, self._subject(step), self._own_limit(step))
+        outcome = self._perform(step, self._subject(step), self._own_limit(step))
         self.require_answered()
         if outcome is None:
             return
@@ -141,9 +123,9 @@ class Steps:
             raise AssayError(f"`{key}` must be a mapping, and {step[key]} is not")
         return value
 
-    def _call(self, tool: str, arguments: Any, timeout_s: float | None, then: Call | None = None) -> Outcome:
+    def _call(self, tool: str, arguments: Any, timeout_s: float | None) -> Outcome:
         self.called[tool] = None
-        reply = self._client.call_tool(tool, arguments, timeout_s=timeout_s, progress=self._wants_progress, then=then)
+        reply = self._client.call_tool(tool, arguments, timeout_s=timeout_s, progress=self._wants_progress)
         return Outcome(*reply)
 
     def _request(self, method: str, params: Any, timeout_s: float | None) -> Outcome:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from assay import __version__
-from assay.protocols.mcp.connection import Connection, Following, Reply
+from assay.protocols.mcp.connection import Connection, Reply
 from assay.protocols.mcp.faults import McpFault
 from assay.protocols.mcp.methods import LIST_KEYS, QUESTIONS
 from assay.protocols.mcp.revisions import BATCHING_REVISION, META_PREFIX, METHOD_NOT_FOUND, STATELESS_REVISIONS
@@ -49,7 +49,6 @@ class Client:
         self._tools_by_name: dict[str, Json] = {}
         self._tools_may_be_stale = False
         self._calls = 0
-        self._known_sound: Json | None = None
         self._subscription: Reply | None = None
         connection.on_notification = self._note
         connection.on_request = self._answer
@@ -103,24 +102,13 @@ class Client:
         return self._tools
 
     def call_tool(
-        self,
-        name: str,
-        arguments: Json | None,
-        *,
-        timeout_s: float | None = None,
-        progress: bool = False,
-        then: tuple[str, Json] | None = None,
+        self, name: str, arguments: Json | None, *, timeout_s: float | None = None, progress: bool = False
     ) -> Reply:
-        """`then` promises the next call's name and arguments, so that the server may work while the caller does."""
         params: Json = {"name": name, "arguments": {} if arguments is None else arguments}
         if progress:
             self._calls += 1
             params["_meta"] = {"progressToken": self._calls}
-        return self._call(params, self._limit(timeout_s), then)
-
-    @property
-    def head_start_s(self) -> float:
-        return self._connection.head_start_s
+        return self._call(params, self._limit(timeout_s))
 
     def wait(self, done: Callable[[], object], timeout_s: float | None) -> bool:
         return self._connection.serve(done, self._limit(timeout_s))
@@ -128,16 +116,14 @@ class Client:
     def _limit(self, timeout_s: float | None) -> Limit:
         return Limit(self._connection.processes, timeout_s)
 
-    def _call(self, params: Json, limit: Limit, then: tuple[str, Json] | None = None) -> Reply:
+    def _call(self, params: Json, limit: Limit) -> Reply:
         connection, name = self._connection, params["name"]
         is_routed = self._is_stateless and not connection.wire.is_stdio
         is_unknown = self._tools is None or name not in self._tools_by_name
         if is_unknown and (connection.checks.output_schema or is_routed):
             self._list("tools/list", limit, may_be_absent="tools" not in self.capabilities)
         tool = self._tools_by_name.get(name)
-        is_ready = then and self._tools is not None and then[0] in self._tools_by_name
-        following = self._following(*then) if then and is_ready else None
-        reply = self._request("tools/call", params, limit, tool, following)
+        reply = self._request("tools/call", params, limit, tool)
         # A stateless server announces changes to subscribers only.
         self._tools_may_be_stale = self._is_stateless and bool(
             (_typed(self.capabilities, "tools", dict) or {}).get("listChanged")
@@ -151,16 +137,6 @@ class Client:
             message = f"the structuredContent of tool {name!r} does not fit its outputSchema: {difference}"
             raise McpFault("output_schema", connection.transcript.redact(message))
         return reply
-
-    def _following(self, name: str, arguments: Json) -> Following:
-        params = {"name": name, "arguments": arguments}
-        return Following(self._with_meta(params) if self._is_stateless else params, self._ends_a_call_well)
-
-    def _ends_a_call_well(self, result: Json) -> bool:
-        is_final = result.get("resultType") != "input_required"
-        is_sound = is_final and not result_fault("tools/call", result, is_stateless=self._is_stateless)
-        self._known_sound = result if is_sound else None
-        return is_sound
 
     def _list(self, method: str, limit: Limit, *, may_be_absent: bool = False) -> list[Json]:
         quote = self._connection.transcript.quote
@@ -198,9 +174,7 @@ class Client:
             self._tools_by_name = {tool["name"]: tool for tool in items if isinstance(tool.get("name"), str)}
         return items
 
-    def _request(
-        self, method: str, params: Json | None, limit: Limit, tool: Json | None = None, then: Following | None = None
-    ) -> Reply:
+    def _request(self, method: str, params: Json | None, limit: Limit, tool: Json | None = None) -> Reply:
         connection = self._connection
         subject = f"{method} of {params.get('name')!r}" if method == "tools/call" and params else method
         if self._is_stateless:
@@ -212,12 +186,12 @@ class Client:
             try:
                 if method == "subscriptions/listen":
                     return connection.request(method, retry, limit, headers, subject, lambda: self._subscription)
-                reply = connection.request(method, retry, limit, headers, subject, then=then)
+                reply = connection.request(method, retry, limit, headers, subject)
             except McpFault as fault:
                 if fault.kind == "timeout" and method not in ("initialize", "server/discover"):
                     connection.cancel_last(self._headers("notifications/cancelled", None))
                 raise
-            if (result := reply.result) is None or result is self._known_sound:
+            if (result := reply.result) is None:
                 return reply
             if not (self._is_stateless and result.get("resultType") == "input_required"):
                 if problem := result_fault(method, result, is_stateless=self._is_stateless):

@@ -3,8 +3,6 @@
 import contextlib
 import json
 import math
-import select
-import time
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, NoReturn
 
@@ -24,21 +22,11 @@ _TOO_DEEP = f"the server sent JSON that is nested too deeply to read: the limit 
 _DYING_S = 1.0
 _COURTESY_S = 1.0
 _MOST_MESSAGE_STARTS = 16
-# A pipe takes this much whole or not at all.
-_MOST_BYTES_AHEAD = select.PIPE_BUF - 1
-_Prepared = tuple[Json, bytes, Callable[[Json], bool]]
 
 
 class Reply(NamedTuple):
     result: Json | None
     error: Json | None
-
-
-class Following(NamedTuple):
-    """The same method's next request, and the results after which it may be sent."""
-
-    params: Json
-    may_follow: Callable[[Json], bool]
 
 
 def _refuse_constant(name: str) -> NoReturn:
@@ -76,9 +64,6 @@ class Connection:
         self._subject = ""
         self._reply: Reply | None = None
         self._abandoned: set[int] = set()
-        self._prepared: _Prepared | None = None
-        self._ahead_since = 0.0
-        self._ahead: tuple[Json, bytes] | None = None
 
     def request(
         self,
@@ -88,20 +73,13 @@ class Connection:
         headers: Mapping[str, str],
         subject: str,
         settled: Callable[[], Reply | None] = lambda: None,
-        then: Following | None = None,
     ) -> Reply:
-        """`settled` stands in for the reply of a request that stays open.
-
-        A quiet stdio server is sent `then` once it has replied. Nothing more is read until `request` is called for it.
-        """
-        is_sent = self._claim(method, params)
-        self._last_id = number = self._last_id + (not is_sent)
+        """`settled` stands in for the reply of a request that stays open."""
+        self._last_id += 1
+        number = self._last_id
         self._awaited, self._subject, self._reply = number, subject, None
         try:
-            if not is_sent:
-                self._send({"id": number, "method": method}, params, limit, headers)
-            if then is not None:
-                self._prepare(method, then)
+            self._send({"id": number, "method": method}, params, limit, headers)
             if self.serve(lambda: self._reply or settled(), limit) and (reply := self._reply or settled()):
                 return reply
             self.overdue.add(number)
@@ -109,41 +87,7 @@ class Connection:
         finally:
             if self._awaited is not None:
                 self._abandoned.add(number)
-            self._awaited = self._prepared = None
-
-    def _prepare(self, method: str, then: Following) -> None:
-        if not self.wire.is_stdio or self._abandoned:
-            return
-        message = {"jsonrpc": "2.0", "id": self._last_id + 1, "method": method, "params": then.params}
-        try:
-            data = _encode(message).encode()
-        except (TypeError, ValueError, RecursionError):
-            return
-        self._prepared = (message, data, then.may_follow) if len(data) <= _MOST_BYTES_AHEAD else None
-
-    def _send_ahead(self, prepared: _Prepared, reply: Reply, limit: Limit) -> None:
-        (message, data, may_follow), wire, self._prepared = prepared, self.wire, None
-        if (reply.result is None or may_follow(reply.result)) and not (wire.backlog() or wire.unfinished()):
-            self._ahead_since = time.monotonic()
-            if wire.send(message, data, limit, {}):
-                self._ahead, self._last_id = (message, data), self._last_id + 1
-                self._abandoned.add(self._last_id)
-
-    @property
-    def head_start_s(self) -> float:
-        """How long the server has had the request that was sent ahead."""
-        return time.monotonic() - self._ahead_since if self._ahead else 0.0
-
-    def _claim(self, method: str, params: Json | None) -> bool:
-        """Whether this very request has been sent ahead. Any other leaves that one abandoned."""
-        if self._ahead is None:
-            return False
-        (message, data), self._ahead = self._ahead, None
-        self.transcript.add(SENT, data)
-        if (message["method"], message["params"]) != (method, params):
-            return False
-        self._abandoned.remove(self._last_id)
-        return True
+            self._awaited = None
 
     def cancel_last(self, headers: Mapping[str, str]) -> None:
         with contextlib.suppress(McpFault):
@@ -166,8 +110,6 @@ class Connection:
 
     def catch_up(self) -> None:
         """Take in what has already arrived."""
-        if self._ahead:
-            return
         self.processes.refresh()
         self._take_backlog(Limit(self.processes, _COURTESY_S))
         self._check_alive()
@@ -259,8 +201,6 @@ class Connection:
             raise McpFault("reply", _TOO_DEEP)
         for message in messages:
             self._dispatch(message, limit)
-        if self._prepared and self._reply:
-            self._send_ahead(self._prepared, self._reply, limit)
         return True
 
     def _parse(self, data: bytes) -> list[Json]:
@@ -302,10 +242,7 @@ class Connection:
             self.reject(f"the server sent a malformed message: {problem}: {self.transcript.quote(message)}")
         if not isinstance(message.get("method"), str):
             self._accept(message)
-            return
-        # What the server says may change what the next request must be, as a new list of tools does.
-        self._prepared = None
-        if message.get("id") is None:
+        elif message.get("id") is None:
             self.on_notification(message)
         elif not self.is_closed:
             self._send({"id": message["id"], **self.on_request(message)}, None, limit, {})
