@@ -14,6 +14,9 @@ class Channel:
     """A stream of messages, and a bell. A reader sleeps on the bell, so a message that can wait need not wake it."""
 
     def __init__(self, stream: socket.socket, bell: socket.socket) -> None:
+        # Not MSG_DONTWAIT, which macOS ignores when sending.
+        stream.setblocking(False)
+        bell.setblocking(False)
         self._stream = stream
         self._bell = bell
         self._buffer = bytearray()
@@ -39,14 +42,14 @@ class Channel:
     def flush(self, *, ring: bool = True) -> bool:
         """True once nothing is left to send."""
         try:
-            del self._unsent[: self._stream.send(self._unsent, socket.MSG_DONTWAIT)]
+            del self._unsent[: self._stream.send(self._unsent)]
         except BlockingIOError:
             pass
         except OSError:
             self._unsent.clear()
         if ring or self._unsent:
             with contextlib.suppress(OSError):
-                self._bell.send(b"!", socket.MSG_DONTWAIT)
+                self._bell.send(b"!")
         return not self._unsent
 
     def receive(self) -> list[Any] | None:
@@ -76,7 +79,7 @@ def hang_up(connection: socket.socket) -> None:
 def _read(connection: socket.socket) -> bytes | None:
     """None if there is nothing yet; empty if there never will be."""
     try:
-        return connection.recv(_CHUNK, socket.MSG_DONTWAIT)
+        return connection.recv(_CHUNK)
     except BlockingIOError:
         return None
     except ConnectionError:

@@ -42,6 +42,7 @@ class Interrupts:
         self.wakeup, write_end = os.pipe()
         os.set_blocking(write_end, False)
         signal.set_wakeup_fd(write_end, warn_on_full_buffer=False)
+        _stop_ignoring_signals()
         for number in STOP_SIGNALS:
             signal.signal(number, self._cancel)
         signal.signal(OVERRUN_SIGNAL, self._overrun)
@@ -79,6 +80,14 @@ class Interrupts:
         overdue = time.monotonic() - self.last_sign_of_life > OVERRUN_ALLOWANCE_S / 2
         if overdue and self._open and not self.shielded:
             self.overrun()
+
+
+def _stop_ignoring_signals() -> None:
+    """A test would inherit an ignored signal, such as a background job's SIGQUIT. A handled one is reset for it."""
+    # subprocess itself restores these two, which Python ignores.
+    for number in signal.valid_signals() - {signal.SIGPIPE, signal.SIGXFSZ}:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda number, frame: None)
 
 
 @contextlib.contextmanager

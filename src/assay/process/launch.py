@@ -3,53 +3,53 @@
 import errno
 import os
 import signal
+import subprocess
 from collections.abc import Mapping, Sequence
 
 from assay.model.problems import AssayError, Problem
 
-# Python ignores some, and a program would inherit that. Naming them all also spares libc a look at each.
-_DEFAULT_SIGNALS = tuple(map(int, signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}))
-
 
 def launch(argv: Sequence[str], env: Mapping[str, str], cwd: str | None, streams: tuple[int, int, int]) -> int:
-    """Start a program in a session of its own, with `streams` as its stdin, stdout and stderr."""
-    if cwd is None:
-        return _spawn(argv, env, streams)
-    # posix_spawn cannot change folder, and a worker has no other thread to mind.
-    home = os.open(".", getattr(os, "O_PATH", os.O_RDONLY))
+    """Start a program in a session of its own, with `streams` as its stdin, stdout and stderr. The caller reaps it."""
+    program = argv[0] if "/" in argv[0] else _find(argv[0], env, cwd)
+    stdin, stdout, stderr = streams
     try:
-        try:
-            os.chdir(cwd)
-        except OSError as error:
-            raise AssayError(f"cannot run in this folder: {error.strerror}", cwd) from None
-        return _spawn(argv, env, streams)
-    finally:
-        os.fchdir(home)
-        os.close(home)
-
-
-def _spawn(argv: Sequence[str], env: Mapping[str, str], streams: tuple[int, int, int]) -> int:
-    program = argv[0] if "/" in argv[0] else _find(argv[0], env)
-    actions = [(os.POSIX_SPAWN_DUP2, descriptor, number) for number, descriptor in enumerate(streams)]
-    try:
-        return os.posix_spawn(program, list(argv), env, file_actions=actions, setsid=True, setsigdef=_DEFAULT_SIGNALS)
+        # Not os.posix_spawn: some builds of Python, such as conda-forge's, lack its `setsid`.
+        process = subprocess.Popen(
+            argv,
+            executable=program,
+            env=env,
+            cwd=cwd,
+            stdin=stdin,
+            stdout=stdout,
+            stderr=stderr,
+            close_fds=False,
+            start_new_session=True,
+        )
     except ValueError as error:
         raise AssayError(f"cannot be started: {error}", program) from None
     except OSError as error:
-        problem = why_not_runnable(program, program)
-        if problem is None and error.errno == errno.ENOEXEC and b"\0" not in _start_of(program):
+        if cwd is not None and not (os.path.isdir(cwd) and os.access(cwd, os.X_OK)):
+            raise AssayError(f"cannot run in this folder: {error.strerror}", cwd) from None
+        path = os.path.join(cwd or "", program)
+        problem = why_not_runnable(path, program)
+        if problem is None and error.errno == errno.ENOEXEC and b"\0" not in _start_of(path):
             # As in a shell, a text file without a #! line is a shell script.
             shell = "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh"
-            return _spawn([shell, program, *argv[1:]], env, streams)
+            return launch([shell, program, *argv[1:]], env, cwd, streams)
         problem = problem or Problem(f"cannot be started: {error.strerror}")
         raise AssayError(problem.message, program, problem.line, help=problem.help) from None
+    # Otherwise subprocess would reap it some day, and take its exit status from the supervisor.
+    process.returncode = 0
+    return process.pid
 
 
-def _find(name: str, env: Mapping[str, str]) -> str:
+def _find(name: str, env: Mapping[str, str], cwd: str | None) -> str:
     for folder in os.get_exec_path(env):
-        path = os.path.join(folder or ".", name)
+        program = os.path.join(folder or ".", name)
+        path = os.path.join(cwd or "", program)
         if os.access(path, os.X_OK) and not os.path.isdir(path):
-            return path
+            return program
     raise AssayError(f"no program named {name!r} is on PATH", help="install it, or give its full path")
 
 

@@ -23,6 +23,7 @@ from assay.model.problems import AssayError
 from assay.process import tree
 from assay.process.channel import Channel, hang_up
 from assay.process.interrupts import STOP_SIGNALS
+from assay.process.limits import more_open_files
 
 # A worker's main function: given its channel, and the object that the warden was created with.
 WorkerMain = Callable[[Channel, Any], None]
@@ -42,6 +43,7 @@ class Warden:
         self._inherited = inherited
         self._pid: int | None = None
         self._owes_receipt = False
+        self._held = contextlib.ExitStack()
 
     def __enter__(self) -> "Warden":
         return self
@@ -67,6 +69,8 @@ class Warden:
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
             theirs.close()
+        # After the fork, so that workers and their tests keep the user's limit.
+        self._held.enter_context(more_open_files())
 
     def spawn(self, main: WorkerMain) -> tuple[int, Channel]:
         """Fork a worker that runs `main`, a module-level function. Gives its pid and its channel."""
@@ -78,7 +82,8 @@ class Warden:
                 self._await_receipt()
                 descriptors = _TWO_DESCRIPTORS.pack(their_stream.fileno(), their_bell.fileno())
                 self._connection.sendmsg([pickle.dumps(main)], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, descriptors)])
-            pid = int.from_bytes(self._connection.recv(8))
+                # macOS may drop a socket that is closed here while it is still on its way.
+                pid = int.from_bytes(self._connection.recv(8))
         except OSError:
             pid = 0
         if not pid:
@@ -107,6 +112,7 @@ class Warden:
             with contextlib.suppress(ChildProcessError):
                 os.waitpid(self._pid, 0)
             self._pid = None
+            self._held.close()
 
 
 def exit_after(function: Callable[[], None], code_if_done: int = 0) -> NoReturn:
