@@ -12,7 +12,7 @@ from assay.api.config import WORKSPACE_NAME, find_root, read_config, with_plugin
 from assay.api.gpus import with_gpus
 from assay.api.options import Path, RunOptions
 from assay.api.pools import describe_pool
-from assay.api.targets import bind, choose, secret_values
+from assay.api.targets import bind, choose, project_secrets
 from assay.execute.resources import ResourcePool
 from assay.model.clusters import BATCH_SYSTEMS
 from assay.model.paths import within
@@ -20,7 +20,6 @@ from assay.model.problems import AssayError
 from assay.model.requests import Only, Request
 from assay.model.resources import Node
 from assay.model.results import Key, Latest, Result
-from assay.model.secrets import Secrets
 from assay.model.specs import TestSpec
 from assay.plan.planner import Planner
 from assay.plugins.manager import blame, load_plugins
@@ -49,8 +48,8 @@ class Project:
         extra = options.get("extra", {})
         tables = self.config.top.names() if self.config.top else []
         of_formats = self.plugins.hook.assay_secrets(root=self.root, tables=tables, extra=extra)
-        given = [secret for secrets in of_formats for secret in secrets]
-        self.secrets = Secrets([*secret_values(self.config.targets, self.config.secrets), *given])
+        self.secrets = project_secrets(self.config.targets, self.config.secrets, options)
+        self.secrets.add(secret for secrets in of_formats for secret in secrets)
         self.warden = Warden(self.plugins)
         self._pools: dict[bool, ResourcePool] = {}
         with blame("a plugin failed in assay_option_defaults"):

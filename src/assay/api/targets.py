@@ -5,23 +5,21 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import os
-import re
 from collections import ChainMap
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from assay.api.target_tables import PORT, Declared, texts_in, uses_port
+from assay.api.target_tables import PORT, Declared, uses_port
 from assay.files.names import refuse_misnamed
 from assay.files.text import read_text
 from assay.files.variables import UnsetVariable, expand, mapped
 from assay.model.paths import from_here
 from assay.model.problems import AssayError, Problem, suggestion
 from assay.model.records import freeze
-from assay.model.secrets import passwords_in
+from assay.model.secrets import Secrets, named_arguments
 from assay.model.targets import KnownFailures, Service, Target
 
 _OF_EACH_TEST = (PORT, "tmp", "config", "dir")
-_SECRET_HEADER = "(?i)auth|key|token|secret|cookie|password"
 
 
 def choose(known: Mapping[str, Declared], names: Sequence[str], *, update: bool) -> list[Declared]:
@@ -108,14 +106,18 @@ def as_far_as_set(declared: Declared) -> Any:
     return mapped(declared.values, lambda text: expand(text, os.environ, unset=""))
 
 
-def secret_values(known: Mapping[str, Declared], names: Sequence[str]) -> Iterator[str]:
-    """Of every target, chosen or not: tests inherit the whole environment, and may print it."""
-    yield from (os.environ.get(name, "") for name in names)
+def project_secrets(known: Mapping[str, Declared], listed: Sequence[str], options: Mapping[str, Any]) -> Secrets:
+    """Of the environment, the options and every target, chosen or not: tests inherit every variable."""
+    secrets = Secrets(listed=[*listed, *(name for declared in known.values() for name in declared.secrets)])
+    secrets.learn(os.environ)
     for declared in known.values():
         values = as_far_as_set(declared)
-        yield from (password for text in texts_in(values) for password in passwords_in(text))
-        for header, value in values["settings"].get("desktop_headers", {}).items():
-            if re.search(_SECRET_HEADER, header):
-                yield from (value, value.rpartition(" ")[2])
-        for name in (*names, *declared.secrets):
-            yield from texts_in([os.environ.get(name), values["env"].get(name), values["settings"].get(name)])
+        secrets.learn(values)
+        for command in (values["settings"].get("server"), (values["service"] or {}).get("command")):
+            if isinstance(command, list | tuple):
+                secrets.learn(named_arguments(command))
+    secrets.learn(options.get("extra", {}))
+    for name in ("arguments", "options", "parameters"):
+        words = options.get(name) or ()
+        secrets.learn(named_arguments([words] if isinstance(words, str) else list(words)))
+    return secrets

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import click
 
 from assay.api.project import Project
-from assay.api.targets import bind, choose, secret_values
+from assay.api.targets import bind, choose
 from assay.formats.docdb.comparing import Strictness
 from assay.formats.docdb.extjson import compact_text
 from assay.formats.docdb.files import save
@@ -16,7 +16,7 @@ from assay.formats.docdb.generate.recording import generate
 from assay.formats.docdb.generate.searching import Search
 from assay.formats.docdb.generate.trials import chosen_operators
 from assay.model.problems import AssayError
-from assay.model.secrets import Secrets, passwords_in
+from assay.model.secrets import passwords_in
 
 _BUDGET = 1000
 _COUNT = click.IntRange(1, 1_000_000)
@@ -53,7 +53,8 @@ def generate_command(
     operators = chosen_operators(words)
     project = Project({})
     given = [password for text in (uri, against) for password in passwords_in(text or "")]
-    secrets = Secrets([*secret_values(project.config.targets, project.config.secrets), *given])
+    secrets = project.secrets
+    secrets.add(given)
     try:
         reference = uri if uri and not target else _uri_of(project, target)
         if not against:

@@ -127,6 +127,7 @@ class TestCase:
 
     def add_variables(self, **variables: str) -> None:
         self.env.update(variables)
+        self.request.secrets.learn(variables)
 
     def add_usage(self, cpu_s: float, peak_memory_bytes: int) -> None:
         """Count work that a fixture's process did for this case."""
@@ -150,6 +151,7 @@ class TestCase:
     def run(self) -> None:
         if not self._ready:
             return
+        self._learn_secrets()
         if self.status is None:
             self._guarded("running it failed", self._execute, cancellable=True)
         if self._environment.has_finish_hooks and self.status is not Status.CANCELLED:
@@ -158,6 +160,7 @@ class TestCase:
     def teardown(self) -> None:
         if policy := self.execution_policy:
             self._guarded("teardown failed", lambda: policy.teardown(self), cancellable=False)
+        self._learn_secrets()
         self.processes.close()
         if leaks := self.processes.leaks():
             more = f" and {len(leaks) - 5} more" if len(leaks) > 5 else ""
@@ -165,6 +168,10 @@ class TestCase:
         os.fchdir(self._environment.home)
         self.workspace.close()
         self.timekeeper.stop()
+
+    def _learn_secrets(self) -> None:
+        """Policies and plugins may write to `env` directly."""
+        self._environment.learn_secrets(self.env)
 
     def _set_up(self) -> None:
         self.workspace.enter()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 from assay.execute.messages import Configure
@@ -57,9 +57,20 @@ class Environment:
         self.evidence_folder = os.path.join(self._run_directory, EVIDENCE_FOLDER)
         # A copy, so that a policy which changes os.environ does not change later cases.
         self._inherited = dict(os.environ)
+        # A cluster's worker has variables that the coordinator has not seen.
+        self.request.secrets.learn(os.environ)
+        self._searched = dict(self._inherited)
 
     def variables(self, spec: TestSpec | None, target: Target | None) -> dict[str, str]:
+        if spec:
+            self.request.secrets.learn(spec.env)
         return {**self._inherited, **(spec.env if spec else {}), **(target.env if target else {})}
+
+    def learn_secrets(self, variables: Mapping[str, str]) -> None:
+        """Of a case's or a fixture's variables. Most are the same as the last one's."""
+        if variables != self._searched:
+            self.request.secrets.learn(dict(variables.items() - self._searched.items()))
+            self._searched = dict(variables)
 
     def directory(self, spec: TestSpec, target: str | None) -> str | None:
         if spec.directory is None:

@@ -130,6 +130,7 @@ class LiveFixture:
             reason = str(as_error(error, "failed"))
         finally:
             os.fchdir(self._environment.home)
+            self._environment.learn_secrets(self._context.env)
             self._environment.send(FixtureDone())
         self.failure = f"{name} failed"
         output = {

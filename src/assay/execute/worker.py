@@ -15,6 +15,7 @@ from assay.execute.fixtures import FixtureStore, LiveFixture
 from assay.execute.known_failures import apply_known_failure, describe
 from assay.execute.messages import Alive, Batch, Configure, Done, Host, Rest, Returned, Stop, TearDown, packed
 from assay.files.trees import remove_tree
+from assay.model.problems import Problem
 from assay.model.results import Result
 from assay.model.specs import Scope, TestSpec
 from assay.model.status import Status
@@ -73,6 +74,8 @@ class _Worker:
     def _send(self, message: object, *, urgent: bool = True) -> None:
         if isinstance(message, Result):
             message = packed(self._environment.request.secrets.hide_in_result(message))
+        elif isinstance(message, Problem):
+            message = self._environment.request.secrets.hide_in_problem(message)
         # An exception in the middle of a message would garble the channel.
         self._interrupts.shielded += 1
         try:
