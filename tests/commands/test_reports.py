@@ -75,14 +75,6 @@ def test_a_report_that_cannot_be_written_fails_the_run(project):
     assert "1 passed" in run.stdout
 
 
-def test_a_run_that_never_starts_leaves_no_green_report_behind(project):
-    project.suite("suite")
-    project.assay("run", "--report", "junit=junit.xml")
-
-    assert project.assay("run", "mistyped", "--report", "junit=junit.xml").exit_code == 2
-    assert not (project / "junit.xml").exists()
-
-
 def test_what_a_test_prints_cannot_steer_the_terminal(project):
     project.suite("suite", run=HOSTILE, scenarios={"bad\x1b[1A\nPASS": (1, 2)})
 

@@ -78,7 +78,7 @@ def test_output_that_a_full_disk_cut_short_is_no_baseline(project, disk):
 
 def test_a_killed_run_leaves_no_earlier_report_behind_a_link(project):
     project.suite("s", BREAKS, {"hangs": ({}, 1)})
-    target = project.write("elsewhere/junit.xml", "green")
+    target = project.write("elsewhere/junit.xml", '<?xml version="1.0"?>\n<testsuites name="assay" failures="0"/>')
     (project / "junit.xml").symlink_to(target)
     started = project.start("run", "--report", "junit=junit.xml", env={"SLEEP": "300"})
     wait_until((project / "running").exists)

@@ -97,7 +97,8 @@ def test_the_whole_is_as_bad_as_its_worst_part_in_either_order(project, other, c
 def test_a_file_that_cannot_be_trusted_is_refused_and_leaves_no_old_report(project, text, message):
     project.write("a.json", minimal("pass"))
     project.write("b.json", text)
-    project.write("out.xml", "green")
+    project.assay("report", "a.json", "--report", "junit=out.xml")
+    assert (project / "out.xml").exists()
 
     run = project.assay("report", "a.json", "b.json", "--report", "junit=out.xml")
 

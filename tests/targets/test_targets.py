@@ -196,14 +196,6 @@ def test_a_detached_server_that_crashes_is_never_excused(web):
     assert web.assay("report", "--compare").exit_code == 1
 
 
-def test_a_mistyped_target_leaves_no_green_report_behind(project):
-    project.suite("s")
-    project.assay("run", "--report", "junit=junit.xml")
-
-    assert project.assay("run", "--target", "typo", "--report", "junit=junit.xml").exit_code == 2
-    assert not (project / "junit.xml").exists()
-
-
 def test_only_does_not_trust_a_result_from_before_the_targets_settings_changed(project):
     project.write("assay.toml", '[targets.t]\nenv = { ANSWER = "${WHICH}", PORT = "${port}" }')
     project.suite("s", "echo $ANSWER", {"one": ({}, 1)})

@@ -43,7 +43,6 @@ def run(*paths: Path, listener: Listener | None = None, **options: Unpack[RunOpt
     Raises AssayError where the command would exit 2 without running anything. After Ctrl-C or SIGTERM the
     run is wound up and stored, and then the signal takes its usual course.
     """
-    discard_old_reports(options)
     report = run_project(Project(options), paths, options, [listener] if listener else [])
     if report.signal is not None:
         signal.raise_signal(report.signal)
@@ -53,11 +52,6 @@ def run(*paths: Path, listener: Listener | None = None, **options: Unpack[RunOpt
 def _reports(options: Mapping[str, Any]) -> list[tuple[str, str]]:
     asked = options.get("reports", ())
     return prepare_reports([(k, os.fspath(p)) for k, p in (asked.items() if isinstance(asked, Mapping) else asked)])
-
-
-def discard_old_reports(options: Mapping[str, Any]) -> None:
-    """Before anything else, even a look at the settings, can fail."""
-    discard_reports(_reports(options))
 
 
 def run_project(
@@ -79,6 +73,7 @@ def run_project(
         plan = _load(project, request) if options.get("cached") else project.planner(request).plan()
         plan = _under_policy(plan, options.get("parsing_policy"))
         plan = narrow(project, plan) if narrow else plan
+        _discard_old_outputs(reports, archive)
         signals = stack.enter_context(catching_signals())
         store, latest, trouble = _open_workspace(project, plan, request)
         if store:
@@ -164,14 +159,23 @@ def _prepare(project: Project, options: Mapping[str, Any]) -> str | None:
 
         check_name(options["tag"])
     if archive := os.path.abspath(options["archive"]) if options.get("archive") else None:
-        from assay.api.aftermath import prepare_archive
+        from assay.api.aftermath import check_archive
 
-        prepare_archive(archive)
+        check_archive(archive)
     if options.get("wipe"):
         from assay.workspace.wiping import wipe
 
         wipe(project.workspace, project.root)
     return archive
+
+
+def _discard_old_outputs(reports: Sequence[tuple[str, str]], archive: str | None) -> None:
+    """Only now that there is a plan: a command that is refused changes nothing."""
+    discard_reports(reports)
+    if archive:
+        from assay.api.aftermath import discard_archive
+
+        discard_archive(archive)
 
 
 def _under_policy(plan: Plan, policy: str | None) -> Plan:

@@ -80,8 +80,11 @@ def report_command(
     for _, path in wanted:
         if os.path.realpath(path) in inputs:
             raise AssayError("would be both read and replaced", path, help="write the merged report somewhere else")
-    discard_reports(wanted)
+    if inputs and all(map(os.path.isfile, inputs)):
+        # The command stands even if a part turns out to be cut short, and then no green report may remain.
+        discard_reports(wanted)
     report = latest_results(**options) if kind and not words else load_report(*words, **options)
+    discard_reports(wanted)
     write_reports(report, wanted, report.errors.append)
     _show(report, style, wanted, announce=bool(inputs) or not wanted)
     if in_browser:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, get_args
 import click
 
 from assay.api.project import Project
-from assay.api.running import discard_old_reports, run_project
+from assay.api.running import run_project
 from assay.cli.batch_flag import batch_settings
 from assay.cli.docdb_flags import docdb_flags
 from assay.cli.options import (
@@ -160,7 +160,6 @@ def _run(
     options["retries"] = options.pop("repeat_until_pass", options["retries"])
     if options.pop("everything"):
         options["only"] = "all"
-    discard_old_reports(options)
     project = Project(options)
     defaults = project.defaults
     style = Style(

@@ -59,7 +59,8 @@ class EventStream:
         if self._path == STDOUT:
             return sys.stdout
         os.makedirs(os.path.dirname(self._path), exist_ok=True)
-        return open(self._path, "w", encoding="utf-8")
+        # The earlier report is gone by now, and /dev/stdout may lead to a log that must stay.
+        return open(self._path, "a", encoding="utf-8")
 
     def _lines(self, event: Event) -> Iterator[str]:
         if isinstance(event, CaseFinished):

@@ -3,10 +3,13 @@
 import contextlib
 import importlib
 import os
+import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
+from typing import BinaryIO
 
-from assay.files.atomic import standard_stream, write_atomically
+from assay.files.atomic import write_atomically
+from assay.files.replacing import check_replaceable, discard
 from assay.model.events import Event, Listener, RunEnding
 from assay.model.problems import AssayError, Problem, suggestion
 from assay.model.reports import Report
@@ -21,6 +24,16 @@ KINDS = {
     "json": ("json_report", "canary.json"),
     "events": ("event_stream", "events.jsonl"),
 }
+
+# How each kind begins, in every release.
+_BEGINNINGS = {
+    "html": r"(?s)<!doctype html>.*<title>assay report</title>",
+    "markdown": r"## \S+ assay: (success|failure|error)\s",
+    "junit": r'<\?xml [^>]*>\s*<testsuites name="assay" ',
+    "json": r'\{\s*"schema":\s*\d+,\s*"run":\s*\{\s*"run_id"',
+    "events": r'\{"schema": \d+, "event": "run_started"',
+}
+_BEGINNING_BYTES = 4096
 
 
 def default_file(kind: str) -> str:
@@ -39,7 +52,18 @@ def prepare_reports(wanted: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
     paths = [path if path == STDOUT else os.path.abspath(path) for _, path in wanted]
     if len(set(paths)) < len(paths):
         raise AssayError("two reports would be written to the same file", help="give each its own")
-    return [(kind, path) for (kind, _), path in zip(wanted, paths, strict=True)]
+    reports = [(kind, path) for (kind, _), path in zip(wanted, paths, strict=True)]
+    for kind, path in reports:
+        _check_replaceable(kind, path)
+    return reports
+
+
+def _check_replaceable(kind: str, path: str) -> None:
+    def is_report(file: BinaryIO) -> object:
+        return re.match(_BEGINNINGS[kind].encode(), file.read(_BEGINNING_BYTES))
+
+    if path != STDOUT:
+        check_replaceable(path, f"{kind} report", is_report)
 
 
 def takes_stdout(wanted: Iterable[tuple[str, str]]) -> bool:
@@ -47,15 +71,15 @@ def takes_stdout(wanted: Iterable[tuple[str, str]]) -> bool:
 
 
 def discard_reports(wanted: Sequence[tuple[str, str]]) -> None:
-    """Remove the last run's reports, so that a run which dies cannot leave a green one in its place."""
-    for _, path in wanted:
-        if path == STDOUT or not os.path.isfile(path):
-            continue
-        if not os.path.islink(path) and os.access(os.path.dirname(path), os.W_OK):
-            os.unlink(path)
-        elif standard_stream(path) is None and os.access(path, os.W_OK):
-            # A link is the user's own, and must go on leading somewhere.
-            os.truncate(path, 0)
+    """Once a command is accepted, remove the last run's reports, so that a run which dies leaves no green one."""
+    for kind, path in wanted:
+        _check_replaceable(kind, path)
+    for kind, path in wanted:
+        try:
+            if path != STDOUT:
+                discard(path)
+        except OSError as error:
+            raise AssayError(f"the earlier {kind} report cannot be removed: {error.strerror}", path) from None
 
 
 def report_listeners(wanted: Sequence[tuple[str, str]], fail: Callable[[Problem], None]) -> list[Listener]:
@@ -77,11 +101,15 @@ def write_reports(report: Report, wanted: Iterable[tuple[str, str]], fail: Calla
             if path == STDOUT:
                 _print(pieces)
                 continue
+            # Someone may have saved a file there during the run.
+            _check_replaceable(kind, path)
             os.makedirs(os.path.dirname(path), exist_ok=True)
             write_atomically(path, (piece.encode() for piece in pieces), durable=False)
             report.files.append((kind, path))
         except OSError as error:
             fail(Problem(f"the {kind} report could not be written: {error.strerror}", path))
+        except AssayError as error:
+            fail(error.problem)
 
 
 def _print(pieces: Iterable[str]) -> None:
