@@ -84,7 +84,7 @@ project_options = together(
     click.option(
         "--workspace",
         metavar="DIR",
-        envvar=["ASSAY_WORKSPACE", "CANARY_DIR"],
+        envvar="ASSAY_WORKSPACE",
         help="Keep results here, not in .assay/.",
     ),
     click.option("--plugin", "plugins", metavar="MODULE", multiple=True, help="Load a plugin: a module or a .py file."),

@@ -136,6 +136,7 @@ class UnresolvedSpec:
     owners: Sequence[str] = ()
     artifacts: Sequence[Artifact] = ()
     timeout_is_default: bool = False
+    whole_words: bool = False
     mask: str | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -191,6 +192,7 @@ class ResolvedSpec:
             tuple(draft.owners),
             tuple(draft.artifacts),
             draft.timeout_is_default,
+            draft.whole_words,
         )
 
 
@@ -228,11 +230,13 @@ class TestSpec:
     settings: Mapping[str, Any] = EMPTY
     """Whatever else its format needs to run it."""
     aliases: tuple[str, ...] = ()
-    """Other names that dependencies and -k find it by. -k matches a case that has any by whole words only."""
+    """Other names that dependencies and -k find it by."""
     owners: tuple[str, ...] = ()
     artifacts: tuple[Artifact, ...] = ()
     timeout_is_default: bool = False
     """Its files set no limit, so `--timeout KEY=T` may."""
+    whole_words: bool = False
+    """-k matches its name only as a whole, and not a part of it."""
 
     def to_json(self) -> str:
         return json.dumps(self, default=fields_of)

@@ -30,17 +30,23 @@ def filters_of(request: Request, tags: Sequence[str]) -> list[Filter]:
 
 
 def _by_keywords(text: str, root: str) -> Filter:
-    """A word holds, in any letter case, if it is a tag or a part of the name, or a glob for either."""
+    """A word holds, in any letter case, if it is a tag, an alias or a part of the name, or a glob for one."""
     expression = parse_expression(text, check=check_glob)
     reason = f"does not match -k {text!r}"
 
     def judge(spec: TestSpec) -> str | None:
-        others = (*spec.aliases, absolute(spec.suite, root)) if spec.aliases else spec.name.split("/")
+        others = list(spec.aliases)
+        if spec.aliases:
+            others.append(absolute(spec.suite, root))
+        if not spec.whole_words:
+            others += spec.name.split("/")
         name, *words = [word.casefold() for word in (spec.name, *spec.tags, *others)]
 
         def holds(word: str) -> bool:
             word = word.casefold()
-            if word == ":all:" or word in words or (word == name if spec.aliases else word in name):
+            if word in (":all:", name) or word in words:
+                return True
+            if word in name and not spec.whole_words:
                 return True
             return any(sign in word for sign in "*?[") and bool(fnmatch.filter((name, *words), word))
 

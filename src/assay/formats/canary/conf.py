@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from assay.files.names import misnamed
+from assay.formats.canary.scripts import CANARY_FORMATS
 from assay.model.paths import absolute, relative, within
 from assay.model.specs import ALWAYS, DependsOn, Link, ResolvedSpec, UnresolvedSpec
 from assay.plan.sources import Collection, Folder, Source
@@ -44,6 +45,7 @@ class ConfFile(Source):
                 settings={"family": family, "function": function},
                 aliases=(family, family, path),
                 timeout_is_default=True,
+                whole_words=True,
             )
 
     def _functions(self, context: Collection) -> list[str]:
@@ -84,8 +86,7 @@ def govern(specs: Sequence[ResolvedSpec]) -> None:
         return
     below: dict[str, list[ResolvedSpec]] = {folder: [] for folder in hooks}
     governors: dict[str, list[str]] = {}
-    # Only the formats that Canary knows give their cases aliases.
-    for spec in (spec for spec in specs if spec.draft.aliases):
+    for spec in (spec for spec in specs if spec.suite.format in CANARY_FORMATS):
         if spec.suite.path not in governors:
             governors[spec.suite.path] = [folder for folder in hooks if within(_folder(spec), folder)]
         for folder in governors[spec.suite.path]:
@@ -96,6 +97,11 @@ def govern(specs: Sequence[ResolvedSpec]) -> None:
             for spec in own.values():
                 spec.mask = "no case at or below its folder is to run"
             continue
+        inputs = [path for hook in own.values() for path in hook.draft.inputs]
+        for spec in governed:
+            # A case without inputs never counts as unchanged, and must stay so.
+            if spec.draft.inputs:
+                spec.draft.inputs = tuple(dict.fromkeys((*spec.draft.inputs, *inputs)))
         if setup := own.get(_SETUP):
             needed = [DependsOn(setup.id, link=Link.SETUP)]
             for spec in governed:

@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 # Holds the modules that tests import: `canary` and `canary_pyt`.
 RUNTIME = os.path.join(os.path.dirname(os.path.abspath(__file__)), "runtime")
 
+# The formats that Canary knows: only their cases are shown to its plugins, or governed by a canaryconf.py.
+CANARY_FORMATS = ("pyt", "vvt", "ctest", "canary")
+
 WARM_PYTHON = FixtureSpec("warm-python", "warm Python", Scope.WORKER)
 
 

@@ -142,6 +142,7 @@ class _Family:
             owners=traits.owners,
             artifacts=traits.artifacts,
             timeout_is_default=traits.timeout_is_default,
+            whole_words=True,
             mask=mask,
         )
 

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 import pluggy
 
 from assay.formats.canary.compat import hooks
-from assay.formats.canary.compat.collector import CANARY_FORMATS, CanaryCollector
+from assay.formats.canary.compat.collector import CanaryCollector
 from assay.formats.canary.compat.job import Job
 from assay.formats.canary.compat.namespace import canary_importable
 from assay.formats.canary.compat.policies import GeneratedPolicy, LaunchedPolicy, LaunchedVvtPolicy
 from assay.formats.canary.compat.source import FORMAT
+from assay.formats.canary.scripts import CANARY_FORMATS
 from assay.model.paths import from_here
 from assay.model.problems import AssayError, Problem
 from assay.plugins.hooks import hookimpl

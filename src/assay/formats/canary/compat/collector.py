@@ -8,14 +8,12 @@ from typing import Any
 from assay.formats.canary.compat.generators import Generator
 from assay.formats.canary.compat.namespace import canary_importable
 from assay.formats.canary.compat.source import FORMAT, GeneratedSource
+from assay.formats.canary.scripts import CANARY_FORMATS
 from assay.model.paths import from_here, relative
 from assay.model.problems import AssayError
 from assay.plan.collector import Collector
 from assay.plan.places import Place
 from assay.plan.sources import Folder, Source
-
-# The files and cases that Canary knows, and so the only ones that its plugins are shown.
-CANARY_FORMATS = ("pyt", "vvt", "ctest", FORMAT)
 
 
 class CanaryCollector:
