@@ -20,7 +20,7 @@ def idle_settings(config: Config, request: Request, plan: Plan) -> Iterator[Prob
     chosen = [config.targets[target.name] for target in request.targets]
     for name in dict.fromkeys((*config.secrets, *(name for target in chosen for name in target.secrets))):
         places = (os.environ, *(target.values[part] for target in declared for part in ("env", "settings")))
-        if not any(name in place for place in places):
+        if not any(name in place for place in places) and not any(name in spec.env for spec in plan.specs):
             yield Problem(f"the secret {name} is set nowhere, so nothing is hidden for it", FILE_NAME)
     for target in chosen:
         # Variables and a service reach every format.

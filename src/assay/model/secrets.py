@@ -185,9 +185,6 @@ class Secrets:
                 self._masks[spelling] = MASK
                 self._ends |= {spelling[:_SHORTEST_PIECE], spelling[-_SHORTEST_PIECE:]}
 
-    def is_listed(self, name: str) -> bool:
-        return name in self._listed
-
     def whole_in(self, text: str) -> dict[str, str]:
         """The secrets that stand in a text just as they are, each with its name."""
         return {value: name for value, name in self._names.items() if value in text}

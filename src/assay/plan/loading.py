@@ -14,7 +14,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from assay.model.hashing import blake2b
 from assay.model.problems import AssayError, Problem
 from assay.model.requests import Request
+from assay.model.secrets import Secrets
 from assay.model.specs import Suite, UnresolvedSpec
+from assay.plan import secret_names
 from assay.plan.sources import Collection, Source
 from assay.plugins.manager import as_error
 from assay.process.launch import last_line
@@ -39,7 +41,17 @@ def load_sources(sources: Sequence[Source], request: Request, warden: Warden) ->
     warden.preload({module for source in sources for module in source.worker_modules})
     code = [source for source in sources if source.runs_code]
     isolated = iter(_load_isolated(code, request, warden) if code else ())
-    return [next(isolated) if source.runs_code else _load(source, request, None) for source in sources]
+    loaded = [next(isolated) if source.runs_code else _load(source, request, None) for source in sources]
+    for one in loaded:
+        secret_names.learn_from(one.drafts, request.secrets)
+    return [_without_secrets(one, request.secrets) for one in loaded]
+
+
+def _without_secrets(loaded: Loaded, secrets: Secrets) -> Loaded:
+    secret_names.rename(loaded.suite, loaded.drafts, secrets)
+    warnings = list(map(secrets.hide_in_problem, loaded.warnings))
+    error = loaded.error and secrets.hide_in_problem(loaded.error)
+    return Loaded(secrets.hide_in_suite(loaded.suite), loaded.drafts, warnings, error)
 
 
 def stamp_of(source: Source) -> str:
@@ -123,6 +135,7 @@ def _load(source: Source, request: Request, processes: Processes | None) -> Load
         drafts, error = [], as_error(raised, "could not be loaded", source.file).problem
         if not isinstance(raised, AssayError):
             error = _blaming(source, error)
+    # Here too, since what a source has learnt in a fork is known only there.
     hide = request.secrets.hide_in_problem
     error = error and hide(error)
     return Loaded(context.suite(source, error, stamp), drafts, list(map(hide, context.warnings)), error)

@@ -1,5 +1,6 @@
 """Linking specs into a graph, and masking what cannot be part of it."""
 
+import dataclasses
 import os
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from assay.model.hashing import blake2b
 from assay.model.problems import Problem, suggestion
-from assay.model.specs import Dependency, DependsOn, ResolvedSpec
+from assay.model.specs import Dependency, DependsOn, Link, ResolvedSpec
 from assay.plan.loading import Loaded
 
 if TYPE_CHECKING:
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 # Comparing a mistyped name with every other is for a few mistakes, not for thousands.
 _MOST_SUGGESTIONS = 10
+_STRONGEST_FIRST = (Link.SETUP, Link.NEEDS, Link.CLEANUP, Link.AFTER)
 
 
 class Graph:
@@ -46,6 +48,7 @@ class Graph:
             for spec in linked:
                 for wanted in dict.fromkeys(spec.draft.depends_on):
                     self._link(spec, wanted, index)
+                self._join_repeats(spec)
             self._break_cycles()
 
     def _refuse_twins(self, spec: ResolvedSpec, twin: ResolvedSpec) -> None:
@@ -75,7 +78,6 @@ class Graph:
             for other in found:
                 shown = "" if pattern == other.id else pattern
                 spec.upstream.append((other, Dependency(other.id, tuple(wanted.accepts), shown, wanted.link)))
-                other.downstream.append(spec)
         elif not spec.mask:
             self.has_unmatched = self.has_unmatched or count < (expects if isinstance(expects, int) else 1)
             remedy = "run `assay list` to see every name"
@@ -84,6 +86,23 @@ class Graph:
             wish = {"+": "at least 1", "?": "at most 1"}.get(str(expects), f"exactly {expects}")
             message = f"{spec.name} depends on {pattern!r}, which matches {count} cases, not {wish}"
             self._refuse(spec, message, wanted.line, remedy)
+
+    def _join_repeats(self, spec: ResolvedSpec) -> None:
+        """A case that several patterns match is one dependency, which must suit them all."""
+        links: defaultdict[ResolvedSpec, list[Dependency]] = defaultdict(list)
+        for other, dependency in spec.upstream:
+            links[other].append(dependency)
+        spec.upstream = []
+        for other, repeats in links.items():
+            joined = _joined(repeats)
+            spec.upstream.append((other, joined))
+            other.downstream.append(spec)
+            if joined.link.is_needed and any(one.link is Link.CLEANUP for one in repeats):
+                # No one kind of link means that each of the two brings the other along.
+                spec.upstream.append((other, dataclasses.replace(joined, link=Link.CLEANUP)))
+            if not joined.accepts and all(one.accepts for one in repeats):
+                message = f"{spec.name} depends on {other.name} twice, and no result would suit both"
+                self._refuse(spec, message, None, "narrow one of the patterns, or ask for the same result")
 
     def _break_cycles(self) -> None:
         # A group is scheduled as a whole, so it is one node here.
@@ -102,6 +121,16 @@ class Graph:
             self._refuse(first, f"dependency cycle: {shown}", first.draft.depends_on[0].line, remedy)
             for spec, _ in cycle:
                 spec.mask = spec.mask or first.mask
+
+
+def _joined(repeats: Sequence[Dependency]) -> Dependency:
+    first, *others = repeats
+    if not others:
+        return first
+    accepts = tuple(status for status in first.accepts if all(status in other.accepts for other in others))
+    patterns = " ".join(dict.fromkeys(one.pattern for one in repeats if one.pattern))
+    link = min((one.link for one in repeats), key=_STRONGEST_FIRST.index)
+    return Dependency(first.id, accepts, patterns, link)
 
 
 Edge = tuple[ResolvedSpec, ResolvedSpec]
