@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Iterator
 
 from assay.files.atomic import write_atomically
+from assay.files.trees import unlock_folder
 from assay.model.paths import absolute, within
 from assay.model.plans import Plan
 from assay.model.results import Result
@@ -79,6 +80,7 @@ def tear_down(plan: Plan, results: list[Result]) -> None:
 
 
 def _empty(folder: str, kept: set[str], own: set[str]) -> None:
+    unlock_folder(folder)
     for entry in list(os.scandir(folder)):
         if entry.path in kept or entry.path in own:
             continue

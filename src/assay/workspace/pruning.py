@@ -6,7 +6,7 @@ import os
 from collections import defaultdict
 from typing import NamedTuple
 
-from assay.files.trees import remove_tree
+from assay.files.trees import remove_tree, unlock_folder
 from assay.model.evidence import EVIDENCE_FOLDER
 from assay.model.paths import absolute, within
 from assay.workspace.database import transaction
@@ -93,6 +93,7 @@ def _remove_all_but(path: str, kept: set[str], above_kept: set[str]) -> None:
     if os.path.basename(os.path.dirname(path)) == EVIDENCE_FOLDER:
         os.unlink(path)
     elif path in above_kept:
+        unlock_folder(path)
         for name in os.listdir(path):
             _remove_all_but(os.path.join(path, name), kept, above_kept)
     elif os.path.lexists(path):

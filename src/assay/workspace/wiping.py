@@ -3,8 +3,8 @@
 import contextlib
 import os
 import re
-import shutil
 
+from assay.files.trees import remove_tree
 from assay.model.paths import within
 from assay.model.problems import AssayError
 from assay.workspace.database import FILE_NAME, explained, open_for_writing, transaction
@@ -20,7 +20,7 @@ def wipe(workspace: str, root: str) -> None:
     with explained(workspace):
         if os.path.exists(os.path.join(workspace, FILE_NAME)):
             for path in _forget_everything(workspace):
-                (shutil.rmtree if os.path.isdir(path) and not os.path.islink(path) else os.unlink)(path)
+                remove_tree(path, strict=True)
         clear_view(root)
 
 

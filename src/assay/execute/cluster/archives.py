@@ -17,6 +17,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import IO, Any, NamedTuple
 
+from assay.files.trees import remove_tree
 from assay.model.paths import relative, within
 from assay.model.problems import AssayError
 
@@ -216,7 +217,7 @@ def remove(path: str, place: str) -> None:
     with _parent(path, place) as folder, contextlib.suppress(FileNotFoundError):
         leaf = os.path.basename(path)
         if stat.S_ISDIR(os.lstat(leaf, dir_fd=folder).st_mode):
-            shutil.rmtree(leaf, ignore_errors=True, dir_fd=folder)
+            remove_tree(path)
         else:
             os.unlink(leaf, dir_fd=folder)
 
