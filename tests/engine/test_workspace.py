@@ -193,13 +193,32 @@ def test_cached_runs_the_stored_specs_without_searching(project):
 
 
 def test_the_view_spares_the_users_files_and_no_case_works_outside_the_run(project):
+    write_cases(project, first={"directory": "first"})
+    run(project)
     project.write("TestResults/mine/notes", "keep")
-    write_cases(project, mine={"directory": "mine"}, climbs={"sh": "touch file", "directory": "../../../out"})
+    (project / "TestResults/linked").symlink_to("mine")
+    climbs = {"sh": "touch file", "directory": "../../../out"}
+    write_cases(project, mine={"directory": "mine"}, linked={"directory": "linked"}, climbs=climbs)
 
     assert run(project).exit_code == 0
 
+    assert os.readlink(project / "TestResults/linked") == "mine"
     assert project.lines("TestResults/mine/notes") == ["keep"]
     assert (project / "TestResults/out/file").resolve().is_relative_to(project / ".assay/runs")
+
+
+@pytest.mark.parametrize("theirs", ["TestResults/results.trx", "TestResults"])
+def test_the_view_is_not_put_in_somebody_elses_folder(project, theirs):
+    project.write(theirs, "keep")
+    write_cases(project, one={"directory": "one"})
+
+    result = run(project)
+
+    assert result.exit_code == 0
+    assert "assay did not make it" in result.output
+    assert not os.path.lexists(project / "TestResults/one")
+    assert project.assay("rm").exit_code == 0
+    assert project.lines(theirs) == ["keep"]
 
 
 def test_environment_values_are_never_stored(project):

@@ -1,6 +1,7 @@
 """The view: `TestResults/`, with a link to each case's latest directory, or a copy of it."""
 
 import contextlib
+import errno
 import os
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -42,7 +43,8 @@ class ViewSettings(NamedTuple):
 def refresh_view(root: str, cases: Iterable[Result | Latest], settings: ViewSettings, succeeded: bool = True) -> None:
     """A case that is not to be shown loses its entry, which would pass an old run off as the latest.
 
-    Only links and our own copies are ever replaced: a file or folder that the user put there stays.
+    Only our own links and copies are ever replaced: what the user put there stays. Nothing is added to a folder of
+    the same name that is the user's or another program's. Raises OSError.
     """
     view = os.path.join(root, VIEW_NAME)
     shown: dict[str, bool] = {}
@@ -50,17 +52,42 @@ def refresh_view(root: str, cases: Iterable[Result | Latest], settings: ViewSett
         if case.directory:
             shown[case.directory] = shown.get(case.directory) or settings.shows(case, succeeded)
     places = {place: directory for directory in shown if (place := place_in_run(directory))}
+    is_ours = _is_ours(view)
     for place, directory in sorted(places.items()):
         entry = os.path.join(view, place)
         parent = os.path.dirname(entry)
         # A case whose directory lies in another's is seen through that one's link.
         if os.path.realpath(parent) != os.path.join(os.path.realpath(view), relative(parent, view)).removesuffix("/."):
             continue
-        if shown[directory]:
+        if shown[directory] and is_ours:
             _make_view(view)
             _show(absolute(directory, root), entry, settings.mode)
         else:
             _remove(entry)
+    if not is_ours and any(shown[directory] for directory in places.values()):
+        raise OSError(errno.EEXIST, "assay did not make it, and leaves it alone; rename it to get the view", view)
+
+
+def _is_ours(view: str) -> bool:
+    """Whether it is absent, has the .gitignore that we write, or holds nothing but our entries."""
+    if not os.path.lexists(view) or _ignores_all(view):
+        return True
+    if not os.path.isdir(view):
+        return False
+    for folder, folders, files in os.walk(view):
+        paths = [os.path.join(folder, name) for name in folders + files]
+        if any(not _is_own_link(path) and (os.path.islink(path) or not os.path.isdir(path)) for path in paths):
+            return False
+        folders[:] = [name for name in folders if not _is_copy(os.path.join(folder, name))]
+    return True
+
+
+def _ignores_all(view: str) -> bool:
+    try:
+        with open(os.path.join(view, ".gitignore"), errors="replace") as ignore:
+            return ignore.read() == _IGNORE_ALL
+    except OSError:
+        return False
 
 
 def _make_view(view: str) -> None:
@@ -68,6 +95,12 @@ def _make_view(view: str) -> None:
         os.makedirs(view, exist_ok=True)
         with open(os.path.join(view, ".gitignore"), "w") as ignore:
             ignore.write(_IGNORE_ALL)
+
+
+def _is_own_link(entry: str) -> bool:
+    """Ours leads to a case's directory, and has the place in the view that this has in its run."""
+    place = os.path.islink(entry) and place_in_run(os.readlink(entry))
+    return bool(place) and entry.endswith(f"/{VIEW_NAME}/{place}")
 
 
 def _is_copy(entry: str) -> bool:
@@ -82,7 +115,7 @@ def _show(directory: str, entry: str, mode: str) -> None:
         from assay.workspace.copies import make_copy
 
         make_copy(directory, entry, MANIFEST, linking=mode == "hardlink")
-    elif os.path.islink(entry) or not os.path.lexists(entry):
+    elif _is_own_link(entry) or not os.path.lexists(entry):
         os.makedirs(parent, exist_ok=True)
         temporary = f"{entry}.{os.getpid()}.new"
         os.symlink(os.path.relpath(directory, os.path.realpath(parent)), temporary)
@@ -90,7 +123,7 @@ def _show(directory: str, entry: str, mode: str) -> None:
 
 
 def _remove(entry: str) -> None:
-    if os.path.islink(entry):
+    if _is_own_link(entry):
         os.unlink(entry)
     elif _is_copy(entry):
         from assay.workspace.copies import remove_copy
@@ -102,7 +135,7 @@ def _own_entries(view: str) -> Iterator[str]:
     for folder, folders, files in os.walk(view):
         for name in folders + files:
             path = os.path.join(folder, name)
-            if _is_copy(path) or (os.path.islink(path) and place_in_run(os.readlink(path))):
+            if _is_copy(path) or _is_own_link(path):
                 yield path
 
 
@@ -113,9 +146,9 @@ def clear_view(root: str) -> None:
         with contextlib.suppress(OSError):
             while (entry := os.path.dirname(entry)) != view:
                 os.rmdir(entry)
-    with contextlib.suppress(OSError), open(os.path.join(view, ".gitignore"), errors="replace") as ignore:
-        if os.listdir(view) == [".gitignore"] and ignore.read() == _IGNORE_ALL:
-            os.unlink(ignore.name)
+    with contextlib.suppress(OSError):
+        if os.listdir(view) == [".gitignore"] and _ignores_all(view):
+            os.unlink(os.path.join(view, ".gitignore"))
             os.rmdir(view)
 
 
