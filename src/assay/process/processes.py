@@ -1,6 +1,5 @@
 """The processes of one case or fixture. Whoever starts a process here also ends it."""
 
-import itertools
 import math
 import os
 import select
@@ -9,16 +8,14 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 
 from assay.model.problems import AssayError
-from assay.process import tree
+from assay.process import strays, tree
 from assay.process.capture import Lines, Log
 from assay.process.interrupts import OVERRUN_ALLOWANCE_S
 from assay.process.launch import launch
-from assay.process.supervisor import GRACE_S, OWNER_VARIABLE, Child, Supervisor, close_stdin
+from assay.process.supervisor import GRACE_S, Child, Supervisor, close_stdin
 
 # A helper that is about to finish, such as `tee` behind `exec > >(...)`, is no leak.
 SETTLE_S = 0.1
-
-_marks = itertools.count(1)
 
 
 class Processes:
@@ -76,10 +73,16 @@ class Processes:
         merge_stderr: bool,
         long_lived: bool,
     ) -> Child:
-        mark = f"{os.getpid()}.{next(_marks)}" if long_lived else None
+        mark = self.new_mark(long_lived=long_lived)
         if mark:
-            env = {**env, OWNER_VARIABLE: mark}
+            env = {**env, strays.OWNER_VARIABLE: mark}
         return self.adopt(lambda streams: launch(argv, env, cwd, streams), stdin, stdout, merge_stderr, mark)
+
+    def new_mark(self, *, long_lived: bool) -> str | None:
+        """The value of OWNER_VARIABLE for a new child. None if any orphan that nobody else claims must be its own."""
+        if long_lived or not self._supervisor.adopts_orphans:
+            return strays.new_mark()
+        return None
 
     def adopt(
         self,

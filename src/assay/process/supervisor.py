@@ -15,7 +15,7 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from assay.process import tree
+from assay.process import strays, tree
 from assay.process.capture import Log
 from assay.process.interrupts import Interrupts
 from assay.process.readiness import Readiness
@@ -30,9 +30,6 @@ TICK_S = 0.05
 _QUICK_EXIT_MS = 10
 _YOUNG_S = 1.0
 _READ_BYTES = 1 << 16
-
-# Tells whose a daemon is after it has left both its parent and its session.
-OWNER_VARIABLE = "ASSAY_PROCESS_OWNER"
 
 RSS_UNIT = 1 if sys.platform == "darwin" else 1024
 
@@ -57,6 +54,8 @@ class Child:
         self.left_behind: list[str] = []
         self.descriptors: list[int] = []
         self.orphans: set[int] = set()
+        self.last_seen: list[psutil.Process] = []
+        """Its tree at the last look, where orphans are not adopted."""
 
     def count(self, usage: resource.struct_rusage) -> None:
         self.cpu_s += usage.ru_utime + usage.ru_stime
@@ -73,7 +72,7 @@ class Supervisor:
         self._polled: list[Child] = []
         self._poll = Readiness()
         self._poll.register(interrupts.wakeup, select.POLLIN)
-        tree.adopt_orphans()
+        self.adopts_orphans = tree.adopt_orphans()
 
     def watch(self, child: Child, pipes: dict[int, Log]) -> None:
         self._children.append(child)
@@ -196,6 +195,8 @@ class Supervisor:
 
     def members(self, child: Child) -> list[psutil.Process]:
         """The live processes of a child's tree. An orphan that nobody else can claim becomes its own."""
+        if not self.adopts_orphans:
+            return _search_for(child)
         # With no other process of ours alive, one system call settles it.
         if child.exit_code is not None and len(self._children) == 1 and not tree.has_children():
             return []
@@ -231,7 +232,7 @@ class Supervisor:
         for child in self._children:
             if orphan.pid in child.orphans or session == child.pid or session in child.orphans:
                 return child
-        mark = tree.variable_of(orphan, OWNER_VARIABLE)
+        mark = tree.variable_of(orphan, strays.OWNER_VARIABLE)
         return next((child for child in self._children if mark and child.mark == mark), None)
 
     def end(self, child: Child, grace_s: float = GRACE_S) -> None:
@@ -270,6 +271,14 @@ class Supervisor:
             self._close(descriptor)
         close_stdin(child)
         self._children.remove(child)
+
+
+def _search_for(child: Child) -> list[psutil.Process]:
+    # A child that has been reaped gives up its id once its session is empty, and a stranger may then take it.
+    is_taken = child.exit_code is not None and tree.session_of(child.pid) is not None
+    session = None if is_taken else child.pid
+    child.last_seen = strays.find(session, child.mark, time.monotonic() - child.started, child.last_seen)
+    return child.last_seen
 
 
 def close_stdin(child: Child) -> None:

@@ -20,12 +20,16 @@ _PR_SET_CHILD_SUBREAPER = 36
 _MOST_PROBES = 256
 
 
-def adopt_orphans() -> None:
-    """Become the parent of any descendant whose own parent exits, so that setsid cannot hide it."""
-    if sys.platform == "linux":
-        import ctypes
+def adopt_orphans() -> bool:
+    """Become the parent of any descendant whose own parent exits, so that setsid cannot hide it.
 
-        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    False where that cannot be done: on any system but Linux, and under some emulators.
+    """
+    if sys.platform != "linux":
+        return False
+    import ctypes
+
+    return bool(ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0)
 
 
 def has_children() -> bool:
@@ -106,6 +110,18 @@ def signal_group(group: int, number: signal.Signals) -> None:
         os.killpg(group, number)
 
 
+def is_running(pid: int) -> bool:
+    """False for a process that has exited, even if it is yet to be reaped."""
+    import psutil
+
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.AccessDenied:
+        return True
+    except psutil.NoSuchProcess:
+        return False
+
+
 def session_of(pid: int) -> int | None:
     try:
         return os.getsid(pid)
@@ -118,7 +134,8 @@ def variable_of(process: psutil.Process, name: str) -> str | None:
 
     try:
         return process.environ().get(name)
-    except psutil.Error:
+    except (psutil.Error, OSError, SystemError):
+        # On macOS, psutil lets the last two through for a process that may not be read.
         return None
 
 

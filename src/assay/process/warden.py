@@ -16,11 +16,11 @@ import signal
 import struct
 import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import Any, NoReturn
 
 from assay.model.problems import AssayError
-from assay.process import tree
+from assay.process import strays, tree
 from assay.process.channel import Channel, hang_up
 from assay.process.interrupts import STOP_SIGNALS
 from assay.process.limits import more_open_files
@@ -149,7 +149,7 @@ class _Keeper:
         self._workers: set[int] = set()
         # Out of the terminal's reach: the coordinator decides what Ctrl-C means.
         os.setsid()
-        tree.adopt_orphans()
+        self._adopts_orphans = tree.adopt_orphans()
         # Collecting what we inherited would copy its pages, and could close the caller's files.
         gc.freeze()
         gc.enable()
@@ -173,7 +173,7 @@ class _Keeper:
         give_up = time.monotonic() + TEARDOWN_LIMIT_S
         while self._workers and time.monotonic() < give_up:
             self._step(poll, 1000)
-        tree.kill_descendants()
+        self._kill_leftovers(self._workers, sparing=())
 
     def _step(self, poll: "select.poll", timeout_ms: int | None) -> bool:
         """Handle what is ready. False once the coordinator has gone."""
@@ -197,14 +197,21 @@ class _Keeper:
         return True
 
     def _bury(self) -> None:
-        ended_badly = False
+        ended_badly = []
         for pid in list(self._workers):
             reaped, status = os.waitpid(pid, os.WNOHANG)
             if reaped:
                 self._workers.remove(pid)
-                ended_badly = ended_badly or os.waitstatus_to_exitcode(status) != _TIDY_EXIT
+                if os.waitstatus_to_exitcode(status) != _TIDY_EXIT:
+                    ended_badly.append(pid)
         if ended_badly:
-            tree.kill_descendants(sparing=self._workers)
+            self._kill_leftovers(ended_badly, sparing=self._workers)
+
+    def _kill_leftovers(self, workers: Iterable[int], sparing: Collection[int]) -> None:
+        tree.kill_descendants(sparing)
+        if not self._adopts_orphans:
+            for pid in workers:
+                strays.kill_left_by(pid)
 
     def _fork(self, main: WorkerMain, descriptors: list[int]) -> int:
         for descriptor in descriptors:

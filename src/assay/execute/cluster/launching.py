@@ -2,15 +2,16 @@
 
 import contextlib
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, Protocol, Self
 
+from assay.files.trees import remove_tree
 from assay.model.clusters import ClusterRequest, TlsFiles
 from assay.model.problems import AssayError
+from assay.process import tree
 from assay.process.programs import PYTHON_FLAGS
 
 LOOPBACK = "127.0.0.1"
@@ -91,7 +92,7 @@ def private_folder(parent: str) -> Iterator[str]:
     try:
         yield folder
     finally:
-        shutil.rmtree(folder, ignore_errors=True)
+        remove_tree(folder)
 
 
 def end_of_log(path: str) -> str | None:
@@ -143,5 +144,5 @@ class LocalWorkers:
 
     def check(self) -> None:
         # Not reaped, so that its id stays ours until the sweeper has used it.
-        if os.waitid(os.P_PID, self._process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+        if not tree.is_running(self._process.pid):
             raise AssayError(f"the local workers have ended:{end_of_log(self._log) or ''}")

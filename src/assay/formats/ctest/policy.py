@@ -21,7 +21,8 @@ from assay.model.results import Verdict
 from assay.model.status import Status
 from assay.process.launch import describe_exit, launch
 from assay.process.processes import Processes
-from assay.process.supervisor import OWNER_VARIABLE, Child
+from assay.process.strays import OWNER_VARIABLE
+from assay.process.supervisor import Child
 
 LOG = "canary-out.txt"
 _PATTERN_LISTS = ("PASS_REGULAR_EXPRESSION", "FAIL_REGULAR_EXPRESSION", "SKIP_REGULAR_EXPRESSION")
@@ -66,7 +67,7 @@ class CTestPolicy(ExecutionPolicy):
         self._output = output = Transcript(LOG, case.request.secrets)
         services: Processes | None = case.fixtures.get(SERVICES)
         owner = services or case.processes
-        mark = f"{os.getpid()}.{case.spec.id}.{case.attempt}" if services else None
+        mark = owner.new_mark(long_lived=services is not None)
         env = {**case.env, OWNER_VARIABLE: mark} if mark else case.env
         child = owner.adopt(lambda ends: launch(self._command, env, self._folder, ends), os.devnull, output, True, mark)
         try:
