@@ -70,9 +70,7 @@ def test_a_shared_fixture_is_set_up_once_and_a_failed_teardown_is_reported(proje
     project.script(".tc/hooks/global_setup.sh", 'echo up >> "$PROJECT/log"; echo "export WORD=7" > tc-env')
     project.script(".tc/hooks/global_teardown.sh", 'echo down >> "$PROJECT/log"')
     project.suite("s", 'echo "$WORD"', {f"c{number}": (0, 7) for number in range(12)})
-    project.write(
-        "assay.toml", '[targets.t.service]\ncommand = ["sleep", "600"]\nready_command = ["true"]\nstop = ["false"]'
-    )
+    project.write("assay.toml", '[targets.t.service]\ncommand = ["echo", "up"]\nready_output = "up"\nstop = ["false"]')
 
     run = project.assay(*on_cluster, "--target", "t")
 

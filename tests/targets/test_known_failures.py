@@ -136,3 +136,38 @@ def test_a_death_by_signal_is_not_excused_as_a_wrong_answer(listed):
 
     assert run.statuses == {"plain": "fail", "marked": "xfail"}
     assert "known/t.txt:3: 'makred' applies to no case" in run.stderr
+
+
+FAULTY_PLUGIN = """
+    import assay
+
+    def fault(case, name):
+        if case.spec.name == f"s/{name}":
+            raise KeyError(name)
+
+    @assay.hookimpl
+    def assay_runteststart(case):
+        fault(case, "start")
+
+    @assay.hookimpl
+    def assay_runtest_finish(case):
+        fault(case, "finish-wrong")
+"""
+
+
+def test_no_line_excuses_a_case_that_could_not_be_tried_and_none_is_written(listed):
+    listed.write("faulty.py", FAULTY_PLUGIN)
+    listed.suite("s", RUNNER, ["start", "finish-wrong", "crash"])
+    listed.suite("absent", "no-such-program")
+    listed.suite("unready")
+    listed.script("unready/before_each.sh", "exit 1")
+    listed.write("build/CTestTestfile.cmake", 'add_test(gone "/no/such/program")')
+    listed.write("known/t.txt", "error,timeout: *")
+
+    run = listed.assay("run", "--target", "t", "--plugin", "faulty.py", "s", "absent", "unready", "build")
+
+    assert (len(run.statuses), [case["name"] for case in run.report["cases"] if not case["bad"]]) == (6, ["s/crash"])
+    listed.write("known/t.txt", "")
+    listed.assay("run", "--target", "t", "--plugin", "faulty.py", "s", "absent", "unready", "build")
+    assert "could not be tried" in listed.assay("known-failures", "--errors").stdout
+    assert [line.partition("  #")[0] for line in listed.lines("known/t.txt")] == ["error: s/crash"]

@@ -111,7 +111,7 @@ def test_a_service_starts_once_on_a_port_of_its_own_and_is_stopped(web):
         ('service = { command = ["sh", "-c", "echo no disk >&2; exit 4", "${port}"] }', "no disk", 1),
         ('service = { command = ["sleep", "60"], ready_output = "up", timeout = 0.3 }', "not ready after 0.3 s", 1),
         ('service = { ready_url = "tcp://127.0.0.1:${port}", timeout = "300ms" }', "Connection refused", 1),
-        ('service = { command = ["nowhere"], ready_command = ["true"] }', "no program named 'nowhere'", 1),
+        ('service = { command = ["nowhere"], ready_command = ["false"] }', "no program named 'nowhere'", 1),
         ('uri = "${NOT_SET}"', "needs ${NOT_SET}, which is not set", 2),
     ],
     ids=["exits", "silent", "closed", "missing", "unset"],
@@ -128,17 +128,6 @@ def test_an_unreachable_target_fails_its_own_column_only(web, table, said, exit_
         **{(f"s/{name}", "down"): "blocked" for name in "ab"},
     }
     assert (run.exit_code, said in run.output) == (exit_code, True)
-
-
-def test_a_service_that_crashes_is_never_excused(web):
-    web.scenario("s", "crash", 0, 1)
-    web.write("assay.toml", served("x", "known_failures = 'known.txt'"))
-    web.write("known.txt", "s/crash")
-
-    run = web.assay("run", "--target", "x", "-j1")
-
-    assert (run.status_of("s/crash", "x"), run.status_of("service (teardown)", "x")) == ("xfail", "error")
-    assert (run.exit_code, "exited with status 3 during the run" in run.stdout) == (1, True)
 
 
 def test_a_service_dies_with_assay(web):
@@ -178,22 +167,6 @@ def test_a_mistake_in_a_target_has_its_line(project, table, said):
     run = project.assay("run", "--target", "a")
 
     assert (run.exit_code, "assay.toml:2:" in run.stderr, said in run.stderr) == (2, True, True)
-
-
-def test_a_detached_server_that_crashes_is_never_excused(web):
-    web.scenario("s", "crash", 0, 1)
-    detached = served("x", "known_failures = 'known.txt'").replace(
-        f'command = ["{sys.executable}", "server.py", "${{port}}"]',
-        f'command = ["sh", "-c", "{sys.executable} server.py ${{port}} &"]\nstop = ["true"]',
-    )
-    web.write("assay.toml", detached)
-    web.write("known.txt", "s/crash")
-
-    run = web.assay("run", "--target", "x", "-j1")
-
-    assert (run.exit_code, "no longer answered" in run.stdout) == (1, True)
-    web.assay("run", "--target", "x", "-j1")
-    assert web.assay("report", "--compare").exit_code == 1
 
 
 def test_only_does_not_trust_a_result_from_before_the_targets_settings_changed(project):

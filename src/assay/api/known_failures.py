@@ -10,13 +10,14 @@ from assay.api.options import ProjectOptions
 from assay.api.project import Project
 from assay.api.target_tables import Declared
 from assay.api.targets import choose, known_failures_path
-from assay.execute.known_failures import mark_needed
-from assay.files.atomic import write_atomically
+from assay.execute.known_failures import is_excusable, mark_needed
 from assay.files.known_failures import format_line, parse_known_failures
+from assay.files.recording import record, replacing
 from assay.files.text import decode, encode_like, read_bytes
 from assay.model.paths import from_here
 from assay.model.problems import AssayError
 from assay.model.results import Result
+from assay.model.secrets import Secrets
 from assay.model.status import Status
 from assay.model.targets import KnownFailure
 
@@ -30,6 +31,8 @@ class Rewritten(NamedTuple):
     removed: int
     left_out: Sequence[str]
     """The cases that ended in an error or a timeout, and were not listed."""
+    untried: Sequence[str] = ()
+    """The bad cases that no line could excuse."""
 
 
 def write_known_failures(
@@ -62,8 +65,8 @@ def _own_status(result: Result) -> Status:
 def _rewrite(target: Declared, results: Sequence[Result], root: str, errors: bool) -> Rewritten:
     path = known_failures_path(target, root) or ""
     shown = from_here(path)
-    saved = read_bytes(path, shown) if os.path.lexists(path) else b""
-    text = decode(saved, shown)
+    saved = read_bytes(path, shown) if os.path.lexists(path) else None
+    text = decode(saved or b"", shown)
     line_end = "\r\n" if "\r\n" in text else "\n"
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     known = parse_known_failures(text, shown)
@@ -77,8 +80,10 @@ def _rewrite(target: Declared, results: Sequence[Result], root: str, errors: boo
         return format_line(result.name, marks, entry.reason if entry else result.reason.partition("\n")[0][:100])
 
     def to_list(result: Result, entry: KnownFailure | None) -> bool:
+        if not is_excusable(result):
+            return False
         if mark := mark_needed(result):
-            return errors and not result.inexcusable and not (entry and mark in entry.marks)
+            return errors and not (entry and mark in entry.marks)
         return entry is None and _own_status(result) in _WRONG
 
     new, removed = [], 0
@@ -86,15 +91,13 @@ def _rewrite(target: Declared, results: Sequence[Result], root: str, errors: boo
         mended = [r for r in own if _own_status(r) is Status.PASS and entry and "flaky" not in entry.marks]
         if entry and (mended or any(to_list(result, entry) and result.name == entry.pattern for result in own)):
             # A glob that no longer holds gives way to the names for which it still does.
-            lines[entry.line] = [line_for(r, entry) for r in own if _own_status(r) in (*_WRONG, *_NO_ANSWER)]
+            still_bad = [result for result in own if _own_status(result) in (*_WRONG, *_NO_ANSWER)]
+            lines[entry.line] = [line_for(result, entry) for result in still_bad if is_excusable(result)]
             removed += bool(mended)
         else:
             new += [line_for(result, entry) for result in own if to_list(result, entry)]
     text = "".join(line + line_end for group in (*lines.values(), new) for line in group)
-    try:
-        os.makedirs(os.path.dirname(path), exist_ok=True)
-        write_atomically(path, encode_like(text, saved))
-    except OSError as error:
-        raise AssayError(f"cannot be written: {error.strerror}", shown) from None
-    left_out = [] if errors else [result.name for result in results if result.bad and mark_needed(result)]
-    return Rewritten(shown, len(new), removed, left_out)
+    record(path, replacing(saved, encode_like(text, saved or b"")), Secrets())
+    left_out = [r.name for r in results if r.bad and mark_needed(r) and is_excusable(r) and not errors]
+    untried = [result.name for result in results if result.bad and not is_excusable(result)]
+    return Rewritten(shown, len(new), removed, left_out, untried)

@@ -17,8 +17,10 @@ _MOST_NAMED = 10
 @project_options
 def known_failures_command(**options: Any) -> None:
     """Write targets' known failures from the last run."""
-    for path, added, removed, left_out in write_known_failures(**options):
+    for path, added, removed, left_out, untried in write_known_failures(**options):
         print(f"{one_line(path)}: added {plural(added, 'line')}, removed {removed}")
         if left_out:
             names = in_brief(left_out, _MOST_NAMED)
             print(f"  not listed, since they ended in an error or a timeout (--errors lists them): {names}")
+        if untried:
+            print(f"  not listed, since they could not be tried: {in_brief(untried, _MOST_NAMED)}")

@@ -15,11 +15,11 @@ from assay.execute.policy import ExecutionPolicy, SubprocessExecutionPolicy
 from assay.execute.space import ExecutionSpace
 from assay.model.differences import Difference
 from assay.model.paths import relative
-from assay.model.problems import BrokenTest
+from assay.model.problems import AssayError, BrokenTest
 from assay.model.records import freeze
 from assay.model.results import Result, Verdict
 from assay.model.specs import TestSpec
-from assay.model.status import GOOD, Status
+from assay.model.status import FAILED, GOOD, Status
 from assay.plugins.manager import as_error
 from assay.process.capture import shorten
 from assay.process.interrupts import Cancelled, Overrun
@@ -95,6 +95,7 @@ class TestCase:
         )
         self.processes = Processes(environment.supervisor)
         self.execution_policy: ExecutionPolicy | None = None
+        self.before_judging: Callable[[TestSpec], None] | None = None
         self.timekeeper = Timekeeper()
         self.status: Status | None = None
         self.reason = ""
@@ -108,7 +109,7 @@ class TestCase:
         self._environment = environment
         self._warnings: list[str] = []
         self._digest = digest
-        self._ready = self._stopped = self._inexcusable = False
+        self._ready = self._stopped = self._inexcusable = self._untried = False
 
     def set_status(self, status: Status | str, reason: str = "") -> None:
         """Overrule the verdict. A case that the runner had to stop stays as it is."""
@@ -147,6 +148,7 @@ class TestCase:
 
     def setup(self) -> None:
         self._ready = self._guarded("set-up failed", self._set_up, cancellable=True)
+        self._untried |= not self._ready or self.status in FAILED
 
     def run(self) -> None:
         if not self._ready:
@@ -155,11 +157,11 @@ class TestCase:
         if self.status is None:
             self._guarded("running it failed", self._execute, cancellable=True)
         if self._environment.has_finish_hooks and self.status is not Status.CANCELLED:
-            self._guarded("assay_runtest_finish failed", self._finish, cancellable=False)
+            self._untried |= not self._guarded("assay_runtest_finish failed", self._finish, cancellable=False)
 
     def teardown(self) -> None:
         if policy := self.execution_policy:
-            self._guarded("teardown failed", lambda: policy.teardown(self), cancellable=False)
+            self._untried |= not self._guarded("teardown failed", lambda: policy.teardown(self), cancellable=False)
         self._learn_secrets()
         self.processes.close()
         if leaks := self.processes.leaks():
@@ -201,6 +203,8 @@ class TestCase:
         if late:
             self._stop(Status.TIMEOUT, self._timeout_reason())
         else:
+            if self.before_judging:
+                self.before_judging(self.spec)
             verdict = policy.judge(self, outcome)
             if not isinstance(verdict, Verdict):
                 raise TypeError(f"judge() returned {verdict!r}, not a Verdict")
@@ -223,9 +227,12 @@ class TestCase:
         except Cancelled:
             self._stop(Status.CANCELLED, "stopped before it finished")
         except Overrun:
+            self._untried = True
             self._stop(Status.TIMEOUT, f"{self._timeout_reason()}, in assay's worker: a slow pattern or plugin?")
         except BaseException as error:
             self._inexcusable |= isinstance(error, BrokenTest)
+            # Only an AssayError speaks of the target. Anything else is a fault in a plugin, or in assay.
+            self._untried |= not isinstance(error, AssayError)
             message = str(as_error(error, context))
             if self.status is None or self.status in GOOD or self.status is Status.SKIP:
                 self.set_status(Status.ERROR, message)
@@ -274,4 +281,5 @@ class TestCase:
             self._environment.worker,
             evidence=tuple(self.evidence.items),
             inexcusable=self._inexcusable,
+            untried=self._untried,
         )

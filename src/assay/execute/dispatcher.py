@@ -10,7 +10,7 @@ from operator import attrgetter
 from typing import Any
 
 from assay.execute.backend import Backend, Handle
-from assay.execute.fixtures import fixture_error
+from assay.execute.fixtures import blamed_spec, fixture_error
 from assay.execute.ledger import Ledger
 from assay.execute.messages import Batch, Began, Done, Halt, Host, Lost, Returned, TearDown
 from assay.execute.resources import Allocation
@@ -176,6 +176,7 @@ class Dispatcher:
                 {spec.id: folder for spec in specs if (folder := self._in_place.get((spec.id, first.target)))},
                 {spec.id for spec in specs if request.update and (spec.id, first.target) in self._brought_along},
                 backend.pace.hold_s,
+                alone=first.alone,
             )
             self._busy.add(worker)
             backend.submit(worker, batch, flight, flight.allocation.demand)
@@ -273,6 +274,7 @@ class Dispatcher:
             if self._ledger.may_repeat and (again := self._ledger.retry_of(unit.specs, unit.target)):
                 unit.specs = again
                 unit.attempt += 1
+                unit.alone = unit.alone or self._ledger.lost_service(again, unit.target)
                 self._scheduler.add(unit)
             elif unit.dependents:
                 self._admit(self._scheduler.complete(unit))
@@ -287,8 +289,8 @@ class Dispatcher:
         if isinstance(errand, _Flight):
             self._salvage(errand, Status.TIMEOUT if lost.overran else Status.ERROR, cause)
         elif hosted and hosted.fixture and not lost.orderly:
-            name = hosted.fixture.name
-            self._ledger.record(fixture_error(name, hosted.specs[0], hosted.target, cause, time.time()))
+            name, spec = hosted.fixture.name, blamed_spec(hosted.fixture, hosted.specs[0])
+            self._ledger.record(fixture_error(name, spec, hosted.target, cause, time.time()))
             if errand:
                 self._hosted(hosted, Done(failure=f"{name} failed"))
         elif errand:

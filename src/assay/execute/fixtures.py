@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
 import pickle
 import time
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from assay.execute.environment import Environment
 from assay.execute.messages import AtFixture, FixtureDone
@@ -18,6 +19,9 @@ from assay.model.status import Status
 from assay.plugins.manager import as_error
 from assay.process.interrupts import Cancelled, Overrun
 from assay.process.processes import Processes
+
+if TYPE_CHECKING:
+    from assay.execute.services import TargetService
 
 # Beyond this many, the worker-scoped fixture that has gone unused the longest is torn down.
 MAX_WORKER_FIXTURES = 16
@@ -76,10 +80,11 @@ class LiveFixture:
         self.failure: str | None = None
         self._environment = environment
         self._fixture = fixture
-        self._spec = spec
+        self._spec = blamed_spec(fixture, spec)
         self._target = target
         self._context = FixtureContext(environment, fixture, spec, target, earlier)
         self._instance: Fixture | None = None
+        self._service: TargetService | None = None
 
     def create(self) -> None:
         self._guarded(self._fixture.name, self._create, cancellable=False)
@@ -95,11 +100,29 @@ class LiveFixture:
             self._guarded(f"{self._fixture.name} (teardown)", self._instance.teardown, cancellable=False)
         self._context.processes.close()
 
+    @property
+    def descriptors(self) -> list[int]:
+        """Where cases ask after it, if it is a target's service."""
+        return [self._service.listener.fileno()] if self._service and self._service.listener else []
+
+    def answer_a_case(self) -> None:
+        if self._service and self._service.listener:
+            self._service.listener.answer_one(self._answer)
+
+    def _answer(self, **question: Any) -> Any:
+        assert self._service
+        started = time.time()
+        try:
+            return self._service.answer(**question)
+        except AssayError as error:
+            self._fail(self._fixture.name, str(error), started)
+            return None
+
     def _create(self) -> None:
         if self._fixture == TARGET_SERVICE:
             from assay.execute.services import TargetService
 
-            self._instance = TargetService(self._context)
+            self._instance = self._service = TargetService(self._context)
             return
         self._instance = self._environment.plugins.hook.assay_fixture(spec=self._fixture, context=self._context)
         if self._instance is None:
@@ -132,6 +155,9 @@ class LiveFixture:
             os.fchdir(self._environment.home)
             self._environment.learn_secrets(self._context.env)
             self._environment.send(FixtureDone())
+        self._fail(name, reason, started)
+
+    def _fail(self, name: str, reason: str, started: float) -> None:
         self.failure = f"{name} failed"
         output = {
             "stdout": self._context.stdout,
@@ -141,13 +167,18 @@ class LiveFixture:
         self._environment.send(fixture_error(name, self._spec, self._target, reason, started, **output))
 
 
+def blamed_spec(fixture: FixtureSpec, spec: TestSpec) -> TestSpec:
+    """The case under whose suite a fixture's failure is listed. A target's service belongs to no suite."""
+    return dataclasses.replace(spec, suite="") if fixture == TARGET_SERVICE else spec
+
+
 def fixture_error(name: str, spec: TestSpec, target: str | None, reason: str, started: float, **output: Any) -> Result:
+    """A service's id begins with a slash, which sets it apart from that of a suite named `service`."""
     return Result(
-        fixture_id(name),
+        fixture_id(name) if spec.suite else fixture_id(f"/{name}"),
         name,
         spec.format,
-        # A target's service belongs to no suite.
-        "" if name.partition(" (")[0] == TARGET_SERVICE.name else spec.suite,
+        spec.suite,
         target,
         Status.ERROR,
         reason,

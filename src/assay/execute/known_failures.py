@@ -3,8 +3,11 @@
 import dataclasses
 
 from assay.model.results import Result
-from assay.model.status import Status
+from assay.model.status import FAILED, Status
 from assay.model.targets import KnownFailure
+
+# What a shell, or `env` in a #! line, exits with if it cannot find or start a program.
+_NOT_STARTED = (126, 127)
 
 
 def describe(entry: KnownFailure, path: str) -> str:
@@ -19,10 +22,16 @@ def mark_needed(result: Result) -> str | None:
     return status.value if status in (Status.ERROR, Status.TIMEOUT) else None
 
 
+def is_excusable(result: Result) -> bool:
+    """Whether the case was really tried, so that its verdict speaks of the target."""
+    not_started = result.exit_code in _NOT_STARTED and (result.unlisted_status or result.status) in FAILED
+    return not (result.inexcusable or result.untried or not_started)
+
+
 def apply_known_failure(result: Result, entry: KnownFailure, path: str) -> Result:
     """A wrong answer is excused. No answer at all, only where the line says so."""
-    if result.inexcusable:
-        note = f"{path}:{entry.line} lists this case, but no line excuses a failed clean-up or a broken test"
+    if not is_excusable(result):
+        note = f"{path}:{entry.line} lists this case, but no line excuses a broken test, set-up, clean-up or service"
         return dataclasses.replace(result, warnings=(*result.warnings, note))
     status, flaky = result.status, "flaky" in entry.marks
     mark = mark_needed(result)

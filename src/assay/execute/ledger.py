@@ -2,6 +2,7 @@
 
 import dataclasses
 import time
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 
 from assay.execute.messages import Upstream
@@ -28,8 +29,11 @@ class Ledger:
         self.any_bad = False
         self._report = report
         self._request = request
-        self.may_repeat = bool(request.retries or request.timeout_retries or request.repeat > 1)
+        has_retries = request.retries or request.timeout_retries or request.repeat > 1
+        self.may_repeat = bool(has_retries or request.served_targets)
         self._failed_before: set[Key] = set()
+        self._void_attempts = Counter[Key]()
+        """Those that the loss of a service spoiled. They count neither as tries nor as failures."""
         self._earlier = earlier
         self._emit = emit
         self._final: dict[Key, Result] = {}
@@ -52,7 +56,9 @@ class Ledger:
             result, previous, may_retry = previous, None, False
         if previous:
             self._report.retried.append(previous)
-            if previous.bad:
+            if previous.service_lost:
+                self._void_attempts[key] += 1
+            elif previous.bad:
                 self._failed_before.add(key)
         if result.good and key in self._failed_before:
             result = dataclasses.replace(result, flaky=True)
@@ -66,14 +72,20 @@ class Ledger:
 
     def _wants_another_attempt(self, result: Result) -> bool:
         request = self._request
+        if result.service_lost:
+            return True
         if result.unlisted_status or result.inexcusable:
             return False
+        attempt = result.attempt - self._void_attempts[result.key]
         if result.good:
-            return result.attempt < request.repeat
+            return attempt < request.repeat
         retries = max(request.retries, request.timeout_retries if result.status is Status.TIMEOUT else 0)
-        return result.status in FAILED and result.attempt <= retries and not result.is_fixture
+        return result.status in FAILED and attempt <= retries and not result.is_fixture
 
     def _check_replay(self, result: Result) -> None:
+        if result.service_lost:
+            # The case that the replay is for is spoiled with it, and runs again.
+            return
         if result.inexcusable and not self._final[result.key].inexcusable:
             self._emit(Notice(Problem(f"{result.label}, replayed for a retry: {result.reason}"), is_error=True))
         elif result.status in FAILED and self._final[result.key].good:
@@ -120,6 +132,11 @@ class Ledger:
                 else:
                     self.record(held)
         return list(specs[: max(failed) + 1]) if replays else [specs[index] for index in failed]
+
+    def lost_service(self, specs: Sequence[TestSpec], target: str | None) -> bool:
+        """Whether that is why one of these cases runs again."""
+        attempts = (self._to_retry.get((spec.id, target)) for spec in specs)
+        return any(attempt.service_lost for attempt in attempts if attempt)
 
     def close(self, jobs: Sequence[Job], status: Status, reason: str) -> None:
         """Give every job that still lacks a result this one, and put the report's results in the jobs' order."""

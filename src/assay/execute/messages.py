@@ -49,6 +49,8 @@ class Batch(NamedTuple):
     again: bool = False
     """These cases were cut short elsewhere, and may have left directories."""
     has_rest: bool = False
+    alone: bool = False
+    """No other case runs meanwhile, so if the target's service goes down, that is the running case's doing."""
 
 
 class Rest(NamedTuple):

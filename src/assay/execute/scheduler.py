@@ -30,7 +30,7 @@ def shared_fixtures(spec: TestSpec, target: str | None, served: Container[str]) 
 class Unit:
     """What is scheduled as a whole: one case, a group, or the set-up of a shared fixture."""
 
-    __slots__ = ("attempt", "cost_ms", "dependents", "fixture", "order", "specs", "target", "waiting")
+    __slots__ = ("alone", "attempt", "cost_ms", "dependents", "fixture", "order", "specs", "target", "waiting")
 
     def __init__(self, order: int, target: str | None, fixture: FixtureSpec | None = None) -> None:
         self.order = order
@@ -39,6 +39,7 @@ class Unit:
         self.specs: list[TestSpec] = []
         """For a fixture, the first case that needs it."""
         self.attempt = 1
+        self.alone = False
         self.cost_ms = 0.0
         self.waiting = 0
         self.dependents: Sequence[Unit] = ()
@@ -52,7 +53,7 @@ class Unit:
     def defer(self, size: int) -> None:
         """Move the last `size` cases into a unit that follows this one, and that its dependents wait for."""
         rest = Unit(self.order, self.target)
-        rest.attempt, rest.cost_ms = self.attempt, self.cost_ms
+        rest.attempt, rest.cost_ms, rest.alone = self.attempt, self.cost_ms, self.alone
         self.specs, rest.specs = self.specs[:-size], self.specs[-size:]
         self.dependents, rest.dependents = (), self.dependents
         rest.follow(self)
@@ -61,12 +62,12 @@ class Unit:
     def demand(self) -> Demand:
         first = self.specs[0]
         if len(self.specs) == 1:
-            return Demand(first.needs, first.locks, first.exclusive)
+            return Demand(first.needs, first.locks, first.exclusive or self.alone)
         needs, *later_needs = dict.fromkeys(spec.needs for spec in self.specs)
         return Demand(
             needs,
             tuple(sorted({lock for spec in self.specs for lock in spec.locks})),
-            any(spec.exclusive for spec in self.specs),
+            self.alone or any(spec.exclusive for spec in self.specs),
             tuple(later_needs),
         )
 

@@ -1,62 +1,213 @@
-"""A target's own service: started once for the run, checked for readiness, and stopped."""
+"""A target's own service: started for the run, started again if it crashes, and stopped."""
 
 from __future__ import annotations
 
-import os
-import socket
-import time
 from collections.abc import Sequence
-from urllib.parse import unquote, urlsplit
+from dataclasses import dataclass, field
+from typing import Any
 
 from assay.execute.fixtures import Fixture, FixtureContext
+from assay.execute.service_watch import Contact, Listener
 from assay.model.problems import AssayError
 from assay.model.targets import Service
+from assay.process import probes
+from assay.process.capture import shorten
 from assay.process.launch import describe_exit, last_line
+from assay.process.polling import poll
+from assay.process.servers import NotReady, PortTaken, start_server
 from assay.process.supervisor import Child
 
+MAX_LOSSES_IN_A_ROW = 20
 _PROBE_S = 2.0
+_STDERR_CHARACTERS = 4096
+# A service may answer and die a moment later. Around a case that runs alone, it has this long to do so.
+_SETTLE_S = 0.25
+
+
+@dataclass
+class _Loss:
+    what: str
+    after_case: str | None
+    output: tuple[str, str]
+    witnesses: set[str] = field(default_factory=set)
+    """The cases that were running."""
 
 
 class TargetService(Fixture):
+    """Cases ask after it before and after they run: see `assay.execute.service_watch`."""
+
     def __init__(self, context: FixtureContext) -> None:
         assert context.target
+        self.listener: Listener | None = None
         self._context = context
         self._problem = context.target.problem
         self._service = context.target.service or Service()
+        self._address = probes.address_of(self._service.ready_url)
         self._child: Child | None = None
-        self._ready = False
+        self._is_up = self._has_given_up = False
+        self._obstacle: str | None = None
+        self._losses: list[_Loss] = []
+        self._losses_in_a_row = 0
+        self._culprits: set[str] = set()
+        self._last_case: str | None = None
 
-    def setup(self) -> None:
+    def setup(self) -> Contact:
         if self._problem:
             raise AssayError(self._problem.message, self._problem.path, self._problem.line, help=self._problem.help)
-        context, service = self._context, self._service
-        if service.command:
-            self._child = context.processes.start(service.command, env=context.env, cwd=context.request.root)
-        deadline = time.monotonic() + service.timeout_s
-        pause = 0.01
-        while True:
-            obstacle = self._obstacle(min(max(deadline - time.monotonic(), 0.1), _PROBE_S))
-            # Even if something answered: it may be a stranger on the same port.
-            self._fail_if_gone("before it was ready")
-            if obstacle is None:
-                self._ready = True
-                return
-            if time.monotonic() >= deadline:
-                self._keep_output()
-                remedy = "`timeout` in the target's service table allows it longer"
-                raise AssayError(f"the service was not ready after {service.timeout_s:g} s: {obstacle}", help=remedy)
-            context.processes.wait(lambda: False, pause)
-            pause = min(pause * 1.5, 0.25)
+        self._start()
+        self.listener = Listener()
+        return self.listener.contact
 
-    def _obstacle(self, seconds: float) -> str | None:
-        service, child = self._service, self._child
-        if service.ready_output and not (child and service.ready_output in child.stdout.text() + child.stderr.text()):
-            return f"it has not printed {service.ready_output!r}"
-        return self._unanswered(seconds)
+    # Starting
+
+    def _start(self) -> None:
+        service, processes = self._service, self._context.processes
+        if service.command:
+            self._start_command()
+        elif not poll(processes, self._is_ready, service.timeout_s, longest_pause_s=0.25):
+            raise self._too_slow()
+        self._is_up = True
+
+    def _start_command(self) -> None:
+        context, service = self._context, self._service
+        # Elsewhere the port may be a proxy's, which is always open.
+        is_local = self._address and probes.is_this_machine(self._address[0])
+        if not is_local and (service.ready_url or service.ready_command):
+            self._refuse_a_stranger()
+
+        def launch() -> Child:
+            self._child = context.processes.start(service.command, env=context.env, cwd=context.request.root)
+            return self._child
+
+        try:
+            start_server(
+                context.processes,
+                launch,
+                name="the service",
+                address=self._address if is_local else None,
+                timeout_s=service.timeout_s,
+                is_ready=lambda _: self._is_ready(),
+                has_died=self._has_died,
+            )
+        except NotReady as error:
+            self._keep_output()
+            if self._has_died(error.child):
+                raise
+            raise self._too_slow() from None
+
+    def _refuse_a_stranger(self) -> None:
+        if self._unanswered(_PROBE_S) is None:
+            check = "ready_url" if self._service.ready_url else "ready_command"
+            raise PortTaken(
+                f"{check} holds before the service has been started, so another server would be tested",
+                help="stop that server, or leave out `command` to test it",
+            )
+
+    def _is_ready(self) -> bool:
+        wanted, child = self._service.ready_output, self._child
+        if wanted and not (child and wanted in child.stdout.text() + child.stderr.text()):
+            self._obstacle = f"it has not printed {wanted!r}"
+        else:
+            self._obstacle = self._unanswered(min(self._service.timeout_s, _PROBE_S))
+        return self._obstacle is None
+
+    def _too_slow(self) -> AssayError:
+        message = f"the service was not ready after {self._service.timeout_s:g} s: {self._obstacle}"
+        return AssayError(message, help="`timeout` in the target's service table allows it longer")
+
+    # Answering cases
+
+    def answer(self, settle: bool, after: dict[str, Any] | None = None) -> int | list[str] | None:
+        """Before a case, the generation; None if the service is down for good, and AssayError the first time.
+
+        After one, how the service was lost and its stderr; None if it was not.
+        """
+        if settle:
+            self._context.processes.wait(lambda: False, _SETTLE_S)
+        return self._after_case(**after) if after else self._before_case()
+
+    def _before_case(self) -> int | None:
+        if self._has_given_up:
+            return None
+        self._look(thorough=False)
+        if not self._is_up:
+            self._has_given_up = True
+            self._restart()
+            self._has_given_up = False
+        return len(self._losses)
+
+    def _restart(self) -> None:
+        what = self._losses[-1].what
+        if self._losses_in_a_row >= MAX_LOSSES_IN_A_ROW:
+            self._keep_output()
+            raise AssayError(f"{what}, and is not started again: no case has ended in {MAX_LOSSES_IN_A_ROW} starts")
+        # There may be nothing left to stop, so a failure of `stop` is no news.
+        self._stop()
+        try:
+            self._start()
+        except AssayError as error:
+            raise AssayError(f"{what}, and did not come back: {error.problem.headline}") from None
+
+    def _after_case(self, name: str, generation: int, alone: bool, thorough: bool) -> list[str] | None:
+        self._look(thorough=thorough or alone)
+        if generation == len(self._losses):
+            self._losses_in_a_row, self._last_case = 0, name
+            return None
+        for loss in self._losses[generation:]:
+            loss.witnesses.add(name)
+        if alone:
+            self._culprits.add(name)
+        loss = self._losses[generation]
+        return [loss.what, shorten(loss.output[1], _STDERR_CHARACTERS)]
+
+    def _look(self, *, thorough: bool) -> None:
+        if self._is_up and (what := self._exit() or self._silence(thorough=thorough)):
+            self._is_up = False
+            self._losses_in_a_row += 1
+            self._losses.append(_Loss(what, self._last_case, self._output()))
+
+    # Signs of life
+
+    def _has_died(self, child: Child) -> bool:
+        if child.exit_code != 0:
+            return child.exit_code is not None
+        # A command may put its server in the background, or hand it to something else that `stop` talks to.
+        return not (self._service.stop or self._context.processes.has_survivors(child))
+
+    def _exit(self) -> str | None:
+        self._context.processes.refresh()
+        if self._child and self._has_died(self._child):
+            return f"the service {describe_exit(self._child.exit_code or 0)}"
+        return None
+
+    def _silence(self, *, thorough: bool) -> str | None:
+        """Only a refusal counts, since a busy server may be slow. What takes long is asked only if `thorough`."""
+        service = self._service
+        if self._address and (service.command or thorough):
+            if thorough:
+                probes.await_hang_up(self._address)
+            obstacle = "its port is closed" if probes.refuses(self._address) else None
+        elif service.ready_command and thorough:
+            obstacle = self._lasting_obstacle()
+        else:
+            return None
+        if obstacle is None:
+            return None
+        # A dying process closes its port first, and its exit status says more.
+        if child := self._child:
+            self._context.processes.wait(lambda: child.exit_code is not None, _SETTLE_S)
+        return self._exit() or f"the service stopped answering ({obstacle})"
+
+    def _lasting_obstacle(self) -> str | None:
+        for pause_s in (0, 0.2, 0.5):
+            self._context.processes.wait(lambda: False, pause_s)
+            if (obstacle := self._unanswered(_PROBE_S)) is None:
+                break
+        return obstacle
 
     def _unanswered(self, seconds: float) -> str | None:
         service = self._service
-        if service.ready_url and (obstacle := _probe(service.ready_url, seconds)):
+        if service.ready_url and (obstacle := probes.why_not_ready(service.ready_url, seconds)):
             return f"{service.ready_url}: {obstacle}"
         if service.ready_command and (obstacle := self._run(service.ready_command)):
             return f"its ready_command {obstacle}"
@@ -73,63 +224,43 @@ class TargetService(Fixture):
         how = f"was still running after {limit_s:g} s" if child.timed_out else describe_exit(child.exit_code or 0)
         return f"{how}: {said}" if said else how
 
-    def _fail_if_gone(self, when: str) -> None:
-        child, processes = self._child, self._context.processes
-        processes.refresh()
-        if child is None or child.exit_code is None:
-            return
-        # A command may put its server in the background, or hand it to something else that `stop` talks to.
-        if child.exit_code == 0 and (self._service.stop or processes.has_survivors(child)):
-            return
-        self._keep_output()
-        raise AssayError(f"the service {describe_exit(child.exit_code)} {when}")
-
-    def _fail_if_silent(self) -> None:
-        """A server that is not our own process can be seen to have died only by asking it."""
-        for pause in (0, 0.2, 0.5):
-            self._context.processes.wait(lambda: False, pause)
-            if (obstacle := self._unanswered(_PROBE_S)) is None:
-                return
-        self._keep_output()
-        raise AssayError(f"the service no longer answered at the end of the run: {obstacle}")
+    def _output(self) -> tuple[str, str]:
+        return (self._child.stdout.text(), self._child.stderr.text()) if self._child else ("", "")
 
     def _keep_output(self) -> None:
-        if self._child:
-            self._context.stdout, self._context.stderr = self._child.stdout.text(), self._child.stderr.text()
+        self._context.stdout, self._context.stderr = self._output()
+
+    # Stopping
 
     def teardown(self) -> None:
+        if self.listener:
+            self.listener.close()
         try:
-            if self._ready:
-                # What its cases found after that, known failures included, says nothing of the target.
-                self._fail_if_gone("during the run")
-                self._fail_if_silent()
+            if not self._has_given_up:
+                self._account_for_losses()
         finally:
-            failure = self._run(self._service.stop) if self._child and self._service.stop else None
+            failure = self._stop()
         if failure:
             raise AssayError(f"the service's stop command {failure}")
 
+    def _account_for_losses(self) -> None:
+        """A loss that no case was made to answer for still spoils the run."""
+        self._look(thorough=False)
+        for loss in self._losses:
+            if loss.witnesses.isdisjoint(self._culprits):
+                self._context.stdout, self._context.stderr = loss.output
+                when = f", after {loss.after_case} had ended" if loss.after_case else ""
+                raise AssayError(f"{loss.what} during the run{when}; no case brought that about when run alone")
+        if self._is_up and (obstacle := self._lasting_obstacle()):
+            self._keep_output()
+            raise AssayError(f"the service no longer answered at the end of the run: {obstacle}")
 
-def _probe(url: str, seconds: float) -> str | None:
-    """Why the address is not ready. Goes straight there: a proxy's answer would say nothing of the service."""
-    parts = urlsplit(url)
-    try:
-        if parts.scheme == "tcp":
-            socket.create_connection((parts.hostname, parts.port or 0), seconds).close()
+    def _stop(self) -> str | None:
+        """Gives how the `stop` command failed, if it did."""
+        child, self._child = self._child, None
+        if child is None:
             return None
-        import base64
-        import http.client
-
-        kind = http.client.HTTPSConnection if parts.scheme == "https" else http.client.HTTPConnection
-        connection = kind(parts.hostname or "", parts.port, timeout=seconds)
-        login = base64.b64encode(os.fsencode(unquote(f"{parts.username}:{parts.password or ''}"))).decode()
         try:
-            path = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
-            connection.request("GET", path, headers={"Authorization": f"Basic {login}"} if parts.username else {})
-            status = connection.getresponse().status
-        except http.client.HTTPException as error:
-            return f"the answer is not HTTP ({type(error).__name__})"
+            return self._run(self._service.stop) if self._service.stop else None
         finally:
-            connection.close()
-    except OSError as error:
-        return error.strerror or str(error)
-    return None if status < 400 else f"HTTP status {status}"
+            self._context.processes.end(child)

@@ -14,10 +14,11 @@ from assay.execute.environment import Environment
 from assay.execute.fixtures import FixtureStore, LiveFixture
 from assay.execute.known_failures import apply_known_failure, describe
 from assay.execute.messages import Alive, Batch, Configure, Done, Host, Rest, Returned, Stop, TearDown, packed
+from assay.execute.service_watch import ServiceWatch
 from assay.files.trees import remove_tree
 from assay.model.problems import Problem
 from assay.model.results import Result
-from assay.model.specs import Scope, TestSpec
+from assay.model.specs import TARGET_SERVICE, Scope, TestSpec
 from assay.model.status import Status
 from assay.process.channel import Channel
 from assay.process.interrupts import Cancelled, Interrupts
@@ -46,6 +47,7 @@ class _Worker:
         self._digests: dict[str, str] = {}
         self._busy = self._awaits_rest = False
         self._returnable_at = math.inf
+        self._hosted: LiveFixture | None = None
 
     def serve(self, plugins: pluggy.PluginManager) -> None:
         configuration = self._receive()
@@ -64,7 +66,10 @@ class _Worker:
         self._busy = False
         while not self._inbox:
             # Fixtures go on printing while we are idle.
-            self._supervisor.wait_for(self._channel.fileno(), select.POLLIN, math.inf, cancellable=False)
+            asked_at = self._hosted.descriptors if self._hosted else ()
+            self._supervisor.wait_for(self._channel.fileno(), select.POLLIN, math.inf, cancellable=False, also=asked_at)
+            if self._hosted:
+                self._hosted.answer_a_case()
             messages = self._channel.receive()
             self._inbox += [Stop()] if messages is None else messages
         self._busy = True
@@ -107,6 +112,7 @@ class _Worker:
                 live = self._fixtures.get(task.fixture, task.spec, task.target, earlier)
             except Cancelled:
                 return Done(failure="the run was stopped")
+            self._hosted = live
             return Done(live.value, live.failure)
         for fixture in reversed(task.spec.fixtures):
             if fixture.scope is Scope.GROUP:
@@ -122,12 +128,13 @@ class _Worker:
                 remove_tree(directory)
         self._enqueue(batch.specs)
         self._awaits_rest = batch.has_rest
+        service = self._watch_service(batch)
         grouped = batch.specs[0].group is not None
         self._returnable_at = math.inf if grouped or batch.in_step else time.monotonic() + batch.hold_s
         give_back_at = self._returnable_at + _BATCH_LIMIT_S
         while self._queue and not self._interrupts.cancelled:
             spec = self._queue.popleft()
-            result = self._run_case(spec, batch, self._digests[spec.id])
+            result = self._run_case(spec, batch, self._digests[spec.id], service)
             self._send(result, urgent=batch.in_step or not result.good)
             self._take_rest()
             if batch.in_step and isinstance(answer := self._receive(), Stop):
@@ -140,6 +147,11 @@ class _Worker:
         self._take_rest()
         self._give_back()
         self._fixtures.end_group()
+
+    def _watch_service(self, batch: Batch) -> ServiceWatch | None:
+        if contact := batch.shared.get(TARGET_SERVICE):
+            return ServiceWatch(contact, self._supervisor, alone=batch.alone)
+        return None
 
     def _enqueue(self, specs: Sequence[TestSpec]) -> None:
         digests = self._environment.digests
@@ -155,7 +167,7 @@ class _Worker:
             else:
                 self._inbox.appendleft(rest)
 
-    def _run_case(self, spec: TestSpec, batch: Batch, digest: str) -> Result:
+    def _run_case(self, spec: TestSpec, batch: Batch, digest: str, service: ServiceWatch | None) -> Result:
         def without_running(status: Status, reason: str) -> Result:
             return Result.of(spec, batch.target, status, reason, attempt=batch.attempt, started=time.time())
 
@@ -165,6 +177,8 @@ class _Worker:
         if known and entry and "skip" in entry.marks:
             return without_running(Status.SKIP, f"skipped on this target ({describe(entry, known.path)})")
         try:
+            if service and not service.begin(spec):
+                return without_running(Status.BLOCKED, f"not run: {TARGET_SERVICE.name} failed")
             fixtures, failure = self._fixtures.values(spec, batch.target, batch.shared)
         except Cancelled:
             return without_running(Status.CANCELLED, "stopped before it started")
@@ -176,6 +190,8 @@ class _Worker:
         hooked = self._environment.has_start_hooks or self._environment.has_finish_hooks
         if spec.group and self._queue and not (known or hooked or batch.stop_when_bad or batch.in_step):
             case.following = self._queue[0]
+        if service and case.request.update:
+            case.before_judging = service.require_service
         case.setup()
         case.run()
         case.teardown()
@@ -183,4 +199,6 @@ class _Worker:
             result = case.result()
         except TypeError as error:
             return without_running(Status.ERROR, f"its result cannot be recorded: {error}")
+        if service:
+            result = service.judge(spec, result)
         return apply_known_failure(result, entry, known.path) if known and entry else result

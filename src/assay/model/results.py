@@ -65,6 +65,10 @@ class Result:
     evidence: tuple[Evidence, ...] = ()
     inexcusable: bool = False
     """Its clean-up failed or its own files are broken, which neither a retry nor a known failure makes good."""
+    untried: bool = False
+    """Its set-up or a plugin failed. A retry may make that good, but no known failure does."""
+    service_lost: bool = False
+    """Its target's service went down while it ran, so it is to run again, alone."""
 
     @property
     def key(self) -> Key:

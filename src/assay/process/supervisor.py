@@ -12,7 +12,7 @@ import select
 import signal
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from assay.process import strays, tree
@@ -125,15 +125,19 @@ class Supervisor:
                 probe.register(descriptor, select.POLLIN)
                 probe.poll(_QUICK_EXIT_MS)
 
-    def wait_for(self, descriptor: int, event: int, deadline: float, *, cancellable: bool = True) -> bool:
-        """Serve every process until `descriptor` is ready for `event` (select.POLLIN or POLLOUT)."""
+    def wait_for(
+        self, descriptor: int, event: int, deadline: float, *, cancellable: bool = True, also: Sequence[int] = ()
+    ) -> bool:
+        """Serve every process until `descriptor`, or one of `also`, is ready for `event` (POLLIN or POLLOUT)."""
         probe = select.poll()
-        probe.register(descriptor, event)
-        self._poll.register(descriptor, event)
+        for each in (descriptor, *also):
+            probe.register(each, event)
+            self._poll.register(each, event)
         try:
             return self.wait(lambda: probe.poll(0), deadline, cancellable=cancellable)
         finally:
-            self._poll.unregister(descriptor)
+            for each in (descriptor, *also):
+                self._poll.unregister(each)
 
     def serve(self, seconds: float) -> None:
         """Read what has been printed and note who has exited, waiting at most `seconds` for either."""
