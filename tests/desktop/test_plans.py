@@ -215,7 +215,7 @@ def test_any_text_comes_back_from_the_file(tmp_path, text):
     call = PlannedCall("keyboard_control", {"text": text, "repeat": 2}, {"focus": {"window": text}})
     entries = {storage.Key("action", "a", "a\nb", 2, 3): storage.Entry(Lesson((call,), (text,), True), text)}
     (path := tmp_path / "plan.yaml").write_text(storage.text_of({1: text}, entries), "utf-8")
-    assert storage.read(str(path), "plan.yaml") == ({1: text}, entries)
+    assert storage.read(str(path), "plan.yaml")[1:3] == ({1: text}, entries)
 
 
 @pytest.mark.parametrize(

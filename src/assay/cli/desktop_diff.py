@@ -6,6 +6,7 @@ import os
 
 import click
 
+from assay.files.replacing import check_replaceable
 from assay.model.problems import AssayError
 from assay.model.status import ExitStatus
 from assay.process.extras import extra_command
@@ -38,6 +39,8 @@ def diff_command(before: str, after: str, tolerance: int, threshold: float, diff
         raise click.BadParameter("it must be a number from 0 to 100", param_hint="--threshold")
     if diff_image and os.path.realpath(diff_image) in map(os.path.realpath, (before, after)):
         raise click.BadParameter("it would overwrite an image that is being compared", param_hint="--diff-image")
+    if diff_image:
+        check_replaceable(diff_image, "PNG image", lambda file: file.read(4) == b"\x89PNG")
     try:
         from assay.compare.visual_diff import diff_files
     except ImportError as error:

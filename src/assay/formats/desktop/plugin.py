@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from assay.formats.desktop.source import DESKTOP, DesktopFile
+from assay.model.secrets import named_arguments, secrets_in
 from assay.plugins.hooks import hookimpl
 
 if TYPE_CHECKING:
@@ -40,10 +41,12 @@ def assay_secrets(root: str, tables: Sequence[str], extra: Mapping[str, Any]) ->
         return []
     from assay.formats.desktop.settings import read_settings
 
-    stored = read_settings(root).model
-    chosen = stored.with_flags(extra)
-    variables = (stored.key_variable, chosen.variable if chosen.name else None)
-    return [os.environ.get(variable, "") for variable in variables if variable]
+    settings = read_settings(root)
+    chosen = settings.model.with_flags(extra)
+    variables = (settings.model.key_variable, chosen.variable if chosen.name else None)
+    keys = [os.environ.get(variable, "") for variable in variables if variable]
+    apps = [[app.env, named_arguments(app.command)] for app in settings.apps.values()]
+    return list(secrets_in({"api key": keys, "url": settings.model.url, "apps": apps}))
 
 
 @hookimpl

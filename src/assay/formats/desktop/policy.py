@@ -19,6 +19,7 @@ from assay.formats.desktop.plans.planned import Planned
 from assay.formats.desktop.scenario import Scenario
 from assay.formats.desktop.servers import ToolFault
 from assay.formats.desktop.stage import Stage
+from assay.formats.desktop.verdict import is_wrong_answer
 from assay.model.paths import absolute
 from assay.model.results import Verdict
 from assay.model.status import Status
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from assay.formats.desktop.workplace import Workplace
 
 _STATUSES = {"PASS": Status.PASS, "FAIL": Status.FAIL}
+_NOT_EXCUSED = "no known-failure line excuses a step that was left undone, or a failed clean-up"
 
 
 class ScenarioPolicy(ExecutionPolicy):
@@ -78,6 +80,9 @@ class ScenarioPolicy(ExecutionPolicy):
         assert self._performance
         ended = self._performance.finish()
         self._is_finished = True
+        known = case.target and case.target.known_failures
+        if ended.status == "FAIL" and known and known.entry_for(case.spec.name) and not is_wrong_answer(ended):
+            return Verdict(Status.BLOCKED, f"{_NOT_EXCUSED}\n{ended.reason}")
         return Verdict(_STATUSES.get(ended.status, Status.BLOCKED), ended.reason)
 
     def teardown(self, case: TestCase) -> None:
@@ -95,19 +100,26 @@ class ScenarioPolicy(ExecutionPolicy):
         outcome = self._outcome
         if performance := self._performance:
             performance.conclude()
-            self._learn(case)
             for name, count in performance.measurements().items():
                 case.add_measurement(name, count)
         else:
             outcome.ended, outcome.reason, outcome.observations = time.time(), case.reason, case.reason
+        try:
+            if performance:
+                self._learn(case)
+        finally:
+            self._write_evidence(case)
+        # The evidence has rules of its own, and what it does not let pass must not pass here.
+        if case.status is Status.PASS and outcome.status != "PASS":
+            case.set_status(Status.BLOCKED, outcome.reason)
+
+    def _write_evidence(self, case: TestCase) -> None:
+        outcome = self._outcome
         if outcome.status == "PASS" and case.status is not Status.PASS:
             outcome.status, outcome.reason = "BLOCKED", case.reason
         if self._recorder:
             self._recorder.finish(outcome, case.request.secrets.hide)
             self._recorder.attach(case.evidence, outcome, case.request.root)
-        # The evidence has rules of its own, and what it does not let pass must not pass here.
-        if case.status is Status.PASS and outcome.status != "PASS":
-            case.set_status(Status.BLOCKED, outcome.reason)
 
     def _learn(self, case: TestCase) -> None:
         """Keep what the model found out, and say what it cost."""
@@ -122,7 +134,7 @@ class ScenarioPolicy(ExecutionPolicy):
             if used.calls:
                 case.warn(f"the plan was not saved: {case.target.name} is not the reference target")
         elif case.status is not Status.CANCELLED:
-            for message in self._planned.save(f"model {used.name}", case.request.secrets.hide, self._outcome):
+            for message in self._planned.save(f"model {used.name}", case.request.secrets, self._outcome):
                 case.warn(message)
 
 

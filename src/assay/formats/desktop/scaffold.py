@@ -11,6 +11,8 @@ _OUR_TEMPLATES = os.path.join(os.path.dirname(__file__), "templates")
 _TEMPLATE = "templates/scenario-template.md"
 _LAYOUT = ("scenarios/README.md", _TEMPLATE, "templates/workflow-guide.md", "docs/CONTRIBUTING-TESTS.md")
 _PRIORITIES = {"high": "P1", "medium": "P2", "low": "P3"}
+# A folder named results may hold files of the user's too.
+_IGNORED = "/????-??-??T??-??-??*/\n/latest\n"
 _APPS = """\
 [desktop.apps.Notepad]
 command = ["mousepad", "--disable-server"]
@@ -28,7 +30,7 @@ def _ours(name: str) -> str:
 
 
 def _init() -> dict[str, str]:
-    return {name: _ours(name) for name in _LAYOUT} | {"results/.gitignore": "*\n!.gitignore\n"}
+    return {name: _ours(name) for name in _LAYOUT} | {"results/.gitignore": _IGNORED}
 
 
 def _place(path: str) -> str:

@@ -5,15 +5,27 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Sequence
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
-from assay.model.paths import relative
-from assay.model.problems import Problem
+from assay.files.text import read_text
+from assay.model.paths import absolute, relative, within
+from assay.model.problems import AssayError, Problem
 from assay.model.specs import DependsOn, FixtureSpec, Scope, TestSpec, UnresolvedSpec
 from assay.model.status import Status
 from assay.plan.sources import Collection, Folder, Source
 
+if TYPE_CHECKING:
+    from assay.formats.desktop.scenario import Scenario
+    from assay.formats.desktop.settings import Settings
+
 DESKTOP = FixtureSpec("desktop", "desktop", Scope.WORKER)
+
+_TEXT_FILE = re.compile(r"(?i)\.(md|markdown|mdown|txt)$")
+# In small letters only a whole id counts: tc-usage.md is prose.
+_SCENARIO_NAME = re.compile(r"(?s)(TC-.*|(?i:tc-[a-z]+-\d{3}(\..*)?))\.(?i:md)$")
+_NEARLY_AN_ID = re.compile(r"(?i)tc[-_ ]?[a-z]+[-_ ]?\d")
+_FOR_READERS = re.compile(r"(?i)^[._]|readme|template|contributing|guide")
+_MOST_SEARCHED = 1 << 20
 
 
 class DesktopFile(Source):
@@ -22,14 +34,28 @@ class DesktopFile(Source):
 
     @classmethod
     def find(cls, folder: Folder) -> Iterable[Self]:
-        # In small letters only a whole id counts: tc-usage.md is prose.
-        return [s for s in super().find(folder) if re.match(r"TC-|(?i:tc-[a-z]+-\d{3}\.)", os.path.basename(s.file))]
+        """A scenario under another name is found too, so that reading it can say what its name should be."""
+        names = sorted(filter(_TEXT_FILE.search, folder.entries))
+        if not names:
+            return ()
+        has_scenarios = any(map(_SCENARIO_NAME.match, names))
+        is_their_place = has_scenarios or "scenarios" in relative(folder.path, folder.root).split(os.sep)
+        found = []
+        for entry in (folder.entries[name] for name in names):
+            is_suspect = (is_their_place or _NEARLY_AN_ID.match(entry.name)) and not _FOR_READERS.search(entry.name)
+            if entry.is_dir():
+                continue
+            if _SCENARIO_NAME.match(entry.name) or (is_suspect and _reads_like_a_scenario(entry)):
+                found.append(cls(folder, entry.path))
+        return found
 
     def collect(self, context: Collection) -> Iterable[UnresolvedSpec]:
         from assay.formats.desktop.plans.places import baselines_folder, plan_path
         from assay.formats.desktop.reading import read_scenario
         from assay.formats.desktop.settings import read_settings
 
+        if not self.file.lower().endswith(".md"):
+            raise AssayError("this scenario would never run", self.path, help="name the file like TC-MOUSE-001.md")
         scenario = read_scenario(self.file, self.path, context.warn)
         context.tags = tuple(dict.fromkeys((scenario.category, scenario.priority, *scenario.tags)))
         context.summary = scenario.objective.partition("\n")[0]
@@ -37,6 +63,9 @@ class DesktopFile(Source):
         context.facts = {"target app": scenario.target_app or "none", "steps": str(len(scenario.steps))}
         root = context.request.root
         settings = read_settings(root)
+        _refuse_vacuous(scenario, settings, self.path)
+        for app in settings.apps.values():
+            context.request.secrets.learn(app.env)
         recorded = plan_path(self.path, settings), baselines_folder(self.path, scenario.id, settings)
         return [
             UnresolvedSpec(
@@ -45,7 +74,7 @@ class DesktopFile(Source):
                 timeout_s=scenario.timeout_s,
                 fixtures=[DESKTOP],
                 depends_on=[DependsOn(self._name_of(other), (Status.PASS,), 1) for other in scenario.dependencies],
-                inputs=[self.path, *(relative(path, root) for path in recorded)],
+                inputs=[self.path, *(relative(path, root) for path in recorded), *_shared_inputs(settings)],
                 settings={"scenario": scenario.as_data()},
             )
         ]
@@ -62,3 +91,29 @@ class DesktopFile(Source):
         if os.path.exists(os.path.join(os.path.dirname(self.file), f"{other}.md")):
             return os.path.join(os.path.dirname(self.name), other)
         return f"*/{other}"
+
+
+def _reads_like_a_scenario(entry: os.DirEntry[str]) -> bool:
+    try:
+        text = read_text(entry.path, entry.name, _MOST_SEARCHED)
+    except AssayError:
+        return False
+    outside_fences = re.sub(r"(?ms)^(`{3,}|~{3,}).*?^\1", "", text)
+    headings = (r"(?im)^##\s+(test )?steps\b", r"(?im)^##\s+pass criteria\b")
+    return all(re.search(heading, outside_fences) for heading in headings)
+
+
+def _refuse_vacuous(scenario: Scenario, settings: Settings, path: str) -> None:
+    from assay.formats.desktop.phrases import read_check
+
+    checks = (read_check(criterion.text, settings) for criterion in scenario.criteria)
+    if all(check and check.is_vacuous and not check.negated for check in checks):
+        remedy = "add one that is false when the application is wrong"
+        raise AssayError("no pass criterion of this scenario can fail", path, scenario.criteria[0].line, help=remedy)
+
+
+def _shared_inputs(settings: Settings) -> list[str]:
+    """The settings, and the project's files that applications' commands name."""
+    root = settings.root
+    paths = [absolute(word, root) for app in settings.apps.values() for word in app.command]
+    return ["assay.toml", *(relative(path, root) for path in paths if within(path, root) and os.path.isfile(path))]

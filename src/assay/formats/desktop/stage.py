@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from assay.formats.desktop.frames import Frame, Monitor
 from assay.formats.desktop.outcome import CallRecord, Decision
+from assay.formats.desktop.plans.new_baselines import NewBaselines
+from assay.formats.desktop.plans.places import baselines_folder
 from assay.formats.desktop.scenario import Scenario
 from assay.model.problems import AssayError
 
@@ -55,6 +57,7 @@ class Stage:
         """Owns the programs that the scenario starts."""
         self.path = path
         self.update = update
+        self.new_baselines = NewBaselines(baselines_folder(path, scenario.id, self.settings), update=update)
         self.schemas: dict[str, Any] = workplace.schemas
         self.step = 0
         self.calls: list[CallRecord] = []

@@ -34,6 +34,17 @@ def conclude(outcome: Outcome, scenario: Scenario, interruption: str = "") -> No
     outcome.observations = "\n".join([summary, *map(str, findings), *([interruption] if interruption else [])])
 
 
+def is_wrong_answer(outcome: Outcome) -> bool:
+    """Whether something was false although all that came before it was done, and the clean-up worked."""
+    if any(judged.decision.holds is False for step in outcome.steps if step.cleanup for judged in step.decisions):
+        return False
+    in_steps = [judged for step in outcome.steps if not step.cleanup for judged in step.decisions]
+    for judged in (*outcome.preconditions, *in_steps):
+        if not judged.decision.holds:
+            return judged.decision.holds is False
+    return any(judged.decision.holds is False for judged in outcome.criteria)
+
+
 def _findings(outcome: Outcome) -> Iterator[_Finding]:
     yield from (_Finding("precondition", judged) for judged in outcome.preconditions)
     for step in outcome.steps:

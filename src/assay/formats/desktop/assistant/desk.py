@@ -10,6 +10,7 @@ from assay.formats.desktop.apps import open_app
 from assay.formats.desktop.assistant.catalog import Catalog
 from assay.formats.desktop.assistant.inbox import Inbox, Reply, Request, refusal
 from assay.formats.desktop.assistant.schemas import SCHEMAS
+from assay.formats.desktop.evidence.documents import hidden
 from assay.formats.desktop.private import START_S
 from assay.formats.desktop.servers import ToolFault
 from assay.formats.desktop.settings import App
@@ -37,6 +38,11 @@ class Desk:
         self._toolbox.pointer()
 
     def call(self, tool: str, arguments: Mapping[str, Any]) -> Reply:
+        """What the screen says goes to the assistant's service, so secrets are hidden in it."""
+        reply: Reply = hidden(self._call(tool, arguments), self._options.secrets.hide)
+        return reply
+
+    def _call(self, tool: str, arguments: Mapping[str, Any]) -> Reply:
         if tool not in SCHEMAS and not self._is_sitting:
             return self._toolbox.call(tool, arguments)
         if complaint := tool in SCHEMAS and mismatch(SCHEMAS[tool]["inputSchema"], arguments):

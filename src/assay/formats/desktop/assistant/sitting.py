@@ -6,6 +6,7 @@ import os
 import time
 from collections.abc import Iterator
 
+from assay.files.recording import NotRecorded
 from assay.formats.desktop.assistant.conversation import Conversation
 from assay.formats.desktop.assistant.deeds import NotingStage
 from assay.formats.desktop.assistant.inbox import Inbox, Reply, Request
@@ -63,6 +64,7 @@ class Sitting:
         inbox: Inbox,
         options: Options,
     ) -> None:
+        self._secrets = options.secrets
         self._hide = options.secrets.hide
         self._outcome = Outcome(scenario.id, scenario.category, time.time())
         self._outcome.environment = workplace.description | {"executor": "assistant"}
@@ -90,7 +92,10 @@ class Sitting:
             performance.conclude()
             self._write_results()
             raise
-        warnings = self._planned.save(WRITTEN_BY, self._hide, self._outcome)
+        try:
+            warnings = self._planned.save(WRITTEN_BY, self._secrets, self._outcome)
+        except NotRecorded as error:
+            warnings = [str(error)]
         self._write_results()
         plan = self._planned.plan.path
         self._briefing = {}

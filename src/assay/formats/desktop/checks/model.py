@@ -14,6 +14,16 @@ class Check(NamedTuple):
     """When to decide it, if not where it stands."""
 
     @property
+    def is_vacuous(self) -> bool:
+        """Whether it comes out the same whatever the desktop does."""
+        named = self.arguments
+        if named.get("fallback") or (named.get("bound") == "at least" and named["count"] == 0):
+            return True
+        if self.kind == "reply_field" and named["field"] == "success" and "value" not in named:
+            return True
+        return any(not named[key].strip(" ") for key in ("text", "fragment", "title", "element") if key in named)
+
+    @property
     def is_about_calls(self) -> bool:
         """Its arguments `tool`, `action` and `step`, where given, say which."""
         return self.kind in ("call_succeeds", "call_fails", "reply_field", "reply_count")

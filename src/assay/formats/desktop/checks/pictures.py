@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import base64
+import contextlib
 import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from assay.compare import png
 from assay.compare.pixels import diff
-from assay.files.atomic import write_atomically
 from assay.formats.desktop.checks import looking
 from assay.formats.desktop.checks.looking import Named
 from assay.formats.desktop.checks.model import Missing, Seen, Undecided
@@ -45,34 +45,51 @@ def changed(stage: Stage, named: Named) -> Seen:
 
 
 def baseline(stage: Stage, named: Named) -> Seen:
-    path, frame = _baseline_path(stage, named["file"]), stage.frame()
-    actual, masks = frame.crop(_area(stage, named, frame)), _masks(named)
+    name = named["file"]
+    path, frame = _baseline_path(stage, name), stage.frame()
+    data = stage.new_baselines.pending.get(name) or _read_baseline(path)
+    return _compared(data, frame.crop(_area(stage, named, frame)), named)
+
+
+def record_baseline(stage: Stage, named: Named) -> Seen:
+    name, new = named["file"], stage.new_baselines
+    if name in new.pending:
+        # Two checks that name one baseline must agree, or the next run would fail.
+        return baseline(stage, named)
+    path, frame = _baseline_path(stage, name), stage.frame_at_rest()
+    pixels = frame.crop(_area(stage, named, frame))
+    with contextlib.suppress(Undecided):
+        if (old := new.at_the_start(name)) and (seen := _compared(old, pixels, named)).true:
+            new.pending[name] = old
+            return seen
+    if refusal := refusal_to_write(path, stage.settings):
+        raise Undecided(f"the baseline {name} cannot be written: {refusal}")
+    data = png.encode(pixels)
+    # Refuses masks that cover it all, as the next run would.
+    _compared(data, pixels, named)
+    new.pending[name] = data
+    return Seen(True, f"recorded the baseline {name} ({_size(pixels)})")
+
+
+def _read_baseline(path: str) -> bytes:
+    name = os.path.basename(path)
     try:
         with open(path, "rb") as file:
-            expected = _decode(file.read(), f"the baseline {named['file']}")
+            return file.read()
     except FileNotFoundError:
-        raise Undecided(f"there is no baseline {named['file']}: record it with --update") from None
+        raise Undecided(f"there is no baseline {name}: record it with --update") from None
     except OSError as error:
-        raise Undecided(f"the baseline {named['file']} cannot be read: {error.strerror}") from None
+        raise Undecided(f"the baseline {name} cannot be read: {error.strerror}") from None
+
+
+def _compared(data: bytes, actual: Pixels, named: Named) -> Seen:
+    expected, masks = _decode(data, f"the baseline {named['file']}"), _masks(named)
     if expected.shape != actual.shape:
         return Seen(False, f"the baseline {named['file']} is {_size(expected)}, and the area is {_size(actual)}")
     if not diff(actual, actual, masks=masks).total:
         raise Undecided("the masks leave no pixel to compare")
     count = _differing(expected, actual, masks)
     return Seen(count == 0, f"{count} pixels differ from the baseline {named['file']} ({_size(actual)})")
-
-
-def record_baseline(stage: Stage, named: Named) -> Seen:
-    path, frame = _baseline_path(stage, named["file"]), stage.frame_at_rest()
-    pixels = frame.crop(_area(stage, named, frame))
-    if refusal := refusal_to_write(path, stage.settings):
-        raise Undecided(f"the baseline {named['file']} cannot be written: {refusal}")
-    try:
-        os.makedirs(os.path.dirname(path), exist_ok=True)
-        write_atomically(path, png.encode(pixels))
-    except OSError as error:
-        raise Undecided(f"the baseline {named['file']} cannot be written: {error.strerror}") from None
-    return Seen(True, f"recorded the baseline {named['file']} ({_size(pixels)})")
 
 
 def screenshot_current(stage: Stage, named: Named) -> Seen:

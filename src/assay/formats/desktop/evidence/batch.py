@@ -5,10 +5,10 @@ from __future__ import annotations
 import dataclasses
 import json
 import os
-import shutil
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from assay.files.trees import remove_tree
 from assay.formats.desktop.evidence import documents, layout, pages
 from assay.formats.desktop.evidence.documents import Document
 from assay.formats.desktop.outcome import Decision, Judged, Outcome
@@ -52,7 +52,7 @@ def folder_for(case: TestCase) -> str:
     if place is None:
         raise AssayError("there is no folder for its evidence", help=_REMEDY)
     folder = place.folder(case.target.name if case.target else None)
-    shutil.rmtree(folder, ignore_errors=True)
+    remove_tree(folder)
     os.makedirs(folder)
     return folder
 

@@ -38,8 +38,28 @@ def run_id_of(folder: str) -> str:
     return next(filter(_RUN_ID.fullmatch, above[:2]), above[0])
 
 
+def _run_named_by(latest: str) -> str | None:
+    name = ""
+    if os.path.islink(latest):
+        name = os.readlink(latest)
+    elif os.path.isfile(latest):
+        with contextlib.suppress(OSError), open(latest, errors="replace") as file:
+            name = file.read(100).strip()
+    return name if _RUN_ID.fullmatch(name) else None
+
+
+def _start_of(run_id: str) -> list[int]:
+    return list(map(int, re.findall(r"\d+", run_id)))
+
+
 def point_latest_at(results: str, run_id: str) -> None:
+    """Unless `latest` is not of our making, or names a run that started later and is still there."""
     latest, new = os.path.join(results, "latest"), os.path.join(results, f".latest-{run_id}")
+    if os.path.lexists(latest):
+        if not (present := _run_named_by(latest)):
+            return
+        if _start_of(present) > _start_of(run_id) and os.path.isdir(os.path.join(results, present)):
+            return
     try:
         os.symlink(run_id, new, target_is_directory=True)
     except OSError:

@@ -7,7 +7,6 @@ import os
 from typing import TYPE_CHECKING
 
 from assay.compare import png
-from assay.files.atomic import write_atomically
 from assay.formats.desktop.checks import pictures
 from assay.formats.desktop.checks.deciding import attempt
 from assay.formats.desktop.outcome import Decision, Outcome
@@ -26,7 +25,6 @@ class Baselines:
     def __init__(self, stage: Stage) -> None:
         self._stage = stage
         self._folder = baselines_folder(stage.path, stage.scenario.id, stage.settings)
-        self._approved: dict[str, bytes] = {}
 
     def has(self, key: Key) -> bool:
         return os.path.lexists(os.path.join(self._folder, _name(key)))
@@ -42,24 +40,20 @@ class Baselines:
         if refusal := refusal_to_write(self._folder, self._stage.settings):
             return Decision(None, f"no baseline can be kept: {refusal}", "replay")
         if not self.has(key):
-            self._approved[_name(key)] = png.encode(self._stage.frame_at_rest().pixels)
+            self._stage.new_baselines.pending[_name(key)] = png.encode(self._stage.frame_at_rest().pixels)
         return Decision(None, _UNJUDGED, "replay")
 
     def save(self, outcome: Outcome) -> list[str]:
-        """Says what was written, or why not."""
+        """Those that phrases name too. Says what was written, or why not. Raises NotRecorded."""
+        new = self._stage.new_baselines
+        if not new.changed:
+            return []
+        if outcome.status == "FAIL":
+            return ["no baseline was saved, since the scenario failed"]
         done = [*outcome.preconditions, *(judged for step in outcome.steps for judged in step.decisions)]
-        if self._approved and any(not each.decision.holds and each.decision.evidence != _UNJUDGED for each in done):
+        if any(not each.decision.holds and each.decision.evidence != _UNJUDGED for each in done):
             return ["no baseline was saved, since a precondition or a step was left undone"]
-        said = []
-        for name, data in self._approved.items():
-            path = os.path.join(self._folder, name)
-            try:
-                os.makedirs(self._folder, exist_ok=True)
-                write_atomically(path, data)
-                said.append(f"review the new baseline {os.path.relpath(path, self._stage.settings.root)}")
-            except OSError as error:
-                said.append(f"the baseline {name} was not saved: {error.strerror}")
-        return said
+        return [f"review the new baseline {os.path.relpath(path, self._stage.settings.root)}" for path in new.write()]
 
 
 def _name(key: Key) -> str:

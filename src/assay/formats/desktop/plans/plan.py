@@ -6,9 +6,9 @@ import os
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 
-from assay.files.atomic import write_atomically
+from assay.files.recording import NotRecorded, record, replacing
 from assay.formats.desktop.plans import storage
 from assay.formats.desktop.plans.lessons import Lesson, Topic
 from assay.formats.desktop.plans.numbering import new_numbers, renumbered
@@ -18,6 +18,7 @@ from assay.formats.desktop.scenario import Call, Scenario, Sentence, Step, Verif
 from assay.formats.desktop.settings import Settings
 from assay.model.paths import relative
 from assay.model.problems import AssayError, BrokenTest
+from assay.model.secrets import Secrets
 
 _NUMBER = re.compile(r"\A\s*(?:#+\s*\**Step\s+\d+\**\s*[:.)\u2013\u2014-]?\**|\d+[.)]|[-*+](?=\s))", re.IGNORECASE)
 
@@ -29,6 +30,8 @@ class Plan:
         self.path = plan_path(scenario_path, settings)
         self._scenario = scenario
         self._settings = settings
+        self._content: bytes | None = None
+        self._comments: list[str] = []
         self._kept: dict[Key, Entry] = {}
         self._learnt: dict[Key, Lesson] = {}
         self._sources = {step.number: _source(step) for step in scenario.steps}
@@ -45,13 +48,16 @@ class Plan:
         """Empty if there is no file. A damaged one raises BrokenTest."""
         plan = cls(scenario, scenario_path, settings)
         try:
-            titles, entries = storage.read(plan.path, relative(plan.path, os.path.abspath(settings.root)))
+            file = storage.read(plan.path, relative(plan.path, os.path.abspath(settings.root)))
         except AssayError as error:
             raise BrokenTest(*error.args) from None
-        numbers = new_numbers(titles, plan._titles)
-        for key, entry in entries.items():
+        plan._content, plan._comments = file.content, file.comments
+        numbers = new_numbers(file.titles, plan._titles)
+        for key, entry in file.entries.items():
             if plan._position(key) is not None and (lesson := renumbered(entry.lesson, key.text, numbers)):
                 plan._kept[key] = entry._replace(lesson=lesson)
+            else:
+                plan._comments += entry.comments
         return plan
 
     def lesson_for(self, topic: Topic, sentence: Sentence | None = None, step: Step | None = None) -> Lesson | None:
@@ -71,24 +77,33 @@ class Plan:
         """After a FAIL, nothing shows that they were the right ones."""
         self._learnt = {key: lesson for key, lesson in self._learnt.items() if not lesson.calls}
 
-    def save(self, written_by: str, hide: Callable[[str], str] = str) -> list[str]:
-        """Writes only if something was learnt. Gives warnings: of lessons with a secret, or a file not written."""
-        new = {key: Entry(lesson, hide(written_by)) for key, lesson in self._learnt.items()}
-        secret = [key for key, entry in new.items() if any(hide(text) != text for text in _texts((key, entry)))]
-        warnings = [f"the plan leaves out a lesson that holds a secret: {hide(key.text or key.step)}" for key in secret]
-        if not (new := {key: entry for key, entry in new.items() if key not in secret}):
-            return warnings
-        titles = {number: hide(title) for number, title in self._titles.items()}
+    def save(self, written_by: str, secrets: Secrets, *, update: bool) -> list[str]:
+        """Writes only if something was learnt. Raises NotRecorded.
+
+        A lesson that may not be kept gives a warning, unless `update` asked for it.
+        """
+        hide = secrets.hide
+        new: dict[Key, Entry] = {}
+        refusals = []
+        for key, lesson in self._learnt.items():
+            if any(hide(text) != text for text in _texts((key, lesson))):
+                refusals.append(f"the plan leaves out a lesson that holds a secret: {hide(key.text or key.step)}")
+            else:
+                new[key] = Entry(lesson, hide(written_by), self._kept[key].comments if key in self._kept else ())
+        if new and (refusal := refusal_to_write(self.path, self._settings)):
+            refusals.append(f"the plan was not saved: {refusal}")
+        elif new:
+            self._write(new, secrets)
+        if refusals and update:
+            raise NotRecorded("\n".join(refusals))
+        return refusals
+
+    def _write(self, new: Mapping[Key, Entry], secrets: Secrets) -> None:
+        titles = {number: secrets.hide(title) for number, title in self._titles.items()}
         entries = dict(sorted((self._kept | new).items(), key=lambda item: self._position(item[0]) or ()))
-        try:
-            if refusal := refusal_to_write(self.path, self._settings):
-                raise AssayError(refusal)
-            os.makedirs(os.path.dirname(self.path), exist_ok=True)
-            write_atomically(self.path, storage.text_of(titles, entries).encode())
-        except (OSError, AssayError) as error:
-            return [*warnings, f"the plan was not saved: {error}"]
-        self._kept, self._learnt = entries, {}
-        return warnings
+        content = storage.text_of(titles, entries, self._comments).encode()
+        record(self.path, replacing(self._content, content), secrets)
+        self._content, self._kept, self._learnt = content, entries, {}
 
     @property
     def _titles(self) -> dict[int, str]:

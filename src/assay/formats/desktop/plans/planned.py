@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
+from assay.files.recording import NotRecorded
 from assay.formats.desktop import checks, phrases
 from assay.formats.desktop.checks.model import Check
 from assay.formats.desktop.outcome import Decision, Outcome
@@ -21,6 +22,7 @@ from assay.formats.desktop.plans.storage import Key, call_in_a_line
 from assay.formats.desktop.prose import NEEDS_A_MODEL, Kind, Prose
 from assay.formats.desktop.scenario import Call, Sentence, Step, Verification
 from assay.formats.desktop.teaching.requests import read_request
+from assay.model.secrets import Secrets
 
 if TYPE_CHECKING:
     from assay.formats.desktop.stage import Stage
@@ -105,12 +107,18 @@ class Planned(Prose):
             self._note_repair(sentence, lesson.calls, calls)
         return supplied
 
-    def save(self, written_by: str, hide: Callable[[str], str], outcome: Outcome) -> list[str]:
-        """Gives what the user should be told."""
+    def save(self, written_by: str, secrets: Secrets, outcome: Outcome) -> list[str]:
+        """Gives what the user should be told. Raises NotRecorded, and `outcome` is then no PASS."""
         if outcome.status == "FAIL":
             self.plan.forget_new_calls()
-            return self.plan.save(written_by, hide)
-        return [*self._repairs, *self.plan.save(written_by, hide), *self.baselines.save(outcome)]
+            self._repairs.clear()
+        try:
+            warnings = self.plan.save(written_by, secrets, update=self.stage.update)
+            return [*self._repairs, *warnings, *self.baselines.save(outcome)]
+        except NotRecorded as error:
+            if outcome.status == "PASS":
+                outcome.status, outcome.reason = "BLOCKED", str(error)
+            raise
 
     @property
     def _step(self) -> Step | None:

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import unicodedata
-from collections.abc import Iterator, Mapping
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, get_args
 
 import yaml
 
 from assay.files.names import refuse_misnamed
-from assay.files.text import read_text
+from assay.files.text import decode, read_bytes
 from assay.files.yaml_faults import bad_yaml
 from assay.formats.desktop.plans.anchors import ELEMENT, FOCUS, HANDLES, POINTS
 from assay.formats.desktop.plans.lessons import Lesson, PlannedCall, Topic
@@ -43,6 +45,17 @@ class Key(NamedTuple):
 class Entry(NamedTuple):
     lesson: Lesson
     written_by: str
+    comments: tuple[str, ...] = ()
+    """What a person wrote in or above it."""
+
+
+class PlanFile(NamedTuple):
+    content: bytes | None
+    titles: dict[int, str]
+    """The steps' titles when it was written."""
+    entries: dict[Key, Entry]
+    comments: list[str]
+    """Those above all lessons."""
 
 
 def tidy(text: str) -> str:
@@ -51,23 +64,38 @@ def tidy(text: str) -> str:
     return "\n".join(filter(None, map(str.strip, lines)))
 
 
-def read(path: str, shown: str) -> tuple[dict[int, str], dict[Key, Entry]]:
-    """The steps' titles when it was written, and the entries."""
+def read(path: str, shown: str) -> PlanFile:
     if not os.path.lexists(path):
         refuse_misnamed(path, shown)
-        return {}, {}
-    text = read_text(path, shown, _LARGEST)
+        return PlanFile(None, {}, {}, [])
+    content = read_bytes(path, shown, _LARGEST)
+    text = decode(content, shown)
     try:
-        return _Reader(text, shown).plan()
+        return _Reader(text, shown).plan(content)
     except yaml.YAMLError as error:
         raise bad_yaml(text, shown, error) from None
     except RecursionError:
         raise AssayError("it is nested too deeply to be a plan", shown, help=_REMEDY) from None
 
 
-def text_of(titles: Mapping[int, str], entries: Mapping[Key, Entry]) -> str:
-    head = _dump({"version": VERSION, "steps": dict(titles)})
-    return f"{_HEADER}{head}lessons:\n" + "\n".join(_dump([_lesson_data(*item)]) for item in entries.items())
+def text_of(titles: Mapping[int, str], entries: Mapping[Key, Entry], comments: Sequence[str] = ()) -> str:
+    head = _as_lines(comments) + _dump({"version": VERSION, "steps": dict(titles)})
+    lessons = [_as_lines(entry.comments) + _dump([_lesson_data(key, entry)]) for key, entry in entries.items()]
+    return f"{_HEADER}{head}lessons:\n" + "\n".join(lessons)
+
+
+def _as_lines(comments: Sequence[str]) -> str:
+    return "".join(f"{comment}\n" for comment in comments)
+
+
+def _comments(text: str) -> Iterator[tuple[int, str]]:
+    """Each with the line that it is about: its own if it follows something, else the next that holds something."""
+    for before, after in itertools.pairwise(yaml.scan(text, yaml.SafeLoader)):
+        gap = text[before.end_mark.index : after.start_mark.index]
+        for number, line in enumerate(gap.split("\n")):
+            if line.strip().startswith("#") and line.strip() != _HEADER.strip():
+                follows = number == 0 and before.end_mark.column > 0
+                yield (before.end_mark.line if follows else after.start_mark.line) + 1, line.strip()
 
 
 def call_in_a_line(call: PlannedCall) -> str:
@@ -114,6 +142,7 @@ def _call_data(call: PlannedCall) -> dict[str, Any]:
 
 class _Reader:
     def __init__(self, text: str, shown: str) -> None:
+        self._text = text
         self._shown = shown
         self._lines: dict[int, int] = {}
         """By the id of a list or mapping."""
@@ -121,7 +150,7 @@ class _Reader:
         self._seen: set[int] = set()
         self._loader = yaml.SafeLoader(text)
 
-    def plan(self) -> tuple[dict[int, str], dict[Key, Entry]]:
+    def plan(self, content: bytes) -> PlanFile:
         node = self._loader.get_single_node()
         top = self._value(node) if node else None
         if not isinstance(top, dict):
@@ -133,11 +162,17 @@ class _Reader:
         if not all(type(number) is int and type(title) is str for number, title in top["steps"].items()):
             raise self._error("`steps` must give a title for each step's number", top, "steps")
         entries: dict[Key, Entry] = {}
-        for data in self._items(top, "lessons", dict):
+        lessons = list(self._items(top, "lessons", dict))
+        first_lines = [self._lines[id(data)] for data in lessons]
+        above_all, *of_lessons = comments = [list[str]() for _ in range(len(lessons) + 1)]
+        for line, comment in _comments(self._text):
+            comments[bisect_right(first_lines, line)].append(comment)
+        for data, its_comments in zip(lessons, of_lessons, strict=True):
             key, entry = self._entry(data)
+            entry = entry._replace(comments=tuple(its_comments))
             if entries.setdefault(key, entry) is not entry:
                 raise self._error("a second lesson for the same text", data)
-        return top["steps"], entries
+        return PlanFile(content, top["steps"], entries, above_all)
 
     def _entry(self, data: dict[str, Any]) -> tuple[Key, Entry]:
         self._fields(data, "a lesson", _LESSON, "for", "written_by")

@@ -93,13 +93,9 @@ def omission(checks: Sequence[Check], sentence_text: str, settings: Settings) ->
 
 
 def _cannot_fail(check: Check) -> str | None:
-    named = check.arguments
     if check.kind == "baseline":
         return "a baseline is approved by a person, with --update"
-    is_always = bool(named.get("fallback")) or (named.get("bound") == "at least" and named["count"] == 0)
-    is_always |= check.kind == "reply_field" and named["field"] == "success" and "value" not in named
-    is_always |= any(not named[key].strip(" ") for key in ("text", "fragment", "title", "element") if key in named)
-    return "it cannot fail" if is_always else None
+    return "it cannot fail" if check.is_vacuous else None
 
 
 def _is_made_of(wording: str, pieces: Sequence[str]) -> bool:
