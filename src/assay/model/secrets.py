@@ -33,18 +33,18 @@ _NAME_OF_SOMETHING_ELSE = re.compile(
     r"|FORMAT|PREFIX|LENGTH|LIMIT|COUNT|TTL|TIMEOUT|EXPIRY|LIFETIME|ISSUER|AUDIENCE|SCOPE|POLICY|PROVIDER|BACKEND"
     r"|STORE|HELPER|COMMAND|REGION|ALGORITHM|SOURCE)$|\b(PUBLIC|CACHE|SORT|PRIMARY|PARTITION|IDEMPOTENCY) KEY$"
 )
+_HEADER_NAME = re.compile(r"[Xx]-|[A-Z][A-Za-z]*-|[Cc]ookie$")
 _ACCOUNT_NAME = re.compile(r"(?i)(USER|USERNAME|DB|DATABASE)$")
 
-# Settings, and the stand-in passwords of throwaway servers. A value made of these words alone guards nothing.
+# Settings, and the stand-in passwords of throwaway servers. They guard nothing, and turn up everywhere.
 _ORDINARY_WORDS = (
-    "true|false|yes|no|on|off|none|null|unset|auto|default|enabled|disabled|required|optional|include|omit|bearer|basic"
-    "|test|testing|dummy|fake|mock|example|sample|demo|dev|local|ci|my|not|a|placeholder|changeme|changeit|unused"
-    "|password|passwd|pass|pw|secret|token|api|key|value|valid|invalid|wrong|expired|user|guest|admin|root"
-    "|postgres|postgresql|mysql|mariadb|mongo|mongodb|redis|rabbitmq|minio|minioadmin|elastic|db"
+    "default|enabled|disabled|required|optional|include|bearer|unused|invalid|expired"
+    "|testing|example|sample|placeholder|changeme|changeit|password|passwd|secret"
+    "|postgres|postgresql|mariadb|mongodb|rabbitmq|minioadmin|elastic|localhost|development"
 )
 _ORDINARY_VALUE = re.compile(
-    rf"(?i:(?:{_ORDINARY_WORDS})(?:[-_ ]?(?:{_ORDINARY_WORDS})){{0,3}})[-_]?\d{{0,4}}"
-    r"|[-+]?[\d.]{1,10}[a-z]{0,2}"  # a number or a duration
+    rf"(?i:{_ORDINARY_WORDS})"
+    r"|[-+]?[\d.]{1,7}[a-z]{0,2}"  # a number or a duration
     r"|(?:~|\.\.?|/[a-z][a-z\d_.-]*)/\S*"  # a path
     r"|\$\{[^}]*\}|\*+"  # what stands for a secret
 )
@@ -120,13 +120,19 @@ def _secret_under(name: str, text: str) -> str | None:
     value = _SCHEME.sub("", text.strip())
     if _NAME_OF_SOMETHING_ELSE.search(words) or _is_ordinary(value):
         return None
-    if _SECRET_NAME.search(words) or (_DOUBTFUL_NAME.search(words) and looks_random(value)):
+    if _SECRET_NAME.search(words):
+        return value
+    if _DOUBTFUL_NAME.search(words) and (looks_random(value) or _HEADER_NAME.match(name)):
         return value
     return None
 
 
 def _is_ordinary(value: str) -> bool:
     return len(value) < _SHORTEST or bool(_ORDINARY_VALUE.fullmatch(value))
+
+
+def _is_common_word(text: str) -> bool:
+    return bool(re.fullmatch(_ORDINARY_WORDS, text.strip("-_").lower()))
 
 
 def _secrets_in_uris(text: str) -> Iterator[str]:
@@ -213,9 +219,9 @@ class Secrets:
         backwards = text[::-1]
         for spelling, mask in self._masks.items():
             if mask == MASK and len(spelling) > _SHORTEST_PIECE:
-                spans += [(start, end, MASK) for start, end in _starts_of(spelling, text)]
-                ends = _starts_of(spelling[::-1], backwards)
-                spans += [(len(text) - end, len(text) - start, MASK) for start, end in ends]
+                pieces = list(_starts_of(spelling, text))
+                pieces += [(len(text) - end, len(text) - start) for start, end in _starts_of(spelling[::-1], backwards)]
+                spans += [(start, end, MASK) for start, end in pieces if not _is_common_word(text[start:end])]
         return _masked(text, spans)
 
     def hide_whole(self, text: str) -> str:

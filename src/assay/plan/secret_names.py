@@ -91,7 +91,7 @@ class _Renamer:
 
 def _pattern_for(value: str) -> str:
     """A mere word or number may be part of any name, so it counts only as a parameter's whole value."""
-    if re.fullmatch(r"[a-z]{,15}|\d{,8}", value):
+    if re.fullmatch(r"[a-z_-]{,19}|\d{,8}", value):
         return rf"(?<==){re.escape(value)}(?![\w-])"
     return re.escape(value)
 
