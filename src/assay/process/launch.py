@@ -6,7 +6,7 @@ import signal
 import subprocess
 from collections.abc import Mapping, Sequence
 
-from assay.model.problems import AssayError, Problem
+from assay.model.problems import BrokenTest, Problem
 
 
 def launch(argv: Sequence[str], env: Mapping[str, str], cwd: str | None, streams: tuple[int, int, int]) -> int:
@@ -27,10 +27,10 @@ def launch(argv: Sequence[str], env: Mapping[str, str], cwd: str | None, streams
             start_new_session=True,
         )
     except ValueError as error:
-        raise AssayError(f"cannot be started: {error}", program) from None
+        raise BrokenTest(f"cannot be started: {error}", program) from None
     except OSError as error:
         if cwd is not None and not (os.path.isdir(cwd) and os.access(cwd, os.X_OK)):
-            raise AssayError(f"cannot run in this folder: {error.strerror}", cwd) from None
+            raise BrokenTest(f"cannot run in this folder: {error.strerror}", cwd) from None
         path = os.path.join(cwd or "", program)
         problem = why_not_runnable(path, program)
         if problem is None and error.errno == errno.ENOEXEC and b"\0" not in _start_of(path):
@@ -38,7 +38,7 @@ def launch(argv: Sequence[str], env: Mapping[str, str], cwd: str | None, streams
             shell = "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh"
             return launch([shell, program, *argv[1:]], env, cwd, streams)
         problem = problem or Problem(f"cannot be started: {error.strerror}")
-        raise AssayError(problem.message, program, problem.line, help=problem.help) from None
+        raise BrokenTest(problem.message, program, problem.line, help=problem.help) from None
     # Otherwise subprocess would reap it some day, and take its exit status from the supervisor.
     process.returncode = 0
     return process.pid
@@ -50,7 +50,7 @@ def _find(name: str, env: Mapping[str, str], cwd: str | None) -> str:
         path = os.path.join(cwd or "", program)
         if os.access(path, os.X_OK) and not os.path.isdir(path):
             return program
-    raise AssayError(f"no program named {name!r} is on PATH", help="install it, or give its full path")
+    raise BrokenTest(f"no program named {name!r} is on PATH", help="install it, or give its full path")
 
 
 def _start_of(path: str) -> bytes:

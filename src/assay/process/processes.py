@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 
-from assay.model.problems import AssayError
+from assay.model.problems import BrokenTest
 from assay.process import strays, tree
 from assay.process.capture import Lines, Log
 from assay.process.interrupts import OVERRUN_ALLOWANCE_S
@@ -241,7 +241,7 @@ def _open_input(path: str) -> int:
     try:
         return os.open(path, os.O_RDONLY)
     except OSError as error:
-        raise AssayError(f"cannot be read: {error.strerror}", path) from None
+        raise BrokenTest(f"cannot be read: {error.strerror}", path) from None
 
 
 def cpu_so_far(child: Child) -> float:
