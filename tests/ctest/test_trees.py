@@ -120,11 +120,62 @@ def test_attached_files_are_artifacts(project):
     assert packed & {"kept", "dropped", "evidence"} == {"kept", "evidence"}
 
 
-def test_ignored_tests_stay_out_and_custom_commands_are_warned_of(project):
+def test_ignored_tests_stay_out(project):
     write_tree(project, add("ignored", "false"), add("t", "true"))
-    project.write("CTestCustom.cmake", "set(CTEST_CUSTOM_TESTS_IGNORE ignored)\nset(CTEST_CUSTOM_PRE_TEST true)\n")
-    run, verdicts = agreed(project)
-    assert (verdicts, "CTEST_CUSTOM_PRE_TEST" in run.stderr) == ({"t": "good"}, True)
+    project.write("CTestCustom.cmake", "set(CTEST_CUSTOM_TESTS_IGNORE ignored)\n")
+    assert agreed(project)[1] == {"t": "good"}
+
+
+def test_custom_commands_run_before_and_after_the_tests_and_can_fail_the_run(project):
+    write_tree(project, add("t", "test -f 'a b'"))
+    custom = "set(CTEST_CUSTOM_PRE_TEST \"touch 'a b'\")\nset(CTEST_CUSTOM_POST_TEST \"rm 'a b'\" false)\n"
+    project.write("CTestCustom.cmake", custom)
+
+    assert project.assay("run").statuses == {
+        "CTEST_CUSTOM_PRE_TEST.1": "pass",
+        "t": "pass",
+        "CTEST_CUSTOM_POST_TEST.2": "pass",
+        "CTEST_CUSTOM_POST_TEST.3": "fail",
+    }
+
+
+def test_the_log_of_ctests_own_last_run_is_left_alone(project):
+    write_tree(project, add("t", "true"), "include(more.cmake)\n", folder="build")
+    project.write("build/more.cmake", add("u", "true"))
+    project.write("build/DartConfiguration.tcl", f"BuildDirectory: {project / 'build'}\n")
+    project.write("build/Testing/Temporary/LastTest.log", "mine")
+
+    assert project.assay("run").statuses == {"build/t": "pass", "build/u": "pass"}
+    assert project.lines("build/Testing/Temporary/LastTest.log") == ["mine"]
+
+
+def test_a_tree_without_tests_is_an_error_beside_one_that_passes(project):
+    write_tree(project, folder="empty")
+    write_tree(project, add("t", "true"), folder="full")
+    run = project.assay("run")
+    assert (run.exit_code, "empty/CTestTestfile.cmake: it declares no test" in run.output) == (2, True)
+
+
+def test_a_rebuilt_library_or_an_included_file_changes_a_test(project):
+    write_tree(project, "include(more.cmake)\n", folder="build")
+    project.write("build/more.cmake", add("t", "true"))
+    project.write("build/lib/libsolve.so.1", "old")
+    project.assay("run")
+    assert project.assay("run", "--only", "changed").statuses == {}
+    for name, text in (("lib/libsolve.so.1", "new"), ("more.cmake", add("t", "true") + "# edited")):
+        project.write(f"build/{name}", text)
+        assert project.assay("run", "--only", "changed").statuses == {"build/t": "pass"}
+
+
+def test_resource_groups_do_not_run_without_the_file_that_a_test_generates(project):
+    write_tree(
+        project,
+        add("make", "true", GENERATED_RESOURCE_SPEC_FILE="/r.json", FIXTURES_SETUP="r"),
+        add("use", "true", RESOURCE_GROUPS="gpus:1", FIXTURES_REQUIRED="r"),
+    )
+    if "GENERATED_RESOURCE" not in subprocess.check_output(["ctest", "--help-property-list"], text=True):
+        pytest.skip("needs ctest 3.28")
+    assert project.assay("run").status_of("use.gpus=1") == "error"
 
 
 def test_a_case_has_the_id_that_canary_gives_it(project):

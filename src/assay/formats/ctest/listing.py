@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from assay.formats.ctest.source import FILE, subfolders
-from assay.model.paths import from_here
+from assay.model.paths import from_here, within
 from assay.model.problems import AssayError
 from assay.process.capture import Whole
 from assay.process.launch import describe_exit
@@ -20,6 +20,43 @@ from assay.process.processes import Processes
 OLDEST = (3, 20)
 _MAX_LISTING_BYTES = 512 << 20
 _MARK = "assay-folder"
+CUSTOM_FILE = "CTestCustom.cmake"
+
+# Even to list tests, ctest replaces Testing/Temporary/LastTest.log where it is started. So it is started in a scratch
+# folder, whose files lead to the tree's. This makes paths mean there what they do at the tree's top.
+_AS_IN_THE_TREE = """
+foreach(assay_name SOURCE BINARY CURRENT_SOURCE CURRENT_BINARY)
+  set(CMAKE_${assay_name}_DIR "$ENV{ASSAY_BUILD_TREE}")
+endforeach()
+macro(include assay_file)
+  if(EXISTS "$ENV{ASSAY_BUILD_TREE}/${assay_file}" AND NOT IS_ABSOLUTE "${assay_file}")
+    _include("$ENV{ASSAY_BUILD_TREE}/${assay_file}" ${ARGN})
+  else()
+    _include("${assay_file}" ${ARGN})
+  endif()
+endmacro()
+"""
+_TREE = 'subdirs("$ENV{ASSAY_BUILD_TREE}")\n'
+_CUSTOM = """
+if(EXISTS "$ENV{ASSAY_BUILD_TREE}/CTestCustom.cmake")
+  include("$ENV{ASSAY_BUILD_TREE}/CTestCustom.cmake")
+else()
+  include("$ENV{ASSAY_BUILD_TREE}/CTestCustom.ctest" OPTIONAL)
+endif()
+"""
+# ctest runs these commands before and after all tests, and does so even to list them. Here they become tests.
+_NO_COMMANDS = "unset(CTEST_CUSTOM_PRE_TEST)\nunset(CTEST_CUSTOM_POST_TEST)\n"
+_CUSTOM_COMMANDS = """
+foreach(assay_name CTEST_CUSTOM_PRE_TEST CTEST_CUSTOM_POST_TEST)
+  foreach(assay_command IN LISTS ${assay_name})
+    separate_arguments(assay_command UNIX_COMMAND "${assay_command}")
+    if(NOT assay_command STREQUAL "")
+      add_test(${assay_name} ${assay_command})
+      set_tests_properties(${assay_name} PROPERTIES WORKING_DIRECTORY "$ENV{ASSAY_BUILD_TREE}")
+    endif()
+  endforeach()
+endforeach()
+"""
 
 # ctest does not say which file declared a test. This reads the tree with a marker test on each side of every folder.
 _WITH_MARKERS = """
@@ -32,7 +69,6 @@ foreach(assay_command subdirs add_subdirectory)
     endforeach()
   endmacro()
 endforeach()
-subdirs("$ENV{ASSAY_BUILD_TREE}")
 """
 
 
@@ -59,11 +95,11 @@ class CTest:
 
     def tests(self) -> list[Test]:
         self._check_version()
-        described = _by_name((entry["name"], entry) for entry in self._described())
+        described = _by_name((entry["name"], entry) for entry in self._described(_TREE))
         folders = _by_name(self._folders() if subfolders(self._top) else ())
         tests = []
         # The JSON leaves out the tests of other configurations, which ctest fails when it runs them.
-        for number, name in self._numbered(self._top):
+        for number, name in self._numbered(_TREE):
             entry = described[name].popleft() if described[name] else {}
             properties = {item["name"]: item["value"] for item in entry.get("properties", ())}
             folder = folders[name].popleft() if folders[name] else self._top
@@ -71,24 +107,41 @@ class CTest:
         if lost := next((name for name, left in described.items() if left), None):
             remedy = "give it a name of one line, which is the same each time the tree is read"
             raise AssayError(f"ctest's two listings disagree on the test {lost!r}", self._file, help=remedy)
-        return tests
+        return self._with_custom_commands(tests)
 
     def command_of(self, number: int, name: str) -> Sequence[str]:
         """As ctest finds it now, after earlier tests may have built it."""
-        entries = self._described("-I", f"{number},{number}", "-FA", ".*")
+        entries = self._described(_TREE, "-I", f"{number},{number}", "-FA", ".*")
         return next((entry.get("command", ()) for entry in entries if entry["name"] == name), ())
+
+    def _with_custom_commands(self, tests: list[Test]) -> list[Test]:
+        """Those of CTestCustom.cmake, as the set-up and clean-up of a fixture that every test requires."""
+        has_file = any(os.path.isfile(os.path.join(self._top, name)) for name in (CUSTOM_FILE, "CTestCustom.ctest"))
+        entries = self._described(_CUSTOM + _CUSTOM_COMMANDS) if tests and has_file else []
+        if not entries:
+            return tests
+        for test in tests:
+            test.properties["FIXTURES_REQUIRED"] = [*test.properties.get("FIXTURES_REQUIRED", ()), CUSTOM_FILE]
+        custom: list[Test] = []
+        for number, entry in enumerate(entries, tests[-1].number + 1):
+            role = "FIXTURES_SETUP" if entry["name"] == "CTEST_CUSTOM_PRE_TEST" else "FIXTURES_CLEANUP"
+            earlier = [one.name for one in (custom if role == "FIXTURES_SETUP" else tests + custom)]
+            name = f"{entry['name']}.{len(custom) + 1}"
+            properties = {role: [CUSTOM_FILE], "DEPENDS": earlier, "TIMEOUT": 0}
+            custom.append(Test(name, number, self._top, entry.get("command", ()), properties, True))
+        return tests + custom
 
     def _check_version(self) -> None:
         remedy = "install CMake {}.{} or later (apt install cmake, or pip install cmake)".format(*OLDEST)
         if not shutil.which("ctest"):
             raise AssayError(f"needs ctest, which is not on PATH: {remedy}", self._file)
-        version = version_in(self._ask(self._top, "--version"))
+        version = version_in(self._ask("", "--version"))
         if not version or version < OLDEST:
             found = "version {}.{}".format(*version) if version else "unknown"
             raise AssayError(f"the ctest on PATH is {found}: {remedy}", self._file)
 
-    def _described(self, *arguments: str) -> list[dict[str, Any]]:
-        text = self._ask(self._top, "--show-only=json-v1", *self._config, *arguments)
+    def _described(self, script: str, *arguments: str) -> list[dict[str, Any]]:
+        text = self._ask(script, "--show-only=json-v1", *self._config, *arguments)
         # message(STATUS) in a test file prints before the document.
         start = re.search(r'(?m)^\{\s*"backtraceGraph"', text)
         try:
@@ -97,19 +150,16 @@ class CTest:
             remedy = "see what `ctest --show-only=json-v1` prints there"
             raise AssayError("ctest gave no list of tests", self._file, help=remedy) from None
 
-    def _numbered(self, folder: str) -> list[tuple[int, str]]:
-        lines = re.findall(r"(?m)^  Test +#(\d+): (.*)$", self._ask(folder, "-N", *self._config))
+    def _numbered(self, script: str) -> list[tuple[int, str]]:
+        lines = re.findall(r"(?m)^  Test +#(\d+): (.*)$", self._ask(script, "-N", *self._config))
         return [(int(number), name.removesuffix(" (Disabled)")) for number, name in lines]
 
     def _folders(self) -> list[tuple[str, str]]:
-        with tempfile.TemporaryDirectory(prefix="assay-") as scratch:
-            with open(os.path.join(scratch, FILE), "w") as file:
-                file.write(_WITH_MARKERS)
-            try:
-                listed = self._numbered(scratch)
-            except AssayError:
-                # The tree can only be read from its own folder. All its tests are then named as the top one's.
-                return []
+        try:
+            listed = self._numbered(_WITH_MARKERS + _TREE)
+        except AssayError:
+            # The tree cannot be read through the markers. All its tests are then named as the top one's.
+            return []
         found, stack = [], [self._top]
         for _, name in listed:
             if name.startswith(f"{_MARK}>"):
@@ -120,15 +170,26 @@ class CTest:
                 found.append((name, stack[-1]))
         return found
 
-    def _ask(self, folder: str, *arguments: str) -> str:
+    def _ask(self, script: str, *arguments: str) -> str:
+        """What ctest prints for a tree whose file is `script`."""
         output = Whole(_MAX_LISTING_BYTES)
-        env = {**os.environ, "ASSAY_BUILD_TREE": self._top, "PWD": folder}
-        child = self._processes.run(["ctest", *arguments], env=env, cwd=folder, stdout=output)
+        with tempfile.TemporaryDirectory(prefix="assay-") as scratch:
+            for name, text in ((FILE, script), (CUSTOM_FILE, _CUSTOM + _NO_COMMANDS)):
+                with open(os.path.join(scratch, name), "w") as file:
+                    file.write(_AS_IN_THE_TREE + text)
+            env = {**os.environ, "ASSAY_BUILD_TREE": self._top, "PWD": scratch}
+            child = self._processes.run(["ctest", *arguments], env=env, cwd=scratch, stdout=output)
         complaint = child.stderr.text()
         if error := re.search(r"CMake Error(?: at (.+?):(\d+))?.*", complaint):
-            cause = " ".join(complaint[error.end() if error[1] else error.start() :].split())[:400]
-            path = os.path.join(folder, error[1]) if error[1] else self._file
-            line = int(error[2]) if error[2] else None
+            cause = " ".join(
+                complaint[error.end() if error[1] else error.start() :].partition("Call Stack")[0].split()
+            )[:400]
+            path, line = self._file, None
+            # A place in the scratch folder tells the user nothing.
+            for name, number in re.findall(r"(?m)(?:CMake Error at |^  )(/.+?):(\d+)", complaint[error.start() :]):
+                if not within(os.path.realpath(name), os.path.realpath(scratch)):
+                    path, line = name, int(number)
+                    break
             raise AssayError(
                 f"ctest cannot read it: {cause}", from_here(path), line, help="correct it, or run cmake again"
             )

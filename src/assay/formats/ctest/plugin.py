@@ -58,9 +58,3 @@ def assay_doctor() -> list[Check]:
     from assay.formats.ctest.doctor import check_ctest
 
     return [check_ctest()]
-
-
-@hookimpl
-def assay_written_files() -> list[str]:
-    # ctest writes its log even when it only lists.
-    return ["*/Testing/Temporary/*"]

@@ -16,7 +16,7 @@ from assay.formats.ctest.source import SERVICES
 from assay.formats.ctest.transcript import Transcript
 from assay.formats.ctest.variables import modified
 from assay.model.paths import absolute
-from assay.model.problems import AssayError
+from assay.model.problems import AssayError, BrokenTest
 from assay.model.results import Verdict
 from assay.model.status import Status
 from assay.process.launch import describe_exit, launch
@@ -52,16 +52,20 @@ class CTestPolicy(ExecutionPolicy):
         settings = case.spec.settings
         if not settings["available"]:
             which = f"in the configuration {settings['config']}" if settings["config"] else "without a configuration"
-            raise AssayError(f"not available {which}", help="name one that it has, as in --ctest-config Debug")
+            raise BrokenTest(f"not available {which}", help="name one that it has, as in --ctest-config Debug")
+        if settings.get("lacks_resource_file"):
+            remedy = "run the test that makes that file first, and give the file to --ctest-resource-spec-file"
+            raise BrokenTest("its RESOURCE_GROUPS need the GENERATED_RESOURCE_SPEC_FILE", help=remedy)
         self._folder = absolute(settings["folder"], case.request.root)
         for name in settings.get("REQUIRED_FILES", ()):
             if not os.path.exists(os.path.join(self._folder, name)):
-                raise AssayError(f"the required file {name} does not exist", help="build it, or correct REQUIRED_FILES")
+                raise BrokenTest(f"the required file {name} does not exist", help="build it, or correct REQUIRED_FILES")
         for name in _PATTERN_LISTS:
             for pattern in settings.get(name, ()):
                 compile_pattern(pattern)
         self._command = case.spec.command or _late_command(case)
         case.env = _environment(case)
+        case.request.secrets.learn(case.env)
 
     def execute(self, case: TestCase) -> Any:
         self._output = output = Transcript(LOG, case.request.secrets)
@@ -69,7 +73,12 @@ class CTestPolicy(ExecutionPolicy):
         owner = services or case.processes
         mark = owner.new_mark(long_lived=services is not None)
         env = {**case.env, OWNER_VARIABLE: mark} if mark else case.env
-        child = owner.adopt(lambda ends: launch(self._command, env, self._folder, ends), os.devnull, output, True, mark)
+        try:
+            child = owner.adopt(
+                lambda ends: launch(self._command, env, self._folder, ends), os.devnull, output, True, mark
+            )
+        except AssayError as error:
+            raise BrokenTest(*error.args) from None
         try:
             if _wait(case, child, output):
                 if any(name.endswith("_REGULAR_EXPRESSION") for name in case.spec.settings):
@@ -109,7 +118,7 @@ def _late_command(case: TestCase) -> Sequence[str]:
     top = os.path.dirname(absolute(case.spec.suite, case.request.root))
     if command := CTest(top, settings["config"], case.processes).command_of(settings["number"], settings["family"]):
         return command
-    raise AssayError("ctest cannot find its executable", help="build it; `ctest -N` shows where ctest looks")
+    raise BrokenTest("ctest cannot find its executable", help="build it; `ctest -N` shows where ctest looks")
 
 
 def _environment(case: TestCase) -> dict[str, str]:

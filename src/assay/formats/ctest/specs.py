@@ -9,14 +9,16 @@ from collections import Counter
 from collections.abc import Mapping
 from functools import lru_cache
 
+from assay.formats.ctest.inputs import Inputs
 from assay.formats.ctest.links import Links
 from assay.formats.ctest.listing import CTest, Test
 from assay.formats.ctest.needs import needs_of, parameters_of
 from assay.formats.ctest.source import FILE, SERVICES, BuildTree
 from assay.formats.ctest.variables import pack
 from assay.model.paths import relative, within
-from assay.model.problems import AssayError, Problem
+from assay.model.problems import AssayError
 from assay.model.requests import Request
+from assay.model.secrets import Secrets
 from assay.model.specs import Artifact, FixtureSpec, Scope, UnresolvedSpec
 from assay.plan.sources import Collection
 
@@ -38,6 +40,9 @@ _READ_WHEN_RUN = (
 
 def specs_of(tree: BuildTree, context: Collection) -> list[UnresolvedSpec]:
     tests = CTest(tree.top, context.request.extra.get("ctest_config"), context.processes).tests()
+    if not tests:
+        raise AssayError("it declares no test", tree.path, help="add one with add_test(), and run cmake again")
+    inputs = Inputs(tree.top)
     default_timeout_s = _default_timeout(tree.top)
     seen: Counter[tuple[str, str]] = Counter()
     specs = []
@@ -45,13 +50,11 @@ def specs_of(tree: BuildTree, context: Collection) -> list[UnresolvedSpec]:
         seen[test.folder, test.name] += 1
         nth = seen[test.folder, test.name]
         family = test.name if nth == 1 else f"{test.name}#{nth}"
-        specs.append(_spec(test, family, tree, context.request, default_timeout_s))
-        if "GENERATED_RESOURCE_SPEC_FILE" in test.properties:
-            remedy = "run that test first, and give its file to --ctest-resource-spec-file"
-            context.warn(Problem(f"GENERATED_RESOURCE_SPEC_FILE of {test.name} is not read", tree.path, help=remedy))
-    if re.search(r"CTEST_CUSTOM_(PRE|POST)_TEST\b", _text_of(tree.top, "CTestCustom.cmake")):
-        message = "the CTEST_CUSTOM_PRE_TEST and CTEST_CUSTOM_POST_TEST commands of CTestCustom.cmake are not run"
-        context.warn(Problem(message, tree.path, help="make them tests with FIXTURES_SETUP and FIXTURES_CLEANUP"))
+        specs.append(_spec(test, family, tree, context.request, default_timeout_s, inputs))
+    if any("GENERATED_RESOURCE_SPEC_FILE" in test.properties for test in tests):
+        for test, spec in zip(tests, specs, strict=True):
+            if test.properties.get("RESOURCE_GROUPS") and not spec.settings["groups"]:
+                spec.settings = {**spec.settings, "lacks_resource_file": True}
     links = Links(tests, [str(spec.id) for spec in specs])
     for test, spec in zip(tests, specs, strict=True):
         spec.depends_on = () if spec.mask else links.of(test)
@@ -61,7 +64,9 @@ def specs_of(tree: BuildTree, context: Collection) -> list[UnresolvedSpec]:
     return specs
 
 
-def _spec(test: Test, family: str, tree: BuildTree, request: Request, default_timeout_s: float) -> UnresolvedSpec:
+def _spec(
+    test: Test, family: str, tree: BuildTree, request: Request, default_timeout_s: float, inputs: Inputs
+) -> UnresolvedSpec:
     properties = test.properties
     config = request.extra.get("ctest_config")
     parameters = parameters_of(test)
@@ -73,9 +78,6 @@ def _spec(test: Test, family: str, tree: BuildTree, request: Request, default_ti
     folder = os.path.join(tree.top, properties.get("WORKING_DIRECTORY") or test.folder)
     identity = _identity(family, file, parameters, tree.root, config)
     needs, groups = needs_of(test, request)
-    mentioned = [os.path.join(folder, word) for word in test.command]
-    required = [os.path.join(folder, name) for name in properties.get("REQUIRED_FILES", ())]
-    inputs = [file, *filter(os.path.isfile, mentioned), *required] if test.command else []
     return UnresolvedSpec(
         name=prefix + own_name,
         id=identity,
@@ -91,8 +93,8 @@ def _spec(test: Test, family: str, tree: BuildTree, request: Request, default_ti
         locks=properties.get("RESOURCE_LOCK", ()),
         exclusive=properties.get("RUN_SERIAL", False),
         fixtures=[FixtureSpec(SERVICES, "CTest fixtures", Scope.WORKER)] if "FIXTURES_SETUP" in properties else (),
-        inputs=list(dict.fromkeys(relative(os.path.normpath(path), tree.root) for path in inputs)),
-        directory=prefix + _folder_name(own_name, identity),
+        inputs=[relative(path, tree.root) for path in inputs.of(test, folder)],
+        directory=prefix + _folder_name(own_name, identity, request.secrets),
         settings={name: properties[name] for name in _READ_WHEN_RUN if name in properties}
         | {
             "family": test.name,
@@ -113,10 +115,10 @@ def _glob(folder: str, name: str) -> str:
     return glob.escape(os.path.join(folder, name))
 
 
-def _folder_name(name: str, identity: str) -> str:
+def _folder_name(name: str, identity: str, secrets: Secrets) -> str:
     """A test's name may be any text, and no two tests may share a log."""
     if "/" in name or name in ("", ".", "..") or len(os.fsencode(name)) > _NAME_BYTES:
-        return f"{name.replace('/', '_')[: _NAME_BYTES // 4]}-{identity[:8]}"
+        return f"{secrets.hide(name).replace('/', '_')[: _NAME_BYTES // 4]}-{identity[:8]}"
     return name
 
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 
-from assay.model.problems import AssayError
+from assay.model.problems import BrokenTest
 
 # Modifications may hold secrets too, so they travel in the one field of a spec that is never stored.
 _MODIFICATIONS = "ASSAY_CTEST_MODIFICATIONS"
@@ -35,5 +35,5 @@ def modified(packed: Mapping[str, str]) -> dict[str, str]:
             env[name] = _SEPARATORS[kind].join(parts if end == "append" else reversed(parts))
         else:
             remedy = "write NAME=OP:VALUE, with an OP from `cmake --help-property ENVIRONMENT_MODIFICATION`"
-            raise AssayError(f"entry {number} of ENVIRONMENT_MODIFICATION has no known operation", help=remedy)
+            raise BrokenTest(f"entry {number} of ENVIRONMENT_MODIFICATION has no known operation", help=remedy)
     return env
