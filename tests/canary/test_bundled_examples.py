@@ -27,6 +27,8 @@ def test_canarys_examples_give_the_names_and_verdicts_that_their_index_lists(pro
     index = json.loads((project / "examples/index.json").read_text())["index"]
     expected = {name: STATUSES.get(entry["outcome"], entry["outcome"].lower()) for name, entry in index.items()}
     expected |= dict.fromkeys(NOT_INDEXED, "pass")
+    # Its test() is never called.
+    expected["rebaseline/rebaseline"] = "error"
 
     run = project.assay("run", "-j", 2, "-r", "cpus=8", "-r", "gpus=4", cwd="examples")
 

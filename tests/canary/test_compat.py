@@ -76,7 +76,7 @@ def test_canary_gives_the_example_the_same_verdicts(project):
 
 
 def test_an_ordinary_run_loads_nothing_for_plugins(project):
-    project.write("t.vvt", "")
+    project.write("t.vvt", "print()")
     imported = project.assay("run", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     assert "compat.discovery" in imported
     assert "compat.bridge" not in imported
@@ -223,7 +223,7 @@ def test_run_hooks_and_launchers_act_on_scripts(project):
     project.write("nan.vvt", "print('NaN')")
     project.write("fails.vvt", "1 / 0")
     for name in ("unstarted", "unfinished", "silent"):
-        project.write(f"{name}.vvt", "")
+        project.write(f"{name}.vvt", "print()")
     project.suite("tc")
 
     run = project.assay("run", "--plugin", "hooks.py", "-j", "1")
@@ -244,7 +244,7 @@ def test_run_hooks_and_launchers_act_on_scripts(project):
 
 
 def test_a_hook_that_is_not_called_is_named(project):
-    project.write("t.vvt", "")
+    project.write("t.vvt", "print()")
     hook = "import canary\n{}\ndef canary_{}: pass\n"
     project.write("extra.py", hook.format("@canary.hookimpl", "addoption(parser: canary.Parser)"))
     project.write("unmarked.py", hook.format("", "runteststart(case)"))

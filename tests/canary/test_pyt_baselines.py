@@ -46,3 +46,29 @@ def test_rebaseline_takes_what_the_last_run_left(project):
     assert project.lines("runs") == ["x"]
     assert project.assay("rebaseline", "refuses.pyt").exit_code == 1
     assert project.assay("run").exit_code == 0
+
+
+def test_update_keeps_what_was_saved_meanwhile_and_is_not_good_without_its_record(project):
+    bodies = {
+        "saved": "Path('out').write_text('new'); Path(me.file).with_name('gold').write_text('mine')",
+        "secret": "Path('out').write_text(os.environ['TOK'])",
+        "unwritten": "pass",
+    }
+    for name, body in bodies.items():
+        project.write(f"{name}/gold", "old")
+        pyt(project, f"{name}/t", DIRECTIVES, body)
+    project.write("assay.toml", 'secrets = ["TOK"]\n')
+
+    run = project.assay("run", "--update", env={"TOK": "sk-live-Zx81Qp7Lm3Vb9"})
+
+    assert set(run.statuses.values()) == {"error"}
+    assert [project.lines(f"{name}/gold") for name in bodies] == [["mine"], ["old"], ["old"]]
+
+
+def test_rebaseline_keeps_a_baseline_that_was_saved_after_the_run(project):
+    project.write("gold", "old")
+    pyt(project, "t", DIRECTIVES, COMPARES)
+    project.assay("run")
+    project.write("gold", "mine")
+
+    assert (project.assay("rebaseline", "t.pyt").exit_code, project.lines("gold")) == (1, ["mine"])

@@ -145,7 +145,7 @@ def test_a_bad_file_costs_only_itself_and_is_placed(project):
         assert words in run.output
 
 
-def test_what_would_pass_without_testing_is_warned_of(project):
+def test_what_would_pass_without_testing_is_found_by_lint(project):
     project.write("idle.pyt", "import sys\ndef test():\n    sys.exit(1)\n")
     project.write("called.pyt", "def test(): pass\ndef main(): test()\nif __name__ == '__main__': main()\n")
     project.write("blank.pyt", "")
@@ -153,8 +153,8 @@ def test_what_would_pass_without_testing_is_warned_of(project):
 
     run = project.assay("lint")
 
-    assert run.exit_code == 0
+    assert run.exit_code != 0
     assert "idle.pyt:2: test() is defined but never called" in run.output
-    assert "blank.pyt: holds no code" in run.output
+    assert "blank.pyt: it holds no code" in run.output
     assert "globs.pyt:2: copy: no file matches" in run.output
     assert "called.pyt" not in run.output

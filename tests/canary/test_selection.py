@@ -28,3 +28,17 @@ def test_canary_dir_is_left_to_canary(project):
 
     assert project.assay("run", env={"CANARY_DIR": str(project / "theirs")}).exit_code == 0
     assert list((project / "theirs").iterdir()) == []
+
+
+def test_a_changed_module_or_generator_changes_a_case(project):
+    files = {"deep.py": "", "rows.py": "print('[{\"n\": 1}]')", "helper.py": "import deep"}
+    for name, text in files.items():
+        project.write(name, text)
+    pyt(project, "late", body="import helper")
+    project.write("generated.vvt", "#VVT: parameterize (generator) : rows.py\n")
+    pyt(project, "other")
+    project.assay("run")
+    for name in ("deep.py", "rows.py"):
+        project.write(name, files[name] + "\n# edited")
+
+    assert set(project.assay("run", "--only", "changed").statuses) == {"late", "generated.n=1"}

@@ -72,12 +72,6 @@ def test_an_executable_given_an_environment_gets_no_other(project):
     assert project.assay("run").statuses == {"t": "pass"}
 
 
-def test_a_test_function_that_only_an_uncalled_function_calls_is_warned_of(project):
-    project.write("t.pyt", "def test(): raise SystemExit(1)\ndef main(): test()\n")
-
-    assert "test() is defined but never called" in project.assay("run").stderr
-
-
 def test_helpers_for_folders(project):
     body = """
         fs = canary.filesystem

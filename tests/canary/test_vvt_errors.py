@@ -45,7 +45,7 @@ BROKEN = {
 def test_each_broken_header_costs_its_own_file_and_gives_line_cause_and_remedy(project):
     for number, directive in enumerate(BROKEN):
         project.write(f"t{number}.vvt", f"# A remark\n#VVT: {directive}\n")
-    project.write("good.vvt", "")
+    project.write("good.vvt", "print()")
     project.write("loop.vvt", "#VVT: include : a.txt\n")
     project.write("a.txt", "# A remark\n#VVT: include : loop.vvt\n")
     project.write("latin.vvt", b"#VVT: keywords : caf\xe9\n")
@@ -60,17 +60,20 @@ def test_each_broken_header_costs_its_own_file_and_gives_line_cause_and_remedy(p
     assert "latin.vvt:1:21: byte 0xe9 is not valid UTF-8" in run.output
 
 
-def test_a_directive_that_would_be_lost_and_an_empty_script_are_warned_of(project):
+def test_a_directive_that_would_be_lost_and_an_empty_script_are_errors(project):
     project.write("late.vvt", "import os\n\n#VVT: parameterize : n = 1 2\n")
-    project.write("case.vvt", "#vvt: keywords : a\n#VVT keywords : b\n##VVT: keywords : c\npass\n")
+    project.write("case.vvt", "##VVT: keywords : c\n# vvt: a remark\n#vvt: keywords : a\n")
+    project.write("colon.vvt", "#VVT keywords : b\n")
+    project.write("writes.vvt", "import os\nprint('''\n#VVT: keywords : a\n''')\n")
     project.write("empty.vvt", "")
 
     run = project.assay("lint")
 
-    assert run.exit_code == 0
-    assert "empty.vvt:1: the script has no code, so its cases test nothing" in run.output
-    assert "late.vvt:3: this directive has no effect: the header ends at the code on line 1" in run.output
-    assert re.findall(r"case.vvt:(\d): this is read as a plain comment", run.output) == ["1", "2"]
+    assert run.exit_code != 0
+    assert "writes.vvt" not in run.output
+    assert "empty.vvt: it holds no code and no directive" in run.output
+    assert "late.vvt:3: this directive would have no effect: the header ends at the code on line 1" in run.output
+    assert re.findall(r"(\S+): this would be read as a plain comment", run.output) == ["case.vvt:3", "colon.vvt:1"]
 
 
 def test_only_a_header_that_runs_code_is_read_in_a_fork(project):

@@ -86,10 +86,10 @@ def test_a_save_reruns_what_it_affects_and_the_rest_is_not_forgotten(project):
 
 
 def test_dependents_run_again_and_prerequisites_come_along(project):
-    project.write("first.pyt", "")
+    project.write("first.pyt", "print()")
     project.write("second.pyt", "import canary\ncanary.directives.depends_on('first')")
     project.write("third.pyt", "import canary\ncanary.directives.depends_on('second')")
-    project.write("apart.pyt", "")
+    project.write("apart.pyt", "print()")
     project.suite("state", scenarios=("a", "b"))
     project.script("state/setup.sh", "true")
     with watching(project) as watch:
@@ -135,7 +135,7 @@ def test_settings_plugins_and_known_failures_rerun_all_and_a_fault_ends_nothing(
 def test_what_is_no_source_sets_nothing_off(project):
     subprocess.run([require("git"), "init", "-q"], cwd=project.root, check=True)
     project.write(".gitignore", "*.o")
-    project.write("script.pyt", "")
+    project.write("script.pyt", "print()")
     project.suite("a", run='touch scratch "$PROJECT/built.o"; rm scratch; cat "$1"')
     project.script("a/setup.sh", 'echo "export PID=$$" > tc-env')
     with watching(project, "--report", "junit=out/junit.xml", log=project / "watch.log") as watch:

@@ -29,6 +29,7 @@ class ConfFile(Source):
         return True
 
     def collect(self, context: Collection) -> Iterable[UnresolvedSpec]:
+        from assay.formats.canary.imports import imported_files
         from assay.formats.canary.parameters import anchored, identity
 
         path = relative(self.file, self.base)
@@ -39,7 +40,7 @@ class ConfFile(Source):
                 name=name,
                 id=identity(family, anchored(self.file)),
                 tags=("canary_conftest", function.removeprefix("canary_")),
-                inputs=(self.path,),
+                inputs=(self.path, *(relative(file, self.root) for file in imported_files([self.file]))),
                 # A colon would split PATH and PYTHONPATH, where the directory goes.
                 directory=name.replace("::", "."),
                 settings={"family": family, "function": function},

@@ -4,6 +4,7 @@ import os
 import shlex
 
 from assay.execute.case import TestCase
+from assay.formats.canary.masking import UNMASKED
 from assay.formats.canary.scripts import RUNTIME
 from assay.model.paths import absolute
 from assay.model.problems import AssayError
@@ -33,6 +34,7 @@ def adopt_environment(case: TestCase) -> None:
                 raise
             raise AssayError(f"the module {what!r} could not be loaded: {error.problem.message}") from None
         case.env.update(exported)
+        case.request.secrets.learn(exported)
 
 
 def add_own_variables(case: TestCase) -> dict[str, str]:
@@ -44,6 +46,8 @@ def add_own_variables(case: TestCase) -> dict[str, str]:
     case.env.update(own)
     if ids["gpus"]:
         own |= {name: value for name, value in case.env.items() if name.endswith("_VISIBLE_DEVICES")}
+    # That of a run which this one is a part of.
+    case.env.pop(UNMASKED, None)
     directory = str(case.workspace.directory)
     _prepend(case, "PATH", directory)
     _prepend(case, "PYTHONPATH", RUNTIME)

@@ -8,9 +8,9 @@ from typing import Any
 
 from assay.execute.case import TestCase
 from assay.execute.messages import Upstream
-from assay.files.atomic import write_atomically
 from assay.formats.canary.conditions import CATEGORIES, OUTCOMES
-from assay.formats.canary.staging import LOCK
+from assay.formats.canary.masking import write_unmasked
+from assay.formats.canary.staging import LOCK, write_own
 from assay.model.paths import absolute
 from assay.model.records import FrozenDict
 from assay.model.specs import TestSpec
@@ -31,14 +31,17 @@ def read_lock(directory: str) -> dict[str, Any]:
     return lock if isinstance(lock, dict) and isinstance(lock.get("spec"), dict) else {}
 
 
-def write_lock(case: TestCase, log_name: str, variables: Mapping[str, str]) -> None:
+def write_lock(
+    case: TestCase, log_name: str, variables: Mapping[str, str], baselines: Mapping[str, str | None]
+) -> None:
     """Before the run, and again with the verdict. Attributes and measurements that the script set are kept."""
     directory, request, started = str(case.workspace.directory), case.request, case.timekeeper.started
     spec = _spec(case.spec, request.root) | {"timeout": case.timeout_s, "stdout": log_name}
     allocation: dict[str, list[Any]] = {}
     for share in case.resources:
         allocation.setdefault(share.type, []).append({"id": share.id, "slots": share.slots, "node": share.node})
-    if case.status is not None and (left := read_lock(directory)) and left["spec"].get("id") == case.spec.id:
+    left = read_lock(directory) if case.status is not None else {}
+    if left and left["spec"].get("id") == case.spec.id:
         spec["attributes"] = left["spec"].get("attributes", {})
         for name, value in left.get("measurements", {}).items():
             if name not in case.measurements:
@@ -57,8 +60,22 @@ def write_lock(case: TestCase, log_name: str, variables: Mapping[str, str]) -> N
         "allocation": allocation,
         "config": request.extra.get("config", {}),
         "options": options,
+        "baseline_digests": baselines,
     }
-    write_atomically(os.path.join(directory, LOCK), json.dumps(lock).encode(), durable=False)
+    whole = shown = json.dumps(lock)
+    if request.secrets:
+        shown = json.dumps(request.secrets.hide_in_data(json.loads(whole)))
+    if shown != whole and case.status is None:
+        write_unmasked(case, LOCK, whole.encode())
+    write_own(os.path.join(directory, LOCK), shown.encode())
+
+
+def unmask_lock(case: TestCase, lock: Mapping[str, Any]) -> None:
+    """For a script that runs again beside the lock of its last run."""
+    if lock and case.request.secrets:
+        spec = lock["spec"] | _spec(case.spec, case.request.root) | {"attributes": lock["spec"]["attributes"]}
+        whole = {**lock, "spec": spec, "workspace": {"dir": case.workspace.directory}}
+        write_unmasked(case, LOCK, json.dumps(whole).encode())
 
 
 def _spec(spec: TestSpec, root: str) -> dict[str, Any]:

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from assay.formats.canary import conf
+from assay.formats.canary import conf, directories
 from assay.formats.canary.compat import discovery
 from assay.formats.canary.pyt.source import PytFile
 from assay.formats.canary.scripts import WARM_PYTHON
 from assay.formats.canary.vvt.source import VvtSource
+from assay.model.specs import Link
 from assay.plugins.hooks import hookimpl
 
 if TYPE_CHECKING:
@@ -58,6 +59,18 @@ def assay_collect_modifyitems(collector: Collector) -> None:
 @hookimpl
 def assay_resolvestart(specs: Sequence[ResolvedSpec]) -> None:
     conf.govern(specs)
+    directories.shorten_long_names(specs)
+    directories.keep_clear_of_assets(specs)
+
+
+@hookimpl
+def assay_resolve_modifyitems(specs: Sequence[ResolvedSpec]) -> None:
+    """A blank `.pyt` file that another script depends on is there to be named, and claims to check nothing."""
+    for spec in specs:
+        if spec.suite.format == "pyt" and spec.draft.settings.get("blank"):
+            links = (link for other in spec.downstream for wanted, link in other.upstream if wanted is spec)
+            if any(link.link is Link.NEEDS for link in links):
+                spec.draft.settings = {**spec.draft.settings, "placeholder": True}
 
 
 @hookimpl

@@ -1,24 +1,28 @@
 """Running a `.pyt` or `.vvt` script in its case's directory, and judging its exit code."""
 
+import contextlib
 import json
 import os
+import re
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from assay.execute.case import TestCase
 from assay.execute.policy import ExecutionPolicy
-from assay.files.atomic import write_atomically
 from assay.files.disks import is_full
-from assay.files.text import read_bytes
-from assay.formats.canary import staging
+from assay.files.recording import NotRecorded
+from assay.files.text import read_python
+from assay.formats.canary import baselines, staging
 from assay.formats.canary.conditions import OUTCOMES
-from assay.formats.canary.environment import add_own_variables, adopt_environment
-from assay.formats.canary.lockfile import read_lock, write_lock
+from assay.formats.canary.environment import add_own_variables, adopt_environment, script_of
+from assay.formats.canary.lockfile import read_lock, unmask_lock, write_lock
 from assay.formats.canary.scripts import RUNTIME, WARM_PYTHON
+from assay.formats.canary.vacuous import python_fault
 from assay.formats.canary.verdicts import overrule
 from assay.model.paths import absolute
-from assay.model.problems import AssayError
+from assay.model.problems import AssayError, BrokenTest, Problem
+from assay.model.records import EMPTY
 from assay.model.results import Verdict
 from assay.model.status import Status
 from assay.process.interrupts import STOPPED_EXIT_CODES
@@ -29,17 +33,22 @@ from assay.process.supervisor import Child
 DIFF_CODE = 64
 # However short its case's limit, a teardown gets this long.
 _TEARDOWN_S = 30.0
+_WRITE_IT = "have the script write it, or give the baseline a condition"
+_VARIABLES_FILE = "env.json"
 ANALYSIS_ONLY = "--execute-analysis-sections"
 
 
 class ScriptPolicy(ExecutionPolicy):
-    """One instance for each case. A subclass may override `log_name`, `skip_codes`, `prepare` and `command`."""
+    """One instance for each case. A subclass may override the attributes below, `prepare`, `command` and `fault`."""
 
     log_name = "canary-out.txt"
     skip_codes: tuple[int, ...] = (80,)
+    own_files: tuple[str, ...] = ()
+    """What `prepare` writes."""
 
     _log: FileLog | None = None
     _variables: dict[str, str] | None = None
+    _baseline_digests: Mapping[str, str | None] = EMPTY
     _is_set_up = False
 
     def prepare(self, case: TestCase) -> None:
@@ -57,6 +66,14 @@ class ScriptPolicy(ExecutionPolicy):
             )
         name = os.path.basename(case.spec.path)
         return [sys.executable, name if not name.startswith("-") else f"./{name}"]
+
+    def fault(self, case: TestCase) -> Problem | None:
+        """Why running the script itself proves nothing."""
+        source = read_python(script_of(case), case.spec.path)
+        return python_fault(source, case.spec.path, may_be_blank="placeholder" in case.spec.settings)
+
+    def runs_own_script(self, case: TestCase) -> bool:
+        return "function" not in case.spec.settings and not case.spec.settings.get("script")
 
     def arguments(self, case: TestCase) -> list[str]:
         if "function" in case.spec.settings:
@@ -76,7 +93,8 @@ class ScriptPolicy(ExecutionPolicy):
             self._variables = {}
             case.set_status(verdict.status, verdict.reason)
             return
-        self._stage(case, afresh=case.attempt > 1)
+        with _inexcusable():
+            self._stage(case, afresh=case.attempt > 1)
 
     def _stage(self, case: TestCase, *, afresh: bool) -> None:
         settings, request, directory = case.spec.settings, case.request, str(case.workspace.directory)
@@ -86,47 +104,72 @@ class ScriptPolicy(ExecutionPolicy):
         self._is_set_up = False
         self._variables = self._variables or {}
         self._open_log(case, append=later_stage)
-        for action, path, name in (
-            ("link", case.spec.path, os.path.basename(case.spec.path)),
-            *settings.get("assets", ()),
-        ):
-            if action != "sources":
-                action = "copy" if request.extra.get("copy_all_resources") else action
-                keep = later_stage or bool(request.extra.get("analysis_only"))
-                staging.stage(action, path, name, request.root, directory, keep=keep)
+        self._baseline_digests = baselines.digests(case)
+        names = self._stage_files(case, keep=later_stage or bool(request.extra.get("analysis_only")))
         if not self._variables:
             adopt_environment(case)
             self._variables = add_own_variables(case)
-        write_atomically(os.path.join(directory, "env.json"), json.dumps(self._variables).encode(), durable=False)
-        write_lock(case, self.log_name, self._variables)
+        # Nothing of ours reads this file, so an input of that name has the place.
+        if _VARIABLES_FILE not in names and not later_stage:
+            variables = json.dumps(request.secrets.hide_in_data(self._variables))
+            staging.write_own(os.path.join(directory, _VARIABLES_FILE), variables.encode())
+        write_lock(case, self.log_name, self._variables, self._baseline_digests)
         self.prepare(case)
         if "setup" in settings:
             self._call(case, settings["setup"])
         self._is_set_up = True
+
+    def _stage_files(self, case: TestCase, *, keep: bool) -> list[str]:
+        """The names that they were given."""
+        script = ("link", case.spec.path, os.path.basename(case.spec.path))
+        files = [file for file in (script, *case.spec.settings.get("assets", ())) if file[0] != "sources"]
+        for action, path, name in files:
+            if name in (staging.LOCK, self.log_name, *self.own_files):
+                message = f"cannot {action} it into the case's directory, where assay writes its own {name}"
+                raise AssayError(message, path, help="stage it under another name, or narrow the glob")
+            if case.request.extra.get("copy_all_resources"):
+                action = "copy"
+            staging.stage(action, path, name, case.request.root, str(case.workspace.directory), keep=keep)
+        return [name for _, _, name in files]
 
     def execute(self, case: TestCase) -> Verdict:
         if case.request.rebaseline:
             adopt_environment(case)
             add_own_variables(case)
             self._open_log(case, append=True)
-            updated = self._apply_baselines(case)
-            return Verdict(Status.PASS, f"updated {', '.join(updated)}" if updated else "its baselines are up to date")
+            lock = read_lock(str(case.workspace.directory))
+            self._baseline_digests = baselines.digests(case) | lock.get("baseline_digests", {})
+            unmask_lock(case, lock)
+            updated, missing = self._apply_baselines(case)
+            if missing:
+                raise NotRecorded(_summary(updated, missing), case.spec.path, help=_WRITE_IT)
+            return Verdict(Status.PASS, _summary(updated, missing) or "its baselines are up to date")
         verdict = self._run_script(case)
         exited = case.exit_code is not None and case.exit_code >= 0 and not case.processes.expired
         if not (case.request.update and exited and case.exit_code not in (*self.skip_codes, *STOPPED_EXIT_CODES)):
             return verdict
-        if not (updated := self._apply_baselines(case, must_exist=False)):
-            return verdict
-        self._tear_down(case)
-        self._stage(case, afresh=True)
-        case.processes.deadline = time.monotonic() + case.timeout_s
-        verdict = self._run_script(case)
-        return Verdict(verdict.status, "; ".join(filter(None, (f"updated {', '.join(updated)}", verdict.reason))))
+        updated, missing = self._apply_baselines(case)
+        if updated:
+            self._tear_down(case)
+            with _inexcusable():
+                self._stage(case, afresh=True)
+            case.processes.deadline = time.monotonic() + case.timeout_s
+            verdict = self._run_script(case)
+        notes = [_summary(updated, missing), verdict.reason]
+        if missing and verdict.status is Status.PASS:
+            raise NotRecorded(notes[0], case.spec.path, help=_WRITE_IT)
+        return Verdict(verdict.status, "; ".join(filter(None, notes)))
 
     def teardown(self, case: TestCase) -> None:
         was_set_up = self._is_set_up
         try:
             self._tear_down(case)
+        except AssayError as error:
+            if case.status in (Status.CANCELLED, Status.TIMEOUT):
+                case.warn(str(error))
+            else:
+                # The function may have been the test's judge.
+                case.fail_cleanup(str(error))
         finally:
             if log := self._log:
                 log.close()
@@ -136,14 +179,13 @@ class ScriptPolicy(ExecutionPolicy):
         status = case.status or Status.ERROR
         case.details.setdefault("outcome", "BROKEN" if status is Status.ERROR and not was_set_up else OUTCOMES[status])
         if self._variables is not None and os.path.isdir(str(case.workspace.directory)):
-            write_lock(case, self.log_name, self._variables)
+            write_lock(case, self.log_name, self._variables, self._baseline_digests)
 
     def _tear_down(self, case: TestCase) -> None:
         if self._is_set_up and "teardown" in case.spec.settings:
-            try:
+            self._is_set_up = False
+            with _inexcusable():
                 self._call(case, case.spec.settings["teardown"], _TEARDOWN_S)
-            except AssayError as error:
-                case.warn(str(error))
 
     def _open_log(self, case: TestCase, *, append: bool) -> None:
         path = os.path.join(str(case.workspace.directory), self.log_name)
@@ -167,10 +209,18 @@ class ScriptPolicy(ExecutionPolicy):
         return (child or self._run(case, argv)).exit_code
 
     def _run_script(self, case: TestCase) -> Verdict:
-        case.exit_code = code = self.launch(case)
+        with _inexcusable():
+            case.exit_code = code = self.launch(case)
         if code is None:
             return Verdict(Status.ERROR, "it could not be ended")
-        return judge_exit(code, case.spec.settings.get("expect_exit"), self.skip_codes)
+        verdict = judge_exit(code, case.spec.settings.get("expect_exit"), self.skip_codes)
+        if self.runs_own_script(case) and code in (0, 1):
+            fault = self.fault(case)
+            if fault and (code == 0 or re.match(r"(Syntax|Indentation|Tab)Error", fault.message)):
+                raise BrokenTest(fault.message, fault.path, fault.line, help=fault.help)
+        if verdict.status is Status.FAIL and self._log and (lack := _what_is_missing(code, self._log.text())):
+            raise BrokenTest(f"it could not be tried: {lack}", case.spec.path, help="install it, or correct its name")
+        return verdict
 
     def _call(self, case: TestCase, function: str, at_least_s: float = 0) -> None:
         """Call a function of the script, in a process of its own. What it starts may live as long as the case."""
@@ -196,32 +246,28 @@ class ScriptPolicy(ExecutionPolicy):
         if "error" in said:
             raise AssayError(f"{function}() raised {said['error']}", case.spec.path, said["line"])
         case.add_variables(**said["variables"])
+        case.request.secrets.learn(said["variables"])
 
-    def _apply_baselines(self, case: TestCase, *, must_exist: bool = True) -> list[str]:
-        """What was updated."""
+    def _apply_baselines(self, case: TestCase) -> tuple[list[str], list[str]]:
+        """What was updated, and what the case did not write."""
         updated, missing = [], []
-        baselines = case.spec.settings.get("baselines", ())
-        if baselines and is_full(str(case.workspace.directory)):
+        declared = case.spec.settings.get("baselines", ())
+        if declared and is_full(str(case.workspace.directory)):
             reason = "the disk is full, so what the case wrote may be cut short: no baseline is recorded"
-            raise AssayError(reason, case.spec.path, help="make room, and run it again")
-        for source, destination, flag in baselines:
+            raise NotRecorded(reason, case.spec.path, help="make room, and run it again")
+        for source, destination, flag in declared:
             if flag:
                 self.prepare(case)
                 child = self._run(case, [*self.command(case), flag], case.timeout_s)
                 if child.timed_out or child.exit_code:
                     ended = "ran out of time" if child.timed_out else describe_exit(child.exit_code or 0)
-                    raise AssayError(f"with {flag} it {ended}", case.spec.path)
+                    raise NotRecorded(f"with {flag} it {ended}", case.spec.path)
                 updated.append(f"its baselines with {flag}")
             elif not os.path.isfile(made := os.path.join(str(case.workspace.directory), source)):
                 missing.append(source)
-                case.warn(f"{destination} was not updated: the case did not write {source}")
-            elif case.request.secrets and case.request.secrets.found_in(os.fsdecode(read_bytes(made, source))):
-                raise AssayError(f"{source} holds a secret, so it is not recorded as {destination}", case.spec.path)
-            elif _replace(made, absolute(destination, case.request.root)):
+            elif baselines.record_baseline(case, made, destination, self._baseline_digests[destination]):
                 updated.append(destination)
-        if must_exist and len(missing) == len(baselines):
-            raise AssayError(f"nothing was updated: the case did not write {', '.join(missing)}", case.spec.path)
-        return updated
+        return updated, missing
 
 
 def function_command(file: str, function: str) -> list[str]:
@@ -243,6 +289,34 @@ def judge_exit(code: int, expected: int | None, skip_codes: Sequence[int] = (80,
     return Verdict(Status.FAIL, f"was expected to {wish}, but {ended}")
 
 
+def _what_is_missing(code: int, output: str) -> str | None:
+    """The script's last words, if they say that it lacks a module or a program."""
+    last = output.rstrip().rpartition("\n")[2]
+    if code == 1 and re.match(r"ModuleNotFoundError: |FileNotFoundError: .* is not on PATH$", last):
+        return last
+    if code == 127:
+        return last or "a program was not found"
+    return None
+
+
+@contextlib.contextmanager
+def _inexcusable() -> Iterator[None]:
+    """What goes wrong here keeps the test from being tried."""
+    try:
+        yield
+    except AssayError as error:
+        raise BrokenTest(*error.args) from None
+
+
+def _summary(updated: Sequence[str], missing: Sequence[str]) -> str:
+    parts = []
+    if updated:
+        parts.append(f"updated {', '.join(updated)}")
+    if missing:
+        parts.append(f"not recorded: the case did not write {', '.join(missing)}")
+    return "; ".join(parts)
+
+
 def _after_bad_stage(directory: str, stage: int) -> Verdict | None:
     """The lock in the shared directory is that of the stage before."""
     lock = read_lock(directory)
@@ -252,16 +326,3 @@ def _after_bad_stage(directory: str, stage: int) -> Verdict | None:
     if status.get("outcome") == "SKIPPED":
         return Verdict(Status.SKIP, "an earlier stage was skipped")
     return Verdict(Status.BLOCKED, "not run: an earlier stage did not pass")
-
-
-def _replace(source: str, destination: str) -> bool:
-    """Whether the destination had to change."""
-    import filecmp
-
-    filecmp.clear_cache()
-    if os.path.isfile(destination) and filecmp.cmp(source, destination, shallow=False):
-        return False
-    os.makedirs(os.path.dirname(destination), exist_ok=True)
-    with open(source, "rb") as file:
-        write_atomically(destination, iter(lambda: file.read(1 << 20), b""))
-    return True

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from assay.model.specs import FixtureSpec, Scope
@@ -12,7 +12,8 @@ from assay.plan.sources import Collection, Source
 
 if TYPE_CHECKING:
     from assay.formats.canary.declarations import Declarations
-    from assay.model.specs import UnresolvedSpec
+    from assay.model.problems import Problem
+    from assay.model.specs import TestSpec, UnresolvedSpec
 
 # Holds the modules that tests import: `canary` and `canary_pyt`.
 RUNTIME = os.path.join(os.path.dirname(os.path.abspath(__file__)), "runtime")
@@ -36,6 +37,14 @@ class ScriptSource(Source):
         from assay.formats.canary.variants import expand
 
         return expand(self, self.read(context), context)
+
+    def fault(self) -> Problem | None:
+        """Why running the script would prove nothing."""
+        return None
+
+    def lint(self, specs: Sequence[TestSpec], context: Collection) -> Iterable[Problem]:
+        if any("placeholder" not in spec.settings for spec in specs) and (fault := self.fault()):
+            yield fault
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # A source is unpickled in the process that forks for it.

@@ -2,6 +2,8 @@
 
 import os
 
+from assay.files.atomic import write_atomically
+from assay.files.trees import remove_tree
 from assay.model.paths import absolute, within
 from assay.model.problems import AssayError
 
@@ -20,7 +22,7 @@ def stage(action: str, shown: str, name: str, root: str, directory: str, *, keep
         if keep:
             return
         # Copying onto a link would write to the user's own file.
-        _remove(destination)
+        remove_tree(destination, strict=True)
     if action == "link":
         os.symlink(source, destination)
         return
@@ -34,17 +36,16 @@ def stage(action: str, shown: str, name: str, root: str, directory: str, *, keep
         shutil.copytree(source, destination)
 
 
+def write_own(path: str, data: bytes) -> None:
+    """Write one of assay's files in a case's directory."""
+    # Writing through a link would change the user's own file.
+    if os.path.islink(path):
+        os.unlink(path)
+    write_atomically(path, data, durable=False)
+
+
 def clear(directory: str) -> None:
     """Remove what an earlier attempt left. The directories of other cases may lie below, and stay."""
     for entry in list(os.scandir(directory)):
         if not (entry.is_dir(follow_symlinks=False) and any(LOCK in files for _, _, files in os.walk(entry))):
-            _remove(entry.path)
-
-
-def _remove(path: str) -> None:
-    if os.path.isdir(path) and not os.path.islink(path):
-        import shutil
-
-        shutil.rmtree(path)
-    else:
-        os.unlink(path)
+            remove_tree(entry.path, strict=True)

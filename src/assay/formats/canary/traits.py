@@ -65,7 +65,8 @@ class Files:
                 found = sorted(glob.glob(pattern, root_dir=self._folder))
             if not found:
                 self._warn(Problem(f"{directive.kind}: no file matches {pattern!r}", *directive.place))
-            self._matches[pattern] = [self.locate(path) for path in found]
+            # A glob that matches nothing is a missing input, and staging says so.
+            self._matches[pattern] = [self.locate(path) for path in found or [pattern]]
         return self._matches[pattern]
 
 
@@ -74,7 +75,7 @@ class Traits:
 
     `settings` has `family` and, where they apply: `fixed` resources, `attributes`, `assets` (action, path, name),
     `baselines` (source, destination, flag), `environment` (kind, what, folder), `expect_exit`, `setup`, `teardown`,
-    `flag`, `script`, `multicase`, `paramsets`, `stage` (from 0) and `stages`.
+    `flag`, `script`, `multicase`, `paramsets`, `stage` (from 0), `stages`, `blank` and `placeholder`.
     """
 
     def __init__(

@@ -8,6 +8,7 @@ from typing import Any
 
 from assay.formats.canary.conditions import holds, show
 from assay.formats.canary.declarations import Asset, Declarations, Directive
+from assay.formats.canary.imports import imported_files
 from assay.formats.canary.parameters import Space, Variant, anchored, cell, identity
 from assay.formats.canary.scripts import WARM_PYTHON
 from assay.formats.canary.traits import Files, Placeholder, Traits
@@ -30,7 +31,7 @@ def expand(source: Source, declarations: Declarations, context: Collection) -> I
             raise AssayError(f"{one.value!r} cannot be a test's name", *one.place)
     # Each family goes through all the directives, and there may be as many families as there are names.
     declarations = replace(declarations, directives=[one for one in directives if one.kind != "name"])
-    files = Files(source, declarations.files, context.warn)
+    files = Files(source, [*declarations.files, *imported_files([source.file, *declarations.files])], context.warn)
     stem = os.path.splitext(os.path.basename(source.file))[0]
     for family in dict.fromkeys(one.value for one in names) or (stem,):
         yield from _Family(family, source, declarations, context, files).specs()
@@ -93,6 +94,8 @@ class _Family:
         if shared := self._shared.get((decided, variant.stage)):
             return shared
         more: dict[str, Any] = {"family": self._family}
+        if self._declarations.is_blank:
+            more["blank"] = True
         if variant.stage is not None:
             more |= {"stage": variant.stage, "stages": len(self._space.tables[-1])}
         values = {one.key: Placeholder(one) for one in variant.cells}

@@ -11,6 +11,7 @@ from collections.abc import Mapping, Sequence
 
 from assay.execute.case import TestCase
 from assay.execute.fixtures import Fixture, FixtureContext
+from assay.formats.canary.masking import UNMASKED
 from assay.formats.canary.scripts import RUNTIME
 from assay.model.problems import AssayError
 from assay.process.capture import Log
@@ -20,6 +21,7 @@ from assay.process.supervisor import Child
 OPT_OUT = "ASSAY_FRESH_PYTHON"
 
 _STARTER = os.path.join(RUNTIME, "canary_pyt", "_warm.py")
+_INERT = ("PATH", "PWD", "PYTHONPATH", UNMASKED)
 _ANSWER_S = 5.0
 _LONGEST_REQUEST = 1 << 16
 _LIMITS = [number for name, number in vars(resource).items() if name.startswith("RLIMIT_")]
@@ -82,7 +84,7 @@ class WarmPython(Fixture):
         directory = str(case.workspace.directory)
         if ":" in directory or own.get("PYTHONPATH") != f"{directory}:{self._env['PYTHONPATH']}":
             return None
-        inert = all(name in ("PATH", "PWD", "PYTHONPATH") or name.endswith(("_IDS", "_DEVICES")) for name in own)
+        inert = all(name in _INERT or name.endswith(("_IDS", "_DEVICES")) for name in own)
         return own if inert and self._env.keys() <= case.env.keys() else None
 
     def _start(self) -> None:

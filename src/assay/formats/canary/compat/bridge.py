@@ -16,7 +16,7 @@ from assay.formats.canary.compat.policies import GeneratedPolicy, LaunchedPolicy
 from assay.formats.canary.compat.source import FORMAT
 from assay.formats.canary.scripts import CANARY_FORMATS
 from assay.model.paths import from_here
-from assay.model.problems import AssayError, Problem
+from assay.model.problems import AssayError, BrokenTest, Problem
 from assay.plugins.hooks import hookimpl
 from assay.plugins.manager import as_error
 
@@ -116,7 +116,8 @@ class Bridge:
         try:
             self._call(self._hook.canary_runtest_finish)
         except Exception as error:
-            case.warn(str(as_error(error, "canary_runtest_finish failed, and the verdict stands")))
+            # The hook may have been the test's judge.
+            raise BrokenTest(*as_error(error, "canary_runtest_finish failed").args) from None
 
     def _call(self, hook: pluggy.HookCaller) -> None:
         if self._job is not None and hook.get_hookimpls():

@@ -8,12 +8,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from assay.execute.case import TestCase
-from assay.files.atomic import write_atomically
 from assay.formats.canary.compat.namespace import canary_importable
 from assay.formats.canary.compat.specs import Spec
 from assay.formats.canary.conditions import CATEGORIES, OUTCOMES
 from assay.formats.canary.lockfile import read_lock
-from assay.formats.canary.staging import LOCK
+from assay.formats.canary.staging import LOCK, write_own
 from assay.formats.canary.verdicts import overrule
 from assay.model.paths import absolute
 from assay.model.specs import TestSpec
@@ -119,7 +118,7 @@ class Job:
         self.spec.attributes.update(values)
         if lock := read_lock(str(self.workspace.dir)):
             lock["spec"]["attributes"].update(values)
-            write_atomically(str(self.workspace.joinpath(LOCK)), json.dumps(lock).encode(), durable=False)
+            write_own(str(self.workspace.joinpath(LOCK)), json.dumps(lock).encode())
 
     def read_output(self) -> str:
         log = self.workspace.joinpath(self.spec.stdout)

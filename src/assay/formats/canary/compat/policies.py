@@ -22,6 +22,11 @@ class LaunchedPolicy(ScriptPolicy):
         self.launcher: Any = None
         # Plugins wrap and edit this.
         job.spec.command = [*self.command(case), *self.arguments(case)]
+        self._own_command = list(job.spec.command)
+
+    def runs_own_script(self, case: TestCase) -> bool:
+        # A plugin's command may be a runner that finds the script's functions.
+        return self.launcher is None and self._job.spec.command == self._own_command and super().runs_own_script(case)
 
     def launch(self, case: TestCase) -> int | None:
         job, launcher = self._job, self.launcher
@@ -63,6 +68,9 @@ class GeneratedPolicy(LaunchedPolicy):
         for name in case.spec.settings["unset"]:
             case.env.pop(name, None)
         super().setup(case)
+
+    def runs_own_script(self, case: TestCase) -> bool:
+        return False
 
     def command(self, case: TestCase) -> list[str]:
         return list(case.spec.command)

@@ -14,7 +14,7 @@ from assay.formats.canary.conditions import accepted_statuses
 from assay.formats.canary.declarations import Asset, Baseline, Declarations, Directive, Place, Table, Wanted
 from assay.formats.canary.variants import expand
 from assay.model.paths import relative
-from assay.model.problems import AssayError, Problem
+from assay.model.problems import AssayError
 from assay.model.specs import Artifact, Need, UnresolvedSpec
 from assay.plan.sources import Collection, Folder, Source
 
@@ -44,7 +44,8 @@ class GeneratedSource(Source):
                 generator = generator.factory(self.base, relative(self.file, self.base))  # type: ignore[attr-defined]
             specs = list(generator.lock(on_options=list(context.request.options))) if generator is not None else []
         if not specs:
-            context.warn(Problem("its generator gave no cases", self.path))
+            remedy = "to leave a file out, give a spec with a mask, or have `matches` refuse it"
+            raise AssayError("its generator gave no cases", self.path, help=remedy)
         for spec in specs:
             try:
                 yield self._translate(spec, context)

@@ -1,7 +1,6 @@
 """Executing a `.pyt` file for its directives. This runs only in a fork, whose state it may spoil."""
 
 import contextlib
-import dis
 import gc
 import os
 import signal
@@ -16,7 +15,7 @@ from assay.formats.canary.declarations import Declarations, Place
 from assay.formats.canary.pyt.directives import record
 from assay.formats.canary.scripts import RUNTIME
 from assay.model.paths import within
-from assay.model.problems import AssayError, Problem, suggestion
+from assay.model.problems import AssayError, suggestion
 from assay.plan.loading import collect_timeout
 from assay.plan.sources import Collection, Source
 
@@ -37,7 +36,7 @@ class _Hang(BaseException):
 
 def read_script(source: Source, context: Collection) -> Declarations:
     code = _compile(source)
-    declarations = Declarations()
+    declarations = Declarations(is_blank=not code.co_names)
     # A script's own `except` must not make a wrong directive go unnoticed.
     faults: list[AssayError] = []
 
@@ -65,7 +64,6 @@ def read_script(source: Source, context: Collection) -> Declarations:
     for one in declarations.directives:
         if one.kind in ("setup", "teardown") and not callable(namespace.get(one.value)):
             raise AssayError(f"a @{one.kind} function must stand at the top level of its file", *one.place)
-    _warn_if_idle(code, namespace, source, context)
     # All that is left to do here is to make specs, none of which is garbage.
     gc.disable()
     return declarations
@@ -80,7 +78,7 @@ def _own_modules(names: Iterable[str], source: Source) -> list[str]:
 def _compile(source: Source) -> types.CodeType:
     data = read_python(source.file, source.path)
     try:
-        return compile(data, source.file, "exec", dont_inherit=True)
+        return compile(data, source.file, "exec", dont_inherit=True, optimize=0)
     except SyntaxError as error:
         remedy = "save it as UTF-8" if "codec can't decode" in error.msg else None
         raise AssayError(f"{type(error).__name__}: {error.msg}", source.path, error.lineno, help=remedy) from None
@@ -131,37 +129,3 @@ def _stopped_after(seconds: float) -> Iterator[None]:
         signal.setitimer(signal.ITIMER_REAL, 0)
     if fired:
         raise fired[0]
-
-
-def _warn_if_idle(code: types.CodeType, namespace: dict[str, Any], source: Source, context: Collection) -> None:
-    test = namespace.get("test")
-    if (
-        isinstance(test, types.FunctionType)
-        and test.__code__.co_filename == source.file
-        and not _is_used("test", code, namespace)
-    ):
-        message = "test() is defined but never called, so this passes without testing anything"
-        remedy = 'end the file with `if __name__ == "__main__": sys.exit(test())`'
-        context.warn(Problem(message, source.path, test.__code__.co_firstlineno, help=remedy))
-    elif not code.co_names:
-        context.warn(Problem("holds no code, so it passes without testing anything", source.path))
-
-
-def _is_used(name: str, code: types.CodeType, namespace: dict[str, Any]) -> bool:
-    """Whether the script's top level leads to this global, directly or through its plain functions."""
-    functions = {key: value.__code__ for key, value in namespace.items() if isinstance(value, types.FunctionType)}
-    unreached = {key: own for key, own in functions.items() if key == own.co_name and own in code.co_consts}
-    skipped, reached = list(unreached.values()), [code]
-    for current in reached:
-        if _reads(current, name, skipped):
-            return True
-        reached += [unreached.pop(key) for key in list(unreached) if _reads(current, key, skipped)]
-    return False
-
-
-def _reads(code: types.CodeType, name: str, skipped: list[types.CodeType]) -> bool:
-    """Whether the code, or any inside it but `skipped`, reads this global."""
-    steps = dis.get_instructions(code) if name in code.co_names else ()
-    if any(step.argval == name and step.opname in ("LOAD_NAME", "LOAD_GLOBAL") for step in steps):
-        return True
-    return any(_reads(c, name, skipped) for c in code.co_consts if isinstance(c, types.CodeType) and c not in skipped)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from assay.files.text import read_bytes
+from assay.files.text import read_bytes, read_python
 from assay.formats.canary.scripts import ScriptSource
-from assay.model.problems import AssayError
+from assay.model.problems import AssayError, Problem
 from assay.plan.sources import Collection
 
 if TYPE_CHECKING:
@@ -29,6 +29,11 @@ class PytFile(ScriptSource):
             return is_plain(read_bytes(self.file, self.path, _LARGEST_PLAIN_FILE))
         except AssayError:
             return False
+
+    def fault(self) -> Problem | None:
+        from assay.formats.canary.vacuous import python_fault
+
+        return python_fault(read_python(self.file, self.path), self.path)
 
     def read(self, context: Collection) -> Declarations:
         from assay.formats.canary.pyt.reading import read_script

@@ -28,6 +28,14 @@ def runs_code(statement: Statement) -> bool:
     return statement.command == "skipif" or (statement.command == "parameterize" and "generator" in statement.options)
 
 
+def generator_files(statement: Statement, source: Source) -> list[str]:
+    """The files that a generator's command names."""
+    if statement.command != "parameterize":
+        return []
+    paths = (os.path.join(os.path.dirname(source.file), word) for word in shlex.split(statement.argument))
+    return [os.path.normpath(path) for path in paths if os.path.isfile(path)]
+
+
 def directives_of(statement: Statement, source: Source, context: Collection) -> Iterator[Directive]:
     when, place = statement.when, statement.place
     if statement.command == "skipif":

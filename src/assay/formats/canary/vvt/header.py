@@ -6,15 +6,17 @@ from collections.abc import Callable, Iterator
 
 from assay.files.text import read_text
 from assay.formats.canary.declarations import Place, When
+from assay.formats.canary.vvt.commands import COMMANDS
 from assay.formats.canary.vvt.syntax import Statement, parse_statement, unquote, without_comment
 from assay.model.paths import relative
-from assay.model.problems import AssayError, Problem
+from assay.model.problems import AssayError
 
 MAX_INCLUDES = 200
 MAX_DIRECTIVE_CHARACTERS = 200_000
 _INCLUDE = ("include", "insert directive file")
 _DIRECTIVE = re.compile(r"\s*#\s*VVT\s*:(\s*:)?(.*)")
-_NEARLY_DIRECTIVE = re.compile(r"\s*#\s*(?:(?i:vvt)\s*:|VVT\s++[a-z ]++[:=(])")
+_NEARLY_DIRECTIVE = re.compile(r"(?i)\s*#\s*vvt[\s:]++([a-z_]++(?: [a-z]++)*+)\s*+(?:[:=(]|$)")
+_TEXT_START = re.compile(r"""<<|"{3}|'{3}|\\$|^[^"]*"[^"]*$|^[^'#]*'[^']*$""")
 _STRING_START = re.compile(r"""\s*[rRuUbB]{0,2}("{3}|'{3}|["'](?=.*["']\s*$))""")
 
 
@@ -22,7 +24,6 @@ class Header:
     """`may_hold` says whether a condition can be met in this run. An include that fails it is not opened."""
 
     def __init__(self, file: str, root: str, may_hold: Callable[[Statement], bool]) -> None:
-        self.warnings: list[Problem] = []
         self.included: list[str] = []
         self._root = root
         self._may_hold = may_hold
@@ -71,21 +72,26 @@ class Header:
                 elif not found:
                     raise AssayError("`#VVT::` has no directive to continue", path, number, help="write one colon")
                 found[-1][0].append(without_comment(directive[2].replace("\t", " ").replace("\xa0", " ")))
-            elif _NEARLY_DIRECTIVE.match(line):
-                self._warn("this is read as a plain comment", Place(path, number), "begin a directive with `#VVT:`")
+            elif (nearly := _NEARLY_DIRECTIVE.match(line)) and nearly[1].lower() in (*COMMANDS, *_INCLUDE):
+                remedy = "begin a directive with `#VVT:`, or turn it off with `##`"
+                raise AssayError("this would be read as a plain comment", path, number, help=remedy)
             elif string := _STRING_START.match(line):
                 rest = line[string.end() :]
                 while string[1] not in re.sub(r"\\.", "", rest):
                     rest = next(lines, (0, string[1]))[1]
             elif line.strip() and not line.lstrip().startswith("#"):
-                if late := next((later for later, line in lines if _DIRECTIVE.match(line)), None):
-                    message = f"this directive has no effect: the header ends at the code on line {number}"
-                    self._warn(message, Place(path, late), "move every `#VVT:` line above that line")
+                if late := _late_directive([(number, line), *lines]):
+                    message = f"this directive would have no effect: the header ends at the code on line {number}"
+                    raise AssayError(message, path, late, help="move it above that line, or turn it off with `##`")
                 break
-        else:
-            if not self.included:
-                self._warn("the script has no code, so its cases test nothing", Place(path, 1), "write its checks")
         return [(directive_text, place) for parts, place in found if (directive_text := " ".join(parts).strip())]
 
-    def _warn(self, message: str, place: Place, remedy: str) -> None:
-        self.warnings.append(Problem(message, *place, help=remedy))
+
+def _late_directive(code: list[tuple[int, str]]) -> int | None:
+    """The line of a directive among the code, unless it may be part of a text that the script writes."""
+    for number, line in code:
+        if _DIRECTIVE.match(line):
+            return number
+        if _TEXT_START.search(line):
+            break
+    return None

@@ -30,8 +30,7 @@ def read(source: Source, context: Collection) -> Declarations:
         return holds(known_now, options=context.request.options)
 
     header = Header(source.file, source.root, may_hold)
-    for warning in header.warnings:
-        context.warn(warning)
+    files = list(header.included)
     directives: list[Directive] = []
     for statement in header.statements:
         commands.check(statement)
@@ -40,4 +39,5 @@ def read(source: Source, context: Collection) -> Declarations:
             directives += commands.directives_of(statement)
         elif applies:
             directives += computed.directives_of(statement, source, context)
-    return Declarations(directives, RESOURCE_NAMES, loose=True, files=header.included)
+            files += computed.generator_files(statement, source)
+    return Declarations(directives, RESOURCE_NAMES, loose=True, files=files)

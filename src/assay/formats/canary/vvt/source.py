@@ -9,6 +9,7 @@ from assay.formats.canary.scripts import ScriptSource
 
 if TYPE_CHECKING:
     from assay.formats.canary.declarations import Declarations
+    from assay.model.problems import Problem
     from assay.plan.sources import Collection
 
 
@@ -22,6 +23,11 @@ class VvtSource(ScriptSource):
         from assay.formats.canary.vvt.reader import runs_code
 
         return runs_code(self)
+
+    def fault(self) -> Problem | None:
+        from assay.formats.canary.vvt.script import vvt_fault
+
+        return vvt_fault(self.file, self.path)
 
     def read(self, context: Collection) -> Declarations:
         from assay.formats.canary.vvt.reader import read

@@ -1,6 +1,5 @@
 """`vvtest_util.py` and `vvtest_util.sh`: what a script learns of its case."""
 
-import contextlib
 import fnmatch
 import glob
 import json
@@ -13,12 +12,16 @@ from typing import Any
 
 from assay.execute.case import TestCase
 from assay.formats.canary.environment import script_of
+from assay.formats.canary.masking import UNMASKED, write_unmasked
 from assay.formats.canary.policy import ANALYSIS_ONLY, DIFF_CODE
+from assay.formats.canary.staging import write_own
 from assay.model.paths import absolute
+from assay.model.secrets import Secrets
 from assay.model.specs import TestSpec
 
 SKIP_CODE = 63
 PYTHON_FILE = "vvtest_util.py"
+SHELL_FILE = "vvtest_util.sh"
 
 # A sourced file sees the arguments of the script that sources it.
 _SHELL_ARGUMENTS = """\
@@ -26,6 +29,15 @@ NUMCMDLINE=$#
 _vvtest_arguments=$(printf '<%s>' "$@")
 cmdline_option() { case $_vvtest_arguments in *"<$1>"*) return 0 ;; esac; return 1; }
 """
+# What ends a file whose secrets are masked.
+_LOAD_UNMASKED = {
+    PYTHON_FILE: f"""\
+if "{UNMASKED}" in os.environ:
+    with open(os.path.join(os.environ["{UNMASKED}"], "{PYTHON_FILE}"), "rb") as _unmasked:
+        exec(_unmasked.read())
+""",
+    SHELL_FILE: f'if [ -n "${{{UNMASKED}-}}" ]; then . "${UNMASKED}/{SHELL_FILE}"; fi\n',
+}
 
 
 def write(case: TestCase) -> None:
@@ -34,18 +46,24 @@ def write(case: TestCase) -> None:
     baseline_flags = [flag for _, _, flag in case.spec.settings.get("baselines", ()) if flag]
     switches = {"opt_analyze": [ANALYSIS_ONLY], "is_analysis_only": [ANALYSIS_ONLY], "is_baseline": baseline_flags}
     # Python would trust what it compiled for an earlier stage, if size and second are the same.
-    for compiled in glob.glob("__pycache__/vvtest_util.*", root_dir=directory):
-        os.unlink(os.path.join(directory, compiled))
-    replace(os.path.join(directory, PYTHON_FILE), _python(case, facts, switches))
-    replace(os.path.join(directory, "vvtest_util.sh"), _shell(case, facts, switches))
+    if not os.path.islink(os.path.join(directory, "__pycache__")):
+        for compiled in glob.glob("__pycache__/vvtest_util.*", root_dir=directory):
+            os.unlink(os.path.join(directory, compiled))
+    for name, render in ((PYTHON_FILE, _python), (SHELL_FILE, _shell)):
+        whole = shown = render(case, facts, switches, Secrets())
+        if case.request.secrets:
+            shown = render(case, facts, switches, case.request.secrets)
+        if shown != whole:
+            write_unmasked(case, name, _encoded(whole))
+            shown += _LOAD_UNMASKED[name]
+        path = os.path.join(directory, name)
+        # A rebaseline knows nothing of dependencies, so it keeps the files of the run.
+        if not (case.request.rebaseline and os.path.exists(path)):
+            write_own(path, _encoded(shown))
 
 
-def replace(path: str, text: str) -> None:
-    # Writing through a link would change the user's own file.
-    with contextlib.suppress(FileNotFoundError):
-        os.unlink(path)
-    with open(path, "x", encoding="utf-8", errors="surrogateescape", newline="") as file:
-        file.write(text)
+def _encoded(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
 
 
 def config_folders(case: TestCase) -> list[str]:
@@ -111,7 +129,7 @@ def _directories_by_pattern(case: TestCase) -> dict[str, list[str]]:
     return {pattern: sorted(_directories(case, matched)) for pattern, matched in ids.items()}
 
 
-def _python(case: TestCase, facts: Mapping[str, Any], switches: Mapping[str, list[str]]) -> str:
+def _python(case: TestCase, facts: Mapping[str, Any], switches: Mapping[str, list[str]], secrets: Secrets) -> str:
     values = {**facts, "DEPDIRMAP": _directories_by_pattern(case), "PARAM_DICT": case.spec.parameters}
     for table in case.spec.settings.get("paramsets", ()):
         rows = [row[0] if len(row) == 1 else row for row in table["values"]]
@@ -119,12 +137,12 @@ def _python(case: TestCase, facts: Mapping[str, Any], switches: Mapping[str, lis
     lines = ["import os", "import sys"]
     lines += [f"{name} = any(flag in sys.argv[1:] for flag in {flags!a})" for name, flags in switches.items()]
     # The trip through JSON turns frozen data into plain lists and dicts.
-    for name, value in json.loads(json.dumps(values | dict(case.spec.parameters))).items():
+    for name, value in json.loads(json.dumps(secrets.hide_in_data(values | dict(case.spec.parameters)))).items():
         lines.append(f"globals()[{name!a}] = {value!a}" if keyword.iskeyword(name) else f"{name} = {value!a}")
     return "\n".join([*lines, ""])
 
 
-def _shell(case: TestCase, facts: Mapping[str, Any], switches: Mapping[str, list[str]]) -> str:
+def _shell(case: TestCase, facts: Mapping[str, Any], switches: Mapping[str, list[str]], secrets: Secrets) -> str:
     spelled = _spellings(case.spec)
     values = {**facts, "CONFIGDIR": ":".join(facts["CONFIGDIR"]), "TIMEOUT": f"{case.timeout_s:.0f}"}
     values |= {"PYTHONEXE": sys.executable, "PARAM_DICT": [f"{name}/{text}" for name, text in spelled.items()]}
@@ -136,7 +154,9 @@ def _shell(case: TestCase, facts: Mapping[str, Any], switches: Mapping[str, list
     lines = [_SHELL_ARGUMENTS]
     for name, flags in switches.items():
         lines += [f"{name}=0", *(f"if cmdline_option {shlex.quote(flag)}; then {name}=1; fi" for flag in flags)]
-    lines += [f"{name}={shlex.quote(_as_text(value))}" for name, value in (values | spelled).items() if name.isascii()]
+    for name, value in (values | spelled).items():
+        if name.isascii():
+            lines.append(f"{name}={shlex.quote(secrets.hide_whole(_as_text(value)))}")
     helpers = (os.path.join(folder, "script_util.sh") for folder in reversed(facts["CONFIGDIR"]))
     lines += [f". {shlex.quote(path)}" for path in helpers if os.path.isfile(path)]
     return "\n".join([*lines, ""])

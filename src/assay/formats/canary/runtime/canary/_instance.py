@@ -161,7 +161,9 @@ def _completed(brief: dict[str, Any]) -> dict[str, Any]:
     try:
         lock = _lock.read(os.path.join(brief["workspace"]["dir"], _lock.NAME))
         if lock["spec"]["id"] == brief["spec"]["id"]:
-            return {**lock, **brief, "spec": lock["spec"]}
+            # Its file hides secrets, so only what its run added is taken from there.
+            added = {key: lock["spec"][key] for key in ("attributes", "timeout", "stdout")}
+            return {**lock, **brief, "spec": {**brief["spec"], **added}}
     except (OSError, ValueError, TypeError, KeyError):
         pass
     return brief
@@ -174,7 +176,7 @@ def _instance(lock: dict[str, Any]) -> TestInstance:
 def current_lock() -> Any:
     """None outside a case's directory."""
     try:
-        return _lock.read(_lock.NAME)
+        return _lock.unmasked(_lock.read(_lock.NAME))
     except FileNotFoundError:
         return None
 

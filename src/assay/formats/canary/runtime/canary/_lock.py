@@ -30,6 +30,22 @@ def read(path: str) -> Any:
         return json.loads(text)
 
 
+def unmasked(lock: Any) -> Any:
+    """The running case's lock with its real values, where the file hides secrets."""
+    try:
+        whole = read(os.path.join(os.environ["ASSAY_UNMASKED"], NAME))
+    except (KeyError, FileNotFoundError):
+        return lock
+    if whole["spec"]["id"] != lock["spec"]["id"]:
+        return lock
+    # The script may have set attributes and measurements since.
+    attributes = whole["spec"]["attributes"]
+    for name, value in lock["spec"]["attributes"].items():
+        if name not in attributes or "***" not in str(value):
+            attributes[name] = value
+    return {**whole, "measurements": lock["measurements"]}
+
+
 def update(path: str, change: Any) -> None:
     """`change` edits the content in place."""
     import json

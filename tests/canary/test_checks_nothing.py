@@ -1,0 +1,84 @@
+"""A script that checks nothing is an error, and a real test never is."""
+
+from pyt_files import pyt
+
+FAILS = "def test():\n    assert False\n"
+PASSES = "def test_a():\n    assert True\n"
+CLASS = "import unittest\nclass T(unittest.TestCase):\n    def test_a(self): self.assertTrue({})\n"
+MAIN = "if __name__ == '__main__':\n    "
+
+IDLE = {
+    "blank.pyt": "",
+    "remarks.vvt": '"""Later."""\n# Much later.\npass\n',
+    "shell.vvt": "#!/bin/sh\n",
+    "uncalled.pyt": FAILS,
+    "uncalled_v.vvt": "#VVT: keywords : a\n" + FAILS + "print('started')\n",
+    "other_name.pyt": "def check():\n    assert False\n",
+    "forgotten.pyt": PASSES + FAILS + MAIN + "test_a()",
+    "main_uncalled.pyt": FAILS + "def main():\n    test()\n",
+    "no_parentheses.pyt": FAILS + MAIN + "test",
+    "coroutine.pyt": "async " + FAILS + MAIN + "test()",
+    "marked.pyt": "from unittest import mock\n@mock.patch('os.sep')\n" + FAILS,
+    "unit.pyt": CLASS.format(False),
+    "unit_dropped.pyt": CLASS.format(False) + MAIN + "unittest.main(exit=False)",
+    "unit_and_function.pyt": CLASS.format(True) + FAILS + MAIN + "unittest.main()",
+    "typo.pyt": "if __name__ == 'main':\n    assert False\n",
+    "quoted.pyt": "if '__name__' == '__main__':\n    assert False\n",
+}
+REAL = {
+    "directives.pyt": "import canary\ncanary.directives.keywords('a')\n",
+    "placeholder.pyt": "# Only a name.\n",
+    "dependent.pyt": "import canary\ncanary.directives.depends_on('placeholder')\n",
+    "directives_v.vvt": "#VVT: keywords : a\n",
+    "computed.pyt": "import canary\ndef ns(): return [1]\ncanary.directives.keywords(*map(str, ns()))\n",
+    "through_main.pyt": PASSES + "def main():\n    test_a()\n" + MAIN + "main()",
+    "spare_helper.pyt": "def helper(): pass\nassert 1 + 1 == 2\n",
+    "by_name.pyt": PASSES + MAIN + "globals()['test_' + 'a']()",
+    "registered.pyt": "all = []\n@all.append\n" + PASSES + MAIN + "all[0]()",
+    "unit.pyt": CLASS.format(True) + MAIN + "unittest.main()",
+    "harnessed.pyt": "import harness\n" + PASSES + MAIN + "harness.run()",
+}
+
+
+def test_scripts_that_check_nothing_are_errors_and_real_ones_pass(project):
+    project.write("real/harness.py", "def run():\n    import __main__\n    __main__.test_a()\n")
+    for folder, scripts in (("idle", IDLE), ("real", REAL)):
+        for name, text in scripts.items():
+            project.write(f"{folder}/{name}", text.encode())
+
+    run = project.assay("run")
+
+    expected = {f"idle/{name[:-4]}": "error" for name in IDLE} | {f"real/{name[:-4]}": "pass" for name in REAL}
+    assert run.statuses == expected
+    assert "idle/uncalled.pyt:1: test() is defined but never called" in run.case("idle/uncalled")["reason"]
+    linted = project.assay("lint").output
+    assert [name for name in IDLE if f"idle/{name}" not in linted] == []
+    assert "real/" not in linted
+
+
+def test_the_users_environment_does_not_switch_assertions_off(project):
+    pyt(project, "warm", body="assert False")
+    project.write("fresh.vvt", "assert False")
+
+    assert project.assay("run", env={"PYTHONOPTIMIZE": "1"}).statuses == {"warm": "fail", "fresh": "fail"}
+
+
+def test_a_known_failure_excuses_only_a_case_that_was_tried(project):
+    project.write("assay.toml", '[targets.t]\nknown_failures = "known.txt"\nenv = {A = "1"}\n')
+    project.write("known.txt", "error: *\n")
+    pyt(project, "wrong", body="assert False")
+    pyt(project, "input", "d.copy('gone')")
+    pyt(project, "glob", "d.link('*.gone')")
+    pyt(project, "rcfile", "d.source('gone.sh')")
+    pyt(project, "module", "d.load_module('gone')")
+    pyt(project, "imports", body="import no_such_module")
+    pyt(project, "executable", body="canary.Executable('no-such-program')")
+    pyt(project, "teardown", "@d.teardown\ndef after(job): assert False")
+    project.write("program.vvt", "#!/bin/sh\nno-such-program\n")
+    project.write("interpreter.vvt", "#!/no/such/shell\ntrue\n")
+    project.write("syntax.vvt", "print(\n")
+
+    statuses = project.assay("run", "--target", "t").statuses
+
+    assert statuses.pop("wrong") == "xfail"
+    assert (len(statuses), set(statuses.values())) == (10, {"error"})
