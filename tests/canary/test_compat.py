@@ -235,10 +235,9 @@ def test_run_hooks_and_launchers_act_on_scripts(project):
         "wrapped": "diff",
         "nan": "fail",
         "fails": "fail",
-        "unfinished": "pass",
-        **dict.fromkeys(("unstarted", "silent"), "error"),
+        **dict.fromkeys(("unstarted", "unfinished", "silent"), "error"),
     }
-    assert "canary_runtest_finish failed" in run.case("unfinished")["warnings"][0]
+    assert "canary_runtest_finish failed" in run.case("unfinished")["reason"]
     assert run.case("own")["measurements"] == {"seen": ["own", "DIFFED", ["sees"]]}
     assert "from own" in run.output
 

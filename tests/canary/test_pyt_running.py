@@ -146,7 +146,7 @@ def test_setup_and_teardown_functions(project):
         @d.teardown
         def after(job):
             Path("tidied").touch()
-            raise OSError("only a warning")
+            raise OSError("cannot tidy")
         d.parameterize("n", [0, 1, 2, 3])
     """
     pyt(
@@ -155,9 +155,9 @@ def test_setup_and_teardown_functions(project):
 
     run = project.assay("run")
 
-    assert run.statuses == {"t.n=0": "pass", "t.n=1": "fail", "t.n=2": "error", "t.n=3": "error"}
+    assert run.statuses == {"t.n=0": "error", "t.n=1": "fail", "t.n=2": "error", "t.n=3": "error"}
     assert "t.pyt:6: before() raised AssertionError: no luck" in run.case("t.n=2")["reason"]
-    assert "only a warning" in run.output
+    assert "cannot tidy" in run.case("t.n=0")["reason"]
     assert {path.parent.name for path in project.root.glob("TestResults/*/tidied")} == {"t.n=0", "t.n=1"}
     assert lock_of(project, "t.n=0")["measurements"] == {"m": 3}
 

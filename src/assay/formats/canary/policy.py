@@ -24,7 +24,7 @@ from assay.model.paths import absolute
 from assay.model.problems import AssayError, BrokenTest, Problem
 from assay.model.records import EMPTY
 from assay.model.results import Verdict
-from assay.model.status import Status
+from assay.model.status import GOOD, Status
 from assay.process.interrupts import STOPPED_EXIT_CODES
 from assay.process.launch import describe_exit
 from assay.process.logs import FileLog
@@ -165,11 +165,11 @@ class ScriptPolicy(ExecutionPolicy):
         try:
             self._tear_down(case)
         except AssayError as error:
-            if case.status in (Status.CANCELLED, Status.TIMEOUT):
-                case.warn(str(error))
-            else:
+            if case.status in GOOD or case.status is Status.SKIP:
                 # The function may have been the test's judge.
                 case.fail_cleanup(str(error))
+            else:
+                case.warn(str(error))
         finally:
             if log := self._log:
                 log.close()

@@ -58,3 +58,9 @@ def assay_doctor() -> list[Check]:
     from assay.formats.ctest.doctor import check_ctest
 
     return [check_ctest()]
+
+
+@hookimpl
+def assay_written_files() -> list[str]:
+    # ctest's logs, which a test that runs ctest would write.
+    return ["*/Testing/Temporary/*"]
