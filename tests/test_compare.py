@@ -309,13 +309,33 @@ def test_a_bounded_fuzzy_score_is_on_the_right_side_or_an_error(monkeypatch):
         ('{"a": 1}', '{"a":1,"b":[1,2]}', EXACT, '{"a": 1, "b": [1, 2]}'),
         ('{"a": 1, "b": 1}', '{"a":1.1,"b":5,"c":0}', Rules(tolerance=0.2, subset=True), '{"a": 1, "b": 5}'),
         ('[1, "<string>", 2]', '[3,"x",1]', UNORDERED, '[1, "<string>", 3]'),
-        ('{"a":0,"a":1}', '{"a":2}', EXACT, '{"a":0,"a":2}'),
+        ('{"r":{"sum":3}}', '{"r":{"error":1}}', Rules(subset=True), '{"r":{"error":1}}'),
         ("{}{}", "1 2 3", EXACT, "1\n2\n3"),
         ('["<string>"]', '["<uuid>"]', EXACT, '["<string>"]'),
     ],
 )
 def test_an_update_keeps_the_authors_text(old, actual, rules, new):
     assert updated_json(old, row(actual), rules) == new
+
+
+ANN, BOB = {"name": "ann", "rank": 1, "id": "<number>"}, {"name": "bob", "rank": 2, "at": "<string>"}
+NEW_ANN, NEW_BOB, CAT = ANN | {"id": 7}, BOB | {"at": "noon"}, {"name": "cat", "rank": 1, "id": 9}
+
+
+@pytest.mark.parametrize(
+    ("old", "actual", "new"),
+    [
+        ([ANN, BOB], [CAT, NEW_ANN, NEW_BOB], [CAT, ANN, BOB]),
+        ([ANN, BOB], [NEW_BOB], [BOB]),
+        ([ANN, BOB], [NEW_BOB, NEW_ANN], [BOB, ANN]),
+        ([ANN, BOB], [CAT, NEW_ANN | {"rank": 2}], [CAT, ANN | {"rank": 2}]),
+        ([BOB, ANN], [NEW_BOB, {"id": 8}, 1], [BOB, {"id": "<number>"}, 1]),
+        (["<string>", "<number>"], [None, "x", 1], [None, "<string>", "<number>"]),
+        (["<number>", 5], [5], [5]),
+    ],
+)
+def test_patterns_stay_with_their_items_when_an_array_changes(old, actual, new):
+    assert json.loads(updated_json(json.dumps(old, indent=2), [actual], EXACT)) == new
 
 
 @pytest.mark.parametrize("old", [None, '{"a": ["<uuid>"]}', "{}"])

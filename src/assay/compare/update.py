@@ -1,9 +1,11 @@
 """Rewrite an expected file to match new values, changing as little of its text as possible."""
 
 import re
+from collections.abc import Iterable
 from itertools import pairwise
 from typing import Any
 
+from assay.compare.alignment import align
 from assay.compare.excerpts import path_text
 from assay.compare.judge import Judge, unpaired
 from assay.compare.rules import Rules
@@ -23,7 +25,7 @@ def updated_json(old_text: str | None, actual_values: list[Any], rules: Rules) -
         for value in actual_values:
             _refuse_patterns(value, (), rules)
         return "".join(dump_json(value, indent=_DEFAULT_INDENT) + "\n" for value in actual_values)
-    old_values = parse_json(old_text, "the expected file")
+    old_values = parse_json(old_text, "the expected file", unique_keys=True)
     return _Rewriter(old_text, Judge(rules, old_values, actual_values)).document(old_values, actual_values)
 
 
@@ -83,18 +85,12 @@ class _Rewriter:
         self, span: Span, old: dict[str, Any], new: dict[str, Any], path: _Path, margin: str | None
     ) -> list[_Entry]:
         entries: list[_Entry] = []
-        # Of duplicate keys only the last counts; the others stay as they are.
-        counted = {child.key: child for child in span.children}
         for child in span.children:
-            key = child.key
-            if key not in new:
-                continue
-            if counted[key] is child:
+            if (key := child.key) in new:
                 value = self._rewrite(child, old[key], new[key], (*path, key), margin)
                 entries.append((self._text[child.lead : child.start] + value, child))
-            else:
-                entries.append((self._text[child.lead : child.end], child))
-        if not self._judge.rules.subset:
+        # Under subset, an object that has lost every key would go on to match anything.
+        if not (self._judge.rules.subset and entries):
             colon = self._first_colon(span.children) or self._colon
             entries += [
                 (dump_json(key) + colon + self._fresh(value, (*path, key), margin), None)
@@ -104,13 +100,18 @@ class _Rewriter:
         return entries
 
     def _items(self, span: Span, old: list[Any], new: list[Any], path: _Path, margin: str | None) -> list[_Entry]:
-        pairs = self._judge.counterparts(old, new)
+        pairs = align(old, new, self._judge)
+        olds = {counterpart: index for index, counterpart in pairs.items()}
+        order: Iterable[int] = range(len(new))
+        if self._judge.rules.unordered:
+            order = [pairs[index] for index in sorted(pairs)] + unpaired(pairs, old, new)[1]
         entries: list[_Entry] = []
-        for index, counterpart in sorted(pairs.items()):
-            child = span.children[index]
-            entries.append((self._rewrite(child, old[index], new[counterpart], (*path, index), margin), child))
-        for index in unpaired(pairs, old, new)[1]:
-            entries.append((self._fresh(new[index], (*path, index), margin), None))
+        for place in order:
+            if place in olds:
+                child = span.children[olds[place]]
+                entries.append((self._rewrite(child, old[olds[place]], new[place], (*path, place), margin), child))
+            else:
+                entries.append((self._fresh(new[place], (*path, place), margin), None))
         return entries
 
     def _enclose(self, span: Span, entries: list[_Entry]) -> str:
@@ -123,7 +124,7 @@ class _Rewriter:
         usual = commas.get(children[-1].lead) or "," + (opening[1:] or self._colon.partition(":")[2])
         parts = [opening, entries[0][0]]
         for entry, child in entries[1:]:
-            parts += [commas[child.lead] if child else usual, entry]
+            parts += [commas.get(child.lead, usual) if child else usual, entry]
         return "".join(parts) + text[children[-1].end : span.end]
 
     def _inner_margin(self, span: Span) -> str | None:

@@ -1,6 +1,7 @@
 """Recording under `--update`: the one way in which assay rewrites a file that a test is judged by."""
 
 import os
+import sys
 from collections.abc import Callable
 
 from assay.files.atomic import write_atomically
@@ -40,7 +41,7 @@ def record(path: str, edit: Edit, secrets: Secrets) -> None:
     try:
         os.makedirs(folder, exist_ok=True)
         with locked(folder):
-            present = read_bytes(path, shown) if os.path.lexists(path) else None
+            present = read_bytes(path, shown, sys.maxsize) if os.path.lexists(path) else None
             content = edit(present)
             if content == present:
                 return
