@@ -2,8 +2,6 @@
 
 import pytest
 
-from assay.plan.collector import MOST_FOLDERS_BEHIND_A_LINK
-
 SPY = """
     import os, sys
     def note(event, arguments):
@@ -33,23 +31,27 @@ def test_a_search_does_not_enter_what_it_skips(project):
     assert "/deep" not in run.stderr
 
 
-def test_a_link_is_not_followed_but_tests_behind_it_are_not_lost_in_silence(project):
+def test_tests_behind_a_link_run_once(project):
     project.suite("tests/own")
     project.suite("shared/deep/more", scenarios={"one": (1, 2)})
-    project.write("pictures/a.png", "")
-    for number in range(MOST_FOLDERS_BEHIND_A_LINK):
-        (project / f"wide/{number}").mkdir(parents=True)
-    project.suite("wide/last")
-    links = {"common": "../shared", "again": "own", "up": "..", "pictures": "../pictures", "wide": "../wide"}
+    (project / "shared/deep/back").symlink_to("../../tests")
+    project.suite("TestResults/copy")
+    links = {"common": "../shared", "deeper": "../shared/deep", "again": "own", "up": "..", "last": "../TestResults"}
     for name, target in (links | {"circle": "circle", "broken": "gone"}).items():
         (project / "tests" / name).symlink_to(target)
 
-    passed_over, named = project.assay("run", "tests"), project.assay("run", "tests", "tests/common")
+    assert project.assay("run", "tests").statuses == {"tests/own/one": "pass", "tests/common/deep/more/one": "fail"}
+    assert project.assay("run").statuses == {"tests/own/one": "pass", "shared/deep/more/one": "fail"}
 
-    assert passed_over.statuses == {"tests/own/one": "pass"}
-    assert list(warnings_of(passed_over)) == ["tests/common"]
-    assert "such as tests/common/deep/more" in passed_over.stderr
-    assert (named.status_of("tests/common/deep/more/one"), warnings_of(named)) == ("fail", {})
+
+def test_a_workspace_in_the_project_is_not_searched(project):
+    project.write("a.pyt", "import canary\ncanary.directives.copy('a.pyt')\nprint()")
+    project.suite("out/beside")
+    assert project.assay("run", "--workspace", "out").exit_code == 0
+    assert list((project / "out/runs").rglob("a.pyt"))
+    (project / "latest").symlink_to(next((project / "out/runs").iterdir()))
+
+    assert project.assay("run").statuses == {"a": "pass", "out/beside/one": "pass"}
 
 
 def test_a_test_under_nearly_the_right_name_is_pointed_out(project):
@@ -62,8 +64,7 @@ def test_a_test_under_nearly_the_right_name_is_pointed_out(project):
     run = project.assay("run")
 
     assert run.exit_code == 2
-    assert "rename it to data" in warnings_of(run)["a/Data"]
-    assert [error["help"] for error in run.report["errors"]] == ["rename it to TC-MOUSE-001.md"]
+    assert [error["help"] for error in run.report["errors"]] == ["rename it to data", "rename it to TC-MOUSE-001.md"]
 
 
 def test_a_canaryconf_above_counts_in_any_letter_case(project):
@@ -90,14 +91,14 @@ def test_settings_under_nearly_the_right_name_stop_the_run(project, saved, meant
     assert f"rename it to {meant}" in run.stderr
 
 
-def test_a_scenarios_files_are_data_but_a_suite_below_it_is_found(project):
+def test_tests_that_lie_in_a_scenarios_folder_are_found(project):
     project.suite("outer", scenarios=("plain", "nest"))
     project.write("outer/data/plain/given.pyt", "raise SystemExit(1)")
     project.suite("outer/data/nest/inner")
 
     names = {case["name"] for case in project.assay("list", "--json").json["cases"]}
 
-    assert names == {"outer/plain", "outer/nest", "outer/data/nest/inner/one"}
+    assert names == {"outer/plain", "outer/nest", "outer/data/plain/given", "outer/data/nest/inner/one"}
 
 
 def test_a_broken_suite_in_another_suites_data_is_reported(project):

@@ -1,9 +1,9 @@
 """Walking the tree, and offering each folder to every format."""
 
 import contextlib
-import itertools
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections import deque
+from collections.abc import Container, Iterable, Iterator, Sequence
 from operator import attrgetter
 
 from assay.model.paths import from_here, relative, within
@@ -21,20 +21,21 @@ ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 # How far above a path outside the project its suite may lie.
 _OUTSIDE_LEVELS = 4
 
-# A link may lead to a whole disk.
-MOST_FOLDERS_BEHIND_A_LINK = 1000
+# A folder with this file in it is a workspace, wherever `--workspace` put it. Its runs hold copies of tests.
+WORKSPACE_MARK = "workspace.sqlite3"
+_WORKSPACE_FOLDERS = ("runs", "live")
 
 
-def _is_environment(folder: Folder) -> bool:
-    return not folder.entries.keys().isdisjoint(ENVIRONMENT_MARKS)
+def _is_environment(names: Container[str]) -> bool:
+    return any(mark in names for mark in ENVIRONMENT_MARKS)
 
 
-def _is_a_folder_without_folders(entry: os.DirEntry[str]) -> bool:
-    """Most filesystems count each subfolder as a link, which spares us the listing. The others say 1."""
-    try:
-        return entry.is_dir(follow_symlinks=False) and entry.stat(follow_symlinks=False).st_nlink == 2
-    except OSError:
-        return False
+def _lies_in_a_workspace(path: str) -> bool:
+    while path != "/":
+        path, name = os.path.split(path)
+        if name in _WORKSPACE_FOLDERS and os.path.exists(os.path.join(path, WORKSPACE_MARK)):
+            return True
+    return False
 
 
 class Collector:
@@ -48,7 +49,6 @@ class Collector:
         self._formats: list[type[Source]] = []
         self._skipped = set(SKIPPED_FOLDERS)
         self._skipped_starts: tuple[str, ...] = ()
-        self._links: list[tuple[str, Place]] = []
         # By folder and base: a shell's glob may give thousands of paths in the same few folders.
         self._above: dict[tuple[str, str], list[Source]] = {}
 
@@ -69,79 +69,89 @@ class Collector:
 
     def walk(self, places: Sequence[Place]) -> None:
         found: dict[tuple[str, str], Source] = {}
+        linked: list[Source] = []
         for place in places:
-            sources = [source for source in self._search(place) if place.admits(source.file)]
-            if not all(source.doubtful for source in sources) or place.name:
-                sources = [source for source in sources if not source.doubtful]
-            for source in sources:
+            direct, behind_links = self._search(place)
+            direct = [source for source in direct if place.admits(source.file)]
+            behind_links = [source for source in behind_links if place.admits(source.file)]
+            if place.name or behind_links or not all(source.doubtful for source in direct):
+                direct = [source for source in direct if not source.doubtful]
+            for source in direct:
                 found.setdefault((source.format, source.file), source)
+            linked += behind_links
         self.sources = list(found.values())
-        self._warn_of_linked_tests()
+        # A test that can be reached in several ways runs once, under its own path if the search came by that.
+        seen = {(source.format, os.path.realpath(source.file)) for source in self.sources} if linked else set()
+        for source in linked:
+            key = source.format, os.path.realpath(source.file)
+            if key not in seen:
+                seen.add(key)
+                self.sources.append(source)
+        self.errors = list(dict.fromkeys(self.errors))
 
-    def _search(self, place: Place) -> list[Source]:
-        sources = self._enclosing(place) if place.argument else []
+    def _search(self, place: Place) -> tuple[list[Source], list[Source]]:
+        """The sources in a place, and those that only a symbolic link to a folder leads to."""
+        direct = self._enclosing(place) if place.argument else []
         if not os.path.isdir(place.path):
-            return sources
-        pending = [place.path]
-        data_folders: set[str | None] = set()
+            return direct, []
+        searched: set[str] = set()
+        links: deque[str] = deque()
+        direct += self._search_tree(place.path, place, searched, links)
+        behind_links = []
+        while links:
+            link = links.popleft()
+            if self._is_followed(link):
+                behind_links += self._search_tree(link, place, searched, links)
+        return direct, behind_links
+
+    def _search_tree(self, top: str, place: Place, searched: set[str], links: deque[str]) -> list[Source]:
+        """Adds each folder's real path to `searched`, and leaves the links that it meets in `links`."""
+        sources = []
+        pending = [(top, os.path.realpath(top))]
         while pending:
-            path = pending.pop()
+            path, real = pending.pop()
+            if real in searched:
+                continue
+            searched.add(real)
+            # A link may lead to a system's folders, where what the user cannot read is not the user's.
+            if top not in (place.path, path) and not within(real, place.base) and not os.access(path, os.R_OK):
+                continue
             first = path == place.path
             folder = self._read(path, place.base, named=first and bool(place.argument))
-            if folder is None or (not first and _is_environment(folder)):
-                continue
-            if path in data_folders:
-                if not (rest := [*itertools.filterfalse(_is_a_folder_without_folders, folder.entries.values())]):
-                    continue
-                below = self._below(rest)
-            elif not (below := self._below(folder.entries.values())) and path.rpartition("/")[0] in data_folders:
+            if folder is None or (not first and _is_environment(folder.entries)):
                 continue
             here = self._offer(folder)
             sources += here
-            data_folders.update(source.data_folder for source in here)
-            alone = folder.named and not self.request.recursive and any(s.owns_folder for s in here)
-            if not (place.name or alone):
-                for entry in reversed(below):
-                    if entry.is_symlink():
-                        self._links.append((entry.path, place))
-                    else:
-                        pending.append(entry.path)
+            alone = folder.named and not self.request.recursive and any(source.owns_folder for source in here)
+            if place.name or alone:
+                continue
+            below = self._below(folder)
+            links.extend(entry.path for entry in below if entry.is_symlink())
+            pending += [(e.path, os.path.join(real, e.name)) for e in reversed(below) if not e.is_symlink()]
         return sources
 
-    def _below(self, entries: Iterable[os.DirEntry[str]]) -> list[os.DirEntry[str]]:
-        """The folders among them, and the links to folders, that are not skipped by name."""
+    def _below(self, folder: Folder) -> list[os.DirEntry[str]]:
+        """Its folders, and its links to folders, that are not skipped by name."""
+        workspace = _WORKSPACE_FOLDERS if WORKSPACE_MARK in folder.entries else ()
         folders = [
             entry
-            for entry in entries
+            for entry in folder.entries.values()
             if (os.path.isdir(entry) if entry.is_symlink() else entry.is_dir())
-            and not (entry.name in self._skipped or entry.name.startswith(self._skipped_starts))
+            and not (self._is_skipped(entry.name) or entry.name in workspace)
         ]
         return sorted(folders, key=attrgetter("name"))
 
-    def _warn_of_linked_tests(self) -> None:
-        """Links are not followed, since tests would run twice, or in a circle. But none may be lost in silence."""
-        seen = {os.path.realpath(source.file) for source in self.sources} if self._links else set()
-        targets = set()
-        for link, place in self._links:
-            if (target := os.path.realpath(link)) in targets or within(os.path.realpath(os.path.dirname(link)), target):
-                continue
-            targets.add(target)
-            with self._unheard():
-                behind = (s for s in self._behind(link, place.base) if place.admits(s.file) and not s.doubtful)
-                lost = next((source for source in behind if os.path.realpath(source.file) not in seen), None)
-            if lost:
-                message = (
-                    f"is a symbolic link, which a search skips, but it holds tests, such as {from_here(lost.file)}"
-                )
-                remedy = "to run them, name the link as an argument, or in `paths` in assay.toml"
-                self.warnings.append(Problem(message, from_here(link), help=remedy))
+    def _is_skipped(self, name: str) -> bool:
+        return name in self._skipped or name.startswith(self._skipped_starts)
 
-    def _behind(self, link: str, base: str) -> Iterator[Source]:
-        paths = [link]
-        for path in itertools.islice(paths, MOST_FOLDERS_BEHIND_A_LINK):
-            if (folder := self._read(path, base, named=False)) and not _is_environment(folder):
-                yield from self._offer(folder)
-                paths += [entry.path for entry in self._below(folder.entries.values()) if not entry.is_symlink()]
+    def _is_followed(self, link: str) -> bool:
+        """Not if it leads in a circle, or to the copies of tests that a run has left."""
+        target, folder = os.path.realpath(link), os.path.realpath(os.path.dirname(link))
+        if within(folder, target) or _lies_in_a_workspace(target):
+            return False
+        steps = os.path.relpath(target, folder).split("/")
+        # An installed package's tests are linked on purpose.
+        return not any(self._is_skipped(step) for step in steps if step != "node_modules")
 
     @contextlib.contextmanager
     def _unheard(self) -> Iterator[None]:
@@ -179,7 +189,7 @@ class Collector:
                 Problem(message, from_here(path), help="make it readable, or name the folders to search")
             )
             return None
-        return Folder(path, entries, self.request.root, base, named, self.warnings.append)
+        return Folder(path, entries, self.request.root, base, named, self.warnings.append, self.errors.append)
 
     def _offer(self, folder: Folder) -> list[Source]:
         sources: list[Source] = []

@@ -10,13 +10,17 @@ from functools import cache
 from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
 
 from assay.model.paths import relative
-from assay.model.problems import Problem
+from assay.model.problems import AssayError, Problem
 from assay.model.records import freeze
 from assay.model.requests import Request
 from assay.model.specs import Suite, TestSpec, UnresolvedSpec
 
 if TYPE_CHECKING:
     from assay.process.processes import Processes
+
+
+def _raise(problem: Problem) -> None:
+    raise AssayError(problem.message, problem.path, problem.line, problem.column, problem.help)
 
 
 class Folder(NamedTuple):
@@ -30,6 +34,8 @@ class Folder(NamedTuple):
     named: bool
     """The user gave this very folder, or something in it."""
     warn: Callable[[Problem], None]
+    refuse: Callable[[Problem], None] = _raise
+    """Reports an error, such as tests that would be passed over, and lets `find` go on."""
 
 
 @cache
@@ -53,11 +59,8 @@ class Source:
     owns_folder = False
     """Set it if naming the source's folder means this source alone, not the tree below."""
 
-    data_folder: str | None = None
-    """An absolute path. A folder directly in it that has no folders of its own is only data, and is not searched."""
-
     doubtful = False
-    """Set it if this is probably no test at all: it is then dropped when the walk finds any other."""
+    """Set it if this is an unrelated file or folder, with no case in it: it is dropped if the walk finds any other."""
 
     def __init__(self, folder: Folder, file: str) -> None:
         self.root = folder.root
