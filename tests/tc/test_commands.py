@@ -39,13 +39,15 @@ def test_what_a_search_takes_for_a_suite(project):
 
     tree, unrelated = project.assay("run"), project.assay("run", "tools")
 
-    assert (tree.exit_code, set(tree.statuses)) == (0, {"a/one", "a/inner/one", ".hidden/b/one"})
-    assert "linked-run" in tree.stderr
+    assert (tree.exit_code, set(tree.statuses)) == (
+        0,
+        {"a/one", "a/link", "a/inner/one", ".hidden/b/one", "linked-run/one"},
+    )
     assert project.assay("run", "linked-run").statuses == {"linked-run/one": "pass"}
     assert unrelated.exit_code == 2
     assert "no data/" in unrelated.stderr
-    assert set(project.assay("run", "a").statuses) == {"a/one"}
-    assert set(project.assay("run", "a", "--all").statuses) == {"a/one", "a/inner/one"}
+    assert set(project.assay("run", "a").statuses) == {"a/one", "a/link"}
+    assert set(project.assay("run", "a", "--all").statuses) == {"a/one", "a/link", "a/inner/one"}
 
 
 def test_a_runner_that_cannot_start_is_named_as_such(project):

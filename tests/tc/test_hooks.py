@@ -84,10 +84,11 @@ def test_which_files_count_as_hooks(project):
 
     run = project.assay("run")
 
-    assert {name for name, status in run.statuses.items() if status == "pass"} == {"alone/one", "plain/one", "off/one"}
+    assert {name for name, status in run.statuses.items() if status == "pass"} == {"alone/one", "linked/one", "off/one"}
     assert project.lines("alone/log") == ["after_each one"]
     assert "chmod +x plain/setup.sh" in run.stderr
-    assert "symbolic link" in run.case("linked/setup")["reason"]
+    assert project.lines("linked/log") == ["setup"]
+    assert [error["path"] for error in run.report["errors"]] == ["plain/setup.sh"]
     assert "CRLF" in run.case("crlf/setup")["reason"]
 
 

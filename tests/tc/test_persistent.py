@@ -57,7 +57,6 @@ def test_a_bad_reply_costs_one_scenario(project):
         "objects": ("say(reply('fail'))", "fail"),
         "reports": ("say(reply('error', error='no luck'))", "error"),
         "prose": ("say('starting up', reply())", "error"),
-        "twice": ("say(reply(), reply())", "error"),
         "bare": ("say('1')", "error"),
         "no-output": ("""say('{"status": "pass"}')""", "error"),
         "bad-output": ("say(reply(output='one'))", "error"),
@@ -108,3 +107,14 @@ def test_it_lives_between_the_hooks_and_can_be_recorded(project):
     assert project.assay("run", "--update").exit_code == 0
     assert project.lines("s/log") == ["setup", "start", "shutdown", "teardown"]
     assert json.loads((project / "s/data/one/expected.json").read_text()) == 42
+
+
+def test_a_reply_too_many_voids_the_verdicts_that_it_may_have_shifted(project):
+    statements = {"a": GOOD, "b": GOOD, "c": f"{GOOD}; on_shutdown = \"say(json.dumps(dict(status='fail')))\""}
+    persistent(project, "s", statements, "parallel=false")
+
+    run = project.assay("run")
+
+    assert run.exit_code == 1
+    assert "the verdicts on a, b, c are void" in run.case("s/run (teardown)")["reason"]
+    assert project.lines("s/.tc-result") == []

@@ -29,6 +29,7 @@ def test_every_field_of_the_result_file_and_the_summary(project):
     for name, record in found.items():
         assert re.fullmatch(TIME, record.pop("timestamp"))
         assert type(record.pop("duration_ms")) is int
+        assert type(record.pop("run_started")) is float
         always = [record.pop(field) for field in ("suite", "scenario", "comparison_mode")]
         assert always == ["billing/refund", name, "semantic_json"]
     assert "300000 ms" in found["timeout"].pop("error")

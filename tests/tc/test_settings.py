@@ -62,23 +62,30 @@ def test_settings_saved_on_windows_read_like_clean_ones(project):
     assert list(project.assay("run", env=ascii_locale).statuses.values()) == ["pass"] * 10
 
 
-def test_invalid_settings_cost_their_suite_and_unknown_keys_only_warn(project):
+def test_invalid_settings_cost_their_suite(project):
     require("bash")
     lines = ["timeout=0", "timeout=1.5", "timeout=", "comparison=exact", "fuzzy_threshold=1.1", "fuzzy_threshold=nan"]
-    lines += ["parallel=maybe", "runner=x", "float_tolerance=-1", "[section]", "env.=1"]
+    lines += ["parallel=maybe", "runner=x", "float_tolerance=-1", "[section]", "env.=1", "timout=5"]
     for number, line in enumerate(lines):
         project.suite(f"c{number}", config=f"# first\n{line}\n")
     scripts = ["true\nif then", "exit 0", "TC_HOOK_TIMEOUT=x", "TC_CUSTOM_PATTERNS='a:('", "TC_CUSTOM_PATTERNS=a:"]
-    scripts += ["TC_RESULT_FILE=run", "true\nTC_DEFAULT_TIMEOUT = 5", "true\r\nexport A = 5"]
+    scripts += [
+        "TC_CUSTOM_PATTERNS=uuid:x",
+        "TC_RESULT_FILE=run",
+        "true\nTC_DEFAULT_TIMEOUT = 5",
+        "true\r\nexport A = 5",
+    ]
     for number, script in enumerate(scripts):
         project.suite(f"s{number}")
         project.write(f"s{number}/config.sh", script)
-    project.suite("good", config="timout=5\nenv.A='x'")
+    project.suite("twice", config="subset=false\nsubset=true")
+    project.suite("good", config="timeout=5\nenv.A='x'\ntimeout=5")
 
     run = project.assay("run")
 
     errors = {error["path"]: error["line"] for error in run.report["errors"]}
     assert errors == {
+        "twice/.tc-config": 2,
         **{f"c{number}/.tc-config": 2 for number in range(len(lines))},
         **{f"s{number}/config.sh": 2 if "\n" in script else None for number, script in enumerate(scripts)},
     }

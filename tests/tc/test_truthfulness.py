@@ -42,7 +42,7 @@ def test_a_persistent_runner_that_crashes_after_replying_neither_passes_nor_is_r
 
 
 def test_cached_specs_are_not_used_once_their_files_have_changed(project):
-    project.suite("s", scenarios={"a": ({"x": 1}, {})}, config="subset=true")
+    project.suite("s", scenarios={"a": ({"x": 1, "y": 2}, {"x": 1})}, config="subset=true")
     assert project.assay("run").exit_code == 0
     (project / "s/.tc-config").unlink()
     project.scenario("s", "new", 1, 2)

@@ -104,7 +104,6 @@ def test_semantic_json_and_its_patterns(project):
     alike = [
         (b'{"b": 1, "a": "\\u0041"}', {"a": "A", "b": 1}),
         (b"[1.0, 1e2, -0, 0.10]", [1, 100, 0, 0.1]),
-        (b'{"a": 1, "a": 2}', {"a": 2}),
         (b"1 2", b'1\n"<number>"'),
         (uuid, "<uuid>"),
         (["2026-99-01T00:00:00 and on"], ["<timestamp>"]),
@@ -138,13 +137,12 @@ def test_semantic_json_and_its_patterns(project):
     ]
     project.suite("pass", scenarios={str(n): pair for n, pair in enumerate(alike)})
     project.suite("fail", scenarios={str(n): pair for n, pair in enumerate(unlike)})
-    patterns = "ipv4:(\\d+\\.){3}\\d+:80\nword:^[[:alpha:]]+$\ndigit:[0-9]\nuuid:.*"
+    patterns = "ipv4:(\\d+\\.){3}\\d+:80\nword:^[[:alpha:]]+$\ndigit:[0-9]"
 
     run = project.assay("run", env={"TC_CUSTOM_PATTERNS": patterns})
 
     assert len(run.statuses) == len(alike) + len(unlike)
     assert {name: status for name, status in run.statuses.items() if not name.startswith(status)} == {}
-    assert "cannot override" in run.stderr
 
 
 def test_other_modes_and_opt_ins(project):

@@ -115,8 +115,9 @@ class Session:
             self._emit,
         )
         try:
-            units = build_units(jobs, self._known_duration, self.request.served_targets, backend.pace.short_ms)
-            dispatcher.run(units, signals)
+            for turn in _turns(jobs):
+                units = build_units(turn, self._known_duration, self.request.served_targets, backend.pace.short_ms)
+                dispatcher.run(units, signals)
         finally:
             backend.close()
         if dispatcher.stop_reason:
@@ -147,3 +148,11 @@ def _left_out(plan: Plan, jobs: Sequence[Job], request: Request) -> list[Masked]
     running = {spec.id for spec, _ in jobs}
     reason = "its earlier result is reused" if request.only == "all" else f"left out by --only {request.only}"
     return [Masked(spec, reason, filtered=True) for spec in plan.specs if spec.id not in running]
+
+
+def _turns(jobs: Sequence[Job]) -> list[Sequence[Job]]:
+    """All the jobs at once, or each target's after the last one's fixtures are torn down."""
+    if not any(fixture.takes_turns for spec, _ in jobs for fixture in spec.fixtures):
+        return [jobs]
+    targets = dict.fromkeys(target for _, target in jobs)
+    return [[job for job in jobs if job[1] == target] for target in targets]

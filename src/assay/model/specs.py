@@ -35,6 +35,8 @@ class FixtureSpec:
     scope: Scope
     settings: Mapping[str, Any] = field(default=EMPTY, hash=False)
     """Not hashed: that would be done again for every case."""
+    takes_turns: bool = False
+    """Its instances for two targets would share files, so a run that needs it does one target after another."""
 
 
 # Every case has it on a target that has a service, though no spec lists it.

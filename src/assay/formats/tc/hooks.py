@@ -2,23 +2,34 @@
 
 from __future__ import annotations
 
+import contextlib
+import dataclasses
+import fcntl
 import os
 import stat
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from assay.execute.fixtures import Fixture, FixtureContext
+from assay.files.names import wrong_name
+from assay.files.text import read_bytes
+from assay.formats.tc.layout import misnamed_among
 from assay.formats.tc.scenario import settings_of, suite_variables
 from assay.formats.tc.settings import from_variables
 from assay.model.paths import absolute, relative
 from assay.model.problems import AssayError, Problem
-from assay.process.launch import describe_exit, last_line, why_not_runnable
+from assay.process.capture import shorten
+from assay.process.launch import describe_exit, why_not_runnable
 
 SUITE_HOOKS = ("setup", "before_each", "after_each", "teardown")
 GLOBAL_HOOKS = ("global_setup", "global_teardown")
 GLOBAL_FOLDER = ".tc/hooks"
 SUITE_FIXTURE = "tc-hooks"
 GLOBAL_FIXTURE = "tc-global-hooks"
+TC_ENV = ("tc-env", ".tc-env")
+
+_SILENT_WAIT_S = 1.0
+_MOST_QUOTED_CHARACTERS = 2000
 
 
 def global_hook_folders(suite: str, base: str) -> list[str]:
@@ -38,26 +49,58 @@ def global_hook_folders(suite: str, base: str) -> list[str]:
     return [folder for folder in reversed(folders) if os.path.isdir(f"{folder}/{GLOBAL_FOLDER}")]
 
 
-def usable(folder: str, shown: str, names: Sequence[str], warn: Callable[[Problem], None]) -> list[str]:
-    found = []
-    for name in names:
-        path = f"{folder}/{name}.sh"
-        if os.path.islink(path) or (os.access(path, os.X_OK) and os.path.isfile(path)):
-            found.append(name)
-        elif os.path.isfile(path):
-            where = os.path.normpath(f"{shown}/{name}.sh")
-            warn(Problem("is ignored, because it is not executable", where, help=f"chmod +x {where}"))
+def present(folder: str, shown: str, names: Sequence[str]) -> list[str]:
+    """Those of the hooks that a folder has. One that is misnamed, or cannot be executed, is an error."""
+    files = os.listdir(folder)
+    for name, meant in misnamed_among(files, [f"{name}.sh" for name in names]):
+        raise wrong_name(os.path.normpath(f"{shown}/{name}"), meant)
+    found = [name for name in names if f"{name}.sh" in files]
+    for name in found:
+        path, where = f"{folder}/{name}.sh", os.path.normpath(f"{shown}/{name}.sh")
+        if not os.access(path, os.X_OK) and (problem := why_not_runnable(path, where)):
+            raise AssayError(problem.message, where, help=problem.help)
     return found
 
 
-def why_unusable(path: str, shown: str) -> Problem | None:
-    if os.path.islink(path):
-        return Problem(
-            "is a symbolic link, which tc refuses as a hook",
-            shown,
-            help="make it a script that calls the other",
-        )
-    return why_not_runnable(path, shown)
+def users_own_env(folder: str, setup: str) -> list[str]:
+    """The folder's `tc-env` files, unless the set-up hook speaks of them, and so is what writes them."""
+    paths = [f"{folder}/{name}" for name in TC_ENV if os.path.isfile(f"{folder}/{name}")]
+    with contextlib.suppress(AssayError):
+        if paths and b"tc-env" in read_bytes(setup, setup):
+            return []
+    return paths
+
+
+def _version(path: str) -> tuple[int, int, int] | None:
+    try:
+        about = os.stat(path)
+    except OSError:
+        return None
+    return about.st_ino, about.st_size, about.st_ctime_ns
+
+
+@contextlib.contextmanager
+def _our_turn(folder: str, context: FixtureContext) -> Iterator[None]:
+    """Keeps other runs from the hooks that go with a folder. Waiting for them can be interrupted."""
+
+    def is_ours() -> bool:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:
+            # Any other error is from a filesystem without flock.
+            return not isinstance(error, BlockingIOError)
+        return True
+
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        if not context.processes.wait(is_ours, _SILENT_WAIT_S):
+            shown = relative(os.path.dirname(folder), context.request.root)
+            context.warn(Problem("waits for another run, which is using its hooks", shown))
+            while not context.processes.wait(is_ours, _SILENT_WAIT_S):
+                pass
+        yield
+    finally:
+        os.close(descriptor)
 
 
 class Hooks:
@@ -78,6 +121,7 @@ class Hooks:
         self._cwd = cwd
         self._timeout_s = timeout_s
         self._fixed = fixed
+        self._found = {name: _version(f"{cwd}/{name}") for name in TC_ENV}
         self.exported: dict[str, str] = dict(context.fixtures.get(GLOBAL_FIXTURE, {}))
         """What `tc-env` has exported so far."""
 
@@ -87,11 +131,13 @@ class Hooks:
             return
         path = f"{self._scripts}/{name}.sh"
         shown = relative(path, self._context.request.root)
-        if problem := why_unusable(path, shown):
+        if problem := why_not_runnable(path, shown):
             raise AssayError(problem.message, shown, problem.line, help=problem.help)
         variables = {**self._fixed, **variables, "TC_HOOK_TYPE": name}
         # What an earlier run left in the file must not keep a set-up, which may rewrite it, from running.
-        self._source(variables, forgiving=name.endswith(("setup", "teardown")))
+        # By the global teardown another run may have rewritten it, so that hook gets what was read before.
+        if name != "global_teardown" or "global_setup" not in self._names:
+            self._source(variables, forgiving=name.endswith(("setup", "teardown")))
         child = self._context.processes.run(
             [path],
             env={**self._context.env, **self.exported, **variables},
@@ -113,16 +159,9 @@ class Hooks:
         try:
             self.run(name, variables, output)
         except AssayError as error:
-            said = last_line(output.stderr or output.stdout)
-            problem = error.problem
-            warn(
-                Problem(
-                    problem.message + (f": {said}" if said else ""),
-                    problem.path,
-                    problem.line,
-                    help=problem.help,
-                )
-            )
+            printed = "\n".join(filter(None, (output.stdout.strip(), output.stderr.strip())))
+            said = shorten(self._context.request.secrets.hide(printed), _MOST_QUOTED_CHARACTERS)
+            warn(dataclasses.replace(error.problem, message=error.problem.message + (f": {said}" if said else "")))
 
     def _source(self, variables: Mapping[str, str], *, forgiving: bool) -> None:
         from assay.process.shell import source_file
@@ -131,12 +170,12 @@ class Hooks:
         base = {**context.env, **context.fixtures.get(GLOBAL_FIXTURE, {})}
         # Each reading starts afresh, so that a stale value is gone once the file no longer sets it.
         exported = dict(context.fixtures.get(GLOBAL_FIXTURE, {}))
-        for name in ("tc-env", ".tc-env"):
+        for name in TC_ENV:
             path = f"{self._cwd}/{name}"
             if not os.path.isfile(path):
                 continue
             try:
-                exported |= source_file(
+                found = source_file(
                     context.processes,
                     path,
                     relative(path, context.request.root),
@@ -148,6 +187,10 @@ class Hooks:
                 if not forgiving:
                     raise
                 return
+            # Unless a hook of this run wrote it, the file may be one that another target's run left.
+            targets_own = context.target.env if context.target and _version(path) == self._found[name] else {}
+            exported |= {variable: value for variable, value in found.items() if variable not in targets_own}
+        context.request.secrets.learn(exported)
         self.exported = exported
 
 
@@ -156,32 +199,59 @@ class _Output:
 
 
 class SuiteHooks(Fixture):
-    def __init__(self, frozen: Mapping[str, Any], context: FixtureContext) -> None:
-        root = context.request.root
-        folder = absolute(frozen["suite"], root)
-        timeout_s = settings_of(frozen).hook_timeout
-        self._hooks = Hooks(context, frozen["hooks"], folder, folder, timeout_s, suite_variables(frozen, root))
-        self._context = context
+    """Runs take turns with a suite that has hooks, since they would share its `tc-env` and all that it sets up."""
 
-    def setup(self) -> Hooks:
-        self._hooks.run("setup", {}, self._context)
+    def __init__(self, frozen: Mapping[str, Any], context: FixtureContext) -> None:
+        self._frozen = frozen
+        self._context = context
+        self._turn = contextlib.ExitStack()
+        self._hooks: Hooks | None = None
+        self._is_waiting = False
+
+    def _begin(self) -> Hooks:
+        frozen, root = self._frozen, self._context.request.root
+        folder = absolute(frozen["suite"], root)
+        self._is_waiting = True
+        # Not the suite's folder, which is locked to write the results.
+        self._turn.enter_context(_our_turn(f"{folder}/data", self._context))
+        self._is_waiting = False
+        timeout_s = settings_of(frozen).hook_timeout
+        self._hooks = Hooks(self._context, frozen["hooks"], folder, folder, timeout_s, suite_variables(frozen, root))
         return self._hooks
 
+    def setup(self) -> Hooks:
+        hooks = self._begin()
+        hooks.run("setup", {}, self._context)
+        return hooks
+
     def teardown(self) -> None:
-        self._hooks.run_or_warn("teardown", {}, self._context.warn)
+        if self._is_waiting:
+            # What is set up is the other run's.
+            return
+        with self._turn:
+            hooks = self._hooks or self._begin()
+            hooks.run_or_warn("teardown", {}, self._context.warn)
+            self._context.processes.close()
 
 
 class GlobalHooks(Fixture):
+    """Runs take turns only to write and read `tc-env`: two that each held one folder's hooks could wait for ever."""
+
     def __init__(self, frozen: Mapping[str, Any], context: FixtureContext) -> None:
-        folder = absolute(frozen["test_root"], context.request.root)
-        timeout_s = from_variables(context.env, None, lambda problem: None).hook_timeout
-        fixed = {"TC_ROOT": folder, "TC_GLOBAL_HOOK": "true"}
-        self._hooks = Hooks(context, frozen["hooks"], f"{folder}/{GLOBAL_FOLDER}", folder, timeout_s, fixed)
+        self._names = frozen["hooks"]
+        self._folder = absolute(frozen["test_root"], context.request.root)
         self._context = context
+        self._hooks: Hooks | None = None
 
     def setup(self) -> dict[str, str]:
-        self._hooks.run("global_setup", {}, self._context)
+        folder, scripts = self._folder, f"{self._folder}/{GLOBAL_FOLDER}"
+        timeout_s = from_variables(self._context.env, None).hook_timeout
+        fixed = {"TC_ROOT": folder, "TC_GLOBAL_HOOK": "true"}
+        with _our_turn(scripts, self._context):
+            self._hooks = Hooks(self._context, self._names, scripts, folder, timeout_s, fixed)
+            self._hooks.run("global_setup", {}, self._context)
         return self._hooks.exported
 
     def teardown(self) -> None:
-        self._hooks.run_or_warn("global_teardown", {}, self._context.warn)
+        if self._hooks:
+            self._hooks.run_or_warn("global_teardown", {}, self._context.warn)

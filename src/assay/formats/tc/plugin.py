@@ -50,7 +50,10 @@ def assay_option_defaults() -> Mapping[str, Any]:
 
 @hookimpl
 def assay_target_settings(table: Table) -> dict[str, dict[str, object]]:
-    return {TcSuite.format: {"runner": table.texts("runner")}}
+    runner = table.texts("runner")
+    if "runner" in table.names() and not (runner and runner[0].strip()):
+        raise table.error("runner", "is blank", "give a command, or remove the key to test each suite's `run`")
+    return {TcSuite.format: {"runner": runner}}
 
 
 @hookimpl

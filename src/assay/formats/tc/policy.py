@@ -8,26 +8,31 @@ from typing import Any
 from assay.execute.case import TestCase
 from assay.execute.policy import ExecutionPolicy
 from assay.files.json_text import dump_json
+from assay.files.names import refuse_misnamed
+from assay.files.recording import NotRecorded, record, replacing
 from assay.files.text import MAX_FILE_BYTES, decode, read_bytes
 from assay.formats.tc import judging
 from assay.formats.tc.hooks import GLOBAL_FIXTURE, SUITE_FIXTURE, Hooks
 from assay.formats.tc.replies import Answer, read_output, unwrap
 from assay.formats.tc.scenario import (
+    ChecksNothing,
     JsonFile,
     clean_copy,
+    exit_error,
+    read_expected,
     read_json,
     runner_command,
+    scenario_name,
     settings_of,
     suite_variables,
 )
 from assay.formats.tc.settings import Settings
 from assay.formats.tc.source import PERSISTENT_RUNNER
 from assay.model.paths import absolute
-from assay.model.problems import AssayError
+from assay.model.problems import AssayError, BrokenTest
 from assay.model.results import Verdict
 from assay.model.status import FAILED, Status
 from assay.process.capture import Whole
-from assay.process.launch import describe_exit
 from assay.process.supervisor import Child
 
 # What timeout(1) exits with.
@@ -47,37 +52,53 @@ class ScenarioPolicy(ExecutionPolicy):
         self._settings, self._suite_variables = _of_suite(case.spec.settings, case.request.root)
         self._shown = case.spec.path
         self._folder = absolute(self._shown, case.request.root)
-        self._name = self._folder.rpartition("/")[2]
+        self._name = scenario_name(case.spec)
         self._variables = {"TC_SCENARIO": self._name, "TC_DATA_DIR": self._folder}
         self._hooks: Hooks | None = case.fixtures.get(SUITE_FIXTURE)
         self._input = f"{self._folder}/input.json"
         self._expected: JsonFile | None = None
+        self._saved: bytes | None = None
+        """What the expected file held when the case began."""
 
     def setup(self, case: TestCase) -> None:
         if self._hooks:
-            self._hooks.run("before_each", self._variables, case)
+            try:
+                self._hooks.run("before_each", self._variables, case)
+            except AssayError as error:
+                raise BrokenTest(*error.args) from None
         case.env.update(self._hooks.exported if self._hooks else case.fixtures.get(GLOBAL_FIXTURE, ()))
         case.env |= self._suite_variables | self._variables
         given = read_json(self._input, f"{self._shown}/input.json")
         # Read before the runner starts, so that nothing it writes can become its own expectation.
-        path, shown = f"{self._folder}/expected.json", f"{self._shown}/expected.json"
-        unwritten = case.request.update and not (
-            os.path.lexists(path) and decode(read_bytes(path, shown), shown).strip()
-        )
-        self._expected = None if unwritten else read_json(path, shown)
+        self._read_expected(case)
         if b"\r" in given.saved or given.text.encode() != given.saved:
             self._input = clean_copy(self._folder, given.text.replace("\r\n", "\n"), case.workspace)
+
+    def _read_expected(self, case: TestCase) -> None:
+        """Under --update, a file that is missing or blank, or checks nothing, is one that is still to be written."""
+        path, shown = f"{self._folder}/expected.json", f"{self._shown}/expected.json"
+        if case.request.update:
+            if not os.path.lexists(path):
+                refuse_misnamed(path, shown)
+                return
+            self._saved = read_bytes(path, shown)
+            if not decode(self._saved, shown).strip():
+                return
+        try:
+            self._expected = read_expected(path, shown, self._settings)
+        except ChecksNothing:
+            if not case.request.update:
+                raise
 
     def execute(self, case: TestCase) -> Child | Answer | None:
         if runner := case.fixtures.get(PERSISTENT_RUNNER):
             answer: Answer | None = runner.ask(case, self._name, self._input)
             return answer
-        child = case.processes.run(
-            [*runner_command(case.spec.settings, case.request.root, case.target), self._input],
-            env=case.env,
-            stdin=self._input,
-            stdout=Whole(MAX_FILE_BYTES),
-        )
+        command = [*runner_command(case.spec.settings, case.request.root, case.target), self._input]
+        try:
+            child = case.processes.run(command, env=case.env, stdin=self._input, stdout=Whole(MAX_FILE_BYTES))
+        except AssayError as error:
+            raise BrokenTest(*error.args) from None
         case.keep_output(child)
         return child
 
@@ -96,23 +117,30 @@ class ScenarioPolicy(ExecutionPolicy):
             return verdict
         if answer.objection:
             raise AssayError(f"{answer.objection}, so nothing is recorded")
-        if case.request.secrets.found_in(answer.text):
-            raise AssayError("the output holds a secret, so it is not recorded", help="write a pattern in its place")
         case.differences, case.details = (), {}
         if runner := case.fixtures.get(PERSISTENT_RUNNER):
-            runner.refuse_a_crash(_CRASH_WATCH_S)
+            runner.confirm_reply(_CRASH_WATCH_S)
+        return self._record(case, answer)
+
+    def _record(self, case: TestCase, answer: Answer) -> Verdict:
         path, shown = f"{self._folder}/expected.json", f"{self._shown}/expected.json"
-        return judging.update(path, shown, self._settings, self._expected, answer)
+        if os.path.realpath(path) == os.path.realpath(f"{self._folder}/input.json"):
+            raise NotRecorded("not recorded: it is also the input", shown, help="replace the link with a file")
+        content = judging.updated(shown, self._settings, self._expected, answer)
+        record(path, replacing(self._saved, content), case.request.secrets)
+        return Verdict(Status.PASS, f"{'updated' if self._expected else 'created'} {shown}")
 
     def _answer(self, case: TestCase, child: Child) -> Answer:
         assert isinstance(child.stdout, Whole)
         if child.stdout.problem:
             raise AssayError(f"the runner {child.stdout.problem}, and was ended")
         answer = None
+        unique_keys = not self._settings.compares_text
         try:
-            answer = read_output(child.stdout.data(child.output_size))
+            output = child.stdout.data(child.output_size)
+            answer = read_output(output, unique_keys=unique_keys or self._settings.unwrap)
             if not child.exit_code:
-                return unwrap(answer, self._name) if self._settings.unwrap else answer
+                return unwrap(answer, self._name, unique_keys=unique_keys) if self._settings.unwrap else answer
         except AssayError:
             if not child.exit_code:
                 raise
@@ -121,7 +149,7 @@ class ScenarioPolicy(ExecutionPolicy):
                 case.details["actual"] = dump_json(case.stdout)
         if answer:
             case.details["actual"] = judging.recorded(answer.text, answer.values)
-        raise AssayError(f"the runner {describe_exit(child.exit_code or 0)}")
+        raise exit_error(child.exit_code or 0)
 
     def teardown(self, case: TestCase) -> None:
         if case.status in FAILED and os.path.dirname(self._input) != self._folder:

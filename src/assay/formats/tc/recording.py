@@ -6,8 +6,8 @@ import os
 import time
 from collections.abc import Callable, Sequence
 
-from assay.formats.tc.result_files import SETUP, format_line, withdraw_passes, word_for, write_lines
-from assay.formats.tc.scenario import settings_of
+from assay.formats.tc.result_files import IN_DOUBT, SETUP, format_line, withdraw_passes, word_for, write_lines
+from assay.formats.tc.scenario import scenario_name, settings_of
 from assay.model.events import CaseFinished, Event, RunEnding, RunStarted, Tick
 from assay.model.paths import absolute
 from assay.model.problems import Problem
@@ -42,9 +42,14 @@ class ResultRecorder:
         self._unwritten: dict[str, dict[str, None]] = {}
         self._waiting: set[_SuiteRun] = set()
         self._log = log_file()
+        self._started = 0.0
+        self._doubts: list[Result] = []
+        self._first_specs: dict[str, TestSpec] = {}
 
     def __call__(self, event: Event) -> None:
         if isinstance(event, CaseFinished):
+            if IN_DOUBT in event.result.details:
+                self._doubts.append(event.result)
             if event.final and (run := self._runs.get((event.result.suite, event.result.target))):
                 self._add(run, event.result)
         elif isinstance(event, Tick):
@@ -52,9 +57,11 @@ class ResultRecorder:
             for waiting in [run for run in self._waiting if now >= max(run.due, run.resting_until)]:
                 self._write(waiting)
         elif isinstance(event, RunStarted):
+            self._started = event.report.started
             names = {suite.path: suite.name for suite in event.plan.suites if suite.format == "tc"}
             for spec, target in event.jobs:
                 if spec.suite in names:
+                    self._first_specs.setdefault(spec.suite, spec)
                     if (spec.suite, target) not in self._runs:
                         folder_name = os.path.basename(absolute(spec.suite, self._root))
                         self._runs[spec.suite, target] = _SuiteRun(
@@ -66,6 +73,11 @@ class ResultRecorder:
                 with contextlib.suppress(OSError):
                     withdraw_passes([*run.specs.values()], self._root, run.target)
         elif isinstance(event, RunEnding):
+            for failure in self._doubts:
+                spec, names_in_doubt = self._first_specs[failure.suite], set(failure.details[IN_DOUBT])
+                # A file that cannot be written has been reported already.
+                with contextlib.suppress(OSError):
+                    write_lines(spec, self._root, failure.target, {}, self._started, names_in_doubt)
             for cause, (first, *others) in self._unwritten.items():
                 more = f" (nor those of {len(others)} more)" if others else ""
                 self._warn(Problem(f"its results could not be written{more}: {cause}", first))
@@ -98,14 +110,17 @@ class ResultRecorder:
         mode = settings_of(any_spec.settings).comparison
         ended: dict[str, Result | None] = {}
         for result in results:
-            name = run.specs[result.id].path.rpartition("/")[2]
+            name = scenario_name(run.specs[result.id])
             if result.status is not Status.CANCELLED:
                 # tc counts a failed set-up as one error, in place of the scenarios.
                 ended[name] = None if run.failed_setup or result.status is Status.SKIP else result
         if run.failed_setup:
             ended[SETUP] = run.failed_setup
-        lines = {name: format_line(run.name, name, mode, result) if result else None for name, result in ended.items()}
-        write_lines(any_spec, self._root, run.target, lines)
+        lines = {
+            name: format_line(run.name, name, mode, result, self._started) if result else None
+            for name, result in ended.items()
+        }
+        write_lines(any_spec, self._root, run.target, lines, self._started)
         if self._log:
             suite_path = absolute(any_spec.suite, self._root)
             os.makedirs(os.path.dirname(self._log), exist_ok=True)

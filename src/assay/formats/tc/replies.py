@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from assay.files.json_faults import RepeatedKey
 from assay.files.json_text import dump_json, parse_json
 from assay.files.text import decode
 from assay.model.problems import AssayError
@@ -25,12 +26,15 @@ class Answer:
         return self._text
 
 
-def read_output(output: bytes, what: str = "the runner's output") -> Answer:
+def read_output(output: bytes, what: str = "the runner's output", *, unique_keys: bool = True) -> Answer:
     if not output.strip():
         raise AssayError(f"{what} is empty, where JSON was expected", help="print the result to stdout")
     try:
         text = decode(output, what)
-        return Answer(text, parse_json(text, what))
+        return Answer(text, parse_json(text, what, unique_keys=unique_keys))
+    except RepeatedKey as error:
+        remedy = "print each key once; comparison=whitespace_norm compares such output as text"
+        raise AssayError(f"in {what}, at line {error.problem.line}, {error.problem.message}", help=remedy) from None
     except AssayError as error:
         problem = error.problem
         place = f" at line {problem.line}" if problem.line else ""
@@ -41,7 +45,7 @@ def read_output(output: bytes, what: str = "the runner's output") -> Answer:
         ) from None
 
 
-def unwrap(reply: Answer, scenario: str) -> Answer:
+def unwrap(reply: Answer, scenario: str, *, unique_keys: bool) -> Answer:
     """The `output` inside a reply that also has a `status`."""
     fields = reply.values[0]
     shape = 'a reply is one object, like {"status": "pass", "output": "{\\"sum\\": 3}"}'
@@ -56,7 +60,9 @@ def unwrap(reply: Answer, scenario: str) -> Answer:
         raise AssayError(f"the runner's reply has no output{said}", help=shape)
     output = fields["output"]
     if isinstance(output, str):
-        answer = read_output(output.encode(errors="backslashreplace"), "the output in the runner's reply")
+        answer = read_output(
+            output.encode(errors="backslashreplace"), "the output in the runner's reply", unique_keys=unique_keys
+        )
     else:
         answer = Answer(None, [output])
     if fields["status"] == "fail":

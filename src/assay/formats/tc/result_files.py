@@ -5,6 +5,7 @@ import dataclasses
 import errno
 import json
 import os
+import re
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import lru_cache
@@ -15,7 +16,7 @@ from assay.files.atomic import write_atomically
 from assay.files.json_text import MAX_DEPTH, dump_json, parse_json
 from assay.files.locks import locked
 from assay.files.text import MAX_FILE_BYTES, read_text
-from assay.formats.tc.scenario import settings_of
+from assay.formats.tc.scenario import scenario_name, settings_of
 from assay.formats.tc.settings import RESULT_FILE
 from assay.model.differences import Difference
 from assay.model.paths import absolute
@@ -26,12 +27,14 @@ from assay.model.specs import TestSpec
 from assay.model.status import Status
 
 SETUP = "setup"
+# In the details of a runner's failure: the scenarios whose verdicts it makes void.
+IN_DOUBT = "scenarios_in_doubt"
 # A record holds values, in an array if there are several.
 _MAX_RECORD_DEPTH = MAX_DEPTH + 2
 
 _WORDS = {Status.PASS: "pass", Status.FAIL: "fail", Status.DIFF: "fail", Status.TIMEOUT: "timeout"}
 _WORDS |= {Status.XFAIL: "fail", Status.XDIFF: "fail"}
-_BAD_WORDS = (b'"fail"', b'"error"', b'"timeout"')
+_RECORD_START = re.compile(rb'\s*(\Z|\{\s*"(suite|scenario)"\s*:)')
 _timestamp = lru_cache(maxsize=16)(iso_time)
 
 
@@ -46,7 +49,17 @@ def _paths(spec: TestSpec, root: str, target: str | None) -> list[str]:
     return [f"{absolute(spec.suite, root)}/{name}{'' if target is None else '.' + target}" for name in names]
 
 
-def format_line(suite: str, scenario: str, mode: str, result: Result) -> str:
+def _may_replace(path: str) -> bool:
+    """A user's file may have the name, or lie behind a link. Only `.tc-result` itself is ours whatever it holds."""
+    if not os.path.lexists(path) or (os.path.basename(path).startswith(RESULT_FILE) and not os.path.islink(path)):
+        return True
+    if not os.path.isfile(path):
+        return False
+    with open(path, "rb") as file:
+        return _RECORD_START.match(file.read(4096)) is not None
+
+
+def format_line(suite: str, scenario: str, mode: str, result: Result, run_started: float) -> str:
     word = word_for(result)
     line = (
         f'{{"suite":{_quote(suite)},"scenario":{_quote(scenario)},"status":"{word}",'
@@ -63,7 +76,7 @@ def format_line(suite: str, scenario: str, mode: str, result: Result) -> str:
         line += f',"error":{json.dumps(result.reason)}'
     if "fuzzy_score" in result.measurements:
         line += f',"fuzzy_score":{json.dumps(result.measurements["fuzzy_score"])}'
-    return line + "}"
+    return line + f',"run_started":{run_started!r}}}'
 
 
 def _format_difference(difference: Difference) -> str:
@@ -77,37 +90,48 @@ def withdraw_passes(specs: Sequence[TestSpec], root: str, target: str | None) ->
 
     An earlier failure stays, since it is still to be mended.
     """
-    if not (paths := [*filter(os.path.isfile, _paths(specs[0], root, target))]):
-        return
-    folder = absolute(specs[0].suite, root)
-    names = {spec.path.rpartition("/")[2] for spec in specs}
-    with locked(folder), open(paths[0], "rb") as file:
-        # The usual case needs no parsing.
-        if names.issuperset(os.listdir(f"{folder}/data")) and not any(map(file.read().__contains__, _BAD_WORDS)):
-            for path in paths:
-                _save(path, b"")
-            return
-    write_lines(specs[0], root, target, {}, names)
+    if any(map(os.path.isfile, _paths(specs[0], root, target))):
+        write_lines(specs[0], root, target, {}, time.time(), set(map(scenario_name, specs)))
 
 
 def write_lines(
-    spec: TestSpec, root: str, target: str | None, lines: Mapping[str, str | None], in_doubt: Collection[str] = ()
+    spec: TestSpec,
+    root: str,
+    target: str | None,
+    lines: Mapping[str, str | None],
+    run_started: float,
+    in_doubt: Collection[str] = (),
 ) -> None:
-    """Replace these scenarios' lines (None removes one). Drop those of scenarios that are gone, and passes in doubt."""
+    """Replace these scenarios' lines (None removes one), except where a run that started later has written.
+
+    The lines of scenarios that are gone are dropped, and so are passes in doubt.
+    """
     folder = absolute(spec.suite, root)
     main, *others = _paths(spec, root, target)
     # Two runs at once must not lose each other's lines.
     with locked(folder):
-        merged = dict(lines)
-        if kept := set(os.listdir(f"{folder}/data")).difference(lines):
-            records = _records([main, *others])
-            kept -= {name for name in in_doubt if records.get(name, {}).get("status") == "pass"}
-            merged |= {name: dump_json(record) for name, record in records.items() if name in kept}
-        if not (merged or any(map(os.path.exists, (main, *others)))):
+        if not _may_replace(main):
+            raise OSError(errno.EEXIST, f"{os.path.basename(main)} holds something other than results")
+        paths = [main, *(path for path in others if os.path.isfile(path) and _may_replace(path))]
+        records = _records(paths)
+        newer = {name for name, record in records.items() if _is_newer(record, run_started)}
+        if SETUP in newer and not os.path.isdir(f"{folder}/data/{SETUP}"):
             return
-        data = "".join(f"{line}\n" for _, line in sorted(merged.items()) if line).encode()
-        for path in [main, *filter(os.path.isfile, others)]:
-            _save(path, data)
+        merged = {name: line for name, line in lines.items() if name not in newer}
+        for name, record in records.items():
+            withdrawn = name in in_doubt and record["status"] == "pass"
+            if name not in merged and not withdrawn and os.path.isdir(f"{folder}/data/{name}"):
+                merged[name] = dump_json(record)
+        if merged or any(map(os.path.exists, paths)):
+            data = "".join(f"{line}\n" for _, line in sorted(merged.items()) if line).encode()
+            for path in paths:
+                _save(path, data)
+
+
+def _is_newer(record: Mapping[str, Any], run_started: float) -> bool:
+    """A time in the future is from another machine's clock, and must not keep its line for ever."""
+    theirs = record.get("run_started")
+    return isinstance(theirs, float) and run_started < theirs <= time.time()
 
 
 def _save(path: str, data: bytes) -> None:
@@ -157,7 +181,7 @@ def read_results(specs: Sequence[TestSpec], root: str, target: str | None) -> It
             _result(specs[0], target, failed_setup), id=fixture_id(name), name=name, is_fixture=True
         )
     for spec in specs:
-        if record := records.get(spec.path.rpartition("/")[2]):
+        if record := records.get(scenario_name(spec)):
             yield _result(spec, target, record)
         elif failed_setup:
             reason = f"not run: {failed_setup.get('error', 'setup failed')}"

@@ -6,13 +6,16 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from assay.compare.vacuous import why_vacuous
 from assay.execute.space import ExecutionSpace
 from assay.files.json_text import parse_json
 from assay.files.text import decode, read_bytes
-from assay.formats.tc.settings import Settings
+from assay.formats.tc.settings import Settings, rules_of
 from assay.model.paths import absolute, relative, within
 from assay.model.problems import AssayError, BrokenTest
+from assay.model.specs import TestSpec
 from assay.model.targets import Target
+from assay.process.launch import describe_exit
 
 # Entries of one folder that a clean copy gets links to. Without a bound, the work would grow with the square.
 _MOST_LINKED = 1000
@@ -24,13 +27,34 @@ class JsonFile(NamedTuple):
     values: list[Any]
 
 
-def read_json(path: str, shown: str) -> JsonFile:
+def read_json(path: str, shown: str, *, unique_keys: bool = False) -> JsonFile:
     try:
         saved = read_bytes(path, shown)
         text = decode(saved, shown)
-        return JsonFile(saved, text, parse_json(text, shown))
+        return JsonFile(saved, text, parse_json(text, shown, unique_keys=unique_keys))
     except AssayError as error:
         raise BrokenTest(*error.args) from None
+
+
+class ChecksNothing(BrokenTest):
+    """No output could differ from this expected file."""
+
+
+def read_expected(path: str, shown: str, settings: Settings) -> JsonFile:
+    expected = read_json(path, shown, unique_keys=not settings.compares_text)
+    refuse_vacuous(expected.values, shown, settings)
+    return expected
+
+
+def refuse_vacuous(values: list[Any], shown: str, settings: Settings) -> None:
+    reasons = [why_vacuous(value, rules_of(settings)) for value in values]
+    if all(reasons) and not settings.compares_text:
+        raise ChecksNothing(f"checks nothing: {reasons[0]}", shown, help="write what the output must hold")
+
+
+def scenario_name(spec: TestSpec) -> str:
+    """Its path below the suite's `data`."""
+    return spec.path.removeprefix("data/" if spec.suite == "." else f"{spec.suite}/data/")
 
 
 @lru_cache(maxsize=64)
@@ -53,6 +77,14 @@ def runner_command(frozen: Mapping[str, Any], root: str, target: Target | None) 
         else word
         for index, word in enumerate(words)
     ]
+
+
+def exit_error(code: int, when: str = "", remedy: str | None = None) -> AssayError:
+    """For a runner that failed. A shell's 126 and 127 say that the program to be tested never started."""
+    message = f"the runner {describe_exit(code)}{when}"
+    if code in (126, 127):
+        return BrokenTest(message, help="a program that it calls is missing, or is not executable")
+    return AssayError(message, help=remedy)
 
 
 def clean_copy(folder: str, text: str, space: ExecutionSpace) -> str:

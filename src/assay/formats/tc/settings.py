@@ -4,9 +4,11 @@ import math
 import os
 import re
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from assay.compare.patterns import BUILT_IN, Patterns
+from assay.compare.rules import Rules
 from assay.model.problems import AssayError, Problem, suggestion
 
 RESULT_FILE = ".tc-result"
@@ -30,6 +32,22 @@ class Settings(NamedTuple):
     hooks_enabled: bool = True
     shutdown_timeout: float = 5
     result_file: str = RESULT_FILE
+
+    @property
+    def compares_text(self) -> bool:
+        """Then all that is written counts, so there are no patterns, and a key may be repeated."""
+        return self.comparison == "whitespace_norm"
+
+
+@lru_cache(maxsize=64)
+def rules_of(settings: Settings) -> Rules:
+    return Rules(
+        patterns=Patterns(dict(settings.patterns)),
+        tolerance=settings.float_tolerance,
+        relative_tolerance=settings.relative_tolerance,
+        unordered=settings.unordered_arrays,
+        subset=settings.subset,
+    )
 
 
 def boolean(text: str) -> bool:
@@ -112,17 +130,17 @@ def convert(name: str, text: str, read: Callable[[str], Any], shown: str | None,
         raise AssayError(f"{name} is {text[:80]!r}", shown, line, help=f"it must be {wanted}") from None
 
 
-def from_variables(variables: Mapping[str, str], shown: str | None, warn: Callable[[Problem], None]) -> Settings:
+def from_variables(variables: Mapping[str, str], shown: str | None) -> Settings:
     """`shown` names the `config.sh` that the variables have been through, if any."""
     values = {
         field: convert(name, text, read, shown)
         for name, (field, read) in _VARIABLES.items()
         if (text := variables.get(name, "").strip())
     }
-    return Settings(**values, patterns=_patterns(variables.get("TC_CUSTOM_PATTERNS", ""), shown, warn))
+    return Settings(**values, patterns=_patterns(variables.get("TC_CUSTOM_PATTERNS", ""), shown))
 
 
-def _patterns(text: str, shown: str | None, warn: Callable[[Problem], None]) -> tuple[tuple[str, str], ...]:
+def _patterns(text: str, shown: str | None) -> tuple[tuple[str, str], ...]:
     patterns = {}
     for line in text.replace("\r\n", "\n").split("\n"):
         name, _, regex = line.partition(":")
@@ -133,9 +151,9 @@ def _patterns(text: str, shown: str | None, warn: Callable[[Problem], None]) -> 
         if not (name and regex):
             raise AssayError(f"TC_CUSTOM_PATTERNS has the line {line[:80]!r}", shown, help="write name:regex")
         if name in BUILT_IN:
-            warn(Problem(f"TC_CUSTOM_PATTERNS cannot override the built-in pattern <{name}>", shown))
-        else:
-            patterns[name] = regex
+            message = f"TC_CUSTOM_PATTERNS cannot override the built-in pattern <{name}>"
+            raise AssayError(message, shown, help="give yours another name")
+        patterns[name] = regex
     try:
         Patterns(patterns)
     except AssayError as error:
@@ -164,12 +182,12 @@ def read_tc_config(text: str, shown: str, warn: Callable[[Problem], None]) -> tu
             # The runner gets UTF-8, even where the locale could not encode the value.
             env[key[4:]] = os.fsdecode(value.encode())
         elif (known := key.lower()) in _KEYS:
-            if known in values:
-                warn(Problem(f"{known} is set more than once; the last value counts", shown, number))
-            values[known] = convert(known, _unquoted(value.partition("#")[0].strip()), _KEYS[known], shown, number)
+            setting = convert(known, _unquoted(value.partition("#")[0].strip()), _KEYS[known], shown, number)
+            if values.setdefault(known, setting) != setting:
+                raise AssayError(f"{known} is set twice, to different values", shown, number, help="keep one")
         else:
             remedy = suggestion(known, _KEYS, f"the keys are {', '.join(_KEYS)} and env.NAME")
-            warn(Problem(f"unknown key {key[:80]!r} is skipped", shown, number, help=remedy))
+            raise AssayError(f"unknown key {key[:80]!r}", shown, number, help=remedy)
     return values, env
 
 

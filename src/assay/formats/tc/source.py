@@ -1,19 +1,29 @@
 """Finding suites, and turning each into one spec for every scenario."""
 
 import os
+import re
 from collections.abc import Iterable, Sequence
 from typing import Self
 
-from assay.files.names import misnamed, wrong_name
-from assay.files.text import read_text
+from assay.files.names import misnamed, with_an_extension, wrong_name
+from assay.files.text import read_bytes, read_text
 from assay.formats.tc import hooks
+from assay.formats.tc.layout import (
+    SCENARIO_FILES,
+    holds_scenarios_directly,
+    misnamed_among,
+    most_scenario_files,
+    scenario_files,
+    scenarios_in,
+)
 from assay.formats.tc.readme import Readme, read_readme
-from assay.formats.tc.scenario import read_json
-from assay.formats.tc.settings import Settings, from_variables, read_tc_config
+from assay.formats.tc.scenario import read_expected, read_json, settings_of
+from assay.formats.tc.settings import RESULT_FILE, Settings, from_variables, read_tc_config
 from assay.model.paths import absolute, relative, within
 from assay.model.problems import AssayError, Problem
 from assay.model.records import FrozenDict, freeze
 from assay.model.specs import FixtureSpec, Group, Scope, TestSpec, UnresolvedSpec
+from assay.plan.collector import ENVIRONMENT_MARKS, SKIPPED_FOLDERS, WORKSPACE_MARK
 from assay.plan.sources import Collection, Folder, Source
 from assay.process.launch import why_not_runnable
 
@@ -21,9 +31,9 @@ PERSISTENT_RUNNER = "tc-runner"
 
 _OWN_FILES = ("run", ".tc-config", "config.sh", "README.md", *(f"{name}.sh" for name in hooks.SUITE_HOOKS))
 _RESULTS = (".tc-result", "tc-result")
-_TC_ENV = ("tc-env", ".tc-env")
-_MISNAMED = {"tc-config": ".tc-config", ".tc-config.txt": ".tc-config", ".tc_config": ".tc-config"}
-_MISNAMED_DATA = frozenset({"Data", "DATA"})
+# Interpreters for which a script with nothing below its #! line does nothing.
+_INTERPRETER = rb"#!.*\b((ba|da|z|k)?sh|python[\d.]*|node|ruby|perl)\s*"
+_LONGEST_BLANK_BYTES = 1 << 16
 
 
 def _join(folder: str, name: str) -> str:
@@ -37,58 +47,48 @@ class TcSuite(Source):
     def __init__(self, folder: Folder) -> None:
         super().__init__(folder, folder.path)
         self.name = relative(folder.path, folder.base)
-        self._files = sorted(name for name, entry in folder.entries.items() if not entry.is_dir())
+        self._files = sorted(name for name, entry in folder.entries.items() if not os.path.isdir(entry))
         self.runs_code = "config.sh" in self._files
-        # Projects have unrelated `run` scripts, and unrelated `data` folders.
-        self.doubtful = not ("run" in self._files and _has_scenario_files(folder))
-        self.owns_folder = not self.doubtful
-        self.data_folder = None if self.doubtful else f"{folder.path}/data"
+        self.owns_folder = True
 
     @classmethod
     def find(cls, folder: Folder) -> Iterable[Self]:
         run, data = folder.entries.get("run"), folder.entries.get("data")
-        if data is None:
-            for name in folder.entries.keys() & _MISNAMED_DATA:
-                if _has_scenario_files(folder, name):
-                    folder.warn(_misnamed(relative(f"{folder.path}/{name}", folder.root), "data"))
-            if run is None:
-                return ()
-        has_run, has_data = bool(run and not run.is_dir()), bool(data and data.is_dir())
-        if folder.named:
-            if not (has_run or _has_scenario_files(folder)):
-                return ()
+        has_run = run is not None and not os.path.isdir(run)
+        # Projects have unrelated `run` scripts, and unrelated `data` folders.
+        executable = has_run and os.access(f"{folder.path}/run", os.X_OK)
+        files = most_scenario_files(data.path) if data else 0
+        if _refuse_misnamed_data(folder, executable and not files) and not files:
+            return ()
+        if files == len(SCENARIO_FILES) or (files and (has_run or _has_marks(folder))):
+            return [cls(folder)]
+        if run and executable and data and not os.path.isfile(data) and not run.is_symlink():
             suite = cls(folder)
-            suite.doubtful = suite.doubtful and not (has_run and has_data)
+            suite.owns_folder = False
             return [suite]
-        if run and has_run and has_data and not run.is_symlink():
+        if folder.named and (has_run or files):
             suite = cls(folder)
-            # Without an execute bit, only real scenarios make it a suite.
-            if not suite.doubtful or run.stat().st_mode & 0o111:
-                suite.doubtful = False
-                return [suite]
-        elif _has_scenario_files(folder):
-            why = "its `run` is a symbolic link, which a search skips" if has_run else "it has no `run`"
-            remedy = "name it directly, or make `run` a script" if has_run else "add an executable file named run"
-            if not has_run and (sibling := misnamed(f"{folder.path}/run")):
-                remedy = f"rename {sibling!r} to run"
-            folder.warn(
-                Problem(
-                    f"has scenarios but is passed over: {why}",
-                    relative(folder.path, folder.root),
-                    help=remedy,
-                )
-            )
+            suite.owns_folder = False
+            suite.doubtful = True
+            return [suite]
+        if files:
+            message = "is not taken for a suite: it has no `run`, and no scenario with both its files"
+            folder.warn(Problem(message, relative(folder.path, folder.root), help="if it is one, name it directly"))
         return ()
 
     def covers(self, path: str) -> bool:
         return within(path, f"{self.file}/data") or relative(path, self.file) in _OWN_FILES
 
     def stamp(self) -> object:
-        paths = [f"{self.file}/{name}" for name in ("data", *self._files) if not name.startswith(_RESULTS + _TC_ENV)]
-        for folder in hooks.global_hook_folders(self.file, self.base):
+        names = [name for name in self._files if not name.startswith(_RESULTS + hooks.TC_ENV)]
+        paths = [f"{self.file}/{name}" for name in names]
+        hook_folders = hooks.global_hook_folders(self.file, self.base)
+        for folder in hook_folders:
             paths += [entry.path for entry in os.scandir(f"{folder}/{hooks.GLOBAL_FOLDER}")]
         variables = sorted((name, value) for name, value in os.environ.items() if name.startswith("TC_"))
-        return self.name, variables, [(path, os.stat(path).st_ctime_ns) for path in paths]
+        changed = [(path, os.stat(path).st_ctime_ns) for path in paths]
+        inputs = self._inputs(RESULT_FILE, hook_folders)
+        return self.name, variables, changed, inputs, scenarios_in(f"{self.file}/data")
 
     def _shown(self, name: str) -> str:
         return _join(self.path, name)
@@ -100,19 +100,17 @@ class TcSuite(Source):
         context.summary = context.facts.pop("what", "")
         targets = context.request.targets
         if not (targets and all(target.settings.get("runner") for target in targets)):
-            _must_be_runnable(f"{self.file}/run", self._shown("run"))
-        scenarios = self._scenarios(context)
+            self._check_runner()
+        scenarios = self._scenarios()
         hook_folders = hooks.global_hook_folders(self.file, self.base)
         test_root = relative(hook_folders[-1] if hook_folders else self.base, self.root)
         settings, env = self._settings(context, test_root)
-        suite_hooks = (
-            hooks.usable(self.file, self.path, hooks.SUITE_HOOKS, context.warn) if settings.hooks_enabled else []
-        )
+        suite_hooks = hooks.present(self.file, self.path, hooks.SUITE_HOOKS) if settings.hooks_enabled else []
         context.facts.update(comparison=settings.comparison, runner=settings.runner, hooks=", ".join(suite_hooks))
 
         changed = {key: value for key, value in settings._asdict().items() if value != Settings._field_defaults[key]}
         shared = freeze({**changed, "suite": self.path, "test_root": test_root, "hooks": suite_hooks})
-        fixtures = self._global_fixtures(hook_folders, context) if settings.hooks_enabled else []
+        fixtures = self._global_fixtures(hook_folders) if settings.hooks_enabled else []
         if suite_hooks:
             fixtures.append(FixtureSpec(hooks.SUITE_FIXTURE, _join(self.name, "setup"), Scope.GROUP, shared))
         if settings.runner == "persistent":
@@ -120,10 +118,7 @@ class TcSuite(Source):
             scope = Scope.GROUP if suite_hooks else Scope.WORKER
             fixtures.append(FixtureSpec(PERSISTENT_RUNNER, _join(self.name, "run"), scope, shared))
         group = Group(self.name, stateful=bool(suite_hooks)) if suite_hooks or not settings.parallel else None
-        # Without a set-up to write it, tc-env is the user's own.
-        generated = (*_RESULTS, "readme.md", settings.result_file.lower(), *(_TC_ENV if "setup" in suite_hooks else ()))
-        inputs = [self._shown(name) for name in self._files if not name.lower().startswith(generated)]
-        inputs += [relative(f"{folder}/{hooks.GLOBAL_FOLDER}", self.root) for folder in hook_folders]
+        inputs = self._inputs(settings.result_file, hook_folders)
         frozen_env, frozen_fixtures, locks = FrozenDict(env), tuple(fixtures), (self.path,) if group else ()
         timeout_s = min(settings.timeout, settings.max_timeout or settings.timeout)
         name_start, path_start = _join(self.name, ""), self._shown("data/")
@@ -142,34 +137,64 @@ class TcSuite(Source):
                 settings=shared,
             )
 
+    def _check_runner(self) -> None:
+        path, shown = f"{self.file}/run", self._shown("run")
+        if not os.path.lexists(path):
+            remedy = "add an executable file named run, or choose a target that has a `runner`"
+            if sibling := misnamed(path) or with_an_extension(path):
+                remedy = f"rename {sibling!r} to run"
+            raise AssayError("this suite has no `run`", self.path, help=remedy)
+        if problem := why_not_runnable(path, shown):
+            raise AssayError(
+                problem.message, shown, problem.line, help=problem.help or "a suite needs an executable `run`"
+            )
+        if _is_blank(path, shown):
+            raise AssayError("is blank, so it tests nothing", shown, help="make it read the input and print the result")
+
+    def _inputs(self, result_file: str, hook_folders: Sequence[str]) -> list[str]:
+        """What bears on every scenario's verdict."""
+        ignored = (*_RESULTS, "readme.md", result_file.lower(), *hooks.TC_ENV)
+        paths = [f"{self.file}/{name}" for name in self._files if not name.lower().startswith(ignored)]
+        paths += hooks.users_own_env(self.file, f"{self.file}/setup.sh")
+        with os.scandir(f"{self.file}/data") as listing:
+            paths += sorted(entry.path for entry in listing if not os.path.isdir(entry))
+        # At the top of a project, the folders beside `run` are the project's, not the suite's.
+        if self.file != self.root:
+            with os.scandir(self.file) as listing:
+                paths += sorted(entry.path for entry in listing if _holds_helpers(entry))
+        for folder in hook_folders:
+            scripts = f"{folder}/{hooks.GLOBAL_FOLDER}"
+            paths += [scripts, *hooks.users_own_env(folder, f"{scripts}/global_setup.sh")]
+        return [relative(path, self.root) for path in paths]
+
     def _readme(self) -> Readme:
         name = next((name for name in self._files if name.lower() == "readme.md"), None)
         return read_readme(f"{self.file}/{name}", self._shown(name)) if name else Readme()
 
-    def _scenarios(self, context: Collection) -> list[str]:
+    def _scenarios(self) -> list[str]:
         remedy = "add data/NAME/input.json and data/NAME/expected.json"
+        data = f"{self.file}/data"
         try:
-            with os.scandir(f"{self.file}/data") as listing:
-                folders = [entry for entry in listing if entry.is_dir()]
+            names = scenarios_in(data)
         except (FileNotFoundError, NotADirectoryError):
             raise AssayError("this suite has no data/ folder", self.path, help=remedy) from None
         except OSError as error:
             raise AssayError(f"cannot be read: {error.strerror}", self._shown("data")) from None
-        names = []
-        for entry in folders:
-            if entry.is_symlink():
-                context.warn(Problem("is a symbolic link, so it is no scenario", self._shown(f"data/{entry.name}")))
-            else:
-                names.append(entry.name)
         if not names:
             raise AssayError("this suite has no scenarios", self._shown("data"), help=remedy)
-        return sorted(names)
+        if scenario_files(os.listdir(data)) == SCENARIO_FILES:
+            remedy = "move them into a folder of their own, data/NAME/"
+            raise AssayError(
+                "input.json and expected.json belong to no scenario here", self._shown("data"), help=remedy
+            )
+        return names
 
     def _settings(self, context: Collection, test_root: str) -> tuple[Settings, dict[str, str]]:
-        for name in self._files:
-            meant = _MISNAMED.get(name.lower()) or (name.lower() if name.lower() in _OWN_FILES + _TC_ENV else name)
-            if meant != name and meant not in self._files:
-                context.warn(_misnamed(self._shown(name), meant))
+        for name, meant in misnamed_among(self._files, (".tc-config", "config.sh")):
+            raise wrong_name(self._shown(name), meant)
+        if not set(hooks.TC_ENV) & set(self._files):
+            for name, meant in misnamed_among(self._files, ["tc-env"]):
+                raise wrong_name(self._shown(name), meant)
         if self.runs_code:
             from assay.plan.loading import collect_timeout
             from assay.process.shell import source_file
@@ -184,65 +209,78 @@ class TcSuite(Source):
                 timeout_s=collect_timeout() * 0.9,
                 prefix="TC_",
             )
-            settings = from_variables(variables, shown, context.warn)
+            settings = from_variables(variables, shown)
         else:
-            env, settings = {}, from_variables(os.environ, None, context.warn)
+            env, settings = {}, from_variables(os.environ, None)
         if ".tc-config" in self._files:
             shown = self._shown(".tc-config")
             values, own_env = read_tc_config(read_text(f"{self.file}/.tc-config", shown), shown, context.warn)
             settings, env = settings._replace(**values), env | own_env
+        if settings.comparison == "fuzzy" and not settings.fuzzy_threshold:
+            remedy = "set fuzzy_threshold, or TC_FUZZY_THRESHOLD, above 0"
+            raise AssayError("a fuzzy threshold of 0 passes every output, so it checks nothing", self.path, help=remedy)
         return settings, env
 
-    def _global_fixtures(self, folders: Sequence[str], context: Collection) -> list[FixtureSpec]:
+    def _global_fixtures(self, folders: Sequence[str]) -> list[FixtureSpec]:
         fixtures = []
         for folder in folders:
             shown = relative(folder, self.root)
-            found = hooks.usable(
-                f"{folder}/{hooks.GLOBAL_FOLDER}",
-                _join(shown, hooks.GLOBAL_FOLDER),
-                hooks.GLOBAL_HOOKS,
-                context.warn,
-            )
-            for hook in (f"{hooks.GLOBAL_FOLDER}/{name}.sh" for name in hooks.GLOBAL_HOOKS if name not in found):
-                if sibling := misnamed(f"{folder}/{hook}"):
-                    context.warn(_misnamed(_join(shown, f"{hooks.GLOBAL_FOLDER}/{sibling}"), os.path.basename(hook)))
-            if found:
+            scripts = f"{folder}/{hooks.GLOBAL_FOLDER}"
+            if found := hooks.present(scripts, _join(shown, hooks.GLOBAL_FOLDER), hooks.GLOBAL_HOOKS):
                 name = _join(relative(folder, self.base) if within(folder, self.base) else ".", "global_setup")
-                fixtures.append(
-                    FixtureSpec(hooks.GLOBAL_FIXTURE, name, Scope.RUN, freeze({"test_root": shown, "hooks": found}))
-                )
+                settings = freeze({"test_root": shown, "hooks": found})
+                fixtures.append(FixtureSpec(hooks.GLOBAL_FIXTURE, name, Scope.TARGET, settings, takes_turns=True))
         return fixtures
 
     def lint(self, specs: Sequence[TestSpec], context: Collection) -> Iterable[Problem]:
         for spec in specs:
-            for name in ("input.json", "expected.json"):
-                try:
-                    read_json(absolute(f"{spec.path}/{name}", self.root), f"{spec.path}/{name}")
-                except AssayError as error:
-                    yield error.problem
+            folder = absolute(spec.path, self.root)
+            try:
+                read_json(f"{folder}/input.json", f"{spec.path}/input.json")
+            except AssayError as error:
+                yield error.problem
+            try:
+                read_expected(f"{folder}/expected.json", f"{spec.path}/expected.json", settings_of(spec.settings))
+            except AssayError as error:
+                yield error.problem
         for hook in specs[0].settings["hooks"]:
-            if problem := hooks.why_unusable(f"{self.file}/{hook}.sh", self._shown(f"{hook}.sh")):
+            if problem := why_not_runnable(f"{self.file}/{hook}.sh", self._shown(f"{hook}.sh")):
                 yield problem
 
 
-def _must_be_runnable(path: str, shown: str) -> None:
-    if problem := why_not_runnable(path, shown):
-        raise AssayError(problem.message, shown, problem.line, help=problem.help or "a suite needs an executable `run`")
+def _refuse_misnamed_data(folder: Folder, whatever_the_name: bool) -> bool:
+    """Reports each folder of scenarios that is not called `data`, and says whether there was one."""
+    refused = False
+    for name, entry in folder.entries.items():
+        if name != "data" and name.lower() == "data":
+            needed = 1 if "run" in folder.entries else len(SCENARIO_FILES)
+        elif name != "data" and whatever_the_name and name not in SKIPPED_FOLDERS:
+            needed = len(SCENARIO_FILES)
+        else:
+            continue
+        if holds_scenarios_directly(entry.path, needed):
+            folder.refuse(wrong_name(relative(entry.path, folder.root), "data").problem)
+            refused = True
+    return refused
 
 
-def _misnamed(shown: str, meant: str) -> Problem:
-    return wrong_name(shown, meant).problem
+def _has_marks(folder: Folder) -> bool:
+    """Whether it has a file that only a suite would."""
+    return ".tc-config" in folder.entries or any(misnamed_among(folder.entries, ["run"]))
 
 
-def _has_scenario_files(folder: Folder, data: str = "data") -> bool:
-    if data not in folder.entries:
+def _is_blank(path: str, shown: str) -> bool:
+    if os.path.getsize(path) > _LONGEST_BLANK_BYTES or not os.access(path, os.R_OK):
         return False
-    try:
-        with os.scandir(f"{folder.path}/{data}") as listing:
-            return any(
-                os.path.lexists(f"{entry.path}/input.json") or os.path.lexists(f"{entry.path}/expected.json")
-                for entry in listing
-                if entry.is_dir()
-            )
-    except OSError:
+    lines = read_bytes(path, shown).split(b"\n")
+    if lines[0].startswith(b"#!") and not re.fullmatch(_INTERPRETER, lines[0]):
         return False
+    return all(not line.strip() or line.lstrip().startswith(b"#") for line in lines)
+
+
+def _holds_helpers(entry: os.DirEntry[str]) -> bool:
+    """Whether this is a folder that `run` or a hook may draw on: no cache, environment, workspace or other suite."""
+    if not os.path.isdir(entry) or entry.name in ("data", *SKIPPED_FOLDERS) or entry.name.startswith("."):
+        return False
+    marks = ("CACHEDIR.TAG", WORKSPACE_MARK, "run", *ENVIRONMENT_MARKS)
+    return not any(os.path.lexists(f"{entry.path}/{mark}") for mark in marks)
