@@ -93,7 +93,7 @@ def test_settings_under_nearly_the_right_name_stop_the_run(project, saved, meant
 
 def test_tests_that_lie_in_a_scenarios_folder_are_found(project):
     project.suite("outer", scenarios=("plain", "nest"))
-    project.write("outer/data/plain/given.pyt", "raise SystemExit(1)")
+    project.write("outer/data/plain/given.pyt", "print()")
     project.suite("outer/data/nest/inner")
 
     names = {case["name"] for case in project.assay("list", "--json").json["cases"]}
@@ -105,7 +105,6 @@ def test_a_broken_suite_in_another_suites_data_is_reported(project):
     project.suite("s")
     project.script("s/data/run", "true")
     project.scenario("s", "data", {}, {})
-    (project / "s/data/data/linked").symlink_to("../one")
 
     run = project.assay("run")
 

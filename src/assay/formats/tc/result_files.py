@@ -120,7 +120,7 @@ def write_lines(
         merged = {name: line for name, line in lines.items() if name not in newer}
         for name, record in records.items():
             withdrawn = name in in_doubt and record["status"] == "pass"
-            if name not in merged and not withdrawn and os.path.isdir(f"{folder}/data/{name}"):
+            if name not in merged and not withdrawn and os.path.lexists(f"{folder}/data/{name}"):
                 merged[name] = dump_json(record)
         if merged or any(map(os.path.exists, paths)):
             data = "".join(f"{line}\n" for _, line in sorted(merged.items()) if line).encode()
