@@ -98,3 +98,15 @@ def test_events_on_stdout_add_to_the_log_that_it_leads_to(project):
         assert project.assay("run", "--report", "events=/dev/stdout", stdout=log).exit_code == 0
 
     assert (project.lines("log")[0], "run_finished" in project.lines("log")[-1]) == ("earlier", True)
+
+
+def test_new_with_force_replaces_only_the_files_of_a_test(project):
+    project.write("library/README.md", "mine")
+    project.write("shared-runner", "mine")
+    project.suite("linked")
+    (project / "linked/run").unlink()
+    (project / "linked/run").symlink_to("../shared-runner")
+
+    assert [project.assay("new", name, "--force").exit_code for name in ("library", "linked")] == [2, 2]
+    assert project.lines("library/README.md") == project.lines("shared-runner") == ["mine"]
+    assert not (project / "library/run").exists()

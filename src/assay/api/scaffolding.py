@@ -63,8 +63,23 @@ def write_test(project: Project, test: NewTest, format: str | None, force: bool)
     if os.path.lexists(folder) and not force:
         raise AssayError("already exists", folder, help="choose another name, or overwrite it with --force")
     files = scaffold.new(test._replace(name=name))
+    home = os.path.dirname(folder) if scaffold.place else folder
+    _check_replaceable(home, files, scaffold.format)
     configured = _configure(project.root, *scaffold.config) if scaffold.config else []
-    return Written(scaffold, folder, _write(os.path.dirname(folder) if scaffold.place else folder, files) + configured)
+    return Written(scaffold, folder, _write(home, files) + configured)
+
+
+def _check_replaceable(folder: str, files: Mapping[str, str], format: str) -> None:
+    """Even --force replaces only the files of a test of this format, which its template's first file marks."""
+    mark = next(iter(files))
+    is_test = os.path.isfile(os.path.join(folder, mark))
+    for name in files:
+        path = os.path.join(folder, name)
+        if os.path.realpath(path) != os.path.join(os.path.realpath(folder), os.path.normpath(name)):
+            raise AssayError("lies behind a symbolic link, so it is not replaced", path, help="remove the link")
+        if not is_test and os.path.exists(path) and os.path.getsize(path):
+            message = f"is not replaced: a folder without {mark} is no {format} test"
+            raise AssayError(message, path, help="choose another name")
 
 
 def _format_meant(project: Project, name: str, template: str) -> str | None:

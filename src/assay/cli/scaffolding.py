@@ -26,7 +26,7 @@ _words = converted(lambda text: text.replace(",", " ").split())
 @click.option("--priority", type=click.Choice(["high", "medium", "low"], case_sensitive=False), default="medium")
 @click.option("--description", metavar="TEXT", default="", help="What it tests, in a line.")
 @click.option("--depends", metavar='"P Q"', default="", callback=_words, help="What it relies on, for readers.")
-@click.option("--force", is_flag=True, help="Overwrite the template's files if PATH exists.")
+@click.option("--force", is_flag=True, help="Overwrite the template's files if PATH is a test.")
 @project_options
 def new_command(path: str | None, list_examples: bool, format: str | None, force: bool, **options: Any) -> None:
     """Write a test from a template."""

@@ -35,6 +35,7 @@ class Scaffold(NamedTuple):
     templates: Mapping[str, str]
     """Each template's name, with a line about it."""
     new: Callable[[NewTest], Mapping[str, str]]
+    """Its first file marks a test of this format: `--force` replaces nothing in a folder that lacks it."""
     init: Callable[[], Mapping[str, str]]
     place: Callable[[str], str] | None = None
     """For a format whose test is one file: that file's path, from the path given. It is then `NewTest.name`."""
