@@ -123,7 +123,7 @@ def test_a_comparison_sorts_out_what_changed(project):
         "gone": ["dropped"],
     }
     assert run.exit_code == 1
-    assert project.assay("report", "--compare", "b.json", "b.json").exit_code == 0
+    assert project.assay("report", "--compare", "b.json", "b.json").exit_code == 1
     assert project.assay("report", "--compare", "a.json", "empty.json").exit_code == 5
 
 

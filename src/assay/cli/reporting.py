@@ -25,6 +25,7 @@ from assay.report.files import (
     takes_stdout,
     write_reports,
 )
+from assay.report.highlights import warnings_of
 from assay.report.summary import MOST_LISTED, file_lines, verdict
 from assay.report.terminal import Style, Terminal
 from assay.report.text import Paint, in_github_actions, one_line, plural
@@ -123,7 +124,7 @@ def _show(report: Report, style: Style, wanted: Sequence[tuple[str, str]], *, an
             tell_github(report, stream)
     else:
         # The run itself has shown its cases.
-        print_problems(report.errors, ())
+        print_problems(report.errors, [*report.warnings, *warnings_of(report.results)])
         paint = Paint(stream, style.colour)
         print(*file_lines(report, paint), verdict(report, paint), sep="\n", file=stream, flush=True)
 
@@ -146,7 +147,7 @@ def _compare(project: Project, words: Sequence[str], style: Style) -> int:
     if len(words) < 2 and before.run_id == after.run_id:
         raise AssayError(f"{earlier} is the latest run itself", help="name an earlier one: 1 is the one before it")
     comparison = compare(before, after)
-    print_problems([*after.errors, *comparison.errors], before.errors)
+    print_problems([*after.errors, *comparison.errors], [*before.errors, *after.warnings, *warnings_of(after.results)])
     limit = None if style.verbosity > 0 else MOST_LISTED
     print_lines(comparison_lines(comparison, Paint(sys.stdout, style.colour), limit))
     return comparison.exit_code

@@ -38,13 +38,16 @@ class Comparison:
     """The targets of which nothing could be compared."""
 
     @property
-    def exit_code(self) -> int:
+    def is_conclusive(self) -> bool:
         """A later run that is incomplete, empty or without its services cannot show that nothing broke."""
-        if self.after.status == "error":
-            return self.after.exit_code
-        if self.errors:
+        return self.after.status != "error" and not self.errors
+
+    @property
+    def exit_code(self) -> int:
+        """Never better than the later run's own."""
+        if self.errors and self.after.status != "error":
             return ExitStatus.BAD_INPUT
-        return ExitStatus.BAD_CASE if self.newly_failing else ExitStatus.GOOD
+        return self.after.exit_code
 
 
 def compare(before: Report, after: Report) -> Comparison:
@@ -114,7 +117,7 @@ def comparison_lines(comparison: Comparison, paint: Paint, limit: int | None) ->
                 yield paint(f"  and {len(changes) - limit} more; -v lists all", "dim")
     counts = [paint(f"{len(changes)} {title}", colour) for title, colour, changes in sections if changes]
     if not comparison.newly_failing:
-        sure = comparison.exit_code == ExitStatus.GOOD
+        sure = comparison.is_conclusive
         counts.insert(0, "nothing newly failing" if sure else paint("the later run is incomplete or empty", "red"))
     if comparison.still_failing:
         counts.append(paint(f"{comparison.still_failing} still failing", "red"))

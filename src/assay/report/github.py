@@ -9,7 +9,7 @@ from assay.model.paths import absolute, relative, within
 from assay.model.problems import Problem
 from assay.model.reports import Report
 from assay.report.failures import explain_result
-from assay.report.highlights import bad_of, group_label
+from assay.report.highlights import bad_of, group_label, warnings_of
 from assay.report.markdown import markdown_within
 from assay.report.text import PLAIN, harmless, one_line
 
@@ -22,7 +22,7 @@ _LONGEST_TITLE = 200
 
 def tell_github(report: Report, log: TextIO) -> None:
     """Nothing that goes wrong here changes the verdict."""
-    lines = list(_annotations(report))
+    lines = [*_annotations(report), *_warnings(report)]
     if path := os.environ.get("GITHUB_STEP_SUMMARY"):
         try:
             _append_summary(report, path)
@@ -52,18 +52,28 @@ def _annotations(report: Report) -> Iterator[str]:
     for problem in errors:
         # A problem's path is as it was shown: from the root or from the current folder.
         paths = [absolute(problem.path, folder) for folder in (report.root, os.getcwd())] if problem.path else []
-        yield _error("assay", str(problem), next(filter(os.path.isfile, paths), None), problem.line)
+        yield _annotation("error", "assay", str(problem), next(filter(os.path.isfile, paths), None), problem.line)
     for result in own:
         path, line = report.places.get(result.id, (result.suite, None))
         text = "\n".join(explain_result(result, PLAIN))
-        yield _error(f"{result.status}: {result.label}", text, path and absolute(path, report.root), line)
+        yield _annotation("error", f"{result.status}: {result.label}", text, path and absolute(path, report.root), line)
     for group in groups[: room - len(errors) - len(own)]:
-        yield _error(f"{group[0].status}: {group_label(group)}", group[0].reason)
+        yield _annotation("error", f"{group[0].status}: {group_label(group)}", group[0].reason)
     if count > room:
-        yield _error("assay", f"and {count - room} more")
+        yield _annotation("error", "assay", f"and {count - room} more")
 
 
-def _error(title: str, message: str, path: str | None = None, line: int | None = None) -> str:
+def _warnings(report: Report) -> Iterator[str]:
+    """GitHub counts these apart from errors."""
+    warnings = [*report.warnings, *warnings_of(report.results)]
+    room = MAX_ANNOTATIONS - (len(warnings) > MAX_ANNOTATIONS)
+    for problem in warnings[:room]:
+        yield _annotation("warning", "assay", str(problem))
+    if len(warnings) > room:
+        yield _annotation("warning", "assay", f"and {len(warnings) - room} more")
+
+
+def _annotation(level: str, title: str, message: str, path: str | None = None, line: int | None = None) -> str:
     file = path and _in_workspace(path)
     properties = {"file": file, "line": file and line, "title": one_line(title[:_LONGEST_TITLE])}
     shown = ",".join(
@@ -71,7 +81,7 @@ def _error(title: str, message: str, path: str | None = None, line: int | None =
         for name, value in properties.items()
         if value
     )
-    return f"::error {shown}::{_escaped(harmless(message[:_LONGEST_MESSAGE]) or one_line(title))}"
+    return f"::{level} {shown}::{_escaped(harmless(message[:_LONGEST_MESSAGE]) or one_line(title))}"
 
 
 def _escaped(text: str) -> str:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from assay.model.flakiness import RETRIED, changes
+from assay.model.problems import Problem
 from assay.model.results import Key, Result
 from assay.model.status import Status
 from assay.report.text import plural
@@ -40,6 +41,11 @@ def bad_of(results: Iterable[Result]) -> tuple[list[Result], list[list[Result]]]
         elif result.bad:
             own.append(result)
     return own, sorted(unrun.values(), key=len, reverse=True)
+
+
+def warnings_of(results: Iterable[Result]) -> list[Problem]:
+    """The cases' warnings, each under its case's name."""
+    return [Problem(f"{result.label}: {warning}") for result in results for warning in result.warnings]
 
 
 def group_label(group: list[Result]) -> str:

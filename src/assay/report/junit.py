@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from assay.model.reports import Report, iso_time
@@ -20,10 +20,12 @@ def render_junit(report: Report) -> Iterator[str]:
         by_suite[name if result.target is None else f"{name} [{result.target}]"].append(result)
     for problem in report.errors:
         by_suite["assay"].append(_stand_in(f"load {problem.path or 'error'}", str(problem)))
-    if report.exit_code not in (ExitStatus.GOOD, ExitStatus.NOTHING_RAN) and not (
-        report.errors or any(result.bad for result in report.results)
-    ):
+    if report.exit_code == ExitStatus.NOTHING_RAN:
+        by_suite["assay"].append(_stand_in("run", "nothing ran"))
+    elif report.exit_code != ExitStatus.GOOD and not (report.errors or any(result.bad for result in report.results)):
         by_suite["assay"].append(_stand_in("run", "the run was interrupted"))
+    if report.warnings:
+        by_suite.setdefault("assay", [])
     attempts: defaultdict[Key, list[Result]] = defaultdict(list)
     for result in report.retried:
         if result.bad:
@@ -40,6 +42,8 @@ def render_junit(report: Report) -> Iterator[str]:
         suite.set("timestamp", iso_time(report.started).removesuffix("Z"))
         for result in results:
             _add_case(suite, name, result, attempts.get(result.key, ()))
+        if name == "assay" and report.warnings:
+            SubElement(suite, "system-err").text = _xml(_warning_lines(report.warnings))
         indent(suite, level=1)
         yield f"  {_inert(tostring(suite, 'unicode'))}\n"
     yield "</testsuites>\n"
@@ -80,9 +84,15 @@ def _add_case(suite: Element, suite_name: str, result: Result, earlier: Sequence
         tag = ("flaky" if result.good else "rerun") + str(_kind(attempt)).title()
         element = SubElement(case, tag, message=_xml(attempt.reason.partition("\n")[0]), type=attempt.status.value)
         SubElement(element, "stackTrace").text = _xml("\n".join(explain_result(attempt, PLAIN)))
-    for tag, text in (("system-out", result.stdout), ("system-err", result.stderr)):
-        if text and not result.good:
+    stdout, stderr = ("", "") if result.good else (result.stdout, result.stderr)
+    warnings = [warning for attempt in (*earlier, result) for warning in attempt.warnings]
+    for tag, text in (("system-out", stdout), ("system-err", _warning_lines(warnings) + stderr)):
+        if text:
             SubElement(case, tag).text = _xml(text)
+
+
+def _warning_lines(warnings: Iterable[object]) -> str:
+    return "".join(f"warning: {warning}\n" for warning in warnings)
 
 
 def _inert(xml: str) -> str:

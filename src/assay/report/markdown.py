@@ -10,7 +10,7 @@ from assay.model.results import Result
 from assay.model.scores import Matrix, Score
 from assay.report.commands import Commands
 from assay.report.failures import explain_result
-from assay.report.highlights import bad_of, flaky_of, group_label, slowest_of
+from assay.report.highlights import bad_of, flaky_of, group_label, slowest_of, warnings_of
 from assay.report.markup import code, fenced, short, table
 from assay.report.matrix import NO_TARGET, TALLIES, fraction, percentage, rows_of
 from assay.report.summary import identity, verdict
@@ -38,6 +38,7 @@ def render_markdown(report: Report) -> Iterator[str]:
         yield _more(len(own))
     unrun = [(code(group_label(group)), group[0].status.value, code(group[0].reason)) for group in groups]
     yield _section("Not run", ("Cases", "Status", "Reason"), unrun)
+    yield from _problems("Warnings", [*report.warnings, *warnings_of(report.results)])
     known = [(code(r.label), code(r.reason)) for r in report.results if r.good and r.status != "pass"]
     yield _section("Known failures", ("Case", "Reason"), known)
     flaky = [(code(result.label), why) for result, why in flaky_of(report.results, report.history)]
@@ -45,8 +46,9 @@ def render_markdown(report: Report) -> Iterator[str]:
     slow = [(code(r.label), show_duration(r.duration_ms / 1000)) for r in slowest_of(report.timed_results, _SLOWEST)]
     yield _section("Slowest cases", ("Case", "Time"), slow)
     masked = [(code(entry.spec.name), code(entry.reason)) for entry in report.masked if not entry.filtered]
+    skipped = [(code(r.label), r.status.value, code(r.reason)) for r in report.results if not (r.good or r.bad)]
+    yield _section("Skipped", ("Case", "Status", "Reason"), skipped)
     yield _section("Masked", ("Case", "Reason"), masked)
-    yield from _problems("Warnings", report.warnings)
     yield from (f"{code(note)}\n\n" for note in report.notes)
     yield f"{code(identity(report))}\n"
 

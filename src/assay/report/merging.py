@@ -10,7 +10,7 @@ from assay.model.plans import OTHER_SHARD, Masked
 from assay.model.problems import Problem
 from assay.model.reports import Report
 from assay.model.results import Result
-from assay.model.status import FAILED, Status
+from assay.model.status import FAILED, ExitStatus, Status
 from assay.report.text import plural
 
 # Ids may differ between machines, and a minimal report has none: a case is its format and name.
@@ -50,7 +50,7 @@ def merge(parts: Sequence[Part]) -> Report:
     for name, report in parts if len(parts) > 1 else ():
         if report.signal:
             whole.errors.append(Problem("this part was interrupted", name))
-        elif not (report.results or report.shard or report.errors):
+        elif report.exit_code == ExitStatus.NOTHING_RAN and not report.shard:
             whole.errors.append(Problem("this part ran no case", name, help="leave it out, if that is as it should be"))
     return whole
 

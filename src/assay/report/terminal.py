@@ -32,7 +32,7 @@ class Style(NamedTuple):
     """None: on a terminal, outside CI."""
     animate: bool = True
     verbosity: int = 0
-    """Below 0, only what is bad. Above, every case, mask and suite."""
+    """Below 0, only what is bad, and warnings. Above, every case, mask and suite."""
 
 
 class Terminal:
@@ -63,7 +63,7 @@ class Terminal:
             self._tick(event.running)
         elif isinstance(event, RunStarted):
             self._start(event)
-        elif isinstance(event, Notice) and (event.is_error or self._verbosity >= 0):
+        elif isinstance(event, Notice):
             self._flush()
             _write(self._err, self._paint_err.problem(event.problem, is_error=event.is_error) + "\n")
         elif isinstance(event, RunFinished):

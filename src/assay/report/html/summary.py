@@ -5,6 +5,7 @@ import os
 from assay.model.problems import Problem
 from assay.model.reports import Report
 from assay.model.status import ExitStatus
+from assay.report.highlights import warnings_of
 from assay.report.text import PLAIN, harmless, one_line, plural
 
 
@@ -21,7 +22,7 @@ def summarise(report: Report) -> dict[str, object]:
         "verdict": verdict,
         "explanation": explanation,
         "errors": [_problem(problem) for problem in report.errors],
-        "warnings": [_problem(problem) for problem in report.warnings],
+        "warnings": [_problem(problem) for problem in (*report.warnings, *warnings_of(report.results))],
     }
 
 
