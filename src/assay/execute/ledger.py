@@ -8,12 +8,14 @@ from collections.abc import Callable, Mapping, Sequence
 from assay.execute.messages import Upstream
 from assay.execute.scheduler import Unit
 from assay.model.events import CaseFinished, Event, Job, Notice
+from assay.model.plans import Plan
 from assay.model.problems import Problem
 from assay.model.reports import Report
 from assay.model.requests import Request
 from assay.model.results import Key, Result
 from assay.model.specs import TestSpec
 from assay.model.status import FAILED, Status
+from assay.plan.names import with_shared_names
 
 
 def _own_status(result: Result) -> Status:
@@ -23,7 +25,7 @@ def _own_status(result: Result) -> Status:
 
 class Ledger:
     def __init__(
-        self, report: Report, request: Request, earlier: Mapping[Key, Result], emit: Callable[[Event], None]
+        self, report: Report, request: Request, plan: Plan, earlier: Mapping[Key, Result], emit: Callable[[Event], None]
     ) -> None:
         """`earlier` holds the results, from past runs, of dependencies that do not run now."""
         self.any_bad = False
@@ -35,6 +37,8 @@ class Ledger:
         self._void_attempts = Counter[Key]()
         """Those that the loss of a service spoiled. They count neither as tries nor as failures."""
         self._earlier = earlier
+        masked = [entry.spec for entry in plan.masked if not entry.filtered]
+        self._with_shared_names = with_shared_names([*plan.collected, *masked])
         self._emit = emit
         self._final: dict[Key, Result] = {}
         self._to_retry: dict[Key, Result] = {}
@@ -43,6 +47,8 @@ class Ledger:
 
     def record(self, result: Result, *, may_retry: bool = False) -> None:
         key = result.key
+        if result.id in self._with_shared_names:
+            result = dataclasses.replace(result, name_is_shared=True)
         if key in self._final:
             self._check_replay(result)
             return

@@ -100,7 +100,7 @@ class Session:
             self.error(problem)
         needed = {(link.id, target) for spec, target in jobs for link in spec.dependencies if link.link.is_needed}
         reused = needed - {(spec.id, target) for spec, target in jobs} if needed else needed
-        ledger = Ledger(report, self.request, {key: earlier_result(key) for key in reused}, self._emit)
+        ledger = Ledger(report, self.request, self.plan, {key: earlier_result(key) for key in reused}, self._emit)
         specs = {spec.id: spec for spec in self.plan.specs} if any(spec.dependencies for spec, _ in jobs) else {}
         # Only now, since plugins and listeners may have added to the request.
         backend = backend_for(self.request)

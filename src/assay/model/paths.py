@@ -6,6 +6,8 @@ from assay.model.problems import AssayError
 from assay.model.specs import Suite
 
 MAX_GLOB_CHARACTERS = 1000
+# Between a suite's path and one of its cases, in an argument that means that case alone.
+CASE_SEPARATOR = "::"
 
 
 def within(path: str, folder: str) -> bool:
@@ -29,6 +31,15 @@ def absolute(path: str, root: str) -> str:
 def address(root: str, suite: Suite, name: str) -> str:
     """The absolute form of a case's or suite's name, which selects it from any folder."""
     return absolute(name, suite.base or root)
+
+
+def name_in_suite(root: str, suite: Suite, name: str) -> str:
+    """The CASE of `SUITE::CASE`. Unlike the name, it is the same wherever the search began."""
+    own, path = address(root, suite, name), absolute(suite.path, root)
+    for folder in (path, os.path.dirname(path)):
+        if own.startswith(start := folder.rstrip("/") + "/"):
+            return own.removeprefix(start)
+    return name
 
 
 def from_here(path: str) -> str:

@@ -69,6 +69,8 @@ class Result:
     """Its set-up or a plugin failed. A retry may make that good, but no known failure does."""
     service_lost: bool = False
     """Its target's service went down while it ran, so it is to run again, alone."""
+    name_is_shared: bool = False
+    """Its name, as an argument, would select other cases too."""
 
     @property
     def key(self) -> Key:

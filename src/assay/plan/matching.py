@@ -73,7 +73,7 @@ class _Index:
     def near(self, suite: Suite, spec: TestSpec) -> list[Place]:
         own = absolute(spec.path, self._root)
         inputs = [absolute(path, self._root).rstrip("/") for path in spec.inputs]
-        around = self._at_any(*_upwards(own), *self._names(suite, spec.name), *inputs)
+        around = self._at_any(absolute(suite.path, self._root), *_upwards(own), *self._names(suite, spec.name), *inputs)
         return [*self._of_ids, *self._at_or_below.get(own.rstrip("/"), ()), *around]
 
     def _names(self, suite: Suite, name: str) -> Iterator[str]:

@@ -3,11 +3,11 @@
 import bisect
 import fnmatch
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 
-from assay.model.specs import ResolvedSpec
+from assay.model.specs import ResolvedSpec, TestSpec
 
 
 class NameIndex:
@@ -44,3 +44,13 @@ class NameIndex:
             return []
         first, last = (bisect.bisect_left(self.names, bound) for bound in (start, start + "\U0010ffff"))
         return list(filter(re.compile(fnmatch.translate(pattern)).match, self.names[first:last]))
+
+
+def with_shared_names(specs: Sequence[TestSpec]) -> set[str]:
+    """The ids of the cases whose name, as an argument, would select other cases too."""
+    uses = Counter(spec.name for spec in specs)
+    for name in list(uses):
+        while "/" in name:
+            name = name.rpartition("/")[0]
+            uses[name] += 1
+    return {spec.id for spec in specs if uses[spec.name] > 1}

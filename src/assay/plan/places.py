@@ -1,10 +1,11 @@
 """What the PATH and NAME arguments point at."""
 
 import os
+import re
 from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from assay.model.paths import absolute, address, within
+from assay.model.paths import CASE_SEPARATOR, absolute, address, name_in_suite, within
 from assay.model.picks import Pick
 from assay.model.problems import AssayError, Problem
 from assay.model.requests import Request
@@ -24,12 +25,14 @@ class Place(NamedTuple):
     """If given, the only files and folders that may be suites."""
     ids: Container[str] | None = None
     """If given, the only cases that are meant."""
+    case: str | None = None
+    """Of `SUITE::CASE`: the name or id of the one case that is meant, in the suite at `path`."""
 
     def admits(self, path: str) -> bool:
         return self.files is None or path in self.files
 
     def holds_suite(self, root: str, suite: Suite) -> bool:
-        if self.ids is not None or not self.admits(absolute(suite.path, root)):
+        if self.ids is not None or self.case is not None or not self.admits(absolute(suite.path, root)):
             return False
         if self.name is None:
             return within(absolute(suite.path, root), self.path)
@@ -37,6 +40,8 @@ class Place(NamedTuple):
 
     def touches_suite(self, root: str, suite: Suite) -> bool:
         """Whether some of the suite's cases may be meant."""
+        if self.case is not None:
+            return absolute(suite.path, root) == self.path
         if self.files is not None:
             return self.admits(absolute(suite.path, root))
         if self.holds_suite(root, suite):
@@ -49,6 +54,8 @@ class Place(NamedTuple):
     def holds(self, root: str, suite: Suite, spec: TestSpec) -> bool:
         if self.ids is not None:
             return spec.id in self.ids
+        if self.case is not None:
+            return self.touches_suite(root, suite) and self.case in (spec.id, name_in_suite(root, suite, spec.name))
         if not self.admits(absolute(suite.path, root)):
             return False
         if within(address(root, suite, spec.name), self.name or self.path):
@@ -63,6 +70,7 @@ def find_places(request: Request) -> tuple[list[Place], list[str]]:
     """The places to search, and the tags that `@TAG` arguments ask for.
 
     A relative argument is tried from the current folder, from `tests/` in it, and from the project root.
+    One that begins with `./` or `../` is tried from the current folder alone.
     """
     root, here = request.root, os.getcwd()
     tests = os.path.join(here, "tests")
@@ -72,9 +80,14 @@ def find_places(request: Request) -> tuple[list[Place], list[str]]:
     for argument in request.paths:
         if not argument:
             raise AssayError("an argument is empty", help="give a path or a case's name, or leave it out")
-        candidates = list(dict.fromkeys(_locate(argument, folder, root) for folder in (here, tests, root)))
+        folders = (here,) if argument.startswith(("./", "../")) else (here, tests, root)
+        candidates = list(dict.fromkeys(_locate(argument, folder, root) for folder in folders))
         path = next((path for path in candidates if os.path.exists(path)), None)
-        if path is not None:
+        exact = list(_exact_places(argument, folders, root))
+        # A case's name may hold `..`, which must not be taken for a step in a path.
+        if exact and not os.path.exists(argument):
+            places += exact
+        elif path is not None:
             places.append(_place(argument, path, root))
         elif argument.startswith("git@"):
             from assay.plan.tracked import tracked_paths
@@ -91,6 +104,15 @@ def find_places(request: Request) -> tuple[list[Place], list[str]]:
     for more in request.elsewhere:
         places += [_place(more, more, root)] if isinstance(more, str) else _picked(more, root)
     return places, tags
+
+
+def _exact_places(argument: str, folders: Sequence[str], root: str) -> Iterator[Place]:
+    """Each way to read the argument as `SUITE::CASE`. Both parts may hold the separator."""
+    for match in re.finditer(f"(?={CASE_SEPARATOR})", argument):
+        suite, case = argument[: match.start()], argument[match.start() + len(CASE_SEPARATOR) :]
+        paths = (_locate(suite, folder, root) for folder in folders)
+        if suite and (path := next(filter(os.path.exists, paths), None)):
+            yield _place(argument, path, root)._replace(case=case)
 
 
 def _picked(pick: Pick, root: str) -> Iterator[Place]:

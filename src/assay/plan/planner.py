@@ -180,6 +180,8 @@ class Planner:
         specs, suites, answered = match_places(self._places, self._request.root, found.suites, found.specs)
         for place in self._places:
             if place.argument and place.argument not in answered and not place.ids:
+                if place.case is not None:
+                    raise AssayError(f"there is no case {place.argument!r}", help="run `assay list` to see every name")
                 if place.name:
                     raise self._unknown_name(place.argument, found)
                 # Alone it means that nothing runs. Beside others it would be lost in a green run.

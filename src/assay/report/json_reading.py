@@ -209,6 +209,7 @@ def _result(entry: _Entry) -> Result:
         flaky=bool(entry.flag("flaky")),
         unlisted_status=_status(entry, "unlisted_status") if entry.text("unlisted_status") else None,
         evidence=tuple(map(_evidence, entry.entries("evidence"))),
+        name_is_shared=bool(entry.flag("name_is_shared")),
     )
 
 

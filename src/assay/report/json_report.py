@@ -95,6 +95,7 @@ def _whole_entry(result: Result, report: Report) -> dict[str, Any]:
     entry["path"], entry["line"] = report.places.get(result.id, (None, None))
     entry["history"] = report.history.get(result.key, "")
     entry["rerun_options"] = options_for(result, report.rerun_options)
+    entry["name_is_shared"] = result.name_is_shared
     entry["evidence"] = [_evidence_entry(item, report.root) for item in result.evidence]
     return entry
 

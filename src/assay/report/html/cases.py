@@ -1,7 +1,6 @@
 """Results as compact rows, in which whatever repeats is a number. scripts/data.js reads them."""
 
 import json
-import os
 from collections.abc import Hashable, Iterator
 from dataclasses import asdict, replace
 from typing import Generic, TypeVar
@@ -46,8 +45,7 @@ class CaseTable:
         paths = {result.suite: result.format for result in report.results if result.suite}
         self._suites = {path: Suite(path, path, format) for path, format in paths.items()}
         self._suites |= {suite.path: suite for suite in report.suites}
-        # With the current folder for a root, commands come out as typed in the project root, wherever that is now.
-        self._commands = Commands(os.getcwd(), self._suites.values(), report.rerun_options)
+        self._commands = Commands(report.root, self._suites.values(), report.rerun_options, here=report.root)
 
     @property
     def texts(self) -> Iterator[str]:
