@@ -72,8 +72,8 @@ def test_a_name_that_begins_others_or_reads_as_a_path(project):
     lines = check(project, 5)
 
     assert lines[:2] == ["assay run m.mcp.json::m/a", "assay run m/a/b"]
+    project.assay("run", "--report", "json=r.json")
     assert rerun_lines(project.assay("report").stdout) == lines
-    project.assay("report", "--report", "json=r.json")
     assert rerun_lines(project.assay("report", "r.json").stdout) == lines
     assert rerun_lines(project.assay("run", "m.mcp.json::m/a").stdout) == lines[:1]
     assert project.assay("run", "m.mcp.json::m/typo").exit_code == 2
@@ -91,7 +91,7 @@ def test_a_case_outside_the_project(project):
     project.write("assay.toml", "")
     failing_mcp(project, "../outside/deep/m.mcp.json", ["a", "a/b"])
 
-    first, second = rerun_lines(project.assay("run", project.scratch / "outside").stdout)
+    first, second = rerun_lines(project.assay("run", "-j1", project.scratch / "outside").stdout)
 
     # Names begin at the folder that was searched.
     assert [pasted(project, line) for line in (first, second)] == [[("m/a", None)], [("m/a/b", None)]]

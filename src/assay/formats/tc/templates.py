@@ -83,7 +83,8 @@ def _new(test: NewTest) -> dict[str, str]:
             "data/example-scenario/expected.json": '{\n  "greeting": "Hello, world!"\n}\n',
         }
     elif os.path.isfile(os.path.join(test.template, "run")):
-        files = _copy_of(test.template)
+        copied = _copy_of(test.template)
+        files = {"run": copied.pop("run"), **copied}
     else:
         remedy = suggestion(template, _RUNNERS, f"use {', '.join(_RUNNERS)}, or the path of a suite to copy")
         raise AssayError(f"there is no template named {test.template!r}", help=remedy)
