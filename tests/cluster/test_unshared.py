@@ -114,6 +114,28 @@ def test_outputs_reach_dependents_on_every_worker_and_from_an_earlier_run(projec
     assert again.statuses == {f"third.n={n}": "pass" for n in (1, 2, 3, 4)}
 
 
+def test_what_a_worker_that_shares_the_tree_builds_reaches_one_with_a_copy(tmp_path):
+    project = Project(tmp_path.resolve())
+    project.write("program", "old")
+    project.write("leftover", "")
+    here = "here = Path(os.path.realpath(__file__)).parent\n"
+    build = "(here / 'program').write_text('new'); (here / 'leftover').unlink(); (here / 'lib').mkdir()"
+    use = (
+        "assert (here / 'program').read_text() == 'new'; assert not (here / 'leftover').exists(); os.stat(here / 'lib')"
+    )
+    pyt(project, "first", "d.parameterize('far', [1])")
+    pyt(project, "build", "d.parameterize('near', [1]); d.depends_on('first.*')", here + build)
+    pyt(project, "use", "d.parameterize('far', [1]); d.depends_on('build.*')", here + use)
+    with existing_cluster(project, workers=0) as mixed:
+        mixed.add_worker("--resources", "near=1")
+        mixed.add_worker("--resources", "far=1", hide=[project.scratch])
+        mixed.wait_for_workers()
+
+        run = run_on(mixed, project, "-r", "near=1", "-r", "far=1")
+
+    assert list(run.statuses.values()) == ["pass"] * 3
+
+
 def test_paths_in_the_coordinators_variables_lead_into_the_copy(project, cluster):
     project.write("lib/mine.py", "")
     project.write("lib/helper.py", "")

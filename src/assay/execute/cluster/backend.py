@@ -121,8 +121,9 @@ class ClusterBackend:
 
     def _clearance(self, trip: Trip, station: Station) -> orders.Clearance:
         task, demand = trip.task, trip.demand
-        needs_files = not station.survey.sees_our_files
-        parcel = self._shipper.parcel_for(task) if needs_files and isinstance(task, Batch) else None
+        parcel = None
+        if isinstance(task, Batch) and not station.survey.sees_our_files:
+            parcel = self._shipper.parcel_for(task, tree_is_shared=self._fleet.shares_our_files())
         return orders.Clearance(
             demand and demand._replace(exclusive=trip.losses >= MAX_LOSSES - 1),
             {fixture: self._values[trip.key_of(fixture)].value for fixture in task.shared},

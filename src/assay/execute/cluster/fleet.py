@@ -58,6 +58,10 @@ class Fleet:
         """The home for shared fixtures: their cases can run only beside it."""
         return max(self.open, key=lambda s: (s.amount("gpus"), s.amount("cpus"), s.survey.sees_our_files), default=None)
 
+    def shares_our_files(self) -> bool:
+        """Whether any worker does, or did."""
+        return any(station.survey.sees_our_files for station in (*self.open, *self._lost))
+
     def lost_guards(self, near: Station) -> list[int]:
         return [station.guard_pid for station in self._lost[-16:] if station.survey.machine == near.survey.machine]
 

@@ -115,11 +115,13 @@ class Shipper:
             self._sources.append(target)
         return None
 
-    def parcel_for(self, batch: Batch) -> bytes | None:
-        """What the batch needs that the tree did not have."""
+    def parcel_for(self, batch: Batch, *, tree_is_shared: bool = False) -> bytes | None:
+        """What the batch needs that the tree did not have. `tree_is_shared` if some worker writes in our own."""
         with self._lock:
             directories = self._needed_by(batch)
             linked = batch.shared or any(spec.dependencies for spec in batch.specs)
+            if linked and tree_is_shared:
+                self._look_for_changes()
             folders = self._sources if linked else {self._layout.suite_folder(spec) for spec in batch.specs}
             files = {name: version for name, version in self._file_versions.items() if holder(name, folders)}
             if not (directories or files):
@@ -132,6 +134,22 @@ class Shipper:
             }
             names = [*sorted(changed), *itertools.chain.from_iterable(directories.values())]
             return pack("what its dependencies wrote", manifest, (Item(name, name) for name in names))
+
+    def _look_for_changes(self) -> None:
+        """A worker that shares our files changes them without telling us, and a copy would go on with the old."""
+        before, self._stamps = self._stamps, {}
+        present = {item.name for item in self._tree_items()}
+        for name in before.keys() - present:
+            if before[name] is not None and not os.path.lexists(name):
+                self._note_change(name, "")
+        for name in present - self._environments:
+            # A folder's time changes with its files, which are noted themselves.
+            is_old_folder = (
+                os.path.isdir(name) and not os.path.islink(name) and (name in before or name in self._sources)
+            )
+            if not is_old_folder and self._stamps.get(name) != before.get(name):
+                self._note_change(name, "")
+        self._stamps = before | self._stamps
 
     def _version_of(self, directory: str, content: list[str], origin: str = "") -> tuple[int, str]:
         """By what is in it, since a worker that shares our files changes it without telling us."""
