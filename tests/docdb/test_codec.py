@@ -12,8 +12,10 @@ from bson import json_util
 
 from assay.formats.docdb.comparing import Strictness, compare_replies
 from assay.formats.docdb.extjson import canonical_text, compact_text, parse_value
-from assay.formats.docdb.files import Case, read_suite, record_responses, suite_text
+from assay.formats.docdb.files import Case, formatted_suite, read_suite, suite_text
+from assay.formats.docdb.recording import SuiteRecorder
 from assay.model.problems import AssayError
+from assay.model.secrets import Secrets
 from assay.protocols import bson_values as v
 from assay.protocols.bson_codec import decode, encode
 
@@ -246,11 +248,16 @@ SUITE = """{
 }"""
 
 
+def record(path, name, reply):
+    (case,) = [case for case in read_suite(str(path), "s.json", "cts") if case.name == name]
+    SuiteRecorder(str(path), "s.json", "cts", Strictness()).record(case, reply, Secrets())
+
+
 def test_recording_keeps_comments_patterns_and_other_cases(tmp_path):
     path = tmp_path / "s.json"
     path.write_text(SUITE)
     reply = value_of('{"took": 3, "more": {"x": [1]}, "was": 4, "ns": "cts.c", "operationTime": 1}')
-    record_responses(str(path), "s.json", {"a": reply}, "cts", Strictness())
+    record(path, "a", reply)
     first, second = read_suite(str(path), "s.json", "new")
     assert first.response == {"took": "<number>", "more": "<any>", "was": v.Int32(4), "ns": "new.c"}
     assert (second.request, second.response) == ({"ping": "cts"}, {"ns": "cts.kept"})
@@ -258,10 +265,36 @@ def test_recording_keeps_comments_patterns_and_other_cases(tmp_path):
     assert "// soon gone\n" in path.read_text()
 
 
+def test_recording_gives_the_canonical_form(tmp_path):
+    path = tmp_path / "s.json"
+    path.write_text(
+        "// above\n" + SUITE.replace("1}},", "1}}, // beside a").removesuffix("}") + "// in\n} // at\n// below"
+    )
+    recorder = SuiteRecorder(str(path), "s.json", "cts", Strictness())
+    for case in read_suite(str(path), "s.json", "cts"):
+        recorder.record(case, {"ok": True}, Secrets())
+        assert path.read_text() == formatted_suite(str(path), "s.json")
+    assert path.read_text().count("//") == 7
+
+
+def test_recording_never_replaces_what_was_saved_meanwhile(tmp_path):
+    path = tmp_path / "s.json"
+    path.write_text(SUITE)
+    first, second = read_suite(str(path), "s.json", "cts")
+    recorder = SuiteRecorder(str(path), "s.json", "cts", Strictness())
+    for saved in (SUITE.replace('"ping": "cts"', '"ping": 2'), SUITE.replace("cts.kept", "mine")):
+        path.write_text(saved)
+        with pytest.raises(AssayError, match="saved while the case ran"):
+            recorder.record(second, {"ok": True}, Secrets())
+        assert path.read_text() == saved
+    recorder.record(first, {"ok": True}, Secrets())
+    assert [case.response for case in read_suite(str(path), "s.json", "cts")] == [{"ok": True}, {"ns": "mine"}]
+
+
 @pytest.mark.parametrize("value", ["<any>", v.Opaque(0xFF, b""), {"": None}])
 def test_a_reply_that_would_not_read_back_is_not_recorded(tmp_path, value):
     path = tmp_path / "s.json"
     path.write_text(SUITE)
     with pytest.raises(AssayError, match=r"s\.json:8: the reply to 'b' cannot be recorded"):
-        record_responses(str(path), "s.json", {"b": {"v": [value]}}, "cts", Strictness())
+        record(path, "b", {"v": [value]})
     assert path.read_text() == SUITE

@@ -97,4 +97,19 @@ def test_a_value_that_mongosh_would_alter_is_refused(project):
     run = project.assay("docdb", "convert", "out")
     assert run.exit_code == 2
     assert "cts/a.json:1: mongosh cannot express a value of the type undefined" in run.stderr
-    assert [path.name for path in (project / "out").iterdir()] == ["b"]
+    assert [path.name for path in (project / "out").glob("[!.]*")] == ["b"]
+
+
+def test_only_scripts_that_convert_wrote_and_nobody_edited_are_replaced(project):
+    def convert(number):
+        for name in ("ours", "edited", "theirs"):
+            project.write(f"cts/{name}.fixture.json", f'[{{"_id": {number}}}]')
+        return project.assay("docdb", "convert", "out")
+
+    project.write("out/fixtures/theirs.js", "mine")
+    assert convert(111).exit_code == 2
+    project.write("out/fixtures/edited.js", "mine")
+
+    assert convert(222).exit_code == 2
+    assert "222" in (project / "out/fixtures/ours.js").read_text()
+    assert project.lines("out/fixtures/edited.js") == project.lines("out/fixtures/theirs.js") == ["mine"]

@@ -125,6 +125,7 @@ def test_bad_files_and_refused_fixtures_cost_only_the_suites_concerned(project, 
 def test_other_json_is_not_claimed_and_lint_finds_an_unrecorded_case(project):
     project.suite("cts/tc")
     project.write("cts/memory.mcp.json", '{"mcpServers": {}}')
+    project.write("cts/memory.mcp.snap.json", '{"version": 1, "tests": {}}')
     project.write("cts/report.json", '{"schema": 1, "cases": []}')
     project.write("elsewhere/settings.json", "{}")
     suite(project, "deep/er/a", count(20))
@@ -150,13 +151,18 @@ def test_without_a_uri_mongod_is_started_and_removed_or_the_cases_are_blocked(pr
     assert "give --uri" in run.stdout
 
 
-def test_the_uris_database_is_dropped_only_on_request(project, server, client):
+def test_the_uris_database_is_used_only_on_request_and_only_if_it_is_empty(project, server, client):
     client.mine.kept.insert_one({})
     suite(project, "a", count(20))
     project.write("assay.toml", f'[targets.t]\nuri = "{server.uri}mine"')
 
     assert project.assay("run", "--target", "t").exit_code == 0
     assert client.mine.list_collection_names() == ["kept"]
+    refused = project.assay("run", "--target", "t", "--use-uri-database")
+    assert (refused.exit_code, "is not empty" in refused.stdout) == (1, True)
+    assert client.mine.list_collection_names() == ["kept"]
+    client.drop_database("mine")
+    suite(project, "b", count(20))
     assert project.assay("run", "--target", "t", "--use-uri-database").exit_code == 0
     assert client.mine.list_collection_names() == []
 
@@ -286,8 +292,46 @@ def test_users_that_a_suite_makes_are_removed(project, server, client):
     assert client.admin.system.users.count_documents({"user": "bob"}) == 0
 
 
-def test_a_suite_without_a_fixture_above_it_is_warned_of(project):
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("cts/a.json", "other/b.json", "other/b.json: looks like a docdb suite"),
+        ("cts/items.fixture.json", "cts/sub/more.fixture.json", "more.fixture.json: is not loaded"),
+    ],
+)
+def test_a_suite_or_fixture_that_is_passed_over_is_an_error(project, server, old, new, words):
     suite(project, "a", count(20))
-    (project / "cts/items.fixture.json").unlink()
+    project.write("other/a.json", "{}")
+    project.write(new, (project / old).read_text())
 
-    assert "cts/a.json: looks like a docdb suite" in project.assay("lint").stderr
+    run = project.assay("run", "--uri", server.uri)
+
+    assert (run.status_of("cts/a/1"), run.exit_code != 0) == ("pass", True)
+    assert words in run.output
+
+
+def test_no_known_failure_excuses_a_case_that_could_not_be_tried(project, server):
+    project.write("cts/refused.fixture.json", '[{"_id": 1}, {"_id": 1}]')
+    suite(project, "wrong", count(1))
+    suite(project, "unrecorded", ({"ping": 1}, {}))
+    suite(project, "unloaded", count(2, "refused"))
+    project.write("assay.toml", f'[targets.t]\nuri = "{server.uri}"\nknown_failures = "known"\n')
+    project.write("known", "error: cts/*\n")
+
+    run = project.assay("run", "--target", "t")
+
+    statuses = [run.status_of(f"cts/{name}/1", "t") for name in ("wrong", "unrecorded", "unloaded")]
+    assert statuses == ["xfail", "error", "error"]
+
+
+def test_a_target_is_scored_on_its_own_mongod_or_not_at_all(project):
+    suite(project, "a", count(20))
+    service = '[targets.served.service]\ncommand = ["sh", "-c", "echo up; exec sleep 60"]\nready_output = "up"\n'
+    project.script("broken/mongod", "echo the broken one; exit 1")
+    project.write("assay.toml", f'[targets.broken]\nenv = {{PATH = "{project / "broken"}"}}\n{service}')
+
+    run = project.assay("run", "--target", "all", env={"PATH": f"{mongod_program().parent}:{project.env['PATH']}"})
+
+    assert [run.status_of("cts/a/1", target) for target in ("broken", "served")] == ["blocked", "blocked"]
+    assert "the broken one" in run.output
+    assert "has a service, but no uri" in run.output

@@ -1,5 +1,6 @@
 """`assay docdb fmt` and `convert`."""
 
+import contextlib
 import os
 from collections.abc import Callable
 
@@ -8,8 +9,9 @@ import click
 from assay.cli.docdb_options import dir_option
 from assay.cli.options import print_lines, print_problems
 from assay.files.text import read_bytes
-from assay.formats.docdb.files import formatted_fixture, formatted_suite, save
+from assay.formats.docdb.files import formatted_fixture, formatted_suite
 from assay.formats.docdb.listing import DataFile, data_files
+from assay.formats.docdb.outputs import ScriptFolder, rewrite
 from assay.formats.docdb.scripts import scripts_for
 from assay.model.problems import AssayError
 from assay.report.text import one_line, plural
@@ -23,10 +25,11 @@ def fmt_command(folder: str, check: bool) -> None:
     changed = []
 
     def reformat(file: DataFile) -> None:
+        seen = read_bytes(file.path, file.path)
         text = (formatted_fixture if file.is_fixture else formatted_suite)(file.path, file.path)
-        if text.encode() != read_bytes(file.path, file.path):
+        if text.encode() != seen:
             if not check:
-                save(file.path, file.path, text)
+                rewrite(file.path, seen, text)
             changed.append(file)
             print_lines([f"{'would change' if check else 'formatted'} {one_line(file.path)}"])
 
@@ -42,21 +45,18 @@ def fmt_command(folder: str, check: bool) -> None:
 def convert_command(folder: str, out_dir: str, database: str) -> None:
     """Write fixtures and cases as mongosh scripts, below OUT_DIR."""
     written: dict[str, str] = {}
+    scripts = ScriptFolder(out_dir)
 
     def convert(file: DataFile) -> None:
         for name, text in scripts_for(file, database):
             path = os.path.join(out_dir, name)
             if path in written:
                 raise AssayError(f"{path} is also the script of {written[path]}", file.path, help="rename one of them")
-            try:
-                os.makedirs(os.path.dirname(path), exist_ok=True)
-            except OSError as error:
-                remedy = "choose another output folder"
-                raise AssayError(f"the folder cannot be made: {error.strerror}", error.filename, help=remedy) from None
-            save(path, path, text, durable=False)
+            scripts.write(name, text)
             written[path] = file.path
 
-    _, refused = _each_file(folder, convert)
+    with contextlib.closing(scripts):
+        _, refused = _each_file(folder, convert)
     print(f"wrote {plural(len(written), 'script')} to {one_line(out_dir)}")
     raise SystemExit(2 if refused else 0)
 

@@ -12,7 +12,7 @@ _SWITCHES = {
     "codes_only": "Compare errors' codes, and not their texts.",
     "field_order": "Also compare the order of fields.",
     "nan_payloads": "Tell one NaN from another.",
-    "use_uri_database": "Work in the URI's database, and DROP it.",
+    "use_uri_database": "Work in the URI's database, which must be empty.",
     "reload_always": "Reload the fixtures before every suite.",
 }
 

@@ -9,14 +9,14 @@ from assay.api.project import Project
 from assay.api.targets import bind, choose
 from assay.formats.docdb.comparing import Strictness
 from assay.formats.docdb.extjson import compact_text
-from assay.formats.docdb.files import save
 from assay.formats.docdb.generate.benches import benches
 from assay.formats.docdb.generate.operators import Operator
 from assay.formats.docdb.generate.recording import generate
 from assay.formats.docdb.generate.searching import Search
 from assay.formats.docdb.generate.trials import chosen_operators
+from assay.formats.docdb.outputs import create
 from assay.model.problems import AssayError
-from assay.model.secrets import passwords_in
+from assay.model.secrets import Secrets
 
 _BUDGET = 1000
 _COUNT = click.IntRange(1, 1_000_000)
@@ -52,17 +52,16 @@ def generate_command(
         raise AssayError("is not empty, and nothing is overwritten", folder, help="name a new folder, or remove it")
     operators = chosen_operators(words)
     project = Project({})
-    given = [password for text in (uri, against) for password in passwords_in(text or "")]
     secrets = project.secrets
-    secrets.add(given)
+    secrets.learn({"uri": [uri, against]})
     try:
         reference = uri if uri and not target else _uri_of(project, target)
         if not against:
-            return _generate(folder, reference, operators, seed, limit)
+            return _generate(folder, reference, operators, seed, limit, secrets)
         other = against if "://" in against else _uri_of(project, against)
         with benches(reference, seed) as expected, benches(other, seed) as actual:
             search = Search(expected, actual, Strictness(codes_only=codes_only))
-            return _search(folder, search, operators, seed, budget or _BUDGET, limit)
+            return _search(folder, search, operators, seed, budget or _BUDGET, limit, secrets)
     except AssayError as error:
         error.problem = secrets.hide_in_problem(error.problem)
         raise
@@ -83,12 +82,14 @@ def _uri_of(project: Project, name: str | None) -> str:
     return str(target.settings["uri"])
 
 
-def _generate(folder: str, uri: str, operators: Sequence[Operator], seed: int, limit: int | None) -> int:
+def _generate(
+    folder: str, uri: str, operators: Sequence[Operator], seed: int, limit: int | None, secrets: Secrets
+) -> int:
     made = generate(uri, operators, seed, limit)
     if not made.successes:
         remedy = "check that it has these operators and that the user may run them, or raise --limit"
         raise AssayError(f"the reference answered none of {made.tried} requests with a stable success", help=remedy)
-    _write(folder, made.files())
+    _write(folder, made.files(), secrets)
     count = len(made.successes) + len(made.errors)
     print(f"Wrote {count} requests over {made.operators} operators to {folder}, {len(made.errors)} of them errors.")
     print(f"Tried {made.tried} with seed {seed}; {made.unstable} were not stable, or could not be recorded.")
@@ -96,14 +97,20 @@ def _generate(folder: str, uri: str, operators: Sequence[Operator], seed: int, l
 
 
 def _search(
-    folder: str, search: Search, operators: Sequence[Operator], seed: int, budget: int, limit: int | None
+    folder: str,
+    search: Search,
+    operators: Sequence[Operator],
+    seed: int,
+    budget: int,
+    limit: int | None,
+    secrets: Secrets,
 ) -> int:
     if search.refused:
         print(f"Left out, as a server does not store them: {', '.join(search.refused)}")
     count = 0
     for count, finding in enumerate(search.findings(operators, seed, budget), 1):
         place = os.path.join(folder, f"{count:03}-{finding.kind}")
-        _write(place, finding.files())
+        _write(place, finding.files(), secrets)
         print(f"{place}: {compact_text(finding.trial.request)}", flush=True)
         if count == limit:
             break
@@ -117,8 +124,6 @@ def _search(
     return int(bool(count or search.unstable))
 
 
-def _write(folder: str, files: Mapping[str, str]) -> None:
+def _write(folder: str, files: Mapping[str, str], secrets: Secrets) -> None:
     for name, text in files.items():
-        path = os.path.join(folder, name)
-        os.makedirs(os.path.dirname(path), exist_ok=True)
-        save(path, path, text, durable=False)
+        create(os.path.join(folder, name), text, secrets)

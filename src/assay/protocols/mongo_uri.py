@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 from assay.model.frozen import record
 from assay.model.problems import AssayError
-from assay.model.secrets import Secrets
+from assay.model.secrets import Secrets, secrets_in
 
 _HOST = r"(?:\[[0-9A-Fa-f:.]+\]|[\w.%-]+)(?::\d{1,5})?"
 # Strict about `@`, or a piece of a badly escaped password could be taken for something that may be shown.
@@ -18,7 +18,6 @@ _URI = (
 )
 _DEFAULT_PORT = 27017
 _OLD_NAMES = {"ssl_ca_certs": "tlsCAFile"}
-_SECRET_OPTIONS = ("tlscertificatekeyfilepassword", "authmechanismproperties")
 _NEEDLESS_OPTIONS = ("appname", "retrywrites", "retryreads", "maxidletimems")
 
 
@@ -57,8 +56,7 @@ class MongoUri:
         return f"{self.scheme}://{login}{self.hosts}/{self.database}?{query}".removesuffix("?")
 
     def hide_secrets(self, text: str) -> str:
-        in_options = (value for name, value in self.options if name.lower() in _SECRET_OPTIONS)
-        return Secrets([self.login.partition(":")[2], *in_options]).hide(text)
+        return Secrets(secrets_in({"uri": self.with_secrets()})).hide(text)
 
     @property
     def plain_endpoint(self) -> tuple[str, int] | None:

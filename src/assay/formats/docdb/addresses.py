@@ -8,6 +8,7 @@ from assay.model.requests import Request
 from assay.model.targets import Target
 
 NO_SERVER = f"there is no server: give --uri URI or a target with a uri, or put mongod on PATH ({INSTALL})"
+NO_URI = "the target has a service, but no uri: give it the uri that its service listens at"
 
 
 class Private(NamedTuple):
@@ -21,17 +22,21 @@ def given_uri(request: Request, target: Target | None) -> str | None:
     return request.extra.get("uri") if uri is None else uri
 
 
+def may_fall_back(request: Request, target: Target | None) -> bool:
+    """A target with a service names a server of its own, and our mongod must not be scored under its name."""
+    return given_uri(request, target) is None and not (target and target.service)
+
+
 class FallbackServer(Fixture):
-    """Its value is None if no case needs it, or there is no mongod."""
+    """One for each target, with its variables. Its value is None if it is not wanted, or there is no mongod."""
 
     def __init__(self, context: FixtureContext) -> None:
         self._context = context
         self._server = PrivateServer(context.processes, context.env)
 
     def setup(self) -> Private | None:
-        request = self._context.request
-        targets = [target for target in map(request.target, request.target_names) if not (target and target.problem)]
-        if all(given_uri(request, target) is not None for target in targets) or not find_mongod(self._context.env):
+        context = self._context
+        if not (may_fall_back(context.request, context.target) and find_mongod(context.env)):
             return None
         return Private(self._server.start(), self._server.folder)
 

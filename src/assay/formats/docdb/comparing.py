@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from assay.compare.excerpts import excerpt, path_text
+from assay.compare.judge import Judge
 from assay.compare.matcher import MAX_DIFFERENCES, Comparison, compare, matches
 from assay.compare.patterns import Check, Patterns
 from assay.compare.rules import Notation, Rules
@@ -74,6 +75,12 @@ def compare_replies(expected: dict[str, Any], actual: dict[str, Any], options: S
 def holds(expected: Any, actual: Any, options: Strictness) -> bool:
     """Whether one part of a response matches that part of a reply."""
     return matches(_normalised(expected, options), _normalised(actual, options), _RULES[options.field_order])
+
+
+def counterparts(expected: list[Any], actual: list[Any], options: Strictness) -> dict[int, int]:
+    """For the index of each item of a response's array that is still in the reply, its index there."""
+    expected, actual = _normalised(expected, options), _normalised(actual, options)
+    return Judge(_RULES[options.field_order], expected, actual).counterparts(expected, actual)
 
 
 def leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:

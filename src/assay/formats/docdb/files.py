@@ -1,19 +1,17 @@
 """Read and write suites and fixtures."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
 from assay.compare.excerpts import path_text
 from assay.compare.patterns import BUILT_IN
-from assay.compare.rules import Rules
-from assay.files.atomic import write_atomically
 from assay.files.text import read_text
-from assay.formats.docdb.comparing import Strictness, cleaned, compare_replies, holds, leaves
+from assay.formats.docdb.comparing import leaves
 from assay.formats.docdb.json_source import Comment, Fault, JsonSource, Members, Path
 from assay.formats.docdb.layout import laid_out
-from assay.formats.docdb.templates import MARK, TEMPLATE, marked, unmarked
+from assay.formats.docdb.templates import MARK, TEMPLATE, marked
 from assay.formats.docdb.wrappers import check_names, from_json, to_json, type_name
 from assay.model.frozen import record
 from assay.model.problems import AssayError, suggestion
@@ -23,7 +21,6 @@ MAX_FILE_BYTES = 64 * 1024 * 1024
 _PARTS = ("request", "response")
 _TAGS = "tags"
 _CASE_SHAPE = 'write a case as {"request": {...}, "response": {...}}; a new one starts with "response": {}'
-_RULES = Rules()
 _ESCAPED_PATTERN = re.compile(rf'"\\u003[cC](?:{"|".join(BUILT_IN)})\\u003[eE]"')
 
 
@@ -38,7 +35,7 @@ class Case:
 
 def read_suite(path: str, shown: str, database: str) -> list[Case]:
     """The cases in bytewise order of name, with `database` for the template."""
-    return _cases(_source(path, shown, database))
+    return cases_in(_source(path, shown, database))
 
 
 def read_fixture(path: str, shown: str) -> list[dict[str, Any]]:
@@ -49,7 +46,7 @@ def suite_text(cases: Iterable[Case], database: str) -> str:
     """Canonical text, with the template for `database`."""
     templated = []
     for case in cases:
-        _refuse_unwritable(case.response, case, None)
+        refuse_unwritable(case.response, case, None)
         templated.append(
             replace(case, request=marked(case.request, database), response=marked(case.response, database))
         )
@@ -62,7 +59,7 @@ def fixture_text(documents: Iterable[dict[str, Any]]) -> str:
 
 def formatted_suite(path: str, shown: str) -> str:
     source = _source(path, shown, MARK)
-    return _suite_text(_cases(source), source.comments())
+    return _suite_text(cases_in(source), source.comments())
 
 
 def formatted_fixture(path: str, shown: str) -> str:
@@ -70,78 +67,15 @@ def formatted_fixture(path: str, shown: str) -> str:
     return laid_out(to_json(_documents(source)), source.comments())
 
 
-def record_responses(
-    path: str, shown: str, replies: Mapping[str, dict[str, Any]], database: str, options: Strictness
-) -> None:
-    """Make `replies` the responses of the cases that they name. A file in which all of them hold is left alone."""
-    source = _source(path, shown, MARK)
-    cases = {unmarked(case.name, database): case for case in _cases(source)}
-    changed = {}
-    for name, reply in replies.items():
-        if name not in cases:
-            raise AssayError(f"the case {name!r} was removed while it ran", shown, help="record again")
-        case = cases[name]
-        if compare_replies(unmarked(case.response, database), reply, options).total:
-            response = _merged(case.response, cleaned(reply, options), (), _Recording(case, shown, database, options))
-            changed[name] = replace(case, response=response)
-    if changed:
-        save(path, shown, _suite_text((cases | changed).values(), source.comments()))
-
-
-def save(path: str, shown: str, text: str, *, durable: bool = True) -> None:
-    try:
-        write_atomically(path, text.encode(), durable=durable)
-    except OSError as error:
-        remedy = "check that you may write to its folder, and that the disk has room"
-        raise AssayError(f"the file cannot be written: {error.strerror}", shown, help=remedy) from None
-
-
-@record
-class _Recording:
-    case: Case
-    shown: str
-    database: str
-    options: Strictness
-
-
-def _merged(old: Any, new: Any, path: Path, recording: _Recording) -> Any:
-    """`new`, but for the parts of `old` that still hold, which keep their patterns and templates."""
-    database = recording.database
-    merged: Any
-    if _RULES.pattern(old) and holds(old, new, recording.options):
-        merged = old
-    elif type(new) is dict and "" not in new:
-        before = old if type(old) is dict else {}
-        names = {unmarked(name, database): name for name in before}
-        merged = {}
-        for name, child in new.items():
-            written = names.get(name) or marked(name, database)
-            merged[written] = _merged(before.get(written, ...), child, (*path, name), recording)
-    elif type(new) is list:
-        items = old if type(old) is list else []
-        merged = []
-        for index, child in enumerate(new):
-            merged.append(_merged(items[index] if index < len(items) else ..., child, (*path, index), recording))
-    elif type(new) is not dict and holds(unmarked(old, database), new, recording.options):
-        merged = old
-    else:
-        _refuse_unwritable(new, recording.case, recording.shown, path)
-        if _RULES.pattern(new):
-            raise _unrecordable(f"{new!r} would be read as a pattern", path, recording.case, recording.shown)
-        field = next((step for step in reversed(path) if isinstance(step, str)), "")
-        (merged,) = marked({field: new}, database).values()
-    return merged
-
-
-def _refuse_unwritable(value: Any, case: Case, shown: str | None, root: Path = ()) -> None:
+def refuse_unwritable(value: Any, case: Case, shown: str | None, root: Path = ()) -> None:
     for path, leaf in leaves(value, root):
         if "" in path:
-            raise _unrecordable("a field's name is empty", path, case, shown)
+            raise unrecordable("a field's name is empty", path, case, shown)
         if type(leaf) is Opaque:
-            raise _unrecordable(f"the format has no {type_name(leaf)} values", path, case, shown)
+            raise unrecordable(f"the format has no {type_name(leaf)} values", path, case, shown)
 
 
-def _unrecordable(cause: str, path: Path, case: Case, shown: str | None) -> AssayError:
+def unrecordable(cause: str, path: Path, case: Case, shown: str | None) -> AssayError:
     message = f"the reply to {case.name!r} cannot be recorded: at {path_text(path)}, {cause}"
     remedy = 'project that field away; or, where its value is the trouble, write "<any>" there yourself'
     return AssayError(message, shown, case.line if shown else None, help=remedy)
@@ -151,20 +85,21 @@ def _source(path: str, shown: str, database: str | None = None) -> JsonSource:
     return JsonSource(read_text(path, shown, MAX_FILE_BYTES), shown, database)
 
 
+def canonical_order(case: Case) -> str:
+    return case.name.replace(MARK, TEMPLATE)
+
+
+def case_json(case: Case) -> dict[str, Any]:
+    tags = {_TAGS: list(case.tags)} if case.tags else {}
+    return {**tags, "request": to_json(case.request), "response": to_json(case.response)}
+
+
 def _suite_text(cases: Iterable[Case], comments: Iterable[Comment] = ()) -> str:
-    ordered = sorted(cases, key=lambda case: case.name.replace(MARK, TEMPLATE))
-    tree = {
-        case.name: {
-            **({_TAGS: list(case.tags)} if case.tags else {}),
-            "request": to_json(case.request),
-            "response": to_json(case.response),
-        }
-        for case in ordered
-    }
+    tree = {case.name: case_json(case) for case in sorted(cases, key=canonical_order)}
     return laid_out(tree, comments, is_suite=True)
 
 
-def _cases(source: JsonSource) -> list[Case]:
+def cases_in(source: JsonSource) -> list[Case]:
     try:
         if type(source.root) is not Members or not source.root:
             remedy = 'write {"name": {"request": {...}, "response": {...}}}; a fixture is named NAME.fixture.json'

@@ -10,6 +10,8 @@ from assay.plan.sources import Folder
 
 FIXTURE_SUFFIX = ".fixture.json"
 _OTHER_TOOLS = ("package.json", "package-lock.json", "tsconfig.json")
+_NOT_SUITES = (FIXTURE_SUFFIX, ".mcp.json", ".mcp.snap.json")
+_NEARLY_JSON = (".jsonc", ".json5", ".json.txt")
 _PROJECT_MARKS = ("assay.toml", ".git")
 _OUR_REPORT = rb'\s*\{\s*"schema":\s*\d'
 
@@ -20,6 +22,10 @@ def is_fixture(name: str) -> bool:
 
 def is_json(name: str) -> bool:
     return name.lower().endswith(".json")
+
+
+def is_nearly_json(name: str) -> bool:
+    return name.lower().endswith(_NEARLY_JSON)
 
 
 def stem_of(name: str) -> str:
@@ -35,7 +41,7 @@ def is_scenario(folder: Folder) -> bool:
 
 def is_suite(entry: os.DirEntry[str]) -> bool:
     name = entry.name.lower()
-    if name.startswith((".", "tc-result")) or name.endswith((FIXTURE_SUFFIX, ".mcp.json")) or name in _OTHER_TOOLS:
+    if name.startswith((".", "tc-result")) or name.endswith(_NOT_SUITES) or name in _OTHER_TOOLS:
         return False
     try:
         if entry.is_file():
@@ -54,7 +60,7 @@ def looks_like_a_suite(entry: os.DirEntry[str]) -> bool:
             start = file.read(4096).replace(b"\0", b"")
     except OSError:
         return False
-    return b'"request"' in start and b"{{.Database}}" in start
+    return b'"request"' in start and b"{{.Database}}" in start and is_suite(entry)
 
 
 def is_another_formats(path: str, names: Container[str]) -> bool:

@@ -17,13 +17,37 @@ _RULES = Rules()
 
 def laid_out(tree: Any, comments: Iterable[Comment] = (), *, is_suite: bool = False) -> str:
     """The text of plain JSON data, with a final newline."""
+    layout = _layout_of(tree, comments, is_suite)
+    layout.write(tree, (), "", "")
+    layout.write_comments((), "below", "")
+    return "\n".join(layout.lines) + "\n"
+
+
+def case_laid_out(name: str, node: Any, comments: Iterable[Comment], *, is_last: bool) -> str:
+    """One case's lines, as they stand in its suite."""
+    layout = _layout_of({name: node}, comments, is_suite=True)
+    layout.write(node, (name,), f"{layout.quoted(name)}: ", "" if is_last else ",")
+    return "\n".join(layout.lines)
+
+
+def around_cases(comments: Iterable[Comment]) -> tuple[str, str]:
+    """The text before a suite's cases and after them, given the comments that belong to no case."""
+    layout = _layout_of({}, comments, is_suite=True)
+    layout.write_comments((), "above", "")
+    before = "\n".join([*layout.lines, "{", ""])
+    layout.lines = [""]
+    layout.write_comments((), "inside", "  ")
+    layout.lines.append(" ".join(["}", *layout.comments.get(((), "beside"), ())]))
+    layout.write_comments((), "below", "")
+    return before, "\n".join(layout.lines) + "\n"
+
+
+def _layout_of(tree: Any, comments: Iterable[Comment], is_suite: bool) -> "_Layout":
     layout = _Layout(is_suite)
     for comment in comments:
         path = _surviving(comment.path, tree)
         layout.comments.setdefault((path, comment.side if path == comment.path else "above"), []).append(comment.text)
-    layout.write(tree, (), "", "")
-    layout.write_comments((), "below", "")
-    return "\n".join(layout.lines) + "\n"
+    return layout
 
 
 def _surviving(path: Path, node: Any) -> Path:
@@ -48,7 +72,7 @@ class _Layout:
             self.lines.append(margin + label + opening)
             opened = len(self.lines)
             for index, (step, child) in enumerate(node.items() if type(node) is dict else enumerate(node), 1):
-                name = f"{self._quoted(step)}: " if type(step) is str else ""
+                name = f"{self.quoted(step)}: " if type(step) is str else ""
                 self.write(child, (*path, step), name, "," if index < len(node) else "")
             self.write_comments(path, "inside", margin + "  ")
             if len(self.lines) > opened:
@@ -67,10 +91,10 @@ class _Layout:
     def _scalar(self, node: str | int | None, path: Path) -> str:
         if isinstance(node, str):
             is_pattern = self._is_suite and path[1:2] == ("response",) and _RULES.pattern(node)
-            return f'"{node}"' if is_pattern else self._quoted(node)
+            return f'"{node}"' if is_pattern else self.quoted(node)
         return "null" if node is None else str(node).lower()
 
-    def _quoted(self, text: str) -> str:
+    def quoted(self, text: str) -> str:
         escaped = _ESCAPED_IN_SUITES if self._is_suite else _ESCAPED
         quoted = escaped.sub(lambda found: f"\\u{ord(found[0]):04x}", encode_basestring(text))
         return quoted.replace(MARK, TEMPLATE)

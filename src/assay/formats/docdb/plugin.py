@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 from assay.formats.docdb.source import SERVER, STAGE, SUITE, DocdbFile
 from assay.model.problems import AssayError
-from assay.model.secrets import passwords_in
 from assay.plugins.hooks import hookimpl
 
 if TYPE_CHECKING:
@@ -22,11 +21,6 @@ if TYPE_CHECKING:
     from assay.model.scaffolds import Scaffold
     from assay.model.specs import FixtureSpec
     from assay.plan.collector import Collector
-
-
-@hookimpl
-def assay_secrets(extra: Mapping[str, Any]) -> list[str]:
-    return list(passwords_in(extra["uri"])) if extra.get("uri") else []
 
 
 @hookimpl

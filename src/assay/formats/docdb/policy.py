@@ -6,27 +6,27 @@ from typing import Any, Self
 from assay.execute.case import TestCase
 from assay.execute.fixtures import Fixture, FixtureContext
 from assay.execute.policy import ExecutionPolicy
-from assay.formats.docdb.addresses import NO_SERVER
+from assay.formats.docdb.addresses import NO_SERVER, NO_URI
 from assay.formats.docdb.comparing import Strictness, compare_replies
 from assay.formats.docdb.effects import effects_of
 from assay.formats.docdb.extjson import compact_text
-from assay.formats.docdb.files import Case, read_suite, record_responses
+from assay.formats.docdb.files import Case, read_suite
+from assay.formats.docdb.recording import SuiteRecorder
 from assay.formats.docdb.rerun import STRICTNESS, rerun_options
 from assay.formats.docdb.scratch import Document
 from assay.formats.docdb.source import STAGE, SUITE
 from assay.formats.docdb.stage import Stage
 from assay.model.paths import absolute
-from assay.model.problems import AssayError
+from assay.model.problems import AssayError, BrokenTest
 from assay.model.results import Verdict
 from assay.model.status import Status
 from assay.protocols.mongo_connection import CommandTimeout
 
-# Each recording rewrites the whole file, so a larger suite is written once, at its end.
-_MOST_WRITTEN_SINGLY = 30
-
 
 class SuiteRun(Fixture):
     """One attempt at one suite."""
+
+    recorder: SuiteRecorder
 
     def __init__(self, settings: Mapping[str, Any], context: FixtureContext) -> None:
         self._stage: Stage | None = context.fixtures.get(STAGE.kind)
@@ -35,10 +35,8 @@ class SuiteRun(Fixture):
         self._file = absolute(self._shown, context.request.root)
         self.options = Strictness(**{name: bool(context.request.extra.get(name)) for name in STRICTNESS})
         self.cases: list[Case] = []
-        self._obstacle: AssayError | None = None
+        self._obstacle: BrokenTest | None = None
         self._prepared = False
-        self._database = ""
-        self._unwritten: dict[str, Document] = {}
 
     @property
     def stage(self) -> Stage:
@@ -49,45 +47,33 @@ class SuiteRun(Fixture):
         return self if self._stage else None
 
     def prepare(self) -> None:
-        """Not in `setup`, whose failure would block the cases: these are errors, which a target may list as known."""
+        """Not in `setup`, so that each case that could not be tried shows the cause."""
         if self._obstacle:
             raise self._obstacle.with_traceback(None)
         if self._prepared:
             return
-        self._obstacle = AssayError("not run: its suite's fixtures were not loaded")
+        self._obstacle = BrokenTest("not run: its suite's fixtures were not loaded")
         try:
-            database = self._database = self.stage.scratch.name
+            database = self.stage.scratch.name
+            self.recorder = SuiteRecorder(self._file, self._shown, database, self.options)
             self.cases = read_suite(self._file, self._shown, database)
             self.stage.prepare(self._fixture_files, effects_of([case.request for case in self.cases], database))
         except AssayError as error:
-            self._obstacle = error
-            raise
+            self._obstacle = BrokenTest(*error.args)
+            raise self._obstacle from None
         self._obstacle, self._prepared = None, True
 
     def send(self, case: Case, timeout_s: float) -> Document:
         try:
             return self.stage.connection.command(case.request, timeout_s)
         except BaseException:
-            self._obstacle = AssayError(f"not run: {case.name} got no reply, so what the database holds is unknown")
+            self._obstacle = BrokenTest(f"not run: {case.name} got no reply, so what the database holds is unknown")
             self.stage.spoil()
             raise
 
-    def record(self, case: Case, reply: Document) -> None:
-        self._unwritten[case.name] = reply
-        if len(self.cases) <= _MOST_WRITTEN_SINGLY:
-            self._write()
-
-    def _write(self) -> None:
-        replies, self._unwritten = self._unwritten, {}
-        if replies:
-            record_responses(self._file, self._shown, replies, self._database, self.options)
-
     def teardown(self) -> None:
-        try:
-            self._write()
-        finally:
-            if self._stage and self._stage.is_shared:
-                self._stage.drop()
+        if self._stage and self._stage.is_shared:
+            self._stage.drop()
 
 
 class RequestPolicy(ExecutionPolicy):
@@ -99,12 +85,12 @@ class RequestPolicy(ExecutionPolicy):
     def setup(self, case: TestCase) -> None:
         case.details["rerun_options"] = rerun_options(case.request.extra)
         if not self._suite:
-            case.set_status(Status.BLOCKED, NO_SERVER)
+            case.set_status(Status.BLOCKED, NO_URI if case.target and case.target.service else NO_SERVER)
             return
         self._suite.prepare()
         index, cases = case.spec.settings["index"], self._suite.cases
         if index >= len(cases) or cases[index].name != case.spec.settings["case"]:
-            raise AssayError("its cases have changed since the run began", case.spec.path, help="run again")
+            raise BrokenTest("its cases have changed since the run began", case.spec.path, help="run again")
         self._written = cases[index]
 
     def execute(self, case: TestCase) -> Document | Verdict:
@@ -120,15 +106,15 @@ class RequestPolicy(ExecutionPolicy):
         comparison = compare_replies(expected, outcome, self._suite.options)
         if expected and not comparison.total:
             return Verdict(Status.PASS)
-        text = compact_text(outcome)
         if case.request.update:
-            if case.request.secrets.found_in(text):
-                raise AssayError("the reply holds a secret, so it was not recorded", case.spec.path, case.spec.line)
-            self._suite.record(self._written, outcome)
+            try:
+                self._suite.recorder.record(self._written, outcome, case.request.secrets)
+            except AssayError as error:
+                raise BrokenTest(*error.args) from None
             return Verdict(Status.PASS, f"updated {case.spec.path}")
         case.differences = comparison.differences
-        case.stdout = text
+        case.stdout = compact_text(outcome)
         if not expected:
-            return Verdict(Status.FAIL, "it has no response yet: --update records one")
+            raise BrokenTest("it has no response yet: --update records one")
         count = comparison.total
         return Verdict(Status.FAIL, f"the reply differs from the response in {count} place{'' if count == 1 else 's'}")

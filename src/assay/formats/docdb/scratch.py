@@ -21,7 +21,7 @@ Document = dict[str, Any]
 _COMMAND_S = 30.0
 _BATCH = 1000
 _UNAUTHORIZED = 13
-_ONLY_ONE = "for a user who may use only one database, --use-uri-database works in the URI's, and empties it"
+_ONLY_ONE = "for a user who may use only one database, --use-uri-database works in the URI's, which must be empty"
 
 
 def _complaint(reply: Document) -> str | None:
@@ -36,15 +36,20 @@ def _complaint(reply: Document) -> str | None:
     return f"{text}; {_ONLY_ONE}" if code == _UNAUTHORIZED else text
 
 
+def _collections(listing: Document) -> list[str]:
+    return [entry["name"] for entry in listing["cursor"]["firstBatch"] if entry["name"] != "system.views"]
+
+
 def _shuffled(collection: str, documents: Sequence[Document], seed: int) -> list[int]:
     return random.Random(f"{seed}/{collection}").sample(range(len(documents)), len(documents))
 
 
 class Scratch:
     def __init__(self, connection: Connection, notes_folder: str, *, borrowed: str | None = None) -> None:
-        """`borrowed` names a database that the user has given up to us, in place of a new one."""
+        """`borrowed` names a database of the user's to work in, in place of a new one. It must be empty."""
         self._connection = connection
-        self._may_exist = bool(borrowed)
+        self._is_borrowed = bool(borrowed)
+        self._may_exist = False
         self.may_have_users = False
         self._note: Note | None = None
         if borrowed:
@@ -60,6 +65,8 @@ class Scratch:
     def load(self, fixtures: Mapping[str, list[Document]], seed: int) -> dict[str, str]:
         """Make it hold these collections and nothing else. Gives, for each that the server refused, the reason."""
         self._clear()
+        if self._is_borrowed:
+            self._require_empty()
         self._may_exist = True
         refusals = {name: self._fill(name, documents, seed) for name, documents in fixtures.items()}
         return {name: refusal for name, refusal in refusals.items() if refusal}
@@ -83,6 +90,16 @@ class Scratch:
     def _send(self, command: Document, database: str | None = None) -> Document:
         return self._connection.command({**command, "$db": database or self.name}, _COMMAND_S)
 
+    def _require_empty(self) -> None:
+        """All that is in it afterwards is ours to drop."""
+        listing = self._send({"listCollections": Int32(1), "nameOnly": True})
+        if complaint := _complaint(listing):
+            raise AssayError(f"cannot tell whether the database {self.name} is empty: {complaint}")
+        names = _collections(listing)
+        if names or number_in(listing["cursor"].get("id")):
+            message = f"the database {self.name} is not empty, so it was left alone: it has {', '.join(names[:5])}"
+            raise AssayError(message, help="name an empty database in the URI, or drop these collections yourself")
+
     def _clear(self) -> None:
         # Users and roles outlive their database. Those of a borrowed one may be how its owner logs in.
         if self.may_have_users and self._note:
@@ -101,7 +118,7 @@ class Scratch:
         listing = self._send({"listCollections": Int32(1), "nameOnly": True}, database)
         if _complaint(listing) or number_in(listing["cursor"].get("id")):
             return complaint
-        names = [entry["name"] for entry in listing["cursor"]["firstBatch"] if entry["name"] != "system.views"]
+        names = _collections(listing)
         return next(filter(None, (_complaint(self._send({"drop": name}, database)) for name in names)), None)
 
     def _fill(self, collection: str, documents: list[Document], seed: int) -> str | None:

@@ -7,10 +7,9 @@ from collections.abc import Mapping
 
 from assay.files.trees import remove_tree
 from assay.model.problems import AssayError
-from assay.process.launch import describe_exit
-from assay.process.polling import poll
 from assay.process.ports import reserve_port
 from assay.process.processes import Processes
+from assay.process.servers import NotReady, start_server
 from assay.process.supervisor import Child
 
 INSTALL = "micromamba install -c conda-forge mongodb"
@@ -42,10 +41,22 @@ class PrivateServer:
     def _start_on(self, program: str, port: int) -> str:
         argv = [program, "--dbpath", self.folder, "--logpath", os.path.join(self.folder, "log")]
         argv += ["--bind_ip", "127.0.0.1", "--port", str(port), "--nounixsocket", "--wiredTigerCacheSizeGB", "0.25"]
-        child = self._child = self._processes.start(argv, env=self._env)
-        poll(self._processes, lambda: child.exit_code is not None or self._is_ready(), _START_S, 0.01)
-        if not self._is_ready():
-            raise self._failure(program, child)
+
+        def start() -> Child:
+            self._child = self._processes.start(argv, env=self._env)
+            return self._child
+
+        try:
+            start_server(
+                self._processes,
+                start,
+                name=program,
+                address=("127.0.0.1", port),
+                timeout_s=_START_S,
+                is_ready=lambda _: self._is_ready(),
+            )
+        except NotReady as error:
+            raise self._failure(error) from None
         return f"mongodb://127.0.0.1:{port}/"
 
     def _is_ready(self) -> bool:
@@ -59,12 +70,11 @@ class PrivateServer:
         except FileNotFoundError:
             return ""
 
-    def _failure(self, program: str, child: Child) -> AssayError:
-        self._processes.refresh()
-        how = f"was silent for {_START_S:g} s" if child.exit_code is None else describe_exit(child.exit_code)
+    def _failure(self, error: NotReady) -> AssayError:
+        child = error.child
         complaints = [line for line in self._log().splitlines() if '"s":"E"' in line or '"s":"F"' in line]
         said = (complaints[0] if complaints else (child.stdout.text() + child.stderr.text()).strip())[:500]
-        return AssayError(f"{program} {how} before it was ready{said and f': {said}'}", help="or give --uri URI")
+        return AssayError(f"{error.problem.message}{said and f': {said}'}", help="or give --uri URI")
 
     def stop(self) -> None:
         if self._child:

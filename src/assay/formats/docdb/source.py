@@ -6,14 +6,23 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from typing import ClassVar, Self
 
-from assay.formats.docdb.homes import Homes, is_fixture, is_json, is_scenario, is_suite, looks_like_a_suite, stem_of
+from assay.formats.docdb.homes import (
+    Homes,
+    is_fixture,
+    is_json,
+    is_nearly_json,
+    is_scenario,
+    is_suite,
+    looks_like_a_suite,
+    stem_of,
+)
 from assay.model.paths import relative, within
 from assay.model.problems import AssayError, Problem
 from assay.model.records import freeze
 from assay.model.specs import FixtureSpec, Group, Scope, TestSpec, UnresolvedSpec
 from assay.plan.sources import Collection, Folder, Source
 
-SERVER = FixtureSpec("docdb-server", "mongod", Scope.RUN)
+SERVER = FixtureSpec("docdb-server", "mongod", Scope.TARGET)
 STAGE = FixtureSpec("docdb-stage", "database", Scope.WORKER)
 SUITE = "docdb-suite"
 
@@ -39,19 +48,23 @@ class DocdbFile(Source):
 
     @classmethod
     def find(cls, folder: Folder) -> Iterable[Self]:
-        names = () if is_scenario(folder) else sorted(filter(is_json, folder.entries))
+        if is_scenario(folder):
+            return ()
+        for name in sorted(filter(is_nearly_json, folder.entries)):
+            if looks_like_a_suite(folder.entries[name]):
+                _refuse(folder, name, "looks like a docdb suite, but its name does not end in .json", "rename it")
+        names = sorted(filter(is_json, folder.entries))
         home = cls.homes.of(folder.path, folder.base) if names else None
         if home is None:
-            if names and looks_like_a_suite(folder.entries[names[0]]):
+            if name := next((name for name in names if looks_like_a_suite(folder.entries[name])), ""):
                 remedy = "add a NAME.fixture.json to the top folder of its suites, or use `assay docdb run --dir`"
-                message = "looks like a docdb suite, but is passed over: no folder above it has a fixture"
-                folder.warn(Problem(message, relative(folder.entries[names[0]].path, folder.root), help=remedy))
+                _refuse(folder, name, "looks like a docdb suite, but no folder above it has a fixture", remedy)
             return ()
         found = []
         for entry in map(folder.entries.__getitem__, names):
             if is_fixture(entry.name) and home != folder.path:
                 message = f"is not loaded: the fixtures are those directly in {relative(home, folder.root)}"
-                folder.warn(Problem(message, relative(entry.path, folder.root), help="move it there"))
+                _refuse(folder, entry.name, message, "move it there")
             elif is_fixture(entry.name) or is_suite(entry):
                 found.append(cls(folder, entry.path, home))
         return found
@@ -110,6 +123,10 @@ class DocdbFile(Source):
         for collection, path in self._fixture_files().items():
             if effects.needs(collection) and (problem := _fixture_problem(os.path.join(self.root, path), path)):
                 yield Problem(f"needs a fixture that cannot be read: {problem.headline}", self.path)
+
+
+def _refuse(folder: Folder, name: str, message: str, remedy: str) -> None:
+    raise AssayError(message, relative(folder.entries[name].path, folder.root), help=remedy)
 
 
 def _fixture_problem(file: str, shown: str) -> Problem | None:

@@ -14,7 +14,7 @@ from assay.formats.docdb.rerun import rerun_options
 from assay.formats.docdb.scratch import Document, Scratch
 from assay.formats.docdb.source import SERVER
 from assay.model.paths import absolute
-from assay.model.problems import AssayError, BrokenTest, Problem
+from assay.model.problems import AssayError, Problem
 from assay.protocols.mongo_connection import CommandTimeout, Connection, ConnectionLost
 from assay.report.text import one_line
 
@@ -65,7 +65,7 @@ class Stage(Fixture):
     def _borrowed(self) -> str:
         name = self.connection.default_database
         if not name or name.lower() in _SERVERS_OWN:
-            remedy = "name one in the URI's path, whose contents may be lost: mongodb://HOST/cts"
+            remedy = "name an empty one in the URI's path: mongodb://HOST/cts"
             raise AssayError(f"--use-uri-database cannot work in {name or 'a URI without a database'}", help=remedy)
         return name
 
@@ -90,10 +90,9 @@ class Stage(Fixture):
             raise AssayError(self._gone) from None
         self._spoiled, self._rewritten = False, set()
         faults = [text for name, text in self._unreadable.items() if effects.needs(name)]
-        kind = BrokenTest if faults else AssayError
         faults += [f"{files[name]}: {text}" for name, text in self._refusals.items() if effects.needs(name)]
         if faults:
-            raise kind("\n".join(faults))
+            raise AssayError("\n".join(faults))
         self.scratch.may_have_users = effects.makes_users
         self._spoiled, self._rewritten = effects.changes_more, set(effects.rewritten)
 
@@ -120,7 +119,8 @@ class Stage(Fixture):
             self.scratch.drop()
         except AssayError as error:
             message = f"the database {self.scratch.name} may be left on {self.connection.address}"
-            self._context.warn(Problem(f"{message}: {error.problem.message}", help="the next run there removes it"))
+            remedy = "empty it before the next run" if self.is_shared else "the next run there removes it"
+            self._context.warn(Problem(f"{message}: {error.problem.message}", help=remedy))
 
     def teardown(self) -> None:
         if self._scratch:
