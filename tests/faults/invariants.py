@@ -14,8 +14,6 @@ class Aftermath:
     """Known to be bad, given the expected files as they now are."""
     earned: set
     """Not bad, and seen to have run to their end."""
-    promised: set
-    """Shown as updated, in a file that is written only when their shared server ends. See docs/faults.md."""
     began: bool
     """The run got as far as to start or announce its cases. Until then, earlier results are rightly the latest."""
     took_over: bool
@@ -52,8 +50,7 @@ def false_pass(after):
             shown["--only not_pass"] = after.cases - set(after.next_run.statuses)
         green += ["assay report"] * (after.stored_report.exit_code == 0)
     for place, names in shown.items():
-        excused = set() if place == "--only not_pass" else after.promised
-        if unearned := names - after.earned - excused:
+        if unearned := names - after.earned:
             yield f"{place} counts as good: {sorted(unearned)}"
     if missing := after.cases - after.earned:
         yield from (f"{place} is green without {sorted(missing)}" for place in green)

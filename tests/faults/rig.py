@@ -165,7 +165,6 @@ class Rig:
             cases=cases,
             bad=bad,
             earned=earned,
-            promised={"shared/recorded"} & self.journal.finished() if updating else set(),
             began=began,
             took_over=began or not hit or hit.took_over or trial.kind == "full disk",
             run=run,

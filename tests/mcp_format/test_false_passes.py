@@ -147,3 +147,45 @@ def test_text_is_compared_as_it_is_meant_and_not_as_json_spells_it(project):
         "flag": (say("true", text=True), say("false", text=True), "text differs"),
     }
     check_both_ways(project, pairs)
+
+
+def test_no_known_failure_excuses_a_test_that_could_not_be_tried(project):
+    tests = {
+        "wrong": say("x", text="y"),
+        "absent": {"server": {"command": ["no-such-program"]}, "steps": [say("x")]},
+        "exits": {"server": {"command": ["false"]}, "steps": [say("x")]},
+        "unrecorded": say("x", snapshot=True),
+        "unset": say("${NOT_SET}"),
+    }
+    write_tests(project, tests)
+    project.write("assay.toml", '[targets.t]\nknown_failures = "known"\nenv = {A = "1"}\n')
+    project.write("known", "".join(f"error: t/{name}\n" for name in tests))
+
+    run = project.assay("run", "--target", "t")
+
+    assert [run.status_of(f"t/{name}", "t") for name in tests] == ["xfail", "error", "error", "error", "error"]
+
+
+def test_an_empty_object_under_a_subset_match_is_a_load_error(project):
+    write_tests(project, {"a": say("{}", json={}, subset=True)}, "subset")
+    write_tests(project, {"a": {"tool": "say", "expect": {"inputSchema": {}}}}, "schema")
+    write_tests(project, {"a": say("{}", json={})}, "exact")
+
+    run = project.assay("run")
+
+    assert (run.exit_code != 0, run.statuses) == (True, {"exact/a": "pass"})
+    assert "`json` checks nothing" in run.output
+    assert "`inputSchema` checks nothing" in run.output
+
+
+def test_a_change_to_a_file_that_the_server_is_given_counts(project):
+    server = {"command": [*COMMAND, "--config=${dir}/flag.txt"], "env": {"DATA": "env.txt"}}
+    write_tests(project, {"a": say("x")}, server=server)
+    for name in ("flag.txt", "env.txt"):
+        project.write(name, "1")
+    project.assay("run")
+    assert project.assay("run", "--only", "changed").statuses == {}
+
+    for name in ("flag.txt", "env.txt"):
+        project.write(name, "22")
+        assert project.assay("run", "--only", "changed").statuses == {"t/a": "pass"}

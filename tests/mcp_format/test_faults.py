@@ -95,8 +95,8 @@ def test_a_server_that_never_answers_runs_out_of_time(project):
             "hang http": silent,
             "flood stdio": silent,
             "no_newline stdio": ("timeout", "text without a newline"),
-            "startup_hang stdio": ("fail", "did not answer initialize within 1 s"),
-            "startup_hang http": ("fail", "did not listen"),
+            "startup_hang stdio": ("error", "did not answer initialize within 1 s"),
+            "startup_hang http": ("error", "did not listen"),
         },
     )
 

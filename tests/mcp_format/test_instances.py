@@ -64,14 +64,14 @@ def test_a_server_that_never_ran_or_hangs_has_not_refused_to_start(project):
     assert len(run.statuses) == 4
 
 
-def test_after_a_shared_server_breaks_no_later_test_passes(project):
+def test_a_shared_server_that_breaks_costs_one_case_and_is_started_again(project):
     first = {**ABOUT, "save": {"pid": "json.pid"}}
     for name in ("crash", "hang"):
         tests = {
             "first": first,
             "same": about(pid="${pid}"),
             "breaks": {"steps": [{"call": name, "timeout": "200s"}], "timeout": 300},
-            "later": say("x"),
+            "later": say("${pid}x", matches="^[0-9]+x$"),
         }
         write_tests(project, tests, name, reuse=True)
     write_tests(project, {"first": say("x"), "later": say("x")}, "dead", reuse=True, server={"command": ["false"]})
@@ -80,11 +80,13 @@ def test_after_a_shared_server_breaks_no_later_test_passes(project):
 
     assert run.statuses == {
         **{f"{name}/{test}": "pass" for name in ("crash", "hang") for test in ("first", "same")},
-        **{f"{name}/later": "blocked" for name in ("crash", "hang", "dead")},
+        **{f"{name}/later": "pass" for name in ("crash", "hang")},
         "crash/breaks": "fail",
         "hang/breaks": "timeout",
-        "dead/first": "fail",
+        "dead/first": "error",
+        "dead/later": "blocked",
     }
+    assert "started again after 'breaks'" in run.case("crash/later")["warnings"][0]
     assert "call hang: the server did not answer" in run.case("hang/breaks")["reason"]
     assert project.surviving_processes() == []
 
@@ -176,7 +178,7 @@ def test_a_targets_server_gets_a_port_for_each_test(project):
     assert project.assay("run", "--target", "web", "-j4").exit_code == 0
 
 
-def test_lone_calls_on_a_shared_server_run_once_each_and_keep_their_own_verdicts(project):
+def test_calls_on_a_shared_server_run_once_each_and_keep_their_own_verdicts(project):
     def touch(name):
         return {"call": "write", "args": {"path": name, "also": [1, {"a": 2.5}]}}
 
@@ -187,21 +189,4 @@ def test_lone_calls_on_a_shared_server_run_once_each_and_keep_their_own_verdicts
     assert project.assay("run", "t/c").statuses == {"t/a": "pass", "t/b": "fail", "t/c": "pass"}
     assert (project / "sent").read_text().count("tools/call") == 3
     write_tests(project, tests | {"f": touch("f")}, reuse=True)
-    assert list(project.assay("run").statuses.values()) == ["pass", "fail", "pass", "pass", "fail", "blocked"]
-    assert not (project / "f").exists()
-
-
-def test_a_call_gains_no_time_while_the_last_is_judged_and_none_follows_a_malformed_reply(project):
-    slow_to_judge = say("a" * 23 + "b", matches="^(a+)+$|b")
-    late = {"timeout": 200, "steps": [{"call": "say", "args": {"text": "late", "after_s": 0.3}}]}
-    write_tests(project, {"a": say("a"), "b": slow_to_judge, "c": late}, "slow", reuse=True)
-    tests = {"a": say("a"), "b": {"call": "give", "args": {"content": 5}}, "c": say("c")}
-    write_tests(
-        project, tests, "broken", reuse=True, server={"command": ["sh", "-c", 'tee sent | "$@"', "sh", *COMMAND]}
-    )
-
-    run = project.assay("run")
-
-    assert [run.status_of(f"slow/{name}") for name in "abc"] == ["pass", "pass", "timeout"]
-    assert [run.status_of(f"broken/{name}") for name in "abc"] == ["pass", "fail", "blocked"]
-    assert (project / "sent").read_text().count("tools/call") == 2
+    assert list(project.assay("run").statuses.values()) == ["pass", "fail", "pass", "pass", "fail", "pass"]

@@ -84,7 +84,7 @@ def test_the_sdk_server_with_json_bodies_and_with_a_wrong_token(project):
 
     run = project.assay("run", env={"CARD": TOKEN})
 
-    assert run.statuses == {"token/right": "pass", "token/wrong": "fail"}
+    assert run.statuses == {"token/right": "pass", "token/wrong": "error"}
     assert "401" in run.case("token/wrong")["reason"]
     assert TOKEN not in run.output + json.dumps(run.report)
 

@@ -201,7 +201,7 @@ def test_a_crash_ends_the_recording_and_is_passed_on(project):
     assert not (project / "a.mcp.yaml").exists()
 
 
-def test_an_existing_file_is_replaced_only_by_force(project):
+def test_force_replaces_only_a_recording_that_nobody_saved_meanwhile(project):
     started = start_recorder(project)
     project.write("a.mcp.yaml", "mine")
     send(started, "tools/list", {})
@@ -209,10 +209,30 @@ def test_an_existing_file_is_replaced_only_by_force(project):
 
     refused = project.assay("mcp", "record", "-o", "a.mcp.yaml", *NOTES)
     assert (refused.exit_code, "--force" in refused.stderr) == (2, True)
-    assert start_recorder(project, "--force").finish().exit_code == 1
+    forced = project.assay("mcp", "record", "--force", "-o", "a.mcp.yaml", *NOTES)
+    assert (forced.exit_code, "is not a recording" in forced.stderr) == (2, True)
     assert project.lines("a.mcp.yaml") == ["mine"]
+
+    earlier = (project / "a-2.mcp.yaml").read_text() + "# earlier\n"
+    project.write("a.mcp.yaml", earlier)
+    started = start_recorder(project, "--force")
+    send(started, "tools/list", {})
+    project.write("a.mcp.yaml", earlier + "# edited\n")
+    assert "in a-3.mcp.yaml" in started.finish().stderr
+    assert project.lines("a.mcp.yaml")[-1] == "# edited"
 
     started = start_recorder(project, "--force")
     send(started, "tools/list", {})
     assert started.finish().exit_code == 0
     assert project.lines("a.mcp.yaml") == project.lines("a-2.mcp.yaml")
+
+
+def test_a_secret_in_the_command_or_an_argument_becomes_a_variable(project):
+    async def log_in(client):
+        await text_of(client, "echo", password="Zx81Qp7Lm3Vb9")
+
+    record(project, log_in, "-o", "a.mcp.yaml", "--", "env", "API_KEY=Kq3v8Wm2Rt", *NOTES[1:])
+
+    text = (project / "a.mcp.yaml").read_text()
+    assert ("Zx81Qp7Lm3Vb9" in text, "Kq3v8Wm2Rt" in text) == (False, False)
+    assert project.assay("run", env={"MCP_PASSWORD": "Other9password", "MCP_API_KEY": "x"}).exit_code == 0

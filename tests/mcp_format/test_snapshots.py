@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from mcp_format.obliged import say, write_tests
+from mcp_format.obliged import COMMAND, say, write_tests
 
 SNAPSHOTS = "t.mcp.snap.json"
 
@@ -24,7 +24,7 @@ def test_snapshots_are_recorded_compared_and_keep_their_patterns(project, reuse)
         write_tests(project, tests, reuse=reuse)
 
     write(1)
-    assert set(project.assay("run").statuses.values()) == {"fail"}
+    assert set(project.assay("run").statuses.values()) == {"error"}
     assert project.assay("run", "--update").exit_code == 0
     assert recorded(project)["a"]["call give #2"]["structuredContent"] == {"at": "${tmp}/x"}
     project.write(SNAPSHOTS, (project / SNAPSHOTS).read_text().replace('"id1"', '"<string>"'))
@@ -65,3 +65,36 @@ def test_an_unreadable_file_is_left_as_it_is(project, text, words):
     assert run.status_of("t/a") == "error"
     assert words in run.case("t/a")["reason"]
     assert (project / SNAPSHOTS).read_text() == text
+
+
+@pytest.mark.parametrize("reuse", [False, True])
+def test_a_snapshot_that_cannot_be_written_is_no_pass(project, reuse):
+    write_tests(project, {"a": [giving(n=1), {"call": "write", "args": {"path": SNAPSHOTS}}]}, reuse=reuse)
+
+    assert project.assay("run", "--update").statuses == {"t/a": "error"}
+
+
+def test_an_entry_that_was_saved_meanwhile_stays(project):
+    saved = {"a": {"call give": {"mine": 1}}, "other": {"call give": {"mine": 2}}}
+    project.write("saved", json.dumps({"version": 1, "tests": saved}))
+    saving_on_exit = ["sh", "-c", f'"$@"; cp saved {SNAPSHOTS}', "sh", *COMMAND]
+    write_tests(project, {"a": giving(n=1)}, server={"command": saving_on_exit})
+
+    assert "saved while the case ran" in project.assay("run", "--update").case("t/a")["reason"]
+    assert recorded(project) == saved
+
+    (project / SNAPSHOTS).unlink()
+    write_tests(project, {"b": giving(n=1)}, server={"command": saving_on_exit})
+    assert project.assay("run", "--update").exit_code == 0
+    assert list(recorded(project)) == ["a", "b", "other"]
+    text = (project / SNAPSHOTS).read_text()
+    assert text == json.dumps(json.loads(text), indent=2) + "\n"
+
+
+def test_a_snapshot_that_checks_nothing_is_an_error(project):
+    step = giving(n=1) | {"expect": {"snapshot": True, "subset": True}}
+    for name, entry in (("empty", "{}"), ("twice", '{"content": [1], "content": []}')):
+        write_tests(project, {"a": step}, name)
+        project.write(f"{name}.mcp.snap.json", f'{{"version": 1, "tests": {{"a": {{"call give": {entry}}}}}}}')
+
+    assert project.assay("run").statuses == {"empty/a": "error", "twice/a": "error"}

@@ -66,7 +66,7 @@ def test_the_era_is_found_and_a_named_revision_is_held_to(project):
         ("oldest_only", "2025-06-18"): unspoken,
         ("handshake_only", "2026-07-28"): unspoken,
         ("dies_of_discover", "2026-07-28"): unspoken,
-        ("startup_exit", "2026-07-28"): ("fail", "start-up failed"),
+        ("startup_exit", "2026-07-28"): ("error", "start-up failed"),
     }
     tests, expected = [], {}
     for way in TRANSPORTS:
@@ -120,8 +120,10 @@ def test_credentials_are_sent_but_never_shown(project):
 
         run = project.assay("run", env={"RIGHT": "right-token", "WRONG": "wrong-token"})
 
-    refused = ("fail", "HTTP 401")
-    assert unmet(run, {"right": PASS, "wrong": refused, "password": refused, "two lines": ("fail", "line break")}) == {}
+    refused = ("error", "HTTP 401")
+    assert (
+        unmet(run, {"right": PASS, "wrong": refused, "password": refused, "two lines": ("error", "line break")}) == {}
+    )
     stored = b"".join(path.read_bytes() for path in (project / ".assay").rglob("*") if path.is_file())
     shown = run.output + json.dumps(run.report) + stored.decode("latin-1")
     assert "bad credentials: ***" in shown

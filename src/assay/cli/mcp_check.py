@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import json
+import os
 import sys
 import textwrap
 from collections.abc import Iterable, Iterator
@@ -13,7 +14,6 @@ import click
 from assay.cli.mcp_options import ServerCommand, launch_of, server_options
 from assay.cli.options import converted, together
 from assay.formats.mcp.inspection import Findings, Inspection, inspect
-from assay.formats.mcp.private_values import private_values
 from assay.model.durations import parse_duration
 from assay.model.secrets import Secrets
 from assay.process.capture import shorten
@@ -105,7 +105,9 @@ def check_command(
             return inspect(inspection, processes)
 
     findings = run_guarded(job)
-    secrets = Secrets(private_values(launch, variables))
+    secrets = Secrets(launch.secrets())
+    given = {"env": os.environ, "arguments": [arguments for _, arguments in calls], "secrets": list(variables.values())}
+    secrets.learn(given)
     print("\n".join(_lines(findings, inspection, secrets, Paint(sys.stdout))))
     return 1 if findings.errors else 0
 

@@ -1,5 +1,6 @@
 """`assay mcp record`."""
 
+import contextlib
 import itertools
 import os
 import sys
@@ -7,11 +8,14 @@ import sys
 import click
 
 from assay.cli.mcp_options import ServerCommand, launch_of, server_options
-from assay.files.atomic import write_atomically
+from assay.files.documents import read_document
+from assay.files.recording import record
+from assay.files.text import read_bytes
 from assay.formats.mcp.exchange import Exchange
 from assay.formats.mcp.proxy import relay
-from assay.formats.mcp.recording import Recording
+from assay.formats.mcp.recording import TEST_NAME, Recording
 from assay.model.problems import AssayError
+from assay.model.secrets import Secrets
 from assay.process.guarded import run_guarded
 from assay.process.supervisor import Supervisor
 from assay.report.text import one_line, plural
@@ -19,9 +23,13 @@ from assay.report.text import one_line, plural
 _SUFFIXES = (".mcp.yaml", ".mcp.json")
 
 
+class _Taken(Exception):
+    """A file that is not ours to replace has the name."""
+
+
 @click.command("record", cls=ServerCommand)
 @click.option("-o", "--output", metavar="FILE", required=True, help="The test file to write, such as notes.mcp.yaml.")
-@click.option("--force", is_flag=True, help="Replace FILE if it exists.")
+@click.option("--force", is_flag=True, help="Replace FILE if it is an earlier recording.")
 @server_options
 def record_command(
     output: str, force: bool, server: tuple[str, ...], headers: dict[str, str], variables: dict[str, str]
@@ -34,6 +42,7 @@ def record_command(
     launch = launch_of(server, headers, variables)
     folder = os.path.realpath(os.path.dirname(output))
     _require_writable(output, folder, force)
+    replaceable = _earlier_recording(output) if os.path.lexists(output) else None
     client_input = os.dup(0)
 
     def job(supervisor: Supervisor) -> int:
@@ -42,7 +51,7 @@ def record_command(
 
         def save() -> None:
             nonlocal saved
-            saved = _save(Recording(exchange, launch, variables, folder), output, force)
+            saved = _save(Recording(exchange, launch, variables, folder), output, replaceable)
 
         ended_well = relay(launch, supervisor, client_input, exchange, save)
         return 0 if saved and ended_well else 1
@@ -65,15 +74,23 @@ def _require_writable(output: str, folder: str, force: bool) -> None:
         )
 
 
-def _save(recording: Recording, output: str, force: bool) -> bool:
+def _earlier_recording(output: str) -> bytes:
+    """The content of the file that --force may replace."""
+    content = read_bytes(output, output)
+    if not content.strip():
+        return content
+    with contextlib.suppress(AssayError):
+        match read_document(output, output):
+            case {"tests": [{"name": name}]} if name == TEST_NAME:
+                return content
+    raise AssayError("is not a recording, so --force does not replace it", output, help="choose another name")
+
+
+def _save(recording: Recording, output: str, replaceable: bytes | None) -> bool:
     lines = [f"warning: {warning}" for warning in recording.warnings]
     if recording.steps:
-        # Some hosts start a server twice, and the other recording may have ended first.
-        path = output if force else _unused_name(output)
-        try:
-            write_atomically(path, recording.text(as_json=path.endswith(".json")).encode(errors="backslashreplace"))
-        except OSError as error:
-            raise AssayError(f"cannot be written: {error.strerror}", path) from None
+        text = recording.text(as_json=output.endswith(".json"))
+        path = _write(output, text.encode(errors="backslashreplace"), replaceable)
         needs = f"; set {', '.join(recording.variables_needed)} to run it" if recording.variables_needed else ""
         lines.append(f"recorded {plural(len(recording.steps), 'step')} in {path}{needs}")
     else:
@@ -82,7 +99,20 @@ def _save(recording: Recording, output: str, force: bool) -> bool:
     return bool(recording.steps)
 
 
-def _unused_name(output: str) -> str:
+def _write(output: str, content: bytes, replaceable: bytes | None) -> str:
+    """Gives the name used. Some hosts start a server twice, and someone may have saved the file meanwhile."""
+
+    def edit(present: bytes | None) -> bytes:
+        if present not in (None, replaceable if path == output else None):
+            raise _Taken
+        return content
+
     stem, dot, suffix = output.rpartition(".mcp.")
-    numbered = (f"{stem}-{number}{dot}{suffix}" for number in itertools.count(2))
-    return next(path for path in itertools.chain([output], numbered) if not os.path.lexists(path))
+    path = output
+    for number in itertools.count(2):
+        try:
+            record(path, edit, Secrets())
+            break
+        except _Taken:
+            path = f"{stem}-{number}{dot}{suffix}"
+    return path

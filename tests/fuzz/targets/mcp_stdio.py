@@ -40,7 +40,7 @@ def stdio_reply(data, step, checks):
         return True
 
     processes = SimpleNamespace(deadline=math.inf, wait=wait, write=lambda child, data, timeout_s: True)
-    connection = Connection(StdioWire(processes, child, frames), processes, child, Transcript(["secret"]), checks)
+    connection = Connection(StdioWire(processes, child, frames), processes, child, Transcript(), checks)
     try:
         reply = connection.request("tools/call", {}, Limit(processes, None), {}, "the call")
     except McpFault as fault:

@@ -44,6 +44,11 @@ class Script:
             raise error
         return complaint
 
+    def forget_requests(self) -> None:
+        """Those of a server that is gone."""
+        self.asked.clear()
+        self._complaint = self._error = None
+
     def left_over(self, optional: Collection[str] = ()) -> list[str]:
         """A complaint for each kind with answers that the server never asked for."""
         totals = {kind: len(self._written.get(kind, ())) for kind in _IN_TURN if kind not in optional}

@@ -1,6 +1,7 @@
 """One server as a test file describes it: its folder, port, variables, process and client."""
 
 import contextlib
+import json
 import os
 from collections.abc import Mapping
 from functools import cached_property
@@ -12,7 +13,7 @@ from assay.formats.mcp.variables import Variables
 from assay.formats.mcp.workbench import Workbench
 from assay.model.paths import absolute
 from assay.model.problems import AssayError
-from assay.model.secrets import Secrets, passwords_in
+from assay.model.requests import Request
 from assay.model.targets import Target
 from assay.process.processes import Processes
 from assay.protocols.mcp.client import Client
@@ -21,8 +22,6 @@ from assay.protocols.mcp.server import Launch, Server
 
 _PORT = "${port}"
 _CONFIG_NAME = "workbench-config.json"
-# Hiding a value such as `2` would garble every number in a report, and hide nothing worth having.
-_SHORTEST_SECRET = 3
 
 
 class Instance:
@@ -32,10 +31,15 @@ class Instance:
     workbench: Workbench
 
     def __init__(
-        self, settings: Mapping[str, Any], test_file: str, root: str, env: Mapping[str, str], processes: Processes
+        self,
+        settings: Mapping[str, Any],
+        test_file: str,
+        request: Request,
+        env: Mapping[str, str],
+        processes: Processes,
     ) -> None:
         self.settings = settings
-        self.folder = os.path.dirname(absolute(test_file, root))
+        self.folder = os.path.dirname(absolute(test_file, request.root))
         self.processes = processes
         self.server: Server | None = None
         self.connected = False
@@ -45,11 +49,11 @@ class Instance:
         self.label = test_file
         """Its name in the note on tools that no test called."""
         self.called: set[str] = set()
-        self.secrets = Secrets()
         own = {"tmp": lambda: self.tmp, "port": lambda: self.port, "config": self._config, "dir": lambda: self.folder}
-        self.variables = Variables(own, env)
+        self.variables = Variables(own, env, request.secrets)
         self.script = Script(settings.get("client", {}), self.variables, self.folder)
-        self._root = root
+        self._root = request.root
+        self._secrets = request.secrets
         self._env = env
         self._held = contextlib.ExitStack()
 
@@ -72,12 +76,16 @@ class Instance:
         return ({"tmp": self.tmp} if "tmp" in vars(self) else {}) | ({"dir": self.folder} if self.folder != "/" else {})
 
     def start(self, target: Target | None) -> None:
-        """A server that does not come up leaves a `refusal`, which a test may be expecting."""
-        for name, text in self.settings.get("files", {}).items():
-            self._write(name, self.variables.text(text))
-        if (config := self.settings.get("config_text")) is not None:
-            self._write(_CONFIG_NAME, config)
-        self.server = Server(self._launch(target), self.processes, Checks(**self.settings.get("checks", {})))
+        """A server that does not come up leaves a `refusal`, which a test may be expecting.
+
+        After `stop` it may be started again. It then keeps its folder, its port and the saved variables.
+        """
+        if self.server is None:
+            self._write_files()
+        self.script.forget_requests()
+        launch = self._launch(target)
+        self._secrets.add(launch.secrets())
+        self.server = Server(launch, self.processes, Checks(**self.settings.get("checks", {})))
         try:
             self.client = self.server.connect(self.settings.get("protocol"), self.script.answers())
         except McpFault as fault:
@@ -102,7 +110,15 @@ class Instance:
             raise AssayError("${config} is not set", help="give the test a config, config_file or config_text")
         return f"{self.tmp}/{_CONFIG_NAME}"
 
+    def _write_files(self) -> None:
+        for name, text in self.settings.get("files", {}).items():
+            self._write(name, self.variables.text(text))
+        if (config := self.settings.get("config_text")) is not None:
+            self._write(_CONFIG_NAME, config)
+
     def _write(self, name: str, text: str) -> None:
+        with contextlib.suppress(ValueError, RecursionError):
+            self._secrets.learn({"": json.loads(text)})
         path = os.path.join(self.tmp, name)
         try:
             os.makedirs(os.path.dirname(path), exist_ok=True)
@@ -113,7 +129,7 @@ class Instance:
 
     def _launch(self, target: Target | None) -> Launch:
         written, text = self.settings.get("server", {}), self.variables.text
-        headers = self._headers(written.get("headers", {}))
+        headers = {name: text(value) for name, value in written.get("headers", {}).items()}
         words, url = written.get("command", ()), written.get("url")
         env = dict(written.get("env", {}))
         if replacement := target.settings.get("server") if target else None:
@@ -146,15 +162,6 @@ class Instance:
             container=container,
             **limit,
         )
-
-    def _headers(self, written: Mapping[str, str]) -> dict[str, str]:
-        headers = {name: self.variables.text(value) for name, value in written.items()}
-        # In `Bearer TOKEN`, the token may be printed alone.
-        secrets = [part for value in headers.values() for part in (value, value.rpartition(" ")[2])]
-        secrets += [part for value in written.values() for part in self.variables.used_in(value).values()]
-        secrets += passwords_in(self.variables.text(self.settings.get("server", {}).get("url") or ""))
-        self.secrets = Secrets(secret for secret in secrets if len(secret) >= _SHORTEST_SECRET)
-        return headers
 
     def _of_target(self, word: str, index: int) -> str:
         """The environment's variables have been expanded already, and its paths are from the project root."""

@@ -70,7 +70,7 @@ class _Loader:
                 raise AssayError(message, self._source.path, line, help="rename one of them")
             first_lines[name] = line
             specs += self._cases(test, line)
-        inputs = (*self._reader.inputs, *sorted(self._server_files()))
+        inputs = (*self._reader.inputs, *sorted(set(self._server_files())))
         for spec in specs:
             spec.inputs = inputs
         return sorted(specs, key=lambda spec: spec.group.name if spec.group else "")
@@ -86,7 +86,8 @@ class _Loader:
 
     def _server_of(self, *layers: Map) -> Any:
         settings = freeze(server_settings(layers, self._reader))
-        self._commands.add((settings["server"].get("cwd", ""), settings["server"].get("command", ())))
+        server = settings["server"]
+        self._commands.add((server.get("cwd", ""), (*server.get("command", ()), *server.get("env", {}).values())))
         return settings
 
     @cached_property
@@ -103,14 +104,16 @@ class _Loader:
         return sharing
 
     def _server_files(self) -> Iterator[str]:
-        """The project's files that a command names: when the server's script changes, its tests have too."""
+        """The files that a command or its `env` names: when the server's script changes, its tests have too."""
         root = self._source.root
-        paths = {
-            os.path.normpath(os.path.join(self._folder, cwd, word.removeprefix("${dir}/")))
-            for cwd, command in self._commands
-            for word in command
-        }
-        return (relative(path, root) for path in paths if within(path, root) and os.path.isfile(path))
+        for cwd, words in self._commands:
+            folder = os.path.join(self._folder, cwd.replace("${dir}", self._folder))
+            # As in `--config=server.json`.
+            for word in {*words, *(word.partition("=")[2] for word in words)}:
+                path = os.path.normpath(os.path.join(folder, word.replace("${dir}", self._folder)))
+                is_the_systems = os.path.isabs(word) and not within(path, root)
+                if not is_the_systems and os.path.isfile(path):
+                    yield relative(path, root)
 
     def _cases(self, test: Map, line: int) -> Iterator[UnresolvedSpec]:
         if self._reuse:
@@ -155,13 +158,33 @@ class _Loader:
         if made["verb"] == "asked" and step["asked"] not in server.get("client", ()):
             remedy = f"add `client: {{{step['asked']}: ...}}`"
             raise step.error("asked", f"the server cannot ask for {step['asked']}: the client has no answer", remedy)
+        _refuse_vacuous(step)
         if expect := step.get("expect"):
             if "snapshot" in expect:
                 self._reader.inputs[relative(self._source.stem + SNAPSHOT_SUFFIX, self._source.root)] = None
-            if type(image := expect.get("image")) is Map and "file" in image and "${" not in image["file"]:
-                file = os.path.relpath(self._reader.find(image, "file", image["file"]), self._folder)
-                made["expect"] = freeze({**expect, "image": {**image, "file": file}})
+            if type(image := expect.get("image")) is Map and "file" in image:
+                name = image["file"].replace("${dir}", self._folder)
+                if "${" not in name:
+                    file = os.path.relpath(self._reader.find(image, "file", name), self._folder)
+                    made["expect"] = freeze({**expect, "image": {**image, "file": file}})
         return FrozenDict(made)
+
+
+def _refuse_vacuous(step: Map) -> None:
+    """Every object holds the empty one, so where only a part is compared, that checks nothing."""
+    holder = step.get("expected_schema") or step.get("expect")
+    if not holder:
+        return
+    if "tool" in step or "expected_schema" in step:
+        keys = ["inputSchema", "outputSchema", "annotations"]
+    elif holder.get("subset"):
+        keys = ["json", "structured", "result"]
+    else:
+        return
+    for key in keys:
+        if holder.get(key) == {}:
+            message = f"`{key}` checks nothing: only the keys that it gives are compared, and it gives none"
+            raise holder.error(key, message, "give the keys that matter")
 
 
 def _check_shared(test: Map) -> None:

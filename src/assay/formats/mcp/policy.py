@@ -6,15 +6,14 @@ from typing import Any
 
 from assay.execute.case import TestCase
 from assay.execute.policy import ExecutionPolicy
-from assay.files.json_text import dump_json
 from assay.formats.mcp.expectations import Assertions
-from assay.formats.mcp.explaining import explain_failure, hide_secrets
+from assay.formats.mcp.explaining import explain_failure
 from assay.formats.mcp.instance import Instance
 from assay.formats.mcp.outcomes import Unmet
 from assay.formats.mcp.shared_server import SharedServer
-from assay.formats.mcp.snapshots import SnapshotFile, Snapshots
+from assay.formats.mcp.snapshots import Snapshots, snapshot_file
 from assay.formats.mcp.source import SHARED_SERVER
-from assay.formats.mcp.startup import check_introduction, check_refusal
+from assay.formats.mcp.startup import check_introduction, check_refusal, is_expected_refusal
 from assay.formats.mcp.steps import Step, Steps, title_of
 from assay.formats.mcp.workbench import toolboxes_in
 from assay.model.problems import AssayError, BrokenTest
@@ -28,6 +27,8 @@ _PASS = Verdict(Status.PASS)
 _STATUS_OF_FAULT = {"timeout": Status.TIMEOUT, "isolation": Status.BLOCKED}
 # After any other fault, what a shared server holds or will say next is unknown.
 _HARMLESS_FAULTS = ("output_schema", "pagination")
+# A server that did not start, or cannot be reached, has given no answer that could be called wrong.
+_NEVER_STARTED = ("startup", "http")
 _STDERR_WAIT_S = 1.0
 
 
@@ -53,10 +54,14 @@ class McpPolicy(ExecutionPolicy):
             verdict = Verdict(Status.SKIP, str(reason))
         elif shared and shared.obstacle:
             verdict = shared.obstacle
-        elif shared and shared.instance:
+        elif shared and shared.instance and shared.instance.connected:
             verdict = self._use(shared.instance)
         else:
             verdict = self._start(case)
+        if shared and shared.lost_in and self._has_instance:
+            case.warn(
+                f"the shared server was started again after {shared.lost_in!r}, so what it held in memory is gone"
+            )
         if verdict is not _PASS:
             case.set_status(verdict.status, verdict.reason)
 
@@ -79,11 +84,8 @@ class McpPolicy(ExecutionPolicy):
             return verdict
         snapshots = self._snapshots
         if snapshots and snapshots.changed and case.status is None:
-            self._record(snapshots)
-            shown = snapshots.file.shown
-            return Verdict(
-                Status.PASS, f"updates {shown}, if its server ends well" if self._shared else f"updated {shown}"
-            )
+            snapshots.record(case.request.secrets)
+            return Verdict(Status.PASS, f"updated {snapshots.file.shown}")
         return _PASS
 
     def teardown(self, case: TestCase) -> None:
@@ -93,16 +95,13 @@ class McpPolicy(ExecutionPolicy):
         try:
             if case.status is Status.TIMEOUT and not case.reason.startswith(case.spec.path):
                 case.reason = self._placed(f"{case.reason}: {self._fault.message}" if self._fault else case.reason)
-            if self._shared:
-                self._hand_on(self._shared)
-            elif faults := self._stop():
+            goes_on = self._shared and self._hand_on(self._shared)
+            if not goes_on and (faults := self._stop()):
                 case.reason += "".join(f"\nalso: {fault}" for fault in faults)
             self._report(case)
         finally:
             if not self._shared:
                 instance.close()
-            if instance.secrets:
-                hide_secrets(case, instance.secrets)
 
     def _use(self, instance: Instance) -> Verdict:
         self._instance, self._has_instance = instance, True
@@ -118,9 +117,9 @@ class McpPolicy(ExecutionPolicy):
             if obstacle := container_obstacle():
                 return Verdict(Status.BLOCKED, f"not run, since it asks for a container: {obstacle}")
         if shared:
-            self._use(shared.create(case.spec.path))
+            self._use(shared.instance_for(case.spec.path))
         else:
-            self._use(Instance(settings, case.spec.path, case.request.root, case.env, case.processes))
+            self._use(Instance(settings, case.spec.path, case.request, case.env, case.processes))
         verdict = self._attempt(lambda: self._instance.start(case.target))
         refusal = self._instance.refusal
         if refusal and refusal.kind == "revision" and settings.get("protocol_optional"):
@@ -129,6 +128,8 @@ class McpPolicy(ExecutionPolicy):
             if server and settings["protocol"] in STATELESS_REVISIONS and not server.accepts_a_handshake():
                 return Verdict(Status.FAIL, self._placed(f"{refusal.message}, nor any earlier revision"))
             return Verdict(Status.SKIP, refusal.message)
+        if refusal and refusal.kind in _NEVER_STARTED and not is_expected_refusal(self._settings, self._instance):
+            return Verdict(Status.ERROR, self._placed(refusal.message))
         return verdict
 
     def _attempt(self, work: Callable[[], None]) -> Verdict:
@@ -143,7 +144,7 @@ class McpPolicy(ExecutionPolicy):
         except BrokenTest:
             raise
         except AssayError as error:
-            return Verdict(Status.ERROR, self._placed(str(error)))
+            raise BrokenTest(self._placed(str(error))) from None
         return _PASS
 
     def _placed(self, message: str) -> str:
@@ -218,20 +219,11 @@ class McpPolicy(ExecutionPolicy):
             spec, request = self._case.spec, self._case.request
             ending = f"@{spec.parameters.get('protocol')}"
             test = self._settings["test"] + (ending if spec.name.endswith(ending) else "")
-            self._snapshots = Snapshots(SnapshotFile(spec.path, request.root), test, updating=request.update)
+            self._snapshots = Snapshots(snapshot_file(spec.path, request.root), test, updating=request.update)
         return self._snapshots
 
-    def _record(self, snapshots: Snapshots) -> None:
-        text = dump_json(snapshots.taken)
-        if self._case.request.secrets.found_in(text) or self._instance.secrets.found_in(text):
-            raise AssayError(self._placed("a result holds a secret, so it was not recorded"))
-        if self._shared:
-            self._shared.snapshots[snapshots.test] = snapshots.taken
-        else:
-            snapshots.file.record({snapshots.test: snapshots.taken})
-
     def _stop(self) -> list[str]:
-        """What is wrong with how the test's own server ended, apart from what the test has failed for already."""
+        """What is wrong with how the server ended, apart from what the test has failed for already."""
         if self._stopped:
             return []
         self._stopped = True
@@ -244,21 +236,29 @@ class McpPolicy(ExecutionPolicy):
             self._case.set_status(Status.FAIL, self._placed(self._case.reason))
         return [fault.message for fault in faults]
 
-    def _hand_on(self, shared: SharedServer) -> None:
-        case, instance, fault = self._case, self._instance, self._fault
-        if fault:
-            shared.reported.add((fault.kind, fault.message))
-        is_broken = case.status in (Status.TIMEOUT, Status.CANCELLED) or (fault and fault.kind not in _HARMLESS_FAULTS)
+    def _hand_on(self, shared: SharedServer) -> bool:
+        """Whether the server is left running. If it has broken, the next test starts it again."""
+        case, instance, test = self._case, self._instance, self._settings["test"]
+        if case.status is Status.CANCELLED:
+            shared.obstacle = Verdict(Status.BLOCKED, f"not run: the shared server was interrupted in {test!r}")
+            return True
         if case.status is Status.SKIP:
             shared.obstacle = Verdict(Status.SKIP, case.reason)
-        elif is_broken or not instance.connected:
-            what = "failed in" if instance.connected else "did not start for"
-            shared.obstacle = Verdict(Status.BLOCKED, f"not run: the shared server {what} {self._settings['test']!r}")
-        else:
-            # What one test has set off must not satisfy the next. Roots are asked for once, at the start.
-            instance.client.notifications.clear()
-            if asked := instance.script.asked:
-                asked[:] = [request for request in asked if request["method"] == "roots/list"][-1:]
+            return False
+        if not instance.connected:
+            shared.obstacle = Verdict(Status.BLOCKED, f"not run: the shared server did not start for {test!r}")
+            return False
+        is_broken = self._fault and self._fault.kind not in _HARMLESS_FAULTS
+        has_exited = instance.server and instance.server.exit_code is not None
+        # The exit of a server whose test is good is left for the next test, or the teardown, to fail for.
+        if is_broken or case.status is Status.TIMEOUT or (has_exited and case.status is not Status.PASS):
+            shared.lost_in = test
+            return False
+        # What one test has set off must not satisfy the next. Roots are asked for once, at the start.
+        instance.client.notifications.clear()
+        if asked := instance.script.asked:
+            asked[:] = [request for request in asked if request["method"] == "roots/list"][-1:]
+        return True
 
     def _report(self, case: TestCase) -> None:
         instance, server = self._instance, self._instance.server

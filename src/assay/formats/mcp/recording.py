@@ -10,10 +10,12 @@ from typing import Any
 
 import yaml
 
+from assay.files.variables import mapped
 from assay.formats.mcp.exchange import Call, Exchange, Message
 from assay.formats.mcp.generalising import Generaliser
 from assay.formats.mcp.outcomes import Outcome, Unmet, objects_in
-from assay.formats.mcp.private_values import URL_VARIABLE, header_parts, private_values, url_is_private
+from assay.formats.mcp.secret_variables import URL_VARIABLE, header_parts, secret_variables, url_is_private
+from assay.model.secrets import Secrets
 from assay.protocols.mcp.client import without_era_fields
 from assay.protocols.mcp.methods import LIST_KEYS, LIST_SUBJECTS
 from assay.protocols.mcp.revisions import REVISIONS
@@ -22,6 +24,7 @@ from assay.protocols.mcp.server import Launch
 # By method: the step's verb, and the parameter that is its subject.
 _VERBS = {"tools/call": ("call", "name"), "prompts/get": ("prompt", "name"), "resources/read": ("read", "uri")}
 _DEFAULT_LIMIT_S, _LONGEST_LIMIT_S = 30, 300
+TEST_NAME = "recorded session"
 
 
 class Recording:
@@ -29,7 +32,8 @@ class Recording:
 
     def __init__(self, exchange: Exchange, launch: Launch, given_variables: Iterable[str], folder: str) -> None:
         self.warnings = list(exchange.warnings)
-        self._words = Generaliser(private_values(launch, given_variables))
+        variables = secret_variables(exchange, launch, given_variables)
+        self._words = Generaliser(variables)
         self._words.variables_needed.update(given_variables)
         calls = self._answered(exchange.calls)
         self._words.note_request(exchange.answers)
@@ -37,7 +41,7 @@ class Recording:
             self._words.note_request(call.params)
             self._words.note_reply(number, _views(outcome))
         self.steps = [self._step(number, *pair) for number, pair in enumerate(calls, 1)]
-        test: Message = {"name": "recorded session"}
+        test: Message = {"name": TEST_NAME}
         if (limit_s := math.ceil(3 * sum(call.seconds for call, _ in calls))) > _DEFAULT_LIMIT_S:
             test["timeout"] = f"{min(limit_s, _LONGEST_LIMIT_S)}s"
         if client := self._client(exchange):
@@ -46,6 +50,7 @@ class Recording:
         if exchange.revision in REVISIONS:
             self.document["protocol"] = exchange.revision
         self.document["tests"] = [test | {"steps": self.steps}]
+        self._mask(Secrets(variables))
         if count := len(self._words.unsaveable):
             self.warnings.append(
                 f"{count} of the ids sent came from inside a text, where `save` cannot reach; edit them"
@@ -60,6 +65,13 @@ class Recording:
         return yaml.dump(
             document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=None, width=110
         )
+
+    def _mask(self, secrets: Secrets) -> None:
+        """A variable cannot stand for a secret that the server spelled in another way, such as percent-encoded."""
+        masked = mapped(self.document, secrets.hide_whole, secrets.hide_whole)
+        if masked != mapped(self.document, str, str):
+            self.document = masked
+            self.warnings.append("a secret in an encoded form was written as ***; edit that step")
 
     def _answered(self, calls: Sequence[Call]) -> list[tuple[Call, Outcome]]:
         """A listing's pages become one step. One that the client did not read to its end is left out."""

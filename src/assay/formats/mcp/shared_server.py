@@ -6,7 +6,6 @@ from typing import Any, Self
 from assay.execute.fixtures import Fixture, FixtureContext
 from assay.formats.mcp.explaining import TRANSCRIPT
 from assay.formats.mcp.instance import Instance
-from assay.formats.mcp.snapshots import Entry, SnapshotFile
 from assay.model.problems import AssayError, Problem
 from assay.model.results import Verdict
 from assay.protocols.mcp.faults import McpFault
@@ -21,21 +20,20 @@ class SharedServer(Fixture):
         self.settings = settings
         self.instance: Instance | None = None
         self.obstacle: Verdict | None = None
-        """What every further test gets, once the server can no longer be trusted."""
-        self.reported: set[tuple[str, str]] = set()
-        """The kind and message of each fault that a test has already failed for."""
+        """What every further test gets, once the server has failed to start."""
+        self.lost_in: str | None = None
+        """The last test in which the server broke, and after which it was started again."""
         self.has_listed_tools = False
-        self.snapshots: dict[str, Entry] = {}
-        """Written together at the end, since each writing is of the whole file."""
         self._context = context
         self._test_file = ""
 
     def setup(self) -> Self:
         return self
 
-    def create(self, test_file: str) -> Instance:
-        context, self._test_file = self._context, test_file
-        self.instance = Instance(self.settings, test_file, context.request.root, context.env, context.processes)
+    def instance_for(self, test_file: str) -> Instance:
+        if self.instance is None:
+            context, self._test_file = self._context, test_file
+            self.instance = Instance(self.settings, test_file, context.request, context.env, context.processes)
         return self.instance
 
     def teardown(self) -> None:
@@ -45,23 +43,18 @@ class SharedServer(Fixture):
         was_sound = instance.connected and not self.obstacle
         try:
             faults = [*(_last_look(instance) if was_sound else ()), *instance.stop()]
-            faults = [fault for fault in faults if (fault.kind, fault.message) not in self.reported]
         finally:
             instance.close()
         complaints = [fault.message for fault in faults if was_sound or fault.kind != "crash"]
         if was_sound and (complaint := instance.script.take_in(instance.client.server_requests)):
             complaints.append(complaint)
         if complaints and (server := instance.server):
-            hide = instance.secrets.hide
-            context.stderr = hide(server.stderr())
-            context.details["excerpt"] = {"title": TRANSCRIPT, "text": hide(server.transcript.text())}
-            complaints += ["so no snapshot was recorded"] if self.snapshots else []
-            raise AssayError(hide("\n".join(complaints)), self._test_file)
+            context.stderr = server.stderr()
+            context.details["excerpt"] = {"title": TRANSCRIPT, "text": server.transcript.text()}
+            raise AssayError("\n".join(complaints), self._test_file)
         # Not a failure: the tests that would have used them may not have been selected.
         for complaint in instance.script.left_over() if was_sound else ():
             context.warn(Problem(complaint, self._test_file))
-        if self.snapshots:
-            SnapshotFile(self._test_file, context.request.root).record(self.snapshots)
 
 
 def _last_look(instance: Instance) -> list[McpFault]:

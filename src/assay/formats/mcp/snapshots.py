@@ -7,16 +7,15 @@ from functools import lru_cache
 from typing import Any
 
 from assay.compare.rules import Rules
-from assay.files.atomic import write_atomically
-from assay.files.documents import read_document
 from assay.files.json_text import dump_json, parse_json
-from assay.files.locks import locked
 from assay.files.names import refuse_misnamed
+from assay.files.recording import SavedMeanwhile, record
+from assay.files.text import decode, read_bytes
 from assay.files.variables import mapped
 from assay.formats.mcp.expectations import require_same
-from assay.formats.mcp.outcomes import Unmet
 from assay.model.paths import absolute
-from assay.model.problems import AssayError, BrokenTest
+from assay.model.problems import AssayError
+from assay.model.secrets import Secrets
 
 VERSION = 1
 # A test's snapshots, by step.
@@ -24,46 +23,72 @@ Entry = dict[str, Any]
 
 
 class SnapshotFile:
+    """Each test records on its own, so what is known of the file is kept for as long as its bytes stay the same."""
+
     def __init__(self, test_file: str, root: str) -> None:
         self.shown = os.path.splitext(test_file)[0] + ".snap.json"
         self._path = absolute(self.shown, root)
+        self._stamp: object = None
+        self._data: bytes | None = None
+        self._entries: dict[str, Entry] = {}
+        self._texts: dict[str, str] = {}
 
     def entry(self, test: str) -> Entry:
         try:
             status = os.stat(self._path)
         except FileNotFoundError:
             return {}
-        return _cached(self._path, self.shown, (status.st_ino, status.st_mtime_ns, status.st_size)).get(test, {})
+        stamp = status.st_ino, status.st_mtime_ns, status.st_size
+        if stamp != self._stamp:
+            self._load(read_bytes(self._path, self.shown))
+            self._stamp = stamp
+        return self._entries.get(test, {})
 
     def refuse_misnamed(self) -> None:
         if not os.path.lexists(self._path):
             refuse_misnamed(self._path, self.shown)
 
-    def record(self, entries: Mapping[str, Entry]) -> None:
-        try:
-            with locked(os.path.dirname(self._path)):
-                tests = (_read(self._path, self.shown) if os.path.exists(self._path) else {}) | dict(entries)
-                # Sorted, since parallel tests finish in any order.
-                document = {"version": VERSION, "tests": dict(sorted(tests.items()))}
-                write_atomically(self._path, (dump_json(document, indent="  ") + "\n").encode())
-        except OSError as error:
-            raise AssayError(f"cannot be written: {error.strerror}", self.shown) from None
+    def record(self, test: str, seen: Entry, taken: Entry, secrets: Secrets) -> None:
+        """Replace one test's entry, which was `seen` when the test read it."""
+
+        def edit(present: bytes | None) -> bytes:
+            self._load(present)
+            if dump_json(self._entries.get(test, {})) not in (dump_json(seen), dump_json(taken)):
+                raise SavedMeanwhile
+            if not self._texts:
+                self._texts = {name: _entry_text(name, entry) for name, entry in self._entries.items()}
+            self._entries[test] = taken
+            self._texts[test] = _entry_text(test, taken)
+            # Sorted, since parallel tests finish in any order.
+            tests = ",\n".join(self._texts[name] for name in sorted(self._texts))
+            self._data = f'{{\n  "version": {VERSION},\n  "tests": {{\n{tests}\n  }}\n}}\n'.encode()
+            return self._data
+
+        # Whether or not the writing succeeds, the next reader must look at the file itself.
+        self._stamp = None
+        record(self._path, edit, secrets)
+
+    def _load(self, data: bytes | None) -> None:
+        if data != self._data:
+            self._entries = {} if data is None else _parse(data, self.shown)
+            self._data, self._texts = data, {}
 
 
-@lru_cache(maxsize=8)
-def _cached(path: str, shown: str, stamp: object) -> dict[str, Entry]:
-    try:
-        return _read(path, shown)
-    except AssayError as error:
-        raise BrokenTest(*error.args) from None
+snapshot_file = lru_cache(maxsize=8)(SnapshotFile)
 
 
-def _read(path: str, shown: str) -> dict[str, Entry]:
-    match read_document(path, shown):
-        case {"version": int(version)} if version > VERSION:
+def _entry_text(test: str, entry: Entry) -> str:
+    text = f"    {dump_json(test)}: {dump_json(entry, indent='  ')}"
+    return text.replace("\n", "\n    ")
+
+
+def _parse(data: bytes, shown: str) -> dict[str, Entry]:
+    match parse_json(decode(data, shown), shown, unique_keys=True):
+        case [{"version": int(version)}] if version > VERSION:
             raise AssayError(f"has version {version}, and this assay reads {VERSION}", shown, help="upgrade assay")
-        case {"version": 1, "tests": dict(tests), **rest} if not rest and all(type(e) is dict for e in tests.values()):
-            return tests
+        case [{"version": 1, "tests": dict(tests), **rest}] if not rest:
+            if all(type(entry) is dict for entry in tests.values()):
+                return tests
     raise AssayError("is not a file of snapshots", shown, help="mend it, or delete it and run with --update")
 
 
@@ -82,6 +107,9 @@ class Snapshots:
     def changed(self) -> bool:
         return self._updating and dump_json(self.taken) != dump_json(self._recorded)
 
+    def record(self, secrets: Secrets) -> None:
+        self.file.record(self.test, self._recorded, self.taken, secrets)
+
     def check(self, step: str, actual: Any, rules: Rules, folders: Mapping[str, str]) -> None:
         """`folders` are written as their variables, since they differ from one run or machine to the next."""
 
@@ -93,6 +121,9 @@ class Snapshots:
         actual = mapped(actual, portable, portable)
         self._seen[step] += 1
         key = step if self._seen[step] == 1 else f"{step} #{self._seen[step]}"
+        if rules.subset and self._recorded.get(key) == {}:
+            message = f"its snapshot in {self.file.shown} checks nothing: under `subset`, {{}} matches every result"
+            raise AssayError(message, help="delete it and run with --update")
         if self._updating:
             from assay.compare.update import updated_json
 
@@ -102,4 +133,4 @@ class Snapshots:
             require_same("snapshot", self._recorded[key], actual, rules)
         else:
             self.file.refuse_misnamed()
-            raise Unmet(f"{self.file.shown} has no snapshot of it yet: --update records one")
+            raise AssayError(f"{self.file.shown} has no snapshot of it yet: --update records one")

@@ -30,12 +30,17 @@ def check_introduction(expect: Mapping[str, Any], instance: Instance, assertions
         assertions.same("capabilities", expect["capabilities"], client.capabilities, SUBSET)
 
 
+def is_expected_refusal(settings: Mapping[str, Any], instance: Instance) -> bool:
+    """Only a server that exited by itself has refused to start: a hang or a typo has not."""
+    is_expected = "startup_error" in settings.get("expect", {}) or settings.get("expected_behavior") == "error"
+    return is_expected and instance.exited_at_start
+
+
 def check_refusal(settings: Mapping[str, Any], instance: Instance, assertions: Assertions) -> None:
-    """Of a server that did not come up. Only one that exited by itself has refused: a hang or a typo has not."""
+    """Of a server that did not come up."""
     fault, server, expect = instance.refusal, instance.server, settings.get("expect", {})
     assert fault
-    is_expected = "startup_error" in expect or settings.get("expected_behavior") == "error"
-    if not (server and is_expected and instance.exited_at_start):
+    if not (server and is_expected_refusal(settings, instance)):
         raise fault
     if "startup_error" in expect:
         assertions.contains("stderr", expect["startup_error"], server.stderr())

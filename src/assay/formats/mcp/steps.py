@@ -1,5 +1,6 @@
 """Carrying out a test's steps against a connected server."""
 
+import contextlib
 import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -55,13 +56,25 @@ class Steps:
             self.open_error = self.open_error or outcome.message
             if not (expect or "save" in step):
                 return
+        try:
+            self._check(step, expect, outcome)
+        except Exception:
+            # The failure shows the reply, and what was to be saved from it may be a secret.
+            with contextlib.suppress(Unmet):
+                self._save(step, outcome)
+            raise
+        self._save(step, outcome)
+
+    def _check(self, step: Step, expect: Mapping[str, Any], outcome: Outcome) -> None:
         self._assertions.check(expect, outcome)
         if expect.get("snapshot"):
             self._assertions.count += 1
             actual = without_era_fields(outcome.result) if outcome.error is None else {"error": outcome.error}
             self._snapshots().check(title_of(step), actual, rules_of(expect), self._instance.folders())
+
+    def _save(self, step: Step, outcome: Outcome) -> None:
         for name, path in step.get("save", EMPTY).items():
-            self._variables.saved[name] = outcome.at(path)
+            self._variables.save(name, path, outcome.at(path))
 
     def _subject(self, step: Step) -> Any:
         # A name is text, whatever type a saved value has.

@@ -8,6 +8,7 @@ from assay.compare.patterns import Check, Patterns
 from assay.files.json_text import dump_json
 from assay.files.variables import UnsetVariable, expand, mapped
 from assay.model.problems import AssayError
+from assay.model.secrets import Secrets
 
 _WHOLE = re.compile(r"\$\{([A-Za-z_]\w*)(?::-[^}]*)?\}", re.ASCII)
 _NAME = re.compile(r"(?<!\$)\$\{([A-Za-z_]\w*)", re.ASCII)
@@ -34,16 +35,22 @@ def _as_literal(text: str) -> str:
 class Variables:
     """Each of `own` is asked for only when it is used, so that a test pays for no folder or port that it lacks."""
 
-    def __init__(self, own: Mapping[str, Callable[[], str]], env: Mapping[str, str]) -> None:
-        self.saved: dict[str, Any] = {}
+    def __init__(self, own: Mapping[str, Callable[[], str]], env: Mapping[str, str], secrets: Secrets) -> None:
+        self._saved: dict[str, Any] = {}
         self._own = own
         self._env = env
+        self._secrets = secrets
+
+    def save(self, name: str, path: str, value: Any) -> None:
+        """Either the variable's name or the last key of the path that it was taken from may mark it as a secret."""
+        self._saved[name] = value
+        self._secrets.learn({name: value, path.rpartition(".")[2]: value})
 
     def text(self, written: str, quote: Callable[[str], str] = str) -> str:
         if "${" not in written:
             return written
         try:
-            return expand(written, {name: quote(value) for name, value in self.used_in(written).items()})
+            return expand(written, {name: quote(value) for name, value in self._used_in(written).items()})
         except UnsetVariable as unset:
             name = unset.args[0]
             remedy = f"save it in an earlier step, set it, give a default (${{{name}:-VALUE}}), or escape it as $${{"
@@ -54,7 +61,9 @@ class Variables:
 
     def value(self, written: Any) -> Any:
         """To send. A string that is wholly one saved variable takes that variable's type."""
-        return mapped(written, self._typed, self.text)
+        value = mapped(written, self._typed, self.text)
+        self._secrets.learn({"": value})
+        return value
 
     def expected(self, written: Any) -> Any:
         """For the matcher: only what the file itself says can be a pattern."""
@@ -66,19 +75,19 @@ class Variables:
             return dump_json(written)
         return _as_literal(self.text(written)) if "${" in written else written
 
-    def used_in(self, written: str) -> dict[str, str]:
+    def _used_in(self, written: str) -> dict[str, str]:
         found = {name: self._text_of(name) for name in _NAME.findall(written)}
         return {name: value for name, value in found.items() if value is not None}
 
     def _typed(self, written: str) -> Any:
-        if self.saved and (whole := _WHOLE.fullmatch(written)) and whole[1] in self.saved:
-            return self.saved[whole[1]]
+        if self._saved and (whole := _WHOLE.fullmatch(written)) and whole[1] in self._saved:
+            return self._saved[whole[1]]
         return self.text(written)
 
     def _text_of(self, name: str) -> str | None:
         if name in self._own:
             return self._own[name]()
-        if name in self.saved:
-            value = self.saved[name]
+        if name in self._saved:
+            value = self._saved[name]
             return value if isinstance(value, str) else dump_json(value)
         return self._env.get(name)

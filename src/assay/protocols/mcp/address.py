@@ -9,6 +9,7 @@ from assay.protocols.mcp.faults import McpFault
 
 _HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _HEADER_VALUE = re.compile(r"[\t\x20-\x7e]*")
+_PUBLIC_HEADERS = ("Accept", "Content-Type", "Host", "Mcp-Protocol-Version", "Origin", "User-Agent")
 _URL_PUNCTUATION = "/?%&=+:@!$'()*,;~"
 
 
@@ -27,14 +28,17 @@ class Address:
             raise McpFault("http", "the server's url is not of the form http[s]://HOST[:PORT]/PATH") from None
         self.shown = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
         self.headers = {name.title(): _checked(name, value) for name, value in headers.items()}
-        self.secrets = [parts.query, *(value for _, value in parse_qsl(parts.query))]
+        self.credentials = [value for _, value in parse_qsl(parts.query)]
+        """Whatever is sent that may be one."""
         if parts.username is not None:
             user, password = unquote(parts.username), unquote(parts.password or "")
             token = base64.b64encode(f"{user}:{password}".encode(errors="replace")).decode()
             self.headers.setdefault("Authorization", f"Basic {token}")
-            self.secrets += [password or user, parts.password or ""]
-        for value in self.headers.values():
-            self.secrets += [value, value.partition(" ")[2]]
+            self.credentials.append(password or user)
+        for name, value in self.headers.items():
+            if name not in _PUBLIC_HEADERS:
+                # In `Scheme TOKEN`, the token may be printed alone.
+                self.credentials += [value, value.rpartition(" ")[2]]
 
 
 def _checked(name: str, value: str) -> str:

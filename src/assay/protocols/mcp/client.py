@@ -135,7 +135,7 @@ class Client:
             raise McpFault("output_schema", f"tool {name!r} has an outputSchema but returned no structuredContent")
         if difference := mismatch(schema, result["structuredContent"]):
             message = f"the structuredContent of tool {name!r} does not fit its outputSchema: {difference}"
-            raise McpFault("output_schema", connection.transcript.redact(message))
+            raise McpFault("output_schema", message)
         return reply
 
     def _list(self, method: str, limit: Limit, *, may_be_absent: bool = False) -> list[Json]:

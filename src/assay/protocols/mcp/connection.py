@@ -139,7 +139,7 @@ class Connection:
 
     def reject(self, problem: str) -> None:
         if self.checks.replies:
-            raise McpFault("reply", self.transcript.redact(problem))
+            raise McpFault("reply", problem)
 
     def _send(self, members: Json, params: Json | None, limit: Limit, headers: Mapping[str, str]) -> None:
         if self.is_closed:

@@ -11,6 +11,7 @@ import socket
 import sys
 from collections.abc import Sequence
 
+from assay.files.trees import remove_tree
 from assay.model.frozen import record
 from assay.process.programs import install_command
 
@@ -91,7 +92,7 @@ class Door:
     def close(self) -> None:
         with contextlib.suppress(OSError):
             self._knock(0).close()
-        shutil.rmtree(self.folder, ignore_errors=True)
+        remove_tree(self.folder)
 
     def _knock(self, family: int) -> socket.socket:
         guest = socket.socket(socket.AF_UNIX)

@@ -8,9 +8,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from assay.model.problems import AssayError
-from assay.process.launch import describe_exit
+from assay.model.secrets import named_arguments, secrets_in
 from assay.process.polling import poll
 from assay.process.processes import Processes
+from assay.process.servers import NotReady, PortTaken, start_server
 from assay.process.supervisor import Child
 from assay.protocols.mcp.address import Address
 from assay.protocols.mcp.client import Answers, Client
@@ -45,6 +46,14 @@ class Launch:
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     startup_timeout_s: float = 10.0
     container: Container | None = None
+
+    def secrets(self) -> dict[str, str]:
+        """Those that the server is given, each with its name."""
+        named: dict[str, object] = {"env": self.env, "command": named_arguments(self.command), "url": self.url}
+        with contextlib.suppress(McpFault):
+            # A header or a query may carry a credential under any name.
+            named["credentials"] = Address(self.url, self.headers).credentials if self.url else None
+        return secrets_in(named)
 
 
 class State(enum.StrEnum):
@@ -85,13 +94,12 @@ class Server:
         try:
             if self.launch.url is not None:
                 self._address = Address(self.launch.url, self.launch.headers)
-                self.transcript = Transcript(self._address.secrets)
             client = self._negotiate(revision, answers or Answers())
         except McpFault as fault:
             self._state = State.FAILED
             kind = "startup" if fault.kind in ("crash", "timeout") else fault.kind
             prefix = "start-up failed: " if kind == "startup" else ""
-            raise McpFault(kind, prefix + self.transcript.redact(fault.message)) from None
+            raise McpFault(kind, prefix + fault.message) from None
         self._state = State.RUNNING
         return client
 
@@ -104,14 +112,14 @@ class Server:
         return False
 
     def stderr(self) -> str:
-        return self.transcript.redact(self._child.stderr.text()) if self._child else ""
+        return self._child.stderr.text() if self._child else ""
 
     def take_stderr(self) -> str:
-        return self.transcript.redact(self._child.stderr.take()) if self._child else ""
+        return self._child.stderr.take() if self._child else ""
 
     def stdout(self) -> str:
         """What an HTTP server has printed. That of a stdio server is in the transcript."""
-        return self.transcript.redact(self._child.stdout.text()) if self._child else ""
+        return self._child.stdout.text() if self._child else ""
 
     def verify(self) -> None:
         """Raise if the server has crashed, or broken a check since the last look."""
@@ -251,14 +259,22 @@ class Server:
         return self._child
 
     def _start_listener(self, address: Address, limit: Limit) -> None:
-        if not self.launch.container and self._is_listening(address):
-            raise McpFault("isolation", f"port {address.port} is already taken, so another server would be tested")
-        child = self._start(None)
-        poll(self._processes, lambda: child.exit_code is not None or self._is_listening(address), limit.left_s or 0)
-        if child.exit_code is not None:
-            raise McpFault("startup", f"the server {describe_exit(child.exit_code)} before it listened on its port")
-        if not self._is_listening(address):
-            raise McpFault("startup", f"the server did not listen at {address.shown} {limit.phrase}")
+        try:
+            start_server(
+                self._processes,
+                lambda: self._start(None),
+                name="the server",
+                # A container has a loopback of its own.
+                address=None if self.launch.container else (address.host, address.port),
+                timeout_s=limit.left_s or 0,
+                is_ready=lambda _: self._is_listening(address),
+            )
+        except PortTaken as error:
+            raise McpFault("isolation", error.problem.message) from None
+        except NotReady as error:
+            if error.child.exit_code is not None:
+                raise McpFault("startup", error.problem.message) from None
+            raise McpFault("startup", f"the server did not listen at {address.shown} {limit.phrase}") from None
         self._has_listened = True
 
     def _port_faults(self, address: Address) -> list[McpFault]:
