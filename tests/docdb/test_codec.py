@@ -291,6 +291,14 @@ def test_recording_never_replaces_what_was_saved_meanwhile(tmp_path):
     assert [case.response for case in read_suite(str(path), "s.json", "cts")] == [{"ok": True}, {"ns": "mine"}]
 
 
+def test_patterns_stay_with_their_items_when_an_array_gains_one(tmp_path):
+    path = tmp_path / "s.json"
+    path.write_text(SUITE.replace('"cts.kept"', '[{"id": "x", "at": "<number>"}, {"id": "y", "at": 2}]'))
+    record(path, "b", value_of('{"ns": [{"id": "w", "at": 0}, {"id": "x", "at": 1}, {"id": "y", "at": 2}]}'))
+    items = read_suite(str(path), "s.json", "cts")[1].response["ns"]
+    assert [item["at"] for item in items] == [v.Int32(0), "<number>", v.Int32(2)]
+
+
 @pytest.mark.parametrize("value", ["<any>", v.Opaque(0xFF, b""), {"": None}])
 def test_a_reply_that_would_not_read_back_is_not_recorded(tmp_path, value):
     path = tmp_path / "s.json"

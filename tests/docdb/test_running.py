@@ -296,6 +296,7 @@ def test_users_that_a_suite_makes_are_removed(project, server, client):
     ("old", "new", "words"),
     [
         ("cts/a.json", "other/b.json", "other/b.json: looks like a docdb suite"),
+        ("cts/a.json", "cts/b.jsonc", "cts/b.jsonc: looks like a docdb suite"),
         ("cts/items.fixture.json", "cts/sub/more.fixture.json", "more.fixture.json: is not loaded"),
     ],
 )

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from assay.compare.alignment import align
 from assay.compare.excerpts import excerpt, path_text
 from assay.compare.judge import Judge
 from assay.compare.matcher import MAX_DIFFERENCES, Comparison, compare, matches
@@ -80,7 +81,7 @@ def holds(expected: Any, actual: Any, options: Strictness) -> bool:
 def counterparts(expected: list[Any], actual: list[Any], options: Strictness) -> dict[int, int]:
     """For the index of each item of a response's array that is still in the reply, its index there."""
     expected, actual = _normalised(expected, options), _normalised(actual, options)
-    return Judge(_RULES[options.field_order], expected, actual).counterparts(expected, actual)
+    return align(expected, actual, Judge(_RULES[options.field_order], expected, actual))
 
 
 def leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:

@@ -126,7 +126,7 @@ class DocdbFile(Source):
 
 
 def _refuse(folder: Folder, name: str, message: str, remedy: str) -> None:
-    raise AssayError(message, relative(folder.entries[name].path, folder.root), help=remedy)
+    folder.refuse(Problem(message, relative(folder.entries[name].path, folder.root), help=remedy))
 
 
 def _fixture_problem(file: str, shown: str) -> Problem | None:

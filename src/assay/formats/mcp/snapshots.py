@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from assay.compare.rules import Rules
+from assay.compare.vacuous import why_vacuous
 from assay.files.json_text import dump_json, parse_json
 from assay.files.names import refuse_misnamed
 from assay.files.recording import SavedMeanwhile, record
@@ -121,8 +122,8 @@ class Snapshots:
         actual = mapped(actual, portable, portable)
         self._seen[step] += 1
         key = step if self._seen[step] == 1 else f"{step} #{self._seen[step]}"
-        if rules.subset and self._recorded.get(key) == {}:
-            message = f"its snapshot in {self.file.shown} checks nothing: under `subset`, {{}} matches every result"
+        if why := why_vacuous(self._recorded.get(key), rules):
+            message = f"its snapshot in {self.file.shown} checks nothing: {why}"
             raise AssayError(message, help="delete it and run with --update")
         if self._updating:
             from assay.compare.update import updated_json
