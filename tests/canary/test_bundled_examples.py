@@ -29,12 +29,13 @@ def test_canarys_examples_give_the_names_and_verdicts_that_their_index_lists(pro
     expected |= dict.fromkeys(NOT_INDEXED, "pass")
     # Its test() is never called.
     expected["rebaseline/rebaseline"] = "error"
+    expected["resources/resources.cpus=1000.gpus=1000"] = "blocked"
 
     run = project.assay("run", "-j", 2, "-r", "cpus=8", "-r", "gpus=4", cwd="examples")
 
     assert run.statuses == expected
-    assert (run.exit_code, len(expected)) == (1, 91)
-    assert set(masks(run.report)) == {"enable/enable", "skipif", "resources/resources.cpus=1000.gpus=1000"}
+    assert (run.exit_code, len(expected)) == (1, 92)
+    assert set(masks(run.report)) == {"enable/enable", "skipif"}
 
 
 def test_our_example_passes_on_one_cpu_and_notices_a_wrong_rule(project):

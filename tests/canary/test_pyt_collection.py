@@ -81,9 +81,10 @@ def test_masks_time_limits_and_filters(project):
 
     run, cases = listed(project, "-r", "gpus=2")
 
-    limits = {name: case["timeout_s"] for name, case in cases.items()}
+    assert {name for name, case in cases.items() if "oversized" in case} == {"huge", "wide"}
+    limits = {name: case["timeout_s"] for name, case in cases.items() if "oversized" not in case}
     assert limits == {"kept": 5400, "fast": 120, "long": 900, "some.n=1": 300}
-    assert set(masks(run.json)) == {"off", "wants", "some.n=2", "skipped", "follower", "huge", "wide"}
+    assert set(masks(run.json)) == {"off", "wants", "some.n=2", "skipped", "follower"}
     assert masks(run.json)["skipped"] == "no licence"
     assert set(listed(project, "--owner", "ann")[1]) == {"kept"}
     assert set(listed(project, "-o", "big", "-k", "wants or fast")[1]) == {"wants", "fast"}

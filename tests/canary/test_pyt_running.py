@@ -3,7 +3,7 @@
 import json
 
 from harness import require
-from pyt_files import lock_of, masks, pyt
+from pyt_files import lock_of, pyt
 
 
 def test_exit_codes_become_verdicts(project):
@@ -132,7 +132,8 @@ def test_resources_beyond_the_cores_run_and_exclusive_runs_alone(project):
 
     run = project.assay("run", "-j", 4, "-r", "cpus=64", "-r", "gpus=2", "-r", "seats=2")
 
-    assert (run.exit_code, len(run.statuses), list(masks(run.report))) == (0, 5, ["big.cpus=1.seats=3"])
+    others = {name: status for name, status in run.statuses.items() if status != "pass"}
+    assert (run.exit_code, len(run.statuses), others) == (1, 6, {"big.cpus=1.seats=3": "blocked"})
 
 
 def test_setup_and_teardown_functions(project):

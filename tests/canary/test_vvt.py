@@ -63,7 +63,8 @@ def test_tables_types_conditions_and_includes(project):
 
     run = project.assay("run", "-o", "big")
 
-    printed = {name: (project / "TestResults" / name / "execute.log").read_text().strip() for name in run.statuses}
+    ran = [name for name, status in run.statuses.items() if status != "blocked"]
+    printed = {name: (project / "TestResults" / name / "execute.log").read_text().strip() for name in ran}
     assert printed == {
         "auto.dt=0.50.np=1": "{'np': 1, 'dt': 0.5} [] 5400.0",
         "auto.dt=1e-3.np=1": "{'np': 1, 'dt': 0.001} [] 5400.0",
@@ -75,8 +76,8 @@ def test_tables_types_conditions_and_includes(project):
         "doc": "{} ['late'] 300.0",
         "kept": "{} [] 300.0",
     }
-    assert masks(run).keys() == {"off", "elsewhere", "skipped", "huge.ndevice=999"}
-    assert (masks(run)["skipped"], run.exit_code) == ("lacks it", 0)
+    assert masks(run).keys() == {"off", "elsewhere", "skipped"}
+    assert (masks(run)["skipped"], run.status_of("huge.ndevice=999"), run.exit_code) == ("lacks it", "blocked", 1)
 
 
 def test_files_environment_and_the_directives_shared_with_pyt(project):

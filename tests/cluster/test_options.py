@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from harness import wait_until
-from pyt_files import masks, pyt
+from pyt_files import pyt
 
 SITE = """
     [cluster]
@@ -127,9 +127,9 @@ def test_what_no_worker_can_meet_is_refused_before_any_job_is_submitted(project)
 
     run = project.assay("run", "--cluster", "pbs", env=env)
 
-    assert run.exit_code == 5
-    assert "needs 5 cpus and a worker has 4" in masks(run.report)["wide"]
-    assert "inside an allocation" in masks(run.report)["spans"]
+    assert run.exit_code == 1
+    assert "needs 5 cpus and a worker has 4" in run.case("wide")["reason"]
+    assert "inside an allocation" in run.case("spans")["reason"]
     assert not (project / "submitted").exists()
     assert "qsub on PATH" in project.assay("doctor", env=env).stdout
 

@@ -157,5 +157,5 @@ def test_inside_an_allocation_its_nodes_are_the_pool(project, slurm):
 
     run = project.assay("run", prefix=[*slurm.prefix, "salloc", "--quiet", "--cpus-per-task=3"])
 
-    assert run.statuses == {"fits": "pass"}
-    assert [case["reason"].split(";")[0] for case in run.report["masked"]] == ["needs 2 nodes and the pool has 1"]
+    assert run.statuses == {"fits": "pass", "spans": "blocked"}
+    assert "needs 2 nodes and the pool has 1" in run.case("spans")["reason"]

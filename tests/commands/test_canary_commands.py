@@ -68,7 +68,7 @@ def test_status_shows_what_was_run_outside_but_not_its_neighbours(project):
 
 
 def test_good_dependencies_are_reused_by_only_and_exec(chain):
-    assert chain.assay("-e", "BREAK=1", "run", "t/use").exit_code == 1
+    assert chain.assay("run", "t/use", env={"BREAK": "1"}).exit_code == 1
     assert chain.assay("run", "--only", "failed").statuses == {"t/use": "pass"}
     again = chain.assay("exec", case_id(chain, "t/use"), env={"BREAK": "1"})
     assert again.exit_code == 1

@@ -53,6 +53,8 @@ def test_names_are_relative_to_the_root_from_any_folder(tree):
 def test_a_tree_outside_the_project_is_named_from_the_path_given(tree):
     (tree.scratch / "elsewhere").mkdir()
     outside = {"cwd": "../elsewhere"}
+    assert names(tree, tree / "user/logout", **outside) == ["user/logout/one"]
+    (tree / "assay.toml").unlink()
 
     assert names(tree, tree / "user", **outside) == ["login/bad-password", "login/good", "logout/one"]
     tree.suite("other/logout")

@@ -91,7 +91,7 @@ def test_resource_groups_are_allocated_only_from_a_specification(project):
     agreed(project)
     assert project.lines("seen") == ["", ""]
     run = project.assay("run", "-r", "gpus=1")
-    assert (run.exit_code, "needs 6 gpus" in run.report["masked"][0]["reason"]) == (5, True)
+    assert (run.exit_code, "needs 6 gpus" in run.report["cases"][0]["reason"]) == (1, True)
 
 
 def test_processors_enter_the_name_and_are_capped_by_the_pool(project):

@@ -18,10 +18,11 @@ POOL = {
 
 
 def given(project, needs, *arguments, **options):
-    """What a case with these needs is given, or why it is masked."""
+    """What a case with these needs is given, or why it is blocked."""
     write_cases(project, t={"needs": needs, "start": RECORD, "sh": "note ${CUDA_VISIBLE_DEVICES-unset}"})
     result = run(project, *arguments, **options)
-    return result.case("t")["measurements"]["shares"] if result.statuses else result.report["masked"][0]["reason"]
+    case = result.case("t")
+    return case["reason"].removeprefix("not run: ") if case["status"] == "blocked" else case["measurements"]["shares"]
 
 
 def test_the_default_pool_is_the_affinity_mask(project):
@@ -137,7 +138,7 @@ def assay_resolve_modifyitems(specs):
         (["all=7", "fast=5"], [5, 7, 30]),
         (["multiplier=2", "fast=5"], [10, 60, 60]),
         (["9", "fast=5"], [9, 9, 9]),
-        (["session=30", "fast=5"], [5]),
+        (["session=30", "fast=5"], [5, 30, 30]),
     ],
 )
 def test_time_limits_by_keyword(project, given, limits):
@@ -152,3 +153,10 @@ def test_the_sessions_limit_ends_the_run_as_bad(project):
     write_cases(project, **{f"t{n}": {"sh": "sleep 0.2", "timeout": 0.9} for n in range(20)})
     result = run(project, "-j", 1, "--timeout", "session=1")
     assert (result.exit_code, result.status_of("t19")) == (1, "cancelled")
+
+
+def test_the_limit_on_open_files_bounds_the_jobs_and_drops_no_case(project):
+    project.suite("ok", scenarios=[f"s{n}" for n in range(40)])
+    result = project.assay("run", "-j64", prefix=["sh", "-c", 'ulimit -n 64; exec "$@"', "sh"])
+    assert (result.exit_code, len(result.statuses)) == (0, 40)
+    assert "ulimit -n" in result.stderr

@@ -64,8 +64,8 @@ def test_resources_locks_and_exclusive_cases_are_never_shared(project):
 
     result = run(project, "-j", 6, "-r", "gpus=3")
 
-    assert result.statuses == dict.fromkeys(cases, "pass")
-    assert ["-r gpus=4" in masked["reason"] for masked in result.report["masked"]] == [True]
+    assert result.statuses == dict.fromkeys(cases, "pass") | {"greedy": "blocked"}
+    assert "-r gpus=4" in result.case("greedy")["reason"]
 
 
 @pytest.mark.parametrize("claim", [{"needs": {"gpus": 1}}, {"locks": ["db"]}])

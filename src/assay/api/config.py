@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import pluggy
 
 from assay.api.target_tables import Declared, read_target
-from assay.files.names import misnamed, refuse_misnamed
+from assay.files.names import misnamed, nearest_with, refuse_misnamed
 from assay.files.tables import Table, read_table
 from assay.model.paths import from_here
 from assay.model.problems import AssayError
@@ -20,6 +20,7 @@ class Config(NamedTuple):
     paths: Sequence[str] = ()
     plugins: Sequence[str] = ()
     keep_runs: int | None = None
+    skip_oversized: bool = False
     resources: Mapping[str, int] = {}
     targets: Mapping[str, Declared] = {}
     """Empty until `with_plugins`, since the formats read their own keys."""
@@ -29,17 +30,26 @@ class Config(NamedTuple):
     """Its other keys are refused once the plugins have claimed theirs."""
 
 
-def find_root() -> str:
-    """The nearest folder upward with `assay.toml` or `.assay/`, else the current one."""
+def find_root(paths: Sequence[str | os.PathLike[str]] = ()) -> str:
+    """The folder of the `assay.toml` that governs all the paths, or else the current folder.
+
+    Without such a file it is the nearest folder upward with `.assay/`, or else the current one.
+    """
     try:
-        folder = here = os.getcwd()
+        here = os.getcwd()
     except OSError:
         raise AssayError("the current folder no longer exists", help="change to one that does") from None
-    while not (os.path.isfile(os.path.join(folder, FILE_NAME)) or os.path.isdir(os.path.join(folder, WORKSPACE_NAME))):
-        if folder == os.path.dirname(folder):
-            return _misnamed_root(here) or here
-        folder = os.path.dirname(folder)
-    return folder
+    own = nearest_with(FILE_NAME, here)
+    folders = {_folder_of(os.fspath(path)) for path in paths}
+    governing = {nearest_with(FILE_NAME, folder) for folder in folders}
+    if len(governing) == 1 and (root := governing.pop()):
+        return os.path.realpath(root)
+    return own or nearest_with(WORKSPACE_NAME, here) or _misnamed_root(here) or here
+
+
+def _folder_of(argument: str) -> str:
+    path = os.path.abspath(argument.removeprefix("git@"))
+    return path if os.path.isdir(path) else os.path.dirname(path)
 
 
 def _misnamed_root(folder: str) -> str | None:
@@ -62,6 +72,7 @@ def read_config(root: str) -> Config:
         plugins=table.texts("plugins"),
         secrets=table.texts("secrets"),
         keep_runs=table.count("keep_runs"),
+        skip_oversized=table.flag("skip_oversized"),
         resources={kind: resources.count(kind) or 0 for kind in resources.names()},
         cluster=_read_cluster(table.table("cluster"), root),
         top=table,

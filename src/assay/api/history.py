@@ -34,7 +34,7 @@ class Standing:
 
 def status(*paths: Path, **options: Unpack[SelectOptions]) -> Standing:
     """From the workspace; for cases that it does not know, from their format's own result files."""
-    project = Project(options)
+    project = Project(options, paths)
     with project.reading() as store:
         request, known_suites, specs, _, gone = known_cases(project, store, paths, options)
         latest = store.latest() if store else {}
@@ -74,7 +74,9 @@ def log(name: Path, **options: Unpack[SelectOptions]) -> Sequence[Result]:
         results = status(name, **options).results
     except AssayError:
         # A fixture's failure has a name, though no spec has.
-        results = [r for r in status(Project(options).root, **options).results if r.is_fixture and r.name == str(name)]
+        results = [
+            r for r in status(Project(options, [name]).root, **options).results if r.is_fixture and r.name == str(name)
+        ]
         if not results:
             raise
     if not results:

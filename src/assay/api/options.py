@@ -12,6 +12,8 @@ Path = str | os.PathLike[str]
 class ProjectOptions(TypedDict, total=False):
     workspace: Path | None
     plugins: Sequence[str]
+    variables: Mapping[str, str]
+    """-e, which the command line has set."""
 
 
 class SelectOptions(ProjectOptions, total=False):

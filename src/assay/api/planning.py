@@ -14,7 +14,7 @@ from assay.plugins.manager import as_error
 
 def collect(*paths: Path, **options: Unpack[SelectOptions]) -> Plan:
     """What `run` would run, as `assay list` and `assay explain` show it. Writes nothing."""
-    project = Project(options)
+    project = Project(options, paths)
     with project.warden:
         plan = project.planner(project.request(paths, options)).plan()
     return dataclasses.replace(plan, specs=tuple(map(project.secrets.hide_in_spec, plan.specs)))
@@ -22,7 +22,7 @@ def collect(*paths: Path, **options: Unpack[SelectOptions]) -> Plan:
 
 def lint(*paths: Path, **options: Unpack[SelectOptions]) -> Plan:
     """As `collect`, of the whole tree, with `errors` also holding what a run would only find case by case."""
-    project = Project(options)
+    project = Project(options, paths)
     context = Collection(project.request(paths, {**options, "recursive": True}), None)
     planner = project.planner(context.request)
     with project.warden:

@@ -27,10 +27,11 @@ def describe_pool(
         nodes = read_pool(file)
     else:
         nodes = _slurm_nodes() or [Node("local", {})]
+    machine = own_cpus(fallback_cpus)
     if jobs and len(nodes) == 1 and not (file and "cpus" in nodes[0].resources):
-        counts.setdefault("cpus", jobs)
-    own_cpus = _own_cpus(fallback_cpus)
-    nodes = [Node(node.id, {"cpus": own_cpus, **node.resources}) for node in nodes]
+        # -j may make the pool larger, but never smaller: a case that fits this machine must still run.
+        counts.setdefault("cpus", max(jobs, len(nodes[0].resources.get("cpus", machine))))
+    nodes = [Node(node.id, {"cpus": machine, **node.resources}) for node in nodes]
     if NODES in counts:
         nodes = (nodes + [Node(f"node{n}", nodes[0].resources) for n in range(len(nodes), counts[NODES])])[
             : counts[NODES]
@@ -77,7 +78,7 @@ def _resized_gpus(known: Mapping[str, int] | None, count: int) -> Slots:
     return {identity: len(range(index, count, len(ids))) for index, identity in enumerate(ids[:count])}
 
 
-def _own_cpus(fallback: int) -> Slots:
+def own_cpus(fallback: int) -> Slots:
     if hasattr(os, "sched_getaffinity"):
         return {str(cpu): 1 for cpu in sorted(os.sched_getaffinity(0))}
     return _numbered(os.cpu_count() or fallback)
@@ -92,7 +93,7 @@ def _slurm_nodes() -> list[Node]:
     names = names if len(names) == len(cpus) else [f"node{number}" for number in range(len(cpus))]
     gpus = os.environ.get("SLURM_GPUS_ON_NODE", "")
     extra = {"gpus": _resized_gpus(None, int(gpus))} if re.fullmatch(r"[0-9]{1,4}", gpus) else {}
-    own = _own_cpus(1) if len(cpus) == 1 else None
+    own = own_cpus(1) if len(cpus) == 1 else None
     return [Node(name, {"cpus": _resized(own, count), **extra}) for name, count in zip(names, cpus, strict=True)]
 
 

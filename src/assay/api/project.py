@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any, get_args
 from assay.api.config import WORKSPACE_NAME, find_root, read_config, with_plugins
 from assay.api.gpus import with_gpus
 from assay.api.options import Path, RunOptions
-from assay.api.pools import describe_pool
+from assay.api.other_projects import join_project
+from assay.api.pools import describe_pool, own_cpus
 from assay.api.targets import bind, choose, project_secrets
 from assay.execute.resources import ResourcePool
 from assay.model.clusters import BATCH_SYSTEMS
@@ -22,7 +23,8 @@ from assay.model.resources import Node
 from assay.model.results import Key, Latest, Result
 from assay.model.specs import TestSpec
 from assay.plan.planner import Planner
-from assay.plugins.manager import blame, load_plugins
+from assay.plugins.manager import blame, load_plugins, plugin_files
+from assay.process.limits import most_workers, usable_cpus
 from assay.process.warden import Warden
 from assay.workspace.layout import COLLECTED_NAME, VIEW_NAME
 
@@ -37,10 +39,10 @@ _LISTS = ("keywords", "tags", "options", "parameters", "owners", "arguments")
 
 
 class Project:
-    def __init__(self, options: Mapping[str, Any]) -> None:
+    def __init__(self, options: Mapping[str, Any], paths: Sequence[Path] = ()) -> None:
         if unknown := options.keys() - RunOptions.__optional_keys__:
             raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-        self.root = find_root()
+        self.root = find_root(paths)
         self.config = read_config(self.root)
         self.plugins = load_plugins([*BUILT_IN_PLUGINS, *self.config.plugins, *options.get("plugins", ())], self.root)
         self.config = with_plugins(self.config, self.root, self.plugins)
@@ -78,7 +80,7 @@ class Project:
         update = rebaseline or options.get("update", False)
         settled = {
             "root": self.root,
-            "jobs": jobs or min(max(cpus, 1), MAX_JOBS),
+            "jobs": min(jobs or self._default_jobs(cpus, options), most_workers()),
             "pool": pool,
             "targets": bind(
                 choose(self.config.targets, _several(options.get("targets", ())), update=update),
@@ -86,6 +88,8 @@ class Project:
                 self.config.targets.values(),
             ),
             "secrets": self.secrets,
+            "skip_oversized": self.config.skip_oversized,
+            "plugin_files": plugin_files(self.plugins),
             "fail_fast": options.get("fail_fast", self.defaults.get("fail_fast", False)),
             "update": update,
             "in_place": rebaseline or options.get("in_place", False),
@@ -97,6 +101,13 @@ class Project:
         request = Request(**as_given | settled)
         _check(request)
         return request
+
+    def _default_jobs(self, cpus_in_pool: int, options: Mapping[str, Any]) -> int:
+        """A quota bounds it only where the pool is simply this machine."""
+        is_sized = "cpus" in {**self.config.resources, **options.get("resources", {})}
+        if not is_sized and cpus_in_pool == len(own_cpus(_JOBS_IF_UNKNOWN)):
+            return min(cpus_in_pool, usable_cpus(), MAX_JOBS)
+        return min(max(cpus_in_pool, 1), MAX_JOBS)
 
     def _on_a_cluster(self, options: Mapping[str, Any], pool: Sequence[Node]) -> dict[str, Any]:
         from assay.api.clusters import describe_cluster
@@ -176,8 +187,6 @@ class Project:
 
         def refusal(spec: TestSpec) -> str | None:
             nonlocal fitting
-            if (session_s := request.timeouts.get("session")) and request.limit_for(spec) >= session_s:
-                return f"its time limit of {request.limit_for(spec):g} s is not below the session's {session_s:g} s"
             if limits:
                 return limits.refusal(spec)
             # Most cases share one tuple of needs.
@@ -186,7 +195,9 @@ class Project:
             fitting = spec.needs
             return None
 
-        return Planner(request, self.plugins, self.warden, refusal)
+        return Planner(
+            request, self.plugins, self.warden, refusal, lambda folder: join_project(folder, request, self.plugins)
+        )
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[Store | None]:

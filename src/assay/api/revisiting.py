@@ -24,7 +24,7 @@ Location = Literal["input", "source", "directory", "log"]
 
 def locate(name: Path, what: Location, **options: Unpack[SelectOptions]) -> list[str]:
     """Absolute paths, one for each target on which the case has run."""
-    project = Project(options)
+    project = Project(options, [name])
     with project.reading() as store:
         known = known_cases(project, store, [name], options)
         spec = _the_one(known, name)
@@ -62,7 +62,7 @@ def _pick(known: Known, specs: Sequence[TestSpec], argument: str) -> Pick:
 
 def execute(name: Path, listener: Listener, **options: Unpack[RunOptions]) -> Report:
     """Run one case. Its dependencies run only if they have no good result."""
-    project = Project(options)
+    project = Project(options, [name])
     with project.reading() as store:
         known = known_cases(project, store, [name], options)
     spec = _the_one(known, name)
@@ -75,7 +75,7 @@ def execute(name: Path, listener: Listener, **options: Unpack[RunOptions]) -> Re
 
 def rebaseline(*paths: Path, **options: Unpack[SelectOptions]) -> Iterator[Report]:
     """Update baselines from what the cases' last runs left. One report for each way in which they were generated."""
-    project = Project(options)
+    project = Project(options, paths)
     with project.reading() as store:
         known = known_cases(project, store, paths, options)
         latest = store.latest() if store else {}
@@ -94,7 +94,7 @@ def rebaseline(*paths: Path, **options: Unpack[SelectOptions]) -> Iterator[Repor
     for generation, specs in kinds.items():
         settled = {**options, **generated_as([generation], options), "rebaseline": True, "targets": targets}
         settled |= {"picks": [_pick(known, specs, "the last run")], "resources": _room_for(specs)}
-        yield run_project(Project(options), (), settled, [])
+        yield run_project(Project(options, paths), (), settled, [])
 
 
 def _room_for(specs: Sequence[TestSpec]) -> dict[str, int]:

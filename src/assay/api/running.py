@@ -8,7 +8,6 @@ import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, Unpack
 
-from assay.api.conditions import conditions_of, doubt_other_conditions
 from assay.api.idle_settings import after_update, idle_settings
 from assay.api.options import Path, RunOptions
 from assay.api.project import BUILT_IN_PLUGINS, Project
@@ -43,7 +42,7 @@ def run(*paths: Path, listener: Listener | None = None, **options: Unpack[RunOpt
     Raises AssayError where the command would exit 2 without running anything. After Ctrl-C or SIGTERM the
     run is wound up and stored, and then the signal takes its usual course.
     """
-    report = run_project(Project(options), paths, options, [listener] if listener else [])
+    report = run_project(Project(options, paths), paths, options, [listener] if listener else [])
     if report.signal is not None:
         signal.raise_signal(report.signal)
     return report
@@ -80,11 +79,7 @@ def run_project(
             stack.callback(store.close)
         fallback = _fall_back_on_result_files(project, plan, request, latest)
         latest |= {key: dataclasses.replace(last, unfinished=True) for key, last in latest.items() if key[0] in again}
-        conditions = conditions_of(project, request)
-        with explained(project.workspace):
-            doubt = doubt_other_conditions(store, conditions, plan, request, latest) if store else None
         session = Session(plan, request, latest, started)
-        session.report.conditions = conditions
         as_used = {**options, "options": request.options, "arguments": request.arguments, "extra": request.extra}
         session.report.rerun_options = rerun_options(as_used, request.secrets)
         if archive or options.get("teardown"):
@@ -100,8 +95,11 @@ def run_project(
             project.plugins.hook.assay_sessionstart(session=session)
         for listener in (*report_listeners(reports, session.error), *listeners):
             session.subscribe(listener)
-        for warning in filter(None, (trouble, doubt, *idle_settings(project.config, request, plan))):
+        for warning in filter(None, (trouble, *idle_settings(project.config, request, plan))):
             session.warn(warning)
+        if request.jobs < (options.get("jobs") or 0):
+            message = f"only {request.jobs} cases run at a time: the limit on open files has room for no more"
+            session.warn(Problem(message, help="raise it with `ulimit -n`"))
         if options.get("tag"):
             from assay.api.selecting import store_selection
 

@@ -1,6 +1,5 @@
 """Collecting ahead of a run, and naming a set of cases for later."""
 
-import dataclasses
 import os
 import re
 from collections.abc import Sequence
@@ -20,21 +19,13 @@ from assay.workspace.collected import Collected, read_collected, write_collected
 from assay.workspace.store import Store
 
 
-def whatever_the_pool(plan: Plan) -> Plan:
-    """With the cases that only this machine's pool has masked."""
-    unfit = {entry.spec.id for entry in plan.masked if not entry.filtered} & {spec.id for spec in plan.collected}
-    ids = unfit | {spec.id for spec in plan.specs}
-    specs = tuple(spec for spec in plan.collected if spec.id in ids)
-    return dataclasses.replace(plan, specs=specs, masked=tuple(e for e in plan.masked if e.spec.id not in unfit))
-
-
 def collect_ahead(*paths: Path, **options: Unpack[SelectOptions]) -> tuple[Plan, Collected]:
     """Plan and cache. Commands without paths then use the same options, and search these paths too."""
     project = Project(options)
     earlier = list(filter(os.path.exists, read_collected(project.workspace).outside))
     request = project.request(paths or [".", *earlier], options)
     with project.warden:
-        plan = whatever_the_pool(project.planner(request).plan())
+        plan = project.planner(request).plan()
     given = [os.path.abspath(path.removeprefix("git@")) for path in request.paths]
     outside = [path for path in given if os.path.exists(path) and not within(os.path.realpath(path), project.root)]
     collected = Collected(list(dict.fromkeys([*earlier, *outside])), request.generation)
@@ -56,7 +47,7 @@ def select(name: str, *paths: Path, **options: Unpack[SelectOptions]) -> Plan:
     elsewhere = [more for more in known.request.elsewhere if isinstance(more, Pick)]
     request = project.request(paths, {**options, **remembered, "elsewhere": elsewhere})
     with project.warden:
-        plan = whatever_the_pool(project.planner(request).plan())
+        plan = project.planner(request).plan()
     if not plan.errors:
         store_selection(project, name, plan, request)
     return plan
@@ -73,9 +64,7 @@ def store_selection(project: Project, name: str, plan: Plan, request: Request) -
     if plan.errors:
         raise AssayError(f"the selection {name!r} is not stored: it would lack the cases that could not be loaded")
     bases = {suite.path: suite.base for suite in plan.suites}
-    cases = {
-        spec.id: Picked(spec.name, spec.suite, bases.get(spec.suite, "")) for spec in whatever_the_pool(plan).specs
-    }
+    cases = {spec.id: Picked(spec.name, spec.suite, bases.get(spec.suite, "")) for spec in plan.specs}
     if not cases:
         raise AssayError(f"the selection {name!r} is not stored: no case matches", help="`assay list` shows the cases")
     with project.writing() as store:

@@ -48,7 +48,7 @@ def bind(chosen: Sequence[Declared], root: str, known: Iterable[Declared] = ()) 
         targets = [_bind(declared, root, reserved) for declared in chosen]
     is_alone = len(chosen) == 1 and not any(declared.reference for declared in known)
     return [
-        dataclasses.replace(target, may_record=declared.reference or is_alone)
+        dataclasses.replace(target, declared=as_far_as_set(declared), may_record=declared.reference or is_alone)
         for target, declared in zip(targets, chosen, strict=True)
     ]
 
@@ -106,9 +106,9 @@ def as_far_as_set(declared: Declared) -> Any:
     return mapped(declared.values, lambda text: expand(text, os.environ, unset=""))
 
 
-def project_secrets(known: Mapping[str, Declared], listed: Sequence[str], options: Mapping[str, Any]) -> Secrets:
-    """Of the environment, the options and every target, chosen or not: tests inherit every variable."""
-    secrets = Secrets(listed=[*listed, *(name for declared in known.values() for name in declared.secrets)])
+def learn_targets(secrets: Secrets, known: Mapping[str, Declared]) -> None:
+    """With the environment, in which the targets may name further variables."""
+    secrets.list_names(name for declared in known.values() for name in declared.secrets)
     secrets.learn(os.environ)
     for declared in known.values():
         values = as_far_as_set(declared)
@@ -116,6 +116,12 @@ def project_secrets(known: Mapping[str, Declared], listed: Sequence[str], option
         for command in (values["settings"].get("server"), (values["service"] or {}).get("command")):
             if isinstance(command, list | tuple):
                 secrets.learn(named_arguments(command))
+
+
+def project_secrets(known: Mapping[str, Declared], listed: Sequence[str], options: Mapping[str, Any]) -> Secrets:
+    """Of the environment, the options and every target, chosen or not: tests inherit every variable."""
+    secrets = Secrets(listed=listed)
+    learn_targets(secrets, known)
     secrets.learn(options.get("extra", {}))
     for name in ("arguments", "options", "parameters"):
         words = options.get(name) or ()

@@ -116,7 +116,7 @@ def status_command(
 def log_command(name: str, file: str | None, named: str | None, tail: int | None, **options: Any) -> None:
     """Show a case's latest result in full, with its output."""
     paint = Paint(sys.stdout)
-    root = find_root()
+    root = find_root([name])
     for index, result in enumerate(log(name, **options)):
         if file or named or tail is not None:
             print_lines(map(harmless, read_log(result, root, named or file, tail)))

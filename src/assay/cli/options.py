@@ -89,7 +89,7 @@ project_options = together(
     ),
     click.option("--plugin", "plugins", metavar="MODULE", multiple=True, help="Load a plugin: a module or a .py file."),
     hidden("-C", "working_folder", is_eager=True, expose_value=False, callback=_move),
-    hidden("--env", multiple=True, expose_value=False, callback=converted(values.set_variables)),
+    hidden("--env", "variables", multiple=True, callback=converted(values.set_variables)),
 )
 
 generation_options = together(

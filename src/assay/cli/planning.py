@@ -29,7 +29,7 @@ def list_command(paths: tuple[str, ...], as_json: bool, **options: Any) -> int:
     """List the cases that `run` would run."""
     plan = collect(*paths, **options)
     if as_json:
-        sys.stdout.writelines(render_plan(plan, Project(options).request(paths, options).target_names))
+        sys.stdout.writelines(render_plan(plan, Project(options, paths).request(paths, options).target_names))
     else:
         print_lines(list_plan(plan, Paint(sys.stdout)))
     return conclude(plan)

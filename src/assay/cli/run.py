@@ -160,7 +160,7 @@ def _run(
     options["retries"] = options.pop("repeat_until_pass", options["retries"])
     if options.pop("everything"):
         options["only"] = "all"
-    project = Project(options)
+    project = Project(options, paths)
     defaults = project.defaults
     style = Style(
         colour=COLOURS[color] if color else defaults.get("color"),

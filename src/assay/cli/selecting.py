@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from assay.api.planning import collect
-from assay.api.selecting import collect_ahead, delete_selection, rename_selection, select, whatever_the_pool
+from assay.api.selecting import collect_ahead, delete_selection, rename_selection, select
 from assay.cli.options import (
     generation_options,
     narrowing_options,
@@ -98,6 +98,6 @@ def find_command(
 @project_options
 def describe_command(name: str, **options: Any) -> int:
     """Say what a file or case is, with its ids and dependencies."""
-    plan = whatever_the_pool(collect(name, **options))
+    plan = collect(name, **options)
     print_lines([*explain_plan(plan, Paint(sys.stdout)), "", *findings.with_ids(plan, graph=True)])
     return conclude(plan)

@@ -71,12 +71,15 @@ def nested_settings(texts: Iterable[str]) -> dict[str, Any]:
     return config
 
 
-def set_variables(texts: Iterable[str]) -> None:
+def set_variables(texts: Iterable[str]) -> dict[str, str]:
+    variables = {}
     for text in texts:
         name, equals, value = text.partition("=")
         if not (name and equals):
             raise ValueError("it should look like VAR=value")
-        os.environ[name] = value
+        variables[name] = value
+    os.environ.update(variables)
+    return variables
 
 
 def change_folder(path: str) -> str:

@@ -24,7 +24,7 @@ _QUIET_MS = 100
 def keep_watch(paths: Sequence[str], given: Mapping[str, Any], moved: bool) -> int:
     if given["update"]:
         raise AssayError("--watch with --update would record every mistake as expected", help="update in a run apart")
-    root = find_root()
+    root = find_root(paths)
     outside = [os.path.abspath(path) for path in paths if os.path.exists(path)]
     outside = [path if os.path.isdir(path) else os.path.dirname(path) for path in outside if not within(path, root)]
     folders = list(dict.fromkeys([root, *outside]))

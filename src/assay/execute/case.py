@@ -82,8 +82,6 @@ class TestCase:
         self.timeout_s = request.limit_for(spec)
         self.resources = batch.shares
         self.dependencies: list[Upstream] = [batch.upstream[d.id] for d in spec.dependencies if d.id in batch.upstream]
-        self.following: TestSpec | None = None
-        """The next case of its group, if only a broken fixture or the end of the run can keep that from running."""
         self.fixtures = fixtures
         """Each fixture's value, by its kind."""
         self.env = environment.variables(spec, self.target)

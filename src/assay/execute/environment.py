@@ -10,7 +10,7 @@ from assay.execute.messages import Configure
 from assay.model.evidence import EVIDENCE_FOLDER
 from assay.model.specs import TestSpec
 from assay.model.targets import Target
-from assay.plan.digests import Digests
+from assay.plan.fingerprints import Fingerprints
 from assay.process.supervisor import Supervisor
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ class Environment:
         self.policy_for = _policy_hook(plugins)
         self.supervisor = supervisor
         self.send = send
-        self.digests = Digests(self.request)
+        self.fingerprints = Fingerprints(self.request)
         self.home = os.open(".", getattr(os, "O_PATH", os.O_RDONLY))
         """The caller's folder, to which the worker returns after each case."""
         self._run_directory = configuration.run_directory

@@ -49,7 +49,7 @@ class Session:
 
     @property
     def has_jobs(self) -> bool:
-        return bool(self._jobs)
+        return any(spec.id not in self.plan.oversized for spec, _ in self._jobs)
 
     def subscribe(self, listener: Listener) -> None:
         """A listener that raises is dropped, and that is an error of the run."""
@@ -115,7 +115,7 @@ class Session:
             self._emit,
         )
         try:
-            for turn in _turns(jobs):
+            for turn in _turns(self._refuse_oversized(ledger)):
                 units = build_units(turn, self._known_duration, self.request.served_targets, backend.pace.short_ms)
                 dispatcher.run(units, signals)
         finally:
@@ -131,6 +131,17 @@ class Session:
         self._emit(RunEnding(report))
         self._emit(RunFinished(report))
         return report
+
+    def _refuse_oversized(self, ledger: Ledger) -> list[Job]:
+        """Give each job that the pool can never hold its result. Gives the other jobs."""
+        status = Status.SKIP if self.request.skip_oversized else Status.BLOCKED
+        fitting = []
+        for spec, target in self._jobs:
+            if reason := self.plan.oversized.get(spec.id):
+                ledger.record(Result.of(spec, target, status, f"not run: {reason}", started=time.time()))
+            else:
+                fitting.append((spec, target))
+        return fitting
 
     def _earlier_directories(self) -> dict[Key, str]:
         latest = self._latest.items() if self.request.in_place else ()

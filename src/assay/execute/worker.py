@@ -126,7 +126,7 @@ class _Worker:
             # All before the first case, since the cases of a group may share a directory.
             for directory in filter(None, (self._environment.directory(spec, batch.target) for spec in batch.specs)):
                 remove_tree(directory)
-        self._enqueue(batch.specs)
+        self._enqueue(batch.specs, batch)
         self._awaits_rest = batch.has_rest
         service = self._watch_service(batch)
         grouped = batch.specs[0].group is not None
@@ -134,9 +134,9 @@ class _Worker:
         give_back_at = self._returnable_at + _BATCH_LIMIT_S
         while self._queue and not self._interrupts.cancelled:
             spec = self._queue.popleft()
-            result = self._run_case(spec, batch, self._digests[spec.id], service)
+            result = self._run_case(spec, batch, self._digests.pop(spec.id), service)
             self._send(result, urgent=batch.in_step or not result.good)
-            self._take_rest()
+            self._take_rest(batch)
             if batch.in_step and isinstance(answer := self._receive(), Stop):
                 self._inbox.appendleft(answer)
                 break
@@ -144,7 +144,7 @@ class _Worker:
                 self._fixtures.end_group()
             if (batch.stop_when_bad and result.bad) or time.monotonic() > give_back_at:
                 break
-        self._take_rest()
+        self._take_rest(batch)
         self._give_back()
         self._fixtures.end_group()
 
@@ -153,23 +153,26 @@ class _Worker:
             return ServiceWatch(contact, self._supervisor, alone=batch.alone)
         return None
 
-    def _enqueue(self, specs: Sequence[TestSpec]) -> None:
-        digests = self._environment.digests
+    def _enqueue(self, specs: Sequence[TestSpec], batch: Batch) -> None:
         # All at once: between two processes the processor's caches are cold, and the same work takes thrice as long.
-        self._digests = {spec.id: digests.of(spec) for spec in specs}
+        for spec in specs:
+            upstream = [batch.upstream[link.id].result.digest for link in spec.dependencies if link.link.is_needed]
+            self._digests[spec.id] = self._environment.fingerprints.of(spec, batch.target, upstream)
         self._queue = deque(specs)
 
-    def _take_rest(self) -> None:
+    def _take_rest(self, batch: Batch) -> None:
         if self._awaits_rest:
             self._awaits_rest = False
             if isinstance(rest := self._receive(), Rest):
-                self._enqueue(rest.specs)
+                self._enqueue(rest.specs, batch)
             else:
                 self._inbox.appendleft(rest)
 
     def _run_case(self, spec: TestSpec, batch: Batch, digest: str, service: ServiceWatch | None) -> Result:
         def without_running(status: Status, reason: str) -> Result:
-            return Result.of(spec, batch.target, status, reason, attempt=batch.attempt, started=time.time())
+            return Result.of(
+                spec, batch.target, status, reason, attempt=batch.attempt, started=time.time(), digest=digest
+            )
 
         target = self._environment.request.target(batch.target)
         known = target.known_failures if target else None
@@ -187,9 +190,6 @@ class _Worker:
         # An answer that is known to be wrong must not become the expected one.
         may_update = entry is None and spec.id not in batch.judge_only
         case = TestCase(spec, batch, fixtures, digest, self._environment, may_update=may_update)
-        hooked = self._environment.has_start_hooks or self._environment.has_finish_hooks
-        if spec.group and self._queue and not (known or hooked or batch.stop_when_bad or batch.in_step):
-            case.following = self._queue[0]
         if service and case.request.update:
             case.before_judging = service.require_service
         case.setup()

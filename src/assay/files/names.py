@@ -16,6 +16,15 @@ def with_an_extension(path: str) -> str | None:
     return _sibling(path, lambda sibling, wanted: os.path.splitext(sibling)[0] == wanted)
 
 
+def nearest_with(name: str, path: str) -> str | None:
+    """The path itself, or the nearest folder above it, that holds something of this name."""
+    while not os.path.exists(os.path.join(path, name)):
+        if path == os.path.dirname(path):
+            return None
+        path = os.path.dirname(path)
+    return path
+
+
 def refuse_misnamed(path: str, shown: str) -> None:
     """For a file that is not there, and need not be."""
     if sibling := misnamed(path):

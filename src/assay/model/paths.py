@@ -5,6 +5,7 @@ import os
 from assay.model.problems import AssayError
 from assay.model.specs import Suite
 
+CONFIG_NAME = "assay.toml"
 MAX_GLOB_CHARACTERS = 1000
 # Between a suite's path and one of its cases, in an argument that means that case alone.
 CASE_SEPARATOR = "::"

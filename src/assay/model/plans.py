@@ -1,9 +1,11 @@
 """What planning produces."""
 
+from collections.abc import Mapping
 from typing import Literal
 
 from assay.model.frozen import record
 from assay.model.problems import Problem
+from assay.model.records import EMPTY
 from assay.model.specs import Suite, TestSpec
 
 Mode = Literal["single", "batch", "all", "selective"]
@@ -39,3 +41,5 @@ class Plan:
     """Those that cannot be run from `collected`, which lacks a masked case of theirs, or a secret."""
     brought_along: frozenset[str] = frozenset()
     """The ids of the specs that are here only because others rely on them."""
+    oversized: Mapping[str, str] = EMPTY
+    """By id, the specs that the pool can never hold, or that need such a one, each with the reason."""

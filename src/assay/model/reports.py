@@ -95,8 +95,6 @@ class Report:
     """The formats whose durations are kept, but not printed."""
     rerun_options: Sequence[str] = ()
     """The run's options without which a case might end differently, as words of a command."""
-    conditions: dict[str, str] = field(default_factory=dict)
-    """Digests of what its verdicts rest on besides the tests' files: see `assay.api.conditions`."""
 
     @property
     def timed_results(self) -> list[Result]:

@@ -44,6 +44,11 @@ class Request:
     regex: str | None = None
     targets: Sequence[Target] = ()
     secrets: Secrets = NO_SECRETS
+    variables: Mapping[str, str] = EMPTY
+    """-e: already set in the environment."""
+    plugin_files: Sequence[str] = ()
+    skip_oversized: bool = False
+    """A case that can never fit the pool is a `skip`, not `blocked`."""
     only: Only = "all"
     timeout: float | None = None
     timeouts: Mapping[str, float] = EMPTY

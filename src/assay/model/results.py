@@ -53,7 +53,7 @@ class Result:
     """What the format wants kept for its own result files. Reports read `line`, `excerpt` and `rerun_options`."""
     directory: str | None = None
     digest: str = ""
-    """Of the case's inputs when it ran."""
+    """The case's fingerprint when it ran."""
     worker: int | None = None
     excused: bool = False
     """Blocked by a dependency that was itself good or neutral."""

@@ -171,6 +171,10 @@ class Secrets:
     def __reduce__(self) -> tuple[Any, ...]:
         return Secrets, (self._names, self._listed)
 
+    def list_names(self, names: Iterable[str]) -> None:
+        """From now on, `learn` takes whatever stands under these names for a secret."""
+        self._listed = self._listed.union(names)
+
     def learn(self, named: Mapping[str, Any]) -> None:
         """Hide the secrets among these too, as `secrets_in` finds them."""
         if named:

@@ -54,5 +54,7 @@ class Target:
     known_failures: KnownFailures | None = field(default=None, repr=False)
     problem: Problem | None = None
     """Why none of its cases can run."""
+    declared: Any = field(default=None, repr=False)
+    """Its table in assay.toml, expanded but for the port, which differs in every run."""
     may_record: bool = True
     """It is the reference, or the run's only target where none is marked so."""

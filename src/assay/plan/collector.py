@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Container, Iterable, Iterator, Sequence
 from operator import attrgetter
 
-from assay.model.paths import from_here, relative, within
+from assay.model.paths import CONFIG_NAME, from_here, relative, within
 from assay.model.problems import AssayError, Problem
 from assay.model.requests import Request
 from assay.plan.places import Place
@@ -46,6 +46,8 @@ class Collector:
         self.sources: list[Source] = []
         self.errors: list[Problem] = []
         self.warnings: list[Problem] = []
+        self.projects: set[str] = set()
+        """The folders on the way that have an assay.toml."""
         self._formats: list[type[Source]] = []
         self._skipped = set(SKIPPED_FOLDERS)
         self._skipped_starts: tuple[str, ...] = ()
@@ -192,6 +194,8 @@ class Collector:
         return Folder(path, entries, self.request.root, base, named, self.warnings.append, self.errors.append)
 
     def _offer(self, folder: Folder) -> list[Source]:
+        if CONFIG_NAME in folder.entries and not folder.named:
+            self.projects.add(folder.path)
         sources: list[Source] = []
         for source_class in self._formats:
             try:

@@ -20,6 +20,7 @@ from assay.plan import secret_names
 from assay.plan.sources import Collection, Source
 from assay.plugins.manager import as_error
 from assay.process.launch import last_line
+from assay.process.limits import usable_cpus
 
 if TYPE_CHECKING:
     from assay.process.processes import Processes
@@ -75,7 +76,7 @@ def collect_timeout() -> float:
 def _load_isolated(sources: Sequence[Source], request: Request, warden: Warden) -> list[Loaded]:
     from assay.process.isolated import Outcome, call_isolated
 
-    jobs = min(request.jobs, os.cpu_count() or 1)
+    jobs = min(request.jobs, usable_cpus())
     loaded: dict[Source, Loaded] = {}
 
     def call(batches: Sequence[Sequence[Source]]) -> list[Outcome]:

@@ -7,7 +7,8 @@ import os
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from assay.model.paths import absolute, address, from_here, relative
+from assay.files.names import nearest_with
+from assay.model.paths import CONFIG_NAME, absolute, address, from_here, relative
 from assay.model.plans import OTHER_SHARD, Masked, Mode, Plan
 from assay.model.problems import AssayError, Problem, suggestion
 from assay.model.requests import Request
@@ -40,8 +41,16 @@ class Found:
 
 
 class Planner:
-    def __init__(self, request: Request, plugins: pluggy.PluginManager, warden: Warden, refusal: Filter) -> None:
-        """`refusal` says why a case could never run on this machine."""
+    def __init__(
+        self,
+        request: Request,
+        plugins: pluggy.PluginManager,
+        warden: Warden,
+        refusal: Filter,
+        join_project: Callable[[str], None],
+    ) -> None:
+        """`refusal` says why a case could never run on this machine. `join_project` is given each other project."""
+        self._join_project = join_project
         self._places, tags = find_places(request)
         tags += request.tags
         self._request = dataclasses.replace(request, recursive=request.recursive or bool(tags or request.picks))
@@ -121,6 +130,7 @@ class Planner:
         with blame("a plugin failed in assay_collectstart"):
             self._plugins.hook.assay_collectstart(collector=collector)
         collector.walk(places)
+        self._join_other_projects(collector, places)
         with blame("a plugin failed in assay_collect_modifyitems"):
             self._plugins.hook.assay_collect_modifyitems(collector=collector)
         found.problems += [(None, problem, True) for problem in collector.errors]
@@ -130,6 +140,18 @@ class Planner:
         ]
         self.sources.update((source.path, source) for source in sources)
         return _with_distinct_names(load_sources(sources, self._request, self._warden), self._request.root)
+
+    def _join_other_projects(self, collector: Collector, places: Sequence[Place]) -> None:
+        """Before any of their files is loaded. The tests of one that cannot be joined are left alone."""
+        above = {nearest_with(CONFIG_NAME, place.path) for place in places}
+        for folder in sorted(collector.projects.union(filter(None, above))):
+            if os.path.samefile(folder, self._request.root):
+                continue
+            try:
+                self._join_project(folder)
+            except AssayError as error:
+                collector.errors.append(error.problem)
+                collector.sources = [s for s in collector.sources if nearest_with(CONFIG_NAME, s.file) != folder]
 
     def _choose(self, found: Found) -> Plan:
         asked, suites_asked = self._asked_for(found)
@@ -151,8 +173,6 @@ class Planner:
             ours = select.shard(specs, *self._request.shard)
             left_out |= {s.id: Masked(s, OTHER_SHARD, True) for s in specs if s.id not in ours}
             specs = [spec for spec in specs if spec.id in ours]
-        left_out |= self._beyond_this_machine(specs)
-        specs = [spec for spec in specs if spec.id not in left_out]
 
         suites_asked |= {spec.suite for spec in specs}
         problems = dict.fromkeys(
@@ -173,6 +193,7 @@ class Planner:
             brought_along=frozenset(ids.difference(wanted)),
             collected=tuple(storable),
             incomplete_suites=frozenset(incomplete),
+            oversized=self._oversized(specs),
         )
 
     def _asked_for(self, found: Found) -> tuple[list[TestSpec], set[str]]:
@@ -197,12 +218,14 @@ class Planner:
         remedy = suggestion(argument, map(from_here, known), "run `assay list` to see every name")
         return AssayError(f"there is no path or case named {argument!r}", help=remedy)
 
-    def _beyond_this_machine(self, specs: Sequence[TestSpec]) -> dict[str, Masked]:
-        masked = {spec.id: Masked(spec, reason) for spec in specs if (reason := self._refusal(spec))}
-        by_id = {spec.id: spec for spec in specs} if masked else {}
-        for dependent, cause in select.with_dependents(specs, list(masked)).items():
-            masked.setdefault(dependent, Masked(by_id[dependent], f"depends on {by_id[cause].name}, which is masked"))
-        return masked
+    def _oversized(self, specs: Sequence[TestSpec]) -> dict[str, str]:
+        reasons = {spec.id: reason for spec in specs if (reason := self._refusal(spec))}
+        if not reasons:
+            return {}
+        names = {spec.id: spec.name for spec in specs}
+        for dependent, cause in select.with_dependents(specs, list(reasons), in_groups=True).items():
+            reasons.setdefault(dependent, f"depends on {names[cause]}, which does not fit the pool")
+        return reasons
 
     def _mode(self, found: Found, asked: Sequence[TestSpec]) -> Mode:
         request = self._request

@@ -1,7 +1,7 @@
 """The final filter: which of a plan's cases `--only` runs on each target."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 from assay.model.events import Job
 from assay.model.paths import absolute
@@ -10,7 +10,7 @@ from assay.model.requests import Request
 from assay.model.results import Key, Latest
 from assay.model.specs import TestSpec
 from assay.model.status import Status
-from assay.plan.digests import Digests
+from assay.plan.fingerprints import Fingerprints
 from assay.plan.select import with_dependents, with_prerequisites
 
 _NEVER_RAN = (None, Status.CANCELLED, Status.BLOCKED)
@@ -31,49 +31,78 @@ def choose_jobs(plan: Plan, request: Request, latest: Mapping[Key, Latest]) -> t
     brought = {(spec_id, target) for spec_id in plan.brought_along for target in targets}
     if not looks_back(request):
         return [(spec, target) for spec in plan.specs for target in targets], brought
-    wanted = _rule(request, Digests(request), plan.brought_along)
-    chosen = {target: _choose(plan, request, latest, target, wanted) for target in targets}
-    brought.update((spec_id, target) for target, (ids, complete) in chosen.items() for spec_id in complete - ids)
-    return [(spec, target) for spec in plan.specs for target in targets if spec.id in chosen[target][1]], brought
+    fingerprints = Fingerprints(request)
+    to_run = {}
+    for target in targets:
+        history = _History(plan, request, latest, target, fingerprints)
+        wanted = history.wanted()
+        to_run[target] = with_prerequisites(plan.specs, wanted, history.is_reusable)
+        brought.update((spec_id, target) for spec_id in to_run[target] - wanted)
+    return [(spec, target) for spec in plan.specs for target in targets if spec.id in to_run[target]], brought
 
 
-def _choose(
-    plan: Plan,
-    request: Request,
-    latest: Mapping[Key, Latest],
-    target: str | None,
-    wanted: Callable[[TestSpec, Latest], bool],
-) -> tuple[set[str], set[str]]:
-    def known(spec_id: str) -> Latest:
-        return latest.get((spec_id, target), _NOTHING_KNOWN)
+class _History:
+    """The latest results of a plan's cases on one target."""
 
-    def reusable(spec_id: str) -> bool:
-        last = known(spec_id)
-        return last.good and (last.directory is None or os.path.isdir(absolute(last.directory, plan.root)))
+    def __init__(
+        self, plan: Plan, request: Request, latest: Mapping[Key, Latest], target: str | None, fingerprints: Fingerprints
+    ) -> None:
+        self._plan = plan
+        self._request = request
+        self._latest = latest
+        self._target = target
+        self._fingerprints = fingerprints
+        self._stale: set[str] = set()
+        if request.only != "all":
+            self._stale = {spec.id for spec in plan.specs if self._is_stale(spec)}
+            self._stale.update(with_dependents(plan.specs, list(self._stale), in_groups=True))
 
-    ids = {spec.id for spec in plan.specs if wanted(spec, known(spec.id))}
-    if request.only in ("failed", "not_pass"):
-        # A failed teardown puts the results before it in doubt.
-        doubted = {last.fixture_of for key, last in latest.items() if key[1] in (target, None)}
-        ids.update(spec.id for spec in plan.specs if spec.suite in doubted or "" in doubted)
-    if request.only == "changed":
-        ids.update(with_dependents(plan.specs, list(ids)))
-    return ids, with_prerequisites(plan.specs, ids, reusable)
+    def wanted(self) -> set[str]:
+        """The ids that `--only` asks for, and those whose result no longer counts."""
+        specs = self._plan.specs
+        ids = self._stale | {spec.id for spec in specs if self._is_asked_for(spec)}
+        if self._request.only in ("failed", "not_pass"):
+            # A failed teardown puts the results before it in doubt.
+            doubted = {last.fixture_of for key, last in self._latest.items() if key[1] in (self._target, None)}
+            ids.update(spec.id for spec in specs if spec.suite in doubted or "" in doubted)
+        if self._request.only == "changed":
+            ids.update(with_dependents(specs, list(ids)))
+        return ids
 
+    def is_reusable(self, spec_id: str) -> bool:
+        last = self._last(spec_id)
+        if spec_id in self._stale or not (last.good and last.digest):
+            return False
+        return last.directory is None or os.path.isdir(absolute(last.directory, self._plan.root))
 
-def _rule(request: Request, digests: Digests, brought_along: frozenset[str]) -> Callable[[TestSpec, Latest], bool]:
-    def not_run(spec: TestSpec, last: Latest) -> bool:
-        return last.unfinished or last.status in _NEVER_RAN
+    def _last(self, spec_id: str) -> Latest:
+        return self._latest.get((spec_id, self._target), _NOTHING_KNOWN)
 
-    def changed(spec: TestSpec, last: Latest) -> bool:
-        return not_run(spec, last) or not last.digest or last.digest != digests.of(spec)
+    def _is_asked_for(self, spec: TestSpec) -> bool:
+        last = self._last(spec.id)
+        has_no_result = last.unfinished or last.status in _NEVER_RAN
+        match self._request.only:
+            case "failed":
+                return last.bad
+            case "not_pass":
+                return not last.good
+            case "not_run":
+                return has_no_result
+            case "changed":
+                return has_no_result or not spec.inputs
+            case "all":
+                # In place, a dependency that ran again would overwrite the very files that were to be worked on.
+                return spec.id not in self._plan.brought_along
 
-    rules: dict[str, Callable[[TestSpec, Latest], bool]] = {
-        # In place, a dependency that ran again would overwrite the very files that were to be worked on.
-        "all": lambda spec, last: spec.id not in brought_along,
-        "failed": lambda spec, last: last.bad,
-        "not_pass": lambda spec, last: not last.good,
-        "not_run": not_run,
-        "changed": changed,
-    }
-    return rules[request.only]
+    def _is_stale(self, spec: TestSpec) -> bool:
+        """Whether the case has a result that says nothing of how it would end now."""
+        last = self._last(spec.id)
+        if last.status in _NEVER_RAN:
+            return False
+        if not last.digest:
+            # From a format's own file, which keeps no fingerprint. It is enough only to tell what failed.
+            return self._request.only != "failed"
+        if last.good and last.duration_ms > self._request.limit_for(spec) * 1000:
+            return True
+        upstream = [self._last(link.id).digest for link in spec.dependencies if link.link.is_needed]
+        return last.digest != self._fingerprints.of(spec, self._target, upstream)

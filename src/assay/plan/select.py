@@ -39,13 +39,21 @@ def with_prerequisites(
     return complete
 
 
-def with_dependents(specs: Sequence[TestSpec], chosen: Iterable[str]) -> dict[str, str]:
-    """Each id that needs a chosen one, however indirectly, with the id that it directly depends on."""
+def with_dependents(specs: Sequence[TestSpec], chosen: Iterable[str], *, in_groups: bool = False) -> dict[str, str]:
+    """Each id that needs a chosen one, however indirectly, with the id that it directly depends on.
+
+    With `in_groups`, a case also needs the one before it in a stateful group.
+    """
     dependents: defaultdict[str, list[str]] = defaultdict(list)
+    previous: dict[Hashable, str] = {}
     for spec in specs:
         for dependency in spec.dependencies:
             if dependency.link.is_needed:
                 dependents[dependency.id].append(spec.id)
+        if in_groups and spec.group and spec.group.stateful:
+            if earlier := previous.get(group_key(spec)):
+                dependents[earlier].append(spec.id)
+            previous[group_key(spec)] = spec.id
     found: dict[str, str] = {}
     pending = list(chosen) if dependents else []
     for spec_id in pending:

@@ -52,11 +52,6 @@ def assay_secrets(root: str, tables: Sequence[str], extra: Mapping[str, Any]) ->
 
 
 @hookspec
-def assay_conditions(extra: Mapping[str, Any]) -> Mapping[str, object]:
-    """For built-in formats only: under a format's name, those of its switches that a verdict rests on."""
-
-
-@hookspec
 def assay_option_defaults() -> Mapping[str, Any]:
     """Defaults for the options of `assay run`, by their Python names. The command line wins over them."""
 

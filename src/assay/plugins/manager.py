@@ -6,6 +6,7 @@ import errno
 import functools
 import importlib
 import importlib.util
+import inspect
 import operator
 import os
 import sys
@@ -15,7 +16,7 @@ from typing import Any
 import pluggy
 
 from assay.files.text import read_python
-from assay.model.paths import from_here
+from assay.model.paths import from_here, within
 from assay.model.problems import AssayError, suggestion
 from assay.plugins import hooks
 
@@ -47,6 +48,13 @@ def load_plugins(names: Sequence[str], root: str) -> pluggy.PluginManager:
             plugin = manager.hook.assay_load_plugin(manager=manager, name=name, importer=importer) or importer()
         _register(manager, plugin, name)
     return manager
+
+
+def plugin_files(manager: pluggy.PluginManager) -> list[str]:
+    """The files of the plugins that are not built in."""
+    modules = [inspect.getmodule(plugin) for _, plugin in manager.list_name_plugin()]
+    files = {getattr(module, "__file__", None) or _OUR_FOLDER for module in modules}
+    return sorted(file for file in files if not within(file, _OUR_FOLDER))
 
 
 def _register(manager: pluggy.PluginManager, plugin: object, name: str) -> None:

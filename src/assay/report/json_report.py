@@ -32,9 +32,16 @@ def render_json(report: Report) -> Iterator[str]:
     )
 
 
+def _planned_entry(plan: Plan, spec: TestSpec, target: str | None) -> dict[str, Any]:
+    entry = spec_entry(spec, target)
+    if spec.id in plan.oversized:
+        entry["oversized"] = plan.oversized[spec.id]
+    return entry
+
+
 def render_plan(plan: Plan, targets: Sequence[str | None]) -> Iterator[str]:
     return document(
-        cases=(spec_entry(spec, target) for spec in plan.specs for target in targets),
+        cases=(_planned_entry(plan, spec, target) for spec in plan.specs for target in targets),
         masked=map(_masked_entry, plan.masked),
         suites=map(_suite_entry, plan.suites),
         errors=map(problem_entry, plan.errors),

@@ -23,6 +23,13 @@ def _by_suite(plan: Plan) -> Iterator[tuple[Suite, list[TestSpec], list[Masked]]
             yield suite, specs[suite.path], masked[suite.path]
 
 
+def _case_line(spec: TestSpec, plan: Plan, paint: Paint) -> str:
+    line = f"  {one_line(spec.name)}"
+    if reason := plan.oversized.get(spec.id):
+        line += paint(f"  (cannot run here: {one_line(reason)})", "yellow")
+    return line
+
+
 def _masked_line(entry: Masked, paint: Paint) -> str:
     return paint(f"  {one_line(entry.spec.name)}  (masked: {one_line(entry.reason)})", "dim")
 
@@ -37,7 +44,7 @@ def list_plan(plan: Plan, paint: Paint) -> Iterator[str]:
             paint("(could not be loaded)", "red") if suite.error else one_line(suite.summary),
         ]
         yield "  ".join(filter(None, parts))
-        yield from (f"  {one_line(spec.name)}" for spec in specs)
+        yield from (_case_line(spec, plan, paint) for spec in specs)
         yield from (_masked_line(entry, paint) for entry in masked)
     yield paint(f"{plural(len(plan.specs), 'case')} in {plural(suites, 'suite')}", "dim")
 
@@ -57,7 +64,7 @@ def explain_plan(plan: Plan, paint: Paint) -> Iterator[str]:
             yield from ["", *(f"  {line}".rstrip() for line in harmless(suite.description).split("\n"))]
         yield ""
         for spec, own in zip(specs, each, strict=True):
-            yield f"  {one_line(spec.name)}"
+            yield _case_line(spec, plan, paint)
             yield from _labelled({key: value for key, value in own.items() if key not in common}, "    ", paint)
         yield from (_masked_line(entry, paint) for entry in masked)
 

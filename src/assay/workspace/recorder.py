@@ -81,8 +81,10 @@ class Recorder:
             report = event.report
             if flaky := store.flaky_histories():
                 report.history = {result.key: flaky[result.key] for result in report.results if result.key in flaky}
+            superseded = store.superseded(self._run)
+            latest = [result for result in report.results if result.key not in superseded]
             try:
-                refresh_view(report.root, report.results, self._view, report.status == "success")
+                refresh_view(report.root, latest, self._view, report.status == "success")
             except OSError as error:
                 self._warn(Problem(f"cannot be brought up to date: {error.strerror}", VIEW_NAME))
             prune(store, report.root, self._keep_runs)

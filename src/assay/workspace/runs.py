@@ -2,7 +2,6 @@
 
 import json
 from collections import Counter
-from collections.abc import Mapping
 from typing import Any, Literal
 
 from assay.model.frozen import record
@@ -10,7 +9,7 @@ from assay.model.plans import Masked
 from assay.model.problems import Problem
 from assay.model.records import each
 from assay.model.reports import Report
-from assay.model.results import Key, Result
+from assay.model.results import Result
 from assay.model.specs import Suite, TestSpec
 from assay.model.status import Status
 from assay.workspace.store import Store
@@ -37,19 +36,6 @@ def stored_runs(store: Store) -> list[StoredRun]:
         state: State = "pruned" if pruned else "whole" if summary else "running" if number in live else "killed"
         runs.append(StoredRun(number, run_id, state, json.loads(summary or "{}")))
     return runs
-
-
-def other_conditions(store: Store, present: Mapping[str, str]) -> dict[Key, dict[str, str]]:
-    """For each latest result, those of the run that it is from, unless they are the present ones."""
-    runs = store.connection.execute("SELECT number, json_extract(opening, '$.conditions') FROM runs")
-    by_run = {number: json.loads(text or "{}") for number, text in runs}
-    alike = [number for number, conditions in by_run.items() if conditions == present]
-    rows = store.connection.execute(
-        "SELECT id, target, run FROM latest JOIN results ON number = result WHERE result IN"
-        " (SELECT number FROM results WHERE run NOT IN (SELECT value FROM json_each(?)))",
-        (json.dumps(alike),),
-    )
-    return {(identity, target or None): by_run.get(run, {}) for identity, target, run in rows}
 
 
 def read_run(store: Store, number: int, root: str) -> Report | None:

@@ -118,9 +118,7 @@ class Store:
         self._sign_of_life = path, os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
         with contextlib.suppress(OSError):
             fcntl.flock(self._sign_of_life[1], fcntl.LOCK_EX)
-        opening = _some(
-            report, "started", "mode", "parallelism", "suites", "targets", "shard", "rerun_options", "conditions"
-        )
+        opening = _some(report, "started", "mode", "parallelism", "suites", "targets", "shard", "rerun_options")
         selection = {
             "jobs": [(spec.id, spec.name, spec.format, spec.suite, target) for spec, target in jobs],
             "masked": [
@@ -176,7 +174,10 @@ class Store:
                 " WHEN ?11 = '' THEN history"
                 f" WHEN history_digest = ?7 THEN substr(history || ?11, -{REMEMBERED}) ELSE ?11 END,"
                 " result = ?3, status = ?4, bad = ?5, duration_ms = coalesce(?6, duration_ms), digest = ?7,"
-                " directory = ?8, fixture_of = ?9, started = ?10, unfinished_in = NULL",
+                " directory = ?8, fixture_of = ?9, started = ?10,"
+                # The run that started last wins, whichever ends last.
+                f" unfinished_in = iif(unfinished_in > {run:d}, unfinished_in, NULL)"
+                f" WHERE NOT EXISTS (SELECT 1 FROM results WHERE number = latest.result AND run > {run:d})",
                 sorted(rows, key=itemgetter(0)),
             )
 
@@ -185,6 +186,11 @@ class Store:
         ending["history"] = [(*key, letters) for key, letters in report.history.items()]
         update = "UPDATE runs SET summary = ?, ending = ? WHERE number = ?"
         self.connection.execute(update, (_encode(report.summary()), _encode(ending), run))
+
+    def superseded(self, run: int) -> set[Key]:
+        """The cases whose latest result is from a run that started after this one."""
+        query = "SELECT id, target FROM latest WHERE result IN (SELECT number FROM results WHERE run > ?)"
+        return {(identity, target or None) for identity, target in self.connection.execute(query, (run,))}
 
     def flaky_histories(self) -> dict[Key, str]:
         rows = self.connection.execute(

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import os
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from assay.formats.docdb.source import SERVER, STAGE, SUITE, DocdbFile
 from assay.model.problems import AssayError
@@ -21,13 +20,6 @@ if TYPE_CHECKING:
     from assay.model.scaffolds import Scaffold
     from assay.model.specs import FixtureSpec
     from assay.plan.collector import Collector
-
-
-@hookimpl
-def assay_conditions(extra: Mapping[str, Any]) -> dict[str, object]:
-    names = ("uri", "strict", "codes_only", "field_order", "nan_payloads")
-    given = {name: extra[name] for name in names if extra.get(name)}
-    return {DocdbFile.format: given} if given else {}
 
 
 @hookimpl

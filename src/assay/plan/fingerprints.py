@@ -1,0 +1,144 @@
+"""A case's fingerprint: a digest of all that its verdict is known to rest on. An old result counts if it matches."""
+
+import hashlib
+import os
+import shutil
+import stat
+from collections.abc import Iterable
+from functools import cache, lru_cache
+from operator import attrgetter
+
+from assay.model.hashing import blake2b
+from assay.model.paths import absolute
+from assay.model.requests import Request
+from assay.model.secrets import looks_random
+from assay.model.specs import TestSpec
+from assay.model.targets import Target
+
+# A larger file counts by its size and modification time: reading it would cost more than many a test.
+MAX_HASHED_BYTES = 64 << 20
+# Less than a page comes in one read, even over a network.
+_SMALL_BYTES = 4096
+_NAME = attrgetter("name")
+# The switches that change how a run is shown, selected or sped up, but no verdict.
+_WITHOUT_EFFECT = (
+    "show",
+    "debug",
+    "seed",
+    "category",
+    "priority",
+    "batch",
+    "reload_always",
+    "docdb_dir",
+    "desktop_evidence",
+)
+
+
+class Fingerprints:
+    """For one run: files that many cases share are read once."""
+
+    def __init__(self, request: Request) -> None:
+        self._request = request
+        self._of_input = lru_cache(maxsize=1024)(self._read_input)
+        self._of_run = cache(self._read_run)
+        self._of_fixtures = lru_cache(maxsize=64)(self._as_bytes)
+
+    def of(self, spec: TestSpec, target_name: str | None, of_dependencies: Iterable[str]) -> str:
+        """`of_dependencies` are the fingerprints of the results that the case builds on."""
+        target = self._request.target(target_name)
+        known = target and target.known_failures and target.known_failures.entry_for(spec.name)
+        marks = sorted(known.marks) if known else None
+        own = (spec.command, spec.env, spec.parameters, spec.settings, marks, sorted(of_dependencies))
+        digest = blake2b(self._of_run(target_name) + self._as_bytes(own), digest_size=12)
+        digest.update(self._of_fixtures(spec.fixtures))
+        for path in spec.inputs or (spec.path,):
+            digest.update(self._of_input(path))
+        return digest.hexdigest()
+
+    def _read_run(self, target_name: str | None) -> bytes:
+        request = self._request
+        target = request.target(target_name)
+        switches = sorted(
+            (name, value) for name, value in request.extra.items() if value and name not in _WITHOUT_EFFECT
+        )
+        options = (sorted(request.options), list(request.arguments), switches, sorted(request.variables.items()))
+        digest = blake2b(self._as_bytes((options, target and target.declared)), digest_size=16)
+        for path in (*request.plugin_files, *(_files_of(target, request.root) if target else ())):
+            digest.update(self._of_input(path))
+        return digest.digest()
+
+    def _as_bytes(self, data: object) -> bytes:
+        text = repr(data)
+        for secret in sorted(self._request.secrets.whole_in(text), key=len, reverse=True):
+            if not looks_random(secret):
+                text = text.replace(secret, _stretched(secret))
+        return text.encode(errors="backslashreplace")
+
+    def _read_input(self, path: str) -> bytes:
+        digest = blake2b(digest_size=16)
+        _add_folder_or_file(digest, absolute(path, self._request.root))
+        return digest.digest()
+
+
+@cache
+def _stretched(secret: str) -> str:
+    """A new password may change a verdict, so it counts. But a quick digest would let a weak one be guessed."""
+    return hashlib.pbkdf2_hmac("sha256", secret.encode(errors="backslashreplace"), b"assay", 100_000).hex()
+
+
+def _files_of(target: Target, root: str) -> list[str]:
+    """The programs of a target's commands, and the files among their arguments."""
+    commands = [setting for setting in target.settings.values() if isinstance(setting, tuple)]
+    if target.service:
+        commands.append(target.service.command)
+    paths = []
+    for command in filter(None, commands):
+        paths += [shutil.which(command[0], path=target.env.get("PATH")) or ""]
+        paths += [os.path.join(root, word) for word in command]
+    return list(filter(os.path.isfile, paths))
+
+
+def _add_folder_or_file(digest: blake2b, path: str) -> None:
+    try:
+        # A listing that is read to its end, or fails, closes itself.
+        entries = sorted(os.scandir(path), key=_NAME)
+    except OSError:
+        _add_file(digest, path)
+        return
+    for entry in entries:
+        name = entry.name.encode("utf-8", "surrogateescape")
+        if entry.is_file(follow_symlinks=False) and (data := _if_small(entry.path)):
+            digest.update(b"%b\0%d\0%b" % (name, len(data), data))
+            continue
+        digest.update(name + b"\0")
+        # A link to a folder may lead in a circle.
+        if entry.is_dir(follow_symlinks=False):
+            _add_folder_or_file(digest, entry.path)
+        elif not os.path.isdir(entry.path):
+            _add_file(digest, entry.path)
+
+
+def _if_small(path: str) -> bytes | None:
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+        try:
+            data = os.read(descriptor, _SMALL_BYTES)
+        finally:
+            os.close(descriptor)
+    except OSError:
+        return None
+    return data if len(data) < _SMALL_BYTES else None
+
+
+def _add_file(digest: blake2b, path: str) -> None:
+    try:
+        about = os.stat(path)
+        if stat.S_ISREG(about.st_mode) and about.st_size <= MAX_HASHED_BYTES:
+            digest.update(b"%d\0" % about.st_size)
+            with open(path, "rb", buffering=0) as file:
+                for _ in range(0, about.st_size, 1 << 20):
+                    digest.update(file.read(min(about.st_size, 1 << 20)))
+        else:
+            digest.update(b"%d %d\0" % (about.st_size, about.st_mtime_ns))
+    except OSError as error:
+        digest.update(b"error %d\0" % (error.errno or 0))
