@@ -14,6 +14,7 @@ def test_a_suite_with_a_missing_or_misnamed_part_is_an_error(project):
     project.scenario("loose", ".", 1, 2)
     project.suite("global/s")
     project.script("global/.tc/hooks/global-setup.sh", "exit 1")
+    project.script("global/.tc/global_teardown.sh", "exit 1")
     project.suite("good")
 
     run = project.assay("run")
@@ -26,6 +27,7 @@ def test_a_suite_with_a_missing_or_misnamed_part_is_an_error(project):
         "s3/beforeEach.sh": "rename it to before_each.sh",
         "no-run": "add an executable file named run, or choose a target that has a `runner`",
         "loose/data": "move them into a folder of their own, data/NAME/",
+        "global/.tc/global_teardown.sh": "move it into .tc/hooks/",
         "global/.tc/hooks/global-setup.sh": "rename it to global_setup.sh",
     }
 

@@ -53,6 +53,8 @@ class TcSuite(Source):
 
     @classmethod
     def find(cls, folder: Folder) -> Iterable[Self]:
+        if os.path.basename(folder.path) == ".tc":
+            _refuse_misplaced_hooks(folder)
         run, data = folder.entries.get("run"), folder.entries.get("data")
         has_run = run is not None and not os.path.isdir(run)
         # Projects have unrelated `run` scripts, and unrelated `data` folders.
@@ -262,6 +264,16 @@ def _refuse_misnamed_data(folder: Folder, whatever_the_name: bool) -> bool:
             folder.refuse(wrong_name(relative(entry.path, folder.root), "data").problem)
             refused = True
     return refused
+
+
+def _refuse_misplaced_hooks(folder: Folder) -> None:
+    """In `.tc`, global hooks count only inside `hooks`."""
+    for name, entry in folder.entries.items():
+        shown = relative(entry.path, folder.root)
+        if name.removesuffix(".sh") in hooks.GLOBAL_HOOKS:
+            folder.refuse(Problem("is not run from here", shown, help=f"move it into {hooks.GLOBAL_FOLDER}/"))
+        elif name != "hooks" and name.lower() in ("hook", "hooks"):
+            folder.refuse(wrong_name(shown, "hooks").problem)
 
 
 def _has_marks(folder: Folder) -> bool:
