@@ -1,5 +1,8 @@
 """Passwords in URIs, and values declared secret, reach no terminal, report or stored file."""
 
+import pytest
+
+from assay.model.secrets import Secrets, secrets_in
 from harness import require
 
 PASSWORD = "p@ss/Zq81kLm0-x7"
@@ -94,3 +97,116 @@ def test_a_secret_in_a_command_is_used_but_neither_shown_nor_stored(project):
     runs = [project.assay(*words, env=ENV) for words in (["run"], ["run", "--cached"], ["explain"])]
 
     assert [(run.exit_code, leaks(project, run)) for run in runs] == [(0, [])] * 3
+
+
+LIVE, OTHER = "sk-live-Zq81kLm0Vb9x", "sk-live-9f3Kd02mZxQ4"
+ALL_REPORTS = [word for kind in ("junit", "html", "markdown", "events") for word in ("--report", f"{kind}=out/{kind}")]
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "secret"),
+    [
+        ("GITHUB_TOKEN", LIVE, LIVE),
+        ("PGPASSWORD", "swordfish", "swordfish"),
+        ("clientSecret", "hunter2", "hunter2"),
+        ("AWS_SECRET_ACCESS_KEY", "/Jalr9UtnFEMI/K7MDENG", "/Jalr9UtnFEMI/K7MDENG"),
+        ("Authorization", f"Bearer {LIVE}", LIVE),
+        ("X-Auth", "opensesame", "opensesame"),
+        ("STRIPE_KEY", LIVE, LIVE),
+        ("HOOK", f"https://127.0.0.1/?access_token={LIVE}&a=b", LIVE),
+        ("DATABASE_URL", "postgres://app:hunter2@127.0.0.1/db", "hunter2"),
+        ("USE_TOKEN", "false", None),
+        ("MAX_TOKEN", "128000", None),
+        ("POSTGRES_PASSWORD", "postgres", None),
+        ("X_TOKEN_FILE", "token.txt", None),
+        ("GOOGLE_APPLICATION_CREDENTIALS", "/run/keys/app.json", None),
+        ("TOKENIZERS_PARALLELISM", "sometimes", None),
+        ("PWD", "somewhere", None),
+        ("SORT_KEY", LIVE, None),
+    ],
+)
+def test_what_is_taken_for_a_secret(name, value, secret):
+    assert list(secrets_in({name: value})) == ([secret] if secret else [])
+
+
+def test_a_stream_hides_a_secret_wherever_it_is_split_and_holds_nothing_else_back():
+    secrets, data = Secrets(["p\u00e4ss-\u20ac-word"]), "\u00e9 p\u00e4ss-\u20ac-word end\n".encode()
+    for cut in range(len(data)):
+        first, held = secrets.hide_stream(data[:cut], last=False)
+        second, held = secrets.hide_stream(held + data[cut:], last=False)
+        assert (first + second, held) == ("\u00e9 *** end\n".encode(), b"")
+
+
+@pytest.mark.parametrize("place", ["environment", "-e", "target", "test", "tc-env", "plugin"])
+def test_an_unlisted_secret_is_hidden_and_not_recorded_wherever_it_was_set(project, place):
+    # In two halves, so that the files which set it are no leak themselves.
+    joined = f"{LIVE[:12]}''{LIVE[12:]}"
+    project.suite("s", """echo "$API_KEY" >&2; echo "{\\"key\\": \\"$API_KEY\\"}\"""")
+    words, env = [], {}
+    if place == "environment":
+        env = {"API_KEY": LIVE}
+    elif place == "-e":
+        words = ["--env", f"API_KEY={LIVE}"]
+    elif place == "target":
+        project.write("assay.toml", f'[targets.t]\nenv.API_KEY = "{LIVE}"')
+        words = ["--target", "t"]
+    elif place == "test":
+        project.write("s/config.sh", f"export API_KEY={joined}")
+    elif place == "tc-env":
+        project.script("s/setup.sh", f"""cat >/dev/null; echo "export API_KEY={joined}" > tc-env""")
+    elif place == "plugin":
+        hook = f"def assay_runteststart(case): case.add_variables(API_KEY={LIVE[:12]!r} + {LIVE[12:]!r})"
+        project.write("adds.py", f"import assay\n@assay.hookimpl\n{hook}")
+        words, env = ["--plugin", "adds.py"], {"PYTHONDONTWRITEBYTECODE": "1"}
+
+    run = project.assay("run", "-v", *words, *ALL_REPORTS, env=env)
+    update = project.assay("run", "--update", *words, env=env)
+
+    assert (run.exit_code, "***" in run.stdout) == (1, True)
+    assert (update.exit_code, project.lines("s/data/one/expected.json")) == (1, ["{}"])
+    assert leaks(project, run) + leaks(project, update) == []
+
+
+def test_a_throwaway_password_spoils_no_name_output_or_record(project):
+    project.suite("postgres/test", """echo '{"engine": "postgres", "mode": "test", "user": "shopping"}'""")
+    env = {"POSTGRES_PASSWORD": "postgres", "DATABASE_URL": "postgres://postgres:test@127.0.0.1/db"}
+    env |= {"MYSQL_USER": "shopping", "MYSQL_PASSWORD": "shopping"}
+
+    assert "***" not in project.assay("run", env=env).output
+    assert project.assay("run", "--update", env=env).exit_code == 0
+    assert project.assay("run", env=env).statuses == {"postgres/test/one": "pass"}
+
+
+PARAMETERIZED = """
+    import os, canary, canary_pyt
+    canary_pyt.directives.parameterize("tok", [os.environ["A_TOKEN"], os.environ["B_TOKEN"]])
+    canary_pyt.directives.keywords(os.environ["A_TOKEN"])
+    canary_pyt.directives.generate_composite_base_case()
+    if __name__ == "__main__":
+        print(1)
+"""
+
+
+def test_cases_that_differ_only_by_a_secret_stay_apart_and_can_be_rerun(project):
+    project.write("a.pyt", PARAMETERIZED)
+    env = {"A_TOKEN": LIVE, "B_TOKEN": OTHER}
+    first, second = "a.tok=secret-A_TOKEN", "a.tok=secret-B_TOKEN"
+
+    run = project.assay("run", "-v", *ALL_REPORTS, env=env)
+    looks = [project.assay(*words, env=env) for words in (["list", "--json"], ["explain"], ["tags"])]
+
+    assert run.statuses == {first: "pass", second: "pass", "a": "pass"}
+    assert [leaks(project, one) for one in (run, *looks)] == [[]] * 4
+    assert [path for path in project.scratch.rglob("*") if "sk-live" in path.name] == []
+    again = project.assay("run", second, env=env | {"B_TOKEN": "sk-live-0123456789abcdef"})
+    assert again.statuses == {second: "pass"}
+    assert again.case(second)["id"] == run.case(second)["id"]
+
+
+def test_a_secret_on_the_command_line_is_not_repeated(project):
+    project.write("assay.toml", 'secrets = ["TOK"]')
+    project.suite("s")
+
+    runs = [project.assay("run", *words, *ALL_REPORTS, env={"TOK": LIVE}) for words in (["-k", LIVE], [f"s/{LIVE}"])]
+
+    assert [(run.exit_code, leaks(project, run)) for run in runs] == [(5, []), (2, [])]

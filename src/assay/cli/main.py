@@ -16,7 +16,7 @@ import click
 from assay import __version__
 from assay.cli.lazy_group import LazyGroup
 from assay.cli.leading import for_command, split_leading
-from assay.model.problems import AssayError, suggestion
+from assay.model.problems import AssayError, Problem, suggestion
 from assay.model.status import ExitStatus
 
 # Each command's module is imported only when it is wanted.
@@ -106,6 +106,17 @@ def _losing_nothing(stream: TextIO) -> TextIO:
     return stream
 
 
+def _without_secrets(problem: Problem) -> Problem:
+    from assay.api.config import find_root, read_config
+    from assay.api.targets import project_secrets
+
+    try:
+        config = read_config(find_root())
+    except (AssayError, OSError):
+        return project_secrets({}, (), {}).hide_in_problem(problem)
+    return project_secrets(config.targets, config.secrets, {}).hide_in_problem(problem)
+
+
 def start() -> NoReturn:
     if not (sys.stdout and sys.stderr):
         # Started with a stream closed, whose number the next file that we open would get.
@@ -132,7 +143,7 @@ def start() -> NoReturn:
     except AssayError as error:
         from assay.report.text import Paint
 
-        print(Paint(sys.stderr).problem(error.problem, is_error=True), file=sys.stderr)
+        print(Paint(sys.stderr).problem(_without_secrets(error.problem), is_error=True), file=sys.stderr)
         code = ExitStatus.BAD_INPUT
     except OSError as error:
         print(f"error: {error.filename or 'cannot write the output'}: {error.strerror}", file=sys.stderr)

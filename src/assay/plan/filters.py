@@ -12,6 +12,7 @@ from assay.model.paths import absolute, check_glob
 from assay.model.problems import REGEX_ERRORS, AssayError
 from assay.model.requests import Request
 from assay.model.resources import NODES
+from assay.model.secrets import Secrets
 from assay.model.specs import TestSpec
 from assay.plan.expression import parse_expression
 
@@ -26,7 +27,17 @@ def filters_of(request: Request, tags: Sequence[str]) -> list[Filter]:
     filters += [_by_any(request.owners, "is not owned by", lambda spec: spec.owners)] if request.owners else []
     filters += [_by_label(key, request.extra[key]) for key in ("category", "priority") if request.extra.get(key)]
     filters += [_by_content(request.regex, request.root)] if request.regex else []
-    return filters
+    return [_hiding(judge, request.secrets) for judge in filters] if request.secrets else filters
+
+
+def _hiding(judge: Filter, secrets: Secrets) -> Filter:
+    """A reason quotes the expression, and goes into reports."""
+
+    def hidden(spec: TestSpec) -> str | None:
+        reason = judge(spec)
+        return reason and secrets.hide(reason)
+
+    return hidden
 
 
 def _by_keywords(text: str, root: str) -> Filter:

@@ -6,7 +6,7 @@ import os
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from assay.files.recording import NotRecorded, record, replacing
 from assay.formats.desktop.plans import storage
@@ -98,7 +98,7 @@ class Plan:
             raise NotRecorded("\n".join(refusals))
         return refusals
 
-    def _write(self, new: Mapping[Key, Entry], secrets: Secrets) -> None:
+    def _write(self, new: dict[Key, Entry], secrets: Secrets) -> None:
         titles = {number: secrets.hide(title) for number, title in self._titles.items()}
         entries = dict(sorted((self._kept | new).items(), key=lambda item: self._position(item[0]) or ()))
         content = storage.text_of(titles, entries, self._comments).encode()
