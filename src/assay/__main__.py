@@ -15,6 +15,9 @@ def main() -> None:
     if sys.getfilesystemencoding() == "ascii" and "utf8" not in sys._xoptions:
         # No accent in a test's file could reach a path, a command or a variable. Tests keep the locale as it is.
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+    if sys.flags.optimize and os.environ.pop("PYTHONOPTIMIZE", None):
+        # Plugins and test files that are loaded here may judge with `assert`.
+        os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
     import signal
 
     # Until there is something to wind up, Ctrl-C needs no handler, and Python's own would print a traceback.

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING
 
 from assay.execute.messages import Configure
@@ -15,6 +16,31 @@ from assay.process.supervisor import Supervisor
 
 if TYPE_CHECKING:
     import pluggy
+
+
+# What would make a test check nothing, and still exit with 0: by variable, the part of its value that does.
+_ALL = r"(?s).+"
+_SWITCHES = {
+    "PYTHONOPTIMIZE": _ALL,
+    "NODE_NDEBUG": _ALL,
+    "PERL_NDEBUG": _ALL,
+    "GTEST_FILTER": _ALL,
+    "GTEST_LIST_TESTS": _ALL,
+    "GTEST_SHARD_INDEX": _ALL,
+    "GTEST_TOTAL_SHARDS": _ALL,
+    "SHELLOPTS": r":(noexec|onecmd)\b|^(noexec|onecmd)\b:?",
+    "_JAVA_OPTIONS": r"(?<!\S)-(da|disableassertions)(:\S*)?(?!\S)",
+    "PYTEST_ADDOPTS": r"(?<!\S)--(co|collect-?only|setup-only|setup-plan)(?!\S)",
+}
+
+
+def _drop_switches(keep: Collection[str]) -> None:
+    """From this worker's own environment, so that whatever it starts is without them."""
+    for name, pattern in _SWITCHES.items():
+        if name in os.environ and name not in keep:
+            os.environ[name] = re.sub(pattern, "", os.environ[name])
+            if not os.environ[name].strip():
+                del os.environ[name]
 
 
 def _policy_hook(plugins: pluggy.PluginManager) -> Callable[[object], object]:
@@ -55,6 +81,7 @@ class Environment:
         """The caller's folder, to which the worker returns after each case."""
         self._run_directory = configuration.run_directory
         self.evidence_folder = os.path.join(self._run_directory, EVIDENCE_FOLDER)
+        _drop_switches(keep=self.request.variables)
         # A copy, so that a policy which changes os.environ does not change later cases.
         self._inherited = dict(os.environ)
         # A cluster's worker has variables that the coordinator has not seen.
