@@ -42,9 +42,9 @@ def _cgroup_folders() -> Iterator[Path]:
             continue
         # A container's mount shows only its own part of the hierarchy.
         top, mount_point = place.split(" ")[3:5]
-        for path in (group, *group.parents):
-            if path.is_relative_to(top):
-                yield mount_point / path.relative_to(top)
+        for level in (group, *group.parents):
+            if level.is_relative_to(top):
+                yield mount_point / level.relative_to(top)
 
 
 def _cpu_quota(folder: Path) -> int | None:
