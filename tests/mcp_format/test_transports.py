@@ -126,7 +126,7 @@ def test_credentials_are_sent_but_never_shown(project):
     )
     stored = b"".join(path.read_bytes() for path in (project / ".assay").rglob("*") if path.is_file())
     shown = run.output + json.dumps(run.report) + stored.decode("latin-1")
-    assert "bad credentials: ***" in shown
+    assert "bad credentials: Bearer ***" in shown
     assert [secret for secret in ("right-token", "wrong-token", "bWU6d3Jvbmct") if secret in shown] == []
 
 

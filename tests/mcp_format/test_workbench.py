@@ -35,7 +35,8 @@ def run_tests(project, tests):
 
 
 def assert_failures(run, words_of):
-    assert run.statuses == {f"own/{name}": "fail" for name in words_of}
+    statuses = {f"own/{name}": "error" if words == "start-up failed" else "fail" for name, words in words_of.items()}
+    assert run.statuses == statuses
     for name, words in words_of.items():
         assert words in run.case(f"own/{name}")["reason"]
 
