@@ -33,13 +33,13 @@ def assay(folder: str, *arguments: str) -> int:
 def run_examples() -> int:
     absent = [name for name in OPTIONAL_PROGRAMS if not is_installed(name, f"the suites tagged needs-{name}")]
     # examples/mcp/workbench tests a program that the user brings.
-    left_out = [f"needs-{name}" for name in [*absent, "workbench"]] + (
-        [] if is_installed("mongod", "examples/docdb") else ["examples/docdb"]
-    )
+    keywords = [word for name in [*absent, "workbench"] for word in ("-k", f"not needs-{name}")]
+    folders = ["canary", "matrix", "mcp", "tc", "vvt"]
+    if is_installed("mongod", "examples/docdb"):
+        folders.append("docdb")
     # These need the desktop extra, and the applications that their own assay.toml names.
-    left_out.append("examples/desktop")
     print("Leaving out the desktop scenarios: with the desktop extra, `cd examples/desktop && assay run`")
-    return assay(".", "run", "examples", "-q", *(word for keyword in left_out for word in ("-k", f"not {keyword}")))
+    return assay(".", "run", *(f"examples/{name}" for name in folders), "-q", *keywords)
 
 
 def run_matrix() -> int:
