@@ -61,7 +61,7 @@ def test_a_report_survives_with_its_evidence_and_without_its_workspace(project):
     ("other", "code", "message"),
     [
         (minimal("pass", "pass"), 0, ""),
-        (minimal("skip"), 0, "pass counts"),
+        (minimal("skip", "pass"), 0, "pass counts"),
         (minimal("fail"), 1, "fail counts"),
         (minimal("pass", "blocked"), 1, ""),
         (minimal("fail").replace('"reason"', '"bad": false, "reason"'), 1, ""),

@@ -1,6 +1,11 @@
 """What a known-failures file excuses, what it does not, and the command that writes it."""
 
+import contextlib
+import subprocess
+
 import pytest
+
+from assay.files.locks import locked
 
 RUNNER = 'case "$TC_SCENARIO" in *crash*) exit 3;; *hang*) sleep 60;; *wrong*) echo 1;; *) echo {};; esac'
 
@@ -171,3 +176,18 @@ def test_no_line_excuses_a_case_that_could_not_be_tried_and_none_is_written(list
     listed.assay("run", "--target", "t", "--plugin", "faulty.py", "s", "absent", "unready", "build")
     assert "could not be tried" in listed.assay("known-failures", "--errors").stdout
     assert [line.partition("  #")[0] for line in listed.lines("known/t.txt")] == ["error: s/crash"]
+
+
+def test_a_line_that_is_saved_while_the_command_waits_is_kept(listed):
+    listed.suite("s", RUNNER, ["wrong"])
+    listed.write("known/t.txt", "")
+    listed.assay("run", "--target", "t")
+
+    with locked(str(listed / "known")):
+        started = listed.start("known-failures")
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            started.process.wait(2)
+        listed.write("known/t.txt", "other/case\n")
+    started.finish()
+
+    assert [line.partition("  #")[0] for line in listed.lines("known/t.txt")] == ["other/case", "s/wrong"]

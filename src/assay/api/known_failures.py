@@ -1,6 +1,5 @@
 """Writing a target's known-failures file from its latest results."""
 
-import os
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple, Unpack
@@ -12,8 +11,8 @@ from assay.api.target_tables import Declared
 from assay.api.targets import choose, known_failures_path
 from assay.execute.known_failures import is_excusable, mark_needed
 from assay.files.known_failures import format_line, parse_known_failures
-from assay.files.recording import record, replacing
-from assay.files.text import decode, encode_like, read_bytes
+from assay.files.recording import record
+from assay.files.text import decode, encode_like
 from assay.model.paths import from_here
 from assay.model.problems import AssayError
 from assay.model.results import Result
@@ -64,9 +63,19 @@ def _own_status(result: Result) -> Status:
 
 def _rewrite(target: Declared, results: Sequence[Result], root: str, errors: bool) -> Rewritten:
     path = known_failures_path(target, root) or ""
-    shown = from_here(path)
-    saved = read_bytes(path, shown) if os.path.lexists(path) else None
-    text = decode(saved or b"", shown)
+    outcomes = []
+
+    def edit(saved: bytes | None) -> bytes:
+        # Read only now, under the lock, so that what someone has saved meanwhile stays.
+        text, outcome = _brought_up_to_date(decode(saved or b"", from_here(path)), from_here(path), results, errors)
+        outcomes.append(outcome)
+        return encode_like(text, saved or b"")
+
+    record(path, edit, Secrets())
+    return outcomes[0]
+
+
+def _brought_up_to_date(text: str, shown: str, results: Sequence[Result], errors: bool) -> tuple[str, Rewritten]:
     line_end = "\r\n" if "\r\n" in text else "\n"
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     known = parse_known_failures(text, shown)
@@ -97,7 +106,6 @@ def _rewrite(target: Declared, results: Sequence[Result], root: str, errors: boo
         else:
             new += [line_for(result, entry) for result in own if to_list(result, entry)]
     text = "".join(line + line_end for group in (*lines.values(), new) for line in group)
-    record(path, replacing(saved, encode_like(text, saved or b"")), Secrets())
     left_out = [r.name for r in results if r.bad and mark_needed(r) and is_excusable(r) and not errors]
     untried = [result.name for result in results if result.bad and not is_excusable(result)]
-    return Rewritten(shown, len(new), removed, left_out, untried)
+    return text, Rewritten(shown, len(new), removed, left_out, untried)
