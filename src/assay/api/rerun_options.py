@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from assay.model.secrets import MASK, Secrets, passwords_in
+from assay.model.secrets import Secrets
 
 _REPEATED = {"plugins": "--plugin", "options": "-o"}
 _COUNTS = {"resources": "-r", "oversubscribe": "--oversubscribe"}
@@ -30,7 +30,7 @@ def rerun_options(options: Mapping[str, Any], secrets: Secrets) -> list[str]:
     pairs += [("--config", setting) for setting in _settings(extra.get("config", {}))]
     words = [word for pair in pairs for word in pair] + [flag for name, flag in _SWITCHES.items() if extra.get(name)]
     words += ["--", *options["arguments"]] if options.get("arguments") else []
-    return [Secrets(passwords_in(word) - {MASK}).hide(word) for word in map(secrets.hide, words)]
+    return list(map(secrets.hide, words))
 
 
 def _settings(config: Mapping[str, Any]) -> Iterator[str]:

@@ -93,11 +93,6 @@ def named_arguments(words: Sequence[str]) -> dict[str, list[str]]:
     return named
 
 
-def passwords_in(text: str) -> set[str]:
-    """Of the URIs in a text."""
-    return {password for pattern in _PASSWORDS for password in re.findall(pattern, text)}
-
-
 def looks_random(value: str) -> bool:
     """Whether it is too long and mixed to turn up anywhere by chance."""
     return len(value) >= 16 and bool(re.search(r"\d", value) and re.search("[A-Za-z]", value))
