@@ -15,8 +15,9 @@ def main() -> None:
     if sys.getfilesystemencoding() == "ascii" and "utf8" not in sys._xoptions:
         # No accent in a test's file could reach a path, a command or a variable. Tests keep the locale as it is.
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
-    if sys.flags.optimize and os.environ.pop("PYTHONOPTIMIZE", None):
+    if sys.flags.optimize and "PYTHONOPTIMIZE" in os.environ:
         # Plugins and test files that are loaded here may judge with `assert`.
+        del os.environ["PYTHONOPTIMIZE"]
         os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
     import signal
 
