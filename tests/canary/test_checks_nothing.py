@@ -82,3 +82,17 @@ def test_a_known_failure_excuses_only_a_case_that_was_tried(project):
 
     assert statuses.pop("wrong") == "xfail"
     assert (len(statuses), set(statuses.values())) == (10, {"error"})
+
+
+def test_assertions_hold_in_collection_generators_and_plugins_too(project):
+    project.write("rows.py", "assert False")
+    project.write("generated.vvt", "#VVT: parameterize (generator) : rows.py\n")
+    project.write("loaded.pyt", "assert __name__ == '__main__'")
+    project.write("judge.py", "import canary\n@canary.hookimpl\ndef canary_runtest_finish(case): assert False\n")
+    pyt(project, "judged")
+
+    run = project.assay("run", "--plugin", "judge.py", env={"PYTHONOPTIMIZE": "1"})
+
+    assert run.statuses == {"judged": "error"}
+    assert "the generator exited with status 1: AssertionError" in run.output
+    assert "loaded.pyt:1: could not be loaded: AssertionError" in run.output

@@ -42,7 +42,10 @@ class GeneratedSource(Source):
             generator = pickle.loads(self._pickled)
             if isinstance(generator, type):
                 generator = generator.factory(self.base, relative(self.file, self.base))  # type: ignore[attr-defined]
-            specs = list(generator.lock(on_options=list(context.request.options))) if generator is not None else []
+            if generator is None:
+                # The plugin has looked at the file, and says that it is no test.
+                return
+            specs = list(generator.lock(on_options=list(context.request.options)))
         if not specs:
             remedy = "to leave a file out, give a spec with a mask, or have `matches` refuse it"
             raise AssayError("its generator gave no cases", self.path, help=remedy)
