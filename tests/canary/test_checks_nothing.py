@@ -72,6 +72,7 @@ def test_a_known_failure_excuses_only_a_case_that_was_tried(project):
     pyt(project, "rcfile", "d.source('gone.sh')")
     pyt(project, "module", "d.load_module('gone')")
     pyt(project, "imports", body="import no_such_module")
+    pyt(project, "expected", "d.xfail()", "import no_such_module")
     pyt(project, "executable", body="canary.Executable('no-such-program')")
     pyt(project, "teardown", "@d.teardown\ndef after(job): assert False")
     project.write("program.vvt", "#!/bin/sh\nno-such-program\n")
@@ -81,7 +82,7 @@ def test_a_known_failure_excuses_only_a_case_that_was_tried(project):
     statuses = project.assay("run", "--target", "t").statuses
 
     assert statuses.pop("wrong") == "xfail"
-    assert (len(statuses), set(statuses.values())) == (10, {"error"})
+    assert (len(statuses), set(statuses.values())) == (11, {"error"})
 
 
 def test_assertions_hold_in_collection_generators_and_plugins_too(project):

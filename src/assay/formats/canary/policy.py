@@ -213,14 +213,15 @@ class ScriptPolicy(ExecutionPolicy):
             case.exit_code = code = self.launch(case)
         if code is None:
             return Verdict(Status.ERROR, "it could not be ended")
-        verdict = judge_exit(code, case.spec.settings.get("expect_exit"), self.skip_codes)
+        expected = case.spec.settings.get("expect_exit")
         if self.runs_own_script(case) and code in (0, 1):
             fault = self.fault(case)
             if fault and (code == 0 or re.match(r"(Syntax|Indentation|Tab)Error", fault.message)):
                 raise BrokenTest(fault.message, fault.path, fault.line, help=fault.help)
-        if verdict.status is Status.FAIL and self._log and (lack := _what_is_missing(code, self._log.text())):
+        lack = _what_is_missing(code, self._log.text()) if self._log and code not in (0, expected) else None
+        if lack:
             raise BrokenTest(f"it could not be tried: {lack}", case.spec.path, help="install it, or correct its name")
-        return verdict
+        return judge_exit(code, expected, self.skip_codes)
 
     def _call(self, case: TestCase, function: str, at_least_s: float = 0) -> None:
         """Call a function of the script, in a process of its own. What it starts may live as long as the case."""
