@@ -189,3 +189,15 @@ def test_a_change_to_a_file_that_the_server_is_given_counts(project):
     for name in ("flag.txt", "env.txt"):
         project.write(name, "22")
         assert project.assay("run", "--only", "changed").statuses == {"t/a": "pass"}
+
+
+def test_a_test_file_that_its_name_hides_is_an_error(project):
+    write_tests(project, {"a": say("x")})
+    project.write("host.mcp.jsonc", '{"mcpServers": {}}')
+    assert project.assay("run").exit_code == 0
+    project.write("saved.mcp.yaml.txt", "tests: [{name: a, steps: [{call: say}]}]")
+
+    run = project.assay("run")
+
+    assert run.exit_code != 0
+    assert "saved.mcp.yaml.txt: looks like an MCP test file" in run.output

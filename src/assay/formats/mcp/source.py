@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections.abc import Iterable
 from typing import Self
 
+from assay.files.text import read_text
 from assay.model.paths import relative, within
-from assay.model.problems import AssayError
+from assay.model.problems import AssayError, Problem
 from assay.model.specs import UnresolvedSpec
 from assay.plan.sources import Collection, Folder, Source
 
@@ -16,6 +18,7 @@ SHARED_SERVER = "mcp-server"
 SNAPSHOT_SUFFIX = ".mcp.snap.json"
 
 _SUFFIXES = (".mcp.yaml", ".mcp.yml", ".mcp.json")
+_NEAR_SUFFIXES = (*(f"{suffix}.txt" for suffix in _SUFFIXES), ".mcp.jsonc", ".mcp.json5")
 
 
 class McpFile(Source):
@@ -33,6 +36,10 @@ class McpFile(Source):
 
     @classmethod
     def find(cls, folder: Folder) -> Iterable[Self]:
+        for name, entry in folder.entries.items():
+            if name.lower().endswith(_NEAR_SUFFIXES) and _has_tests(entry.path):
+                remedy = f"end its name in one of {', '.join(_SUFFIXES)}"
+                folder.refuse(Problem("looks like an MCP test file", relative(entry.path, folder.root), help=remedy))
         return [source for source in super().find(folder) if not _is_a_hosts_config(source.file)]
 
     def covers(self, path: str) -> bool:
@@ -49,13 +56,18 @@ class McpFile(Source):
         return specs
 
 
+def _has_tests(file: str) -> bool:
+    try:
+        return bool(re.search(r'^tests:|"tests"\s*:', read_text(file, file), re.MULTILINE))
+    except AssayError:
+        return False
+
+
 def _is_a_hosts_config(file: str) -> bool:
     """Hosts keep their lists of servers in files named like ours, some with comments in them."""
     name = os.path.basename(file).lower()
     if not name.endswith(".json"):
         return False
-    from assay.files.text import read_text
-
     try:
         text = read_text(file, name)
         if name != ".mcp.json" and '"mcpServers"' not in text and '"servers"' not in text:
