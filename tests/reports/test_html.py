@@ -224,7 +224,7 @@ def test_markup_in_a_name_and_in_all_that_a_case_gives_stays_text(visit, shown):
     page = visit(shown, link("ui/shaky"))
 
     page.get_by_role("link", name=f"ui/{MARKUP}").click()
-    page.get_by_text("2 warnings").click()
+    page.locator("#problems").get_by_text(re.compile(r"^\d+ warnings$")).click()
 
     expect(page.locator("#case h2")).to_have_text(f"ui/{MARKUP}")
     expect(page.locator("#case pre").last).to_have_text(MARKUP + r" red \x00 \u202e")
