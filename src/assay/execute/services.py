@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from assay.execute.fixtures import Fixture, FixtureContext
-from assay.execute.service_watch import Contact, Listener
+from assay.execute.service_health import Contact, Listener
 from assay.model.problems import AssayError
 from assay.model.targets import Service
 from assay.process import probes
@@ -34,7 +34,7 @@ class _Loss:
 
 
 class TargetService(Fixture):
-    """Cases ask after it before and after they run: see `assay.execute.service_watch`."""
+    """Cases ask after it before and after they run: see `assay.execute.service_health`."""
 
     def __init__(self, context: FixtureContext) -> None:
         assert context.target

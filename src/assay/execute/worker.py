@@ -14,7 +14,7 @@ from assay.execute.environment import Environment
 from assay.execute.fixtures import FixtureStore, LiveFixture
 from assay.execute.known_failures import apply_known_failure, describe
 from assay.execute.messages import Alive, Batch, Configure, Done, Host, Rest, Returned, Stop, TearDown, packed
-from assay.execute.service_watch import ServiceWatch
+from assay.execute.service_health import ServiceHealth
 from assay.files.trees import remove_tree
 from assay.model.problems import Problem
 from assay.model.results import Result
@@ -128,7 +128,7 @@ class _Worker:
                 remove_tree(directory)
         self._enqueue(batch.specs, batch)
         self._awaits_rest = batch.has_rest
-        service = self._watch_service(batch)
+        service = self._service_health(batch)
         grouped = batch.specs[0].group is not None
         self._returnable_at = math.inf if grouped or batch.in_step else time.monotonic() + batch.hold_s
         give_back_at = self._returnable_at + _BATCH_LIMIT_S
@@ -148,9 +148,9 @@ class _Worker:
         self._give_back()
         self._fixtures.end_group()
 
-    def _watch_service(self, batch: Batch) -> ServiceWatch | None:
+    def _service_health(self, batch: Batch) -> ServiceHealth | None:
         if contact := batch.shared.get(TARGET_SERVICE):
-            return ServiceWatch(contact, self._supervisor, alone=batch.alone)
+            return ServiceHealth(contact, self._supervisor, alone=batch.alone)
         return None
 
     def _enqueue(self, specs: Sequence[TestSpec], batch: Batch) -> None:
@@ -168,7 +168,7 @@ class _Worker:
             else:
                 self._inbox.appendleft(rest)
 
-    def _run_case(self, spec: TestSpec, batch: Batch, digest: str, service: ServiceWatch | None) -> Result:
+    def _run_case(self, spec: TestSpec, batch: Batch, digest: str, service: ServiceHealth | None) -> Result:
         def without_running(status: Status, reason: str) -> Result:
             return Result.of(
                 spec, batch.target, status, reason, attempt=batch.attempt, started=time.time(), digest=digest

@@ -61,7 +61,7 @@ class Listener:
         return json.loads(question) if is_ours and question.endswith(b"\n") else None
 
 
-class ServiceWatch:
+class ServiceHealth:
     """The case's end, for one batch. A service's generation is the number of times that it has been lost."""
 
     def __init__(self, contact: Contact, supervisor: Supervisor, *, alone: bool) -> None:
