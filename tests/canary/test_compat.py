@@ -114,12 +114,13 @@ def test_every_field_of_a_spec_has_its_effect(project):
         **dict.fromkeys(("base", "by-spec", "by-result", "assets", "env"), "pass"),
         "base.A=0.5.n=2": "diff",
         "by-name": "blocked",
+        "large": "blocked",
         "xfail": "xfail",
         "slow": "timeout",
         "idle": "error",
         "opt": "skip",
     }
-    assert [entry["name"] for entry in run.report["masked"]] == ["d/masked", "d/large"]
+    assert [entry["name"] for entry in run.report["masked"]] == ["d/masked"]
     assert (project.lines("d/gold"), run.exit_code) == (["made"], 1)
 
 
