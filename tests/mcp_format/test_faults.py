@@ -69,6 +69,8 @@ def test_each_fault_fails_with_a_message_that_names_it(project):
     run = run_tests(project, tests)
 
     expected = {f"{fault} {way}": ("fail", words) for way in faults for fault, words in faults[way].items()}
+    for never_started in ("startup_exit stdio", "startup_exit http", "redirect http"):
+        expected[never_started] = ("error", expected[never_started][1])
     expected |= {"none stdio": ("pass", ""), "none http": ("pass", "")}
     expected["endless_input stdio"] = ("fail", "still asks for input")
     expected["ignore_sigterm http"] = ("error", "needed SIGKILL")
