@@ -12,6 +12,8 @@ REPORT = REPOSITORY / "build" / "demo.html"
 # The Python examples use this Python, whether or not another is installed.
 PATH = os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()])
 
+# These need a build, applications, servers or a plugin.
+NEED_SETTING_UP = ("ctest", "desktop", "docdb-matrix", "plugin")
 # A suite that needs one of these has the tag `needs-PROGRAM`.
 OPTIONAL_PROGRAMS = ("bash", "node")
 PROGRAM_OF_TARGET = {"python": "python3", "awk": "awk", "node-http": "node"}
@@ -34,12 +36,12 @@ def run_examples() -> int:
     absent = [name for name in OPTIONAL_PROGRAMS if not is_installed(name, f"the suites tagged needs-{name}")]
     # examples/mcp/workbench tests a program that the user brings.
     keywords = [word for name in [*absent, "workbench"] for word in ("-k", f"not needs-{name}")]
-    folders = ["canary", "matrix", "mcp", "tc", "vvt"]
-    if is_installed("mongod", "examples/docdb"):
-        folders.append("docdb")
-    # These need the desktop extra, and the applications that their own assay.toml names.
+    left_out = set(NEED_SETTING_UP)
+    if not is_installed("mongod", "examples/docdb"):
+        left_out.add("docdb")
     print("Leaving out the desktop scenarios: with the desktop extra, `cd examples/desktop && assay run`")
-    return assay(".", "run", *(f"examples/{name}" for name in folders), "-q", *keywords)
+    folders = sorted(path.name for path in (REPOSITORY / "examples").glob("[a-z]*") if path.is_dir())
+    return assay(".", "run", *(f"examples/{name}" for name in folders if name not in left_out), "-q", *keywords)
 
 
 def run_matrix() -> int:
