@@ -89,9 +89,25 @@ def add_programs(stage, server):
     (stage / "bin").mkdir()
     for program in (Path(server.process.args[0]), *npm_peer("mcp-servers").glob("mcp-server-*")):
         (stage / "bin" / program.name).symlink_to(stage / "tools" / program.resolve().relative_to(TOOLS.resolve()))
+    # The real configurations say `npx -y @modelcontextprotocol/server-NAME`, which would download it.
+    npx = stage / "bin/npx"
+    npx.write_text('#!/bin/sh\nprogram=mcp-${2##*/}\nshift 2\nexec "$program" "$@"\n')
+    npx.chmod(0o755)
     workbench = stage / "bin/mcp-workbench"
     workbench.write_text(f'#!/bin/sh\nexec python {stage}/home/tests/mcp_format/workbench.py "$@"\n')
     workbench.chmod(0o755)
+
+
+def write_workbench_tests(file, configs, lent_as):
+    errors = {"invalid-bad-syntax": "JSON", "invalid-missing-server": "Failed to connect"}
+    tests = []
+    for config in sorted(configs.glob("*.json")):
+        expected = {"expectedBehavior": "success"}
+        if config.stem in errors:
+            expected = {"expectedBehavior": "error", "errorPattern": errors[config.stem]}
+        tests.append({"name": config.stem, "config_file": str(lent_as / config.name), **expected})
+    server = {"command": ["mcp-workbench"], "startup_timeout": "60s", "env": {"E2E_TEST_VAR": "set"}}
+    file.write_text(json.dumps({"server": server, "tests": tests}))
 
 
 @pytest.mark.parametrize("python", first_in_ci(["3.14", "debian", "3.13", "3.12"], 1))
@@ -111,6 +127,8 @@ def test_the_demo_and_the_real_suites_run_from_a_wheel_without_root(project, sta
     assert demo.returncode == 0
     assert "is not installed" not in demo.stdout
     assert user.statuses(cwd="examples/mcp/workbench") == ["pass"] * 14
+    write_workbench_tests(user.home / "real.mcp.json", suites / "mcp-workbench", stage / "corpus/mcp-workbench")
+    assert user.statuses("real.mcp.json") == ["pass"] * 6
     assert set(user.statuses("examples/tc/orders", "--cluster", "local:1")) == {"pass"}
     assert user.statuses("scenarios/TC-MOUSE-001.md", cwd="examples/desktop") == ["pass"]
     # Two of the scenarios give arguments that their tool does not have.
