@@ -76,6 +76,8 @@ def _mcp(project):
 
     write_tests(project, {"it": say("a", text="a")}, "mcp/good", tags=["smoke"], server=guarded(UNSPOILT))
     write_tests(project, {"it": say("a", snapshot=True)}, "mcp/bad")
+    old = {"call say": {"content": [{"type": "text", "text": "old"}]}}
+    project.write("mcp/bad.mcp.snap.json", json.dumps({"version": 1, "tests": {"it": old}}))
     write_tests(project, {"it": say("a", text="a")}, "mcp/flaky", server=guarded(second_time("mcp")))
 
 
