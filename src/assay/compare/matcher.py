@@ -1,5 +1,6 @@
 """Compare an expected value with an actual one, and list where they differ."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from assay.compare.excerpts import excerpt, excerpts, path_text, unseen_difference
@@ -7,7 +8,6 @@ from assay.compare.judge import Judge, unpaired
 from assay.compare.numbers import NUMBER_TYPES
 from assay.compare.rules import Rules
 from assay.model.differences import Difference
-from assay.model.frozen import record
 
 __all__ = ["MAX_DIFFERENCES", "Comparison", "Rules", "compare", "compare_sequences", "matches"]
 
@@ -22,7 +22,7 @@ _TYPE_NAMES = {
 } | dict.fromkeys(NUMBER_TYPES, "a number")
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class Comparison:
     """The first differences, and how many there are in all. The values match when `total` is 0."""
 

@@ -1,14 +1,12 @@
 """Which pixels differ between two images."""
 
 from collections.abc import Iterable
-from dataclasses import field
+from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-
-from assay.model.frozen import record
 
 Pixels = NDArray[np.uint8]
 
@@ -28,7 +26,7 @@ class Region(NamedTuple):
     height: int
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class PixelDiff:
     changed: int = 0
     total: int = 0

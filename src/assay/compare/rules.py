@@ -1,15 +1,15 @@
 """How strictly values are compared."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from assay.compare.patterns import Check, Patterns
-from assay.model.frozen import record
 
 _BUILT_IN_PATTERNS = Patterns()
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class Notation:
     """How differences show values that have more types than JSON has."""
 
@@ -17,7 +17,7 @@ class Notation:
     type_name: Callable[[Any], str]
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class Rules:
     """The default is exact but for the built-in patterns. With `patterns=None` every string is a literal."""
 

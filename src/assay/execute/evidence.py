@@ -2,12 +2,12 @@
 
 import json
 import os
+from hashlib import blake2b
 from typing import Any, Literal
 
 from assay.files.atomic import write_atomically
 from assay.files.text import read_bytes
 from assay.model.evidence import MAX_IMAGE_BYTES, Evidence, media_type
-from assay.model.hashing import blake2b
 from assay.model.paths import relative
 from assay.model.problems import AssayError
 from assay.process.capture import shorten

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from assay.execute.backend import FIXTURE_SILENCE_S, Handle, Pace
-from assay.execute.messages import Alive, AtFixture, Batch, Configure, FixtureDone, Go, Lost, Rest, Stop, Task, unpacked
+from assay.execute.messages import Alive, AtFixture, Batch, Configure, FixtureDone, Go, Lost, Rest, Stop, Task
 from assay.execute.resources import Demand
 from assay.execute.worker import serve
 from assay.model.events import Running
@@ -131,9 +131,7 @@ class LocalBackend:
                 worker.channel.close()
                 yield worker, Lost(worker.stopped, worker.killed)
             for message in messages or ():
-                if type(message) is list:
-                    yield worker, unpacked(message)
-                elif type(message) is Stop:
+                if type(message) is Stop:
                     worker.stopped = True
                 elif type(message) is AtFixture:
                     worker.fixture = message

@@ -4,12 +4,10 @@ from collections.abc import Container, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from assay.model.problems import Problem
-from assay.model.records import EMPTY, FrozenDict, values_of
 from assay.model.requests import Request
 from assay.model.resources import Share
 from assay.model.results import Result
 from assay.model.specs import FixtureSpec, TestSpec
-from assay.model.status import Status
 
 
 class Upstream(NamedTuple):
@@ -136,22 +134,3 @@ class Halt(NamedTuple):
 
 
 Task = Batch | Host | TearDown
-
-_STATUS, _MEASUREMENTS, _DETAILS = map(list(Result.__dataclass_fields__).index, ("status", "measurements", "details"))
-
-
-def packed(result: Result) -> Result | list[Any]:
-    """A pass as a list of plain values. Naming its classes in the pickle would cost more than all the rest."""
-    if result.status is not Status.PASS:
-        return result
-    values = list(values_of(result))
-    values[_STATUS], values[_MEASUREMENTS], values[_DETAILS] = None, dict(result.measurements), dict(result.details)
-    return values
-
-
-def unpacked(values: list[Any]) -> Result:
-    measurements, details = values[_MEASUREMENTS], values[_DETAILS]
-    values[_STATUS] = Status.PASS
-    values[_MEASUREMENTS] = FrozenDict(measurements) if measurements else EMPTY
-    values[_DETAILS] = FrozenDict(details) if details else EMPTY
-    return Result(*values)

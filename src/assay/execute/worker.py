@@ -13,7 +13,7 @@ from assay.execute.case import TestCase
 from assay.execute.environment import Environment
 from assay.execute.fixtures import FixtureStore, LiveFixture
 from assay.execute.known_failures import apply_known_failure, describe
-from assay.execute.messages import Alive, Batch, Configure, Done, Host, Rest, Returned, Stop, TearDown, packed
+from assay.execute.messages import Alive, Batch, Configure, Done, Host, Rest, Returned, Stop, TearDown
 from assay.execute.service_health import ServiceHealth
 from assay.files.trees import remove_tree
 from assay.model.problems import Problem
@@ -78,7 +78,7 @@ class _Worker:
 
     def _send(self, message: object, *, urgent: bool = True) -> None:
         if isinstance(message, Result):
-            message = packed(self._environment.request.secrets.hide_in_result(message))
+            message = self._environment.request.secrets.hide_in_result(message)
         elif isinstance(message, Problem):
             message = self._environment.request.secrets.hide_in_problem(message)
         # An exception in the middle of a message would garble the channel.

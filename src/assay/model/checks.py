@@ -1,9 +1,9 @@
 """What `assay doctor` reports."""
 
-from assay.model.frozen import record
+from dataclasses import dataclass
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class Check:
     """One fact about a subject, such as a format. With a `remedy`, it is about something that is missing."""
 

@@ -1,10 +1,9 @@
 """The cluster that a run is to use."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY
+from dataclasses import KW_ONLY, dataclass
 from typing import Literal, NamedTuple
 
-from assay.model.frozen import record
 from assay.model.resources import Node
 
 Kind = Literal["local", "address", "slurm", "pbs", "lsf", "sge"]
@@ -19,7 +18,7 @@ class TlsFiles(NamedTuple):
     key: str
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class ClusterRequest:
     _: KW_ONLY
     kind: Kind

@@ -1,9 +1,9 @@
 """Where two values differ."""
 
-from assay.model.frozen import record
+from dataclasses import dataclass
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class Difference:
     """One path at which the actual value is not the expected one.
 

@@ -1,15 +1,14 @@
 """What a format attaches to a result for people to look at. Reports show it without knowing the format."""
 
+from dataclasses import dataclass
 from typing import Literal
-
-from assay.model.frozen import record
 
 # Where, in a run's folder, its images are kept.
 EVIDENCE_FOLDER = ".evidence"
 MAX_IMAGE_BYTES = 32 << 20
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class Evidence:
     title: str
     kind: Literal["text", "json", "image", "pair"]

@@ -1,9 +1,9 @@
 """What planning produces."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Literal
 
-from assay.model.frozen import record
 from assay.model.problems import Problem
 from assay.model.records import EMPTY
 from assay.model.specs import Suite, TestSpec
@@ -14,7 +14,7 @@ Mode = Literal["single", "batch", "all", "selective"]
 OTHER_SHARD = "belongs to another shard"
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class Masked:
     """A case that is left out, and gets no verdict."""
 
@@ -24,7 +24,7 @@ class Masked:
     """Left out because the command line asked for that, not because it cannot run."""
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class Plan:
     """Frozen specs in collection order, with everything that was found on the way."""
 

@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Iterable
-
-from assay.model.frozen import record
+from dataclasses import dataclass
 
 # All that `re` raises for a bad pattern: flags that clash, a huge count and deep nesting are no `re.error`.
 REGEX_ERRORS = (re.error, ValueError, OverflowError, RecursionError)
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class Problem:
     """An error or a warning. `path` is as it should be shown."""
 

@@ -3,16 +3,9 @@
 import dataclasses
 from collections.abc import Callable, Mapping
 from functools import cache
-from itertools import compress
-from operator import is_not, ne
 from typing import Any, NoReturn, TypeVar
 
-from assay.model.frozen import getter_of
-
 T = TypeVar("T")
-
-# A dataclass's field names, their defaults, and a getter of all their values.
-_Layout = tuple[tuple[str, ...], tuple[Any, ...], Callable[[Any], tuple[Any, ...]]]
 
 
 class FrozenDict(dict[str, Any]):
@@ -39,7 +32,6 @@ class Unstored(FrozenDict):
 
 
 EMPTY = FrozenDict()
-_SCALARS = frozenset((str, int, float, bool))
 
 
 def freeze(value: Any) -> Any:
@@ -53,18 +45,7 @@ def freeze(value: Any) -> Any:
     raise TypeError(f"a {type(value).__name__} is not plain data: use text, numbers, lists and mappings")
 
 
-def _read_layout(kind: Any) -> _Layout:
-    fields = dataclasses.fields(kind)
-    names = tuple(field.name for field in fields)
-    return names, tuple(field.default for field in fields), getter_of(fields)
-
-
-def _read_required(kind: Any) -> set[str]:
-    return {field.name for field in dataclasses.fields(kind) if field.default is dataclasses.MISSING}
-
-
-_layout: Callable[[Any], _Layout] = cache(_read_layout)
-_required: Callable[[Any], set[str]] = cache(_read_required)
+_fields: Callable[[Any], tuple[dataclasses.Field[Any], ...]] = cache(dataclasses.fields)
 
 
 def fields_of(record: Any, like: Any = None) -> dict[str, Any]:
@@ -72,38 +53,27 @@ def fields_of(record: Any, like: Any = None) -> dict[str, Any]:
 
     With `like`, those that are not that record's very objects. Equality would not do: it takes 1 for True.
     """
-    names, defaults, values = _layout(type(record))
-    own = values(record)
-    if like is not None:
-        return dict(compress(zip(names, own, strict=False), map(is_not, own, values(like))))
-    return dict(compress(zip(names, own, strict=False), map(ne, own, defaults)))
-
-
-def changed(record: T, /, **changes: Any) -> T:
-    """As `dataclasses.replace`, in a third of the time, for a record without keyword-only fields."""
-    names, _, values = _layout(type(record))
-    return type(record)(*map(changes.get, names, values(record)))
+    data = {}
+    for field in _fields(type(record)):
+        value = getattr(record, field.name)
+        differs = value != field.default if like is None else value is not getattr(like, field.name)
+        if differs:
+            data[field.name] = value
+    return data
 
 
 def restore(kind: type[T], data: Mapping[str, Any], like: T | None = None, /, **converters: Callable[[Any], Any]) -> T:
-    """Undo `fields_of`, for a record without keyword-only fields. Fields unknown to this release are passed over."""
-    given = dict(data)
-    for name, item in given.items():
-        if (name in converters or type(item) not in _SCALARS) and item is not None:
-            given[name] = converters.get(name, freeze)(item)
-    if like is not None:
-        return changed(like, **given)
-    if lacking := _required(kind).difference(given):
-        raise TypeError(f"{kind.__name__} lacks {', '.join(sorted(lacking))}")
-    # By position, since matching names that were read from a file is several times slower.
-    names, defaults, _ = _layout(kind)
-    return kind(*map(given.get, names, defaults))
+    """Undo `fields_of`. Fields unknown to this release are passed over."""
+    given = {}
+    for field in _fields(kind):
+        if field.name in data:
+            value = data[field.name]
+            given[field.name] = None if value is None else converters.get(field.name, freeze)(value)
+        elif like is not None:
+            given[field.name] = getattr(like, field.name)
+    return kind(**given)
 
 
 def each(kind: type[T], **converters: Callable[[Any], Any]) -> Callable[[Any], tuple[T, ...]]:
     """A `restore` converter for a tuple of records."""
     return lambda items: tuple(restore(kind, item, None, **converters) for item in items)
-
-
-def values_of(record: Any) -> tuple[Any, ...]:
-    return _layout(type(record))[2](record)

@@ -8,7 +8,6 @@ from functools import cached_property
 from operator import attrgetter
 from typing import Literal
 
-from assay.model.frozen import record
 from assay.model.plans import Masked, Mode
 from assay.model.problems import Problem
 from assay.model.results import Key, Result
@@ -26,7 +25,7 @@ def _counted(results: Iterable[Result]) -> Counter[str]:
     return Counter({status.value: count for status, count in Counter(map(attrgetter("status"), results)).items()})
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class SuiteState:
     """`completed` means that it ran, whatever the verdicts; `error` that it could not."""
 

@@ -1,11 +1,10 @@
 """What the user asked for, on the command line or through the API."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal
 
 from assay.model.clusters import ClusterRequest
-from assay.model.frozen import record
 from assay.model.picks import Generation, Pick
 from assay.model.records import EMPTY
 from assay.model.resources import NODES, Node
@@ -19,7 +18,7 @@ Only = Literal["all", "failed", "not_pass", "not_run", "changed"]
 NO_SECRETS = Secrets()
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class Request:
     _: KW_ONLY
     root: str

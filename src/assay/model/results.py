@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from assay.model.differences import Difference
 from assay.model.evidence import Evidence
-from assay.model.frozen import record
 from assay.model.records import EMPTY, each, restore
 from assay.model.specs import TestSpec
 from assay.model.status import GOOD, Status
@@ -20,13 +20,13 @@ def fixture_id(name: str) -> str:
     return f"fixture:{name!a}"
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class Verdict:
     status: Status
     reason: str = ""
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class Result:
     """One attempt at one case on one target. A fixture that fails has a result of its own too."""
 
@@ -105,7 +105,7 @@ _NESTED: dict[str, Any] = {
 }
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class Latest:
     """What is known of a case from earlier runs, without the bulk of its result."""
 

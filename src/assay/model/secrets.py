@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import quote, quote_plus, unquote
 
 from assay.model.problems import Problem
-from assay.model.records import EMPTY, FrozenDict, Unstored, changed
+from assay.model.records import EMPTY, FrozenDict, Unstored
 from assay.model.results import Result
 from assay.model.specs import FixtureSpec, Suite, TestSpec
 
@@ -258,27 +258,27 @@ class Secrets:
         if not self:
             return suite
         shown = ("tags", "summary", "description", "facts", "error")
-        return changed(suite, **{name: self.hide_in_data(getattr(suite, name)) for name in shown})
+        return dataclasses.replace(suite, **{name: self.hide_in_data(getattr(suite, name)) for name in shown})
 
     def hide_in_spec(self, spec: TestSpec) -> TestSpec:
         """For showing and storing: what is given back cannot be run, unless it is the spec itself."""
         if type(spec.settings) is Unstored:
             bare = [_bare_fixture(fixture.kind, fixture.name, fixture.scope) for fixture in spec.fixtures]
-            spec = changed(spec, settings=EMPTY, fixtures=tuple(bare))
+            spec = dataclasses.replace(spec, settings=EMPTY, fixtures=tuple(bare))
         if not self:
             return spec
         parts = {"command": spec.command, "parameters": spec.parameters, "settings": spec.settings}
         of_fixtures = [fixture.settings for fixture in spec.fixtures]
         if not self.found_in(repr((parts, of_fixtures))):
             return spec
-        fixtures = tuple(changed(one, settings=self.hide_in_data(one.settings)) for one in spec.fixtures)
-        return changed(spec, fixtures=fixtures, **self.hide_in_data(parts))
+        fixtures = tuple(dataclasses.replace(one, settings=self.hide_in_data(one.settings)) for one in spec.fixtures)
+        return dataclasses.replace(spec, fixtures=fixtures, **self.hide_in_data(parts))
 
     def hide_in_result(self, result: Result) -> Result:
         if not self:
             return result
         replace, hide, in_json = dataclasses.replace, self.hide, self._hide_in_json
-        return changed(
+        return dataclasses.replace(
             result,
             reason=hide(result.reason),
             stdout=hide(result.stdout),

@@ -8,8 +8,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, ClassVar, Literal
 
-from assay.model.frozen import record
-from assay.model.records import EMPTY, each, fields_of, freeze, restore, values_of
+from assay.model.records import EMPTY, each, fields_of, freeze, restore
 from assay.model.status import GOOD, Status
 
 DEFAULT_TIMEOUT_S = 300.0
@@ -26,7 +25,7 @@ class Scope(StrEnum):
     GROUP = "group"
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class FixtureSpec:
     """Live state that cases need. `kind` finds its plugin; `name` is what a failure is reported under."""
 
@@ -43,7 +42,7 @@ class FixtureSpec:
 TARGET_SERVICE = FixtureSpec("target-service", "service", Scope.TARGET)
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class Group:
     """Cases that run in order on one worker. If `stateful`, each relies on those before it."""
 
@@ -51,7 +50,7 @@ class Group:
     stateful: bool = True
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class Need:
     """`count` shares of a resource, each taking `slots` slots of a single instance."""
 
@@ -80,7 +79,7 @@ class Link(StrEnum):
         return self is Link.NEEDS or self is Link.SETUP
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class Artifact:
     """Files worth keeping: a glob below the case's directory, or an absolute one."""
 
@@ -88,7 +87,7 @@ class Artifact:
     when: Literal["always", "success", "failure"] = "always"
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class DependsOn:
     """A dependency as written: ids, names or globs, the statuses that will do, and how many cases must match.
 
@@ -102,7 +101,7 @@ class DependsOn:
     link: Link = Link.NEEDS
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class Dependency:
     """A link to the spec with this id, which must end with one of `accepts`."""
 
@@ -140,16 +139,6 @@ class UnresolvedSpec:
     timeout_is_default: bool = False
     whole_words: bool = False
     mask: str | None = None
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _draft, values_of(self)
-
-
-def _draft(*values: Any) -> UnresolvedSpec:
-    draft = object.__new__(UnresolvedSpec)
-    for name, value in zip(UnresolvedSpec.__dataclass_fields__, values, strict=True):
-        setattr(draft, name, value)
-    return draft
 
 
 @dataclass(slots=True, eq=False)
@@ -198,7 +187,7 @@ class ResolvedSpec:
         )
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class TestSpec:
     """What to run. Where, when and against which target are the scheduler's business."""
 
@@ -261,7 +250,7 @@ _NESTED: dict[str, Any] = {
 }
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class Suite:
     """One collected file or folder, and what it says about itself."""
 

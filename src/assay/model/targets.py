@@ -2,10 +2,9 @@
 
 import fnmatch
 from collections.abc import Mapping
-from dataclasses import field
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from assay.model.frozen import record
 from assay.model.problems import Problem
 from assay.model.records import EMPTY
 
@@ -43,7 +42,7 @@ class KnownFailures(NamedTuple):
         return self.by_name.get(name) or next((e for e in self.globs if fnmatch.fnmatchcase(name, e.pattern)), None)
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class Target:
     """`settings` holds the keys that only some formats read. It and `env` may hold secrets: never store a target."""
 

@@ -6,9 +6,9 @@ import shutil
 import stat
 from collections.abc import Iterable
 from functools import cache, lru_cache
+from hashlib import blake2b
 from operator import attrgetter
 
-from assay.model.hashing import blake2b
 from assay.model.paths import absolute
 from assay.model.requests import Request
 from assay.model.secrets import looks_random

@@ -9,9 +9,9 @@ import math
 import os
 import re
 from collections.abc import Sequence
+from hashlib import blake2b
 from typing import TYPE_CHECKING, NamedTuple
 
-from assay.model.hashing import blake2b
 from assay.model.problems import AssayError, Problem
 from assay.model.requests import Request
 from assay.model.secrets import Secrets

@@ -5,9 +5,9 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cache
+from hashlib import blake2b
 from typing import TYPE_CHECKING
 
-from assay.model.hashing import blake2b
 from assay.model.problems import Problem, suggestion
 from assay.model.specs import Dependency, DependsOn, Link, ResolvedSpec
 from assay.plan.loading import Loaded

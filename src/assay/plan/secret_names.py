@@ -9,8 +9,8 @@ import os
 import re
 from collections import Counter
 from collections.abc import Sequence
+from hashlib import blake2b
 
-from assay.model.hashing import blake2b
 from assay.model.secrets import Secrets, looks_random, named_arguments, secrets_in
 from assay.model.specs import DependsOn, Suite, UnresolvedSpec
 

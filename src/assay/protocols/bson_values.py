@@ -5,21 +5,20 @@ type and the same bits.
 """
 
 import struct
+from dataclasses import dataclass
 
-from assay.model.frozen import record
 
-
-@record
+@dataclass(frozen=True, slots=True)
 class Int32:
     value: int
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class Int64:
     value: int
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class Double:
     bits: bytes
     """Eight, little-endian. A float would make -0 equal 0, and NaN differ from itself."""
@@ -34,46 +33,46 @@ class Double:
         return number
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class Decimal128:
     bits: bytes
     """Sixteen, little-endian."""
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class Binary:
     data: bytes
     subtype: int = 0
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class ObjectId:
     data: bytes
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class DateTime:
     milliseconds: int
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class Regex:
     pattern: str
     options: str = ""
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class Timestamp:
     seconds: int
     increment: int
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class Undefined:
     pass
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class Opaque:
     """A value of any other type, such as minKey or JavaScript code, as a server sent it."""
 

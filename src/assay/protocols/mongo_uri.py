@@ -1,10 +1,9 @@
 """The parts of a MongoDB URI, split without loading the driver."""
 
 import re
-from dataclasses import field
+from dataclasses import dataclass, field
 from urllib.parse import unquote
 
-from assay.model.frozen import record
 from assay.model.problems import AssayError
 from assay.model.secrets import Secrets, secrets_in
 
@@ -21,7 +20,7 @@ _OLD_NAMES = {"ssl_ca_certs": "tlsCAFile"}
 _NEEDLESS_OPTIONS = ("appname", "retrywrites", "retryreads", "maxidletimems")
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class MongoUri:
     scheme: str
     login: str = field(repr=False)

@@ -2,9 +2,9 @@
 
 import json
 from collections import Counter
+from dataclasses import dataclass
 from typing import Any, Literal
 
-from assay.model.frozen import record
 from assay.model.plans import Masked
 from assay.model.problems import Problem
 from assay.model.records import each
@@ -17,7 +17,7 @@ from assay.workspace.store import Store
 State = Literal["whole", "running", "killed", "pruned"]
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class StoredRun:
     number: int
     run_id: str

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, asdict
+from dataclasses import KW_ONLY, asdict, dataclass
 from typing import Any, Literal
-
-from assay.model.frozen import record
 
 TOOLS = ("mouse_control", "keyboard_control", "window_management", "screenshot_control", "ui_automation")
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class Sentence:
     """A precondition, a criterion, or one bullet or paragraph of a step."""
 
@@ -19,14 +17,14 @@ class Sentence:
     line: int
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class Argument:
     name: str
     text: str
     """Without its backticks and any remark. A JSON string keeps its quotes."""
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class Call:
     tool: str
     arguments: tuple[Argument, ...]
@@ -43,14 +41,14 @@ class Call:
     record: tuple[str, ...] = ()
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class Fence:
     language: str
     code: str
     line: int
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class Verification:
     """What Verify, Expected or Expected Error says. It is about the call before it, if there is one."""
 
@@ -61,7 +59,7 @@ class Verification:
 Part = Call | Sentence | Fence | Verification
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class Step:
     number: int
     title: str
@@ -72,7 +70,7 @@ class Step:
     cleanup: bool = False
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class Scenario:
     _: KW_ONLY
     id: str

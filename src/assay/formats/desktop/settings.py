@@ -6,12 +6,12 @@ import functools
 import os
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from assay.files.tables import Table, read_table
 from assay.formats.desktop.frames import Box
 from assay.formats.desktop.llm.settings import ModelSettings, read_model
-from assay.model.frozen import record
 from assay.model.paths import within
 from assay.model.records import EMPTY
 
@@ -30,7 +30,7 @@ class App(NamedTuple):
     env: Mapping[str, str] = EMPTY
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class Settings:
     monitors: tuple[Box, ...] = _DEFAULT_MONITORS
     """The first is the primary."""

@@ -1,6 +1,7 @@
 """Compare a server's reply with a case's response, on the shared matcher."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 from assay.compare.alignment import align
@@ -13,7 +14,6 @@ from assay.formats.docdb.json_source import Path
 from assay.formats.docdb.spellings import DECIMAL_NAN, DOUBLE_NAN, is_nan
 from assay.formats.docdb.wrappers import to_json, type_name
 from assay.model.differences import Difference
-from assay.model.frozen import record
 from assay.protocols.bson_values import Binary, DateTime, Decimal128, Double, Int32, Int64, Regex, Timestamp
 
 _CLUSTER_METADATA = frozenset(
@@ -27,7 +27,7 @@ _ALSO_FITS: dict[str, Check] = {
 }
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class Strictness:
     strict: bool = False
     """Compare what replica sets and sharded clusters add to every reply."""

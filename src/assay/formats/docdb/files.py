@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from assay.compare.excerpts import path_text
@@ -13,7 +13,6 @@ from assay.formats.docdb.json_source import Comment, Fault, JsonSource, Members,
 from assay.formats.docdb.layout import laid_out
 from assay.formats.docdb.templates import MARK, TEMPLATE, marked
 from assay.formats.docdb.wrappers import check_names, from_json, to_json, type_name
-from assay.model.frozen import record
 from assay.model.problems import AssayError, suggestion
 from assay.protocols.bson_values import Opaque
 
@@ -24,7 +23,7 @@ _CASE_SHAPE = 'write a case as {"request": {...}, "response": {...}}; a new one 
 _ESCAPED_PATTERN = re.compile(rf'"\\u003[cC](?:{"|".join(BUILT_IN)})\\u003[eE]"')
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class Case:
     name: str
     request: dict[str, Any]

@@ -6,12 +6,12 @@ The standard library parses, for speed. Tokens are walked only to place a fault 
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 from assay.files import json_faults
 from assay.files.json_text import Number, skip_space
 from assay.formats.docdb import templates
-from assay.model.frozen import record
 from assay.model.problems import AssayError
 from assay.protocols.bson_codec import MAX_DEPTH
 
@@ -39,7 +39,7 @@ class Fault(Exception):
         return self
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class Comment:
     text: str
     path: Path

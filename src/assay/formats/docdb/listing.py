@@ -1,15 +1,15 @@
 """Every fixture and suite of one folder, for the commands that work on files alone."""
 
 import os
+from dataclasses import dataclass
 from typing import NoReturn
 
 from assay.formats.docdb.homes import is_another_formats, is_fixture, is_json, is_suite, stem_of
-from assay.model.frozen import record
 from assay.model.problems import AssayError
 from assay.plan.collector import ENVIRONMENT_MARKS, SKIPPED_FOLDERS
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class DataFile:
     path: str
     name: str

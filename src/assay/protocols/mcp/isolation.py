@@ -10,9 +10,9 @@ import shutil
 import socket
 import sys
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from assay.files.trees import remove_tree
-from assay.model.frozen import record
 from assay.process.programs import install_command
 
 # No --die-with-parent: it would kill a leaked child before the leak could be seen.
@@ -42,7 +42,7 @@ _WITH_DOORMAN = '(cd "$3" && "$1" -I -S -c "$2" door >/dev/null &); shift 3; exe
 _DOOR_S = 5.0
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class Container:
     """`readable` matters for paths under /tmp, which is otherwise hidden."""
 

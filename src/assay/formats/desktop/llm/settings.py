@@ -5,12 +5,11 @@ from __future__ import annotations
 import dataclasses
 import re
 from collections.abc import Mapping
-from dataclasses import KW_ONLY
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
 from assay.files.tables import Table
-from assay.model.frozen import record
 from assay.model.problems import AssayError
 
 _MAKERS = {"openai": "api.openai.com", "anthropic": "api.anthropic.com"}
@@ -19,7 +18,7 @@ _COUNTS = ("max_calls", "max_tokens", "max_reply_tokens")
 _URL_REMEDY = "write it as in http://127.0.0.1:8080/v1; a key belongs in the variable that key_variable names"
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class ModelSettings:
     _: KW_ONLY
     name: str = ""

@@ -5,6 +5,7 @@ unless only its size is asked for.
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from assay.formats.docdb.generate.values import (
@@ -20,14 +21,13 @@ from assay.formats.docdb.generate.values import (
     THREE,
     TWO,
 )
-from assay.model.frozen import record
 from assay.protocols.bson_values import Int32
 
 Family = Literal["query", "update", "expression", "accumulator", "stage"]
 Shape = Callable[[Any, Any], Any]
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class Operator:
     family: Family
     name: str

@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 from assay.formats.docdb.files import fixture_text
 from assay.formats.docdb.generate.benches import benches, error_code, stable, text_of
 from assay.formats.docdb.generate.operators import Operator
 from assay.formats.docdb.generate.trials import Document, Trial, crossed, in_turns
-from assay.model.frozen import record
 
 Recorded = tuple[Trial, Document]
 _SUCCESSES_PER_ERROR = 3
@@ -15,7 +15,7 @@ _SUCCESSES_PER_ERROR = 3
 _TRIED_PER_WANTED = 5
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class Generation:
     successes: list[Recorded]
     errors: list[Recorded]

@@ -3,7 +3,7 @@
 import itertools
 import random
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from assay.formats.docdb.comparing import Strictness, compare_replies, leaves
 from assay.formats.docdb.files import fixture_text
@@ -11,10 +11,9 @@ from assay.formats.docdb.generate.benches import Bench, error_code, stable, text
 from assay.formats.docdb.generate.operators import Operator
 from assay.formats.docdb.generate.shrinking import shrunk
 from assay.formats.docdb.generate.trials import EDGE_DOCUMENTS, READ, Document, Trial, composed, crossed, in_turns
-from assay.model.frozen import record
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class Finding:
     kind: str
     trial: Trial

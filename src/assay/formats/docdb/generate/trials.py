@@ -3,11 +3,11 @@
 import itertools
 import random
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from assay.formats.docdb.generate.operators import OPERATORS, Operator
 from assay.formats.docdb.generate.values import ANY, EDGES, ONE
-from assay.model.frozen import record
 from assay.model.problems import AssayError, suggestion
 
 Document = dict[str, Any]
@@ -29,7 +29,7 @@ _FOLDERS = {
 _WHOLE_FILTERS = ("$and", "$or", "$nor", "$expr")
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class Trial:
     suite: str
     name: str
