@@ -360,7 +360,7 @@ def test_an_update_matches_and_a_second_changes_nothing(old, actual, rules, inde
 def test_heavy_libraries_are_not_loaded_for_a_plain_comparison():
     program = (
         "import sys; before = set(sys.modules);"
-        "from assay.compare import fuzzy, matcher, text, update; import assay.files.atomic;"
+        "from assay.compare import fuzzy, matcher, text, update; import assay.files.writing;"
         "matcher.compare([1.5], [2.5], matcher.Rules());"
         "print({'regex', 'rapidfuzz', 'decimal', 'tempfile', 'pathlib'} & (set(sys.modules) - before))"
     )

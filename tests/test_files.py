@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from assay.files.atomic import write_atomically
 from assay.files.documents import read_document
 from assay.files.json_text import MAX_DEPTH, Number, dump_json, parse_json
 from assay.files.text import decode, encode_like, encoding_of, read_bytes, read_text
+from assay.files.writing import write_atomically
 from assay.model.problems import AssayError
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
@@ -114,7 +114,7 @@ def test_a_fifo_is_written_to_and_not_replaced(tmp_path):
 
 def test_redirected_standard_output_is_not_replaced(tmp_path):
     program = (
-        "from assay.files.atomic import write_atomically as write;"
+        "from assay.files.writing import write_atomically as write;"
         "print(1, flush=True); write('/dev/stdout', b'2'); print(3)"
     )
     with (tmp_path / "log").open("w") as log:

@@ -9,19 +9,17 @@ from assay.execute.case import TestCase
 from assay.execute.fixtures import Fixture, FixtureContext
 from assay.execute.policy import ExecutionPolicy, SubprocessExecutionPolicy
 from assay.execute.space import ExecutionSpace
-from assay.model.checks import Check
-from assay.model.differences import Difference
 from assay.model.events import CaseFinished, RunFinished, RunStarted
-from assay.model.plans import Plan
-from assay.model.problems import AssayError, Problem
-from assay.model.reports import Report
-from assay.model.results import Result, Verdict
+from assay.model.problems import AssayError, Check, Problem
+from assay.model.report import Report
+from assay.model.results import Difference, Result, Verdict
 from assay.model.specs import (
     DependsOn,
     FixtureSpec,
     Group,
     Link,
     Need,
+    Plan,
     ResolvedSpec,
     Scope,
     TestSpec,

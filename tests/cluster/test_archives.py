@@ -7,14 +7,14 @@ import tarfile
 
 import pytest
 
-from assay.execute.cluster import archives
-from assay.execute.cluster.copies import Copy
-from assay.execute.cluster.layout import sees_our_files
-from assay.execute.cluster.relocation import mirror_in, mover, without_mirror
-from assay.execute.cluster.shipping import Shipper
-from assay.model.plans import Plan
+from assay.cluster import archives
+from assay.cluster.copies import Copy
+from assay.cluster.layout import sees_our_files
+from assay.cluster.relocation import mirror_in, mover, without_mirror
+from assay.cluster.shipping import Shipper
 from assay.model.problems import AssayError
-from assay.model.requests import Request
+from assay.model.request import Request
+from assay.model.specs import Plan
 
 RUN = ".assay/runs/20300101-000000-abcdef"
 

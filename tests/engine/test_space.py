@@ -4,7 +4,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from assay.files.trees import remove_tree
+from assay.files.writing import remove_tree
 
 NOBODY = 65534
 

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from assay.files.text import read_text
-from assay.model.requests import Request
+from assay.model.request import Request
 from assay.plan.sources import Collection, Folder
 from fuzz.verdicts import refusal
 

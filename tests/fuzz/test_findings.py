@@ -6,7 +6,6 @@ Long inputs are so long that quadratic time would pass the limit on CPU time.
 import pytest
 
 from assay.files.json_text import dump_json
-from assay.files.known_failures import parse_known_failures
 from assay.files.variables import escape, expand
 from assay.formats.canary.vvt.source import VvtSource
 from assay.formats.desktop.reading import read_scenario
@@ -15,6 +14,7 @@ from assay.formats.mcp.loading import load as load_mcp
 from assay.formats.mcp.source import McpFile
 from assay.formats.tc.settings import read_tc_config
 from assay.model.problems import AssayError
+from assay.project.known_failures import parse_known_failures
 from assay.protocols.mcp.faults import Checks
 from fuzz.scratch import collection, saved, source_of
 from fuzz.targets import load

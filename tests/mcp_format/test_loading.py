@@ -10,7 +10,7 @@ import yaml
 from assay.formats.mcp.json_schema import json_schema
 from assay.formats.mcp.source import McpFile
 from assay.model.problems import AssayError
-from assay.model.requests import Request
+from assay.model.request import Request
 from assay.plan.sources import Collection, Folder
 from harness import REPOSITORY
 

@@ -13,7 +13,7 @@ import pytest
 import yaml
 from mcp import types
 
-from assay.process.ports import reserve_port
+from assay.process.servers import reserve_port
 from harness import ASSAY, wait_until
 
 HERE = Path(__file__).parent

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from assay.model.problems import AssayError
-from assay.process import ports
+from assay.process import servers
 from assay.protocols.mcp.isolation import container_obstacle
 from assay.protocols.mcp.revisions import REVISIONS
 from assay.protocols.mcp.schemas import mismatch, schema_faults
@@ -25,7 +25,7 @@ PASS = ("pass", "")
 @contextlib.contextmanager
 def running_server(fault, env=None):
     with (
-        ports.reserve_port() as port,
+        servers.reserve_port() as port,
         subprocess.Popen([sys.executable, FAULTY, fault, "--http", str(port)], env=env) as process,
     ):
         try:
@@ -96,7 +96,7 @@ def test_what_the_protocol_allows_passes(project):
 
 
 def test_a_session_is_ended_and_no_proxy_is_used(project):
-    with ports.reserve_port() as unused:
+    with servers.reserve_port() as unused:
         proxies = dict.fromkeys(("http_proxy", "HTTP_PROXY", "all_proxy"), f"http://127.0.0.1:{unused}")
         tests = [planted("none", "http", steps=[ECHO | {"expect": {"text": "other"}}]), planted("pretty", "http")]
 
@@ -142,13 +142,13 @@ def test_a_server_that_was_already_on_the_port_is_not_tested_instead(project):
 
 
 def test_a_reserved_port_is_given_to_nobody_else(monkeypatch):
-    with ports.reserve_port() as port:
-        monkeypatch.setattr(ports, "_LOWEST", port)
-        monkeypatch.setattr(ports, "_HIGHEST", port)
-        monkeypatch.setattr(ports, "_ephemeral_range", lambda: (port + 1, 65535))
-        with pytest.raises(AssayError, match="no free port"), ports.reserve_port():
+    with servers.reserve_port() as port:
+        monkeypatch.setattr(servers, "_LOWEST", port)
+        monkeypatch.setattr(servers, "_HIGHEST", port)
+        monkeypatch.setattr(servers, "_ephemeral_range", lambda: (port + 1, 65535))
+        with pytest.raises(AssayError, match="no free port"), servers.reserve_port():
             pass
-    with ports.reserve_port() as again:
+    with servers.reserve_port() as again:
         assert again == port
 
 

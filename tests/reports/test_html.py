@@ -11,7 +11,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from assay import Problem, Report, Result, Status
-from assay.model.evidence import Evidence
+from assay.model.results import Evidence
 from assay.report.html.page import render_html
 from harness import Project, require
 from reports.html_format import BLUE, MARKUP, RED, png

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from assay.files.locks import locked
+from assay.files.writing import locked
 
 RUNNER = 'case "$TC_SCENARIO" in *crash*) exit 3;; *hang*) sleep 60;; *wrong*) echo 1;; *) echo {};; esac'
 

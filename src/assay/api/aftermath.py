@@ -6,10 +6,10 @@ import zlib
 from collections.abc import Callable
 from typing import BinaryIO
 
-from assay.files.replacing import check_replaceable, discard
+from assay.files.writing import check_replaceable, discard
 from assay.model.events import Event, RunEnding
-from assay.model.plans import Plan
 from assay.model.problems import AssayError, Problem
+from assay.model.specs import Plan
 from assay.workspace.artifacts import tear_down, write_archive
 
 

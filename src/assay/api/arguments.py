@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-from assay.model.paths import absolute, relative, within
-from assay.model.picks import Generation, Pick, Picked
+from assay.files.paths import absolute, relative, within
 from assay.model.problems import AssayError
+from assay.model.request import Generation, Pick, Picked
 from assay.workspace.layout import VIEW_NAME, place_in_run
 from assay.workspace.selections import read_selection, selection_names
 from assay.workspace.store import Store

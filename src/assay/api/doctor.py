@@ -14,21 +14,19 @@ from typing import Any
 import pluggy
 
 from assay import __version__
-from assay.api.config import FILE_NAME, WORKSPACE_NAME, find_root
-from assay.api.gpus import with_gpus
-from assay.api.peeking import peek
 from assay.api.project import BUILT_IN_PLUGINS, Project
-from assay.api.target_tables import Declared
-from assay.api.targets import bind
-from assay.model.checks import Check
-from assay.model.paths import from_here
-from assay.model.problems import AssayError, Problem
+from assay.files.paths import from_here
+from assay.model.problems import AssayError, Check, Problem
+from assay.model.request import Target
 from assay.model.secrets import Secrets
-from assay.model.targets import Target
 from assay.plugins.manager import blame, load_plugins
-from assay.process.extras import extra_command
 from assay.process.launch import why_not_runnable
-from assay.workspace.database import FORMAT_VERSION, explained
+from assay.process.programs import extra_command
+from assay.project.config import FILE_NAME, WORKSPACE_NAME, find_root
+from assay.project.pool import with_gpus
+from assay.project.target_tables import Declared
+from assay.project.targets import bind
+from assay.workspace.database import FORMAT_VERSION, explained, peek
 
 _CLUSTER_MODULES = ("distributed", "dask_jobqueue", "cryptography")
 

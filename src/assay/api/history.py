@@ -8,10 +8,10 @@ from typing import Unpack
 from assay.api.known_cases import known_cases
 from assay.api.options import Path, ProjectOptions, SelectOptions
 from assay.api.project import Project
-from assay.model.events import Job
 from assay.model.problems import AssayError, Problem
-from assay.model.reports import SuiteState, suite_states
+from assay.model.report import SuiteState, suite_states
 from assay.model.results import Key, Result
+from assay.model.specs import Job
 from assay.workspace.pruning import Pruned, forget_missing_suites, prune
 from assay.workspace.view import drop_dead_links
 

@@ -3,14 +3,13 @@
 import os
 from collections.abc import Callable, Iterator
 
-from assay.api.config import FILE_NAME, Config
+from assay.files.terminal import plural
 from assay.model.events import Event, Listener, RunEnding
-from assay.model.plans import Plan
 from assay.model.problems import Problem, suggestion
-from assay.model.requests import Request
+from assay.model.request import KnownFailures, Request
+from assay.model.specs import Plan
 from assay.model.status import Status
-from assay.model.targets import KnownFailures
-from assay.report.text import plural
+from assay.project.config import FILE_NAME, Config
 
 _MOST_NAMED = 10
 

@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 
 from assay.api.options import Path
 from assay.api.project import Project
-from assay.model.picks import Generation, Pick, Picked
 from assay.model.problems import Problem
-from assay.model.requests import Request
+from assay.model.request import Generation, Pick, Picked, Request
 from assay.model.specs import Suite, TestSpec
 from assay.plan.places import vanished
 from assay.workspace.store import Store

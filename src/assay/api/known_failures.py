@@ -7,18 +7,18 @@ from typing import NamedTuple, Unpack
 from assay.api.history import status
 from assay.api.options import ProjectOptions
 from assay.api.project import Project
-from assay.api.target_tables import Declared
-from assay.api.targets import choose, known_failures_path
 from assay.execute.known_failures import is_excusable, mark_needed
-from assay.files.known_failures import format_line, parse_known_failures
+from assay.files.paths import from_here
 from assay.files.recording import record
 from assay.files.text import decode, encode_like
-from assay.model.paths import from_here
 from assay.model.problems import AssayError
+from assay.model.request import KnownFailure
 from assay.model.results import Result
 from assay.model.secrets import Secrets
 from assay.model.status import Status
-from assay.model.targets import KnownFailure
+from assay.project.known_failures import format_line, parse_known_failures
+from assay.project.target_tables import Declared
+from assay.project.targets import choose, known_failures_path
 
 _WRONG = (Status.FAIL, Status.DIFF)
 _NO_ANSWER = (Status.ERROR, Status.TIMEOUT)

@@ -4,7 +4,7 @@ import os
 from collections import deque
 from collections.abc import Iterable, Iterator
 
-from assay.model.paths import absolute
+from assay.files.paths import absolute
 from assay.model.problems import AssayError
 from assay.model.results import Result
 from assay.workspace.artifacts import ERROR_LOG_NAME, log_file

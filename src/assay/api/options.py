@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypedDict
 
-from assay.model.requests import Only
+from assay.model.request import Only
 
 Path = str | os.PathLike[str]
 

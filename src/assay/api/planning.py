@@ -6,8 +6,7 @@ from typing import Unpack
 
 from assay.api.options import Path, SelectOptions
 from assay.api.project import Project
-from assay.model.plans import Plan
-from assay.model.specs import TestSpec
+from assay.model.specs import Plan, TestSpec
 from assay.plan.sources import Collection
 from assay.plugins.manager import as_error
 

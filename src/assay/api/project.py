@@ -8,24 +8,22 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, get_args
 
-from assay.api.config import WORKSPACE_NAME, find_root, read_config, with_plugins
-from assay.api.gpus import with_gpus
 from assay.api.options import Path, RunOptions
-from assay.api.other_projects import join_project
-from assay.api.pools import describe_pool, own_cpus
-from assay.api.targets import bind, choose, project_secrets
 from assay.execute.resources import ResourcePool
-from assay.model.clusters import BATCH_SYSTEMS
-from assay.model.paths import within
+from assay.files.paths import within
 from assay.model.problems import AssayError
-from assay.model.requests import Only, Request
-from assay.model.resources import Node
+from assay.model.request import Only, Request
+from assay.model.resources import BATCH_SYSTEMS, Node
 from assay.model.results import Key, Latest, Result
 from assay.model.specs import TestSpec
 from assay.plan.planner import Planner
 from assay.plugins.manager import blame, load_plugins, plugin_files
+from assay.process.fork_server import Warden
 from assay.process.limits import most_workers, usable_cpus
-from assay.process.warden import Warden
+from assay.project.config import WORKSPACE_NAME, find_root, read_config, with_plugins
+from assay.project.other_projects import join_project
+from assay.project.pool import describe_pool, own_cpus, with_gpus
+from assay.project.targets import bind, choose, project_secrets
 from assay.workspace.layout import COLLECTED_NAME, VIEW_NAME
 
 if TYPE_CHECKING:
@@ -110,7 +108,7 @@ class Project:
         return min(max(cpus_in_pool, 1), MAX_JOBS)
 
     def _on_a_cluster(self, options: Mapping[str, Any], pool: Sequence[Node]) -> dict[str, Any]:
-        from assay.api.clusters import describe_cluster
+        from assay.project.clusters import describe_cluster
 
         counts = {**self.config.resources, **options.get("resources", {})}
         is_sized = bool(options.get("jobs") or options.get("pool_file") or "cpus" in counts)
@@ -179,7 +177,7 @@ class Project:
     def planner(self, request: Request) -> Planner:
         limits = None
         if request.cluster:
-            from assay.api.clusters import Limits
+            from assay.project.clusters import Limits
 
             limits = Limits(request.cluster)
 

@@ -9,10 +9,10 @@ from typing import Unpack
 from assay.api.history import status
 from assay.api.options import Path, ProjectOptions
 from assay.api.project import Project
-from assay.model.plans import Masked
 from assay.model.problems import AssayError, Problem
-from assay.model.reports import Report
+from assay.model.report import Report
 from assay.model.results import Result
+from assay.model.specs import Masked
 from assay.model.status import Status
 from assay.report.json_reading import read_report
 from assay.report.merging import Part, merge

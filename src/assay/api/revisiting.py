@@ -10,11 +10,11 @@ from assay.api.known_cases import Known, known_cases
 from assay.api.options import Path, RunOptions, SelectOptions
 from assay.api.project import Project
 from assay.api.running import run_project
+from assay.files.paths import absolute
 from assay.model.events import Listener
-from assay.model.paths import absolute
-from assay.model.picks import Generation, Pick, Picked
 from assay.model.problems import AssayError
-from assay.model.reports import Report
+from assay.model.report import Report
+from assay.model.request import Generation, Pick, Picked
 from assay.model.results import Result
 from assay.model.specs import TestSpec
 from assay.workspace.artifacts import log_file

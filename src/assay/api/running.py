@@ -17,13 +17,13 @@ from assay.execute.local import LocalBackend
 from assay.execute.messages import Configure
 from assay.execute.resources import LockPool
 from assay.execute.session import Session
-from assay.files.trees import remove_tree
+from assay.files.writing import remove_tree
 from assay.model.events import Listener
-from assay.model.plans import Plan
 from assay.model.problems import AssayError, Problem
-from assay.model.reports import Report
-from assay.model.requests import Request
+from assay.model.report import Report
+from assay.model.request import Request
 from assay.model.results import Key, Latest, Result
+from assay.model.specs import Plan
 from assay.plan.rerun import looks_back
 from assay.plugins.manager import blame
 from assay.process.interrupts import catching_signals
@@ -131,9 +131,9 @@ def _cluster_backend(
     project: Project, options: Mapping[str, Any], session: Session, run_directory: str
 ) -> Iterator[Callable[[Request], Backend[Any]]]:
     # First, for it explains a missing extra.
-    from assay.execute.cluster.opening import open_cluster  # isort: skip
-    from assay.execute.cluster.backend import ClusterBackend
-    from assay.execute.cluster.shipping import Shipper
+    from assay.cluster.opening import open_cluster  # isort: skip
+    from assay.cluster.backend import ClusterBackend
+    from assay.cluster.shipping import Shipper
 
     request = session.request
     assert request.cluster

@@ -6,15 +6,15 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Unpack
 
-from assay.api.config import FILE_NAME
 from assay.api.options import Path, ProjectOptions
 from assay.api.project import Project
-from assay.files.atomic import write_atomically
-from assay.files.tables import Table, read_table
+from assay.files.paths import from_here
 from assay.files.text import decode, encode_like, read_bytes
-from assay.model.paths import from_here
+from assay.files.toml import Table, read_table
+from assay.files.writing import write_atomically
 from assay.model.problems import AssayError, suggestion
-from assay.model.scaffolds import NewTest, Scaffold
+from assay.plugins.templates import NewTest, Scaffold
+from assay.project.config import FILE_NAME
 
 
 class Written(NamedTuple):

@@ -9,11 +9,10 @@ from assay.api.arguments import generated_as
 from assay.api.known_cases import known_cases
 from assay.api.options import Path, ProjectOptions, SelectOptions
 from assay.api.project import Project
-from assay.model.paths import within
-from assay.model.picks import Pick, Picked
-from assay.model.plans import Plan
+from assay.files.paths import within
 from assay.model.problems import AssayError, suggestion
-from assay.model.requests import Request
+from assay.model.request import Pick, Picked, Request
+from assay.model.specs import Plan
 from assay.workspace import selections
 from assay.workspace.collected import Collected, read_collected, write_collected
 from assay.workspace.store import Store

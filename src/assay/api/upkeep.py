@@ -4,12 +4,12 @@ import os
 from collections import Counter
 from typing import Any, Unpack
 
-from assay.api.config import WORKSPACE_NAME
 from assay.api.options import Path, ProjectOptions
 from assay.api.project import Project
 from assay.api.selecting import holding
-from assay.model.paths import absolute
+from assay.files.paths import absolute
 from assay.model.problems import AssayError
+from assay.project.config import WORKSPACE_NAME
 from assay.workspace import wiping
 from assay.workspace.collected import read_collected
 from assay.workspace.layout import VIEW_NAME

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from assay.model.durations import parse_duration
+from assay.files.durations import parse_duration
 
 _BACKENDS = {"shell": "local", "subshell": "local", "none": "local"}
 # How Canary packs cases into jobs. Here a worker takes its next case when it is free.

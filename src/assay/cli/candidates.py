@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 import click
 from click.shell_completion import CompletionItem
 
-from assay.api.config import WORKSPACE_NAME, find_root, read_config
+from assay.project.config import WORKSPACE_NAME, find_root, read_config
 
 Completer = Callable[[click.Context, str], list[CompletionItem]]
 
@@ -39,7 +39,7 @@ def _paths(context: click.Context, start: str) -> list[CompletionItem]:
 
 
 def _paths_and_names(context: click.Context, start: str) -> list[CompletionItem]:
-    from assay.api.peeking import cached_names
+    from assay.workspace.database import cached_names
 
     names = []
     # Paths are still worth offering when the workspace is damaged.

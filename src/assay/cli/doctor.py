@@ -6,9 +6,9 @@ from typing import Any
 import click
 
 from assay.api.doctor import diagnose
-from assay.cli.options import print_problems, project_options
+from assay.cli.options import project_options
+from assay.files.terminal import Paint, one_line, print_problems
 from assay.model.status import ExitStatus
-from assay.report.text import Paint, one_line
 
 
 @click.command("doctor")

@@ -6,31 +6,22 @@ from typing import Any
 
 import click
 
-from assay.api.config import find_root
 from assay.api.history import gc, log, status
 from assay.api.logs import read_log
-from assay.cli.options import (
-    WithOptionalValues,
-    converted,
-    filter_options,
-    hidden,
-    print_lines,
-    print_problems,
-    project_options,
-)
-from assay.model.durations import show_duration
+from assay.cli.options import WithOptionalValues, converted, filter_options, hidden, project_options
+from assay.files.durations import show_duration
+from assay.files.terminal import STATUS_COLOURS, Paint, harmless, one_line, plural, print_lines, print_problems
 from assay.model.problems import suggestion
-from assay.model.reports import iso_time
+from assay.model.report import Matrix, iso_time
 from assay.model.results import Result
-from assay.model.scores import Matrix
 from assay.model.status import ExitStatus
+from assay.project.config import find_root
 from assay.report.appendices import slowest
 from assay.report.failures import explain_result
 from assay.report.json_report import document, result_entry, spec_entry, suite_state_entry
 from assay.report.matrix import matrix_lines
 from assay.report.summary import highlight_lines
 from assay.report.tables import result_line, suite_table
-from assay.report.text import STATUS_COLOURS, Paint, harmless, one_line, plural
 from assay.workspace.artifacts import ERROR_LOG_NAME, LOCK_NAME, log_file
 
 

@@ -6,7 +6,7 @@ import click
 
 from assay.api.known_failures import write_known_failures
 from assay.cli.options import project_options
-from assay.report.text import in_brief, one_line, plural
+from assay.files.terminal import in_brief, one_line, plural
 
 _MOST_NAMED = 10
 

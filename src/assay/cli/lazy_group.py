@@ -20,4 +20,8 @@ class LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         module = self._modules.get(cmd_name)
         function = f"{cmd_name.replace('-', '_')}_command"
-        return getattr(importlib.import_module(f"assay.cli.{module}"), function) if module else None
+        return (
+            getattr(importlib.import_module(module if "." in module else f"assay.cli.{module}"), function)
+            if module
+            else None
+        )

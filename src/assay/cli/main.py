@@ -32,9 +32,9 @@ _COMMANDS = {
     "new": "scaffolding",
     "init": "scaffolding",
     "doctor": "doctor",
-    "docdb": "docdb",
-    "mcp": "mcp",
-    "desktop": "desktop",
+    "docdb": "assay.formats.docdb.commands.group",
+    "mcp": "assay.formats.mcp.commands.group",
+    "desktop": "assay.formats.desktop.commands.group",
 }
 # Left out of the help, which is to fit one screen, but offered by Tab.
 _OCCASIONAL = {"gc": "history", "completion": "completion"}
@@ -107,8 +107,8 @@ def _losing_nothing(stream: TextIO) -> TextIO:
 
 
 def _without_secrets(problem: Problem) -> Problem:
-    from assay.api.config import find_root, read_config
-    from assay.api.targets import project_secrets
+    from assay.project.config import find_root, read_config
+    from assay.project.targets import project_secrets
 
     try:
         config = read_config(find_root())
@@ -141,7 +141,7 @@ def start() -> NoReturn:
         error.show()
         code = ExitStatus.BAD_INPUT
     except AssayError as error:
-        from assay.report.text import Paint
+        from assay.files.terminal import Paint
 
         print(Paint(sys.stderr).problem(_without_secrets(error.problem), is_error=True), file=sys.stderr)
         code = ExitStatus.BAD_INPUT

@@ -1,16 +1,12 @@
 """Options that several commands share. Those that exist for Canary's users are hidden from the help."""
 
-import itertools
 import re
-import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import click
 
 from assay.cli import values
-from assay.model.problems import Problem
-from assay.report.text import Paint
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Callback = Callable[[click.Context, click.Parameter, Any], Any]
@@ -154,18 +150,3 @@ timeout_option = click.option(
 
 
 color_option = click.option("--color", type=click.Choice(list(COLOURS)), help="When to use colour.")
-
-
-def print_lines(lines: Iterable[str]) -> None:
-    """Many to a write, since stdout may be flushed after each."""
-    rest = iter(lines)
-    while some := list(itertools.islice(rest, 1000)):
-        sys.stdout.write("\n".join(some) + "\n")
-
-
-def print_problems(errors: Iterable[Problem], warnings: Iterable[Problem]) -> None:
-    sys.stdout.flush()
-    paint = Paint(sys.stderr)
-    for is_error, problems in ((False, warnings), (True, errors)):
-        for problem in problems:
-            print(paint.problem(problem, is_error=is_error), file=sys.stderr)

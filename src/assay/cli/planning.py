@@ -7,13 +7,13 @@ import click
 
 from assay.api.planning import collect, lint
 from assay.api.project import Project
-from assay.cli.options import print_lines, print_problems, project_options, select_options
-from assay.model.plans import Plan
+from assay.cli.options import project_options, select_options
+from assay.files.terminal import Paint, plural, print_lines, print_problems
+from assay.model.specs import Plan
 from assay.model.status import ExitStatus
 from assay.report import findings
 from assay.report.json_report import render_plan
 from assay.report.plans import explain_plan, list_plan
-from assay.report.text import Paint, plural
 
 
 def conclude(plan: Plan) -> int:

@@ -9,11 +9,12 @@ import click
 
 from assay.api.project import Project
 from assay.api.reporting import LATEST, is_file, latest_results, load_report, read_source
-from assay.cli.options import COLOURS, color_option, hidden, print_lines, print_problems, project_options
+from assay.cli.options import COLOURS, color_option, hidden, project_options
 from assay.cli.report_option import report_option
-from assay.model.durations import show_duration
+from assay.files.durations import show_duration
+from assay.files.terminal import Paint, in_github_actions, one_line, plural, print_lines, print_problems
 from assay.model.problems import AssayError, Problem
-from assay.model.reports import Report
+from assay.model.report import Report
 from assay.model.status import ExitStatus
 from assay.report.comparison import compare, comparison_lines
 from assay.report.files import (
@@ -28,7 +29,6 @@ from assay.report.files import (
 from assay.report.highlights import warnings_of
 from assay.report.summary import MOST_LISTED, file_lines, verdict
 from assay.report.terminal import Style, Terminal
-from assay.report.text import Paint, in_github_actions, one_line, plural
 from assay.workspace.runs import StoredRun, stored_runs
 
 _STATES = {"running": "still going", "killed": "killed", "pruned": "partly pruned"}

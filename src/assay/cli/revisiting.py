@@ -11,18 +11,16 @@ from assay.cli.options import (
     filter_options,
     generation_options,
     pool_options,
-    print_lines,
-    print_problems,
     project_options,
     target_option,
     timeout_option,
 )
+from assay.files.terminal import Paint, one_line, plural, print_lines, print_problems
 from assay.model.status import ExitStatus, Status
 from assay.report.appendices import captures
 from assay.report.failures import explain_result
 from assay.report.tables import result_line
 from assay.report.terminal import Style, Terminal
-from assay.report.text import Paint, one_line, plural
 
 
 @click.command("location")

@@ -20,7 +20,6 @@ from assay.cli.options import (
     converted,
     hidden,
     path_file_option,
-    print_problems,
     project_options,
     select_options,
     spread,
@@ -28,17 +27,17 @@ from assay.cli.options import (
 )
 from assay.cli.report_option import report_option
 from assay.cli.values import view_settings
+from assay.files.terminal import Paint, in_github_actions, print_problems
 from assay.model.events import CaseFinished, Event, Listener, RunFinished
 from assay.model.problems import AssayError
-from assay.model.reports import Report
-from assay.model.requests import Only
+from assay.model.report import Report
+from assay.model.request import Only
 from assay.model.status import ExitStatus
 from assay.report.files import takes_stdout
 from assay.report.terminal import Style, Terminal
-from assay.report.text import Paint, in_github_actions
 
 if TYPE_CHECKING:
-    from assay.cli.rounds import Round
+    from assay.watch.iterations import Round
 
 
 class _Run(WithOptionalValues):
@@ -116,11 +115,11 @@ def run_command(
     """
     moved = click.get_current_context().meta[MOVED]
     if watch:
-        from assay.cli.watch import keep_watch
+        from assay.watch.loop import keep_watch
 
         return keep_watch([*paths, *listed], given, moved)
     if watch_round is not None:
-        from assay.cli.rounds import Round
+        from assay.watch.iterations import Round
 
         with Round.received(watch_round) as this:
             return _run(list(this.paths), this.moved, this, **this.given).exit_code

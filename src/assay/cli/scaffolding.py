@@ -9,9 +9,9 @@ import click
 from assay.api.options import ProjectOptions
 from assay.api.project import Project
 from assay.api.scaffolding import Written, init, scaffolds, write_test
-from assay.cli.options import converted, print_lines, project_options
-from assay.model.scaffolds import NewTest
-from assay.report.text import one_line
+from assay.cli.options import converted, project_options
+from assay.files.terminal import one_line, print_lines
+from assay.plugins.templates import NewTest
 
 _format_option = click.option("--format", metavar="FORMAT", help="tc, pyt, vvt, ctest, docdb, mcp or desktop.")
 _words = converted(lambda text: text.replace(",", " ").split())

@@ -13,17 +13,16 @@ from assay.cli.options import (
     path_file_option,
     paths_argument,
     pool_options,
-    print_lines,
     project_options,
     timeout_option,
     together,
 )
 from assay.cli.planning import conclude
-from assay.model.picks import Generation
+from assay.files.terminal import Paint, one_line, plural, print_lines
+from assay.model.request import Generation
 from assay.model.status import ExitStatus
 from assay.report import findings
 from assay.report.plans import explain_plan
-from assay.report.text import Paint, one_line, plural
 
 _roots = click.option("-r", "--from-root", "roots", metavar="PATH", multiple=True, help="Search this path.")
 _search_options = together(paths_argument, _roots, path_file_option, generation_options, pool_options())

@@ -6,8 +6,8 @@ from typing import Any
 import click
 
 from assay.api.upkeep import info, rebuild_view, remove_workspace
-from assay.cli.options import print_lines, project_options
-from assay.report.text import one_line
+from assay.cli.options import project_options
+from assay.files.terminal import one_line, print_lines
 from assay.workspace.view import ViewSettings
 
 

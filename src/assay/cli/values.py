@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from assay.model.durations import parse_duration
+from assay.files.durations import parse_duration
 
 
 def pairs(texts: Iterable[str], shape: str) -> list[tuple[str, str]]:

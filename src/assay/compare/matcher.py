@@ -7,7 +7,7 @@ from assay.compare.excerpts import excerpt, excerpts, path_text, unseen_differen
 from assay.compare.judge import Judge, unpaired
 from assay.compare.numbers import NUMBER_TYPES
 from assay.compare.rules import Rules
-from assay.model.differences import Difference
+from assay.model.results import Difference
 
 __all__ = ["MAX_DIFFERENCES", "Comparison", "Rules", "compare", "compare_sequences", "matches"]
 

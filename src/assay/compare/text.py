@@ -4,7 +4,7 @@ import re
 
 from assay.compare.excerpts import excerpts
 from assay.compare.matcher import Comparison
-from assay.model.differences import Difference
+from assay.model.results import Difference
 
 # ASCII only: a non-breaking space is content.
 _SPACE = re.compile(r"\s+", re.ASCII)

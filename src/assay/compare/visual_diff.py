@@ -6,8 +6,8 @@ from typing import Any
 
 from assay.compare import png
 from assay.compare.pixels import THRESHOLD, TOLERANCE, PixelDiff, Pixels, diff
-from assay.files.atomic import write_atomically
 from assay.files.text import read_bytes
+from assay.files.writing import write_atomically
 from assay.model.problems import AssayError
 
 MAX_FILE_BYTES = 512 << 20

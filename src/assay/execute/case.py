@@ -13,11 +13,10 @@ from assay.execute.evidence import Attachments
 from assay.execute.messages import Batch, Upstream
 from assay.execute.policy import ExecutionPolicy, SubprocessExecutionPolicy
 from assay.execute.space import ExecutionSpace
-from assay.model.differences import Difference
-from assay.model.paths import relative
+from assay.files.paths import relative
 from assay.model.problems import AssayError, BrokenTest
 from assay.model.records import freeze
-from assay.model.results import Result, Verdict
+from assay.model.results import Difference, Result, Verdict
 from assay.model.specs import TestSpec
 from assay.model.status import FAILED, GOOD, Status
 from assay.plugins.manager import as_error

@@ -17,7 +17,7 @@ from assay.execute.resources import Allocation
 from assay.execute.scheduler import Scheduler, SharedFixture, Unit, shared_fixtures
 from assay.model.events import Event, Notice, Running, Tick
 from assay.model.problems import AssayError, Problem
-from assay.model.requests import Request
+from assay.model.request import Request
 from assay.model.results import Key, Result
 from assay.model.specs import FixtureSpec, Scope, TestSpec
 from assay.model.status import Status

@@ -8,9 +8,9 @@ from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING
 
 from assay.execute.messages import Configure
-from assay.model.evidence import EVIDENCE_FOLDER
+from assay.model.request import Target
+from assay.model.results import EVIDENCE_FOLDER
 from assay.model.specs import TestSpec
-from assay.model.targets import Target
 from assay.plan.fingerprints import Fingerprints
 from assay.process.supervisor import Supervisor
 

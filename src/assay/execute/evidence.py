@@ -5,11 +5,11 @@ import os
 from hashlib import blake2b
 from typing import Any, Literal
 
-from assay.files.atomic import write_atomically
+from assay.files.paths import relative
 from assay.files.text import read_bytes
-from assay.model.evidence import MAX_IMAGE_BYTES, Evidence, media_type
-from assay.model.paths import relative
+from assay.files.writing import write_atomically
 from assay.model.problems import AssayError
+from assay.model.results import MAX_IMAGE_BYTES, Evidence, media_type
 from assay.process.capture import shorten
 
 MAX_TEXT_CHARACTERS = 1 << 20

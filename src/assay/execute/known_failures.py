@@ -2,9 +2,9 @@
 
 import dataclasses
 
+from assay.model.request import KnownFailure
 from assay.model.results import Result
 from assay.model.status import FAILED, Status
-from assay.model.targets import KnownFailure
 
 # What a shell, or `env` in a #! line, exits with if it cannot find or start a program.
 _NOT_STARTED = (126, 127)

@@ -7,13 +7,12 @@ from collections.abc import Callable, Mapping, Sequence
 
 from assay.execute.messages import Upstream
 from assay.execute.scheduler import Unit
-from assay.model.events import CaseFinished, Event, Job, Notice
-from assay.model.plans import Plan
+from assay.model.events import CaseFinished, Event, Notice
 from assay.model.problems import Problem
-from assay.model.reports import Report
-from assay.model.requests import Request
+from assay.model.report import Report
+from assay.model.request import Request
 from assay.model.results import Key, Result
-from assay.model.specs import TestSpec
+from assay.model.specs import Job, Plan, TestSpec
 from assay.model.status import FAILED, Status
 from assay.plan.names import with_shared_names
 

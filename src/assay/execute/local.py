@@ -15,10 +15,10 @@ from assay.execute.messages import Alive, AtFixture, Batch, Configure, FixtureDo
 from assay.execute.resources import Demand
 from assay.execute.worker import serve
 from assay.model.events import Running
-from assay.model.requests import Request
+from assay.model.request import Request
 from assay.process.channel import Channel
+from assay.process.fork_server import Warden
 from assay.process.interrupts import OVERRUN_ALLOWANCE_S, OVERRUN_SIGNAL
-from assay.process.warden import Warden
 
 CANCELLED_SILENCE_S = 10.0
 _LARGE_GROUP = 100

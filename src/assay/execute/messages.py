@@ -4,7 +4,7 @@ from collections.abc import Container, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from assay.model.problems import Problem
-from assay.model.requests import Request
+from assay.model.request import Request
 from assay.model.resources import Share
 from assay.model.results import Result
 from assay.model.specs import FixtureSpec, TestSpec

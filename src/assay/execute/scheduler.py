@@ -6,9 +6,8 @@ import heapq
 from collections.abc import Callable, Container, Hashable, Iterable, Sequence
 
 from assay.execute.resources import Allocation, Demand, Pool
-from assay.model.events import Job
 from assay.model.results import Key
-from assay.model.specs import TARGET_SERVICE, FixtureSpec, Scope, TestSpec
+from assay.model.specs import TARGET_SERVICE, FixtureSpec, Job, Scope, TestSpec
 from assay.plan.select import group_key
 
 # Below this a case counts as short. Short cases keep their order, and go out several at a time.

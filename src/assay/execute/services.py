@@ -9,12 +9,11 @@ from typing import Any
 from assay.execute.fixtures import Fixture, FixtureContext
 from assay.execute.service_health import Contact, Listener
 from assay.model.problems import AssayError
-from assay.model.targets import Service
-from assay.process import probes
+from assay.model.request import Service
+from assay.process import servers
 from assay.process.capture import shorten
 from assay.process.launch import describe_exit, last_line
-from assay.process.polling import poll
-from assay.process.servers import NotReady, PortTaken, start_server
+from assay.process.servers import NotReady, PortTaken, poll, start_server
 from assay.process.supervisor import Child
 
 MAX_LOSSES_IN_A_ROW = 20
@@ -42,7 +41,7 @@ class TargetService(Fixture):
         self._context = context
         self._problem = context.target.problem
         self._service = context.target.service or Service()
-        self._address = probes.address_of(self._service.ready_url)
+        self._address = servers.address_of(self._service.ready_url)
         self._child: Child | None = None
         self._is_up = self._has_given_up = False
         self._obstacle: str | None = None
@@ -71,7 +70,7 @@ class TargetService(Fixture):
     def _start_command(self) -> None:
         context, service = self._context, self._service
         # Elsewhere the port may be a proxy's, which is always open.
-        is_local = self._address and probes.is_this_machine(self._address[0])
+        is_local = self._address and servers.is_this_machine(self._address[0])
         if not is_local and (service.ready_url or service.ready_command):
             self._refuse_a_stranger()
 
@@ -185,8 +184,8 @@ class TargetService(Fixture):
         service = self._service
         if self._address and (service.command or thorough):
             if thorough:
-                probes.await_hang_up(self._address)
-            obstacle = "its port is closed" if probes.refuses(self._address) else None
+                servers.await_hang_up(self._address)
+            obstacle = "its port is closed" if servers.refuses(self._address) else None
         elif service.ready_command and thorough:
             obstacle = self._lasting_obstacle()
         else:
@@ -207,7 +206,7 @@ class TargetService(Fixture):
 
     def _unanswered(self, seconds: float) -> str | None:
         service = self._service
-        if service.ready_url and (obstacle := probes.why_not_ready(service.ready_url, seconds)):
+        if service.ready_url and (obstacle := servers.why_not_ready(service.ready_url, seconds)):
             return f"{service.ready_url}: {obstacle}"
         if service.ready_command and (obstacle := self._run(service.ready_command)):
             return f"its ready_command {obstacle}"

@@ -13,13 +13,13 @@ from assay.execute.dispatcher import Dispatcher
 from assay.execute.ledger import Ledger
 from assay.execute.resources import Pool
 from assay.execute.scheduler import Scheduler, build_units
-from assay.model.events import Event, Job, Listener, Notice, RunEnding, RunFinished, RunStarted
-from assay.model.paths import absolute
-from assay.model.plans import Masked, Plan
+from assay.files.paths import absolute
+from assay.model.events import Event, Listener, Notice, RunEnding, RunFinished, RunStarted
 from assay.model.problems import Problem
-from assay.model.reports import Report
-from assay.model.requests import Request
+from assay.model.report import Report
+from assay.model.request import Request
 from assay.model.results import Key, Latest, Result
+from assay.model.specs import Job, Masked, Plan
 from assay.model.status import Status
 from assay.plan.rerun import choose_jobs
 from assay.plugins.manager import as_error

@@ -2,7 +2,7 @@
 
 import os
 
-from assay.files.trees import remove_tree
+from assay.files.writing import remove_tree
 
 
 class ExecutionSpace:

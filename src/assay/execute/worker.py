@@ -15,7 +15,7 @@ from assay.execute.fixtures import FixtureStore, LiveFixture
 from assay.execute.known_failures import apply_known_failure, describe
 from assay.execute.messages import Alive, Batch, Configure, Done, Host, Rest, Returned, Stop, TearDown
 from assay.execute.service_health import ServiceHealth
-from assay.files.trees import remove_tree
+from assay.files.writing import remove_tree
 from assay.model.problems import Problem
 from assay.model.results import Result
 from assay.model.specs import TARGET_SERVICE, Scope, TestSpec

@@ -15,6 +15,6 @@ def read_document(path: str, shown: str) -> Any:
         if others:
             raise AssayError("holds more than one JSON value", shown, help="put them in one object or array")
         return first
-    from assay.files.yaml_faults import parse_yaml
+    from assay.files.yaml_text import parse_yaml
 
     return parse_yaml(text, shown)

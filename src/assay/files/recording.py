@@ -4,10 +4,9 @@ import os
 import sys
 from collections.abc import Callable
 
-from assay.files.atomic import write_atomically
-from assay.files.locks import locked
+from assay.files.paths import from_here
 from assay.files.text import read_bytes
-from assay.model.paths import from_here
+from assay.files.writing import locked, write_atomically
 from assay.model.problems import BrokenTest
 from assay.model.secrets import Secrets
 

@@ -4,7 +4,7 @@ import errno
 import os
 import stat
 
-from assay.files.names import misnamed, with_an_extension
+from assay.files.paths import misnamed, with_an_extension
 from assay.model.problems import AssayError
 
 _MIB = 1024 * 1024

@@ -3,14 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from assay.model.plans import Plan
 from assay.model.problems import Problem
-from assay.model.reports import Report
+from assay.model.report import Report
 from assay.model.results import Result
-from assay.model.specs import TestSpec
-
-# A case as the scheduler sees it: a spec, and the name of the target that it is bound to.
-Job = tuple[TestSpec, str | None]
+from assay.model.specs import Job, Plan
 
 
 class RunStarted(NamedTuple):

@@ -1,4 +1,4 @@
-"""What is wrong with something the user gave us: where, what, and what to do next."""
+"""What is wrong with something the user gave us, or missing on this machine: where, what, and what to do next."""
 
 import re
 from collections.abc import Iterable
@@ -55,3 +55,12 @@ def suggestion(word: str, known: Iterable[str], otherwise: str) -> str:
 
     close = difflib.get_close_matches(word, list(known), n=1)
     return f"did you mean {close[0]!r}?" if close else otherwise
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    """One fact about a subject, such as a format. With a `remedy`, it is about something that is missing."""
+
+    subject: str
+    finding: str
+    remedy: str | None = None

@@ -1,16 +1,15 @@
-"""How a case ended."""
+"""How a case ended: its result, with the differences and evidence, and its history of verdicts."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from itertools import pairwise
+from typing import Any, Literal
 
-from assay.model.differences import Difference
-from assay.model.evidence import Evidence
 from assay.model.records import EMPTY, each, restore
 from assay.model.specs import TestSpec
-from assay.model.status import GOOD, Status
+from assay.model.status import FAILED, GOOD, Status
 
 # A spec's id and a target's name.
 Key = tuple[str, str | None]
@@ -18,6 +17,43 @@ Key = tuple[str, str | None]
 
 def fixture_id(name: str) -> str:
     return f"fixture:{name!a}"
+
+
+@dataclass(frozen=True, slots=True)
+class Difference:
+    """One path at which the actual value is not the expected one.
+
+    `path` reads like `items[2].id`, and is `$` for the root. `expected` and `actual` are compact JSON texts
+    of bounded size, or None on the side where the path is absent. `note` says why, where that is not plain.
+    """
+
+    path: str
+    expected: str | None
+    actual: str | None
+    note: str = ""
+
+
+# Where, in a run's folder, its images are kept.
+EVIDENCE_FOLDER = ".evidence"
+MAX_IMAGE_BYTES = 32 << 20
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    title: str
+    kind: Literal["text", "json", "image", "pair"]
+    text: str = ""
+    """The text, the JSON text, or the images' caption."""
+    images: tuple[str, ...] = ()
+    """One for an image; before and after for a pair. Each is a root-relative path, or a `data:` URI."""
+
+
+def media_type(image: bytes) -> str | None:
+    """Raster formats only: an SVG file is a program."""
+    marks = {b"\x89PNG\r\n\x1a\n": "image/png", b"\xff\xd8\xff": "image/jpeg", b"GIF8": "image/gif"}
+    if image[:4] == b"RIFF" and image[8:12] == b"WEBP":
+        return "image/webp"
+    return next((kind for mark, kind in marks.items() if image.startswith(mark)), None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,3 +164,24 @@ class Latest:
     @property
     def good(self) -> bool:
         return self.status in GOOD and not self.unfinished
+
+
+PASSED, FAILED_RUN, RETRIED = "p", "f", "r"
+REMEMBERED = 20
+
+
+def letter(result: Result) -> str:
+    """Empty for a case that was not judged. A list of known failures changes nothing here."""
+    status = result.unlisted_status or result.status
+    if result.is_fixture:
+        return ""
+    return RETRIED if result.flaky else PASSED if status in GOOD else FAILED_RUN if status in FAILED else ""
+
+
+def changes(history: str) -> int:
+    return sum(before != after for before, after in pairwise(history.replace(RETRIED, PASSED)))
+
+
+def is_flaky(history: str) -> bool:
+    """One change is a fix or a break."""
+    return RETRIED in history or changes(history) > 1

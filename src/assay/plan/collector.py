@@ -6,23 +6,24 @@ from collections import deque
 from collections.abc import Container, Iterable, Iterator, Sequence
 from operator import attrgetter
 
-from assay.model.paths import CONFIG_NAME, from_here, relative, within
+from assay.files.paths import (
+    CONFIG_NAME,
+    ENVIRONMENT_MARKS,
+    SKIPPED_FOLDERS,
+    WORKSPACE_MARK,
+    from_here,
+    relative,
+    within,
+)
 from assay.model.problems import AssayError, Problem
-from assay.model.requests import Request
+from assay.model.request import Request
 from assay.plan.places import Place
 from assay.plan.sources import Folder, Source
 from assay.plugins.manager import as_error
 
-SKIPPED_FOLDERS = (".git", ".hg", ".svn", ".assay", "__pycache__", "node_modules", "TestResults", "lost+found")
-
-# A folder with one of these in it is a Python or conda environment.
-ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
-
 # How far above a path outside the project its suite may lie.
 _OUTSIDE_LEVELS = 4
 
-# A folder with this file in it is a workspace, wherever `--workspace` put it. Its runs hold copies of tests.
-WORKSPACE_MARK = "workspace.sqlite3"
 _WORKSPACE_FOLDERS = ("runs", "live")
 
 

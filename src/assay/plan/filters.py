@@ -7,14 +7,14 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 
+from assay.compare.expressions import parse_expression
+from assay.files.paths import absolute, check_glob
 from assay.files.text import decode, read_bytes
-from assay.model.paths import absolute, check_glob
 from assay.model.problems import REGEX_ERRORS, AssayError
-from assay.model.requests import Request
+from assay.model.request import Request
 from assay.model.resources import NODES
 from assay.model.secrets import Secrets
 from assay.model.specs import TestSpec
-from assay.plan.expression import parse_expression
 
 # Gives the reason why a spec is left out, or None to keep it.
 Filter = Callable[[TestSpec], str | None]
@@ -67,7 +67,7 @@ def _by_keywords(text: str, root: str) -> Filter:
 
 
 def _by_parameters(text: str, request: Request) -> Filter:
-    from assay.plan.comparisons import parse_comparisons
+    from assay.compare.expressions import parse_comparisons
 
     holds = parse_comparisons(text)
     reason = f"does not match -p {text!r}"

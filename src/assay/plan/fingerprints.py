@@ -9,11 +9,10 @@ from functools import cache, lru_cache
 from hashlib import blake2b
 from operator import attrgetter
 
-from assay.model.paths import absolute
-from assay.model.requests import Request
+from assay.files.paths import absolute
+from assay.model.request import Request, Target
 from assay.model.secrets import looks_random
 from assay.model.specs import TestSpec
-from assay.model.targets import Target
 
 # A larger file counts by its size and modification time: reading it would cost more than many a test.
 MAX_HASHED_BYTES = 64 << 20

@@ -13,22 +13,20 @@ from hashlib import blake2b
 from typing import TYPE_CHECKING, NamedTuple
 
 from assay.model.problems import AssayError, Problem
-from assay.model.requests import Request
+from assay.model.request import Request
 from assay.model.secrets import Secrets
 from assay.model.specs import Suite, UnresolvedSpec
 from assay.plan import secret_names
 from assay.plan.sources import Collection, Source
 from assay.plugins.manager import as_error
 from assay.process.launch import last_line
-from assay.process.limits import usable_cpus
+from assay.process.limits import COLLECT_TIMEOUT_VARIABLE, collect_timeout, usable_cpus
 
 if TYPE_CHECKING:
+    from assay.process.fork_server import Warden
     from assay.process.processes import Processes
-    from assay.process.warden import Warden
 
-COLLECT_TIMEOUT_S = 30.0
 _MOST_IN_A_FORK = 50
-_TIMEOUT_VARIABLE = "ASSAY_COLLECT_TIMEOUT"
 
 
 class Loaded(NamedTuple):
@@ -63,16 +61,6 @@ def stamp_of(source: Source) -> str:
     return "" if stamp is None else blake2b(ascii(stamp).encode(), digest_size=12).hexdigest()
 
 
-def collect_timeout() -> float:
-    text = os.environ.get(_TIMEOUT_VARIABLE) or str(COLLECT_TIMEOUT_S)
-    try:
-        if 0 < float(text) < math.inf:
-            return float(text)
-    except ValueError:
-        pass
-    raise AssayError(f"{_TIMEOUT_VARIABLE} is {text!r}", help="give a number of seconds above 0")
-
-
 def _load_isolated(sources: Sequence[Source], request: Request, warden: Warden) -> list[Loaded]:
     from assay.process.isolated import Outcome, call_isolated
 
@@ -96,7 +84,7 @@ def _load_isolated(sources: Sequence[Source], request: Request, warden: Warden) 
         if outcome.failure is None:
             continue
         last_words = last_line(request.secrets.hide(outcome.output))
-        longer = f"; {_TIMEOUT_VARIABLE}=SECONDS allows it longer"
+        longer = f"; {COLLECT_TIMEOUT_VARIABLE}=SECONDS allows it longer"
         error = Problem(
             f"could not be loaded: {outcome.failure}{last_words and f'; its last output was {last_words!r}'}",
             source.path,

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from assay.model.paths import absolute, address
+from assay.files.paths import absolute, address
 from assay.model.specs import Suite, TestSpec
 from assay.plan.places import Place
 

@@ -5,10 +5,9 @@ import re
 from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from assay.model.paths import CASE_SEPARATOR, absolute, address, name_in_suite, within
-from assay.model.picks import Pick
+from assay.files.paths import CASE_SEPARATOR, absolute, address, name_in_suite, within
 from assay.model.problems import AssayError, Problem
-from assay.model.requests import Request
+from assay.model.request import Pick, Request
 from assay.model.specs import Suite, TestSpec
 
 

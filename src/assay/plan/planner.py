@@ -7,12 +7,10 @@ import os
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from assay.files.names import nearest_with
-from assay.model.paths import CONFIG_NAME, absolute, address, from_here, relative
-from assay.model.plans import OTHER_SHARD, Masked, Mode, Plan
+from assay.files.paths import CONFIG_NAME, absolute, address, from_here, nearest_with, relative
 from assay.model.problems import AssayError, Problem, suggestion
-from assay.model.requests import Request
-from assay.model.specs import Suite, TestSpec
+from assay.model.request import Request
+from assay.model.specs import OTHER_SHARD, Masked, Mode, Plan, Suite, TestSpec
 from assay.plan import select
 from assay.plan.collector import Collector
 from assay.plan.filters import Filter, filters_of
@@ -26,7 +24,7 @@ from assay.plugins.manager import as_error, blame
 if TYPE_CHECKING:
     import pluggy
 
-    from assay.process.warden import Warden
+    from assay.process.fork_server import Warden
 
 
 @dataclasses.dataclass(eq=False, repr=False)

@@ -3,12 +3,10 @@
 import os
 from collections.abc import Mapping
 
-from assay.model.events import Job
-from assay.model.paths import absolute
-from assay.model.plans import Plan
-from assay.model.requests import Request
+from assay.files.paths import absolute
+from assay.model.request import Request
 from assay.model.results import Key, Latest
-from assay.model.specs import TestSpec
+from assay.model.specs import Job, Plan, TestSpec
 from assay.model.status import Status
 from assay.plan.fingerprints import Fingerprints
 from assay.plan.select import with_dependents, with_prerequisites

@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
 
-from assay.model.paths import relative
+from assay.files.paths import relative
 from assay.model.problems import AssayError, Problem
 from assay.model.records import freeze
-from assay.model.requests import Request
+from assay.model.request import Request
 from assay.model.specs import Suite, TestSpec, UnresolvedSpec
 
 if TYPE_CHECKING:

@@ -15,12 +15,12 @@ if TYPE_CHECKING:
     from assay.execute.fixtures import Fixture, FixtureContext
     from assay.execute.policy import ExecutionPolicy
     from assay.execute.session import Session
-    from assay.files.tables import Table
-    from assay.model.checks import Check
+    from assay.files.toml import Table
+    from assay.model.problems import Check
     from assay.model.results import Result
-    from assay.model.scaffolds import Scaffold
     from assay.model.specs import FixtureSpec, ResolvedSpec, TestSpec
     from assay.plan.collector import Collector
+    from assay.plugins.templates import Scaffold
 
 hookspec = pluggy.HookspecMarker("assay")
 hookimpl = pluggy.HookimplMarker("assay")

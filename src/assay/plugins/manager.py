@@ -15,8 +15,8 @@ from typing import Any
 
 import pluggy
 
+from assay.files.paths import from_here, within
 from assay.files.text import read_python
-from assay.model.paths import from_here, within
 from assay.model.problems import AssayError, suggestion
 from assay.plugins import hooks
 

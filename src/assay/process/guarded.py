@@ -6,9 +6,9 @@ from typing import TypeVar, cast
 
 from assay.model.problems import AssayError
 from assay.process.channel import Channel
+from assay.process.fork_server import Warden
 from assay.process.interrupts import Cancelled, Interrupts
 from assay.process.supervisor import Supervisor
-from assay.process.warden import Warden
 
 Value = TypeVar("Value")
 

@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 
 from assay.process.capture import Log
 from assay.process.channel import Channel
+from assay.process.fork_server import Warden, exit_after
 from assay.process.interrupts import Cancelled, Interrupts
 from assay.process.launch import describe_exit
 from assay.process.processes import Processes
 from assay.process.supervisor import Supervisor
-from assay.process.warden import Warden, exit_after
 
 # Picklable, and given the means to run processes of its own.
 Call = Callable[[Processes], Any]

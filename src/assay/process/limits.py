@@ -1,4 +1,4 @@
-"""How much this process may use: CPUs, and open files for its workers."""
+"""How much this process may use: CPUs, open files for its workers, and time for loading a file that is code."""
 
 import contextlib
 import math
@@ -7,10 +7,14 @@ import resource
 from collections.abc import Iterator
 from pathlib import Path
 
+from assay.model.problems import AssayError
+
 # macOS calls its hard limit infinite, but refuses a soft one above this.
 _MOST_OPEN_FILES = 10_240
 # A worker's channel is two sockets. The spare ones are for the workspace, reports and plugins.
 _FILES_PER_WORKER = 2
+COLLECT_TIMEOUT_S = 30.0
+COLLECT_TIMEOUT_VARIABLE = "ASSAY_COLLECT_TIMEOUT"
 _SPARE_FILES = 24
 
 
@@ -83,3 +87,13 @@ def _open_files_ceiling() -> int:
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     reachable = _MOST_OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _MOST_OPEN_FILES)
     return max(soft, reachable)
+
+
+def collect_timeout() -> float:
+    text = os.environ.get(COLLECT_TIMEOUT_VARIABLE) or str(COLLECT_TIMEOUT_S)
+    try:
+        if 0 < float(text) < math.inf:
+            return float(text)
+    except ValueError:
+        pass
+    raise AssayError(f"{COLLECT_TIMEOUT_VARIABLE} is {text!r}", help="give a number of seconds above 0")

@@ -1,9 +1,12 @@
-"""Looking for a program on this machine, and saying how to get it."""
+"""Looking for a program or one of our extras on this machine, and saying how to get it."""
 
+import importlib.util
+import re
+import shlex
 import shutil
 import sys
 
-from assay.model.checks import Check
+from assay.model.problems import Check
 
 # For a Python that runs a part of assay. It must read paths as we do, even in a C locale.
 PYTHON_FLAGS = ("-P", "-Xutf8") if sys.flags.utf8_mode else ("-P",)
@@ -21,3 +24,18 @@ def check_program(subject: str, program: str, purpose: str) -> Check:
     if path := shutil.which(program):
         return Check(subject, f"{path}, for {purpose}")
     return Check(subject, f"{program} is not on PATH; it is needed only for {purpose}", install_command(program))
+
+
+def extra_command(extra: str) -> str:
+    """Names the extra's own requirements: on a package index, the name assay belongs to another project."""
+    from importlib import metadata
+
+    try:
+        declared = metadata.requires("assay") or []
+    except metadata.PackageNotFoundError:
+        declared = []
+    wanted = [match[1] for line in declared if (match := re.fullmatch(rf"(.+?) *; *extra == ['\"]{extra}['\"]", line))]
+    # A bare `pip` may be another Python's, and some environments have none of their own.
+    pip = [sys.executable, "-m", "pip"] if importlib.util.find_spec("pip") else ["pip", "--python", sys.executable]
+    command = shlex.join([*pip, "install", *(wanted or [f".[{extra}]"])])
+    return command if wanted else f"{command}  # in a clone of assay"

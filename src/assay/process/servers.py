@@ -1,11 +1,18 @@
-"""Starting a server and waiting until it is ready."""
+"""Starting a server and waiting until it is ready: ports, probes and polling."""
 
+import base64
+import contextlib
+import http.client
+import ipaddress
+import os
+import random
 import socket
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
+from urllib.parse import unquote, urlsplit
 
 from assay.model.problems import AssayError
 from assay.process.launch import describe_exit
-from assay.process.polling import poll
 from assay.process.processes import Processes
 from assay.process.supervisor import Child
 
@@ -67,3 +74,114 @@ def start_server(
     if not in_time:
         raise NotReady(f"{name} was not ready after {timeout_s:g} s", child)
     return child
+
+
+# Ports for servers, without races.
+#
+# Asking the system for a free port and closing it again leaves a gap in which another test, or any outgoing
+# connection, may get the same one. So ports come from outside the range that the system hands out, and each is
+# claimed by holding the UDP port of the same number: a lock that every run on the machine sees, that needs no file
+# and that dies with its holder.
+_LOWEST, _HIGHEST = 15000, 65535
+_ATTEMPTS = 2000
+
+
+@contextlib.contextmanager
+def reserve_port() -> Iterator[int]:
+    low, high = _ephemeral_range()
+    ports = max(range(_LOWEST, low), range(max(high + 1, _LOWEST), _HIGHEST + 1), key=len)
+    for _ in range(_ATTEMPTS):
+        port = random.SystemRandom().choice(ports or range(_LOWEST, _HIGHEST + 1))
+        with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as claim:
+            try:
+                claim.bind(("127.0.0.1", port))
+                # Bound but never listening, and on every interface because the server may want them all.
+                with socket.socket() as trial:
+                    trial.bind(("", port))
+            except OSError:
+                continue
+            yield port
+            return
+    raise AssayError(f"found no free port in {_ATTEMPTS:,} tries")
+
+
+def _ephemeral_range() -> tuple[int, int]:
+    try:
+        with open("/proc/sys/net/ipv4/ip_local_port_range", "rb") as file:
+            low, high = map(int, file.read().split())
+    except (OSError, ValueError):
+        return 32768, _HIGHEST
+    return low, high
+
+
+_LISTENING_S = 0.2
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+
+
+def address_of(url: str | None) -> tuple[str, int] | None:
+    parts = urlsplit(url or "")
+    port = parts.port or _DEFAULT_PORTS.get(parts.scheme)
+    return (parts.hostname, port) if parts.hostname and port else None
+
+
+def is_this_machine(host: str) -> bool:
+    with contextlib.suppress(ValueError):
+        address = ipaddress.ip_address(host)
+        return address.is_loopback or address.is_unspecified
+    return host == "localhost"
+
+
+def await_hang_up(address: tuple[str, int]) -> None:
+    """A dying server drops its clients before its port. By the time that it has dropped a new one, the port is shut."""
+    with contextlib.suppress(OSError), socket.create_connection(address, _LISTENING_S) as connection:
+        connection.shutdown(socket.SHUT_WR)
+        connection.recv(1)
+
+
+def refuses(address: tuple[str, int]) -> bool:
+    try:
+        socket.create_connection(address, _LISTENING_S, all_errors=True).close()
+    except ExceptionGroup as failures:
+        # A name may have several addresses, of which this machine cannot use all.
+        refused = failures.subgroup(ConnectionError)
+        return bool(refused and not failures.subgroup(TimeoutError))
+    except OSError:
+        pass
+    return False
+
+
+def why_not_ready(url: str, seconds: float) -> str | None:
+    """Why the address is not ready. Goes straight there: a proxy's answer would say nothing of the service."""
+    parts = urlsplit(url)
+    try:
+        if parts.scheme == "tcp":
+            socket.create_connection((parts.hostname, parts.port or 0), seconds).close()
+            return None
+        kind = http.client.HTTPSConnection if parts.scheme == "https" else http.client.HTTPConnection
+        connection = kind(parts.hostname or "", parts.port, timeout=seconds)
+        login = base64.b64encode(os.fsencode(unquote(f"{parts.username}:{parts.password or ''}"))).decode()
+        try:
+            path = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
+            connection.request("GET", path, headers={"Authorization": f"Basic {login}"} if parts.username else {})
+            status = connection.getresponse().status
+        except http.client.HTTPException as error:
+            return f"the answer is not HTTP ({type(error).__name__})"
+        finally:
+            connection.close()
+    except OSError as error:
+        return error.strerror or str(error)
+    return None if status < 400 else f"HTTP status {status}"
+
+
+_FIRST_PAUSE_S = 0.002
+
+
+def poll(processes: Processes, done: Callable[[], object], timeout_s: float, longest_pause_s: float = 0.06) -> bool:
+    """False if time ran out. Unlike `Processes.wait`, this does not ask again whenever a pipe is read."""
+    deadline, pause_s = time.monotonic() + timeout_s, _FIRST_PAUSE_S
+    while not done():
+        if time.monotonic() >= deadline:
+            return False
+        processes.wait(lambda: False, pause_s)
+        pause_s = min(pause_s * 1.5, longest_pause_s)
+    return True

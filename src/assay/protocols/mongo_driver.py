@@ -10,7 +10,7 @@ import time
 from typing import Any
 
 from assay.model.problems import AssayError
-from assay.process.extras import extra_command
+from assay.process.programs import extra_command
 from assay.protocols.mongo_uri import MongoUri
 
 _LOOK_EVERY_MS = 250

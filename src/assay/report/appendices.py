@@ -3,10 +3,10 @@
 import dataclasses
 from collections.abc import Iterable, Iterator
 
+from assay.files.terminal import Paint
 from assay.model.results import Result
 from assay.report.failures import explain_result
 from assay.report.tables import result_line
-from assay.report.text import Paint
 
 
 def captures(results: Iterable[Result], streams: str, paint: Paint) -> Iterator[str]:

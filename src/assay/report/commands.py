@@ -7,7 +7,7 @@ import re
 import shlex
 from collections.abc import Iterable, Sequence
 
-from assay.model.paths import CASE_SEPARATOR, absolute, address, name_in_suite, within
+from assay.files.paths import CASE_SEPARATOR, absolute, address, name_in_suite, within
 from assay.model.results import Result
 from assay.model.specs import Suite
 

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from assay.model.durations import show_duration
+from assay.files.durations import show_duration
+from assay.files.terminal import Paint, one_line
 from assay.model.problems import Problem
-from assay.model.reports import Report
+from assay.model.report import Report
 from assay.model.results import Result
 from assay.model.status import FAILED, ExitStatus, Status
 from assay.report.summary import identity, verdict
-from assay.report.text import Paint, one_line
 
 # Below either of these, a difference in time is taken for noise.
 SLOWER_BY_FACTOR = 1.5

@@ -7,10 +7,11 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any, TextIO
 
-from assay.model.events import CaseFinished, Event, Job, Notice, RunFinished, RunStarted, Tick
+from assay.model.events import CaseFinished, Event, Notice, RunFinished, RunStarted, Tick
 from assay.model.problems import Problem
-from assay.model.reports import Report
+from assay.model.report import Report
 from assay.model.results import Key, Result
+from assay.model.specs import Job
 from assay.model.status import Status
 from assay.report.files import STDOUT
 from assay.report.json_report import encode, problem_entry, result_entry

@@ -1,6 +1,6 @@
 """Canary's exit status: a bit for each way in which cases went wrong."""
 
-from assay.model.reports import Report
+from assay.model.report import Report
 from assay.model.status import Status
 
 NOT_LOADED = 3

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from assay.files.terminal import Paint, harmless, one_line, plural
 from assay.model.results import Result
-from assay.report.text import Paint, harmless, one_line, plural
 
 SHOWN_DIFFERENCES = 10
 SHOWN_LINES = 20

@@ -8,11 +8,10 @@ import sys
 from collections.abc import Callable, Iterable, Sequence
 from typing import BinaryIO
 
-from assay.files.atomic import write_atomically
-from assay.files.replacing import check_replaceable, discard
+from assay.files.writing import check_replaceable, discard, write_atomically
 from assay.model.events import Event, Listener, RunEnding
 from assay.model.problems import AssayError, Problem, suggestion
-from assay.model.reports import Report
+from assay.model.report import Report
 
 STDOUT = "-"
 

@@ -3,9 +3,9 @@
 import os
 from collections.abc import Iterator
 
-from assay.model.paths import absolute, from_here
-from assay.model.plans import Plan
-from assay.report.text import one_line, plural
+from assay.files.paths import absolute, from_here
+from assay.files.terminal import one_line, plural
+from assay.model.specs import Plan
 
 
 def with_ids(plan: Plan, *, graph: bool = False) -> Iterator[str]:

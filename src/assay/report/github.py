@@ -5,13 +5,13 @@ import os
 from collections.abc import Iterator
 from typing import TextIO
 
-from assay.model.paths import absolute, relative, within
+from assay.files.paths import absolute, relative, within
+from assay.files.terminal import PLAIN, harmless, one_line
 from assay.model.problems import Problem
-from assay.model.reports import Report
+from assay.model.report import Report
 from assay.report.failures import explain_result
 from assay.report.highlights import bad_of, group_label, warnings_of
 from assay.report.markdown import markdown_within
-from assay.report.text import PLAIN, harmless, one_line
 
 # GitHub's own limits for one step.
 MAX_SUMMARY_BYTES = 1 << 20

@@ -4,11 +4,10 @@ import heapq
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
-from assay.model.flakiness import RETRIED, changes
+from assay.files.terminal import plural
 from assay.model.problems import Problem
-from assay.model.results import Key, Result
+from assay.model.results import RETRIED, Key, Result, changes
 from assay.model.status import Status
-from assay.report.text import plural
 
 
 def slowest_of(results: Iterable[Result], count: int) -> list[Result]:

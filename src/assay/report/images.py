@@ -2,10 +2,10 @@
 
 import base64
 
+from assay.files.paths import absolute
 from assay.files.text import read_bytes
-from assay.model.evidence import MAX_IMAGE_BYTES, media_type
-from assay.model.paths import absolute
 from assay.model.problems import AssayError
+from assay.model.results import MAX_IMAGE_BYTES, media_type
 
 
 def read_image(source: str, root: str) -> bytes | None:

@@ -7,13 +7,10 @@ from typing import Any, NoReturn, TypeVar, cast, get_args
 
 from assay.files.json_text import parse_json
 from assay.files.text import decode, read_bytes
-from assay.model.differences import Difference
-from assay.model.evidence import Evidence
-from assay.model.plans import Masked, Mode
 from assay.model.problems import AssayError, Problem
-from assay.model.reports import Report
-from assay.model.results import Result
-from assay.model.specs import Suite, TestSpec
+from assay.model.report import Report
+from assay.model.results import Difference, Evidence, Result
+from assay.model.specs import Masked, Mode, Suite, TestSpec
 from assay.model.status import ExitStatus, Status
 from assay.report.json_report import SCHEMA
 

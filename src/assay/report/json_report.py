@@ -4,12 +4,10 @@ import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from assay.model.evidence import Evidence
-from assay.model.plans import Masked, Plan
 from assay.model.problems import Problem
-from assay.model.reports import Report, SuiteState
-from assay.model.results import Result
-from assay.model.specs import Suite, TestSpec
+from assay.model.report import Report, SuiteState
+from assay.model.results import Evidence, Result
+from assay.model.specs import Masked, Plan, Suite, TestSpec
 from assay.report.commands import options_for
 
 SCHEMA = 1

@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from assay.model.reports import Report, iso_time
+from assay.files.terminal import PLAIN, without_controls
+from assay.model.report import Report, iso_time
 from assay.model.results import Key, Result
 from assay.model.status import ExitStatus, Status
 from assay.report.failures import explain_result
-from assay.report.text import PLAIN, without_controls
 
 
 def render_junit(report: Report) -> Iterator[str]:

@@ -3,18 +3,17 @@
 import html
 from collections.abc import Iterator, Sequence
 
-from assay.model.durations import show_duration
+from assay.files.durations import show_duration
+from assay.files.markdown import code, fenced, short, table
+from assay.files.terminal import PLAIN, harmless, one_line
 from assay.model.problems import Problem
-from assay.model.reports import Report
+from assay.model.report import Matrix, Report, Score
 from assay.model.results import Result
-from assay.model.scores import Matrix, Score
 from assay.report.commands import Commands
 from assay.report.failures import explain_result
 from assay.report.highlights import bad_of, flaky_of, group_label, slowest_of, warnings_of
-from assay.report.markup import code, fenced, short, table
 from assay.report.matrix import NO_TARGET, TALLIES, fraction, percentage, rows_of
 from assay.report.summary import identity, verdict
-from assay.report.text import PLAIN, harmless, one_line
 
 _MARKS = {"passed": "✅ ", "known": "🟡 ", "failed": "❌ ", "not_run": "⛔ ", "empty": ""}
 _MOST_SUITES = 200

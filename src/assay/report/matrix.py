@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from assay.model.scores import Grade, Matrix, Score
+from assay.files.terminal import Paint, columns_of, fit, one_line, plural
+from assay.model.report import Grade, Matrix, Score
 from assay.model.specs import Suite
-from assay.report.text import Paint, columns_of, fit, one_line, plural
 
 NO_TARGET = "(no target)"
 TALLIES = {

@@ -6,12 +6,12 @@ from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
-from assay.model.plans import OTHER_SHARD, Masked
+from assay.files.terminal import plural
 from assay.model.problems import Problem
-from assay.model.reports import Report
+from assay.model.report import Report
 from assay.model.results import Result
+from assay.model.specs import OTHER_SHARD, Masked
 from assay.model.status import FAILED, ExitStatus, Status
-from assay.report.text import plural
 
 # Ids may differ between machines, and a minimal report has none: a case is its format and name.
 Case = tuple[str, str]

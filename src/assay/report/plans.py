@@ -4,10 +4,9 @@ import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
-from assay.model.durations import show_duration
-from assay.model.plans import Masked, Plan
-from assay.model.specs import Suite, TestSpec
-from assay.report.text import Paint, harmless, one_line, plural
+from assay.files.durations import show_duration
+from assay.files.terminal import Paint, harmless, one_line, plural
+from assay.model.specs import Masked, Plan, Suite, TestSpec
 
 
 def _by_suite(plan: Plan) -> Iterator[tuple[Suite, list[TestSpec], list[Masked]]]:

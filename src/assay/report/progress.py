@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TextIO
 
-from assay.model.durations import show_duration
+from assay.files.durations import show_duration
+from assay.files.terminal import Paint, one_line
 from assay.model.events import Running
-from assay.report.text import Paint, one_line
 
 _SPINNER = "|/-\\"
 _BAR_WIDTH = 24

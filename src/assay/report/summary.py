@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 
-from assay.model.durations import show_duration
-from assay.model.paths import from_here
-from assay.model.reports import Report, iso_time
+from assay.files.durations import show_duration
+from assay.files.paths import from_here
+from assay.files.terminal import Paint, fit, one_line, plural
+from assay.model.report import Report, iso_time
 from assay.model.results import Key, Result
 from assay.model.status import ExitStatus, Status
 from assay.report.highlights import bad_of, flaky_of, group_label, slowest_of
 from assay.report.tables import result_line, suite_table
-from assay.report.text import Paint, fit, one_line, plural
 
 MOST_LISTED = 30
 MOST_BLOCKED_ALIKE = 2
@@ -34,7 +34,7 @@ def summary_lines(report: Report, paint: Paint, verbosity: int, *, highlights: b
         yield from ("", *map(one_line, report.notes))
     # Last, so that it is what stays on the screen.
     if report.targets and report.results:
-        from assay.model.scores import Matrix
+        from assay.model.report import Matrix
         from assay.report.matrix import matrix_lines
 
         yield from matrix_lines(Matrix(report.targets, report.results), report.suites, paint, limit)

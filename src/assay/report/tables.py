@@ -2,10 +2,10 @@
 
 from collections.abc import Container, Iterator, Sequence
 
-from assay.model.durations import show_duration
-from assay.model.reports import SuiteState
+from assay.files.durations import show_duration
+from assay.files.terminal import Paint, one_line
+from assay.model.report import SuiteState
 from assay.model.results import Result
-from assay.report.text import Paint, one_line
 
 _SUITE_COLOURS = {"completed": "dim", "error": "red", "running": "cyan", "pending": "yellow"}
 _WIDEST_NAME = 60

@@ -9,14 +9,14 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, TextIO
 
-from assay.model.durations import show_duration
+from assay.files.durations import show_duration
+from assay.files.terminal import Paint, harmless, in_ci, is_terminal, one_line, plural
 from assay.model.events import CaseFinished, Event, Notice, RunFinished, Running, RunStarted, Tick
-from assay.model.reports import Report
+from assay.model.report import Report
 from assay.model.results import Result
 from assay.model.status import Status
 from assay.report.summary import MOST_BLOCKED_ALIKE, summary_lines
 from assay.report.tables import result_line
-from assay.report.text import Paint, harmless, in_ci, is_terminal, one_line, plural
 
 if TYPE_CHECKING:
     from assay.report.commands import Commands

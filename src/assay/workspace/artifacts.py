@@ -4,12 +4,10 @@ import glob
 import os
 from collections.abc import Iterable, Iterator
 
-from assay.files.atomic import write_atomically
-from assay.files.trees import unlock_folder
-from assay.model.paths import absolute, within
-from assay.model.plans import Plan
+from assay.files.paths import absolute, within
+from assay.files.writing import unlock_folder, write_atomically
 from assay.model.results import Result
-from assay.model.specs import TestSpec
+from assay.model.specs import Plan, TestSpec
 
 # Where Canary's users, and their scripts, look for a case's output.
 LOG_NAMES = ("canary-out.txt", "execute.log")

@@ -8,9 +8,9 @@ import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from assay.files.atomic import write_atomically
-from assay.model.picks import Generation
+from assay.files.writing import write_atomically
 from assay.model.problems import AssayError
+from assay.model.request import Generation
 from assay.workspace.database import explained
 from assay.workspace.layout import COLLECTED_NAME
 

@@ -4,7 +4,7 @@ import contextlib
 import os
 import shutil
 
-from assay.model.paths import relative, within
+from assay.files.paths import relative, within
 
 
 def make_copy(source: str, copy: str, manifest: str, *, linking: bool) -> None:

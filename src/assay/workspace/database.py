@@ -5,10 +5,10 @@ import json
 import os
 import sqlite3
 from collections.abc import Iterator
+from urllib.parse import quote
 
-from assay.files.atomic import write_atomically
-from assay.files.disks import is_full
-from assay.files.locks import locked
+from assay.files.paths import absolute
+from assay.files.writing import is_full, locked, write_atomically
 from assay.model.problems import AssayError
 
 FILE_NAME = "workspace.sqlite3"
@@ -150,3 +150,31 @@ def explained(directory: str) -> Iterator[None]:
             elif is_full(directory):
                 cause = "the disk is full (no space left on device)"
         raise AssayError(f"cannot use the workspace: {cause}", directory, help=remedy) from None
+
+
+_PATIENCE_S = 0.2
+
+
+@contextlib.contextmanager
+def peek(workspace: str) -> Iterator[sqlite3.Connection | None]:
+    path = os.path.abspath(os.path.join(workspace, FILE_NAME))
+    if not os.path.exists(path):
+        yield None
+        return
+    # Even a reader makes files beside a database in WAL mode.
+    mode = "mode=ro" if os.access(workspace, os.W_OK) else "immutable=1"
+    address = f"file:{quote(os.fsencode(path))}?{mode}"
+    with contextlib.closing(sqlite3.connect(address, uri=True, timeout=_PATIENCE_S)) as connection:
+        yield connection
+
+
+def cached_names(workspace: str, root: str) -> list[str]:
+    """Of the cases in the project's suites that still exist. Building their specs would take too long for a Tab."""
+    query = (
+        "SELECT suites.path, json_extract(spec.value, '$.name') FROM suites, json_each(suites.specs) AS spec"
+        " WHERE suites.path IN (SELECT path FROM suites WHERE json_extract(suite, '$.base') IS NULL)"
+    )
+    with peek(workspace) as connection:
+        rows = connection.execute(query).fetchall() if connection else []
+    present = {path for path in {path for path, _ in rows} if os.path.exists(absolute(os.fsdecode(path), root))}
+    return [name for path, name in rows if path in present]

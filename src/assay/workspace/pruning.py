@@ -6,9 +6,9 @@ import os
 from collections import defaultdict
 from typing import NamedTuple
 
-from assay.files.trees import remove_tree, unlock_folder
-from assay.model.evidence import EVIDENCE_FOLDER
-from assay.model.paths import absolute, within
+from assay.files.paths import absolute, within
+from assay.files.writing import remove_tree, unlock_folder
+from assay.model.results import EVIDENCE_FOLDER
 from assay.workspace.database import transaction
 from assay.workspace.store import Store
 

@@ -4,9 +4,9 @@ import time
 from collections.abc import Callable
 
 from assay.model.events import CaseFinished, Event, RunEnding, RunFinished, RunStarted, Tick
-from assay.model.picks import Generation
-from assay.model.plans import Plan
 from assay.model.problems import AssayError, Problem
+from assay.model.request import Generation
+from assay.model.specs import Plan
 from assay.workspace.database import explained
 from assay.workspace.gaps import mark_gap
 from assay.workspace.layout import VIEW_NAME

@@ -5,12 +5,11 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from assay.model.plans import Masked
 from assay.model.problems import Problem
 from assay.model.records import each
-from assay.model.reports import Report
+from assay.model.report import Report
 from assay.model.results import Result
-from assay.model.specs import Suite, TestSpec
+from assay.model.specs import Masked, Suite, TestSpec
 from assay.model.status import Status
 from assay.workspace.store import Store
 

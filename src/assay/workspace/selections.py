@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from assay.model.picks import Generation, Picked
+from assay.model.request import Generation, Picked
 from assay.workspace.store import Store, generation_from
 
 

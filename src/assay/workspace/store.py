@@ -14,15 +14,13 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
 from operator import itemgetter
 
-from assay.model.events import CaseFinished, Job
-from assay.model.flakiness import FAILED_RUN, PASSED, REMEMBERED, RETRIED, is_flaky, letter
-from assay.model.paths import absolute
-from assay.model.picks import Generation
-from assay.model.plans import Plan
+from assay.files.paths import absolute
+from assay.model.events import CaseFinished
 from assay.model.records import fields_of, restore
-from assay.model.reports import Report
-from assay.model.results import Key, Latest, Result
-from assay.model.specs import Suite, TestSpec
+from assay.model.report import Report
+from assay.model.request import Generation
+from assay.model.results import FAILED_RUN, PASSED, REMEMBERED, RETRIED, Key, Latest, Result, is_flaky, letter
+from assay.model.specs import Job, Plan, Suite, TestSpec
 from assay.model.status import Status
 from assay.workspace.database import transaction
 from assay.workspace.gaps import last_gap

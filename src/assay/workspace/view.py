@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from assay.model.paths import absolute, relative
+from assay.files.paths import absolute, relative
 from assay.model.problems import AssayError
 from assay.model.results import Latest, Result
 from assay.workspace.layout import VIEW_NAME, place_in_run

@@ -4,8 +4,8 @@ import contextlib
 import os
 import re
 
-from assay.files.trees import remove_tree
-from assay.model.paths import within
+from assay.files.paths import within
+from assay.files.writing import remove_tree
 from assay.model.problems import AssayError
 from assay.workspace.database import FILE_NAME, explained, open_for_writing, transaction
 from assay.workspace.layout import COLLECTED_NAME, GAP_NAME, RUN_ID, VIEW_NAME

@@ -1,6 +1,6 @@
 """A known-failures file."""
 
-from assay.files.known_failures import format_line, parse_known_failures
+from assay.project.known_failures import format_line, parse_known_failures
 from fuzz.scratch import text_of
 from fuzz.verdicts import refusal
 

@@ -4,9 +4,9 @@ import hashlib
 import sys
 
 from assay.execute.case import TestCase
+from assay.files.paths import absolute
 from assay.files.recording import SavedMeanwhile, record
 from assay.files.text import read_bytes
-from assay.model.paths import absolute
 
 
 def digests(case: TestCase) -> dict[str, str | None]:

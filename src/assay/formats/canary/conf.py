@@ -6,9 +6,8 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from assay.files.names import misnamed
+from assay.files.paths import absolute, misnamed, relative, within
 from assay.formats.canary.scripts import CANARY_FORMATS
-from assay.model.paths import absolute, relative, within
 from assay.model.specs import ALWAYS, DependsOn, Link, ResolvedSpec, UnresolvedSpec
 from assay.plan.sources import Collection, Folder, Source
 

@@ -4,9 +4,9 @@ import os
 import shlex
 
 from assay.execute.case import TestCase
+from assay.files.paths import absolute
 from assay.formats.canary.masking import UNMASKED
 from assay.formats.canary.scripts import RUNTIME
-from assay.model.paths import absolute
 from assay.model.problems import AssayError
 from assay.process.shell import source_file
 

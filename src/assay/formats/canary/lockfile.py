@@ -8,10 +8,10 @@ from typing import Any
 
 from assay.execute.case import TestCase
 from assay.execute.messages import Upstream
+from assay.files.paths import absolute
 from assay.formats.canary.conditions import CATEGORIES, OUTCOMES
 from assay.formats.canary.masking import write_unmasked
 from assay.formats.canary.staging import LOCK, write_own
-from assay.model.paths import absolute
 from assay.model.records import FrozenDict
 from assay.model.specs import TestSpec
 from assay.model.status import Status

@@ -10,9 +10,10 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from assay.execute.case import TestCase
 from assay.execute.policy import ExecutionPolicy
-from assay.files.disks import is_full
+from assay.files.paths import absolute
 from assay.files.recording import NotRecorded
 from assay.files.text import read_python
+from assay.files.writing import is_full
 from assay.formats.canary import baselines, staging
 from assay.formats.canary.conditions import OUTCOMES
 from assay.formats.canary.environment import add_own_variables, adopt_environment, script_of
@@ -20,14 +21,13 @@ from assay.formats.canary.lockfile import read_lock, unmask_lock, write_lock
 from assay.formats.canary.scripts import RUNTIME, WARM_PYTHON
 from assay.formats.canary.vacuous import python_fault
 from assay.formats.canary.verdicts import overrule
-from assay.model.paths import absolute
 from assay.model.problems import AssayError, BrokenTest, Problem
 from assay.model.records import EMPTY
 from assay.model.results import Verdict
 from assay.model.status import GOOD, Status
+from assay.process.capture import FileLog
 from assay.process.interrupts import STOPPED_EXIT_CODES
 from assay.process.launch import describe_exit
-from assay.process.logs import FileLog
 from assay.process.supervisor import Child
 
 DIFF_CODE = 64

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 
 from assay.model.problems import AssayError
-from assay.model.scaffolds import NewTest, Scaffold
+from assay.plugins.templates import NewTest, Scaffold
 
 _CHECK = """\
     # Run your own program here. The case starts in a directory of its own.

@@ -2,9 +2,8 @@
 
 import os
 
-from assay.files.atomic import write_atomically
-from assay.files.trees import remove_tree
-from assay.model.paths import absolute, within
+from assay.files.paths import absolute, within
+from assay.files.writing import remove_tree, write_atomically
 from assay.model.problems import AssayError
 
 LOCK = "testcase.lock"

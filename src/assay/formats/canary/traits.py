@@ -10,9 +10,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from assay.files.paths import check_glob, relative
 from assay.formats.canary.declarations import Directive
 from assay.formats.canary.parameters import Cell
-from assay.model.paths import check_glob, relative
 from assay.model.problems import AssayError, Problem
 from assay.model.records import freeze
 from assay.model.specs import DEFAULT_TIMEOUT_S, DependsOn

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from assay.files.paths import relative
 from assay.formats.canary.conditions import holds, show
 from assay.formats.canary.declarations import Asset, Declarations, Directive
 from assay.formats.canary.imports import imported_files
 from assay.formats.canary.parameters import Space, Variant, anchored, cell, identity
 from assay.formats.canary.scripts import WARM_PYTHON
 from assay.formats.canary.traits import Files, Placeholder, Traits
-from assay.model.paths import relative
 from assay.model.problems import AssayError
 from assay.model.records import EMPTY
 from assay.model.specs import DependsOn, Group, Need, UnresolvedSpec

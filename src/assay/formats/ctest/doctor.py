@@ -5,7 +5,7 @@ import subprocess
 
 from assay.formats.ctest.listing import OLDEST, version_in
 from assay.formats.ctest.source import BuildTree
-from assay.model.checks import Check
+from assay.model.problems import Check
 from assay.process.programs import install_command
 
 _PATIENCE_S = 10

@@ -4,9 +4,9 @@ import os
 import re
 from collections.abc import Iterator
 
+from assay.files.paths import within
 from assay.formats.ctest.listing import CUSTOM_FILE, Test
 from assay.formats.ctest.source import FILE
-from assay.model.paths import within
 
 _LIBRARY = re.compile(r"\.(so(\.[0-9.]+)?|dylib)$")
 _INCLUDE = re.compile(r'(?im)^[ \t]*include[ \t]*\(\s*(?:"([^"]+)"|([^\s")]+))')

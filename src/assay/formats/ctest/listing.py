@@ -10,8 +10,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from assay.files.paths import from_here, within
 from assay.formats.ctest.source import FILE, subfolders
-from assay.model.paths import from_here, within
 from assay.model.problems import AssayError
 from assay.process.capture import Whole
 from assay.process.launch import describe_exit

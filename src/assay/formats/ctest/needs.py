@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from assay.formats.ctest.listing import Test
-from assay.model.requests import Request
+from assay.model.request import Request
 from assay.model.resources import NODES, Share
 from assay.model.specs import Need
 

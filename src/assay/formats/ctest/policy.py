@@ -10,12 +10,12 @@ from typing import Any
 from assay.execute.case import TestCase
 from assay.execute.fixtures import Fixture, FixtureContext
 from assay.execute.policy import ExecutionPolicy
+from assay.files.paths import absolute
 from assay.formats.ctest.needs import group_variables
 from assay.formats.ctest.patterns import compile_pattern
 from assay.formats.ctest.source import SERVICES
 from assay.formats.ctest.transcript import Transcript
 from assay.formats.ctest.variables import modified
-from assay.model.paths import absolute
 from assay.model.problems import AssayError, BrokenTest
 from assay.model.results import Verdict
 from assay.model.status import Status

@@ -5,8 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Self
 
-from assay.files.names import wrong_name
-from assay.model.paths import relative, within
+from assay.files.paths import relative, within, wrong_name
 from assay.model.problems import AssayError, Problem
 from assay.model.specs import TestSpec, UnresolvedSpec
 from assay.plan.sources import Collection, Folder, Source

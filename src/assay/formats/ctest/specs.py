@@ -9,15 +9,15 @@ from collections import Counter
 from collections.abc import Mapping
 from functools import lru_cache
 
+from assay.files.paths import relative, within
 from assay.formats.ctest.inputs import Inputs
 from assay.formats.ctest.links import Links
 from assay.formats.ctest.listing import CTest, Test
 from assay.formats.ctest.needs import needs_of, parameters_of
 from assay.formats.ctest.source import FILE, SERVICES, BuildTree
 from assay.formats.ctest.variables import pack
-from assay.model.paths import relative, within
 from assay.model.problems import AssayError
-from assay.model.requests import Request
+from assay.model.request import Request
 from assay.model.secrets import Secrets
 from assay.model.specs import Artifact, FixtureSpec, Scope, UnresolvedSpec
 from assay.plan.sources import Collection

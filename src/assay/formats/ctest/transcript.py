@@ -9,8 +9,7 @@ from typing import IO
 
 from assay.formats.ctest.patterns import compile_pattern
 from assay.model.secrets import Secrets
-from assay.process.capture import Log
-from assay.process.logs import FileLog
+from assay.process.capture import FileLog, Log
 
 MAX_BYTES = 1 << 30
 _LONGEST_HELD_LINE = 1 << 16

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 from assay.formats.desktop.frames import Box
 from assay.model.problems import AssayError
 from assay.process.launch import last_words
-from assay.process.polling import poll
 from assay.process.processes import Processes
+from assay.process.servers import poll
 
 if TYPE_CHECKING:
     from assay.formats.desktop.settings import App

@@ -6,10 +6,8 @@ import shutil
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from assay.model.checks import Check
-from assay.model.problems import AssayError
-from assay.process.extras import extra_command
-from assay.process.programs import install_command
+from assay.model.problems import AssayError, Check
+from assay.process.programs import extra_command, install_command
 
 _MODULES = ("Xlib", "jeepney", "mcp", "mss", "numpy")
 _HELPER_FOLDERS = ("/usr/libexec", "/usr/lib/at-spi2-core", "/usr/libexec/at-spi2", "/usr/lib/at-spi2", "/usr/lib")

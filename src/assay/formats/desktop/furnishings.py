@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import quote
 
-from assay.files.trees import remove_tree
+from assay.files.writing import remove_tree
 
 # What would lead a program to the user's session, or make it look as it does there.
 _USER_SESSION = (

@@ -9,7 +9,7 @@ from concurrent.futures import Future
 from assay.execute.fixtures import FixtureContext
 from assay.formats.desktop.settings import App
 from assay.formats.desktop.workplace import Workplace
-from assay.model.requests import Request
+from assay.model.request import Request
 from assay.process.processes import Processes
 from assay.process.supervisor import Supervisor
 

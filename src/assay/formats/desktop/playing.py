@@ -14,7 +14,7 @@ from assay.formats.desktop.fences import run_fence
 from assay.formats.desktop.outcome import CallRecord, Decision, Judged, StepRecord
 from assay.formats.desktop.reply_errors import could_not_look
 from assay.formats.desktop.scenario import Argument, Call, Fence, Part, Sentence, Step, Verification
-from assay.model.evidence import media_type
+from assay.model.results import media_type
 
 if TYPE_CHECKING:
     from assay.formats.desktop.placeholders import Placeholders

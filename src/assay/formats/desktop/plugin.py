@@ -15,11 +15,11 @@ if TYPE_CHECKING:
     from assay.execute.fixtures import Fixture, FixtureContext
     from assay.execute.policy import ExecutionPolicy
     from assay.execute.session import Session
-    from assay.files.tables import Table
-    from assay.model.checks import Check
-    from assay.model.scaffolds import Scaffold
+    from assay.files.toml import Table
+    from assay.model.problems import Check
     from assay.model.specs import FixtureSpec
     from assay.plan.collector import Collector
+    from assay.plugins.templates import Scaffold
 
 
 @hookimpl

@@ -8,6 +8,7 @@ import time
 from typing import TYPE_CHECKING, Any
 
 from assay.execute.policy import ExecutionPolicy
+from assay.files.paths import absolute
 from assay.formats.desktop.evidence.batch import folder_for
 from assay.formats.desktop.evidence.recorder import Recorder
 from assay.formats.desktop.llm.model import Model, model_for
@@ -20,7 +21,6 @@ from assay.formats.desktop.scenario import Scenario
 from assay.formats.desktop.servers import ToolFault
 from assay.formats.desktop.stage import Stage
 from assay.formats.desktop.verdict import is_wrong_answer
-from assay.model.paths import absolute
 from assay.model.results import Verdict
 from assay.model.status import Status
 

@@ -9,14 +9,14 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from assay.files.trees import remove_tree
+from assay.files.writing import remove_tree
 from assay.formats.desktop import doctor, furnishings, viewer
 from assay.formats.desktop.frames import Box
 from assay.model.problems import AssayError
 from assay.process.capture import Lines
 from assay.process.launch import last_words
-from assay.process.polling import poll
 from assay.process.processes import Processes
+from assay.process.servers import poll
 from assay.process.supervisor import Child
 
 if TYPE_CHECKING:

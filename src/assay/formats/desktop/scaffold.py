@@ -5,7 +5,7 @@ import re
 
 from assay.files.text import read_text
 from assay.model.problems import AssayError
-from assay.model.scaffolds import NewTest, Scaffold
+from assay.plugins.templates import NewTest, Scaffold
 
 _OUR_TEMPLATES = os.path.join(os.path.dirname(__file__), "templates")
 _TEMPLATE = "templates/scenario-template.md"

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from assay.model.paths import absolute
+from assay.files.paths import absolute
 from assay.model.problems import AssayError
-from assay.model.targets import Target
+from assay.model.request import Target
 from assay.process.launch import last_line
 from assay.process.processes import Processes
 from assay.protocols.mcp.client import Client, Reply
@@ -88,8 +88,8 @@ def launch_for(target: Target | None, root: str, env: Mapping[str, str]) -> Laun
 
 def live_schemas(target: Target, root: str) -> dict[str, Any]:
     """Each tool's inputSchema, from a target's server. For the coordinator; raises AssayError."""
+    from assay.process.fork_server import Warden
     from assay.process.isolated import call_isolated
-    from assay.process.warden import Warden
 
     with Warden(None) as warden:
         ((schemas, failure, _),) = call_isolated(warden, [partial(_ask, target, root)], 1, 3 * START_S)

@@ -9,10 +9,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from assay.files.tables import Table, read_table
+from assay.files.paths import within
+from assay.files.toml import Table, read_table
 from assay.formats.desktop.frames import Box
 from assay.formats.desktop.llm.settings import ModelSettings, read_model
-from assay.model.paths import within
 from assay.model.records import EMPTY
 
 _DEFAULT_MONITORS = (Box(0, 0, 1280, 800), Box(1280, 0, 1280, 800))

@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Self
 
+from assay.files.paths import absolute, relative, within
 from assay.files.text import read_text
-from assay.model.paths import absolute, relative, within
 from assay.model.problems import AssayError, Problem
 from assay.model.specs import DependsOn, FixtureSpec, Scope, TestSpec, UnresolvedSpec
 from assay.model.status import Status

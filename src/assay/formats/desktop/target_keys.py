@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from assay.files.tables import Table
+from assay.files.toml import Table
 
 
 def read_target_keys(target: Table) -> dict[str, Any]:

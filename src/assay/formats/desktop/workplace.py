@@ -15,8 +15,8 @@ from assay.formats.desktop.frames import Box, Frame
 from assay.formats.desktop.servers import START_S, ToolFault, ToolServer, launch_for
 from assay.formats.desktop.settings import App, read_settings
 from assay.model.problems import AssayError
-from assay.process.extras import extra_command
 from assay.process.processes import Processes
+from assay.process.programs import extra_command
 
 if TYPE_CHECKING:
     from assay.formats.desktop.private import PrivateDesktop

@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 from assay.execute.fixtures import Fixture, FixtureContext
 from assay.formats.docdb.server import INSTALL, PrivateServer, find_mongod
-from assay.model.requests import Request
-from assay.model.targets import Target
+from assay.model.request import Request, Target
 
 NO_SERVER = f"there is no server: give --uri URI or a target with a uri, or put mongod on PATH ({INSTALL})"
 NO_URI = "the target has a service, but no uri: give it the uri that its service listens at"

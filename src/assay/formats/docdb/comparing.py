@@ -13,7 +13,7 @@ from assay.compare.rules import Notation, Rules
 from assay.formats.docdb.json_source import Path
 from assay.formats.docdb.spellings import DECIMAL_NAN, DOUBLE_NAN, is_nan
 from assay.formats.docdb.wrappers import to_json, type_name
-from assay.model.differences import Difference
+from assay.model.results import Difference
 from assay.protocols.bson_values import Binary, DateTime, Decimal128, Double, Int32, Int64, Regex, Timestamp
 
 _CLUSTER_METADATA = frozenset(

@@ -4,8 +4,8 @@ import importlib.util
 import os
 
 from assay.formats.docdb.server import INSTALL, find_mongod
-from assay.model.checks import Check
-from assay.process.extras import extra_command
+from assay.model.problems import Check
+from assay.process.programs import extra_command
 
 
 def checks() -> list[Check]:

@@ -5,7 +5,7 @@ import re
 import stat
 from collections.abc import Container
 
-from assay.model.paths import within
+from assay.files.paths import within
 from assay.plan.sources import Folder
 
 FIXTURE_SUFFIX = ".fixture.json"

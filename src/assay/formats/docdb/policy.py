@@ -6,6 +6,7 @@ from typing import Any, Self
 from assay.execute.case import TestCase
 from assay.execute.fixtures import Fixture, FixtureContext
 from assay.execute.policy import ExecutionPolicy
+from assay.files.paths import absolute
 from assay.formats.docdb.addresses import NO_SERVER, NO_URI
 from assay.formats.docdb.comparing import Strictness, compare_replies
 from assay.formats.docdb.effects import effects_of
@@ -16,7 +17,6 @@ from assay.formats.docdb.rerun import STRICTNESS, rerun_options
 from assay.formats.docdb.scratch import Document
 from assay.formats.docdb.source import STAGE, SUITE
 from assay.formats.docdb.stage import Stage
-from assay.model.paths import absolute
 from assay.model.problems import AssayError, BrokenTest
 from assay.model.results import Verdict
 from assay.model.status import Status

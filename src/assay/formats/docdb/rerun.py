@@ -4,8 +4,8 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
+from assay.files.paths import from_here
 from assay.formats.docdb.comparing import Strictness
-from assay.model.paths import from_here
 
 STRICTNESS = tuple(field.name for field in dataclasses.fields(Strictness))
 _SWITCHES = (*STRICTNESS, "use_uri_database", "reload_always")

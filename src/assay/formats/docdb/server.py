@@ -5,11 +5,10 @@ import shutil
 import tempfile
 from collections.abc import Mapping
 
-from assay.files.trees import remove_tree
+from assay.files.writing import remove_tree
 from assay.model.problems import AssayError
-from assay.process.ports import reserve_port
 from assay.process.processes import Processes
-from assay.process.servers import NotReady, start_server
+from assay.process.servers import NotReady, reserve_port, start_server
 from assay.process.supervisor import Child
 
 INSTALL = "micromamba install -c conda-forge mongodb"

@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from typing import ClassVar, Self
 
+from assay.files.paths import relative, within
 from assay.formats.docdb.homes import (
     Homes,
     is_fixture,
@@ -16,7 +17,6 @@ from assay.formats.docdb.homes import (
     looks_like_a_suite,
     stem_of,
 )
-from assay.model.paths import relative, within
 from assay.model.problems import AssayError, Problem
 from assay.model.records import freeze
 from assay.model.specs import FixtureSpec, Group, Scope, TestSpec, UnresolvedSpec

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 from assay.execute.fixtures import Fixture, FixtureContext
+from assay.files.paths import absolute
+from assay.files.terminal import one_line
 from assay.formats.docdb.addresses import given_uri
 from assay.formats.docdb.effects import Effects
 from assay.formats.docdb.extjson import compact_text
@@ -13,10 +15,8 @@ from assay.formats.docdb.notes import default_notes_folder
 from assay.formats.docdb.rerun import rerun_options
 from assay.formats.docdb.scratch import Document, Scratch
 from assay.formats.docdb.source import SERVER
-from assay.model.paths import absolute
 from assay.model.problems import AssayError, Problem
 from assay.protocols.mongo_connection import CommandTimeout, Connection, ConnectionLost
-from assay.report.text import one_line
 
 _CONNECT_S = 10.0
 _SERVERS_OWN = ("admin", "config", "local")

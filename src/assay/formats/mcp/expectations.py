@@ -13,8 +13,8 @@ from assay.files.json_text import dump_json
 from assay.files.variables import mapped
 from assay.formats.mcp.outcomes import Outcome, Unmet
 from assay.formats.mcp.variables import PATTERNS, Variables
-from assay.model.differences import Difference
 from assay.model.problems import REGEX_ERRORS, AssayError
+from assay.model.results import Difference
 
 EXACT = Rules(PATTERNS)
 SUBSET = Rules(PATTERNS, subset=True)

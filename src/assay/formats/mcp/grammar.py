@@ -5,9 +5,9 @@ import warnings
 from collections.abc import Mapping
 from typing import Any
 
+from assay.files.durations import parse_duration
 from assay.formats.mcp.located import Map, Seq
 from assay.formats.mcp.shapes import NUMBERS, Choice, Either, Limited, ListOf, MapOf, Misfit, Record, Shape, Step
-from assay.model.durations import parse_duration
 from assay.model.problems import REGEX_ERRORS
 from assay.protocols.mcp.revisions import REVISIONS
 

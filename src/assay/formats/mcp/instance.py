@@ -7,14 +7,13 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
-from assay.files.trees import remove_tree
+from assay.files.paths import absolute
+from assay.files.writing import remove_tree
 from assay.formats.mcp.answers import Script
 from assay.formats.mcp.variables import Variables
 from assay.formats.mcp.workbench import Workbench
-from assay.model.paths import absolute
 from assay.model.problems import AssayError
-from assay.model.requests import Request
-from assay.model.targets import Target
+from assay.model.request import Request, Target
 from assay.process.processes import Processes
 from assay.protocols.mcp.client import Client
 from assay.protocols.mcp.faults import Checks, McpFault
@@ -67,7 +66,7 @@ class Instance:
 
     @cached_property
     def port(self) -> str:
-        from assay.process.ports import reserve_port
+        from assay.process.servers import reserve_port
 
         return str(self._held.enter_context(reserve_port()))
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import yaml
 from yaml import AliasEvent, MappingEndEvent, MappingStartEvent, ScalarEvent, SequenceEndEvent, StreamEndEvent
 
-from assay.files.yaml_faults import bad_yaml
+from assay.files.yaml_text import bad_yaml
 from assay.formats.mcp.located import MAX_DEPTH, Map, Origin, Seq, new_map, new_seq, repeated_key, too_deep
 from assay.formats.mcp.located_json import number
 from assay.model.problems import AssayError

@@ -6,8 +6,8 @@ from typing import Any
 
 from assay.compare.excerpts import excerpt
 from assay.files.json_text import dump_json, parse_json
-from assay.model.differences import Difference
 from assay.model.problems import AssayError
+from assay.model.results import Difference
 
 _PATH_STEP = re.compile(r'\.([^.\[]+)|\[(-?\d+)\]|\["([^"]*)"\]')
 

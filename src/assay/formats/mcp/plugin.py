@@ -14,11 +14,11 @@ if TYPE_CHECKING:
     from assay.execute.fixtures import Fixture, FixtureContext
     from assay.execute.policy import ExecutionPolicy
     from assay.execute.session import Session
-    from assay.files.tables import Table
-    from assay.model.checks import Check
-    from assay.model.scaffolds import Scaffold
+    from assay.files.toml import Table
+    from assay.model.problems import Check
     from assay.model.specs import FixtureSpec
     from assay.plan.collector import Collector
+    from assay.plugins.templates import Scaffold
 
 
 @hookimpl
@@ -34,8 +34,8 @@ def assay_collectstart(collector: Collector) -> None:
 @hookimpl
 def assay_sessionstart(session: Session) -> None:
     if any(spec.format == McpFile.format for spec in session.plan.specs):
+        from assay.files.terminal import in_ci
         from assay.formats.mcp.coverage import watch
-        from assay.report.text import in_ci
 
         if in_ci():
             session.report.untimed |= {McpFile.format}

@@ -2,7 +2,7 @@
 
 import json
 
-from assay.model.scaffolds import NewTest, Scaffold
+from assay.plugins.templates import NewTest, Scaffold
 
 _TESTS = """\
 server:

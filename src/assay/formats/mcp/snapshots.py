@@ -9,12 +9,11 @@ from typing import Any
 from assay.compare.rules import Rules
 from assay.compare.vacuous import why_vacuous
 from assay.files.json_text import dump_json, parse_json
-from assay.files.names import refuse_misnamed
+from assay.files.paths import absolute, refuse_misnamed
 from assay.files.recording import SavedMeanwhile, record
 from assay.files.text import decode, read_bytes
 from assay.files.variables import mapped
 from assay.formats.mcp.expectations import require_same
-from assay.model.paths import absolute
 from assay.model.problems import AssayError
 from assay.model.secrets import Secrets
 

@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterable
 from typing import Self
 
+from assay.files.paths import relative, within
 from assay.files.text import read_text
-from assay.model.paths import relative, within
 from assay.model.problems import AssayError, Problem
 from assay.model.specs import UnresolvedSpec
 from assay.plan.sources import Collection, Folder, Source

@@ -11,12 +11,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from assay.execute.fixtures import Fixture, FixtureContext
-from assay.files.names import wrong_name
+from assay.files.paths import absolute, relative, wrong_name
 from assay.files.text import read_bytes
 from assay.formats.tc.layout import misnamed_among
 from assay.formats.tc.scenario import settings_of, suite_variables
 from assay.formats.tc.settings import from_variables
-from assay.model.paths import absolute, relative
 from assay.model.problems import AssayError, Problem
 from assay.process.capture import shorten
 from assay.process.launch import describe_exit, why_not_runnable

@@ -4,8 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 
-from assay.model.paths import within
-from assay.plan.collector import SKIPPED_FOLDERS
+from assay.files.paths import SKIPPED_FOLDERS, within
 
 SCENARIO_FILES = frozenset({"input.json", "expected.json"})
 

@@ -18,12 +18,12 @@ if TYPE_CHECKING:
     from assay.execute.fixtures import Fixture, FixtureContext
     from assay.execute.policy import ExecutionPolicy
     from assay.execute.session import Session
-    from assay.files.tables import Table
-    from assay.model.checks import Check
+    from assay.files.toml import Table
+    from assay.model.problems import Check
     from assay.model.results import Result
-    from assay.model.scaffolds import Scaffold
     from assay.model.specs import FixtureSpec, TestSpec
     from assay.plan.collector import Collector
+    from assay.plugins.templates import Scaffold
 
 # Each variable, the option that it sets, and how its text becomes the option's value. Later ones win.
 _RUN_VARIABLES: tuple[tuple[str, str, Callable[[str], Any]], ...] = (
@@ -111,7 +111,7 @@ def assay_scaffold() -> Scaffold:
 
 @hookimpl
 def assay_doctor() -> list[Check]:
-    from assay.model.checks import Check
+    from assay.model.problems import Check
     from assay.process.programs import check_program
 
     return [Check(TcSuite.format, "can run"), check_program(TcSuite.format, "bash", "config.sh and tc-env")]

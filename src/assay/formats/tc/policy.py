@@ -8,7 +8,7 @@ from typing import Any
 from assay.execute.case import TestCase
 from assay.execute.policy import ExecutionPolicy
 from assay.files.json_text import dump_json
-from assay.files.names import refuse_misnamed
+from assay.files.paths import absolute, refuse_misnamed
 from assay.files.recording import NotRecorded, record, replacing
 from assay.files.text import MAX_FILE_BYTES, decode, read_bytes
 from assay.formats.tc import judging
@@ -28,7 +28,6 @@ from assay.formats.tc.scenario import (
 )
 from assay.formats.tc.settings import Settings
 from assay.formats.tc.source import PERSISTENT_RUNNER
-from assay.model.paths import absolute
 from assay.model.problems import AssayError, BrokenTest
 from assay.model.results import Verdict
 from assay.model.status import FAILED, Status

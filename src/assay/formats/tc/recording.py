@@ -6,12 +6,12 @@ import os
 import time
 from collections.abc import Callable, Sequence
 
+from assay.files.paths import absolute
 from assay.formats.tc.result_files import IN_DOUBT, SETUP, format_line, withdraw_passes, word_for, write_lines
 from assay.formats.tc.scenario import scenario_name, settings_of
 from assay.model.events import CaseFinished, Event, RunEnding, RunStarted, Tick
-from assay.model.paths import absolute
 from assay.model.problems import Problem
-from assay.model.reports import iso_time
+from assay.model.report import iso_time
 from assay.model.results import Result
 from assay.model.specs import TestSpec
 from assay.model.status import Status

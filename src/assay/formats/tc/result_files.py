@@ -12,17 +12,15 @@ from functools import lru_cache
 from json.encoder import encode_basestring_ascii as _quote
 from typing import Any
 
-from assay.files.atomic import write_atomically
 from assay.files.json_text import MAX_DEPTH, dump_json, parse_json
-from assay.files.locks import locked
+from assay.files.paths import absolute
 from assay.files.text import MAX_FILE_BYTES, read_text
+from assay.files.writing import locked, write_atomically
 from assay.formats.tc.scenario import scenario_name, settings_of
 from assay.formats.tc.settings import RESULT_FILE
-from assay.model.differences import Difference
-from assay.model.paths import absolute
 from assay.model.problems import AssayError
-from assay.model.reports import iso_time
-from assay.model.results import Result, fixture_id
+from assay.model.report import iso_time
+from assay.model.results import Difference, Result, fixture_id
 from assay.model.specs import TestSpec
 from assay.model.status import Status
 

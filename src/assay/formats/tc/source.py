@@ -5,7 +5,17 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Self
 
-from assay.files.names import misnamed, with_an_extension, wrong_name
+from assay.files.paths import (
+    ENVIRONMENT_MARKS,
+    SKIPPED_FOLDERS,
+    WORKSPACE_MARK,
+    absolute,
+    misnamed,
+    relative,
+    with_an_extension,
+    within,
+    wrong_name,
+)
 from assay.files.text import read_bytes, read_text
 from assay.formats.tc import hooks
 from assay.formats.tc.layout import (
@@ -19,11 +29,9 @@ from assay.formats.tc.layout import (
 from assay.formats.tc.readme import Readme, read_readme
 from assay.formats.tc.scenario import read_expected, read_json, settings_of
 from assay.formats.tc.settings import RESULT_FILE, Settings, from_variables, read_tc_config
-from assay.model.paths import absolute, relative, within
 from assay.model.problems import AssayError, Problem
 from assay.model.records import FrozenDict, freeze
 from assay.model.specs import FixtureSpec, Group, Scope, TestSpec, UnresolvedSpec
-from assay.plan.collector import ENVIRONMENT_MARKS, SKIPPED_FOLDERS, WORKSPACE_MARK
 from assay.plan.sources import Collection, Folder, Source
 from assay.process.launch import why_not_runnable
 
@@ -198,7 +206,7 @@ class TcSuite(Source):
             for name, meant in misnamed_among(self._files, ["tc-env"]):
                 raise wrong_name(self._shown(name), meant)
         if self.runs_code:
-            from assay.plan.loading import collect_timeout
+            from assay.process.limits import collect_timeout
             from assay.process.shell import source_file
 
             shown = self._shown("config.sh")

@@ -4,7 +4,7 @@ import os
 
 from assay.files.text import read_bytes
 from assay.model.problems import AssayError, suggestion
-from assay.model.scaffolds import NewTest, Scaffold
+from assay.plugins.templates import NewTest, Scaffold
 
 _STUB = """\
 #!/bin/sh

@@ -12,7 +12,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from assay.files.trees import remove_tree
+from assay.files.writing import remove_tree
 from assay.process.programs import install_command
 
 # No --die-with-parent: it would kill a leaked child before the leak could be seen.

@@ -9,9 +9,8 @@ from dataclasses import dataclass, field
 
 from assay.model.problems import AssayError
 from assay.model.secrets import named_arguments, secrets_in
-from assay.process.polling import poll
 from assay.process.processes import Processes
-from assay.process.servers import NotReady, PortTaken, start_server
+from assay.process.servers import NotReady, PortTaken, poll, start_server
 from assay.process.supervisor import Child
 from assay.protocols.mcp.address import Address
 from assay.protocols.mcp.client import Answers, Client

@@ -6,8 +6,8 @@ import time
 from typing import TYPE_CHECKING
 
 from assay.process import tree
-from assay.process.polling import poll
 from assay.process.processes import Processes
+from assay.process.servers import poll
 from assay.process.supervisor import Child
 from assay.protocols.mcp.faults import McpFault
 

@@ -5,14 +5,12 @@ from collections.abc import Hashable, Iterator
 from dataclasses import asdict, replace
 from typing import Generic, TypeVar
 
-from assay.model.plans import Masked
-from assay.model.reports import Report
+from assay.files.terminal import harmless, one_line
+from assay.model.report import Matrix, Report, Score
 from assay.model.results import Result
-from assay.model.scores import Matrix, Score
-from assay.model.specs import Suite
+from assay.model.specs import Masked, Suite
 from assay.report.commands import Commands
 from assay.report.html.images import Images
-from assay.report.text import harmless, one_line
 
 _Value = TypeVar("_Value", bound=Hashable)
 

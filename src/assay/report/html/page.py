@@ -8,8 +8,7 @@ from importlib.resources import files
 from itertools import islice
 from string import Template
 
-from assay.model.reports import Report
-from assay.model.scores import Matrix
+from assay.model.report import Matrix, Report
 from assay.report.html.cases import CaseTable
 from assay.report.html.images import Images
 from assay.report.html.summary import summarise

@@ -2,11 +2,11 @@
 
 import os
 
+from assay.files.terminal import PLAIN, harmless, one_line, plural
 from assay.model.problems import Problem
-from assay.model.reports import Report
+from assay.model.report import Report
 from assay.model.status import ExitStatus
 from assay.report.highlights import warnings_of
-from assay.report.text import PLAIN, harmless, one_line, plural
 
 
 def summarise(report: Report) -> dict[str, object]:

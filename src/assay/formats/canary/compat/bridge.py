@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pluggy
 
+from assay.files.paths import from_here
 from assay.formats.canary.compat import hooks
 from assay.formats.canary.compat.collector import CanaryCollector
 from assay.formats.canary.compat.job import Job
@@ -15,7 +16,6 @@ from assay.formats.canary.compat.namespace import canary_importable
 from assay.formats.canary.compat.policies import GeneratedPolicy, LaunchedPolicy, LaunchedVvtPolicy
 from assay.formats.canary.compat.source import FORMAT
 from assay.formats.canary.scripts import CANARY_FORMATS
-from assay.model.paths import from_here
 from assay.model.problems import AssayError, BrokenTest, Problem
 from assay.plugins.hooks import hookimpl
 from assay.plugins.manager import as_error

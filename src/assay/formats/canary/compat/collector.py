@@ -5,11 +5,11 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from assay.files.paths import from_here, relative
 from assay.formats.canary.compat.generators import Generator
 from assay.formats.canary.compat.namespace import canary_importable
 from assay.formats.canary.compat.source import FORMAT, GeneratedSource
 from assay.formats.canary.scripts import CANARY_FORMATS
-from assay.model.paths import from_here, relative
 from assay.model.problems import AssayError
 from assay.plan.collector import Collector
 from assay.plan.places import Place

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from assay.execute.case import TestCase
+from assay.files.paths import absolute
 from assay.formats.canary.compat.namespace import canary_importable
 from assay.formats.canary.compat.specs import Spec
 from assay.formats.canary.conditions import CATEGORIES, OUTCOMES
 from assay.formats.canary.lockfile import read_lock
 from assay.formats.canary.staging import LOCK, write_own
 from assay.formats.canary.verdicts import overrule
-from assay.model.paths import absolute
 from assay.model.specs import TestSpec
 from assay.model.status import Status
 

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from assay.files.paths import relative
 from assay.formats.canary.compat.namespace import canary_importable
 from assay.formats.canary.compat.specs import FIXED_RESOURCES, DependencySelector, Spec
 from assay.formats.canary.conditions import accepted_statuses
 from assay.formats.canary.declarations import Asset, Baseline, Declarations, Directive, Place, Table, Wanted
 from assay.formats.canary.variants import expand
-from assay.model.paths import relative
 from assay.model.problems import AssayError
 from assay.model.specs import Artifact, Need, UnresolvedSpec
 from assay.plan.sources import Collection, Folder, Source

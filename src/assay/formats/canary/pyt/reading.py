@@ -10,14 +10,14 @@ import types
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from assay.files.paths import within
 from assay.files.text import read_python
 from assay.formats.canary.declarations import Declarations, Place
 from assay.formats.canary.pyt.directives import record
 from assay.formats.canary.scripts import RUNTIME
-from assay.model.paths import within
 from assay.model.problems import AssayError, suggestion
-from assay.plan.loading import collect_timeout
 from assay.plan.sources import Collection, Source
+from assay.process.limits import collect_timeout
 
 sys.path.insert(0, RUNTIME)
 import canary

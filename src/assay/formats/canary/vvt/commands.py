@@ -4,6 +4,8 @@ import shlex
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, cast
 
+from assay.compare.expressions import parse_expression
+from assay.files.durations import parse_duration
 from assay.formats.canary.declarations import Asset, Baseline, Composite, Directive, Wanted
 from assay.formats.canary.vvt.syntax import (
     CONDITIONS,
@@ -15,11 +17,9 @@ from assay.formats.canary.vvt.syntax import (
     without_quotes,
 )
 from assay.formats.canary.vvt.tables import TYPES, written_table
-from assay.model.durations import parse_duration
 from assay.model.problems import AssayError, suggestion
 from assay.model.specs import ALWAYS, WHEN_GOOD, Artifact
 from assay.model.status import FAILED, Status
-from assay.plan.expression import parse_expression
 
 # vvtest's words, then Canary's outcomes and categories.
 _RESULTS: dict[str, Iterable[Status]] = {

@@ -4,11 +4,11 @@ import os
 import re
 from collections.abc import Callable, Iterator
 
+from assay.files.paths import relative
 from assay.files.text import read_text
 from assay.formats.canary.declarations import Place, When
 from assay.formats.canary.vvt.commands import COMMANDS
 from assay.formats.canary.vvt.syntax import Statement, parse_statement, unquote, without_comment
-from assay.model.paths import relative
 from assay.model.problems import AssayError
 
 MAX_INCLUDES = 200

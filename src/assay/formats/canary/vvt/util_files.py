@@ -11,11 +11,11 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from assay.execute.case import TestCase
+from assay.files.paths import absolute
 from assay.formats.canary.environment import script_of
 from assay.formats.canary.masking import UNMASKED, write_unmasked
 from assay.formats.canary.policy import ANALYSIS_ONLY, DIFF_CODE
 from assay.formats.canary.staging import write_own
-from assay.model.paths import absolute
 from assay.model.secrets import Secrets
 from assay.model.specs import TestSpec
 

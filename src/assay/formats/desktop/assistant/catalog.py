@@ -6,15 +6,15 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
+from assay.files.paths import absolute, relative
 from assay.formats.desktop.assistant.questions import Questions
 from assay.formats.desktop.plans.plan import Plan
 from assay.formats.desktop.reading import read_scenario
 from assay.formats.desktop.scenario import Scenario
 from assay.formats.desktop.settings import read_settings
 from assay.formats.desktop.source import DesktopFile
-from assay.model.paths import absolute, relative
 from assay.model.problems import AssayError, suggestion
-from assay.model.requests import Request
+from assay.model.request import Request
 from assay.plan.collector import Collector
 from assay.plan.places import Place
 

@@ -17,7 +17,7 @@ from assay.formats.desktop.settings import App
 from assay.formats.desktop.tools.toolbox import Toolbox
 from assay.formats.desktop.workplace import Workplace
 from assay.model.problems import AssayError
-from assay.model.requests import Request as Options
+from assay.model.request import Request as Options
 from assay.process.processes import Processes
 from assay.protocols.mcp.schemas import mismatch
 

@@ -26,7 +26,7 @@ from assay.formats.desktop.scenario import Scenario, Sentence
 from assay.formats.desktop.servers import ToolFault
 from assay.formats.desktop.stage import OutOfTime
 from assay.formats.desktop.workplace import Workplace
-from assay.model.requests import Request as Options
+from assay.model.request import Request as Options
 from assay.process.processes import Processes
 
 WRITTEN_BY = "model (a chat assistant)"

@@ -8,14 +8,14 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from assay.files.trees import remove_tree
+from assay.files.paths import from_here
+from assay.files.writing import remove_tree
 from assay.formats.desktop.evidence import documents, layout, pages
 from assay.formats.desktop.evidence.documents import Document
 from assay.formats.desktop.outcome import Decision, Judged, Outcome
 from assay.formats.desktop.scenario import Scenario
 from assay.formats.desktop.settings import read_settings
 from assay.model.events import Event, RunEnding, RunStarted
-from assay.model.paths import from_here
 from assay.model.problems import AssayError, Problem
 from assay.model.results import Key, Result
 from assay.model.specs import TestSpec

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from assay.files.atomic import write_atomically
+from assay.files.writing import write_atomically
 from assay.formats.desktop.frames import Frame
 from assay.formats.desktop.outcome import Judged, Outcome, StepRecord
 

@@ -7,7 +7,7 @@ import re
 import time
 from collections.abc import Collection
 
-from assay.files.atomic import write_atomically
+from assay.files.writing import write_atomically
 
 _RUN_ID = re.compile(r"\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d(-\d+)?")
 

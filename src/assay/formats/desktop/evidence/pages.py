@@ -6,9 +6,9 @@ from datetime import datetime
 from typing import Any
 from urllib.parse import quote
 
+from assay.files.markdown import code, fenced, table
+from assay.files.terminal import harmless
 from assay.formats.desktop.evidence.documents import Document
-from assay.report.markup import code, fenced, table
-from assay.report.text import harmless
 
 _WORDS = {True: "PASS", False: "FAIL", None: "UNDECIDED"}
 _TOTALS = {"PASS": "passed", "FAIL": "failed", "BLOCKED": "blocked", "SKIPPED": "skipped"}

@@ -11,7 +11,7 @@ import numpy as np
 
 from assay.compare import png
 from assay.compare.pixels import Pixels
-from assay.files.atomic import write_atomically
+from assay.files.writing import write_atomically
 
 # With this much waiting to be encoded, the steps wait too.
 MAX_WAITING_BYTES = 256 << 20

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from assay.compare.pixels import diff
 from assay.compare.visual_diff import size_error, visual_diff
-from assay.files.atomic import write_atomically
+from assay.files.writing import write_atomically
 from assay.formats.desktop.evidence import documents, previews
 from assay.formats.desktop.evidence.batch import write_result
 from assay.formats.desktop.evidence.documents import Document, Hide

@@ -28,7 +28,7 @@ from assay.protocols.mcp.schemas import mismatch
 if TYPE_CHECKING:
     from assay.formats.desktop.llm.settings import ModelSettings
     from assay.formats.desktop.settings import Settings
-    from assay.model.requests import Request
+    from assay.model.request import Request
     from assay.model.secrets import Secrets
     from assay.process.processes import Processes
 

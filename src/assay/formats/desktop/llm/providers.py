@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from assay.formats.desktop.llm import anthropic_api, openai_api
 from assay.formats.desktop.llm.messages import ModelFault, Question, Rejected, Reply
-from assay.process.extras import extra_command
+from assay.process.programs import extra_command
 
 if TYPE_CHECKING:
     from assay.formats.desktop.llm.settings import ModelSettings

@@ -9,7 +9,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
-from assay.files.tables import Table
+from assay.files.toml import Table
 from assay.model.problems import AssayError
 
 _MAKERS = {"openai": "api.openai.com", "anthropic": "api.anthropic.com"}

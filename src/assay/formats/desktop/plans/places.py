@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING
 
-from assay.model.paths import within
+from assay.files.paths import within
 
 if TYPE_CHECKING:
     from assay.formats.desktop.settings import Settings

@@ -8,6 +8,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 
+from assay.files.paths import relative
 from assay.files.recording import NotRecorded, record, replacing
 from assay.formats.desktop.plans import storage
 from assay.formats.desktop.plans.lessons import Lesson, Topic
@@ -16,7 +17,6 @@ from assay.formats.desktop.plans.places import plan_path, refusal_to_write
 from assay.formats.desktop.plans.storage import Entry, Key, tidy
 from assay.formats.desktop.scenario import Call, Scenario, Sentence, Step, Verification
 from assay.formats.desktop.settings import Settings
-from assay.model.paths import relative
 from assay.model.problems import AssayError, BrokenTest
 from assay.model.secrets import Secrets
 

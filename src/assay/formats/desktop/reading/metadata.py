@@ -6,9 +6,9 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Literal
 
+from assay.files.durations import parse_duration
 from assay.formats.desktop.reading.blocks import Block
 from assay.formats.desktop.scenario import Sentence
-from assay.model.durations import parse_duration
 from assay.model.problems import AssayError, Problem, suggestion
 
 CATEGORIES = ("MOUSE", "KEYBOARD", "WINDOW", "SCREENSHOT", "WORKFLOW", "ERROR", "VISUAL")

@@ -1,0 +1,214 @@
+"""Workers as jobs of Slurm, PBS, LSF or SGE.
+
+dask-jobqueue writes each job's script and knows the commands. Its cluster classes are not used: they submit in the
+background, where a refusal is only logged, drop what `bsub` says, and leave queued jobs behind if we are killed.
+"""
+
+import contextlib
+import ipaddress
+import math
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+from unittest import mock
+from urllib.parse import urlsplit
+
+from assay.cluster.launching import Launch, end_of_log
+from assay.model.problems import AssayError
+from assay.model.resources import ClusterRequest
+from assay.process.programs import PYTHON_FLAGS
+
+# Importing it would make Ctrl-C exit with status 0, which reads as a pass, and would fail off the main thread.
+with mock.patch("signal.signal"):
+    from dask_jobqueue.lsf import LSFJob
+    from dask_jobqueue.pbs import PBSJob
+    from dask_jobqueue.sge import SGEJob
+    from dask_jobqueue.slurm import SLURMJob
+
+_ANSWER_S = 120
+# The pause between looks at the queue doubles, since sites ask not to be polled often.
+_FIRST_LOOK_S = 1
+_SLOWEST_LOOK_S = 30
+_MEGABYTE = 1024**2
+
+
+class _System(NamedTuple):
+    job: Any
+    listing: Sequence[str]
+    """Lists the user's unfinished jobs, each on a line that starts with its id."""
+
+
+_SYSTEMS = {
+    "slurm": _System(SLURMJob, ("squeue", "--noheader", "--all", "--format=%A", f"--user={os.getuid()}")),
+    "pbs": _System(PBSJob, ("qstat",)),
+    "lsf": _System(LSFJob, ("bjobs",)),
+    "sge": _System(SGEJob, ("qstat",)),
+}
+
+
+def job_script(cluster: ClusterRequest, launch: Launch, name: str) -> str:
+    arguments = [*launch.worker_arguments, *(["--host", host] if _is_loopback(host := _host(launch)) else [])]
+    options = _options(cluster)
+    # The job writes its own log, since directives cannot quote a path with blanks in the same way everywhere.
+    options["job_extra_directives"] = [f"-o {os.devnull}", f"-e {os.devnull}", *options.pop("own"), *cluster.directives]
+    job = _SYSTEMS[cluster.kind].job(
+        shlex.quote(launch.address),
+        name=name,
+        job_name="assay",
+        queue=cluster.queue,
+        cores=cluster.cores,
+        processes=1,
+        memory=cluster.memory or _MEGABYTE,
+        python=shlex.join(["exec", cluster.python or sys.executable, *PYTHON_FLAGS]),
+        interface=None if "--host" in arguments else cluster.interface,
+        worker_extra_args=list(map(shlex.quote, arguments)),
+        job_script_prologue=[f"exec >{shlex.quote(_log(launch, name))} 2>&1", *cluster.prologue],
+        **options,
+    )
+    return str(job.job_script())
+
+
+def _options(cluster: ClusterRequest) -> dict[str, Any]:
+    """What each system spells in its own way. Without `memory`, the site's default holds."""
+    hours, minutes = divmod(math.ceil(cluster.walltime_s / 60), 60)
+    clock = f"{hours:02}:{minutes:02}"
+    cpus, gpus = (len(cluster.nodes[0].resources[kind]) for kind in ("cpus", "gpus"))
+    megabytes = math.ceil((cluster.memory or 0) / _MEGABYTE)
+    if cluster.kind == "slurm":
+        own = [f"--mem={megabytes}M"] * bool(megabytes) + [f"--gres=gpu:{gpus}"] * bool(gpus)
+        options = {"account": cluster.account, "job_cpu": cpus, "job_directives_skip": ["--mem="]}
+    elif cluster.kind == "pbs":
+        own = []
+        chunk = f"select=1:ncpus={cpus}" + f":mem={megabytes}MB" * bool(megabytes) + f":ngpus={gpus}" * bool(gpus)
+        options = {"account": cluster.account, "resource_spec": chunk}
+    elif cluster.kind == "lsf":
+        own = [f'-gpu "num={gpus}"'] * bool(gpus)
+        options = {"project": cluster.account, "ncpus": cpus, "job_directives_skip": [] if megabytes else ["#BSUB -M"]}
+    else:
+        has_own_environment = any(line.startswith("-pe") for line in cluster.directives)
+        own = ["-S /bin/bash"] + [f"-pe smp {cpus}"] * (cpus > 1 and not has_own_environment)
+        own += [f"-l mem_free={megabytes}M"] * bool(megabytes) + [f"-l gpu={gpus}"] * bool(gpus)
+        options = {"project": cluster.account}
+    return {"walltime": clock if cluster.kind == "lsf" else f"{clock}:00", "own": own, **options}
+
+
+def _host(launch: Launch) -> str:
+    return urlsplit(launch.address).hostname or ""
+
+
+def _is_loopback(host: str) -> bool:
+    with contextlib.suppress(ValueError):
+        return ipaddress.ip_address(host).is_loopback
+    return host == "localhost"
+
+
+def _log(launch: Launch, name: str) -> str:
+    return os.path.join(launch.folder, f"{name}.log")
+
+
+def _call(command: Sequence[str], given: str = "") -> str:
+    try:
+        # In a session of its own, so that Ctrl-C cannot come between a job's submission and our hearing its id.
+        done = subprocess.run(
+            command,
+            input=given,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=_ANSWER_S,
+            start_new_session=True,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise AssayError(f"{command[0]} failed: {error}") from None
+    if done.returncode:
+        said = (done.stderr.strip() or done.stdout.strip()).replace("\n", "\n    ")
+        remedy = "check queue, account, walltime and the job's size under [cluster] in assay.toml"
+        raise AssayError(f"{command[0]} failed with status {done.returncode}: {said}", help=remedy)
+    return done.stdout
+
+
+class BatchJobs:
+    """One job for each worker. A job that ends after its worker joined, as at its wall time, is submitted again."""
+
+    def __init__(self, cluster: ClusterRequest, say: Callable[[str], None]) -> None:
+        self._cluster = cluster
+        self._say = say
+        self._system = _SYSTEMS[cluster.kind]
+        self.cancel_command: str = self._system.job.cancel_command
+        self._jobs: dict[str, str] = {}
+        """The id of each worker's job."""
+        self._failure: AssayError | None = None
+        self._closing = threading.Event()
+        for program in (self._system.job.submit_command, self.cancel_command):
+            if not shutil.which(program):
+                remedy = "run assay on a machine from which jobs are submitted"
+                raise AssayError(f"--cluster {cluster.kind} needs {program}, which is not on PATH", help=remedy)
+
+    @contextlib.contextmanager
+    def started(self, launch: Launch) -> Iterator[None]:
+        if _is_loopback(_host(launch)) and not (self._cluster.host or self._cluster.interface):
+            self._say(f"this machine's name means {_host(launch)}, which no other can reach: set host under [cluster]")
+        for node in self._cluster.nodes:
+            self._submit(launch, node.id)
+        self._say(f"submitted to {self._cluster.kind}: job {', '.join(self._jobs.values())}")
+        watcher = threading.Thread(target=self._watch, args=(launch,), name="assay-jobs", daemon=True)
+        watcher.start()
+        try:
+            yield
+        finally:
+            self._closing.set()
+            watcher.join()
+
+    def check(self) -> None:
+        if self._failure and not self._jobs:
+            raise self._failure
+
+    def _submit(self, launch: Launch, name: str) -> None:
+        with contextlib.suppress(OSError):
+            os.remove(_log(launch, name))
+        command = self._system.job.submit_command
+        answer = _call([command], job_script(self._cluster, launch, name))
+        # A site's wrapper may print a banner, with numbers in it that are others' jobs.
+        found = re.search(r"^(?:Submitted batch job |Job <|Your job )(\d+)|^(\d+)(?:[.;]\S+)?$", answer, re.M)
+        if not found:
+            raise AssayError(f"{command} gave no job id: {answer.strip()!r}", help="cancel the job if there is one")
+        self._jobs[name] = found[1] or found[2]
+        launch.sweeper.note(self._jobs[name])
+
+    def _watch(self, launch: Launch) -> None:
+        pause_s = _FIRST_LOOK_S
+        absent: set[str] = set()
+        while not self._closing.wait(_FIRST_LOOK_S if absent else pause_s):
+            pause_s = min(2 * pause_s, _SLOWEST_LOOK_S)
+            try:
+                listed = re.findall(r"^\s*(\d+)", _call(self._system.listing), re.M)
+            except AssayError:
+                absent = set()
+                continue
+            # A job may take a moment to be listed, so it has ended only if it is missed twice.
+            missed, absent = absent, set(self._jobs.values()).difference(listed)
+            for name, job in list(self._jobs.items()):
+                if job in missed & absent and not self._closing.is_set():
+                    self._replace(launch, name)
+
+    def _replace(self, launch: Launch, name: str) -> None:
+        try:
+            if not launch.has_joined(name):
+                raise self._never_joined(launch, name)
+            self._submit(launch, name)
+        except AssayError as error:
+            self._failure = error
+            del self._jobs[name]
+
+    def _never_joined(self, launch: Launch, name: str) -> AssayError:
+        ended = f"job {self._jobs[name]} ended before its worker joined"
+        if (log := end_of_log(_log(launch, name))) is None:
+            remedy = f"unless it was cancelled, check that its node can write to {os.path.dirname(launch.folder)}"
+            return AssayError(f"{ended}, and wrote no log", help=remedy)
+        return AssayError(f"{ended}:{log}", help="check python, prologue and host under [cluster] in assay.toml")

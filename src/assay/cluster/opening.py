@@ -1,0 +1,177 @@
+"""Getting a Dask client: of an existing cluster, or of a scheduler in this process and workers that we start."""
+
+import contextlib
+import logging
+import os
+import socket
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from assay.cluster.launching import LOOPBACK, Launch, LocalWorkers, Sweeper, Workers, private_folder
+from assay.model.problems import AssayError
+from assay.model.resources import ClusterRequest, Node, TlsFiles
+from assay.process.programs import extra_command
+
+try:
+    import distributed
+    from distributed.versions import VersionMismatchWarning
+except ImportError as error:
+    raise AssayError(f"--cluster needs the module {error.name}: {extra_command('cluster')}") from None
+
+_CONNECT_S = 15
+# Dask's own functions have few annotations.
+_dask: Any = distributed
+
+
+class Opened(NamedTuple):
+    client: Any
+    promised: Node | None
+    """The most that a worker which we start has. None for an existing cluster."""
+    expected: int
+    """How many workers we start."""
+    nodes: Sequence[Node] = ()
+    """What each of them has, with the Dask worker's name as its id. Local workers' gpus and the like differ."""
+    check: Callable[[], None] = lambda: None
+    """Cheap: call it while waiting for workers. It raises AssayError, with their log, once none can come."""
+
+
+@contextlib.contextmanager
+def open_cluster(cluster: ClusterRequest, scratch_folder: str, say: Callable[[str], None]) -> Iterator[Opened]:
+    """It does not wait for workers. What it starts ends with the block, or with this process if that is killed.
+
+    Batch jobs must be able to read `scratch_folder`. `say` is called only while opening, on the caller's thread.
+    """
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(_silence())
+        if cluster.address:
+            yield Opened(stack.enter_context(_connect(cluster, cluster.address)), None, 0)
+            return
+        try:
+            if cluster.kind == "local":
+                workers: Workers = LocalWorkers(cluster)
+            else:
+                from assay.cluster.batch_systems import BatchJobs
+
+                workers = BatchJobs(cluster, say)
+            security = _dask.Security.temporary()
+        except ImportError as error:
+            missing = error.name or "cryptography"
+            raise AssayError(f"--cluster needs the module {missing}: {extra_command('cluster')}") from None
+        folder = stack.enter_context(private_folder(scratch_folder))
+        running = stack.enter_context(_scheduler(cluster, security))
+        running.scheduler.add_plugin(arrivals := _Arrivals())
+        sweeper = stack.enter_context(Sweeper(workers.cancel_command, folder))
+        keys = _write_keys(security, folder)
+        launch = Launch(running.scheduler_address, keys, folder, sweeper, arrivals.take)
+        stack.enter_context(workers.started(launch))
+        client = stack.enter_context(_client(launch.address, security, 4 * _CONNECT_S))
+        yield Opened(client, cluster.promised, cluster.workers, cluster.nodes, workers.check)
+
+
+@contextlib.contextmanager
+def _silence() -> Iterator[None]:
+    """Dask logs each lost worker, with tracebacks, to the terminal. The run reports those in its own words."""
+    # Dask gives some of the loggers below these a handler of their own.
+    tops = ("distributed", "dask_jobqueue", "tornado", "asyncio")
+    names = {*tops, *(name for name in list(logging.root.manager.loggerDict) if name.partition(".")[0] in tops)}
+    loggers = [logging.getLogger(name) for name in names]
+    before = [(logger.handlers, logger.propagate) for logger in loggers]
+    for logger in loggers:
+        logger.handlers, logger.propagate = [logging.NullHandler()], False
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", category=VersionMismatchWarning)
+            warnings.filterwarnings("ignore", module=r"(dask|distributed|dask_jobqueue)(\.|$)")
+            yield
+    finally:
+        for logger, (handlers, propagate) in zip(loggers, before, strict=True):
+            logger.handlers, logger.propagate = handlers, propagate
+
+
+@contextlib.contextmanager
+def _client(address: str, security: Any, timeout_s: float) -> Iterator[Any]:
+    """Not Client's own `with`, which would make it the default of a program that uses Dask itself."""
+    try:
+        client = _dask.Client(address, security=security, timeout=timeout_s, set_as_default=False, name="assay")
+    except (OSError, RuntimeError, TypeError, ValueError) as error:
+        remedy = "check that a Dask scheduler listens there, that it speaks this protocol, and any certificates"
+        raise AssayError(f"cannot connect to {address}: {error.__cause__ or error}", help=remedy) from None
+    try:
+        yield client
+    finally:
+        with contextlib.suppress(OSError):
+            client.close(timeout=_CONNECT_S)
+
+
+def _connect(cluster: ClusterRequest, address: str) -> contextlib.AbstractContextManager[Any]:
+    security = None
+    if address.startswith("tls:"):
+        remedy = "set tls_ca, tls_cert and tls_key under [cluster] in assay.toml, to PEM files"
+        for path in cluster.tls or ():
+            if not (os.path.isfile(path) and os.access(path, os.R_OK)):
+                raise AssayError("this TLS file cannot be read", path, help=remedy)
+        files = dict(zip(("tls_ca_file", "tls_client_cert", "tls_client_key"), cluster.tls or (), strict=False))
+        security = _dask.Security(require_encryption=True, **files)
+        try:
+            context = security.get_connection_args("client")["ssl_context"]
+        except OSError as error:
+            raise AssayError(f"the TLS files cannot be used: {error}", help=remedy) from None
+        if context is None:
+            raise AssayError(f"{address} needs certificates", help=remedy)
+    return _client(address, security, min(cluster.wait_s, _CONNECT_S))
+
+
+@contextlib.contextmanager
+def _scheduler(cluster: ClusterRequest, security: Any) -> Iterator[Any]:
+    # Without a host, Dask would find one by opening a socket towards a public address.
+    if cluster.kind == "local":
+        place = {"host": LOOPBACK}
+    else:
+        place = (
+            {"interface": cluster.interface} if cluster.interface else {"host": cluster.host or socket.gethostname()}
+        )
+    options = {"protocol": "tls", "port": 0, "dashboard": False, "dashboard_address": f"{LOOPBACK}:0", **place}
+    try:
+        running = _dask.SpecCluster(
+            scheduler={"cls": _Scheduler, "options": {"security": security, **options}}, security=security
+        )
+    except (OSError, RuntimeError, ValueError) as error:
+        remedy = "set host or interface under [cluster] in assay.toml, to where the workers can reach this machine"
+        cause = error
+        while isinstance(cause.__cause__, Exception):
+            cause = cause.__cause__  # type: ignore[assignment]
+        raise AssayError(f"cannot listen for workers on {next(iter(place.values()))}: {cause}", help=remedy) from None
+    try:
+        yield running
+    finally:
+        with contextlib.suppress(OSError):
+            running.close(timeout=_CONNECT_S)
+
+
+class _Scheduler(distributed.Scheduler):
+    def start_http_server(self, *arguments: Any, **options: Any) -> None:
+        """Even without a dashboard, Dask serves its logs and tasks to anyone on the machine."""
+        super().start_http_server(*arguments, **options)  # type: ignore[no-untyped-call]
+        self.http_server.stop()
+
+
+class _Arrivals(distributed.SchedulerPlugin):
+    def __init__(self) -> None:
+        self._names: dict[str, bool] = {}
+
+    def add_worker(self, scheduler: Any, worker: str) -> None:
+        self._names[scheduler.workers[worker].name] = True
+
+    def take(self, name: str) -> bool:
+        return self._names.pop(name, False)
+
+
+def _write_keys(security: Any, folder: str) -> TlsFiles:
+    files = TlsFiles(*(os.path.join(folder, f"{name}.pem") for name in TlsFiles._fields))
+    for path, text in zip(
+        files, (security.tls_ca_file, security.tls_worker_cert, security.tls_worker_key), strict=True
+    ):
+        with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
+            file.write(text)
+    return files

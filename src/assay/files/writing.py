@@ -1,0 +1,161 @@
+"""Writing and removing files, so that nothing of the user's is lost."""
+
+import contextlib
+import fcntl
+import os
+import shutil
+import stat
+from collections.abc import Callable, Iterable, Iterator
+from typing import BinaryIO
+
+from assay.files.paths import from_here
+from assay.model.problems import AssayError
+
+
+def write_atomically(path: str, data: bytes | Iterable[bytes], *, durable: bool = True) -> None:
+    """Write `data` to `path`, or raise OSError and leave the file as it was.
+
+    `durable` waits for the disk; turn it off for files that can be made again.
+    """
+    chunks = (data,) if isinstance(data, bytes) else data
+    try:
+        mode = os.stat(path).st_mode
+    except FileNotFoundError:
+        mode = None
+    if mode is not None and not stat.S_ISREG(mode):
+        with open(path, "wb") as stream:
+            stream.writelines(chunks)
+    elif not os.path.islink(path):
+        _replace(path, chunks, mode, durable)
+    elif (descriptor := standard_stream(path)) is not None:
+        with open(descriptor, "wb", closefd=False) as stream:
+            stream.writelines(chunks)
+    else:
+        _replace(os.path.realpath(path), chunks, mode, durable)
+
+
+def standard_stream(link: str) -> int | None:
+    """Under `> log`, /dev/stdout leads to a regular file; replacing that would lose all other output."""
+    for descriptor in (1, 2):
+        with contextlib.suppress(OSError):
+            if os.path.samestat(os.stat(link), os.fstat(descriptor)):
+                return descriptor
+    return None
+
+
+def _replace(path: str, chunks: Iterable[bytes], mode: int | None, durable: bool) -> None:
+    # Not named after the file, whose own name may already be as long as a name can be.
+    temporary = os.path.join(os.path.dirname(path), f".assay-{os.urandom(8).hex()}.tmp")
+    try:
+        flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+        with open(os.open(temporary, flags, 0o666 if mode is None else 0o600), "wb") as stream:
+            stream.writelines(chunks)
+            stream.flush()
+            if mode is not None:
+                os.fchmod(stream.fileno(), stat.S_IMODE(mode))
+            if durable:
+                os.fsync(stream.fileno())
+        os.replace(temporary, path)
+    except BaseException as error:
+        with contextlib.suppress(OSError):
+            os.unlink(temporary)
+        if isinstance(error, OSError) and error.filename == temporary:
+            raise OSError(error.errno, error.strerror, path) from None
+        raise
+
+
+@contextlib.contextmanager
+def locked(folder: str) -> Iterator[None]:
+    """Locks the folder itself, which leaves no file behind. Does nothing on a filesystem without flock."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        with contextlib.suppress(OSError):
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def check_replaceable(path: str, kind: str, is_of_kind: Callable[[BinaryIO], object]) -> None:
+    """Raise AssayError if writing to `path` would destroy anything but an earlier `kind`, such as "junit report"."""
+    shown = from_here(os.path.abspath(path))
+    try:
+        if not _holds_data(path):
+            return
+        with open(path, "rb") as file:
+            if is_of_kind(file):
+                return
+    except OSError as error:
+        raise AssayError(f"cannot be read, so it is not replaced: {error.strerror}", shown) from None
+    raise AssayError(
+        f"this is no {kind} that assay wrote, so it is not replaced",
+        shown,
+        help="name another file, or remove this one",
+    )
+
+
+def discard(path: str) -> None:
+    """Remove an earlier output that `check_replaceable` has let through. Raises OSError."""
+    if not _holds_data(path):
+        return
+    if not os.path.islink(path) and os.access(os.path.dirname(path), os.W_OK):
+        os.unlink(path)
+    else:
+        # A link is the user's own, and must go on leading somewhere.
+        os.truncate(path, 0)
+
+
+def _holds_data(path: str) -> bool:
+    """Pipes and devices hold none, and our own stdout is added to even if it leads to a file."""
+    try:
+        about = os.stat(path)
+    except OSError:
+        return False
+    if os.path.islink(path) and standard_stream(path) is not None:
+        return False
+    return stat.S_ISREG(about.st_mode) and about.st_size > 0
+
+
+def remove_tree(path: str, *, strict: bool = False) -> None:
+    """Remove a file, a link or a folder, even one that a test has left without permissions. No link is followed.
+
+    What cannot be removed stays, and raises OSError only if `strict`.
+    """
+    try:
+        if os.path.islink(path) or not os.path.isdir(path):
+            os.unlink(path)
+            return
+        shutil.rmtree(path, ignore_errors=True)
+        if os.path.isdir(path):
+            _unlock_tree(path)
+            shutil.rmtree(path, ignore_errors=not strict)
+    except FileNotFoundError:
+        pass
+    except OSError:
+        if strict:
+            raise
+
+
+def unlock_folder(folder: str) -> None:
+    """Give its owner back the right to list and change it."""
+    with contextlib.suppress(OSError):
+        mode = os.lstat(folder).st_mode
+        if stat.S_ISDIR(mode) and mode & stat.S_IRWXU != stat.S_IRWXU:
+            os.chmod(folder, mode | stat.S_IRWXU)
+
+
+def _unlock_tree(top: str) -> None:
+    unlock_folder(top)
+    for parent, folders, _ in os.walk(top):
+        for name in folders:
+            unlock_folder(os.path.join(parent, name))
+
+
+# Others keep freeing a little, so a disk that has just refused a write is seldom found with nothing left.
+_LEAST_ROOM = 1 << 20
+
+
+def is_full(path: str) -> bool:
+    space = os.statvfs(path)
+    # Some network and FUSE filesystems give no size at all.
+    return space.f_blocks > 0 and space.f_bavail * space.f_frsize < _LEAST_ROOM

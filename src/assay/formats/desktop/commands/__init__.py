@@ -1,0 +1,1 @@
+"""`assay desktop` and its subcommands."""

@@ -1,0 +1,52 @@
+"""`assay desktop diff`."""
+
+import json
+import math
+import os
+
+import click
+
+from assay.files.writing import check_replaceable
+from assay.model.problems import AssayError
+from assay.model.status import ExitStatus
+from assay.process.programs import extra_command
+
+
+@click.command("diff")
+@click.argument("before", type=click.Path(readable=False))
+@click.argument("after", type=click.Path(readable=False))
+@click.option(
+    "--tolerance",
+    type=click.IntRange(0, 255),
+    default=10,
+    metavar="N",
+    help="A pixel has changed when its red, green or blue differs by more than N (default 10).",
+)
+@click.option(
+    "--threshold",
+    type=click.FloatRange(0, 100),
+    default=1.0,
+    metavar="PERCENT",
+    help="A change to more than this share of the pixels is significant (default 1).",
+)
+@click.option("--diff-image", type=click.Path(dir_okay=False), help="Write AFTER here, with the changes in red.")
+def diff_command(before: str, after: str, tolerance: int, threshold: float, diff_image: str | None) -> int:
+    """Compare two PNG files, and print the result as JSON.
+
+    Exits with 0 if the change is not significant, 1 if it is, and 2 if the sizes differ or a file is unreadable.
+    """
+    if math.isnan(threshold):
+        raise click.BadParameter("it must be a number from 0 to 100", param_hint="--threshold")
+    if diff_image and os.path.realpath(diff_image) in map(os.path.realpath, (before, after)):
+        raise click.BadParameter("it would overwrite an image that is being compared", param_hint="--diff-image")
+    if diff_image:
+        check_replaceable(diff_image, "PNG image", lambda file: file.read(4) == b"\x89PNG")
+    try:
+        from assay.compare.visual_diff import diff_files
+    except ImportError as error:
+        raise AssayError(f"comparing images needs {error.name}: {extra_command('desktop')}") from None
+    document = diff_files(before, after, image=diff_image, tolerance=tolerance, threshold=threshold)
+    click.echo(json.dumps(document, indent=2))
+    if "error" in document:
+        raise AssayError(document["error"])
+    return ExitStatus.BAD_CASE if document["isSignificantChange"] else ExitStatus.GOOD

@@ -1,0 +1,1 @@
+"""`assay docdb` and its subcommands."""

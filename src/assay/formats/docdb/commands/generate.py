@@ -1,0 +1,129 @@
+"""`assay docdb generate`."""
+
+import os
+from collections.abc import Mapping, Sequence
+
+import click
+
+from assay.api.project import Project
+from assay.formats.docdb.comparing import Strictness
+from assay.formats.docdb.extjson import compact_text
+from assay.formats.docdb.generate.benches import benches
+from assay.formats.docdb.generate.operators import Operator
+from assay.formats.docdb.generate.recording import generate
+from assay.formats.docdb.generate.searching import Search
+from assay.formats.docdb.generate.trials import chosen_operators
+from assay.formats.docdb.outputs import create
+from assay.model.problems import AssayError
+from assay.model.secrets import Secrets
+from assay.project.targets import bind, choose
+
+_BUDGET = 1000
+_COUNT = click.IntRange(1, 1_000_000)
+
+
+@click.command("generate")
+@click.argument("folder", metavar="OUT-DIR")
+@click.option("--uri", metavar="URI", envvar="CTS_URI", help="The reference server.")
+@click.option("--target", metavar="NAME", help="The reference, from assay.toml.  [default: the one so marked]")
+@click.option("--operator", "words", metavar="NAME", multiple=True, help="Only these: inc,mul or query/eq or update.")
+@click.option("--seed", metavar="N", type=int, default=0, show_default=True, help="Chooses values and shuffles.")
+@click.option("--limit", metavar="N", type=_COUNT, help="Write at most N cases.")
+@click.option("--against", metavar="URI|NAME", help="Search for differences from this server.")
+@click.option("--budget", metavar="N", type=_COUNT, help=f"Requests that the search tries.  [default: {_BUDGET}]")
+@click.option("--codes-only", is_flag=True, help="The search compares errors' codes, and not their texts.")
+def generate_command(
+    folder: str,
+    uri: str | None,
+    target: str | None,
+    words: Sequence[str],
+    seed: int,
+    limit: int | None,
+    against: str | None,
+    budget: int | None,
+    codes_only: bool,
+) -> int:
+    """Write new suites, or search for differences between two servers."""
+    if not against and (budget or codes_only):
+        raise AssayError("--budget and --codes-only are for a search", help="name a second server with --against")
+    if target and click.get_current_context().get_parameter_source("uri") is click.core.ParameterSource.COMMANDLINE:
+        raise AssayError("--uri and --target both name the reference", help="give one; a second server is --against")
+    if os.path.lexists(folder) and os.listdir(folder):
+        raise AssayError("is not empty, and nothing is overwritten", folder, help="name a new folder, or remove it")
+    operators = chosen_operators(words)
+    project = Project({})
+    secrets = project.secrets
+    secrets.learn({"uri": [uri, against]})
+    try:
+        reference = uri if uri and not target else _uri_of(project, target)
+        if not against:
+            return _generate(folder, reference, operators, seed, limit, secrets)
+        other = against if "://" in against else _uri_of(project, against)
+        with benches(reference, seed) as expected, benches(other, seed) as actual:
+            search = Search(expected, actual, Strictness(codes_only=codes_only))
+            return _search(folder, search, operators, seed, budget or _BUDGET, limit, secrets)
+    except AssayError as error:
+        error.problem = secrets.hide_in_problem(error.problem)
+        raise
+
+
+def _uri_of(project: Project, name: str | None) -> str:
+    targets = bind(choose(project.config.targets, [name] if name else [], update=not name), project.root)
+    if len(targets) != 1:
+        remedy = "give --uri or --target NAME, or mark a target `reference = true` in assay.toml"
+        raise AssayError("one server must be named as the reference", help=remedy)
+    (target,) = targets
+    if problem := target.problem:
+        raise AssayError(problem.message, problem.path, problem.line, help=problem.help)
+    if target.service and target.service.command:
+        raise AssayError(f"generate does not start the service of {target.name}", help="start it, and give its URI")
+    if "uri" not in target.settings:
+        raise AssayError(f"the target {target.name} has no uri", help='add uri = "mongodb://..." to it')
+    return str(target.settings["uri"])
+
+
+def _generate(
+    folder: str, uri: str, operators: Sequence[Operator], seed: int, limit: int | None, secrets: Secrets
+) -> int:
+    made = generate(uri, operators, seed, limit)
+    if not made.successes:
+        remedy = "check that it has these operators and that the user may run them, or raise --limit"
+        raise AssayError(f"the reference answered none of {made.tried} requests with a stable success", help=remedy)
+    _write(folder, made.files(), secrets)
+    count = len(made.successes) + len(made.errors)
+    print(f"Wrote {count} requests over {made.operators} operators to {folder}, {len(made.errors)} of them errors.")
+    print(f"Tried {made.tried} with seed {seed}; {made.unstable} were not stable, or could not be recorded.")
+    return 0
+
+
+def _search(
+    folder: str,
+    search: Search,
+    operators: Sequence[Operator],
+    seed: int,
+    budget: int,
+    limit: int | None,
+    secrets: Secrets,
+) -> int:
+    if search.refused:
+        print(f"Left out, as a server does not store them: {', '.join(search.refused)}")
+    count = 0
+    for count, finding in enumerate(search.findings(operators, seed, budget), 1):
+        place = os.path.join(folder, f"{count:03}-{finding.kind}")
+        _write(place, finding.files(), secrets)
+        print(f"{place}: {compact_text(finding.trial.request)}", flush=True)
+        if count == limit:
+            break
+    if not search.compared:
+        raise AssayError("no request could be compared", help="check that both users may insert and delete documents")
+    print(f"Found {count} differences in {search.compared} requests with seed {seed}.")
+    if search.unstable:
+        print(f"{search.unstable} more were not stable, and were not written.")
+    if search.uncompared:
+        print(f"{search.uncompared} more requests were not compared: a fixture was refused, or a reply was not BSON.")
+    return int(bool(count or search.unstable))
+
+
+def _write(folder: str, files: Mapping[str, str], secrets: Secrets) -> None:
+    for name, text in files.items():
+        create(os.path.join(folder, name), text, secrets)

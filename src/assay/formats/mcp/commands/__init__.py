@@ -1,0 +1,1 @@
+"""`assay mcp` and its subcommands."""

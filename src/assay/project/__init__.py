@@ -1,0 +1,1 @@
+"""What a project declares in assay.toml, and what this machine offers it: targets, the pool and clusters."""

@@ -1,0 +1,186 @@
+"""Working out the pool: from a file, a Slurm allocation or this machine, and then the user's own counts."""
+
+import contextlib
+import itertools
+import os
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from assay.files.documents import read_document
+from assay.model.problems import AssayError
+from assay.model.resources import MAX_COUNT, NODES, Node, Slots
+
+
+def describe_pool(
+    counts: Mapping[str, int],
+    oversubscribe: Mapping[str, int],
+    file: str | None,
+    jobs: int | None,
+    fallback_cpus: int,
+    gpu_backend: str = "auto",
+) -> list[Node]:
+    """`counts` are for each node. Nodes lack the type `gpus` where that is left to `with_gpus` to find out."""
+    counts = {**_counts_from_variables(), **counts}
+    if not all(0 <= number <= MAX_COUNT for number in (*counts.values(), *oversubscribe.values())):
+        raise AssayError(f"a resource's count must be from 0 to {MAX_COUNT:,}")
+    nodes = read_pool(file) if file else _slurm_nodes() or [Node("local", {})]
+    machine = own_cpus(fallback_cpus)
+    if jobs and len(nodes) == 1 and not (file and "cpus" in nodes[0].resources):
+        # -j may make the pool larger, but never smaller: a case that fits this machine must still run.
+        counts.setdefault("cpus", max(jobs, len(nodes[0].resources.get("cpus", machine))))
+    nodes = [Node(node.id, {"cpus": machine, **node.resources}) for node in nodes]
+    if NODES in counts:
+        nodes = (nodes + [Node(f"node{n}", nodes[0].resources) for n in range(len(nodes), counts[NODES])])[
+            : counts[NODES]
+        ]
+    if len(nodes) * sum(counts.values()) > 10 * MAX_COUNT:
+        raise AssayError(f"the pool would have more than {10 * MAX_COUNT:,} instances")
+    sized = []
+    for node in nodes:
+        resources = dict(node.resources)
+        for kind in counts.keys() - {NODES}:
+            resize = _resized_gpus if kind == "gpus" else _resized
+            resources[kind] = resize(resources.get(kind), counts[kind])
+        sized.append(Node(node.id, resources))
+    if "gpus" in oversubscribe:
+        sized = with_gpus(sized, gpu_backend)
+    return [
+        Node(node.id, {k: {i: n * oversubscribe.get(k, 1) for i, n in s.items()} for k, s in node.resources.items()})
+        for node in sized
+    ]
+
+
+def _counts_from_variables() -> dict[str, int]:
+    counts = {}
+    for kind in ("cpus", "gpus"):
+        if text := os.environ.get(name := f"CANARY_TESTING_{kind.upper()}", "").strip():
+            if not re.fullmatch(r"[0-9]{1,9}", text):
+                raise AssayError(f"{name} is {text!r}", help="it must be a whole number")
+            counts[kind] = int(text)
+    return counts
+
+
+def _numbered(count: int) -> Slots:
+    return {str(number): 1 for number in range(count)}
+
+
+def _resized(known: Mapping[str, int] | None, count: int) -> Slots:
+    """The real ids, as long as there are enough of them."""
+    return dict.fromkeys(list(known)[:count], 1) if known and len(known) >= count else _numbered(count)
+
+
+def _resized_gpus(known: Mapping[str, int] | None, count: int) -> Slots:
+    """Too few known devices are shared: an invented id could be that of a device which is somebody else's."""
+    ids = list(known or visible_gpus() or _numbered(count))
+    return {identity: len(range(index, count, len(ids))) for index, identity in enumerate(ids[:count])}
+
+
+def own_cpus(fallback: int) -> Slots:
+    if hasattr(os, "sched_getaffinity"):
+        return {str(cpu): 1 for cpu in sorted(os.sched_getaffinity(0))}
+    return _numbered(os.cpu_count() or fallback)
+
+
+def _slurm_nodes() -> list[Node]:
+    spread = os.environ.get("SLURM_JOB_CPUS_PER_NODE", "")
+    if not (os.environ.get("SLURM_JOB_ID") and re.fullmatch(r"(\d{1,5}(\(x\d{1,5}\))?,?)+", spread)):
+        return []
+    cpus = [int(count) for count, times in re.findall(r"(\d+)(?:\(x(\d+)\))?", spread) for _ in range(int(times or 1))]
+    names = _hosts(os.environ.get("SLURM_JOB_NODELIST", ""))
+    names = names if len(names) == len(cpus) else [f"node{number}" for number in range(len(cpus))]
+    gpus = os.environ.get("SLURM_GPUS_ON_NODE", "")
+    extra = {"gpus": _resized_gpus(None, int(gpus))} if re.fullmatch(r"[0-9]{1,4}", gpus) else {}
+    own = own_cpus(1) if len(cpus) == 1 else None
+    return [Node(name, {"cpus": _resized(own, count), **extra}) for name, count in zip(names, cpus, strict=True)]
+
+
+def _hosts(hostlist: str) -> list[str]:
+    """Expand Slurm's `gpu[01-03,07],login`."""
+    hosts = []
+    for item in re.findall(r"(?:[^,\[\]]|\[[0-9,-]*\])+", hostlist):
+        names = [""]
+        for text, ranges in re.findall(r"([^\[]*)(?:\[([0-9,-]*)\])?", item):
+            spans = re.findall(r"(\d{1,6})(?:-(\d{1,6}))?", ranges)
+            ends = [str(n).zfill(len(low)) for low, high in spans for n in range(int(low), int(high or low) + 1)]
+            names = [name + text + end for name in names[:MAX_COUNT] for end in ends[:MAX_COUNT] or [""]]
+        hosts += names
+    return hosts
+
+
+def with_gpus(nodes: Sequence[Node], backend: str) -> list[Node]:
+    """Look for GPUs, for the nodes of which nobody has said how many they have. It may take a second."""
+    if all("gpus" in node.resources for node in nodes):
+        return list(nodes)
+    found = {} if backend == "none" else visible_gpus()
+    if found is None:
+        found = (_ask(_NVIDIA) if backend != "amd" else {}) or (_ask(_AMD) if backend != "nvidia" else {})
+    return [Node(node.id, {"gpus": found, **node.resources}) for node in nodes]
+
+
+def visible_gpus() -> Slots | None:
+    for name in ("CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"):
+        if (text := os.environ.get(name)) is not None:
+            # As in CUDA, an invalid id hides the devices after it too.
+            ids = (word.strip() for word in text.split(","))
+            return dict.fromkeys(itertools.takewhile(lambda word: word not in ("", "-1", "NoDevFiles"), ids), 1)
+    return None
+
+
+# Programs that list GPUs, each with the pattern of an id in its output.
+_NVIDIA = [(("nvidia-smi", "--list-gpus"), r"^GPU (\d+):")]
+_AMD = [(("amd-smi", "list"), r"^GPU: (\d+)"), (("rocm-smi", "--showid"), r"^GPU\[(\d+)\]")]
+
+
+def _ask(programs: Sequence[tuple[Sequence[str], str]]) -> Slots:
+    import subprocess
+
+    for command, pattern in programs:
+        with contextlib.suppress(OSError, subprocess.SubprocessError):
+            answer = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, timeout=30, check=True)
+            if ids := re.findall(pattern, answer.stdout.decode(errors="replace"), re.M):
+                return dict.fromkeys(ids, 1)
+    return {}
+
+
+_SHAPE = 'write {"nodes": [{"id": "n0", "resources": {"cpus": [{"id": "0", "slots": 1}]}}]}'
+
+
+def read_pool(path: str) -> list[Node]:
+    """Canary's pool file, or CTest's resource specification."""
+    document = read_document(path, path)
+    if isinstance(document, dict) and "resource_pool" in document:
+        document = document["resource_pool"]
+    if isinstance(document, dict) and "local" in document:
+        local = document["local"]
+        if isinstance(local, list) and len(local) > 1:
+            raise AssayError("local has more than one entry", path, help="put every resource type in the first")
+        return [_node("local", local[0] if isinstance(local, list) and local else local, "local", path)]
+    entries = document.get("nodes") if isinstance(document, dict) else None
+    if not (isinstance(entries, list) and entries):
+        raise AssayError("this pool has no list of nodes", path, help=_SHAPE)
+    nodes = []
+    for index, entry in enumerate(entries):
+        if not (isinstance(entry, dict) and "resources" in entry):
+            raise AssayError(f"nodes[{index}] has no resources", path, help=_SHAPE)
+        nodes.append(_node(str(entry.get("id", f"node{index}")), entry["resources"], f"nodes[{index}].resources", path))
+    if len({node.id for node in nodes}) < len(nodes):
+        raise AssayError("two nodes have the same id", path, help="give each its own")
+    return nodes
+
+
+def _node(identity: str, types: Any, place: str, path: str) -> Node:
+    if not isinstance(types, dict):
+        raise AssayError(f"{place} must map each resource type to a list", path, help=_SHAPE)
+    resources: dict[str, Slots] = {"gpus": {}}
+    for kind, instances in types.items():
+        slots: Slots = {}
+        for index, instance in enumerate(instances if isinstance(instances, list) else [{}]):
+            instance = instance if isinstance(instance, dict) else {}
+            count = instance.get("slots", 1) if "id" in instance else None
+            if type(count) is not int or not 0 <= count <= MAX_COUNT or str(instance["id"]) in slots:
+                message = f"{place}.{kind}[{index}] needs an id of its own, and a whole number of slots"
+                raise AssayError(message, path, help=_SHAPE)
+            slots[str(instance["id"])] = count
+        resources[str(kind)] = slots
+    return Node(identity, resources)

@@ -1,0 +1,128 @@
+"""The targets of one run: choosing them, expanding their variables, and finding their secrets."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import os
+from collections import ChainMap
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from assay.files.paths import from_here, refuse_misnamed
+from assay.files.text import read_text
+from assay.files.variables import UnsetVariable, expand, mapped
+from assay.model.problems import AssayError, Problem, suggestion
+from assay.model.records import freeze
+from assay.model.request import KnownFailures, Service, Target
+from assay.model.secrets import Secrets, named_arguments
+from assay.project.target_tables import PORT, Declared, uses_port
+
+_OF_EACH_TEST = (PORT, "tmp", "config", "dir")
+
+
+def choose(known: Mapping[str, Declared], names: Sequence[str], *, update: bool) -> list[Declared]:
+    names = [name.strip() for text in names for name in text.split(",")]
+    for name in names:
+        if name not in known and not (name == "all" and known):
+            raise AssayError(
+                f"there is no target named {name!r}",
+                help=suggestion(name, known, "define [targets.NAME] in assay.toml"),
+            )
+    chosen = [known[name] for name in (known if "all" in names else dict.fromkeys(names))]
+    if not update:
+        return chosen
+    references = [target for target in known.values() if target.reference]
+    recorded = [target for target in (chosen if names else references) if target.reference] if references else chosen
+    if len(recorded) > 1 or (references and not recorded):
+        remedy = "name one target: the one marked `reference = true`, where there is one"
+        raise AssayError("--update records from one target only", help=remedy)
+    return recorded
+
+
+def bind(chosen: Sequence[Declared], root: str, known: Iterable[Declared] = ()) -> list[Target]:
+    """Expand variables and read files. A target that cannot be has a `problem`, which fails only its own cases."""
+    # Ports are held until every target has its own, and no longer: a service may want its number for UDP too.
+    with contextlib.ExitStack() as reserved:
+        targets = [_bind(declared, root, reserved) for declared in chosen]
+    is_alone = len(chosen) == 1 and not any(declared.reference for declared in known)
+    return [
+        dataclasses.replace(target, declared=as_far_as_set(declared), may_record=declared.reference or is_alone)
+        for target, declared in zip(targets, chosen, strict=True)
+    ]
+
+
+def _bind(declared: Declared, root: str, reserved: contextlib.ExitStack) -> Target:
+    variables = ChainMap[str, str]({}, os.environ)
+    if uses_port(declared.values):
+        from assay.process.servers import reserve_port
+
+        variables[PORT] = str(reserved.enter_context(reserve_port()))
+    place = declared.place
+    settings = dict(declared.values["settings"])
+    server = settings.pop("server", None)
+    try:
+        values = mapped({**declared.values, "settings": settings}, lambda text: expand(text, variables))
+        if server:
+            # Each test starts this command anew, and has its own values for these. A service's port is the service's.
+            own = {name: f"${{{name}}}" for name in _OF_EACH_TEST if not (name == PORT and values["service"])}
+            values["settings"]["server"] = [expand(word, variables.new_child(own)) for word in server]
+        known = _known_failures(declared, root)
+    except UnsetVariable as unset:
+        message = f"the target {declared.name} needs ${{{unset.args[0]}}}, which is not set"
+        remedy = f"set it, or give a default: ${{{unset.args[0]}:-VALUE}}"
+        return Target(declared.name, problem=Problem(message, place.path, place.line, help=remedy))
+    except AssayError as error:
+        return Target(declared.name, problem=error.problem)
+    service = Service(**freeze(values["service"])) if values["service"] else None
+    return Target(declared.name, freeze(_in_system_encoding(values["env"])), freeze(values["settings"]), service, known)
+
+
+def _in_system_encoding(env: Mapping[str, str]) -> dict[str, str]:
+    """TOML is UTF-8, and a program gets those bytes whatever the locale."""
+    return {name: os.fsdecode(value.encode(errors="surrogateescape")) for name, value in env.items()}
+
+
+def known_failures_path(declared: Declared, root: str) -> str | None:
+    return declared.known_failures and os.path.normpath(os.path.join(root, declared.known_failures))
+
+
+def _known_failures(declared: Declared, root: str) -> KnownFailures | None:
+    path = known_failures_path(declared, root)
+    if not path:
+        return None
+    # A file that is not there yet excuses nothing, which is safe.
+    if not os.path.lexists(path):
+        refuse_misnamed(path, from_here(path))
+        return None
+    from assay.project.known_failures import parse_known_failures
+
+    return parse_known_failures(read_text(path, from_here(path)), declared.known_failures or path)
+
+
+def as_far_as_set(declared: Declared) -> Any:
+    """Its values without a port. A variable that is not set is empty, so that the rest of its text can be read."""
+    return mapped(declared.values, lambda text: expand(text, os.environ, unset=""))
+
+
+def learn_targets(secrets: Secrets, known: Mapping[str, Declared]) -> None:
+    """With the environment, in which the targets may name further variables."""
+    secrets.list_names(name for declared in known.values() for name in declared.secrets)
+    secrets.learn(os.environ)
+    for declared in known.values():
+        values = as_far_as_set(declared)
+        secrets.learn(values)
+        for command in (values["settings"].get("server"), (values["service"] or {}).get("command")):
+            if isinstance(command, list | tuple):
+                secrets.learn(named_arguments(command))
+
+
+def project_secrets(known: Mapping[str, Declared], listed: Sequence[str], options: Mapping[str, Any]) -> Secrets:
+    """Of the environment, the options and every target, chosen or not: tests inherit every variable."""
+    secrets = Secrets(listed=listed)
+    learn_targets(secrets, known)
+    secrets.learn(options.get("extra", {}))
+    for name in ("arguments", "options", "parameters"):
+        words = options.get(name) or ()
+        secrets.learn(named_arguments([words] if isinstance(words, str) else list(words)))
+    return secrets

@@ -1,0 +1,1 @@
+"""`assay run --watch`: waiting for saves, and rerunning what they affect."""

@@ -1,0 +1,79 @@
+"""`assay run --watch`: waiting for saves, and starting a round for them."""
+
+import os
+import sys
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any
+
+import watchfiles
+
+from assay.cli.options import COLOURS
+from assay.files.paths import from_here, within
+from assay.files.terminal import Paint, in_brief
+from assay.model.problems import AssayError
+from assay.process.interrupts import catching_signals
+from assay.project.config import WORKSPACE_NAME, find_root
+from assay.watch.affected import Watched
+from assay.watch.changes import Echoes, Sources
+from assay.watch.iterations import Round
+
+_FIRST_ROUND_ONLY = {"only": "all", "wipe": False, "cached": False, "tag": None}
+_QUIET_MS = 100
+
+
+def keep_watch(paths: Sequence[str], given: Mapping[str, Any], moved: bool) -> int:
+    if given["update"]:
+        raise AssayError("--watch with --update would record every mistake as expected", help="update in a run apart")
+    root = find_root(paths)
+    outside = [os.path.abspath(path) for path in paths if os.path.exists(path)]
+    outside = [path if os.path.isdir(path) else os.path.dirname(path) for path in outside if not within(path, root)]
+    folders = list(dict.fromkeys([root, *outside]))
+    outputs = [given["workspace"] or os.path.join(root, WORKSPACE_NAME), given["archive"]]
+    outputs += [path for _, path in given["reports"]]
+    sources = Sources(folders, [os.path.abspath(path) for path in outputs if path])
+    echoes = Echoes(root)
+    paint = Paint(sys.stderr, COLOURS.get(given["color"]))
+
+    def say(text: str, *styles: str) -> None:
+        print(paint(text, *styles), file=sys.stderr, flush=True)
+
+    with catching_signals() as signals:
+        changes = _changes(folders)
+        # The watcher starts with its first batch, and must be at work before the first round is.
+        next(changes)
+        watched = Watched()
+        saved: set[str] | None = None
+        while not signals:
+            outcome = Round(paths, given, moved, watched, saved).play_apart(signals)
+            echoes.round_ended()
+            watched, given = outcome or watched, {**given, **_FIRST_ROUND_ONLY}
+            meanwhile = sources.among(*next(changes), watched)
+            saves = echoes.saves(meanwhile, just_ended=True)
+            if echoed := meanwhile - saves:
+                say(f"Not rerunning for {_named(echoed)}, which the runs seem to write.", "yellow")
+                say("  help: if that was a save, save again; if not, have git ignore it", "dim")
+            if not (saves or signals):
+                say("Watching for changes. Ctrl-C ends.", "dim")
+            while not (saves or signals):
+                saves = echoes.saves(sources.among(*next(changes), watched), just_ended=False)
+            if not signals:
+                say(f"\nChanged: {_named(saves)}", "cyan", "bold")
+            # A round that came to nothing still owes the saves before it their run.
+            saved = saves if outcome else None
+    return 128 + signals[0]
+
+
+def _changes(folders: Sequence[str]) -> Iterator[tuple[set[str], set[str]]]:
+    """Batches of the paths that changed, each with those that were added. A quiet moment gives an empty one."""
+    try:
+        for batch in watchfiles.watch(
+            *folders, watch_filter=None, rust_timeout=_QUIET_MS, yield_on_timeout=True, ignore_permission_denied=True
+        ):
+            yield {path for _, path in batch}, {path for change, path in batch if change is watchfiles.Change.added}
+    except (OSError, RuntimeError) as error:
+        remedy = "raise the sysctl fs.inotify.max_user_watches, or set WATCHFILES_FORCE_POLLING=1"
+        raise AssayError(f"cannot watch for changes: {error}", help=remedy) from None
+
+
+def _named(paths: Collection[str]) -> str:
+    return in_brief(sorted(map(from_here, paths)))
