@@ -43,7 +43,7 @@ def _is_our_archive(file: BinaryIO) -> bool:
         return False
 
 
-class Aftermath:
+class ArtifactCleanup:
     def __init__(self, plan: Plan, archive: str | None, teardown: bool, fail: Callable[[Problem], None]) -> None:
         self._plan = plan
         self._archive = archive

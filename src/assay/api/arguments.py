@@ -8,7 +8,7 @@ from typing import Any
 
 from assay.files.paths import absolute, relative, within
 from assay.model.problems import AssayError
-from assay.model.request import Generation, Pick, Picked
+from assay.model.request import CollectOptions, SelectedCase, Selection
 from assay.workspace.layout import VIEW_NAME, place_in_run
 from assay.workspace.selections import read_selection, selection_names
 from assay.workspace.store import Store
@@ -16,11 +16,11 @@ from assay.workspace.store import Store
 _ID_PREFIX = re.compile(r"/?([0-9a-f]{4,64})")
 
 
-def generated_as(generations: Collection[Generation], options: Mapping[str, Any]) -> dict[str, Any]:
+def generated_as(generations: Collection[CollectOptions], options: Mapping[str, Any]) -> dict[str, Any]:
     """The options that give the same cases again, except where the user gives others."""
     extra = options.get("extra", {})
     if options.get("options") or not generations:
-        remembered = Generation((), next((each.ctest_config for each in generations if each.ctest_config), None))
+        remembered = CollectOptions((), next((each.ctest_config for each in generations if each.ctest_config), None))
     elif len(generations) > 1:
         how = "; ".join(sorted(map(str, generations)))
         remedy = "take them one kind at a time, or give -o yourself"
@@ -41,8 +41,8 @@ class Arguments:
         self._root = root
         self._loosely = loosely
         self.paths: list[str] = []
-        self.picks: list[Pick] = []
-        self.generations: set[Generation] = set()
+        self.picks: list[Selection] = []
+        self.generations: set[CollectOptions] = set()
         self.in_view = False
         self.targets: set[str] = set()
         """Those of the results that the paths in the view lead to."""
@@ -54,7 +54,7 @@ class Arguments:
                 self.paths.append(word)
             elif word in selections:
                 selection = read_selection(store, word)
-                self.picks.append(Pick(word, selection.cases))
+                self.picks.append(Selection(word, selection.cases))
                 self.generations.add(selection.generation)
             elif ids := self._meant_by(word):
                 self._pick(word, ids)
@@ -62,9 +62,9 @@ class Arguments:
                 self.paths.append(word)
 
     @cached_property
-    def _cached(self) -> dict[str, tuple[Picked, Sequence[str]]]:
+    def _cached(self) -> dict[str, tuple[SelectedCase, Sequence[str]]]:
         return {
-            spec.id: (Picked(spec.name, suite.path, suite.base), spec.aliases)
+            spec.id: (SelectedCase(spec.name, suite.path, suite.base), spec.aliases)
             for suite, specs, _ in self._store.cached(self._root)
             for spec in specs
         }
@@ -72,7 +72,7 @@ class Arguments:
     def _pick(self, word: str, ids: Iterable[str]) -> None:
         cases = {identity: self._cached[identity][0] for identity in ids}
         generations = self._store.generations()
-        self.picks.append(Pick(word, cases))
+        self.picks.append(Selection(word, cases))
         self.generations.update(generations[case.suite] for case in cases.values())
 
     def _place_in_view(self, word: str) -> str | None:

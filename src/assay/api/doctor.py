@@ -19,14 +19,14 @@ from assay.files.paths import from_here
 from assay.model.problems import AssayError, Check, Problem
 from assay.model.request import Target
 from assay.model.secrets import Secrets
-from assay.plugins.manager import blame, load_plugins
+from assay.plugins.manager import load_plugins, plugin_errors
 from assay.process.launch import why_not_runnable
 from assay.process.programs import extra_command
 from assay.project.config import FILE_NAME, WORKSPACE_NAME, find_root
 from assay.project.pool import with_gpus
 from assay.project.target_tables import Declared
 from assay.project.targets import bind
-from assay.workspace.database import FORMAT_VERSION, explained, peek
+from assay.workspace.database import FORMAT_VERSION, open_readonly, workspace_errors
 
 _CLUSTER_MODULES = ("distributed", "dask_jobqueue", "cryptography")
 
@@ -88,7 +88,7 @@ def _cluster() -> Check:
 
 
 def _formats(plugins: pluggy.PluginManager) -> list[Check]:
-    with blame("a plugin failed in assay_doctor"):
+    with plugin_errors("a plugin failed in assay_doctor"):
         checks = [check for answer in reversed(plugins.hook.assay_doctor()) for check in answer]
         if not all(isinstance(check, Check) for check in checks):
             raise TypeError("it must return a list of assay.Check")
@@ -106,7 +106,7 @@ def _settings(project: Project) -> Iterator[Check]:
 def _workspace(folder: str) -> Check:
     shown, elsewhere = from_here(folder), "--workspace DIR keeps it somewhere else"
     try:
-        with explained(folder), peek(folder) as connection:
+        with workspace_errors(folder), open_readonly(folder) as connection:
             version = connection.execute("PRAGMA user_version").fetchone()[0] if connection else None
     except AssayError as error:
         return Check("workspace", f"{shown}: {error.problem.message}", error.problem.help)

@@ -14,7 +14,7 @@ from assay.plugins.manager import as_error
 def collect(*paths: Path, **options: Unpack[SelectOptions]) -> Plan:
     """What `run` would run, as `assay list` and `assay explain` show it. Writes nothing."""
     project = Project(options, paths)
-    with project.warden:
+    with project.fork_server:
         plan = project.planner(project.request(paths, options)).plan()
     return dataclasses.replace(plan, specs=tuple(map(project.secrets.hide_in_spec, plan.specs)))
 
@@ -24,7 +24,7 @@ def lint(*paths: Path, **options: Unpack[SelectOptions]) -> Plan:
     project = Project(options, paths)
     context = Collection(project.request(paths, {**options, "recursive": True}), None)
     planner = project.planner(context.request)
-    with project.warden:
+    with project.fork_server:
         plan = planner.plan()
     by_suite: defaultdict[str, list[TestSpec]] = defaultdict(list)
     for spec in plan.specs:

@@ -17,8 +17,8 @@ from assay.model.resources import BATCH_SYSTEMS, Node
 from assay.model.results import Key, Latest, Result
 from assay.model.specs import TestSpec
 from assay.plan.planner import Planner
-from assay.plugins.manager import blame, load_plugins, plugin_files
-from assay.process.fork_server import Warden
+from assay.plugins.manager import load_plugins, plugin_errors, plugin_files
+from assay.process.fork_server import ForkServer
 from assay.process.limits import most_workers, usable_cpus
 from assay.project.config import WORKSPACE_NAME, find_root, read_config, with_plugins
 from assay.project.other_projects import join_project
@@ -50,9 +50,9 @@ class Project:
         of_formats = self.plugins.hook.assay_secrets(root=self.root, tables=tables, extra=extra)
         self.secrets = project_secrets(self.config.targets, self.config.secrets, options)
         self.secrets.add(secret for secrets in of_formats for secret in secrets)
-        self.warden = Warden(self.plugins)
+        self.fork_server = ForkServer(self.plugins)
         self._pools: dict[bool, ResourcePool] = {}
-        with blame("a plugin failed in assay_option_defaults"):
+        with plugin_errors("a plugin failed in assay_option_defaults"):
             self.defaults = {
                 name: value
                 for answer in reversed(self.plugins.hook.assay_option_defaults())
@@ -194,16 +194,16 @@ class Project:
             return None
 
         return Planner(
-            request, self.plugins, self.warden, refusal, lambda folder: join_project(folder, request, self.plugins)
+            request, self.plugins, self.fork_server, refusal, lambda folder: join_project(folder, request, self.plugins)
         )
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[Store | None]:
         """The workspace, if there is one."""
-        from assay.workspace.database import explained, open_for_reading
+        from assay.workspace.database import open_for_reading, workspace_errors
         from assay.workspace.store import Store
 
-        with explained(self.workspace):
+        with workspace_errors(self.workspace):
             connection = open_for_reading(self.workspace)
             with (
                 contextlib.closing(Store(self.workspace, connection))
@@ -214,17 +214,17 @@ class Project:
 
     @contextlib.contextmanager
     def writing(self) -> Iterator[Store]:
-        from assay.workspace.database import explained, open_for_writing
+        from assay.workspace.database import open_for_writing, workspace_errors
         from assay.workspace.store import Store
 
-        with explained(self.workspace), contextlib.closing(open_for_writing(self.workspace)) as connection:
+        with workspace_errors(self.workspace), contextlib.closing(open_for_writing(self.workspace)) as connection:
             yield Store(self.workspace, connection)
 
     def stored_results(
         self, specs: Sequence[TestSpec], target: str | None, latest: Mapping[Key, Latest]
     ) -> dict[Key, Result]:
         """What the formats' own result files say, where the workspace knows nothing as recent."""
-        with blame("a plugin failed in assay_stored_results"):
+        with plugin_errors("a plugin failed in assay_stored_results"):
             answers = (
                 self.plugins.hook.assay_stored_results(root=self.root, specs=specs, target=target) if specs else ()
             )

@@ -14,7 +14,7 @@ from assay.files.paths import absolute
 from assay.model.events import Listener
 from assay.model.problems import AssayError
 from assay.model.report import Report
-from assay.model.request import Generation, Pick, Picked
+from assay.model.request import CollectOptions, SelectedCase, Selection
 from assay.model.results import Result
 from assay.model.specs import TestSpec
 from assay.workspace.artifacts import log_file
@@ -55,9 +55,9 @@ def _the_one(known: Known, name: Path) -> TestSpec:
     return known.specs[0]
 
 
-def _pick(known: Known, specs: Sequence[TestSpec], argument: str) -> Pick:
+def _pick(known: Known, specs: Sequence[TestSpec], argument: str) -> Selection:
     bases = {suite.path: suite.base for suite in known.suites}
-    return Pick(argument, {spec.id: Picked(spec.name, spec.suite, bases[spec.suite]) for spec in specs})
+    return Selection(argument, {spec.id: SelectedCase(spec.name, spec.suite, bases[spec.suite]) for spec in specs})
 
 
 def execute(name: Path, listener: Listener, **options: Unpack[RunOptions]) -> Report:
@@ -83,12 +83,12 @@ def rebaseline(*paths: Path, **options: Unpack[SelectOptions]) -> Iterator[Repor
         raise AssayError(known.gone[0].message, help=known.gone[0].help)
     targets = [target.name for target in known.request.targets]
     target = project.request(["."], {"targets": targets, "update": True}, looking=True).target_names[0]
-    kinds: defaultdict[Generation, list[TestSpec]] = defaultdict(list)
+    kinds: defaultdict[CollectOptions, list[TestSpec]] = defaultdict(list)
     for spec in known.specs:
         last = latest.get((spec.id, target))
         left = last and last.directory and os.path.isdir(absolute(last.directory, project.root))
         if last and not last.unfinished and (left or spec.directory is None):
-            kinds[known.generations.get(spec.suite, Generation())].append(spec)
+            kinds[known.generations.get(spec.suite, CollectOptions())].append(spec)
     if not kinds:
         raise AssayError("none of these cases has a run to take a baseline from", help="run them first")
     for generation, specs in kinds.items():

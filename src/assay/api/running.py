@@ -25,10 +25,10 @@ from assay.model.request import Request
 from assay.model.results import Key, Latest, Result
 from assay.model.specs import Plan
 from assay.plan.rerun import looks_back
-from assay.plugins.manager import blame
+from assay.plugins.manager import plugin_errors
 from assay.process.interrupts import catching_signals
 from assay.report.files import discard_reports, prepare_reports, report_listeners
-from assay.workspace.database import explained, open_for_reading, open_for_writing
+from assay.workspace.database import open_for_reading, open_for_writing, workspace_errors
 from assay.workspace.gaps import mark_gap
 from assay.workspace.pruning import KEEP_RUNS
 from assay.workspace.recorder import Recorder, not_recorded
@@ -68,7 +68,7 @@ def run_project(
     view = ViewSettings.checked(**options.get("view", {}))
     archive = _prepare(project, options)
     with contextlib.ExitStack() as stack:
-        stack.enter_context(project.warden).start()
+        stack.enter_context(project.fork_server).start()
         plan = _load(project, request) if options.get("cached") else project.planner(request).plan()
         plan = _under_policy(plan, options.get("parsing_policy"))
         plan = narrow(project, plan) if narrow else plan
@@ -83,15 +83,15 @@ def run_project(
         as_used = {**options, "options": request.options, "arguments": request.arguments, "extra": request.extra}
         session.report.rerun_options = rerun_options(as_used, request.secrets)
         if archive or options.get("teardown"):
-            from assay.api.aftermath import Aftermath
+            from assay.api.aftermath import ArtifactCleanup
 
-            session.subscribe(Aftermath(plan, archive, options.get("teardown", False), session.error))
+            session.subscribe(ArtifactCleanup(plan, archive, options.get("teardown", False), session.error))
         if request.update and not request.rebaseline:
             session.subscribe(after_update(session.warn))
         if store and not trouble and not request.rebaseline:
             keep_runs = KEEP_RUNS if project.config.keep_runs is None else project.config.keep_runs
             session.subscribe(Recorder(store, keep_runs, request.generation, view, session.warn))
-        with blame("a plugin failed in assay_sessionstart"):
+        with plugin_errors("a plugin failed in assay_sessionstart"):
             project.plugins.hook.assay_sessionstart(session=session)
         for listener in (*report_listeners(reports, session.error), *listeners):
             session.subscribe(listener)
@@ -109,7 +109,7 @@ def run_project(
                 session.error(error.problem)
 
         def earlier_result(key: Key) -> Result:
-            with explained(project.workspace):
+            with workspace_errors(project.workspace):
                 result = fallback.get(key) or (store and store.latest_results([key]).get(key))
             if not result:
                 raise AssayError("a dependency's result has just left the workspace", help="run again")
@@ -122,7 +122,7 @@ def run_project(
             return session.run(on_cluster, LockPool(), earlier_result, signals)
         pool = project.pool(request, plan.specs)
         return session.run(
-            lambda final: LocalBackend(project.warden, final, run_directory), pool, earlier_result, signals
+            lambda final: LocalBackend(project.fork_server, final, run_directory), pool, earlier_result, signals
         )
 
 
@@ -137,7 +137,7 @@ def _cluster_backend(
 
     request = session.request
     assert request.cluster
-    project.warden.close()
+    project.fork_server.close()
     plugins = [*project.config.plugins, *options.get("plugins", ())]
     with contextlib.ExitStack() as stack, open_cluster(request.cluster, run_directory, session.note) as cluster:
         if request.cluster.address:
@@ -205,7 +205,7 @@ def _open_workspace(
     store = None
     recall = Store.latest if looks_back(request) else Store.durations
     try:
-        with explained(project.workspace):
+        with workspace_errors(project.workspace):
             store = Store(project.workspace, open_for_writing(project.workspace))
             return store, recall(store), None
     except AssayError as error:
@@ -213,7 +213,7 @@ def _open_workspace(
             store.close()
         trouble = not_recorded(error)
     # One that cannot be written to still knows the past, which --only needs.
-    with contextlib.suppress(AssayError), explained(project.workspace):
+    with contextlib.suppress(AssayError), workspace_errors(project.workspace):
         if connection := open_for_reading(project.workspace):
             store = Store(project.workspace, connection)
             latest = recall(store)

@@ -11,7 +11,7 @@ from assay.api.options import Path, ProjectOptions, SelectOptions
 from assay.api.project import Project
 from assay.files.paths import within
 from assay.model.problems import AssayError, suggestion
-from assay.model.request import Pick, Picked, Request
+from assay.model.request import Request, SelectedCase, Selection
 from assay.model.specs import Plan
 from assay.workspace import selections
 from assay.workspace.collected import Collected, read_collected, write_collected
@@ -23,7 +23,7 @@ def collect_ahead(*paths: Path, **options: Unpack[SelectOptions]) -> tuple[Plan,
     project = Project(options)
     earlier = list(filter(os.path.exists, read_collected(project.workspace).outside))
     request = project.request(paths or [".", *earlier], options)
-    with project.warden:
+    with project.fork_server:
         plan = project.planner(request).plan()
     given = [os.path.abspath(path.removeprefix("git@")) for path in request.paths]
     outside = [path for path in given if os.path.exists(path) and not within(os.path.realpath(path), project.root)]
@@ -43,9 +43,9 @@ def select(name: str, *paths: Path, **options: Unpack[SelectOptions]) -> Plan:
         known = known_cases(project, store, paths, options)
     generations = {known.generations[spec.suite] for spec in known.specs if spec.suite in known.generations}
     remembered = {} if known.request.picks else generated_as(generations, options)
-    elsewhere = [more for more in known.request.elsewhere if isinstance(more, Pick)]
+    elsewhere = [more for more in known.request.elsewhere if isinstance(more, Selection)]
     request = project.request(paths, {**options, **remembered, "elsewhere": elsewhere})
-    with project.warden:
+    with project.fork_server:
         plan = project.planner(request).plan()
     if not plan.errors:
         store_selection(project, name, plan, request)
@@ -63,12 +63,12 @@ def store_selection(project: Project, name: str, plan: Plan, request: Request) -
     if plan.errors:
         raise AssayError(f"the selection {name!r} is not stored: it would lack the cases that could not be loaded")
     bases = {suite.path: suite.base for suite in plan.suites}
-    cases = {spec.id: Picked(spec.name, spec.suite, bases.get(spec.suite, "")) for spec in plan.specs}
+    cases = {spec.id: SelectedCase(spec.name, spec.suite, bases.get(spec.suite, "")) for spec in plan.specs}
     if not cases:
         raise AssayError(f"the selection {name!r} is not stored: no case matches", help="`assay list` shows the cases")
     with project.writing() as store:
         store.cache(plan, request.generation)
-        selections.write_selection(store, name, selections.Selection(cases, request.generation))
+        selections.write_selection(store, name, selections.StoredSelection(cases, request.generation))
 
 
 def delete_selection(name: str, **options: Unpack[ProjectOptions]) -> None:

@@ -7,7 +7,7 @@ import click
 
 from assay.api.doctor import diagnose
 from assay.cli.options import project_options
-from assay.files.terminal import Paint, one_line, print_problems
+from assay.files.terminal import Styler, one_line, print_problems
 from assay.model.status import ExitStatus
 
 
@@ -15,7 +15,7 @@ from assay.model.status import ExitStatus
 @project_options
 def doctor_command(**options: Any) -> int:
     """Say what can run here, and how to get what is missing."""
-    diagnosis, paint = diagnose(options), Paint(sys.stdout)
+    diagnosis, paint = diagnose(options), Styler(sys.stdout)
 
     def shown(text: str) -> str:
         return one_line(diagnosis.secrets.hide(text))

@@ -10,7 +10,7 @@ from assay.api.history import gc, log, status
 from assay.api.logs import read_log
 from assay.cli.options import WithOptionalValues, converted, filter_options, hidden, project_options
 from assay.files.durations import show_duration
-from assay.files.terminal import STATUS_COLOURS, Paint, harmless, one_line, plural, print_lines, print_problems
+from assay.files.terminal import STATUS_COLOURS, Styler, one_line, plural, print_lines, print_problems, sanitize
 from assay.model.problems import suggestion
 from assay.model.report import Matrix, iso_time
 from assay.model.results import Result
@@ -70,7 +70,7 @@ def status_command(
         cases = [*map(result_entry, results), *({**spec_entry(*job), "status": "not_run"} for job in not_run)]
         sys.stdout.writelines(document(cases=cases, suites=map(suite_state_entry, standing.suites)))
         return code
-    paint = Paint(sys.stdout)
+    paint = Styler(sys.stdout)
 
     def shown_id(identity: str) -> str:
         # Users of the formats whose ids are a whole SHA-256 know their cases by them.
@@ -106,15 +106,15 @@ def status_command(
 @project_options
 def log_command(name: str, file: str | None, named: str | None, tail: int | None, **options: Any) -> None:
     """Show a case's latest result in full, with its output."""
-    paint = Paint(sys.stdout)
+    paint = Styler(sys.stdout)
     root = find_root([name])
     for index, result in enumerate(log(name, **options)):
         if file or named or tail is not None:
-            print_lines(map(harmless, read_log(result, root, named or file, tail)))
+            print_lines(map(sanitize, read_log(result, root, named or file, tail)))
             continue
         print("\n" * bool(index) + result_line(result, paint).lstrip())
         print_lines([paint(_figures(result), "dim"), *explain_result(result, paint, whole=True)])
-        print_lines(f"{paint('warning:', 'yellow')} {harmless(warning)}" for warning in result.warnings)
+        print_lines(f"{paint('warning:', 'yellow')} {sanitize(warning)}" for warning in result.warnings)
         if whole := log_file(result, root):
             print(f"{paint('whole log:', 'dim')} {one_line(whole)}")
 

@@ -141,9 +141,9 @@ def start() -> NoReturn:
         error.show()
         code = ExitStatus.BAD_INPUT
     except AssayError as error:
-        from assay.files.terminal import Paint
+        from assay.files.terminal import Styler
 
-        print(Paint(sys.stderr).problem(_without_secrets(error.problem), is_error=True), file=sys.stderr)
+        print(Styler(sys.stderr).problem(_without_secrets(error.problem), is_error=True), file=sys.stderr)
         code = ExitStatus.BAD_INPUT
     except OSError as error:
         print(f"error: {error.filename or 'cannot write the output'}: {error.strerror}", file=sys.stderr)

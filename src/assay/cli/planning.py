@@ -8,7 +8,7 @@ import click
 from assay.api.planning import collect, lint
 from assay.api.project import Project
 from assay.cli.options import project_options, select_options
-from assay.files.terminal import Paint, plural, print_lines, print_problems
+from assay.files.terminal import Styler, plural, print_lines, print_problems
 from assay.model.specs import Plan
 from assay.model.status import ExitStatus
 from assay.report import findings
@@ -31,7 +31,7 @@ def list_command(paths: tuple[str, ...], as_json: bool, **options: Any) -> int:
     if as_json:
         sys.stdout.writelines(render_plan(plan, Project(options, paths).request(paths, options).target_names))
     else:
-        print_lines(list_plan(plan, Paint(sys.stdout)))
+        print_lines(list_plan(plan, Styler(sys.stdout)))
     return conclude(plan)
 
 
@@ -53,7 +53,7 @@ def lint_command(paths: tuple[str, ...], **options: Any) -> int:
 def explain_command(paths: tuple[str, ...], **options: Any) -> int:
     """Say what a suite or case is, and how it would run."""
     plan = collect(*paths, **options)
-    print_lines(explain_plan(plan, Paint(sys.stdout)))
+    print_lines(explain_plan(plan, Styler(sys.stdout)))
     return conclude(plan)
 
 

@@ -12,7 +12,7 @@ from assay.api.reporting import LATEST, is_file, latest_results, load_report, re
 from assay.cli.options import COLOURS, color_option, hidden, project_options
 from assay.cli.report_option import report_option
 from assay.files.durations import show_duration
-from assay.files.terminal import Paint, in_github_actions, one_line, plural, print_lines, print_problems
+from assay.files.terminal import Styler, in_github_actions, one_line, plural, print_lines, print_problems
 from assay.model.problems import AssayError, Problem
 from assay.model.report import Report
 from assay.model.status import ExitStatus
@@ -70,7 +70,7 @@ def report_command(
         raise AssayError("--list and --compare only print, and go with no other request", help="use one command each")
     if listing:
         with project.reading() as store:
-            print_lines(_run_lines(stored_runs(store) if store else [], Paint(sys.stdout, style.colour)))
+            print_lines(_run_lines(stored_runs(store) if store else [], Styler(sys.stdout, style.colour)))
         return ExitStatus.GOOD
     if comparing:
         return _compare(project, words, style)
@@ -125,7 +125,7 @@ def _show(report: Report, style: Style, wanted: Sequence[tuple[str, str]], *, an
     else:
         # The run itself has shown its cases.
         print_problems(report.errors, [*report.warnings, *warnings_of(report.results)])
-        paint = Paint(stream, style.colour)
+        paint = Styler(stream, style.colour)
         print(*file_lines(report, paint), verdict(report, paint), sep="\n", file=stream, flush=True)
 
 
@@ -149,11 +149,11 @@ def _compare(project: Project, words: Sequence[str], style: Style) -> int:
     comparison = compare(before, after)
     print_problems([*after.errors, *comparison.errors], [*before.errors, *after.warnings, *warnings_of(after.results)])
     limit = None if style.verbosity > 0 else MOST_LISTED
-    print_lines(comparison_lines(comparison, Paint(sys.stdout, style.colour), limit))
+    print_lines(comparison_lines(comparison, Styler(sys.stdout, style.colour), limit))
     return comparison.exit_code
 
 
-def _run_lines(runs: Sequence[StoredRun], paint: Paint) -> Iterator[str]:
+def _run_lines(runs: Sequence[StoredRun], paint: Styler) -> Iterator[str]:
     yield paint(f"back  {'run':<22}  {'status':<13}  cases", "dim") if runs else "no runs are stored"
     for back, run in enumerate(runs):
         summary = run.summary

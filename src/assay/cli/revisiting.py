@@ -15,7 +15,7 @@ from assay.cli.options import (
     target_option,
     timeout_option,
 )
-from assay.files.terminal import Paint, one_line, plural, print_lines, print_problems
+from assay.files.terminal import Styler, one_line, plural, print_lines, print_problems
 from assay.model.status import ExitStatus, Status
 from assay.report.appendices import captures
 from assay.report.failures import explain_result
@@ -47,7 +47,7 @@ def exec_command(name: str, **options: Any) -> int:
     """Run one case and show its output, reusing its dependencies' good results."""
     moved = click.get_current_context().meta[MOVED]
     report = execute(name, Terminal(sys.stdout, sys.stderr, Style(), moved=moved), **options)
-    print_lines(captures((result for result in report.results if not result.bad), "oe", Paint(sys.stdout)))
+    print_lines(captures((result for result in report.results if not result.bad), "oe", Styler(sys.stdout)))
     return report.exit_code
 
 
@@ -57,7 +57,7 @@ def exec_command(name: str, **options: Any) -> int:
 @project_options
 def rebaseline_command(paths: tuple[str, ...], **options: Any) -> int:
     """Update baselines from what each case's last run left."""
-    paint = Paint(sys.stdout)
+    paint = Styler(sys.stdout)
     codes = []
     for report in rebaseline(*paths, **options):
         skipped = sum(result.status is Status.SKIP for result in report.results)

@@ -27,7 +27,7 @@ from assay.cli.options import (
 )
 from assay.cli.report_option import report_option
 from assay.cli.values import view_settings
-from assay.files.terminal import Paint, in_github_actions, print_problems
+from assay.files.terminal import Styler, in_github_actions, print_problems
 from assay.model.events import CaseFinished, Event, Listener, RunFinished
 from assay.model.problems import AssayError
 from assay.model.report import Report
@@ -37,7 +37,7 @@ from assay.report.files import takes_stdout
 from assay.report.terminal import Style, Terminal
 
 if TYPE_CHECKING:
-    from assay.watch.iterations import Round
+    from assay.watch.iterations import WatchIteration
 
 
 class _Run(WithOptionalValues):
@@ -119,9 +119,9 @@ def run_command(
 
         return keep_watch([*paths, *listed], given, moved)
     if watch_round is not None:
-        from assay.watch.iterations import Round
+        from assay.watch.iterations import WatchIteration
 
-        with Round.received(watch_round) as this:
+        with WatchIteration.received(watch_round) as this:
             return _run(list(this.paths), this.moved, this, **this.given).exit_code
     try:
         report = _run([*paths, *listed], moved, None, **given)
@@ -145,7 +145,7 @@ def run_command(
 def _run(
     paths: list[str],
     moved: bool,
-    watch_round: "Round | None",
+    watch_round: "WatchIteration | None",
     output: str | None,
     color: str | None,
     verbose: int,
@@ -183,11 +183,11 @@ def _run(
     if streams or durations:
         from assay.report.appendices import captures, slowest
 
-        paint = Paint(stream, style.colour)
+        paint = Styler(stream, style.colour)
         lines = [*captures((result for result in report.results if result.bad), streams or "", paint)]
         with contextlib.suppress(OSError):
             stream.writelines(f"{line}\n" for line in [*lines, *slowest(report.results, durations or 0, paint)])
-    for line in watch_round.standing(report, Paint(stream, style.colour)) if watch_round else ():
+    for line in watch_round.standing(report, Styler(stream, style.colour)) if watch_round else ():
         print(line, file=stream, flush=True)
     return report
 

@@ -18,8 +18,8 @@ from assay.cli.options import (
     together,
 )
 from assay.cli.planning import conclude
-from assay.files.terminal import Paint, one_line, plural, print_lines
-from assay.model.request import Generation
+from assay.files.terminal import Styler, one_line, plural, print_lines
+from assay.model.request import CollectOptions
 from assay.model.status import ExitStatus
 from assay.report import findings
 from assay.report.plans import explain_plan
@@ -37,7 +37,7 @@ def collect_command(paths: tuple[str, ...], roots: tuple[str, ...], listed: list
     print(f"collected {plural(len(plan.specs), 'case')} from {plural(len(plan.suites), 'suite')}")
     if plan.suites:
         print_lines(f"a plain `assay run` also searches {one_line(path)}" for path in collected.outside)
-        if collected.generation != Generation():
+        if collected.generation != CollectOptions():
             print(f"a plain `assay run` uses {one_line(str(collected.generation))}, until the next collect")
     return conclude(plan) or (ExitStatus.GOOD if plan.specs else ExitStatus.NOTHING_RAN)
 
@@ -98,5 +98,5 @@ def find_command(
 def describe_command(name: str, **options: Any) -> int:
     """Say what a file or case is, with its ids and dependencies."""
     plan = collect(name, **options)
-    print_lines([*explain_plan(plan, Paint(sys.stdout)), "", *findings.with_ids(plan, graph=True)])
+    print_lines([*explain_plan(plan, Styler(sys.stdout)), "", *findings.with_ids(plan, graph=True)])
     return conclude(plan)

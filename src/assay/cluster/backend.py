@@ -17,7 +17,7 @@ from assay.cluster.mail import Mailroom
 from assay.cluster.stations import Opener, Station
 from assay.cluster.tickets import Tickets
 from assay.cluster.trips import MAX_LOSSES, Trip
-from assay.execute.backend import Handle, Pace
+from assay.execute.backend import BatchPolicy, Handle
 from assay.execute.messages import Batch, Began, Configure, Done, Halt, Host, Lost, Returned, Task, TearDown
 from assay.execute.resources import Demand
 from assay.model.events import Running
@@ -36,7 +36,7 @@ _NOBODY = Handle()
 
 
 class ClusterBackend:
-    pace = Pace(first=64, most=512, quick_s=0.6, hold_s=1.0, short_ms=250, least_share=1 / 8)
+    batch_policy = BatchPolicy(first=64, most=512, quick_s=0.6, hold_s=1.0, short_ms=250, least_share=1 / 8)
 
     def __init__(self, cluster: Opened, shipper: Shipper, configure: Configure, plugins: Sequence[str]) -> None:
         assert configure.request.cluster

@@ -31,7 +31,7 @@ from assay.model.results import Result
 from assay.model.status import Status
 from assay.plugins.manager import as_error, load_plugins
 from assay.process.channel import Channel
-from assay.process.fork_server import Warden
+from assay.process.fork_server import ForkServer
 from assay.process.interrupts import STOPPED_EXIT_CODES
 
 _TICK_S = 0.1
@@ -64,10 +64,10 @@ class _Guard:
         os.chdir(cwd)
         os.environ["PWD"] = cwd
         self._request = configure.request
-        warden = Warden(load_plugins(names, self._request.root))
-        self._backend = LocalBackend(warden, self._request, configure.run_directory)
+        fork_server = ForkServer(load_plugins(names, self._request.root))
+        self._backend = LocalBackend(fork_server, self._request, configure.run_directory)
         stack.callback(self._backend.close)
-        warden.start()
+        fork_server.start()
         self._backend.wake_for(channel)
         self._channel = channel
         self._pool = ResourcePool([setup.node])

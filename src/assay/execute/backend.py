@@ -12,7 +12,7 @@ from assay.model.events import Running
 FIXTURE_SILENCE_S = 300.0
 
 
-class Pace(NamedTuple):
+class BatchPolicy(NamedTuple):
     """How short cases are batched. The dearer it is to send a batch, the larger they are."""
 
     first: int
@@ -44,7 +44,7 @@ H = TypeVar("H", bound=Handle)
 
 
 class Backend(Protocol[H]):
-    pace: Pace
+    batch_policy: BatchPolicy
 
     @property
     def slots(self) -> int:

@@ -65,7 +65,7 @@ class Dispatcher:
         self._hosting = 0
         self._shared: dict[SharedFixture, Done] = {}
         self._leaving: set[Handle] = set()
-        self._batch_size = backend.pace.first
+        self._batch_size = backend.batch_policy.first
         self._signals_seen = 0
 
     def run(self, units: Sequence[Unit], signals: Sequence[int]) -> None:
@@ -157,7 +157,7 @@ class Dispatcher:
     def _dispatch(self) -> None:
         request, backend = self._request, self._backend
         while not self._must_stop() and self._scheduler and len(self._busy) < backend.capacity:
-            least = int((self._batch_size - backend.pace.first) * backend.pace.least_share)
+            least = int((self._batch_size - backend.batch_policy.first) * backend.batch_policy.least_share)
             taken = self._scheduler.take(self._batch_size, backend.slots, least)
             worker = taken and (self._idle.pop() if self._idle else self._start_worker())
             if not (taken and worker):
@@ -175,7 +175,7 @@ class Dispatcher:
                 request.fail_fast and first.attempt > max(request.retries, request.timeout_retries),
                 {spec.id: folder for spec in specs if (folder := self._in_place.get((spec.id, first.target)))},
                 {spec.id for spec in specs if request.update and (spec.id, first.target) in self._brought_along},
-                backend.pace.hold_s,
+                backend.batch_policy.hold_s,
                 alone=first.alone,
             )
             self._busy.add(worker)
@@ -194,7 +194,7 @@ class Dispatcher:
                 self._on_result(worker, message)
             elif isinstance(message, Returned):
                 self._take_back(worker.errand, message.size)
-                held = self._backend.pace.hold_s > 0
+                held = self._backend.batch_policy.hold_s > 0
                 self._batch_size = max(len(worker.errand.units) // 2, 1) if held else 1
             elif isinstance(message, Began):
                 if isinstance(worker.errand, _Flight):
@@ -254,8 +254,8 @@ class Dispatcher:
         else:
             self._idle.append(worker)
         if isinstance(errand, _Flight):
-            if time.monotonic() - errand.sent < self._backend.pace.quick_s:
-                self._batch_size = min(self._batch_size * 2, self._backend.pace.most)
+            if time.monotonic() - errand.sent < self._backend.batch_policy.quick_s:
+                self._batch_size = min(self._batch_size * 2, self._backend.batch_policy.most)
             self._land(errand)
         else:
             errand()

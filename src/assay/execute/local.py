@@ -10,14 +10,14 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from assay.execute.backend import FIXTURE_SILENCE_S, Handle, Pace
+from assay.execute.backend import FIXTURE_SILENCE_S, BatchPolicy, Handle
 from assay.execute.messages import Alive, AtFixture, Batch, Configure, FixtureDone, Go, Lost, Rest, Stop, Task
 from assay.execute.resources import Demand
 from assay.execute.worker import serve
 from assay.model.events import Running
 from assay.model.request import Request
 from assay.process.channel import Channel
-from assay.process.fork_server import Warden
+from assay.process.fork_server import ForkServer
 from assay.process.interrupts import OVERRUN_ALLOWANCE_S, OVERRUN_SIGNAL
 
 CANCELLED_SILENCE_S = 10.0
@@ -46,11 +46,11 @@ class Worker(Handle):
 
 
 class LocalBackend:
-    pace = Pace(first=1, most=256, quick_s=0.08)
+    batch_policy = BatchPolicy(first=1, most=256, quick_s=0.08)
 
-    def __init__(self, warden: Warden, request: Request, run_directory: str) -> None:
+    def __init__(self, fork_server: ForkServer, request: Request, run_directory: str) -> None:
         self.slots = self.capacity = request.jobs
-        self._warden = warden
+        self._fork_server = fork_server
         self._request = request
         self._run_directory = run_directory
         self._workers: dict[int, Worker] = {}
@@ -60,7 +60,7 @@ class LocalBackend:
         self._fixture_patience_s = FIXTURE_SILENCE_S
 
     def start_worker(self) -> Worker:
-        worker = Worker(*self._warden.spawn(serve))
+        worker = Worker(*self._fork_server.spawn(serve))
         self._workers[worker.channel.fileno()] = worker
         self._poll.register(worker.channel, select.POLLIN)
         self._started += 1
@@ -159,4 +159,4 @@ class LocalBackend:
         for worker in self._workers.values():
             worker.channel.close()
         self._workers.clear()
-        self._warden.close()
+        self._fork_server.close()

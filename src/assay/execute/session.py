@@ -116,7 +116,9 @@ class Session:
         )
         try:
             for turn in _turns(self._refuse_oversized(ledger)):
-                units = build_units(turn, self._known_duration, self.request.served_targets, backend.pace.short_ms)
+                units = build_units(
+                    turn, self._known_duration, self.request.served_targets, backend.batch_policy.short_ms
+                )
                 dispatcher.run(units, signals)
         finally:
             backend.close()

@@ -53,7 +53,7 @@ def without_controls(text: str) -> str:
     return re.sub(_UNSAFE, lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
-def harmless(text: str, *, prefixed: bool = False) -> str:
+def sanitize(text: str, *, prefixed: bool = False) -> str:
     """Nor is it a command to a CI server, which looks for `##[` anywhere and for `::` at the start of a line.
 
     `prefixed` promises that something of ours will begin each line.
@@ -65,7 +65,7 @@ def harmless(text: str, *, prefixed: bool = False) -> str:
 def one_line(text: str) -> str:
     if not text.isprintable():
         text = text.replace("\x1b", "\\x1b").replace("\n", "\\n").replace("\t", "\\t")
-    return harmless(text)
+    return sanitize(text)
 
 
 def columns_of(text: str) -> int:
@@ -76,7 +76,7 @@ def columns_of(text: str) -> int:
     return sum(0 if category(c) in ("Mn", "Me", "Cf") else 1 + (east_asian_width(c) in "WF") for c in text)
 
 
-def fit(text: str, width: int, paint: "Paint") -> str:
+def fit(text: str, width: int, paint: "Styler") -> str:
     """Cut in the middle: names tend to differ at their ends."""
     if columns_of(text) <= width:
         return text
@@ -108,7 +108,7 @@ def is_terminal(stream: TextIO) -> bool:
     return bool(stream) and stream.isatty() and os.environ.get("TERM") != "dumb"
 
 
-class Paint:
+class Styler:
     def __init__(self, stream: TextIO, colour: bool | None = None) -> None:
         """With `colour` None, NO_COLOR decides, then FORCE_COLOR, then whether the stream is a terminal."""
         if colour is None:
@@ -147,10 +147,10 @@ class Paint:
 
     def problem(self, problem: Problem, *, is_error: bool) -> str:
         label = self("error:", "red", "bold") if is_error else self("warning:", "yellow", "bold")
-        return f"{label} {harmless(str(problem))}"
+        return f"{label} {sanitize(str(problem))}"
 
 
-PLAIN = Paint(io.StringIO(), colour=False)
+PLAIN = Styler(io.StringIO(), colour=False)
 
 
 def print_lines(lines: Iterable[str]) -> None:
@@ -162,7 +162,7 @@ def print_lines(lines: Iterable[str]) -> None:
 
 def print_problems(errors: Iterable[Problem], warnings: Iterable[Problem]) -> None:
     sys.stdout.flush()
-    paint = Paint(sys.stderr)
+    paint = Styler(sys.stderr)
     for is_error, problems in ((False, warnings), (True, errors)):
         for problem in problems:
             print(paint.problem(problem, is_error=is_error), file=sys.stderr)

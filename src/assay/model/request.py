@@ -12,7 +12,7 @@ from assay.model.secrets import Secrets
 from assay.model.specs import TestSpec
 
 
-class Picked(NamedTuple):
+class SelectedCase(NamedTuple):
     """Enough to find a case again, and to name it if it has gone."""
 
     name: str
@@ -21,13 +21,13 @@ class Picked(NamedTuple):
     """As its suite has it."""
 
 
-class Pick(NamedTuple):
+class Selection(NamedTuple):
     argument: str
-    cases: Mapping[str, Picked]
+    cases: Mapping[str, SelectedCase]
     """By id."""
 
 
-class Generation(NamedTuple):
+class CollectOptions(NamedTuple):
     """The options that decide which cases a file gives."""
 
     options: tuple[str, ...] = ()
@@ -100,8 +100,8 @@ class Request:
     root: str
     jobs: int
     paths: Sequence[str] = ()
-    picks: Sequence[Pick] = ()
-    elsewhere: Sequence[str | Pick] = ()
+    picks: Sequence[Selection] = ()
+    elsewhere: Sequence[str | Selection] = ()
     """Paths and cases outside the project that are meant as well."""
     keywords: Sequence[str] = ()
     tags: Sequence[str] = ()
@@ -153,8 +153,8 @@ class Request:
         return limit * self.timeouts.get("multiplier", 1)
 
     @property
-    def generation(self) -> Generation:
-        return Generation(tuple(sorted(set(self.options))), self.extra.get("ctest_config"))
+    def generation(self) -> CollectOptions:
+        return CollectOptions(tuple(sorted(set(self.options))), self.extra.get("ctest_config"))
 
     @property
     def resource_types(self) -> set[str]:

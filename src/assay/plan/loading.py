@@ -23,7 +23,7 @@ from assay.process.launch import last_line
 from assay.process.limits import COLLECT_TIMEOUT_VARIABLE, collect_timeout, usable_cpus
 
 if TYPE_CHECKING:
-    from assay.process.fork_server import Warden
+    from assay.process.fork_server import ForkServer
     from assay.process.processes import Processes
 
 _MOST_IN_A_FORK = 50
@@ -36,10 +36,10 @@ class Loaded(NamedTuple):
     error: Problem | None
 
 
-def load_sources(sources: Sequence[Source], request: Request, warden: Warden) -> list[Loaded]:
-    warden.preload({module for source in sources for module in source.worker_modules})
+def load_sources(sources: Sequence[Source], request: Request, fork_server: ForkServer) -> list[Loaded]:
+    fork_server.preload({module for source in sources for module in source.worker_modules})
     code = [source for source in sources if source.runs_code]
-    isolated = iter(_load_isolated(code, request, warden) if code else ())
+    isolated = iter(_load_isolated(code, request, fork_server) if code else ())
     loaded = [next(isolated) if source.runs_code else _load(source, request, None) for source in sources]
     for one in loaded:
         secret_names.learn_from(one.drafts, request.secrets)
@@ -61,7 +61,7 @@ def stamp_of(source: Source) -> str:
     return "" if stamp is None else blake2b(ascii(stamp).encode(), digest_size=12).hexdigest()
 
 
-def _load_isolated(sources: Sequence[Source], request: Request, warden: Warden) -> list[Loaded]:
+def _load_isolated(sources: Sequence[Source], request: Request, fork_server: ForkServer) -> list[Loaded]:
     from assay.process.isolated import Outcome, call_isolated
 
     jobs = min(request.jobs, usable_cpus())
@@ -69,7 +69,7 @@ def _load_isolated(sources: Sequence[Source], request: Request, warden: Warden) 
 
     def call(batches: Sequence[Sequence[Source]]) -> list[Outcome]:
         calls = [functools.partial(_load_each, batch, request) for batch in batches]
-        outcomes = call_isolated(warden, calls, jobs, collect_timeout())
+        outcomes = call_isolated(fork_server, calls, jobs, collect_timeout())
         for batch, outcome in zip(batches, outcomes, strict=True):
             loaded.update(() if outcome.failure else zip(batch, outcome.value, strict=True))
         return outcomes

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from assay.files.paths import CASE_SEPARATOR, absolute, address, name_in_suite, within
 from assay.model.problems import AssayError, Problem
-from assay.model.request import Pick, Request
+from assay.model.request import Request, Selection
 from assay.model.specs import Suite, TestSpec
 
 
@@ -114,7 +114,7 @@ def _exact_places(argument: str, folders: Sequence[str], root: str) -> Iterator[
             yield _place(argument, path, root)._replace(case=case)
 
 
-def _picked(pick: Pick, root: str) -> Iterator[Place]:
+def _picked(pick: Selection, root: str) -> Iterator[Place]:
     for base in dict.fromkeys(case.base for case in pick.cases.values()):
         files = {absolute(case.suite, root) for case in pick.cases.values() if case.base == base}
         if folders := [
@@ -125,7 +125,7 @@ def _picked(pick: Pick, root: str) -> Iterator[Place]:
             yield Place(pick.argument, min(files), base or root, None, files, pick.cases)
 
 
-def vanished(picks: Sequence[Pick], specs: Iterable[TestSpec]) -> list[Problem]:
+def vanished(picks: Sequence[Selection], specs: Iterable[TestSpec]) -> list[Problem]:
     ids = {spec.id for spec in specs} if picks else set()
     remedy = "restore it, or select again"
     return [

@@ -19,12 +19,12 @@ from assay.plan.matching import match_places
 from assay.plan.places import Place, find_places, vanished
 from assay.plan.resolve import Graph, spread_masks
 from assay.plan.sources import Source
-from assay.plugins.manager import as_error, blame
+from assay.plugins.manager import as_error, plugin_errors
 
 if TYPE_CHECKING:
     import pluggy
 
-    from assay.process.fork_server import Warden
+    from assay.process.fork_server import ForkServer
 
 
 @dataclasses.dataclass(eq=False, repr=False)
@@ -43,7 +43,7 @@ class Planner:
         self,
         request: Request,
         plugins: pluggy.PluginManager,
-        warden: Warden,
+        fork_server: ForkServer,
         refusal: Filter,
         join_project: Callable[[str], None],
     ) -> None:
@@ -54,7 +54,7 @@ class Planner:
         self._request = dataclasses.replace(request, recursive=request.recursive or bool(tags or request.picks))
         self._filters = filters_of(request, tags)
         self._plugins = plugins
-        self._warden = warden
+        self._fork_server = fork_server
         self._refusal = refusal
         self.sources: dict[str, Source] = {}
         self._is_known: Callable[[Source], bool] = lambda source: False
@@ -98,7 +98,7 @@ class Planner:
             # What the cases that were asked for depend on may lie anywhere in the tree.
             loaded += self._collect([Place("", base, base) for base in {place.base for place in places}], Found())
             graph = self._resolve(loaded)
-        with blame("a plugin failed in assay_resolve_modifyitems"):
+        with plugin_errors("a plugin failed in assay_resolve_modifyitems"):
             self._plugins.hook.assay_resolve_modifyitems(specs=graph.specs)
         spread_masks(graph.specs)
         for suite, _, warnings, error in loaded:
@@ -118,18 +118,18 @@ class Planner:
     def _resolve(self, loaded: Sequence[Loaded]) -> Graph:
         graph = Graph(loaded)
         if not self._request.rebaseline:
-            with blame("a plugin failed in assay_resolvestart"):
+            with plugin_errors("a plugin failed in assay_resolvestart"):
                 self._plugins.hook.assay_resolvestart(specs=graph.specs)
             graph.link()
         return graph
 
     def _collect(self, places: Sequence[Place], found: Found) -> list[Loaded]:
         collector = Collector(self._request)
-        with blame("a plugin failed in assay_collectstart"):
+        with plugin_errors("a plugin failed in assay_collectstart"):
             self._plugins.hook.assay_collectstart(collector=collector)
         collector.walk(places)
         self._join_other_projects(collector, places)
-        with blame("a plugin failed in assay_collect_modifyitems"):
+        with plugin_errors("a plugin failed in assay_collect_modifyitems"):
             self._plugins.hook.assay_collect_modifyitems(collector=collector)
         found.problems += [(None, problem, True) for problem in collector.errors]
         found.problems += [(None, problem, False) for problem in collector.warnings]
@@ -137,7 +137,7 @@ class Planner:
             source for source in collector.sources if source.path not in self.sources and not self._is_known(source)
         ]
         self.sources.update((source.path, source) for source in sources)
-        return _with_distinct_names(load_sources(sources, self._request, self._warden), self._request.root)
+        return _with_distinct_names(load_sources(sources, self._request, self._fork_server), self._request.root)
 
     def _join_other_projects(self, collector: Collector, places: Sequence[Place]) -> None:
         """Before any of their files is loaded. The tests of one that cannot be joined are left alone."""

@@ -44,7 +44,7 @@ def load_plugins(names: Sequence[str], root: str) -> pluggy.PluginManager:
         # A plugin may leave files open. With an exit handler, the command takes the long way out, which closes them.
         atexit.register(int)
         importer = functools.partial(_import, name, root)
-        with blame(f"plugin {name!r} could not be loaded"):
+        with plugin_errors(f"plugin {name!r} could not be loaded"):
             plugin = manager.hook.assay_load_plugin(manager=manager, name=name, importer=importer) or importer()
         _register(manager, plugin, name)
     return manager
@@ -128,7 +128,7 @@ def as_error(error: BaseException, context: str, file: str | None = None) -> Ass
 
 
 @contextlib.contextmanager
-def blame(context: str) -> Iterator[None]:
+def plugin_errors(context: str) -> Iterator[None]:
     """Turn whatever a plugin raises into a located error."""
     try:
         yield

@@ -36,7 +36,7 @@ _TIDY_EXIT = 113
 _TWO_DESCRIPTORS = struct.Struct("2i")
 
 
-class Warden:
+class ForkServer:
     """The coordinator's handle on the warden process."""
 
     def __init__(self, inherited: object) -> None:
@@ -45,7 +45,7 @@ class Warden:
         self._owes_receipt = False
         self._held = contextlib.ExitStack()
 
-    def __enter__(self) -> "Warden":
+    def __enter__(self) -> "ForkServer":
         return self
 
     def __exit__(self, *exception: object) -> None:

@@ -6,7 +6,7 @@ from typing import TypeVar, cast
 
 from assay.model.problems import AssayError
 from assay.process.channel import Channel
-from assay.process.fork_server import Warden
+from assay.process.fork_server import ForkServer
 from assay.process.interrupts import Cancelled, Interrupts
 from assay.process.supervisor import Supervisor
 
@@ -15,8 +15,8 @@ Value = TypeVar("Value")
 
 def run_guarded(job: Callable[[Supervisor], Value]) -> Value:
     """If we are interrupted or killed, the job gets `Cancelled`. It shares our stdout and stderr, but not stdin."""
-    with Warden(job) as warden:
-        channel = warden.spawn(_work)[1]
+    with ForkServer(job) as fork_server:
+        channel = fork_server.spawn(_work)[1]
         try:
             poll = select.poll()
             poll.register(channel, select.POLLIN)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from assay.process.capture import Log
 from assay.process.channel import Channel
-from assay.process.fork_server import Warden, exit_after
+from assay.process.fork_server import ForkServer, exit_after
 from assay.process.interrupts import Cancelled, Interrupts
 from assay.process.launch import describe_exit
 from assay.process.processes import Processes
@@ -29,7 +29,7 @@ class Outcome(NamedTuple):
     output: str
 
 
-def call_isolated(warden: Warden, calls: Sequence[Call], jobs: int, timeout_s: float) -> list[Outcome]:
+def call_isolated(fork_server: ForkServer, calls: Sequence[Call], jobs: int, timeout_s: float) -> list[Outcome]:
     """Make the calls, `jobs` at a time. The outcomes are in the order of the calls."""
     outcomes = [Outcome(None, "its worker process died", "")] * len(calls)
     waiting = deque(range(len(calls)))
@@ -45,7 +45,7 @@ def call_isolated(warden: Warden, calls: Sequence[Call], jobs: int, timeout_s: f
     try:
         while waiting or busy:
             while waiting and len(busy) < jobs:
-                give_work(warden.spawn(_serve)[1])
+                give_work(fork_server.spawn(_serve)[1])
             for descriptor, _ in poll.poll():
                 channel, index = busy[descriptor]
                 messages = channel.receive()

@@ -3,13 +3,13 @@
 import dataclasses
 from collections.abc import Iterable, Iterator
 
-from assay.files.terminal import Paint
+from assay.files.terminal import Styler
 from assay.model.results import Result
 from assay.report.failures import explain_result
 from assay.report.tables import result_line
 
 
-def captures(results: Iterable[Result], streams: str, paint: Paint) -> Iterator[str]:
+def captures(results: Iterable[Result], streams: str, paint: Styler) -> Iterator[str]:
     """`streams` holds o for stdout and e for stderr."""
     for result in results:
         stdout, stderr = result.stdout * ("o" in streams), result.stderr * ("e" in streams)
@@ -18,7 +18,7 @@ def captures(results: Iterable[Result], streams: str, paint: Paint) -> Iterator[
             yield from ["", result_line(result, paint).lstrip(), *explain_result(bare, paint, whole=True)]
 
 
-def slowest(results: Iterable[Result], count: int, paint: Paint) -> Iterator[str]:
+def slowest(results: Iterable[Result], count: int, paint: Styler) -> Iterator[str]:
     """All of them if `count` is negative."""
     ordered = sorted(results, key=lambda result: -result.duration_ms)[: None if count < 0 else count]
     if ordered:

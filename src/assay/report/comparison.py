@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from assay.files.durations import show_duration
-from assay.files.terminal import Paint, one_line
+from assay.files.terminal import Styler, one_line
 from assay.model.problems import Problem
 from assay.model.report import Report
 from assay.model.results import Result
@@ -94,7 +94,7 @@ def _key(result: Result) -> tuple[str, str, str | None]:
     return result.format, result.name, result.target
 
 
-def comparison_lines(comparison: Comparison, paint: Paint, limit: int | None) -> Iterator[str]:
+def comparison_lines(comparison: Comparison, paint: Styler, limit: int | None) -> Iterator[str]:
     for word, report in (("before", comparison.before), ("after", comparison.after)):
         yield f"{paint(f'{word:<6}', 'bold')}  {paint(identity(report).partition(', mode ')[0], 'dim')}"
         yield f"{'':<6}  {verdict(report, paint)}"

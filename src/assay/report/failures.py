@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from assay.files.terminal import Paint, harmless, one_line, plural
+from assay.files.terminal import Styler, one_line, plural, sanitize
 from assay.model.results import Result
 
 SHOWN_DIFFERENCES = 10
@@ -10,9 +10,9 @@ SHOWN_LINES = 20
 SHOWN_COLUMNS = 400
 
 
-def explain_result(result: Result, paint: Paint, *, whole: bool = False) -> list[str]:
+def explain_result(result: Result, paint: Styler, *, whole: bool = False) -> list[str]:
     """Lines without indentation. Unless `whole`, long parts are cut."""
-    lines = harmless(result.reason).splitlines()
+    lines = sanitize(result.reason).splitlines()
     differences = result.differences if whole else result.differences[:SHOWN_DIFFERENCES]
     for difference in differences:
         note = paint(f"  {one_line(difference.note)}", "dim") if difference.note else ""
@@ -32,10 +32,10 @@ def explain_result(result: Result, paint: Paint, *, whole: bool = False) -> list
     return lines
 
 
-def _stream(name: str, text: str, paint: Paint, whole: bool) -> Iterator[str]:
+def _stream(name: str, text: str, paint: Styler, whole: bool) -> Iterator[str]:
     if not text.strip():
         return
-    lines = harmless(text, prefixed=True).rstrip("\n").split("\n")
+    lines = sanitize(text, prefixed=True).rstrip("\n").split("\n")
     cut = not whole and len(lines) > SHOWN_LINES
     yield paint(f"{name} (last {SHOWN_LINES} lines):" if cut else f"{name}:", "dim")
     for line in lines[-SHOWN_LINES:] if cut else lines:

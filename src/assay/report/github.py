@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import TextIO
 
 from assay.files.paths import absolute, relative, within
-from assay.files.terminal import PLAIN, harmless, one_line
+from assay.files.terminal import PLAIN, one_line, sanitize
 from assay.model.problems import Problem
 from assay.model.report import Report
 from assay.report.failures import explain_result
@@ -81,7 +81,7 @@ def _annotation(level: str, title: str, message: str, path: str | None = None, l
         for name, value in properties.items()
         if value
     )
-    return f"::{level} {shown}::{_escaped(harmless(message[:_LONGEST_MESSAGE]) or one_line(title))}"
+    return f"::{level} {shown}::{_escaped(sanitize(message[:_LONGEST_MESSAGE]) or one_line(title))}"
 
 
 def _escaped(text: str) -> str:

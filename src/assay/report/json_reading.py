@@ -120,8 +120,8 @@ def read_report(path: str, root: str) -> Report:
             suites[result.suite] = Suite(result.suite, result.suite, result.format)
     report.suites = list(suites.values())
     report.targets = list(dict.fromkeys([*run.texts("targets"), *filter(None, (r.target for r in report.results))]))
-    harmless = (None, ExitStatus.GOOD, ExitStatus.NOTHING_RAN)
-    if report.exit_code in harmless and (code := run.whole("exit_code")) not in harmless:
+    sanitize = (None, ExitStatus.GOOD, ExitStatus.NOTHING_RAN)
+    if report.exit_code in sanitize and (code := run.whole("exit_code")) not in sanitize:
         report.errors.append(Problem(f"its run ended with exit status {code}, which its cases do not explain", path))
     return report
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from assay.files.durations import show_duration
 from assay.files.markdown import code, fenced, short, table
-from assay.files.terminal import PLAIN, harmless, one_line
+from assay.files.terminal import PLAIN, one_line, sanitize
 from assay.model.problems import Problem
 from assay.model.report import Matrix, Report, Score
 from assay.model.results import Result
@@ -95,7 +95,7 @@ def _failure(result: Result, commands: Commands) -> str:
 
 def _problems(title: str, problems: Sequence[Problem]) -> Iterator[str]:
     if problems:
-        yield f"### {title}\n\n{fenced(harmless(str(problem)) for problem in problems[:_MOST_ROWS])}"
+        yield f"### {title}\n\n{fenced(sanitize(str(problem)) for problem in problems[:_MOST_ROWS])}"
         yield _more(len(problems))
 
 

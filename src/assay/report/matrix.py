@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from assay.files.terminal import Paint, columns_of, fit, one_line, plural
+from assay.files.terminal import Styler, columns_of, fit, one_line, plural
 from assay.model.report import Grade, Matrix, Score
 from assay.model.specs import Suite
 
@@ -51,7 +51,7 @@ def percentage(score: Score) -> str:
     return "-" if score.percent is None else f"{score.percent}%"
 
 
-def matrix_lines(matrix: Matrix, suites: Iterable[Suite], paint: Paint, limit: int | None) -> Iterator[str]:
+def matrix_lines(matrix: Matrix, suites: Iterable[Suite], paint: Styler, limit: int | None) -> Iterator[str]:
     """Targets that do not fit side by side go on in a further table."""
     rows, unlisted = rows_of(matrix, suites, limit)
     totals = list(matrix.totals.values())
@@ -107,7 +107,7 @@ def _widths(heads: Sequence[str], totals: Sequence[Score]) -> list[int]:
     return [max(columns_of(head), len("100% x"), len(fraction(total)) + 2) + _GAP for head, total in pairs]
 
 
-def _shortened(heads: list[str], paint: Paint) -> list[str]:
+def _shortened(heads: list[str], paint: Styler) -> list[str]:
     """Only if they can still be told apart."""
     short = [fit(head, _SHORT_TARGET, paint) for head in heads]
     return short if len(set(short)) == len(heads) else heads

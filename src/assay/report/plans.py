@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from assay.files.durations import show_duration
-from assay.files.terminal import Paint, harmless, one_line, plural
+from assay.files.terminal import Styler, one_line, plural, sanitize
 from assay.model.specs import Masked, Plan, Suite, TestSpec
 
 
@@ -22,18 +22,18 @@ def _by_suite(plan: Plan) -> Iterator[tuple[Suite, list[TestSpec], list[Masked]]
             yield suite, specs[suite.path], masked[suite.path]
 
 
-def _case_line(spec: TestSpec, plan: Plan, paint: Paint) -> str:
+def _case_line(spec: TestSpec, plan: Plan, paint: Styler) -> str:
     line = f"  {one_line(spec.name)}"
     if reason := plan.oversized.get(spec.id):
         line += paint(f"  (cannot run here: {one_line(reason)})", "yellow")
     return line
 
 
-def _masked_line(entry: Masked, paint: Paint) -> str:
+def _masked_line(entry: Masked, paint: Styler) -> str:
     return paint(f"  {one_line(entry.spec.name)}  (masked: {one_line(entry.reason)})", "dim")
 
 
-def list_plan(plan: Plan, paint: Paint) -> Iterator[str]:
+def list_plan(plan: Plan, paint: Styler) -> Iterator[str]:
     suites = 0
     for suite, specs, masked in _by_suite(plan):
         suites += 1
@@ -48,7 +48,7 @@ def list_plan(plan: Plan, paint: Paint) -> Iterator[str]:
     yield paint(f"{plural(len(plan.specs), 'case')} in {plural(suites, 'suite')}", "dim")
 
 
-def explain_plan(plan: Plan, paint: Paint) -> Iterator[str]:
+def explain_plan(plan: Plan, paint: Styler) -> Iterator[str]:
     names = {spec.id: spec.name for spec in plan.collected}
     for index, (suite, specs, masked) in enumerate(_by_suite(plan)):
         yield "\n" * bool(index) + paint(one_line(suite.name), "bold") + paint(f"  ({suite.format})", "dim")
@@ -60,7 +60,7 @@ def explain_plan(plan: Plan, paint: Paint) -> Iterator[str]:
         )
         yield from _labelled(about | {key: value for key, value in common.items() if key not in about}, "  ", paint)
         if suite.description:
-            yield from ["", *(f"  {line}".rstrip() for line in harmless(suite.description).split("\n"))]
+            yield from ["", *(f"  {line}".rstrip() for line in sanitize(suite.description).split("\n"))]
         yield ""
         for spec, own in zip(specs, each, strict=True):
             yield _case_line(spec, plan, paint)
@@ -83,7 +83,7 @@ def _facts(spec: TestSpec, names: Mapping[str, str]) -> dict[str, str]:
     }
 
 
-def _labelled(facts: Mapping[str, str], indent: str, paint: Paint) -> Iterator[str]:
+def _labelled(facts: Mapping[str, str], indent: str, paint: Styler) -> Iterator[str]:
     for label, value in facts.items():
         if value:
             yield f"{indent}{paint(f'{one_line(label)}:'.ljust(12), 'dim')} {one_line(value)}"

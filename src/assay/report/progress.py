@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TextIO
 
 from assay.files.durations import show_duration
-from assay.files.terminal import Paint, one_line
+from assay.files.terminal import Styler, one_line
 from assay.model.events import Running
 
 _SPINNER = "|/-\\"
@@ -15,7 +15,7 @@ _MOST_RUNNING = 8
 
 
 class Progress:
-    def __init__(self, stream: TextIO, paint: Paint, *, animate: bool) -> None:
+    def __init__(self, stream: TextIO, paint: Styler, *, animate: bool) -> None:
         self._stream = stream
         self._paint = paint
         self._animate = animate

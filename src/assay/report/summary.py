@@ -5,7 +5,7 @@ from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 
 from assay.files.durations import show_duration
 from assay.files.paths import from_here
-from assay.files.terminal import Paint, fit, one_line, plural
+from assay.files.terminal import Styler, fit, one_line, plural
 from assay.model.report import Report, iso_time
 from assay.model.results import Key, Result
 from assay.model.status import ExitStatus, Status
@@ -18,7 +18,7 @@ _SLOWEST = 3
 _MOST_FLAKY = 10
 
 
-def summary_lines(report: Report, paint: Paint, verbosity: int, *, highlights: bool) -> Iterator[str]:
+def summary_lines(report: Report, paint: Styler, verbosity: int, *, highlights: bool) -> Iterator[str]:
     limit = None if verbosity > 0 else MOST_LISTED
     if not report.targets:
         yield from _suites(report, paint, limit, only_troubled=verbosity < 0)
@@ -45,13 +45,13 @@ def summary_lines(report: Report, paint: Paint, verbosity: int, *, highlights: b
     yield verdict(report, paint)
 
 
-def file_lines(report: Report, paint: Paint) -> Iterator[str]:
+def file_lines(report: Report, paint: Styler) -> Iterator[str]:
     for kind, path in report.files:
         yield f"{paint(f'{kind} report:', 'dim')} {one_line(from_here(path))}"
 
 
 def highlight_lines(
-    results: Sequence[Result], history: Mapping[Key, str], paint: Paint, untimed: Container[str] = ()
+    results: Sequence[Result], history: Mapping[Key, str], paint: Styler, untimed: Container[str] = ()
 ) -> Iterator[str]:
     timed = (result for result in results if result.format not in untimed)
     if len(results) > _SLOWEST and (slowest := slowest_of(timed, _SLOWEST)):
@@ -67,13 +67,13 @@ def highlight_lines(
             yield paint(f"  and {len(flaky) - _MOST_FLAKY} more", "dim")
 
 
-def group_lines(groups: Iterable[list[Result]], paint: Paint) -> Iterator[str]:
+def group_lines(groups: Iterable[list[Result]], paint: Styler) -> Iterator[str]:
     for group in groups:
         reason = paint(one_line(group[0].reason), "dim")
         yield f"{paint.status(group[0].status.value)} {'':>8}  {one_line(group_label(group))}  {reason}"
 
 
-def _suites(report: Report, paint: Paint, limit: int | None, *, only_troubled: bool) -> Iterator[str]:
+def _suites(report: Report, paint: Styler, limit: int | None, *, only_troubled: bool) -> Iterator[str]:
     states = report.suite_states
     if limit and (len(states) > limit or only_troubled):
         troubled = {result.suite for result in report.results if result.bad}
@@ -84,7 +84,7 @@ def _suites(report: Report, paint: Paint, limit: int | None, *, only_troubled: b
         yield paint(f"{plural(unlisted, 'suite')} not listed; -v lists all", "dim")
 
 
-def _bad(report: Report, paint: Paint, limit: int | None) -> Iterator[str]:
+def _bad(report: Report, paint: Styler, limit: int | None) -> Iterator[str]:
     """A long run repeats what was bad. Any run counts the blocked cases that it did not list."""
     own, groups = bad_of(report.results)
     groups = [group for group in groups if group[0].status is Status.BLOCKED]
@@ -106,7 +106,7 @@ def identity(report: Report) -> str:
     )
 
 
-def verdict(report: Report, paint: Paint) -> str:
+def verdict(report: Report, paint: Styler) -> str:
     counts = report.counts
     word = paint(report.status, "green" if report.status == "success" else "red", "bold")
     parts = [

@@ -3,7 +3,7 @@
 from collections.abc import Container, Iterator, Sequence
 
 from assay.files.durations import show_duration
-from assay.files.terminal import Paint, one_line
+from assay.files.terminal import Styler, one_line
 from assay.model.report import SuiteState
 from assay.model.results import Result
 
@@ -11,7 +11,7 @@ _SUITE_COLOURS = {"completed": "dim", "error": "red", "running": "cyan", "pendin
 _WIDEST_NAME = 60
 
 
-def result_line(result: Result, paint: Paint, word: str | None = None, untimed: Container[str] = ()) -> str:
+def result_line(result: Result, paint: Styler, word: str | None = None, untimed: Container[str] = ()) -> str:
     duration = "" if result.format in untimed else show_duration(result.duration_ms / 1000)
     line = f"{paint.status(result.status, word)} {paint(f'{duration:>8}', 'dim')}  "
     line += one_line(result.label)
@@ -20,7 +20,7 @@ def result_line(result: Result, paint: Paint, word: str | None = None, untimed: 
     return line
 
 
-def suite_table(states: Sequence[SuiteState], paint: Paint) -> Iterator[str]:
+def suite_table(states: Sequence[SuiteState], paint: Styler) -> Iterator[str]:
     names = [one_line(state.suite.name) for state in states]
     width = min(max(map(len, [*names, "suite"])), _WIDEST_NAME)
     yield paint(f"{'suite':<{width}}  {'status':<9}  {'last run':<20}  cases", "dim")

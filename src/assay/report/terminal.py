@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, TextIO
 
 from assay.files.durations import show_duration
-from assay.files.terminal import Paint, harmless, in_ci, is_terminal, one_line, plural
+from assay.files.terminal import Styler, in_ci, is_terminal, one_line, plural, sanitize
 from assay.model.events import CaseFinished, Event, Notice, RunFinished, Running, RunStarted, Tick
 from assay.model.report import Report
 from assay.model.results import Result
@@ -41,8 +41,8 @@ class Terminal:
         self._out = out
         self._err = err
         self._verbosity = style.verbosity
-        self._paint = Paint(out, style.colour)
-        self._paint_err = Paint(err, style.colour)
+        self._paint = Styler(out, style.colour)
+        self._paint_err = Styler(err, style.colour)
         live = is_terminal(out) and not in_ci() if style.live is None else style.live
         self._progress: Progress | None = None
         if live:
@@ -125,9 +125,9 @@ class Terminal:
             return
         from assay.report.failures import explain_result
 
-        detail = explain_result(result, paint) if result.bad else harmless(result.reason).splitlines()
+        detail = explain_result(result, paint) if result.bad else sanitize(result.reason).splitlines()
         for warning in result.warnings:
-            detail += f"{paint('warning:', 'yellow')} {harmless(warning)}".splitlines()
+            detail += f"{paint('warning:', 'yellow')} {sanitize(warning)}".splitlines()
         if result.bad and result.status not in (Status.CANCELLED, Status.BLOCKED):
             detail += [f"{paint('rerun:', 'dim')} {one_line(self._commands.rerun(result))}"]
         self._lines += [_INDENT + line for line in detail]

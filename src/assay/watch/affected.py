@@ -12,7 +12,7 @@ from assay.model.report import Report
 from assay.model.results import Key, Result
 from assay.model.specs import Masked, Plan
 from assay.plan.select import group_key, with_dependents, with_prerequisites
-from assay.plugins.manager import blame
+from assay.plugins.manager import plugin_errors
 from assay.project.config import FILE_NAME
 from assay.project.targets import known_failures_path
 
@@ -49,7 +49,7 @@ class Watched:
         claims.pop(plan.root, None)
         suites.pop(plan.root, None)
         self.claims, self.shared = dict(claims), set(_shared_files(project))
-        with blame("a plugin failed in assay_written_files"):
+        with plugin_errors("a plugin failed in assay_written_files"):
             self.written = [glob for answer in project.plugins.hook.assay_written_files() for glob in answer]
         if saved is None or self.shared.intersection(saved):
             return plan

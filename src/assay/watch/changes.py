@@ -20,7 +20,7 @@ ROUNDS_IN_A_ROW = 10
 _AFTERMATH_NS = 1_000_000_000
 
 
-class Sources:
+class ChangeFilter:
     """Leaves out what is known to be no source."""
 
     def __init__(self, folders: Sequence[str], outputs: Sequence[str]) -> None:
@@ -74,7 +74,7 @@ class Sources:
         return set() if root in ignored else ignored
 
 
-class Echoes:
+class FeedbackLoopGuard:
     """Ends the loop that a test which writes into the tree would cause.
 
     Nothing tells who changed a file during a run, so it counts as a save until that happens run after run.

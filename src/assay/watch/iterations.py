@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from assay.api.project import Project
-from assay.files.terminal import Paint, in_brief, plural
+from assay.files.terminal import Styler, in_brief, plural
 from assay.model.report import Report
 from assay.model.specs import Plan
 from assay.process.interrupts import STOP_SIGNALS
@@ -24,7 +24,7 @@ from assay.watch.affected import Watched
 
 
 @dataclass
-class Round:
+class WatchIteration:
     paths: Sequence[str]
     given: Mapping[str, Any]
     moved: bool
@@ -32,7 +32,7 @@ class Round:
     saved: set[str] | None
     """None: run the whole selection."""
 
-    def play_apart(self, signals: Sequence[int]) -> Watched | None:
+    def run_in_subprocess(self, signals: Sequence[int]) -> Watched | None:
         """Passes on each signal as it arrives. Gives None if the run did not reach its end."""
         with tempfile.TemporaryFile() as exchange:
             pickle.dump(self, exchange)
@@ -78,7 +78,7 @@ class Round:
     def narrow(self, project: Project, plan: Plan) -> Plan:
         return self.watched.narrow(project, plan, self.saved)
 
-    def standing(self, report: Report, paint: Paint) -> list[str]:
+    def standing(self, report: Report, paint: Styler) -> list[str]:
         """What the round's own summary does not say of the selection."""
         still_bad, never_ran = self.watched.record(report)
         lines = []

@@ -9,13 +9,13 @@ import watchfiles
 
 from assay.cli.options import COLOURS
 from assay.files.paths import from_here, within
-from assay.files.terminal import Paint, in_brief
+from assay.files.terminal import Styler, in_brief
 from assay.model.problems import AssayError
 from assay.process.interrupts import catching_signals
 from assay.project.config import WORKSPACE_NAME, find_root
 from assay.watch.affected import Watched
-from assay.watch.changes import Echoes, Sources
-from assay.watch.iterations import Round
+from assay.watch.changes import ChangeFilter, FeedbackLoopGuard
+from assay.watch.iterations import WatchIteration
 
 _FIRST_ROUND_ONLY = {"only": "all", "wipe": False, "cached": False, "tag": None}
 _QUIET_MS = 100
@@ -30,9 +30,9 @@ def keep_watch(paths: Sequence[str], given: Mapping[str, Any], moved: bool) -> i
     folders = list(dict.fromkeys([root, *outside]))
     outputs = [given["workspace"] or os.path.join(root, WORKSPACE_NAME), given["archive"]]
     outputs += [path for _, path in given["reports"]]
-    sources = Sources(folders, [os.path.abspath(path) for path in outputs if path])
-    echoes = Echoes(root)
-    paint = Paint(sys.stderr, COLOURS.get(given["color"]))
+    sources = ChangeFilter(folders, [os.path.abspath(path) for path in outputs if path])
+    echoes = FeedbackLoopGuard(root)
+    paint = Styler(sys.stderr, COLOURS.get(given["color"]))
 
     def say(text: str, *styles: str) -> None:
         print(paint(text, *styles), file=sys.stderr, flush=True)
@@ -44,7 +44,7 @@ def keep_watch(paths: Sequence[str], given: Mapping[str, Any], moved: bool) -> i
         watched = Watched()
         saved: set[str] | None = None
         while not signals:
-            outcome = Round(paths, given, moved, watched, saved).play_apart(signals)
+            outcome = WatchIteration(paths, given, moved, watched, saved).run_in_subprocess(signals)
             echoes.round_ended()
             watched, given = outcome or watched, {**given, **_FIRST_ROUND_ONLY}
             meanwhile = sources.among(*next(changes), watched)

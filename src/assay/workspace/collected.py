@@ -10,25 +10,25 @@ from typing import NamedTuple
 
 from assay.files.writing import write_atomically
 from assay.model.problems import AssayError
-from assay.model.request import Generation
-from assay.workspace.database import explained
+from assay.model.request import CollectOptions
+from assay.workspace.database import workspace_errors
 from assay.workspace.layout import COLLECTED_NAME
 
 
 class Collected(NamedTuple):
     outside: Sequence[str] = ()
     """Absolute paths outside the project."""
-    generation: Generation = Generation()
+    generation: CollectOptions = CollectOptions()
 
 
 def read_collected(workspace: str) -> Collected:
     path = os.path.join(workspace, COLLECTED_NAME)
     if not os.path.exists(path):
         return Collected()
-    with explained(workspace), open(path, errors="replace") as file:
+    with workspace_errors(workspace), open(path, errors="replace") as file:
         match json.load(file):
             case {"version": 1, "outside": [*outside], "generation": [[*options], ctest_config]}:
-                return Collected(outside, Generation(tuple(options), ctest_config))
+                return Collected(outside, CollectOptions(tuple(options), ctest_config))
     raise AssayError("is damaged, or from a newer assay", path, help="delete it, and collect again")
 
 

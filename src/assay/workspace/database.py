@@ -135,7 +135,7 @@ def _on_a_network(directory: str) -> bool:
 
 
 @contextlib.contextmanager
-def explained(directory: str) -> Iterator[None]:
+def workspace_errors(directory: str) -> Iterator[None]:
     """Turn a storage failure into a message with a remedy."""
     try:
         yield
@@ -156,7 +156,7 @@ _PATIENCE_S = 0.2
 
 
 @contextlib.contextmanager
-def peek(workspace: str) -> Iterator[sqlite3.Connection | None]:
+def open_readonly(workspace: str) -> Iterator[sqlite3.Connection | None]:
     path = os.path.abspath(os.path.join(workspace, FILE_NAME))
     if not os.path.exists(path):
         yield None
@@ -174,7 +174,7 @@ def cached_names(workspace: str, root: str) -> list[str]:
         "SELECT suites.path, json_extract(spec.value, '$.name') FROM suites, json_each(suites.specs) AS spec"
         " WHERE suites.path IN (SELECT path FROM suites WHERE json_extract(suite, '$.base') IS NULL)"
     )
-    with peek(workspace) as connection:
+    with open_readonly(workspace) as connection:
         rows = connection.execute(query).fetchall() if connection else []
     present = {path for path in {path for path, _ in rows} if os.path.exists(absolute(os.fsdecode(path), root))}
     return [name for path, name in rows if path in present]

@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 from assay.model.events import CaseFinished, Event, RunEnding, RunFinished, RunStarted, Tick
 from assay.model.problems import AssayError, Problem
-from assay.model.request import Generation
+from assay.model.request import CollectOptions
 from assay.model.specs import Plan
-from assay.workspace.database import explained
+from assay.workspace.database import workspace_errors
 from assay.workspace.gaps import mark_gap
 from assay.workspace.layout import VIEW_NAME
 from assay.workspace.pruning import prune
@@ -26,7 +26,12 @@ def not_recorded(error: AssayError) -> Problem:
 
 class Recorder:
     def __init__(
-        self, store: Store, keep_runs: int, generation: Generation, view: ViewSettings, warn: Callable[[Problem], None]
+        self,
+        store: Store,
+        keep_runs: int,
+        generation: CollectOptions,
+        view: ViewSettings,
+        warn: Callable[[Problem], None],
     ) -> None:
         self._store = store
         self._keep_runs = keep_runs
@@ -48,7 +53,7 @@ class Recorder:
             self._jobs_left -= event.final
             return
         try:
-            with explained(self._store.directory):
+            with workspace_errors(self._store.directory):
                 self._handle(event)
         except AssayError as error:
             self._broken = True

@@ -18,7 +18,7 @@ from assay.files.paths import absolute
 from assay.model.events import CaseFinished
 from assay.model.records import fields_of, restore
 from assay.model.report import Report
-from assay.model.request import Generation
+from assay.model.request import CollectOptions
 from assay.model.results import FAILED_RUN, PASSED, REMEMBERED, RETRIED, Key, Latest, Result, is_flaky, letter
 from assay.model.specs import Job, Plan, Suite, TestSpec
 from assay.model.status import Status
@@ -58,7 +58,7 @@ class Store:
     def run_directory(self, run_id: str) -> str:
         return os.path.join(self.directory, "runs", run_id)
 
-    def cache(self, plan: Plan, generation: Generation) -> None:
+    def cache(self, plan: Plan, generation: CollectOptions) -> None:
         """Store the plan's suites, and forget the latest results of cases that they no longer have."""
         by_suite: defaultdict[str, list[TestSpec]] = defaultdict(list)
         for spec in plan.collected:
@@ -68,13 +68,13 @@ class Store:
             for suite in plan.suites:
                 self._cache_suite(suite, by_suite[suite.path], suite.path not in incomplete, generation)
 
-    def _cache_suite(self, suite: Suite, specs: list[TestSpec], complete: bool, generation: Generation) -> None:
+    def _cache_suite(self, suite: Suite, specs: list[TestSpec], complete: bool, generation: CollectOptions) -> None:
         key = os.fsencode(suite.path)
         reusable = complete and not (suite.runs_code or suite.error or any(s.env or s.dependencies for s in specs))
         # An environment may hold secrets, so it stays out, and such a suite is collected afresh.
         row: tuple[object, ...] = (
             _encode(suite),
-            reusable and generation == Generation(),
+            reusable and generation == CollectOptions(),
             _encode_specs([dataclasses.replace(s, env={}) if s.env else s for s in specs]),
             _encode(generation),
         )
@@ -104,7 +104,7 @@ class Store:
             if wanted(suite := restore(Suite, json.loads(text))) and os.path.exists(absolute(os.fsdecode(path), root))
         ]
 
-    def generations(self) -> dict[str, Generation]:
+    def generations(self) -> dict[str, CollectOptions]:
         """How each stored suite was last collected, by its path."""
         rows = self.connection.execute("SELECT path, generation FROM suites")
         return {os.fsdecode(path): generation_from(text) for path, text in rows}
@@ -254,9 +254,9 @@ def _some(report: Report, *names: str) -> dict[str, object]:
     return {name: getattr(report, name) for name in names}
 
 
-def generation_from(text: str) -> Generation:
+def generation_from(text: str) -> CollectOptions:
     options, ctest_config = json.loads(text)
-    return Generation(tuple(options), ctest_config)
+    return CollectOptions(tuple(options), ctest_config)
 
 
 def _latest_row(number: int, result: Result) -> tuple[object, ...]:

@@ -7,7 +7,7 @@ import re
 from assay.files.paths import within
 from assay.files.writing import remove_tree
 from assay.model.problems import AssayError
-from assay.workspace.database import FILE_NAME, explained, open_for_writing, transaction
+from assay.workspace.database import FILE_NAME, open_for_writing, transaction, workspace_errors
 from assay.workspace.layout import COLLECTED_NAME, GAP_NAME, RUN_ID, VIEW_NAME
 from assay.workspace.store import Store
 from assay.workspace.view import clear_view
@@ -17,7 +17,7 @@ def wipe(workspace: str, root: str) -> None:
     """The folder itself stays, since it marks the project root."""
     if any(within(os.getcwd(), os.path.realpath(path)) for path in (f"{workspace}/runs", f"{root}/{VIEW_NAME}")):
         raise AssayError("the current folder is among those to be deleted", help=f"change to {root}")
-    with explained(workspace):
+    with workspace_errors(workspace):
         if os.path.exists(os.path.join(workspace, FILE_NAME)):
             for path in _forget_everything(workspace):
                 remove_tree(path, strict=True)
@@ -41,7 +41,7 @@ def remove(workspace: str, root: str) -> None:
     if not os.path.exists(os.path.join(workspace, FILE_NAME)):
         raise AssayError("there is no workspace here", workspace, help="name the folder that holds .assay/")
     wipe(workspace, root)
-    with explained(workspace):
+    with workspace_errors(workspace):
         for name in (FILE_NAME, f"{FILE_NAME}-wal", f"{FILE_NAME}-shm"):
             with contextlib.suppress(FileNotFoundError):
                 os.unlink(os.path.join(workspace, name))

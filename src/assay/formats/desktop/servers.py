@@ -88,11 +88,11 @@ def launch_for(target: Target | None, root: str, env: Mapping[str, str]) -> Laun
 
 def live_schemas(target: Target, root: str) -> dict[str, Any]:
     """Each tool's inputSchema, from a target's server. For the coordinator; raises AssayError."""
-    from assay.process.fork_server import Warden
+    from assay.process.fork_server import ForkServer
     from assay.process.isolated import call_isolated
 
-    with Warden(None) as warden:
-        ((schemas, failure, _),) = call_isolated(warden, [partial(_ask, target, root)], 1, 3 * START_S)
+    with ForkServer(None) as fork_server:
+        ((schemas, failure, _),) = call_isolated(fork_server, [partial(_ask, target, root)], 1, 3 * START_S)
     if not isinstance(schemas, dict):
         raise AssayError(f"cannot list the tools of target {target.name}: {failure or schemas}")
     return schemas

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator
 from dataclasses import asdict, replace
 from typing import Generic, TypeVar
 
-from assay.files.terminal import harmless, one_line
+from assay.files.terminal import one_line, sanitize
 from assay.model.report import Matrix, Report, Score
 from assay.model.results import Result
 from assay.model.specs import Masked, Suite
@@ -47,7 +47,7 @@ class CaseTable:
 
     @property
     def texts(self) -> Iterator[str]:
-        return map(harmless, self._text)
+        return map(sanitize, self._text)
 
     @property
     def suites(self) -> list[str]:

@@ -2,7 +2,7 @@
 
 import os
 
-from assay.files.terminal import PLAIN, harmless, one_line, plural
+from assay.files.terminal import PLAIN, one_line, plural, sanitize
 from assay.model.problems import Problem
 from assay.model.report import Report
 from assay.model.status import ExitStatus
@@ -43,4 +43,4 @@ def _verdict(report: Report) -> tuple[str, str, str]:
 
 
 def _problem(problem: Problem) -> list[str]:
-    return [harmless(problem.headline), harmless(problem.help or "")]
+    return [sanitize(problem.headline), sanitize(problem.help or "")]

@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import quote
 
 from assay.files.markdown import code, fenced, table
-from assay.files.terminal import harmless
+from assay.files.terminal import sanitize
 from assay.formats.desktop.evidence.documents import Document
 
 _WORDS = {True: "PASS", False: "FAIL", None: "UNDECIDED"}
@@ -97,7 +97,7 @@ def _table(heads: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
 
 
 def _block(text: str) -> str:
-    return fenced([harmless(text)])
+    return fenced([sanitize(text)])
 
 
 def _word(name: str) -> str:

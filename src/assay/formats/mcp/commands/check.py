@@ -13,7 +13,7 @@ import click
 
 from assay.cli.options import converted, together
 from assay.files.durations import parse_duration
-from assay.files.terminal import Paint, harmless, one_line, plural
+from assay.files.terminal import Styler, one_line, plural, sanitize
 from assay.formats.mcp.commands.options import ServerCommand, launch_of, server_options
 from assay.formats.mcp.inspection import Findings, Inspection, inspect
 from assay.model.secrets import Secrets
@@ -108,11 +108,11 @@ def check_command(
     secrets = Secrets(launch.secrets())
     given = {"env": os.environ, "arguments": [arguments for _, arguments in calls], "secrets": list(variables.values())}
     secrets.learn(given)
-    print("\n".join(_lines(findings, inspection, secrets, Paint(sys.stdout))))
+    print("\n".join(_lines(findings, inspection, secrets, Styler(sys.stdout))))
     return 1 if findings.errors else 0
 
 
-def _lines(findings: Findings, inspection: Inspection, secrets: Secrets, paint: Paint) -> Iterator[str]:
+def _lines(findings: Findings, inspection: Inspection, secrets: Secrets, paint: Styler) -> Iterator[str]:
     if findings.server:
         counts = ", ".join(plural(count, noun) for noun, count in findings.counts.items())
         yield one_line(secrets.hide(f"{findings.server}: {counts}" if counts else findings.server))
@@ -120,14 +120,14 @@ def _lines(findings: Findings, inspection: Inspection, secrets: Secrets, paint: 
         yield f"called {one_line(name)}"
     for label, colour, texts in (("warning:", "yellow", findings.warnings), ("error:", "red", findings.errors)):
         for text in texts:
-            yield f"{paint(label, colour, 'bold')} {harmless(secrets.hide(text))}"
+            yield f"{paint(label, colour, 'bold')} {sanitize(secrets.hide(text))}"
     if findings.errors:
         if findings.exit_code is not None:
             yield f"the server {describe_exit(findings.exit_code)}"
         for title, text in (("stderr", findings.stderr), ("wire", findings.transcript)):
             if text.strip():
                 yield paint(f"{title}:", "bold")
-                yield textwrap.indent(harmless(shorten(secrets.hide(text.rstrip()), _EXCERPT_LENGTH)), "    ")
+                yield textwrap.indent(sanitize(shorten(secrets.hide(text.rstrip()), _EXCERPT_LENGTH)), "    ")
     elif unchecked := _unchecked(inspection):
         yield f"not checked: {unchecked}"
     verdict = paint("failed", "red", "bold") if findings.errors else paint("passed", "green", "bold")
