@@ -6,9 +6,9 @@ import textwrap
 from pathlib import Path
 from typing import NamedTuple
 
-from mcp_format.obliged import COMMAND as MCP_SERVER
+from formats.mcp.obliged import COMMAND as MCP_SERVER
 
-DESKTOP_TOOLS = [sys.executable, str(Path(__file__).with_name("desktop") / "scripted_tools.py")]
+DESKTOP_TOOLS = [sys.executable, str(Path(__file__).with_name("formats") / "desktop/scripted_tools.py")]
 
 # What stands for @WORD@ and @COUNT@ in the file under test. The other files expect the good values.
 VALUES = {"good": {"@WORD@": "café", "@COUNT@": "2"}, "bad": {"@WORD@": "cafè", "@COUNT@": "3"}}

@@ -8,7 +8,7 @@ import sys
 from harness import REPOSITORY, require, skip_without
 from peers import npm_peer, peer
 
-HERE = REPOSITORY / "tests/mcp_format"
+HERE = REPOSITORY / "tests/formats/mcp"
 
 
 def add_servers(project):

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from cluster.clusters import existing_cluster
-from mcp_format.obliged import COMMAND, say, write_tests
+from formats.mcp.obliged import COMMAND, say, write_tests
 from mongod import mongod
 from pyt_files import pyt
 

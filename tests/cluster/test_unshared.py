@@ -14,8 +14,8 @@ import pytest
 
 from cluster.clusters import existing_cluster
 from desktops import require_desktop
+from formats.mcp.obliged import write_tests
 from harness import REPOSITORY, Project, wait_until
-from mcp_format.obliged import write_tests
 from pyt_files import pyt
 
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(range(256))

@@ -21,11 +21,15 @@ SETTINGS = [block for block in BLOCKS if block.language == "toml"]
 # A page, a part of the block ("" for all that name no language), and the reason.
 NOT_RUN_HERE = [
     ("docs/architecture.md", "", "diagrams"),
-    ("docs/desktop-evidence.md", "summary.json", "a drawing of the folder that tests/desktop/test_evidence.py checks"),
+    (
+        "docs/desktop-evidence.md",
+        "summary.json",
+        "a drawing of the folder that tests/formats/desktop/test_evidence.py checks",
+    ),
     (
         "docs/reports.md",
         "known failures ~",
-        "output for an imagined project; tests/reports/test_matrix.py has real output",
+        "output for an imagined project; tests/report/test_matrix.py has real output",
     ),
 ]
 SHOWN = []
@@ -73,7 +77,7 @@ def follow(project, commands):
 
 def is_excused(block):
     if (block.page, block.language) == ("docs/desktop-phrases.md", "text"):
-        return True  # tests/desktop/test_phrases.py reads each line of these.
+        return True  # tests/formats/desktop/test_phrases.py reads each line of these.
     return any(page == block.page and part in block.text and not block.language for page, part, _ in NOT_RUN_HERE)
 
 
