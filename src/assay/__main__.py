@@ -4,7 +4,7 @@ import gc
 import os
 import sys
 
-from assay import __version__
+from assay.version import __version__
 
 
 def main() -> None:

@@ -5,8 +5,7 @@ import sys
 from itertools import permutations, product
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from assay.compare import fuzzy, judge
 from assay.compare.fuzzy import fuzzy_score

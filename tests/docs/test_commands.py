@@ -7,7 +7,7 @@ import tomllib
 import click
 import pytest
 
-from assay.cli.main import _UNLISTED, assay
+from assay.cli.main import assay
 from assay.model.problems import AssayError
 from harness import REPOSITORY
 from manual import PAGES, blocks, spans
@@ -114,7 +114,7 @@ def flags_of(command, more=()):
 
 
 def test_each_flag_that_a_table_or_sentence_names_exists():
-    known = flags_of(assay, _UNLISTED) | set(FLAGS_OF_OTHERS)
+    known = flags_of(assay, ["gc", "completion"]) | set(FLAGS_OF_OTHERS)
     named = {(page, flag[0]) for page in PAGES for span in spans(page) if (flag := re.match(r"--\w[\w-]*", span))}
 
     def is_taken_before_a_command(flag):

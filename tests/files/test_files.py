@@ -6,8 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from assay.files.documents import read_document
 from assay.files.json_text import MAX_DEPTH, Number, dump_json, parse_json

@@ -11,21 +11,21 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import pluggy
-
-from assay import __version__
-from assay.api.project import BUILT_IN_PLUGINS, Project
+from assay.api.request import build_request
+from assay.files.exceptions import plugin_errors
 from assay.files.paths import from_here
 from assay.model.problems import AssayError, Check, Problem
 from assay.model.request import Target
 from assay.model.secrets import Secrets
-from assay.plugins.manager import load_plugins, plugin_errors
+from assay.plugins.manager import Plugins
 from assay.process.launch import why_not_runnable
 from assay.process.programs import extra_command
 from assay.project.config import FILE_NAME, WORKSPACE_NAME, find_root
 from assay.project.pool import with_gpus
+from assay.project.project import Project
 from assay.project.target_tables import Declared
 from assay.project.targets import bind
+from assay.version import __version__
 from assay.workspace.database import FORMAT_VERSION, open_readonly, workspace_errors
 
 _CLUSTER_MODULES = ("distributed", "dask_jobqueue", "cryptography")
@@ -53,12 +53,12 @@ def diagnose(options: Mapping[str, Any]) -> Diagnosis:
     with diagnosis.section("Machine") as checks:
         checks.append(Check("assay", f"{__version__} on Python {platform.python_version()}, {sys.executable}"))
         checks.append(Check("platform", f"{platform.system()} {platform.release()} {platform.machine()}"))
-        project = Project(options)
+        project = Project((), options)
         diagnosis.secrets = project.secrets
         checks.append(_pool(project))
         checks += [_cluster()] if project.config.cluster else []
     with diagnosis.section("Formats") as checks:
-        checks += _formats(project.plugins if project else load_plugins(BUILT_IN_PLUGINS, root))
+        checks += _formats(project.plugins if project else Plugins((), root))
     with diagnosis.section("Project") as checks:
         checks.append(Check("root", root))
         if project:
@@ -72,7 +72,7 @@ def diagnose(options: Mapping[str, Any]) -> Diagnosis:
 
 
 def _pool(project: Project) -> Check:
-    request = project.request([project.root], {})
+    request = build_request(project, [project.root], {})
     nodes = with_gpus(request.pool, request.gpu_backend)
     slots = Counter[str]()
     for node in nodes:
@@ -87,7 +87,7 @@ def _cluster() -> Check:
     return Check("cluster", f"can run; {found or 'none of sbatch, qsub and bsub'} on PATH")
 
 
-def _formats(plugins: pluggy.PluginManager) -> list[Check]:
+def _formats(plugins: Plugins) -> list[Check]:
     with plugin_errors("a plugin failed in assay_doctor"):
         checks = [check for answer in reversed(plugins.hook.assay_doctor()) for check in answer]
         if not all(isinstance(check, Check) for check in checks):

@@ -5,14 +5,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Unpack
 
-from assay.api.known_cases import known_cases
-from assay.api.options import Path, ProjectOptions, SelectOptions
-from assay.api.project import Project
+from assay.api.earlier_results import from_result_files
+from assay.api.keywords import Path, ProjectOptions, SelectOptions
+from assay.api.workspace import known_cases
 from assay.model.problems import AssayError, Problem
 from assay.model.report import SuiteState, suite_states
 from assay.model.results import Key, Result
 from assay.model.specs import Job
+from assay.project.project import Project
 from assay.workspace.pruning import Pruned, forget_missing_suites, prune
+from assay.workspace.store import reading, writing
 from assay.workspace.view import drop_dead_links
 
 
@@ -34,9 +36,10 @@ class Standing:
 
 def status(*paths: Path, **options: Unpack[SelectOptions]) -> Standing:
     """From the workspace; for cases that it does not know, from their format's own result files."""
-    project = Project(options, paths)
-    with project.reading() as store:
-        request, known_suites, specs, _, gone = known_cases(project, store, paths, options)
+    project = Project(paths, options)
+    with reading(project.workspace) as store:
+        known = known_cases(project, store, paths, options)
+        request, specs = known.request, known.specs
         latest = store.latest() if store else {}
         targets = request.target_names
         if not request.targets:
@@ -44,7 +47,7 @@ def status(*paths: Path, **options: Unpack[SelectOptions]) -> Standing:
             targets = sorted(seen, key=lambda name: name or "") or targets
         found: dict[Key, Result] = {}
         for target in targets:
-            found |= project.stored_results(specs, target, latest)
+            found |= from_result_files(project, specs, target, latest)
         jobs = [(spec, target) for spec in specs for target in targets]
         ids = {spec.id for spec in specs}
         shown_targets = {*targets, None}
@@ -63,9 +66,9 @@ def status(*paths: Path, **options: Unpack[SelectOptions]) -> Standing:
     results += [result for spec, target in jobs if (result := found.get((spec.id, target)))]
     not_run = [(spec, target) for spec, target in jobs if (spec.id, target) not in found]
     running = frozenset(spec.suite for spec, target in not_run if (spec.id, target) in being_run)
-    shown = [suite for suite in known_suites if suite.path in suites or suite.error]
+    shown = [suite for suite in known.suites if suite.path in suites or suite.error]
     states = suite_states(shown, results, Counter(spec.suite for spec, _ in not_run), running)
-    return Standing(project.root, results, not_run, states, gone, history)
+    return Standing(project.root, results, not_run, states, known.gone, history)
 
 
 def log(name: Path, **options: Unpack[SelectOptions]) -> Sequence[Result]:
@@ -75,7 +78,7 @@ def log(name: Path, **options: Unpack[SelectOptions]) -> Sequence[Result]:
     except AssayError:
         # A fixture's failure has a name, though no spec has.
         results = [
-            r for r in status(Project(options, [name]).root, **options).results if r.is_fixture and r.name == str(name)
+            r for r in status(Project([name], options).root, **options).results if r.is_fixture and r.name == str(name)
         ]
         if not results:
             raise
@@ -86,11 +89,11 @@ def log(name: Path, **options: Unpack[SelectOptions]) -> Sequence[Result]:
 
 def gc(*, keep: int = 1, **options: Unpack[ProjectOptions]) -> Pruned:
     """Remove all but the newest `keep` runs and whatever belongs to suites that are gone. Latest results stay."""
-    project = Project(options)
-    with project.reading() as existing:
+    project = Project((), options)
+    with reading(project.workspace) as existing:
         if existing is None:
             return Pruned(0, 0)
-    with project.writing() as store:
+    with writing(project.workspace) as store:
         forget_missing_suites(store, project.root)
         pruned = prune(store, project.root, keep)
         store.connection.execute("VACUUM")

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, Unpack
 
 from assay.api.history import status
-from assay.api.options import ProjectOptions
-from assay.api.project import Project
+from assay.api.keywords import ProjectOptions
 from assay.execute.known_failures import is_excusable, mark_needed
 from assay.files.paths import from_here
 from assay.files.recording import record
@@ -17,6 +16,7 @@ from assay.model.results import Result
 from assay.model.secrets import Secrets
 from assay.model.status import Status
 from assay.project.known_failures import format_line, parse_known_failures
+from assay.project.project import Project
 from assay.project.target_tables import Declared
 from assay.project.targets import choose, known_failures_path
 
@@ -38,7 +38,7 @@ def write_known_failures(
     *, targets: Sequence[str] = (), errors: bool = False, **options: Unpack[ProjectOptions]
 ) -> list[Rewritten]:
     """List what fails and drop what passes. Comments, marks and the lines of cases that did not run stay."""
-    project = Project(options)
+    project = Project((), options)
     known = project.config.targets
     chosen = choose(known, targets, update=False) or [target for target in known.values() if target.known_failures]
     for target in chosen:

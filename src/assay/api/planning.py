@@ -1,34 +1,45 @@
 """Finding and checking tests without running them."""
 
 import dataclasses
+import functools
 from collections import defaultdict
 from typing import Unpack
 
-from assay.api.options import Path, SelectOptions
-from assay.api.project import Project
+from assay.api.keywords import Cases, SelectOptions
+from assay.api.request import build_request
+from assay.execute.resources import ResourcePool
+from assay.files.exceptions import as_error
+from assay.model.request import Request
 from assay.model.specs import Plan, TestSpec
+from assay.plan.filters import Filter
+from assay.plan.planner import Planner
 from assay.plan.sources import Collection
-from assay.plugins.manager import as_error
+from assay.process.fork_server import ForkServer
+from assay.project.other_projects import join_project
+from assay.project.pool import with_gpus
+from assay.project.project import Project
 
 
-def collect(*paths: Path, **options: Unpack[SelectOptions]) -> Plan:
+def collect(*paths: Cases, **options: Unpack[SelectOptions]) -> Plan:
     """What `run` would run, as `assay list` and `assay explain` show it. Writes nothing."""
-    project = Project(options, paths)
-    with project.fork_server:
-        plan = project.planner(project.request(paths, options)).plan()
+    project = Project(paths, options)
+    request = build_request(project, paths, options)
+    with ForkServer(project.plugins.manager) as fork_server:
+        plan = make_planner(project, request, fork_server).plan()
     return dataclasses.replace(plan, specs=tuple(map(project.secrets.hide_in_spec, plan.specs)))
 
 
-def lint(*paths: Path, **options: Unpack[SelectOptions]) -> Plan:
+def lint(*paths: Cases, **options: Unpack[SelectOptions]) -> Plan:
     """As `collect`, of the whole tree, with `errors` also holding what a run would only find case by case."""
-    project = Project(options, paths)
-    context = Collection(project.request(paths, {**options, "recursive": True}), None)
-    planner = project.planner(context.request)
-    with project.fork_server:
+    project = Project(paths, options)
+    request = build_request(project, paths, {**options, "recursive": True})
+    with ForkServer(project.plugins.manager) as fork_server:
+        planner = make_planner(project, request, fork_server)
         plan = planner.plan()
     by_suite: defaultdict[str, list[TestSpec]] = defaultdict(list)
     for spec in plan.specs:
         by_suite[spec.suite].append(spec)
+    context = Collection(request, None)
     errors = list(plan.errors)
     for path, specs in by_suite.items():
         try:
@@ -38,3 +49,43 @@ def lint(*paths: Path, **options: Unpack[SelectOptions]) -> Plan:
     hide = project.secrets.hide_in_problem
     warnings = (*plan.warnings, *map(hide, context.warnings))
     return dataclasses.replace(plan, errors=tuple(map(hide, errors)), warnings=warnings)
+
+
+def make_planner(project: Project, request: Request, fork_server: ForkServer, pools: "Pools | None" = None) -> Planner:
+    filters: list[Filter] = [
+        functools.partial(option.leaves_out, request.extra[option.name])
+        for format in project.plugins.formats
+        for option in format.options
+        if option.leaves_out and option.name in request.extra
+    ]
+    return Planner(
+        request,
+        project.plugins.manager,
+        fork_server,
+        filters=filters,
+        refusal=(pools or Pools(request)).refusal,
+        join_project=functools.partial(join_project, request=request, formats=project.plugins.formats),
+    )
+
+
+class Pools:
+    """The request's pool. Looking for GPUs may take a second, so that is done only once a case needs one."""
+
+    def __init__(self, request: Request) -> None:
+        self._request = request
+        self._pools: dict[bool, ResourcePool] = {}
+
+    def for_specs(self, specs: tuple[TestSpec, ...]) -> ResourcePool:
+        wants_gpus = any(need.type == "gpus" for spec in specs for need in spec.needs)
+        if wants_gpus not in self._pools:
+            nodes = self._request.pool
+            self._pools[wants_gpus] = ResourcePool(with_gpus(nodes, self._request.gpu_backend) if wants_gpus else nodes)
+        return self._pools[wants_gpus]
+
+    def refusal(self, spec: TestSpec) -> str | None:
+        """Why a case could never run here."""
+        if self._request.cluster:
+            from assay.project.clusters import Limits
+
+            return Limits(self._request.cluster).refusal(spec)
+        return self.for_specs((spec,)).refusal(spec)

@@ -7,17 +7,18 @@ from collections.abc import Sequence
 from typing import Unpack
 
 from assay.api.history import status
-from assay.api.options import Path, ProjectOptions
-from assay.api.project import Project
+from assay.api.keywords import Path, ProjectOptions
 from assay.model.problems import AssayError, Problem
 from assay.model.report import Report
 from assay.model.results import Result
 from assay.model.specs import Masked
 from assay.model.status import Status
+from assay.project.project import Project
 from assay.report.json_reading import read_report
 from assay.report.merging import Part, merge
 from assay.workspace.gaps import last_gap
 from assay.workspace.runs import StoredRun, read_run, stored_runs
+from assay.workspace.store import reading
 
 LATEST = "latest"
 _LIST_THEM = "`assay report --list` shows the stored runs"
@@ -28,7 +29,7 @@ def load_report(*sources: Path, **options: Unpack[ProjectOptions]) -> Report:
 
     Without any, the latest run. Raises AssayError for a source that cannot be read.
     """
-    project = Project(options)
+    project = Project((), options)
     words = [os.fspath(source) for source in sources] or [LATEST]
     parts = [Part(word, read_source(project, word)) for word in words]
     # One file is checked as a merge too: it may be all that a glob found of several shards.
@@ -42,7 +43,7 @@ def is_file(word: str) -> bool:
 def read_source(project: Project, word: str) -> Report:
     if is_file(word):
         return read_report(word, project.root)
-    with project.reading() as store:
+    with reading(project.workspace) as store:
         run = _choose(stored_runs(store) if store else [], word, project.workspace)
         report = store and read_run(store, run.number, project.root)
     if not report:
@@ -70,11 +71,11 @@ def _choose(runs: Sequence[StoredRun], word: str, workspace: str) -> StoredRun:
 
 def latest_results(**options: Unpack[ProjectOptions]) -> Report:
     """The latest result of every case, whichever run it is from."""
-    project = Project(options)
+    project = Project((), options)
     standing = status(project.root, **options)
     results, not_run = list(standing.results), list(standing.not_run)
     suites = [state.suite for state in standing.suites]
-    with project.reading() as store:
+    with reading(project.workspace) as store:
         begun = store.latest() if store else {}
         # A search from the root does not reach the tests outside the project that have been run.
         outside = store.cached(project.root, lambda suite: suite.base) if store else []

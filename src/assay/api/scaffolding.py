@@ -6,15 +6,16 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Unpack
 
-from assay.api.options import Path, ProjectOptions
-from assay.api.project import Project
+from assay.api.keywords import Path, ProjectOptions
 from assay.files.paths import from_here
 from assay.files.text import decode, encode_like, read_bytes
 from assay.files.toml import Table, read_table
 from assay.files.writing import write_atomically
 from assay.model.problems import AssayError, suggestion
+from assay.plugins.formats import imported
 from assay.plugins.templates import NewTest, Scaffold
 from assay.project.config import FILE_NAME
+from assay.project.project import Project
 
 
 class Written(NamedTuple):
@@ -26,8 +27,7 @@ class Written(NamedTuple):
 
 def scaffolds(project: Project) -> dict[str, Scaffold]:
     """By format. The first is the default."""
-    given = reversed(project.plugins.hook.assay_scaffold())
-    return {one.format: one for some in given for one in (some if isinstance(some, list) else [some])}
+    return {format.name: imported(format.templates) for format in project.plugins.formats if format.templates}
 
 
 def new(
@@ -44,7 +44,7 @@ def new(
 ) -> list[str]:
     """Write a test from a template at `path`. Gives the files that it wrote."""
     test = NewTest(os.fspath(path), template, tags, priority, description, depends)
-    return write_test(Project(options), test, format, force).files
+    return write_test(Project((), options), test, format, force).files
 
 
 def write_test(project: Project, test: NewTest, format: str | None, force: bool) -> Written:
@@ -92,7 +92,7 @@ def _format_meant(project: Project, name: str, template: str) -> str | None:
 
 def init(folder: Path = "tests", *, format: str | None = None, **options: Unpack[ProjectOptions]) -> list[str]:
     """Lay out a folder for tests, overwriting nothing. Gives the files that it wrote."""
-    project = Project(options)
+    project = Project((), options)
     scaffold = _scaffold(project, format)
     files = scaffold.init()
     missing = {name: text for name, text in files.items() if not os.path.lexists(os.path.join(folder, name))}

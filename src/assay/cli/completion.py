@@ -103,7 +103,7 @@ class _WithCandidates(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         command = self._real.get_command(ctx, cmd_name)
-        for parameter in command.params if command else ():
+        for parameter in command.get_params(ctx) if command else ():
             if completer := completer_for(parameter):
                 vars(parameter)["shell_complete"] = completer
         return command

@@ -6,14 +6,13 @@ from typing import Any
 import click
 
 from assay.api.doctor import diagnose
-from assay.cli.options import project_options
+from assay.cli.command import Command
 from assay.files.terminal import Styler, one_line, print_problems
 from assay.model.status import ExitStatus
 
 
-@click.command("doctor")
-@project_options
-def doctor_command(**options: Any) -> int:
+@click.command("doctor", cls=Command)
+def doctor_command(options: dict[str, Any]) -> int:
     """Say what can run here, and how to get what is missing."""
     diagnosis, paint = diagnose(options), Styler(sys.stdout)
 

@@ -8,7 +8,7 @@ import click
 
 from assay.api.history import gc, log, status
 from assay.api.logs import read_log
-from assay.cli.options import WithOptionalValues, converted, filter_options, hidden, project_options
+from assay.cli.command import Command, paths_argument
 from assay.files.durations import show_duration
 from assay.files.terminal import STATUS_COLOURS, Styler, one_line, plural, print_lines, print_problems, sanitize
 from assay.model.problems import suggestion
@@ -25,41 +25,39 @@ from assay.report.tables import result_line, suite_table
 from assay.workspace.artifacts import ERROR_LOG_NAME, LOCK_NAME, log_file
 
 
-def _statuses(texts: tuple[str, ...]) -> set[str]:
+def _statuses(context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]) -> set[str]:
     wanted = {word.strip().lower() for text in texts for word in text.split(",")}
     known = [*STATUS_COLOURS, "bad"]
     for word in wanted.difference(known):
-        raise ValueError(f"{word!r} is no status; " + suggestion(word, known, f"use {', '.join(known)}"))
+        raise click.BadParameter(f"{word!r} is no status; " + suggestion(word, known, f"use {', '.join(known)}"))
     return wanted
 
 
-@click.command("status", cls=WithOptionalValues)
-@filter_options
+@click.command("status", cls=Command, takes=["select", "durations"])
+@paths_argument
 @click.option(
     "-s",
     "--status",
     "wanted",
     metavar="STATUS",
     multiple=True,
-    callback=converted(_statuses),
+    callback=_statuses,
     help="Show only these: fail, error, not_run, ... or bad.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-@hidden("--failed", is_flag=True)
-@hidden("-a", "--all", "everything", is_flag=True, expose_value=False)
-@hidden("--full-ids", is_flag=True)
-@hidden("--durations", type=int, default=0)
-@project_options
+@click.option("--failed", is_flag=True, hidden=True)
+@click.option("-a", "--all", "everything", is_flag=True, expose_value=False, hidden=True)
+@click.option("--full-ids", is_flag=True, hidden=True)
 def status_command(
     paths: tuple[str, ...],
     wanted: set[str],
     as_json: bool,
     failed: bool,
     full_ids: bool,
-    durations: int,
-    **options: Any,
+    options: dict[str, Any],
 ) -> int:
     """Show the latest result of each case."""
+    durations = options.pop("durations", 0)
     standing = status(*paths, **options)
     wanted |= {"bad", "not_run"} if failed else set()
     print_problems(standing.errors, ())
@@ -96,15 +94,13 @@ def status_command(
     return code
 
 
-@click.command("log")
+@click.command("log", cls=Command, takes=["targets"])
 @click.argument("name")
-@click.option("--target", "targets", metavar="NAME", multiple=True, help="Only this target's result.")
-@hidden("-e", "--error", "file", flag_value=ERROR_LOG_NAME)
-@hidden("-l", "--lock", "file", flag_value=LOCK_NAME)
-@hidden("-f", "--file", "named")
-@hidden("--tail", type=click.IntRange(0))
-@project_options
-def log_command(name: str, file: str | None, named: str | None, tail: int | None, **options: Any) -> None:
+@click.option("-e", "--error", "file", flag_value=ERROR_LOG_NAME, hidden=True)
+@click.option("-l", "--lock", "file", flag_value=LOCK_NAME, hidden=True)
+@click.option("-f", "--file", "named", hidden=True)
+@click.option("--tail", type=click.IntRange(0), hidden=True)
+def log_command(name: str, file: str | None, named: str | None, tail: int | None, options: dict[str, Any]) -> None:
     """Show a case's latest result in full, with its output."""
     paint = Styler(sys.stdout)
     root = find_root([name])
@@ -131,10 +127,9 @@ def _figures(result: Result) -> str:
     return one_line(", ".join(f"{label} {value}" for label, value in figures.items() if value))
 
 
-@click.command("gc")
+@click.command("gc", cls=Command)
 @click.option("--keep", metavar="N", type=click.IntRange(0), default=1, show_default=True, help="Runs to keep whole.")
-@project_options
-def gc_command(**options: Any) -> None:
+def gc_command(keep: int, options: dict[str, Any]) -> None:
     """Remove old runs. Latest results stay."""
-    pruned = gc(**options)
+    pruned = gc(keep=keep, **options)
     print(f"removed {plural(pruned.runs, 'run')} and {plural(pruned.results, 'result')}")

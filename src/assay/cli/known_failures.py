@@ -5,19 +5,18 @@ from typing import Any
 import click
 
 from assay.api.known_failures import write_known_failures
-from assay.cli.options import project_options
+from assay.cli.command import Command
 from assay.files.terminal import in_brief, one_line, plural
 
 _MOST_NAMED = 10
 
 
-@click.command("known-failures")
+@click.command("known-failures", cls=Command)
 @click.option("--target", "targets", metavar="NAME", multiple=True, help="[default: each that has a file]")
 @click.option("--errors", is_flag=True, help="Excuse errors and timeouts too.")
-@project_options
-def known_failures_command(**options: Any) -> None:
+def known_failures_command(targets: tuple[str, ...], errors: bool, options: dict[str, Any]) -> None:
     """Write targets' known failures from the last run."""
-    for path, added, removed, left_out, untried in write_known_failures(**options):
+    for path, added, removed, left_out, untried in write_known_failures(targets=targets, errors=errors, **options):
         print(f"{one_line(path)}: added {plural(added, 'line')}, removed {removed}")
         if left_out:
             names = in_brief(left_out, _MOST_NAMED)

@@ -1,7 +1,5 @@
 """The command group: finding a command, and turning errors and signals into exit statuses."""
 
-import _thread
-import atexit
 import contextlib
 import gc
 import io
@@ -9,80 +7,97 @@ import os
 import signal
 import sys
 from types import FrameType
-from typing import NoReturn, TextIO
+from typing import Any, NoReturn, TextIO
 
 import click
 
-from assay import __version__
-from assay.cli.lazy_group import LazyGroup
-from assay.cli.leading import for_command, split_leading
+from assay.api.arguments import meaning_of
+from assay.files.terminal import Styler
 from assay.model.problems import AssayError, Problem, suggestion
+from assay.model.secrets import Secrets
 from assay.model.status import ExitStatus
+from assay.plugins.formats import Format, imported
+from assay.plugins.manager import built_in_formats
+from assay.project.config import find_root, read_config
+from assay.project.project import Project
+from assay.version import __version__
 
-# Each command's module is imported only when it is wanted.
+# Each command's module is imported only when it is wanted. Formats add theirs.
 _COMMANDS = {
-    "run": "run",
-    "list": "planning",
-    "lint": "planning",
-    "explain": "planning",
-    "status": "history",
-    "log": "history",
-    "report": "reporting",
-    "known-failures": "known_failures",
-    "new": "scaffolding",
-    "init": "scaffolding",
-    "doctor": "doctor",
-    "docdb": "assay.formats.docdb.commands.group",
-    "mcp": "assay.formats.mcp.commands.group",
-    "desktop": "assay.formats.desktop.commands.group",
+    "run": "assay.cli.run:run_command",
+    "list": "assay.cli.planning:list_command",
+    "lint": "assay.cli.planning:lint_command",
+    "explain": "assay.cli.planning:explain_command",
+    "tags": "assay.cli.planning:tags_command",
+    "status": "assay.cli.history:status_command",
+    "log": "assay.cli.history:log_command",
+    "report": "assay.cli.reporting:report_command",
+    "known-failures": "assay.cli.known_failures:known_failures_command",
+    "new": "assay.cli.scaffolding:new_command",
+    "init": "assay.cli.scaffolding:init_command",
+    "doctor": "assay.cli.doctor:doctor_command",
+    "gc": "assay.cli.history:gc_command",
+    "completion": "assay.cli.completion:completion_command",
 }
 # Left out of the help, which is to fit one screen, but offered by Tab.
-_OCCASIONAL = {"gc": "history", "completion": "completion"}
-_UNLISTED = {
-    **_OCCASIONAL,
-    "tags": "planning",
-    **dict.fromkeys(("collect", "select", "find", "describe"), "selecting"),
-    **dict.fromkeys(("location", "exec", "rebaseline"), "revisiting"),
-    **dict.fromkeys(("info", "view", "rm"), "upkeep"),
-}
+_OCCASIONAL = ("gc", "completion")
 
 
-class _Commands(LazyGroup):
+def _commands(formats: list[Format]) -> dict[str, Any]:
+    return _COMMANDS | {name: command for format in formats for name, command in format.commands.items()}
+
+
+class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [*_COMMANDS, *(_OCCASIONAL if ctx.resilient_parsing else ())]
+        return [name for name in _commands(built_in_formats()) if ctx.resilient_parsing or name not in _OCCASIONAL]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        commands = _commands(built_in_formats())
+        # Completion loads no plugin.
+        if cmd_name not in commands and not (ctx.resilient_parsing or os.path.exists(cmd_name)):
+            with contextlib.suppress(AssayError):
+                commands = _commands(Project((), {}).plugins.formats)
+        command: click.Command | None = imported(commands.get(cmd_name))
+        return command
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        leading, args = split_leading(args, _COMMANDS | _UNLISTED)
-        if leading and (command := self.get_command(ctx, args[0])):
-            args = [args[0], *for_command(leading, command), *args[1:]]
+        def flags_of(name: str) -> set[str] | None:
+            command = self.get_command(ctx, name)
+            if command is None:
+                return None
+            return {flag for parameter in command.get_params(ctx) for flag in parameter.opts}
+
+        for format in built_in_formats():
+            if format.rewrite_command_line:
+                args = format.rewrite_command_line(args, flags_of)
         return super().parse_args(ctx, args)
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         word = args[0]
+        if args == ["help"]:
+            click.echo(ctx.get_help())
+            ctx.exit()
         if word == "help":
             args = [*args[1:], "--help"]
-            if len(args) == 1:
-                click.echo(ctx.get_help())
-                ctx.exit()
-        elif word not in _COMMANDS and word not in _UNLISTED and not ctx.resilient_parsing:
-            if not (word.startswith(("@", "-", "git@")) or os.path.exists(word) or os.path.exists(f"tests/{word}")):
-                from assay.cli.absent import INSTEAD
-
-                if word in INSTEAD:
-                    raise AssayError(f"assay has no `{word}` command: {INSTEAD[word]}")
-                remedy = suggestion(word, _COMMANDS | _UNLISTED, "`assay --help` lists the commands")
-                raise AssayError(f"there is no command or path named {word!r}", help=remedy)
+        elif not (ctx.resilient_parsing or self.get_command(ctx, word)):
+            _check_meant_for_run(word)
             args = ["run", *args]
         return super().resolve_command(ctx, args)
 
 
-@click.group(
-    cls=_Commands,
-    modules=_COMMANDS | _UNLISTED,
-    context_settings={"help_option_names": ["-h", "--help"], "ignore_unknown_options": True},
-)
+def _check_meant_for_run(word: str) -> None:
+    """`assay PATH` is short for `assay run PATH`, but a mistyped command is not."""
+    formats = built_in_formats()
+    folders = [".", *(folder for format in formats for folder in format.search_folders)]
+    is_path = any(os.path.exists(os.path.join(folder, word)) for folder in folders)
+    if not (is_path or word.startswith("-") or meaning_of(word, formats)):
+        remedy = suggestion(word, _commands(formats), "`assay --help` lists the commands")
+        raise AssayError(f"there is no command or path named {word!r}", help=remedy)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "ignore_unknown_options": True})
 @click.version_option(__version__, "--version", message="assay %(version)s")
 def assay() -> None:
     """Test programs as black boxes. Start with `assay new DIR`, then `assay run`."""
@@ -107,14 +122,12 @@ def _losing_nothing(stream: TextIO) -> TextIO:
 
 
 def _without_secrets(problem: Problem) -> Problem:
-    from assay.project.config import find_root, read_config
-    from assay.project.targets import project_secrets
-
-    try:
-        config = read_config(find_root())
-    except (AssayError, OSError):
-        return project_secrets({}, (), {}).hide_in_problem(problem)
-    return project_secrets(config.targets, config.secrets, {}).hide_in_problem(problem)
+    """The command may have failed before it had a project."""
+    secrets = Secrets()
+    with contextlib.suppress(AssayError, OSError):
+        secrets.list_names(read_config(find_root()).secrets)
+    secrets.learn(os.environ)
+    return secrets.hide_in_problem(problem)
 
 
 def start() -> NoReturn:
@@ -141,8 +154,6 @@ def start() -> NoReturn:
         error.show()
         code = ExitStatus.BAD_INPUT
     except AssayError as error:
-        from assay.files.terminal import Styler
-
         print(Styler(sys.stderr).problem(_without_secrets(error.problem), is_error=True), file=sys.stderr)
         code = ExitStatus.BAD_INPUT
     except OSError as error:
@@ -160,14 +171,6 @@ def start() -> NoReturn:
         # Python would try again on exit, and replace our status with its own.
         with contextlib.suppress(OSError):
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    _exit(int(code))
-
-
-def _exit(code: int) -> NoReturn:
-    """Taking the interpreter apart is a twentieth of a short run, so it is done only if something may rely on it."""
-    if atexit._ncallbacks() or _thread._count() or sys.getprofile() or sys.gettrace():
-        gc.freeze()
-        sys.exit(code)
-    with contextlib.suppress(OSError, ValueError):
-        sys.stderr.flush()
-    os._exit(code)
+    # Searching all that is left for garbage would take a twentieth of a short run.
+    gc.freeze()
+    sys.exit(int(code))

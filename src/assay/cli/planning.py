@@ -6,63 +6,55 @@ from typing import Any
 import click
 
 from assay.api.planning import collect, lint
-from assay.api.project import Project
-from assay.cli.options import project_options, select_options
-from assay.files.terminal import Styler, plural, print_lines, print_problems
-from assay.model.specs import Plan
-from assay.model.status import ExitStatus
-from assay.report import findings
+from assay.api.request import make_request
+from assay.cli.command import Command, paths_argument
+from assay.files.terminal import Styler, one_line, plural, print_lines
+from assay.report.console import Console
 from assay.report.json_report import render_plan
-from assay.report.plans import explain_plan, list_plan
+from assay.report.plans import list_plan
+
+_STAGES = ("collect", "select", "plan")
 
 
-def conclude(plan: Plan) -> int:
-    print_problems(plan.errors, plan.warnings)
-    return ExitStatus.BAD_INPUT if plan.errors else ExitStatus.GOOD
-
-
-@click.command("list")
-@select_options
+@click.command("list", cls=Command, takes=_STAGES)
+@paths_argument
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-@project_options
-def list_command(paths: tuple[str, ...], as_json: bool, **options: Any) -> int:
+def list_command(paths: tuple[str, ...], as_json: bool, options: dict[str, Any]) -> int:
     """List the cases that `run` would run."""
     plan = collect(*paths, **options)
     if as_json:
-        sys.stdout.writelines(render_plan(plan, Project(options, paths).request(paths, options).target_names))
+        sys.stdout.writelines(render_plan(plan, make_request(*paths, **options).target_names))
     else:
         print_lines(list_plan(plan, Styler(sys.stdout)))
-    return conclude(plan)
+    return Console().conclude(plan)
 
 
-@click.command("lint")
-@select_options
-@project_options
-def lint_command(paths: tuple[str, ...], **options: Any) -> int:
+@click.command("lint", cls=Command, takes=_STAGES)
+@paths_argument
+def lint_command(paths: tuple[str, ...], options: dict[str, Any]) -> int:
     """Check tests without running them."""
     plan = lint(*paths, **options)
-    code = conclude(plan)
+    code = Console().conclude(plan)
     checked = f"{plural(len(plan.specs), 'case')} in {plural(len(plan.suites), 'suite')}"
     print(f"{checked}: {plural(len(plan.errors), 'error')}, {plural(len(plan.warnings), 'warning')}")
     return code
 
 
-@click.command("explain")
-@select_options
-@project_options
-def explain_command(paths: tuple[str, ...], **options: Any) -> int:
+@click.command("explain", cls=Command, takes=_STAGES)
+@paths_argument
+def explain_command(paths: tuple[str, ...], options: dict[str, Any]) -> int:
     """Say what a suite or case is, and how it would run."""
     plan = collect(*paths, **options)
-    print_lines(explain_plan(plan, Styler(sys.stdout)))
-    return conclude(plan)
+    console = Console()
+    console.explain(plan)
+    return console.conclude(plan)
 
 
-@click.command("tags")
-@select_options
-@project_options
-def tags_command(paths: tuple[str, ...], **options: Any) -> int:
+@click.command("tags", cls=Command, takes=_STAGES, hidden=True)
+@paths_argument
+def tags_command(paths: tuple[str, ...], options: dict[str, Any]) -> int:
     """List the tags in use."""
     options["recursive"] = True
     plan = collect(*paths, **options)
-    print_lines(findings.keywords(plan))
-    return conclude(plan)
+    print_lines(map(one_line, sorted({tag for spec in plan.specs for tag in spec.tags})))
+    return Console().conclude(plan)

@@ -7,15 +7,15 @@ from typing import Any
 
 import click
 
-from assay.api.project import Project
+from assay.api.options import COLOURS
 from assay.api.reporting import LATEST, is_file, latest_results, load_report, read_source
-from assay.cli.options import COLOURS, color_option, hidden, project_options
-from assay.cli.report_option import report_option
+from assay.cli.command import Command
 from assay.files.durations import show_duration
 from assay.files.terminal import Styler, in_github_actions, one_line, plural, print_lines, print_problems
 from assay.model.problems import AssayError, Problem
 from assay.model.report import Report
 from assay.model.status import ExitStatus
+from assay.project.project import Project
 from assay.report.comparison import compare, comparison_lines
 from assay.report.files import (
     KINDS,
@@ -30,46 +30,40 @@ from assay.report.highlights import warnings_of
 from assay.report.summary import MOST_LISTED, file_lines, verdict
 from assay.report.terminal import Style, Terminal
 from assay.workspace.runs import StoredRun, stored_runs
+from assay.workspace.store import reading
 
 _STATES = {"running": "still going", "killed": "killed", "pruned": "partly pruned"}
 
 
-@click.command("report")
+@click.command("report", cls=Command, takes=["reports", "color", "verbose", "quiet"])
 @click.argument("sources", metavar="[RUN | FILE.json]...", nargs=-1)
-@report_option
 @click.option("--open", "in_browser", is_flag=True, help="Write the HTML report and open it.")
 @click.option("--compare", "comparing", is_flag=True, help="Show what changed from A to B, or to the latest run.")
 @click.option("--list", "listing", is_flag=True, help="List the stored runs.")
-@color_option
-@click.option("-v", "--verbose", count=True, help="List every case and suite.")
-@click.option("-q", "--quiet", count=True, help="Show only what is bad.")
-@hidden("-o", "--output", "--output-dir", "--dest", "output")
-@project_options
+@click.option("-o", "--output", "--output-dir", "--dest", "output", hidden=True)
 def report_command(
     sources: tuple[str, ...],
-    reports: list[tuple[str, str]],
     in_browser: bool,
     comparing: bool,
     listing: bool,
-    color: str | None,
-    verbose: int,
-    quiet: int,
     output: str | None,
-    **options: Any,
+    options: dict[str, Any],
 ) -> int:
     """Show, compare or merge runs that are over.
 
     A RUN is an id, the start of one, or how many runs back: 1 is the one before the latest. Without any, the latest.
     Several, such as the JSON reports of shards, are merged into one.
     """
-    style = Style(COLOURS[color or "auto"], live=False, verbosity=verbose - quiet)
-    project = Project(options)
+    verbosity = options.pop("verbose", 0) - options.pop("quiet", 0)
+    style = Style(COLOURS[options.pop("color", "auto")], live=False, verbosity=verbosity)
+    reports = options.pop("reports", ())
+    project = Project((), options)
     kind, words = _canary_kind(sources, output)
     wanted = [*reports, *kind]
     if (listing or comparing) and (wanted or in_browser or (listing and (comparing or words))):
         raise AssayError("--list and --compare only print, and go with no other request", help="use one command each")
     if listing:
-        with project.reading() as store:
+        with reading(project.workspace) as store:
             print_lines(_run_lines(stored_runs(store) if store else [], Styler(sys.stdout, style.colour)))
         return ExitStatus.GOOD
     if comparing:

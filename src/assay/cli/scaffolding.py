@@ -2,22 +2,26 @@
 
 import shlex
 from collections.abc import Sequence
-from typing import Any, cast
+from typing import Any
 
 import click
 
-from assay.api.options import ProjectOptions
-from assay.api.project import Project
 from assay.api.scaffolding import Written, init, scaffolds, write_test
-from assay.cli.options import converted, project_options
+from assay.cli.command import Command
 from assay.files.terminal import one_line, print_lines
+from assay.plugins.manager import built_in_formats
 from assay.plugins.templates import NewTest
+from assay.project.project import Project
 
-_format_option = click.option("--format", metavar="FORMAT", help="tc, pyt, vvt, ctest, docdb, mcp or desktop.")
-_words = converted(lambda text: text.replace(",", " ").split())
+_FORMATS = ", ".join(format.name for format in built_in_formats() if format.templates)
+_format_option = click.option("--format", metavar="FORMAT", help=f"One of {_FORMATS}.")
 
 
-@click.command("new")
+def _words(context: click.Context, parameter: click.Parameter, text: str) -> list[str]:
+    return text.replace(",", " ").split()
+
+
+@click.command("new", cls=Command)
 @click.argument("path", required=False)
 @_format_option
 @click.option("--from", "--template", "template", metavar="TEMPLATE", default="default", help="What to start from.")
@@ -27,21 +31,22 @@ _words = converted(lambda text: text.replace(",", " ").split())
 @click.option("--description", metavar="TEXT", default="", help="What it tests, in a line.")
 @click.option("--depends", metavar='"P Q"', default="", callback=_words, help="What it relies on, for readers.")
 @click.option("--force", is_flag=True, help="Overwrite the template's files if PATH is a test.")
-@project_options
-def new_command(path: str | None, list_examples: bool, format: str | None, force: bool, **options: Any) -> None:
+def new_command(
+    path: str | None, list_examples: bool, format: str | None, force: bool, options: dict[str, Any], **about: Any
+) -> None:
     """Write a test from a template."""
     if list_examples:
-        for scaffold in scaffolds(Project({"plugins": options["plugins"]})).values():
+        for scaffold in scaffolds(Project((), options)).values():
             print_lines(f"{name:<10} {scaffold.format:<7} {about}" for name, about in scaffold.templates.items())
     elif path is None:
         raise click.UsageError("give a PATH for the new test, such as tests/login")
     else:
-        test = NewTest(path, *(options.pop(field) for field in NewTest._fields[1:]))
-        written = write_test(Project(cast(ProjectOptions, options)), test, format, force)
+        test = NewTest(path, **about)
+        written = write_test(Project((), options), test, format, force)
         print_lines(f"wrote {one_line(file)}" for file in written.files)
         if advice := (written.scaffold.stubs or {}).get(test.template):
             print(advice)
-        print(f"run it with: {one_line(_next_command(written, options['plugins']))}")
+        print(f"run it with: {one_line(_next_command(written, options.get('plugins', ())))}")
 
 
 def _next_command(written: Written, plugins: Sequence[str]) -> str:
@@ -51,11 +56,10 @@ def _next_command(written: Written, plugins: Sequence[str]) -> str:
     return f"{build} && {run}" if build else run
 
 
-@click.command("init")
+@click.command("init", cls=Command)
 @click.argument("folder", metavar="[DIR]", default="tests")
 @_format_option
-@project_options
-def init_command(folder: str, **options: Any) -> None:
+def init_command(folder: str, format: str | None, options: dict[str, Any]) -> None:
     """Lay out a folder for tests. Overwrites nothing."""
-    written = init(folder, **options)
+    written = init(folder, format=format, **options)
     print_lines([f"wrote {one_line(path)}" for path in written] or [f"{one_line(folder)} is laid out already"])

@@ -74,11 +74,12 @@ class Copy:
                 dataclasses.replace(self.move(target), known_failures=target.known_failures)
                 for target in request.targets
             ],
-            arguments=self.move(request.arguments),
             extra=self.move(request.extra),
             secrets=request.secrets.also_as(self._move),
         )
-        return configure._replace(request=request, run_directory=self._mirror + configure.run_directory)
+        return configure._replace(
+            request=request, run_directory=self._mirror + configure.run_directory, shared=self.move(configure.shared)
+        )
 
     def prepare(self, task: Task, parcel: bytes | None) -> Task:
         """Unpack what the task needs, and give it the copy's paths."""

@@ -25,11 +25,12 @@ from assay.cluster.variables import is_of_the_machine
 from assay.execute.local import LocalBackend, Worker
 from assay.execute.messages import Batch, Began, Done, Host, Lost, Task
 from assay.execute.resources import Allocation, ResourcePool
+from assay.files.exceptions import as_error
 from assay.files.writing import remove_tree
 from assay.model.problems import Problem
 from assay.model.results import Result
 from assay.model.status import Status
-from assay.plugins.manager import as_error, load_plugins
+from assay.plugins.manager import Plugins
 from assay.process.channel import Channel
 from assay.process.fork_server import ForkServer
 from assay.process.interrupts import STOPPED_EXIT_CODES
@@ -64,8 +65,8 @@ class _Guard:
         os.chdir(cwd)
         os.environ["PWD"] = cwd
         self._request = configure.request
-        fork_server = ForkServer(load_plugins(names, self._request.root))
-        self._backend = LocalBackend(fork_server, self._request, configure.run_directory)
+        fork_server = ForkServer(Plugins(names, self._request.root).manager)
+        self._backend = LocalBackend(fork_server, configure)
         stack.callback(self._backend.close)
         fork_server.start()
         self._backend.wake_for(channel)

@@ -53,15 +53,15 @@ class Layout(NamedTuple):
     updating: bool
 
     @classmethod
-    def of(cls, request: Request, plan: Plan, run_directory: str, plugins: Sequence[str]) -> Layout:
+    def of(cls, request: Request, plan: Plan, run_directory: str, shared: Mapping[str, Any]) -> Layout:
         root = request.root
         running = {spec.suite for spec in plan.specs}
         named = [suite.base for suite in plan.suites if suite.base and suite.path in running]
         named += [path if os.path.isdir(path) else os.path.dirname(path) for path in running if path.startswith("/")]
         # What a command names outside the project is taken to be installed, as /usr/bin/python3 is.
         named += {p for spec in plan.specs for p in spec.inputs if p.startswith("/") and p not in spec.command}
-        named += [os.path.abspath(home) for name in plugins for home in _plugin_files(name)]
-        empty = [path for path in set(_texts(request.extra)) if _is_empty_folder(path)]
+        named += [os.path.abspath(home) for name in request.plugins for home in _plugin_files(name)]
+        empty = [path for path in set(_texts([request.extra, shared])) if _is_empty_folder(path)]
         places = {place_of(spec, target) for spec in plan.specs if spec.directory for target in request.target_names}
         return cls(
             root,
@@ -71,7 +71,7 @@ class Layout(NamedTuple):
             outermost(empty),
             [place for place in places if any(parent in places for parent in parents(place))],
             list({link.id for spec in plan.specs for link in spec.dependencies}),
-            request.update or request.rebaseline,
+            request.update,
         )
 
     @property

@@ -11,8 +11,8 @@ import contextlib
 import itertools
 import os
 import threading
-from collections.abc import Iterator, Sequence
-from typing import TypeVar
+from collections.abc import Iterator, Mapping
+from typing import Any, TypeVar
 
 from assay.cluster.archives import Archive, Item, is_plain, pack, refusal, remove, walk
 from assay.cluster.layout import (
@@ -30,6 +30,7 @@ from assay.cluster.relocation import MIRROR_PREFIX, without_mirror
 from assay.execute.messages import Batch
 from assay.files.paths import ENVIRONMENT_MARKS, absolute, from_here, within
 from assay.model.problems import AssayError, Problem
+from assay.model.records import EMPTY
 from assay.model.request import Request
 from assay.model.results import EVIDENCE_FOLDER
 from assay.model.specs import Plan
@@ -42,9 +43,9 @@ _AS_FOUND = (0, "")
 class Shipper:
     """One for each run. Its methods may be called from any thread, and raise AssayError."""
 
-    def __init__(self, request: Request, plan: Plan, run_directory: str, plugins: Sequence[str] = ()) -> None:
-        """`plugins` are the names that the user gave: files among them are sent, wherever they are."""
-        self._layout = layout = Layout.of(request, plan, run_directory, plugins)
+    def __init__(self, request: Request, plan: Plan, run_directory: str, shared: Mapping[str, Any] = EMPTY) -> None:
+        """Plugins' files are sent wherever they are, and so are the empty folders that `shared` names."""
+        self._layout = layout = Layout.of(request, plan, run_directory, shared)
         self._directories = CaseDirectories(layout)
         self._specs = {spec.id: spec for spec in plan.specs}
         self._lock = threading.Lock()

@@ -3,7 +3,7 @@
 import sys
 from typing import Any
 
-from assay import __version__
+from assay.version import __version__
 
 # Text, since a function of ours cannot be unpickled without assay, nor bytecode by another Python.
 _QUESTION = """(

@@ -13,13 +13,13 @@ from assay.execute.evidence import Attachments
 from assay.execute.messages import Batch, Upstream
 from assay.execute.policy import ExecutionPolicy, SubprocessExecutionPolicy
 from assay.execute.space import ExecutionSpace
+from assay.files.exceptions import as_error
 from assay.files.paths import relative
 from assay.model.problems import AssayError, BrokenTest
 from assay.model.records import freeze
 from assay.model.results import Difference, Result, Verdict
 from assay.model.specs import TestSpec
 from assay.model.status import FAILED, GOOD, Status
-from assay.plugins.manager import as_error
 from assay.process.capture import shorten
 from assay.process.interrupts import Cancelled, Overrun
 from assay.process.processes import SETTLE_S, Processes
@@ -78,6 +78,7 @@ class TestCase:
         self.request = request
         self.target = request.target(batch.target)
         self.attempt = batch.attempt
+        self.shared = environment.shared
         self.timeout_s = request.limit_for(spec)
         self.resources = batch.shares
         self.dependencies: list[Upstream] = [batch.upstream[d.id] for d in spec.dependencies if d.id in batch.upstream]
@@ -174,7 +175,8 @@ class TestCase:
 
     def _set_up(self) -> None:
         self.workspace.enter()
-        policy = self._environment.policy_for(self) or SubprocessExecutionPolicy(self.spec.command)
+        policy = self._environment.plugins.hook.assay_runtest_execution_policy(case=self)
+        policy = policy or SubprocessExecutionPolicy(self.spec.command)
         if not isinstance(policy, ExecutionPolicy):
             raise TypeError(f"an execution policy must be an assay.ExecutionPolicy, not {policy!r}")
         self.execution_policy = policy

@@ -43,23 +43,6 @@ def _drop_switches(keep: Collection[str]) -> None:
                 del os.environ[name]
 
 
-def _policy_hook(plugins: pluggy.PluginManager) -> Callable[[object], object]:
-    """It is called for every case, so plain implementations are called without pluggy's machinery."""
-    hook = plugins.hook.assay_runtest_execution_policy
-    found = hook.get_hookimpls()[::-1]
-    if any(one.wrapper or one.hookwrapper or one.argnames != ("case",) for one in found):
-        return lambda case: hook(case=case)
-    functions = [one.function for one in found]
-
-    def first_answer(case: object) -> object:
-        for function in functions:
-            if (policy := function(case)) is not None:
-                return policy
-        return None
-
-    return first_answer
-
-
 class Environment:
     def __init__(
         self,
@@ -70,10 +53,10 @@ class Environment:
     ) -> None:
         self.request = configuration.request
         self.worker = configuration.worker
+        self.shared = configuration.shared
         self.plugins = plugins
         self.has_start_hooks = bool(plugins.hook.assay_runteststart.get_hookimpls())
         self.has_finish_hooks = bool(plugins.hook.assay_runtest_finish.get_hookimpls())
-        self.policy_for = _policy_hook(plugins)
         self.supervisor = supervisor
         self.send = send
         self.fingerprints = Fingerprints(self.request)

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any
 
 from assay.execute.environment import Environment
 from assay.execute.messages import AtFixture, FixtureDone
+from assay.files.exceptions import as_error
 from assay.model.problems import AssayError, Problem
 from assay.model.records import freeze
 from assay.model.results import Result, fixture_id
 from assay.model.specs import TARGET_SERVICE, FixtureSpec, Scope, TestSpec
 from assay.model.status import Status
-from assay.plugins.manager import as_error
 from assay.process.interrupts import Cancelled, Overrun
 from assay.process.processes import Processes
 
@@ -28,6 +28,9 @@ MAX_WORKER_FIXTURES = 16
 
 
 class Fixture:
+    def __init__(self, context: FixtureContext | None = None) -> None:
+        """What a format gives in `fixtures` is called with the context, so a subclass may take it here."""
+
     def setup(self) -> Any:
         """Gives what cases find in `case.fixtures[kind]`: plain data, if the scope is run or target.
 
@@ -53,6 +56,7 @@ class FixtureContext:
         earlier: Mapping[str, Any],
     ) -> None:
         self.request = environment.request
+        self.settings = fixture.settings
         self.target = self.request.target(target)
         self.processes = Processes(environment.supervisor)
         self.env = environment.variables(None if fixture.scope in (Scope.RUN, Scope.TARGET) else spec, self.target)

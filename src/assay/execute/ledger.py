@@ -9,6 +9,7 @@ from assay.execute.messages import Upstream
 from assay.execute.scheduler import Unit
 from assay.model.events import CaseFinished, Event, Notice
 from assay.model.problems import Problem
+from assay.model.records import freeze
 from assay.model.report import Report
 from assay.model.request import Request
 from assay.model.results import Key, Result
@@ -48,6 +49,8 @@ class Ledger:
         key = result.key
         if result.id in self._with_shared_names:
             result = dataclasses.replace(result, name_is_shared=True)
+        if words := self._request.rerun_options.get(result.format):
+            result = dataclasses.replace(result, details=freeze({**result.details, "rerun_options": words}))
         if key in self._final:
             self._check_replay(result)
             return

@@ -15,7 +15,6 @@ from assay.execute.messages import Alive, AtFixture, Batch, Configure, FixtureDo
 from assay.execute.resources import Demand
 from assay.execute.worker import serve
 from assay.model.events import Running
-from assay.model.request import Request
 from assay.process.channel import Channel
 from assay.process.fork_server import ForkServer
 from assay.process.interrupts import OVERRUN_ALLOWANCE_S, OVERRUN_SIGNAL
@@ -48,11 +47,10 @@ class Worker(Handle):
 class LocalBackend:
     batch_policy = BatchPolicy(first=1, most=256, quick_s=0.08)
 
-    def __init__(self, fork_server: ForkServer, request: Request, run_directory: str) -> None:
-        self.slots = self.capacity = request.jobs
+    def __init__(self, fork_server: ForkServer, setup: Configure) -> None:
+        self.slots = self.capacity = setup.request.jobs
         self._fork_server = fork_server
-        self._request = request
-        self._run_directory = run_directory
+        self._setup = setup
         self._workers: dict[int, Worker] = {}
         self._unsent: set[Worker] = set()
         self._poll = select.poll()
@@ -64,7 +62,7 @@ class LocalBackend:
         self._workers[worker.channel.fileno()] = worker
         self._poll.register(worker.channel, select.POLLIN)
         self._started += 1
-        self._post(worker, Configure(self._request, self._run_directory, self._started))
+        self._post(worker, self._setup._replace(worker=self._started))
         return worker
 
     def submit(self, worker: Worker, task: Task, errand: object, demand: Demand | None = None) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Container, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from assay.model.problems import Problem
+from assay.model.records import EMPTY
 from assay.model.request import Request
 from assay.model.resources import Share
 from assay.model.results import Result
@@ -23,6 +24,8 @@ class Configure(NamedTuple):
     request: Request
     run_directory: str
     worker: int
+    shared: Mapping[str, Any] = EMPTY
+    """What plugins gave to `session.share`."""
 
 
 class Batch(NamedTuple):

@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 class ExecutionPolicy:
     """Plain synchronous code. Raise AssayError for bad input; any exception makes the case an `error`."""
 
+    def __init__(self, case: TestCase | None = None) -> None:
+        """A format's `policy` is called with the case, so a subclass may take it here."""
+
     def setup(self, case: TestCase) -> None:
         """Stage what the case needs."""
 

@@ -11,18 +11,19 @@ from typing import Any
 from assay.execute.backend import Backend
 from assay.execute.dispatcher import Dispatcher
 from assay.execute.ledger import Ledger
+from assay.execute.messages import Configure
 from assay.execute.resources import Pool
 from assay.execute.scheduler import Scheduler, build_units
+from assay.files.exceptions import as_error
 from assay.files.paths import absolute
 from assay.model.events import Event, Listener, Notice, RunEnding, RunFinished, RunStarted
 from assay.model.problems import Problem
 from assay.model.report import Report
-from assay.model.request import Request
+from assay.model.request import EVERY_FORMAT, Request
 from assay.model.results import Key, Latest, Result
 from assay.model.specs import Job, Masked, Plan
 from assay.model.status import Status
 from assay.plan.rerun import choose_jobs
-from assay.plugins.manager import as_error
 
 
 class Session:
@@ -32,6 +33,7 @@ class Session:
         self._latest = latest
         self._jobs, self._brought_along = choose_jobs(plan, request, latest)
         self._listeners: list[Listener] = []
+        self._shared: dict[str, Any] = {}
         self._events: deque[Event] = deque()
         running = {spec.suite for spec, _ in self._jobs}
         stamp = time.strftime("%Y%m%d-%H%M%S", time.gmtime(started))
@@ -45,6 +47,7 @@ class Session:
             targets=[target.name for target in request.targets],
             masked=[*plan.masked, *_left_out(plan, self._jobs, request)],
             shard=request.shard,
+            rerun_options=request.rerun_options.get(EVERY_FORMAT, ()),
         )
 
     @property
@@ -61,6 +64,14 @@ class Session:
     def note(self, text: str) -> None:
         """Something worth knowing of the whole run, for its summary."""
         self.report.notes.append(self.request.secrets.hide(text))
+
+    def share(self, name: str, value: Any) -> None:
+        """Give every case plain data, as `case.shared[name]`. The last moment for it is the event RunStarted."""
+        self._shared[name] = value
+
+    def limit_parallelism(self, slots: int) -> None:
+        """For a cluster whose size is known only once it is reached."""
+        self.report.parallelism = min(self.request.jobs, max(slots, 1))
 
     def error(self, problem: Problem) -> None:
         """Something that the user asked for could not be done. The run goes on, and exits 2."""
@@ -87,7 +98,8 @@ class Session:
 
     def run(
         self,
-        backend_for: Callable[[Request], Backend[Any]],
+        run_directory: str,
+        backend_for: Callable[[Configure], Backend[Any]],
         pool: Pool,
         earlier_result: Callable[[Key], Result],
         signals: Sequence[int],
@@ -102,8 +114,7 @@ class Session:
         reused = needed - {(spec.id, target) for spec, target in jobs} if needed else needed
         ledger = Ledger(report, self.request, self.plan, {key: earlier_result(key) for key in reused}, self._emit)
         specs = {spec.id: spec for spec in self.plan.specs} if any(spec.dependencies for spec, _ in jobs) else {}
-        # Only now, since plugins and listeners may have added to the request.
-        backend = backend_for(self.request)
+        backend = backend_for(Configure(self.request, run_directory, 0, self._shared))
         dispatcher = Dispatcher(
             self.request,
             specs,
@@ -146,7 +157,7 @@ class Session:
         return fitting
 
     def _earlier_directories(self) -> dict[Key, str]:
-        latest = self._latest.items() if self.request.in_place else ()
+        latest = self._latest.items() if self.request.reuse_directories else ()
         directories = {key: absolute(last.directory, self.plan.root) for key, last in latest if last.directory}
         return {key: directory for key, directory in directories.items() if os.path.isdir(directory)}
 

@@ -86,8 +86,6 @@ class Report:
     """The recent verdicts of the cases that they show to be flaky, as `assay.model.results` spells them."""
     files: list[tuple[str, str]] = field(default_factory=list)
     """The kind and path of each report that was written of this run."""
-    seed: int | None = None
-    """What a format shuffled by, if one did."""
     notes: list[str] = field(default_factory=list)
     untimed: frozenset[str] = frozenset()
     """The formats whose durations are kept, but not printed."""

@@ -2,11 +2,12 @@
 
 import fnmatch
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, Literal, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, TypeVar
 
+from assay.model.options import Option
 from assay.model.problems import Problem
-from assay.model.records import EMPTY
+from assay.model.records import EMPTY, FrozenDict
 from assay.model.resources import NODES, ClusterRequest, Node
 from assay.model.secrets import Secrets
 from assay.model.specs import TestSpec
@@ -21,21 +22,33 @@ class SelectedCase(NamedTuple):
     """As its suite has it."""
 
 
+# The values of the options that decide which cases a file gives, by their names.
+CollectOptions = FrozenDict
+
+
 class Selection(NamedTuple):
+    """Cases that are asked for one by one: by a stored selection, an id or a path in the view."""
+
     argument: str
     cases: Mapping[str, SelectedCase]
     """By id."""
+    collect_options: frozenset[CollectOptions] = frozenset()
+    """Each way in which some of them were collected."""
+    root: str = ""
+    """Their project, if that may not be the current folder's."""
 
 
-class CollectOptions(NamedTuple):
-    """The options that decide which cases a file gives."""
+class Argument(NamedTuple):
+    """What an argument stands for that is written in a format's own way."""
 
-    options: tuple[str, ...] = ()
-    ctest_config: str | None = None
-
-    def __str__(self) -> str:
-        words = [f"-o {option}" for option in self.options]
-        return " ".join(words + [f"--ctest-config {self.ctest_config}"] * bool(self.ctest_config)) or "no -o"
+    folder: str
+    """To search. It is absolute."""
+    files: frozenset[str] | None = None
+    """If given, the only files and folders in it that may be suites."""
+    tags: tuple[str, ...] = ()
+    """As `--tags`."""
+    only_if_alone: bool = False
+    """The folder is searched only if no other argument names a place."""
 
 
 class Service(NamedTuple):
@@ -91,40 +104,59 @@ class Target:
 Only = Literal["all", "failed", "not_pass", "not_run", "changed"]
 
 
-NO_SECRETS = Secrets()
+# In place of a format's name, for what holds for the cases of all.
+EVERY_FORMAT = ""
+T = TypeVar("T")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False, repr=False)
 class Request:
-    _: KW_ONLY
+    """It is made once, by `api/request.py`, and every process of a run has the same."""
+
     root: str
-    jobs: int
+    secrets: Secrets = field(default_factory=Secrets)
+    """The one part that grows: each process adds the secrets that it learns of."""
+    variables: Mapping[str, str] = EMPTY
+    """Given by --env, and already set in the environment."""
+    plugins: Sequence[str] = ()
+    plugin_files: Sequence[str] = ()
+    warnings: Sequence[Problem] = ()
+
+    # Where to look.
     paths: Sequence[str] = ()
-    picks: Sequence[Selection] = ()
+    meanings: Mapping[str, Argument] = EMPTY
+    """Of those among the paths that are written in a format's own way."""
+    search_folders: Sequence[str] = ()
+    selections: Sequence[Selection] = ()
     elsewhere: Sequence[str | Selection] = ()
     """Paths and cases outside the project that are meant as well."""
+    recursive: bool = False
+    cached: bool = False
+    parsing_policy: str | None = None
+
+    # Which cases.
     keywords: Sequence[str] = ()
     tags: Sequence[str] = ()
-    recursive: bool = False
+    parameters: Sequence[str] = ()
+    owners: Sequence[str] = ()
+    regex: str | None = None
     shard: tuple[int, int] | None = None
+    targets: Sequence[Target] = ()
+    only: Only = "all"
+    reuse_dependencies: bool = False
+
+    # Where they run.
+    jobs: int
     pool: Sequence[Node] = ()
     gpu_backend: str = "auto"
     cluster: ClusterRequest | None = None
     """None is this machine, without Dask."""
-    options: Sequence[str] = ()
-    """-o: words that test files' conditions can ask about."""
-    parameters: Sequence[str] = ()
-    """-p expressions."""
-    owners: Sequence[str] = ()
-    regex: str | None = None
-    targets: Sequence[Target] = ()
-    secrets: Secrets = NO_SECRETS
-    variables: Mapping[str, str] = EMPTY
-    """-e: already set in the environment."""
-    plugin_files: Sequence[str] = ()
     skip_oversized: bool = False
     """A case that can never fit the pool is a `skip`, not `blocked`."""
-    only: Only = "all"
+    reuse_directories: bool = False
+    """A case that has a directory from an earlier run works in that one."""
+
+    # How they run.
     timeout: float | None = None
     timeouts: Mapping[str, float] = EMPTY
     """By tag, or `all`, `default`, `multiplier` or `session`."""
@@ -134,14 +166,34 @@ class Request:
     repeat: int = 1
     """Run a good case this many times in all, or until it is bad."""
     update: bool = False
-    in_place: bool = False
-    """A case that has a directory from an earlier run works in that one."""
-    rebaseline: bool = False
-    """Only update, from what the last run left in place. Dependencies play no part, and nothing is stored."""
-    arguments: Sequence[str] = ()
-    """Given after `--`, for tests that are scripts."""
+
+    # What is kept.
+    reports: Sequence[tuple[str, str]] = ()
+    """Each kind with its absolute path."""
+    archive: str | None = None
+    teardown: bool = False
+    view: Mapping[str, str] = EMPTY
+    tag: str | None = None
+    wipe: bool = False
+    unstored: bool = False
+
+    # What formats were told.
     extra: Mapping[str, Any] = EMPTY
-    """Switches that only one format reads."""
+    """The formats' options that are set, by their names. `option` reads one with its type and its default."""
+    settings: Mapping[str, Any] = EMPTY
+    """What each format made of its table in assay.toml."""
+
+    # What follows from the options' declarations.
+    conditions: Mapping[str, Mapping[str, Any]] = EMPTY
+    """By format, the options that verdicts rest on."""
+    rerun_options: Mapping[str, Sequence[str]] = EMPTY
+    """By format, the words that a failure's rerun line repeats."""
+    collect_options: CollectOptions = EMPTY
+
+    def option(self, option: Option[T]) -> T:
+        """The value of a format's option."""
+        value: T = self.extra.get(option.name, option.unset)
+        return value
 
     def limit_for(self, spec: TestSpec) -> float:
         """A case's time limit in seconds."""
@@ -151,10 +203,6 @@ class Request:
         if spec.timeout_is_default and not self.timeout:
             limit = next((self.timeouts[key] for key in (*spec.tags, "all", "default") if key in self.timeouts), limit)
         return limit * self.timeouts.get("multiplier", 1)
-
-    @property
-    def generation(self) -> CollectOptions:
-        return CollectOptions(tuple(sorted(set(self.options))), self.extra.get("ctest_config"))
 
     @property
     def resource_types(self) -> set[str]:

@@ -308,6 +308,8 @@ class Plan:
     """The ids of the specs that are here only because others rely on them."""
     oversized: Mapping[str, str] = EMPTY
     """By id, the specs that the pool can never hold, or that need such a one, each with the reason."""
+    collect_options: Mapping[str, Any] = EMPTY
+    """The options that decided which cases its files gave."""
 
 
 # A case as the scheduler sees it: a spec, and the name of the target that it is bound to.

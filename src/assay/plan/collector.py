@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Container, Iterable, Iterator, Sequence
 from operator import attrgetter
 
+from assay.files.exceptions import as_error
 from assay.files.paths import (
     CONFIG_NAME,
     ENVIRONMENT_MARKS,
@@ -19,7 +20,6 @@ from assay.model.problems import AssayError, Problem
 from assay.model.request import Request
 from assay.plan.places import Place
 from assay.plan.sources import Folder, Source
-from assay.plugins.manager import as_error
 
 # How far above a path outside the project its suite may lie.
 _OUTSIDE_LEVELS = 4
@@ -69,6 +69,13 @@ class Collector:
                 self._skipped_starts += (name[:-1],)
             else:
                 self._skipped.add(name)
+
+    def find(self, path: str, base: str) -> list[Source]:
+        """The sources at an absolute path, named from the folder `base`. They are not added to `sources`."""
+        known = self.sources
+        self.walk([Place(path, path, base)])
+        found, self.sources = self.sources, known
+        return found
 
     def walk(self, places: Sequence[Place]) -> None:
         found: dict[tuple[str, str], Source] = {}

@@ -20,12 +20,11 @@ from assay.model.specs import TestSpec
 Filter = Callable[[TestSpec], str | None]
 
 
-def filters_of(request: Request, tags: Sequence[str]) -> list[Filter]:
+def filters_of(request: Request) -> list[Filter]:
     filters = [_by_keywords(text, request.root) for text in request.keywords]
     filters += [_by_parameters(text, request) for text in request.parameters]
-    filters += [_by_any(tags, "is not tagged", lambda spec: spec.tags)] if tags else []
+    filters += [_by_any(request.tags, "is not tagged", lambda spec: spec.tags)] if request.tags else []
     filters += [_by_any(request.owners, "is not owned by", lambda spec: spec.owners)] if request.owners else []
-    filters += [_by_label(key, request.extra[key]) for key in ("category", "priority") if request.extra.get(key)]
     filters += [_by_content(request.regex, request.root)] if request.regex else []
     return [_hiding(judge, request.secrets) for judge in filters] if request.secrets else filters
 
@@ -87,13 +86,6 @@ def _by_any(texts: Iterable[str], complaint: str, own: Callable[[TestSpec], Sequ
     wanted = {word for text in texts for word in (text, *text.replace(",", " ").split())}
     reason = f"{complaint} {' or '.join(texts)}"
     return lambda spec: reason if wanted.isdisjoint(own(spec)) else None
-
-
-def _by_label(kind: str, text: str) -> Filter:
-    """A case needs any one of the words as a tag, in any letter case."""
-    wanted = set(text.casefold().replace(",", " ").split())
-    reason = f"is not of {kind} {text}"
-    return lambda spec: reason if wanted.isdisjoint(map(str.casefold, spec.tags)) else None
 
 
 def _by_content(pattern: str, root: str) -> Filter:

@@ -10,7 +10,7 @@ from hashlib import blake2b
 from operator import attrgetter
 
 from assay.files.paths import absolute
-from assay.model.request import Request, Target
+from assay.model.request import EVERY_FORMAT, Request, Target
 from assay.model.secrets import looks_random
 from assay.model.specs import TestSpec
 
@@ -19,18 +19,6 @@ MAX_HASHED_BYTES = 64 << 20
 # Less than a page comes in one read, even over a network.
 _SMALL_BYTES = 4096
 _NAME = attrgetter("name")
-# The switches that change how a run is shown, selected or sped up, but no verdict.
-_WITHOUT_EFFECT = (
-    "show",
-    "debug",
-    "seed",
-    "category",
-    "priority",
-    "batch",
-    "reload_always",
-    "docdb_dir",
-    "desktop_evidence",
-)
 
 
 class Fingerprints:
@@ -48,19 +36,16 @@ class Fingerprints:
         known = target and target.known_failures and target.known_failures.entry_for(spec.name)
         marks = sorted(known.marks) if known else None
         own = (spec.command, spec.env, spec.parameters, spec.settings, marks, sorted(of_dependencies))
-        digest = blake2b(self._of_run(target_name) + self._as_bytes(own), digest_size=12)
+        digest = blake2b(self._of_run(spec.format, target_name) + self._as_bytes(own), digest_size=12)
         digest.update(self._of_fixtures(spec.fixtures))
         for path in spec.inputs or (spec.path,):
             digest.update(self._of_input(path))
         return digest.hexdigest()
 
-    def _read_run(self, target_name: str | None) -> bytes:
+    def _read_run(self, format: str, target_name: str | None) -> bytes:
         request = self._request
         target = request.target(target_name)
-        switches = sorted(
-            (name, value) for name, value in request.extra.items() if value and name not in _WITHOUT_EFFECT
-        )
-        options = (sorted(request.options), list(request.arguments), switches, sorted(request.variables.items()))
+        options = [request.conditions.get(scope) or None for scope in (EVERY_FORMAT, format)]
         digest = blake2b(self._as_bytes((options, target and target.declared)), digest_size=16)
         for path in (*request.plugin_files, *(_files_of(target, request.root) if target else ())):
             digest.update(self._of_input(path))

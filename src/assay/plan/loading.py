@@ -12,13 +12,13 @@ from collections.abc import Sequence
 from hashlib import blake2b
 from typing import TYPE_CHECKING, NamedTuple
 
+from assay.files.exceptions import as_error
 from assay.model.problems import AssayError, Problem
 from assay.model.request import Request
 from assay.model.secrets import Secrets
 from assay.model.specs import Suite, UnresolvedSpec
 from assay.plan import secret_names
 from assay.plan.sources import Collection, Source
-from assay.plugins.manager import as_error
 from assay.process.launch import last_line
 from assay.process.limits import COLLECT_TIMEOUT_VARIABLE, collect_timeout, usable_cpus
 

@@ -65,44 +65,53 @@ class Place(NamedTuple):
         )
 
 
-def find_places(request: Request) -> tuple[list[Place], list[str]]:
-    """The places to search, and the tags that `@TAG` arguments ask for.
+def find_places(request: Request) -> list[Place]:
+    """The places to search."""
+    root = request.root
+    places = [place for selection in request.selections for place in _selected(selection, root)]
+    if_alone = os.getcwd()
+    for argument in request.paths:
+        meaning = request.meanings.get(argument)
+        if meaning is None or any(map(os.path.exists, _candidates(argument, request))):
+            places += _places_of(argument, request)
+        elif meaning.only_if_alone:
+            if_alone = meaning.folder
+        else:
+            places.append(_place(argument, _locate(meaning.folder, root, root), root)._replace(files=meaning.files))
+    if not places:
+        places.append(_place("", if_alone, root))
+    for more in request.elsewhere:
+        places += [_place(more, more, root)] if isinstance(more, str) else _selected(more, root)
+    return places
 
-    A relative argument is tried from the current folder, from `tests/` in it, and from the project root.
+
+def _start_folders(argument: str, request: Request) -> list[str]:
+    """A relative argument is tried from the current folder, from formats' folders in it, and from the project root.
+
     One that begins with `./` or `../` is tried from the current folder alone.
     """
-    root, here = request.root, os.getcwd()
-    tests = os.path.join(here, "tests")
-    places = [place for pick in request.picks for place in _picked(pick, root)]
-    tags = []
-    searches_tests = False
-    for argument in request.paths:
-        if not argument:
-            raise AssayError("an argument is empty", help="give a path or a case's name, or leave it out")
-        folders = (here,) if argument.startswith(("./", "../")) else (here, tests, root)
-        candidates = list(dict.fromkeys(_locate(argument, folder, root) for folder in folders))
-        path = next((path for path in candidates if os.path.exists(path)), None)
-        exact = list(_exact_places(argument, folders, root))
-        # A case's name may hold `..`, which must not be taken for a step in a path.
-        if exact and not os.path.exists(argument):
-            places += exact
-        elif path is not None:
-            places.append(_place(argument, path, root))
-        elif argument.startswith("git@"):
-            from assay.plan.tracked import tracked_paths
+    here = os.getcwd()
+    if argument.startswith(("./", "../")):
+        return [here]
+    return [here, *(os.path.join(here, folder) for folder in request.search_folders), request.root]
 
-            folder = _locate(argument.removeprefix("git@"), here, root)
-            places.append(_place(argument, folder, root)._replace(files=tracked_paths(folder, argument)))
-        elif argument.startswith("@"):
-            searches_tests = True
-            tags += [] if argument == "@all" else [argument[1:]]
-        else:
-            places += [_place(argument, _nearest_folder(name), root, name) for name in candidates]
-    if not places:
-        places.append(_place("", tests if searches_tests and os.path.isdir(tests) else here, root))
-    for more in request.elsewhere:
-        places += [_place(more, more, root)] if isinstance(more, str) else _picked(more, root)
-    return places, tags
+
+def _candidates(argument: str, request: Request) -> list[str]:
+    return list(dict.fromkeys(_locate(argument, folder, request.root) for folder in _start_folders(argument, request)))
+
+
+def _places_of(argument: str, request: Request) -> list[Place]:
+    if not argument:
+        raise AssayError("an argument is empty", help="give a path or a case's name, or leave it out")
+    root = request.root
+    # Before paths, since a case's name may hold `..`, which must not be taken for a step in one.
+    exact = list(_exact_places(argument, _start_folders(argument, request), root))
+    if exact and not os.path.exists(argument):
+        return exact
+    candidates = _candidates(argument, request)
+    if path := next(filter(os.path.exists, candidates), None):
+        return [_place(argument, path, root)]
+    return [_place(argument, _nearest_folder(name), root, name) for name in candidates]
 
 
 def _exact_places(argument: str, folders: Sequence[str], root: str) -> Iterator[Place]:
@@ -114,24 +123,24 @@ def _exact_places(argument: str, folders: Sequence[str], root: str) -> Iterator[
             yield _place(argument, path, root)._replace(case=case)
 
 
-def _picked(pick: Selection, root: str) -> Iterator[Place]:
-    for base in dict.fromkeys(case.base for case in pick.cases.values()):
-        files = {absolute(case.suite, root) for case in pick.cases.values() if case.base == base}
+def _selected(selection: Selection, root: str) -> Iterator[Place]:
+    for base in dict.fromkeys(case.base for case in selection.cases.values()):
+        files = {absolute(case.suite, root) for case in selection.cases.values() if case.base == base}
         if folders := [
             path if os.path.isdir(path) else os.path.dirname(path) for path in files if os.path.exists(path)
         ]:
-            yield Place(pick.argument, os.path.commonpath(folders), base or root, None, files, pick.cases)
+            yield Place(selection.argument, os.path.commonpath(folders), base or root, None, files, selection.cases)
         else:
-            yield Place(pick.argument, min(files), base or root, None, files, pick.cases)
+            yield Place(selection.argument, min(files), base or root, None, files, selection.cases)
 
 
-def vanished(picks: Sequence[Selection], specs: Iterable[TestSpec]) -> list[Problem]:
-    ids = {spec.id for spec in specs} if picks else set()
+def vanished(selections: Sequence[Selection], specs: Iterable[TestSpec]) -> list[Problem]:
+    ids = {spec.id for spec in specs} if selections else set()
     remedy = "restore it, or select again"
     return [
-        Problem(f"{case.name}, which {pick.argument} stands for, no longer exists in {case.suite}", help=remedy)
-        for pick in picks
-        for identity, case in pick.cases.items()
+        Problem(f"{case.name}, which {selection.argument} stands for, no longer exists in {case.suite}", help=remedy)
+        for selection in selections
+        for identity, case in selection.cases.items()
         if identity not in ids
     ]
 

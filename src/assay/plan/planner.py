@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
+from assay.files.exceptions import as_error, plugin_errors
 from assay.files.paths import CONFIG_NAME, absolute, address, from_here, nearest_with, relative
 from assay.model.problems import AssayError, Problem, suggestion
 from assay.model.request import Request
@@ -19,7 +20,6 @@ from assay.plan.matching import match_places
 from assay.plan.places import Place, find_places, vanished
 from assay.plan.resolve import Graph, spread_masks
 from assay.plan.sources import Source
-from assay.plugins.manager import as_error, plugin_errors
 
 if TYPE_CHECKING:
     import pluggy
@@ -44,15 +44,19 @@ class Planner:
         request: Request,
         plugins: pluggy.PluginManager,
         fork_server: ForkServer,
+        *,
+        filters: Sequence[Filter],
         refusal: Filter,
         join_project: Callable[[str], None],
     ) -> None:
-        """`refusal` says why a case could never run on this machine. `join_project` is given each other project."""
+        """`filters` are the formats' own. `refusal` says why a case could never run here.
+
+        `join_project` is given the folder of each other project whose tests are met.
+        """
         self._join_project = join_project
-        self._places, tags = find_places(request)
-        tags += request.tags
-        self._request = dataclasses.replace(request, recursive=request.recursive or bool(tags or request.picks))
-        self._filters = filters_of(request, tags)
+        self._request = request
+        self._places = find_places(request)
+        self._filters = [*filters_of(request), *filters]
         self._plugins = plugins
         self._fork_server = fork_server
         self._refusal = refusal
@@ -117,10 +121,9 @@ class Planner:
 
     def _resolve(self, loaded: Sequence[Loaded]) -> Graph:
         graph = Graph(loaded)
-        if not self._request.rebaseline:
-            with plugin_errors("a plugin failed in assay_resolvestart"):
-                self._plugins.hook.assay_resolvestart(specs=graph.specs)
-            graph.link()
+        with plugin_errors("a plugin failed in assay_resolvestart"):
+            self._plugins.hook.assay_resolvestart(specs=graph.specs, request=self._request)
+        graph.link()
         return graph
 
     def _collect(self, places: Sequence[Place], found: Found) -> list[Loaded]:
@@ -153,7 +156,7 @@ class Planner:
 
     def _choose(self, found: Found) -> Plan:
         asked, suites_asked = self._asked_for(found)
-        found.problems += [(None, gone, True) for gone in vanished(self._request.picks, asked)]
+        found.problems += [(None, gone, True) for gone in vanished(self._request.selections, asked)]
         for key in self._request.timeouts.keys() - {"all", "default", "multiplier", "session", "queue"}:
             if not any(key in spec.tags for spec in asked):
                 found.problems.append((None, Problem(f"--timeout {key}= has no effect: no case has that tag"), False))
@@ -191,6 +194,7 @@ class Planner:
             brought_along=frozenset(ids.difference(wanted)),
             collected=tuple(storable),
             incomplete_suites=frozenset(incomplete),
+            collect_options=self._request.collect_options,
             oversized=self._oversized(specs),
         )
 

@@ -17,7 +17,7 @@ _NOTHING_KNOWN = Latest(None)
 
 def looks_back(request: Request) -> bool:
     """Whether earlier results decide what runs."""
-    return request.only != "all" or request.in_place
+    return request.only != "all" or request.reuse_dependencies or request.reuse_directories
 
 
 def choose_jobs(plan: Plan, request: Request, latest: Mapping[Key, Latest]) -> tuple[list[Job], set[Key]]:
@@ -51,14 +51,17 @@ class _History:
         self._target = target
         self._fingerprints = fingerprints
         self._stale: set[str] = set()
-        if request.only != "all":
+        # In its directory, a dependency that ran again would overwrite the very files that were to be worked on.
+        if request.only != "all" or not request.reuse_directories:
             self._stale = {spec.id for spec in plan.specs if self._is_stale(spec)}
             self._stale.update(with_dependents(plan.specs, list(self._stale), in_groups=True))
 
     def wanted(self) -> set[str]:
         """The ids that `--only` asks for, and those whose result no longer counts."""
         specs = self._plan.specs
-        ids = self._stale | {spec.id for spec in specs if self._is_asked_for(spec)}
+        ids = {spec.id for spec in specs if self._is_asked_for(spec)}
+        if self._request.only != "all":
+            ids |= self._stale
         if self._request.only in ("failed", "not_pass"):
             # A failed teardown puts the results before it in doubt.
             doubted = {last.fixture_of for key, last in self._latest.items() if key[1] in (self._target, None)}
@@ -89,7 +92,6 @@ class _History:
             case "changed":
                 return has_no_result or not spec.inputs
             case "all":
-                # In place, a dependency that ran again would overwrite the very files that were to be worked on.
                 return spec.id not in self._plan.brought_along
 
     def _is_stale(self, spec: TestSpec) -> bool:

@@ -5,7 +5,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import pluggy
@@ -15,40 +15,19 @@ if TYPE_CHECKING:
     from assay.execute.fixtures import Fixture, FixtureContext
     from assay.execute.policy import ExecutionPolicy
     from assay.execute.session import Session
-    from assay.files.toml import Table
     from assay.model.problems import Check
+    from assay.model.request import Request
     from assay.model.results import Result
     from assay.model.specs import FixtureSpec, ResolvedSpec, TestSpec
     from assay.plan.collector import Collector
-    from assay.plugins.templates import Scaffold
 
 hookspec = pluggy.HookspecMarker("assay")
 hookimpl = pluggy.HookimplMarker("assay")
 
 
 @hookspec
-def assay_more_plugins() -> Sequence[str]:
-    """For built-in formats only: plugins to load ahead of those that the user names."""
-
-
-@hookspec(firstresult=True)
-def assay_load_plugin(manager: pluggy.PluginManager, name: str, importer: Callable[[], object]) -> object:
-    """For built-in formats only: call `importer`, in whatever setting a plugin needs, and return its value."""
-
-
-@hookspec
-def assay_config_tables() -> Mapping[str, Callable[[str], object]]:
-    """For built-in formats only: tables of assay.toml, each with what checks it, given the project root."""
-
-
-@hookspec
-def assay_target_settings(table: Table) -> Mapping[str, Mapping[str, Any]]:
-    """For built-in formats only: under each format's name, its own keys of one `[targets.NAME]`, checked."""
-
-
-@hookspec
-def assay_secrets(root: str, tables: Sequence[str], extra: Mapping[str, Any]) -> Sequence[str]:
-    """For built-in formats only: values to hide, given the tables that assay.toml has and the format's switches."""
+def assay_formats() -> Sequence[Any]:
+    """The `assay.Format`s that this plugin adds."""
 
 
 @hookspec
@@ -67,7 +46,7 @@ def assay_collect_modifyitems(collector: Collector) -> None:
 
 
 @hookspec
-def assay_resolvestart(specs: Sequence[ResolvedSpec]) -> None:
+def assay_resolvestart(specs: Sequence[ResolvedSpec], request: Request) -> None:
     """Before dependencies are linked: give a spec's `draft` new `depends_on`. May be called again, with more."""
 
 
@@ -104,11 +83,6 @@ def assay_runteststart(case: TestCase) -> None:
 @hookspec
 def assay_runtest_finish(case: TestCase) -> None:
     """In a worker, after the verdict, unless set-up failed. An exception makes a good case an `error`."""
-
-
-@hookspec
-def assay_scaffold() -> Scaffold | list[Scaffold]:
-    """What `assay new` and `assay init` write for a format."""
 
 
 @hookspec

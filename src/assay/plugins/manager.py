@@ -1,8 +1,5 @@
 """Loading plugins, and refusing a bad one on arrival."""
 
-import atexit
-import contextlib
-import errno
 import functools
 import importlib
 import importlib.util
@@ -10,56 +7,85 @@ import inspect
 import operator
 import os
 import sys
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import pluggy
 
+from assay.files.exceptions import OUR_FOLDER, plugin_errors
 from assay.files.paths import from_here, within
 from assay.files.text import read_python
+from assay.formats import BUILT_IN
+from assay.model.options import Option
 from assay.model.problems import AssayError, suggestion
 from assay.plugins import hooks
-
-_BUILT_IN = "assay.formats."
-_OUR_FOLDER = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+from assay.plugins.formats import Format, FormatHooks, imported
 
 
-class _Manager(pluggy.PluginManager):
-    def parse_hookimpl_opts(self, plugin: object, name: str) -> Any:
-        """A look at every other name of our own formats would be a twentieth of a short run."""
-        if name.startswith("assay_") or not str(getattr(plugin, "__name__", "")).startswith(_BUILT_IN):
-            return super().parse_hookimpl_opts(plugin, name)
-        return None
+def built_in_formats() -> list[Format]:
+    """For what is decided before a project is open: the commands, and the first reading of a command line."""
+    return [format for name in BUILT_IN for format in importlib.import_module(name).assay_formats()]
 
 
-def load_plugins(names: Sequence[str], root: str) -> pluggy.PluginManager:
-    """Each name is a module, `module:object`, or the path of a `.py` file. Later plugins are asked first."""
-    manager = _Manager("assay")
-    manager.add_hookspecs(hooks)
-    built_in = [name for name in names if name.startswith(_BUILT_IN)]
-    for name in built_in:
-        _register(manager, importlib.import_module(name), name)
-    more = [name for answer in manager.hook.assay_more_plugins() for name in answer]
-    for name in dict.fromkeys(name for name in (*more, *names) if name not in built_in):
-        # A plugin may leave files open. With an exit handler, the command takes the long way out, which closes them.
-        atexit.register(int)
-        importer = functools.partial(_import, name, root)
+class Plugins:
+    """The built-in formats and the named plugins. Later ones are asked first.
+
+    Each name is a module, `module:object`, or the path of a `.py` file.
+    """
+
+    def __init__(self, names: Sequence[str], root: str) -> None:
+        self.names = list(names)
+        self.manager = pluggy.PluginManager("assay")
+        self.manager.add_hookspecs(hooks)
+        self.hook = self.manager.hook
+        self._format_hooks = FormatHooks()
+        self.manager.register(self._format_hooks, "formats")
+        for name in BUILT_IN:
+            self._add(importlib.import_module(name), name)
+        more = [name for format in self.formats if format.more_plugins for name in format.more_plugins()]
+        for name in dict.fromkeys((*more, *names)):
+            self._add(self._load(name, root), name)
+
+    @property
+    def formats(self) -> list[Format]:
+        return list(self._format_hooks.formats.values())
+
+    @property
+    def files(self) -> list[str]:
+        """Those of the plugins that are not built in."""
+        modules = [inspect.getmodule(plugin) for _, plugin in self.manager.list_name_plugin()]
+        files = {getattr(module, "__file__", None) or OUR_FOLDER for module in modules}
+        return sorted(file for file in files if not within(file, OUR_FOLDER))
+
+    def _load(self, name: str, root: str) -> object:
+        load = functools.partial(_import, name, root)
+        for format in self.formats:
+            if format.load_plugin:
+                load = functools.partial(imported(format.load_plugin), self.manager, name, load)
         with plugin_errors(f"plugin {name!r} could not be loaded"):
-            plugin = manager.hook.assay_load_plugin(manager=manager, name=name, importer=importer) or importer()
-        _register(manager, plugin, name)
-    return manager
+            return load()
 
+    def _add(self, plugin: object, name: str) -> None:
+        if self.manager.is_registered(plugin):
+            return
+        others = self.manager.get_plugins()
+        _register(self.manager, plugin, name)
+        with plugin_errors(f"plugin {name!r} failed in assay_formats"):
+            for declared in self.manager.subset_hook_caller("assay_formats", others)():
+                for format in declared:
+                    self._add_format(format, name)
 
-def plugin_files(manager: pluggy.PluginManager) -> list[str]:
-    """The files of the plugins that are not built in."""
-    modules = [inspect.getmodule(plugin) for _, plugin in manager.list_name_plugin()]
-    files = {getattr(module, "__file__", None) or _OUR_FOLDER for module in modules}
-    return sorted(file for file in files if not within(file, _OUR_FOLDER))
+    def _add_format(self, format: Format, plugin: str) -> None:
+        if not (isinstance(format, Format) and all(isinstance(option, Option) for option in format.options)):
+            raise TypeError("it must return a list of assay.Format, whose options are each an assay.Option")
+        if format.name in self._format_hooks.formats:
+            raise AssayError(f"plugin {plugin!r}: there is a format named {format.name!r} already", help="rename it")
+        for source_class in format.sources:
+            if not hasattr(source_class, "format"):
+                source_class.format = format.name
+        self._format_hooks.formats[format.name] = format
 
 
 def _register(manager: pluggy.PluginManager, plugin: object, name: str) -> None:
-    if manager.is_registered(plugin):
-        return
     known = [hook for hook in dir(hooks) if hook.startswith("assay_")]
     for attribute in dir(plugin):
         if attribute in known and manager.parse_hookimpl_opts(plugin, attribute) is None:
@@ -102,35 +128,3 @@ def _import(given: str, root: str) -> object:
             del sys.modules[module_name]
             raise
     return sys.modules[module_name]
-
-
-def as_error(error: BaseException, context: str, file: str | None = None) -> AssayError:
-    """An exception from someone else's code, placed at its deepest line in `file`, else in any but ours."""
-    if isinstance(error, AssayError):
-        return error
-    if isinstance(error, SyntaxError):
-        return AssayError(
-            f"{context}: SyntaxError: {error.msg}", error.filename and from_here(error.filename), error.lineno
-        )
-    places = []
-    trace = error.__traceback__
-    while trace:
-        places.append((trace.tb_frame.f_code.co_filename, trace.tb_lineno))
-        trace = trace.tb_next
-    library = (_OUR_FOLDER, os.path.dirname(os.__file__), os.path.dirname(pluggy.__file__), "<")
-    theirs = [place for place in places if not place[0].startswith(library)]
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT) and not theirs:
-        # No line of ours is to blame.
-        return AssayError(f"{context}: {error.strerror}", help="make room on the disk")
-    path, line = ([place for place in places if place[0] == file] or theirs or places or [("", 0)])[-1]
-    what = f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
-    return AssayError(f"{context}: {what}", from_here(path) if path else None, line or None)
-
-
-@contextlib.contextmanager
-def plugin_errors(context: str) -> Iterator[None]:
-    """Turn whatever a plugin raises into a located error."""
-    try:
-        yield
-    except (Exception, SystemExit) as error:
-        raise as_error(error, context) from None

@@ -1,4 +1,4 @@
-"""From `--cluster`, Canary's `-b` and `[cluster]` in assay.toml to the cluster that is meant."""
+"""From `--cluster` and `[cluster]` in assay.toml to the cluster that is meant."""
 
 import os
 import re
@@ -83,22 +83,17 @@ def describe_cluster(
     options: Mapping[str, Any], stored: Mapping[str, Any], pool: Sequence[Node], is_sized: bool
 ) -> ClusterRequest:
     """`is_sized` says that the pool's cpus are the user's choice, and not just what this machine has."""
-    batch = dict(options.get("extra", {}).get("batch", {}))
-    backend = batch.pop("backend", None)
-    word = backend if options.get("cluster") is None else options["cluster"]
-    if word is None:
-        raise AssayError("-b names no batch system", help="add -b backend=slurm, or --cluster slurm")
-    if backend not in (None, word):
-        raise AssayError(f"--cluster {word} and -b backend={backend} disagree", help="keep one of them")
-    batch["directives"] = [*stored.get("directives", ()), *batch.get("directives", ())]
-    settings = {**stored, **batch}
+    word = options["cluster"]
+    given = dict(options.get("cluster_settings", {}))
+    given["directives"] = [*stored.get("directives", ()), *given.get("directives", ())]
+    settings = {**stored, **given}
     if wait_s := options.get("timeouts", {}).get("queue"):
         settings["wait_s"] = wait_s
     jobs, resources = settings.pop("jobs", None), settings.pop("resources", {})
     if re.fullmatch(r"(tcp|tls)://([\w.-]+|\[[0-9a-fA-F:]+\]):[0-9]{1,5}", word):
         return ClusterRequest(kind="address", address=word, **settings)
     if match := re.fullmatch(r"local(?::([0-9]{1,9}))?", word):
-        count = _checked(int(match[1]) if match[1] else batch.get("jobs") or len(pool[0].resources["cpus"]))
+        count = _checked(int(match[1]) if match[1] else given.get("jobs") or len(pool[0].resources["cpus"]))
         (machine,) = with_gpus(pool[:1], options.get("gpu_backend", "auto"))
         return ClusterRequest(kind="local", nodes=_dealt(machine, count, is_sized), **settings)
     if word not in BATCH_SYSTEMS:

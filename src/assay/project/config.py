@@ -4,12 +4,13 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-import pluggy
-
-from assay.files.paths import from_here, misnamed, nearest_with, refuse_misnamed
+from assay.files.paths import CASE_SEPARATOR, from_here, misnamed, nearest_with, refuse_misnamed
 from assay.files.toml import Table, read_table
 from assay.model.problems import AssayError
+from assay.model.request import Selection
+from assay.plugins.formats import Format, imported
 from assay.project.target_tables import Declared, read_target
+from assay.workspace.pruning import KEEP_RUNS
 
 FILE_NAME = "assay.toml"
 WORKSPACE_NAME = ".assay"
@@ -18,18 +19,20 @@ WORKSPACE_NAME = ".assay"
 class Config(NamedTuple):
     paths: Sequence[str] = ()
     plugins: Sequence[str] = ()
-    keep_runs: int | None = None
+    keep_runs: int = KEEP_RUNS
     skip_oversized: bool = False
     resources: Mapping[str, int] = {}
     targets: Mapping[str, Declared] = {}
-    """Empty until `with_plugins`, since the formats read their own keys."""
+    """Empty until `with_formats`, since the formats read their own keys."""
+    settings: Mapping[str, Any] = {}
+    """Likewise: what each format made of its own table."""
     secrets: Sequence[str] = ()
     cluster: Mapping[str, Any] = {}
     top: Table | None = None
     """Its other keys are refused once the plugins have claimed theirs."""
 
 
-def find_root(paths: Sequence[str | os.PathLike[str]] = ()) -> str:
+def find_root(paths: Sequence[object] = ()) -> str:
     """The folder of the `assay.toml` that governs all the paths, or else the current folder.
 
     Without such a file it is the nearest folder upward with `.assay/`, or else the current one.
@@ -39,15 +42,19 @@ def find_root(paths: Sequence[str | os.PathLike[str]] = ()) -> str:
     except OSError:
         raise AssayError("the current folder no longer exists", help="change to one that does") from None
     own = nearest_with(FILE_NAME, here)
-    folders = {_folder_of(os.fspath(path)) for path in paths}
+    folders = {_folder_of(path, here) for path in paths}
     governing = {nearest_with(FILE_NAME, folder) for folder in folders}
     if len(governing) == 1 and (root := governing.pop()):
         return os.path.realpath(root)
     return own or nearest_with(WORKSPACE_NAME, here) or _misnamed_root(here) or here
 
 
-def _folder_of(argument: str) -> str:
-    path = os.path.abspath(argument.removeprefix("git@"))
+def _folder_of(argument: object, here: str) -> str:
+    if isinstance(argument, Selection):
+        return argument.root or here
+    assert isinstance(argument, str | os.PathLike), f"{argument!r} is no path"
+    # What follows the separator is a case's name, which may hold `..`.
+    path = os.path.abspath(os.fspath(argument).partition(CASE_SEPARATOR)[0])
     return path if os.path.isdir(path) else os.path.dirname(path)
 
 
@@ -66,11 +73,12 @@ def read_config(root: str) -> Config:
         return Config()
     table = read_table(path)
     resources = table.table("resources")
+    keep_runs = table.count("keep_runs")
     return Config(
         paths=[os.path.join(root, path) for path in table.texts("paths")],
         plugins=table.texts("plugins"),
         secrets=table.texts("secrets"),
-        keep_runs=table.count("keep_runs"),
+        keep_runs=KEEP_RUNS if keep_runs is None else keep_runs,
         skip_oversized=table.flag("skip_oversized"),
         resources={kind: resources.count(kind) or 0 for kind in resources.names()},
         cluster=_read_cluster(table.table("cluster"), root),
@@ -86,15 +94,15 @@ def _read_cluster(table: Table, root: str) -> Mapping[str, Any]:
     return read_settings(table, root)
 
 
-def with_plugins(config: Config, root: str, plugins: pluggy.PluginManager) -> Config:
-    """Read the targets, have plugins check the tables that they claim, and refuse any other key."""
+def with_formats(config: Config, root: str, formats: Sequence[Format]) -> Config:
+    """Read the targets and the formats' own tables, and refuse any other key."""
     if config.top is None:
         return config
     tables = config.top.table("targets")
-    targets = {name: read_target(name, tables, plugins) for name in tables.names()}
-    for claim in plugins.hook.assay_config_tables():
-        for name, check in claim.items():
-            if config.top.table(name).names():
-                check(root)
+    targets = {name: read_target(name, tables, formats) for name in tables.names()}
+    settings = {}
+    for format in formats:
+        if format.settings and (table := config.top.table(format.name)).names():
+            settings[format.name] = imported(format.settings)(table, root)
     config.top.refuse_the_rest()
-    return config._replace(targets=targets)
+    return config._replace(targets=targets, settings=settings)

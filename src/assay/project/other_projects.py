@@ -1,20 +1,20 @@
 """Tests that lie under another `assay.toml` than the run's own."""
 
 import os
-
-import pluggy
+from collections.abc import Sequence
 
 from assay.files.paths import from_here
 from assay.model.problems import AssayError
 from assay.model.request import Request
-from assay.project.config import FILE_NAME, read_config, with_plugins
+from assay.plugins.formats import Format
+from assay.project.config import FILE_NAME, read_config, with_formats
 from assay.project.targets import learn_targets
 
 # What these keys say changes no verdict, or is honoured here.
 _HARMLESS_KEYS = {"secrets", "paths", "keep_runs", "skip_oversized", "resources", "cluster", "targets"}
 
 
-def join_project(folder: str, request: Request, plugins: pluggy.PluginManager) -> None:
+def join_project(folder: str, request: Request, formats: Sequence[Format]) -> None:
     """Hide that project's secrets too. Raises AssayError if its tests cannot run rightly without its other settings."""
     config = read_config(folder)
     assert config.top
@@ -22,7 +22,7 @@ def join_project(folder: str, request: Request, plugins: pluggy.PluginManager) -
     request.secrets.learn(os.environ)
     needed = set(config.top.names()) - _HARMLESS_KEYS
     if not needed:
-        targets = with_plugins(config, folder, plugins).targets
+        targets = with_formats(config, folder, formats).targets
         learn_targets(request.secrets, targets)
         has_reference = any(target.reference for target in targets.values())
         if (targets and request.targets) or (has_reference and request.update):

@@ -21,7 +21,7 @@ def describe_pool(
     gpu_backend: str = "auto",
 ) -> list[Node]:
     """`counts` are for each node. Nodes lack the type `gpus` where that is left to `with_gpus` to find out."""
-    counts = {**_counts_from_variables(), **counts}
+    counts = dict(counts)
     if not all(0 <= number <= MAX_COUNT for number in (*counts.values(), *oversubscribe.values())):
         raise AssayError(f"a resource's count must be from 0 to {MAX_COUNT:,}")
     nodes = read_pool(file) if file else _slurm_nodes() or [Node("local", {})]
@@ -49,16 +49,6 @@ def describe_pool(
         Node(node.id, {k: {i: n * oversubscribe.get(k, 1) for i, n in s.items()} for k, s in node.resources.items()})
         for node in sized
     ]
-
-
-def _counts_from_variables() -> dict[str, int]:
-    counts = {}
-    for kind in ("cpus", "gpus"):
-        if text := os.environ.get(name := f"CANARY_TESTING_{kind.upper()}", "").strip():
-            if not re.fullmatch(r"[0-9]{1,9}", text):
-                raise AssayError(f"{name} is {text!r}", help="it must be a whole number")
-            counts[kind] = int(text)
-    return counts
 
 
 def _numbered(count: int) -> Slots:

@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-import pluggy
-
 from assay.files.toml import Table
 from assay.model.problems import Problem
+from assay.plugins.formats import Format, Key
 
 PORT = "port"
 
@@ -23,19 +22,17 @@ class Declared(NamedTuple):
     secrets: Sequence[str]
     place: Problem
     without_settings: frozenset[str]
-    """The built-in formats of which it has no key."""
+    """The formats of which it has no key."""
+    own_variables: Mapping[str, Sequence[str]]
+    """By key, the names in `${...}` that its format fills in."""
 
 
-def read_target(name: str, targets: Table, plugins: pluggy.PluginManager) -> Declared:
+def read_target(name: str, targets: Table, formats: Sequence[Format]) -> Declared:
     if name == "all" or not re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9_.+-]*", name):
         raise targets.error(name, "cannot be a target's name", "use letters, digits and _ . + -, and not `all`")
     table = targets.table(name)
     env = table.table("env")
-    by_format = {
-        form: {key: value for key, value in own.items() if value}
-        for answer in plugins.hook.assay_target_settings(table=table)
-        for form, own in answer.items()
-    }
+    by_format = {format.name: _read_keys(table, format.target_keys) for format in formats}
     values = {
         "env": {variable: env.text(variable) for variable in env.names()},
         "settings": {key: value for own in by_format.values() for key, value in own.items()},
@@ -49,9 +46,27 @@ def read_target(name: str, targets: Table, plugins: pluggy.PluginManager) -> Dec
         table.texts("secrets"),
         targets.error(name, "").problem,
         frozenset(form for form, own in by_format.items() if not own),
+        {name: key.own_variables for format in formats for name, key in format.target_keys.items()},
     )
     table.refuse_the_rest()
     return declared
+
+
+def _read_keys(target: Table, keys: Mapping[str, Key]) -> dict[str, Any]:
+    """Those of one format's keys that are set."""
+    values = {name: _read_key(target, name, key.type) for name, key in keys.items()}
+    for name, key in keys.items():
+        if key.check and name in target.names():
+            key.check(target)
+    return {name: value for name, value in values.items() if value}
+
+
+def _read_key(target: Table, name: str, kind: Any) -> Any:
+    if kind is dict:
+        table = target.table(name)
+        return {key: table.text(key) for key in table.names()}
+    readers = {str: target.text, bool: target.flag, list: target.texts, str | list: target.text_or_texts}
+    return readers[kind](name)
 
 
 def _read_service(target: Table, other_values: Mapping[str, Any]) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import functools
 import os
 from collections import ChainMap
 from collections.abc import Iterable, Mapping, Sequence
@@ -17,8 +18,6 @@ from assay.model.records import freeze
 from assay.model.request import KnownFailures, Service, Target
 from assay.model.secrets import Secrets, named_arguments
 from assay.project.target_tables import PORT, Declared, uses_port
-
-_OF_EACH_TEST = (PORT, "tmp", "config", "dir")
 
 
 def choose(known: Mapping[str, Declared], names: Sequence[str], *, update: bool) -> list[Declared]:
@@ -59,14 +58,14 @@ def _bind(declared: Declared, root: str, reserved: contextlib.ExitStack) -> Targ
 
         variables[PORT] = str(reserved.enter_context(reserve_port()))
     place = declared.place
-    settings = dict(declared.values["settings"])
-    server = settings.pop("server", None)
     try:
-        values = mapped({**declared.values, "settings": settings}, lambda text: expand(text, variables))
-        if server:
-            # Each test starts this command anew, and has its own values for these. A service's port is the service's.
-            own = {name: f"${{{name}}}" for name in _OF_EACH_TEST if not (name == PORT and values["service"])}
-            values["settings"]["server"] = [expand(word, variables.new_child(own)) for word in server]
+        values = mapped({**declared.values, "settings": {}}, lambda text: expand(text, variables))
+        for key, value in declared.values["settings"].items():
+            # The format fills these in for each case. But a service's port is the service's.
+            kept = {
+                name: f"${{{name}}}" for name in declared.own_variables[key] if name != PORT or not values["service"]
+            }
+            values["settings"][key] = mapped(value, functools.partial(expand, variables=variables.new_child(kept)))
         known = _known_failures(declared, root)
     except UnsetVariable as unset:
         message = f"the target {declared.name} needs ${{{unset.args[0]}}}, which is not set"
@@ -112,17 +111,6 @@ def learn_targets(secrets: Secrets, known: Mapping[str, Declared]) -> None:
     for declared in known.values():
         values = as_far_as_set(declared)
         secrets.learn(values)
-        for command in (values["settings"].get("server"), (values["service"] or {}).get("command")):
-            if isinstance(command, list | tuple):
+        for command in (*values["settings"].values(), values["service"].get("command")):
+            if isinstance(command, list):
                 secrets.learn(named_arguments(command))
-
-
-def project_secrets(known: Mapping[str, Declared], listed: Sequence[str], options: Mapping[str, Any]) -> Secrets:
-    """Of the environment, the options and every target, chosen or not: tests inherit every variable."""
-    secrets = Secrets(listed=listed)
-    learn_targets(secrets, known)
-    secrets.learn(options.get("extra", {}))
-    for name in ("arguments", "options", "parameters"):
-        words = options.get(name) or ()
-        secrets.learn(named_arguments([words] if isinstance(words, str) else list(words)))
-    return secrets

@@ -91,8 +91,7 @@ class Terminal:
         self._total = len(event.jobs)
         if self._total and self._verbosity >= 0:
             what = f"{plural(self._total, 'case')} from {plural(len(report.suites), 'suite')}"
-            seed = "" if report.seed is None else f", with seed {report.seed}"
-            self._lines.append(self._paint(f"Running {what} on {plural(report.parallelism, 'worker')}{seed}", "bold"))
+            self._lines.append(self._paint(f"Running {what} on {plural(report.parallelism, 'worker')}", "bold"))
             self._flush()
 
     def _tick(self, running: Sequence[Running]) -> None:

@@ -6,14 +6,14 @@ import sys
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 
-from assay.api.project import Project
+from assay.files.exceptions import plugin_errors
 from assay.files.paths import absolute
 from assay.model.report import Report
 from assay.model.results import Key, Result
 from assay.model.specs import Masked, Plan
 from assay.plan.select import group_key, with_dependents, with_prerequisites
-from assay.plugins.manager import plugin_errors
 from assay.project.config import FILE_NAME
+from assay.project.project import Project
 from assay.project.targets import known_failures_path
 
 

@@ -14,12 +14,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-from assay.api.project import Project
 from assay.files.terminal import Styler, in_brief, plural
 from assay.model.report import Report
 from assay.model.specs import Plan
 from assay.process.interrupts import STOP_SIGNALS
 from assay.process.launch import describe_exit
+from assay.project.project import Project
 from assay.watch.affected import Watched
 
 
@@ -37,7 +37,7 @@ class WatchIteration:
         with tempfile.TemporaryFile() as exchange:
             pickle.dump(self, exchange)
             exchange.seek(0)
-            command = [sys.executable, "-P", "-m", "assay", "run", "--watch-round", str(exchange.fileno())]
+            command = [sys.executable, "-P", "-m", "assay", "run", "--watch-iteration", str(exchange.fileno())]
             # A signal waits until the round has its handlers.
             mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
             try:

@@ -7,7 +7,7 @@ from typing import Any
 
 import watchfiles
 
-from assay.cli.options import COLOURS
+from assay.api.options import COLOURS
 from assay.files.paths import from_here, within
 from assay.files.terminal import Styler, in_brief
 from assay.model.problems import AssayError
@@ -21,18 +21,18 @@ _FIRST_ROUND_ONLY = {"only": "all", "wipe": False, "cached": False, "tag": None}
 _QUIET_MS = 100
 
 
-def keep_watch(paths: Sequence[str], given: Mapping[str, Any], moved: bool) -> int:
-    if given["update"]:
+def keep_watch(paths: Sequence[Any], given: Mapping[str, Any], moved: bool) -> int:
+    if given.get("update"):
         raise AssayError("--watch with --update would record every mistake as expected", help="update in a run apart")
     root = find_root(paths)
     outside = [os.path.abspath(path) for path in paths if os.path.exists(path)]
     outside = [path if os.path.isdir(path) else os.path.dirname(path) for path in outside if not within(path, root)]
     folders = list(dict.fromkeys([root, *outside]))
-    outputs = [given["workspace"] or os.path.join(root, WORKSPACE_NAME), given["archive"]]
-    outputs += [path for _, path in given["reports"]]
+    outputs = [given.get("workspace") or os.path.join(root, WORKSPACE_NAME), given.get("archive")]
+    outputs += [path for _, path in given.get("reports", ())]
     sources = ChangeFilter(folders, [os.path.abspath(path) for path in outputs if path])
     echoes = FeedbackLoopGuard(root)
-    paint = Styler(sys.stderr, COLOURS.get(given["color"]))
+    paint = Styler(sys.stderr, COLOURS.get(given.get("color", "auto")))
 
     def say(text: str, *styles: str) -> None:
         print(paint(text, *styles), file=sys.stderr, flush=True)

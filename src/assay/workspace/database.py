@@ -4,7 +4,8 @@ import contextlib
 import json
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Any
 from urllib.parse import quote
 
 from assay.files.paths import absolute
@@ -30,6 +31,11 @@ _MIGRATIONS = (
             PRIMARY KEY (id, target)
         ) WITHOUT ROWID""",
     ),
+    (
+        # The options that cases were collected with are kept by their names.
+        "UPDATE suites SET generation = named_collect_options(generation)",
+        "UPDATE selections SET generation = named_collect_options(generation)",
+    ),
 )
 FORMAT_VERSION = len(_MIGRATIONS)
 
@@ -51,6 +57,11 @@ _NETWORK_FILESYSTEMS = (
     "virtiofs",
     "fuse.",
 )
+
+
+def named_collect_options(values: Sequence[Any]) -> dict[str, Any]:
+    """Format version 1 kept them as a pair."""
+    return {name: value for name, value in zip(("options", "ctest_config"), values, strict=True) if value}
 
 
 def open_for_writing(directory: str) -> sqlite3.Connection:
@@ -108,6 +119,9 @@ def _version(connection: sqlite3.Connection, directory: str) -> int:
 
 def _upgrade(connection: sqlite3.Connection, version: int) -> None:
     if version < FORMAT_VERSION:
+        connection.create_function(
+            "named_collect_options", 1, lambda text: json.dumps(named_collect_options(json.loads(text)))
+        )
         with transaction(connection):
             for step in _MIGRATIONS[_version(connection, "") :]:
                 for statement in step:

@@ -5,7 +5,6 @@ from collections.abc import Callable
 
 from assay.model.events import CaseFinished, Event, RunEnding, RunFinished, RunStarted, Tick
 from assay.model.problems import AssayError, Problem
-from assay.model.request import CollectOptions
 from assay.model.specs import Plan
 from assay.workspace.database import workspace_errors
 from assay.workspace.gaps import mark_gap
@@ -29,13 +28,11 @@ class Recorder:
         self,
         store: Store,
         keep_runs: int,
-        generation: CollectOptions,
         view: ViewSettings,
         warn: Callable[[Problem], None],
     ) -> None:
         self._store = store
         self._keep_runs = keep_runs
-        self._generation = generation
         self._view = view
         self._warn = warn
         self._unsaved: list[CaseFinished] = []
@@ -77,7 +74,7 @@ class Recorder:
         elif isinstance(event, (Tick, RunEnding)):
             # Not before now, so that the first cases run meanwhile.
             if self._uncached:
-                store.cache(self._uncached, self._generation)
+                store.cache(self._uncached)
                 self._uncached = None
             if self._unsaved and (isinstance(event, RunEnding) or not self._is_flooded()):
                 store.add_results(self._run, self._unsaved)

@@ -10,19 +10,20 @@ import os
 import sqlite3
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from operator import itemgetter
+from typing import Any
 
 from assay.files.paths import absolute
 from assay.model.events import CaseFinished
-from assay.model.records import fields_of, restore
+from assay.model.records import fields_of, freeze, restore
 from assay.model.report import Report
 from assay.model.request import CollectOptions
 from assay.model.results import FAILED_RUN, PASSED, REMEMBERED, RETRIED, Key, Latest, Result, is_flaky, letter
 from assay.model.specs import Job, Plan, Suite, TestSpec
 from assay.model.status import Status
-from assay.workspace.database import transaction
+from assay.workspace.database import open_for_reading, open_for_writing, transaction, workspace_errors
 from assay.workspace.gaps import last_gap
 
 _READ_AT_ONCE = 100
@@ -58,7 +59,7 @@ class Store:
     def run_directory(self, run_id: str) -> str:
         return os.path.join(self.directory, "runs", run_id)
 
-    def cache(self, plan: Plan, generation: CollectOptions) -> None:
+    def cache(self, plan: Plan) -> None:
         """Store the plan's suites, and forget the latest results of cases that they no longer have."""
         by_suite: defaultdict[str, list[TestSpec]] = defaultdict(list)
         for spec in plan.collected:
@@ -66,17 +67,17 @@ class Store:
         incomplete = plan.incomplete_suites
         with transaction(self.connection):
             for suite in plan.suites:
-                self._cache_suite(suite, by_suite[suite.path], suite.path not in incomplete, generation)
+                self._cache_suite(suite, by_suite[suite.path], suite.path not in incomplete, plan.collect_options)
 
-    def _cache_suite(self, suite: Suite, specs: list[TestSpec], complete: bool, generation: CollectOptions) -> None:
+    def _cache_suite(self, suite: Suite, specs: list[TestSpec], complete: bool, options: Mapping[str, Any]) -> None:
         key = os.fsencode(suite.path)
         reusable = complete and not (suite.runs_code or suite.error or any(s.env or s.dependencies for s in specs))
         # An environment may hold secrets, so it stays out, and such a suite is collected afresh.
         row: tuple[object, ...] = (
             _encode(suite),
-            reusable and generation == CollectOptions(),
+            reusable and not options,
             _encode_specs([dataclasses.replace(s, env={}) if s.env else s for s in specs]),
-            _encode(generation),
+            _encode(options),
         )
         query = "SELECT suite, reusable, specs, generation FROM suites WHERE path = ?"
         old = self.connection.execute(query, (key,)).fetchone()
@@ -104,10 +105,10 @@ class Store:
             if wanted(suite := restore(Suite, json.loads(text))) and os.path.exists(absolute(os.fsdecode(path), root))
         ]
 
-    def generations(self) -> dict[str, CollectOptions]:
+    def collect_options(self) -> dict[str, CollectOptions]:
         """How each stored suite was last collected, by its path."""
         rows = self.connection.execute("SELECT path, generation FROM suites")
-        return {os.fsdecode(path): generation_from(text) for path, text in rows}
+        return {os.fsdecode(path): freeze(json.loads(text)) for path, text in rows}
 
     def begin_run(self, report: Report, jobs: Sequence[Job]) -> int:
         """Note which cases the run owes a result, so that a killed run leaves them unfinished, not good."""
@@ -242,6 +243,24 @@ class Store:
         return found
 
 
+@contextlib.contextmanager
+def reading(directory: str) -> Iterator[Store | None]:
+    """The workspace, if there is one."""
+    with workspace_errors(directory):
+        connection = open_for_reading(directory)
+        if connection is None:
+            yield None
+            return
+        with contextlib.closing(Store(directory, connection)) as store:
+            yield store
+
+
+@contextlib.contextmanager
+def writing(directory: str) -> Iterator[Store]:
+    with workspace_errors(directory), contextlib.closing(Store(directory, open_for_writing(directory))) as store:
+        yield store
+
+
 def _ids_by_target(keys: Iterable[Key]) -> list[tuple[str, str]]:
     """Each target's ids as one JSON array, in the table's order: that is several times quicker than row by row."""
     by_target: defaultdict[str | None, list[str]] = defaultdict(list)
@@ -252,11 +271,6 @@ def _ids_by_target(keys: Iterable[Key]) -> list[tuple[str, str]]:
 
 def _some(report: Report, *names: str) -> dict[str, object]:
     return {name: getattr(report, name) for name in names}
-
-
-def generation_from(text: str) -> CollectOptions:
-    options, ctest_config = json.loads(text)
-    return CollectOptions(tuple(options), ctest_config)
 
 
 def _latest_row(number: int, result: Result) -> tuple[object, ...]:

@@ -3,7 +3,7 @@
 import hashlib
 import sys
 
-from assay.execute.case import TestCase
+from assay import TestCase
 from assay.files.paths import absolute
 from assay.files.recording import SavedMeanwhile, record
 from assay.files.text import read_bytes

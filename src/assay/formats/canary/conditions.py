@@ -8,13 +8,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
+from assay import ALWAYS, EMPTY, FAILED, WHEN_GOOD, AssayError, Status, suggestion
 from assay.compare.expressions import Expression, parse_comparisons, parse_expression
 from assay.files.paths import check_glob
 from assay.formats.canary.declarations import When
-from assay.model.problems import AssayError, suggestion
-from assay.model.records import EMPTY
-from assay.model.specs import ALWAYS, WHEN_GOOD
-from assay.model.status import FAILED, Status
 
 OUTCOMES = {
     Status.PASS: "SUCCESS",

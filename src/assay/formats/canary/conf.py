@@ -6,13 +6,12 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
+from assay import ALWAYS, Collection, DependsOn, Folder, Link, ResolvedSpec, Source, UnresolvedSpec
 from assay.files.paths import absolute, misnamed, relative, within
 from assay.formats.canary.scripts import CANARY_FORMATS
-from assay.model.specs import ALWAYS, DependsOn, Link, ResolvedSpec, UnresolvedSpec
-from assay.plan.sources import Collection, Folder, Source
 
 if TYPE_CHECKING:
-    from assay.plan.collector import Collector
+    from assay import Collector
 
 FILE = "canaryconf.py"
 _SETUP, _TEARDOWN = "canary_setup", "canary_teardown"
@@ -51,8 +50,8 @@ class ConfFile(Source):
     def _functions(self, context: Collection) -> list[str]:
         import symtable
 
+        from assay import AssayError
         from assay.files.text import read_python
-        from assay.model.problems import AssayError
 
         try:
             source = read_python(self.file, self.path)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from assay.model.status import Status
+from assay import Status
 
 # Clauses that must all hold, each as a key (options, testname, platforms, keywords or parameters) and its expression.
 When = tuple[tuple[str, str], ...]

@@ -4,8 +4,8 @@ import hashlib
 import os
 from collections.abc import Sequence
 
+from assay import ResolvedSpec
 from assay.formats.canary.scripts import CANARY_FORMATS
-from assay.model.specs import ResolvedSpec
 
 _LONGEST_NAME_BYTES = 240
 _KEPT_CHARACTERS = 50

@@ -3,11 +3,10 @@
 import os
 import shlex
 
-from assay.execute.case import TestCase
+from assay import AssayError, TestCase
 from assay.files.paths import absolute
 from assay.formats.canary.masking import UNMASKED
 from assay.formats.canary.scripts import RUNTIME
-from assay.model.problems import AssayError
 from assay.process.shell import source_file
 
 _FIND_MODULE = os.path.join(RUNTIME, "canary", "find_module.sh")

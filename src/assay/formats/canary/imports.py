@@ -4,8 +4,8 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 
+from assay import AssayError
 from assay.files.text import read_text
-from assay.model.problems import AssayError
 
 # Not the syntax tree: a match too many costs only a rerun, and a script may be in another language.
 _IMPORT = re.compile(r"(?m)(?:^|[;:])[ \t]*(?:from[ \t]+([\w.]+)[ \t]+import\b|import[ \t]+([\w., \t]+))")

@@ -6,15 +6,12 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from assay.execute.case import TestCase
-from assay.execute.messages import Upstream
+from assay import FrozenDict, Status, TestCase, TestSpec, Upstream
 from assay.files.paths import absolute
 from assay.formats.canary.conditions import CATEGORIES, OUTCOMES
 from assay.formats.canary.masking import write_unmasked
+from assay.formats.canary.options import CONFIG, ON_OPTIONS, SCRIPT_ARGUMENTS
 from assay.formats.canary.staging import LOCK, write_own
-from assay.model.records import FrozenDict
-from assay.model.specs import TestSpec
-from assay.model.status import Status
 
 VERSION = 1
 _CODES = {"SUCCESS": 0, "XDIFF": 10, "XFAIL": 11, "DIFFED": 64, "FAILED": 65, "ERROR": 66, "BROKEN": 67}
@@ -46,7 +43,11 @@ def write_lock(
         for name, value in left.get("measurements", {}).items():
             if name not in case.measurements:
                 case.add_measurement(name, value)
-    options = {"on_options": list(request.options), "script_args": list(request.arguments), "workers": request.jobs}
+    options = {
+        "on_options": list(request.option(ON_OPTIONS)),
+        "script_args": list(request.option(SCRIPT_ARGUMENTS)),
+        "workers": request.jobs,
+    }
     lock = {
         "version": VERSION,
         "spec": spec,
@@ -58,7 +59,7 @@ def write_lock(
         "dependencies": [_dependency(upstream, request.root) for upstream in case.dependencies],
         "variables": variables,
         "allocation": allocation,
-        "config": request.extra.get("config", {}),
+        "config": request.option(CONFIG),
         "options": options,
         "baseline_digests": baselines,
     }

@@ -6,7 +6,7 @@ removed with the case. A variable tells the script's helpers where that is.
 
 import os
 
-from assay.execute.case import TestCase
+from assay import TestCase
 
 UNMASKED = "ASSAY_UNMASKED"
 

@@ -6,9 +6,8 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from assay import AssayError, FrozenDict, freeze
 from assay.formats.canary.declarations import Directive
-from assay.model.problems import AssayError
-from assay.model.records import FrozenDict, freeze
 
 MAX_VARIANTS = 1_000_000
 _ANCHORS = (".git", ".repo", ".canary-root")

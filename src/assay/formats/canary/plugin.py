@@ -1,70 +1,80 @@
-"""The hooks of the `.pyt` and `.vvt` formats. Every run loads this, so it imports the rest on use."""
+"""The declarations of `.pyt` and `.vvt` files, and of Canary's options, commands and plugins."""
 
-from __future__ import annotations
+from collections.abc import Sequence
 
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
-
-from assay.formats.canary import conf, directories
+import assay
+from assay import Check, Link, Request, ResolvedSpec
+from assay.formats.canary import command_line, conf, directories, options
 from assay.formats.canary.compat import discovery
+from assay.formats.canary.exit_mask import exit_status
 from assay.formats.canary.pyt.source import PytFile
 from assay.formats.canary.scripts import WARM_PYTHON
+from assay.formats.canary.tracked import tracked_argument
 from assay.formats.canary.vvt.source import VvtSource
-from assay.model.specs import Link
-from assay.plugins.hooks import hookimpl
+from assay.process.programs import check_program
 
-if TYPE_CHECKING:
-    import pluggy
-
-    from assay.execute.case import TestCase
-    from assay.execute.fixtures import Fixture, FixtureContext
-    from assay.execute.policy import ExecutionPolicy
-    from assay.files.toml import Table
-    from assay.model.problems import Check
-    from assay.model.specs import FixtureSpec, ResolvedSpec
-    from assay.plan.collector import Collector
-    from assay.plugins.templates import Scaffold
-
-
-@hookimpl
-def assay_more_plugins() -> list[str]:
-    return discovery.plugin_names()
+_COMMANDS = {
+    "collect": "finding:collect",
+    "select": "finding:select",
+    "find": "finding:find",
+    "describe": "finding:describe",
+    "location": "cases:location",
+    "exec": "cases:execute",
+    "rebaseline": "cases:rebaseline",
+    "info": "workspace:info",
+    "view": "workspace:view",
+    "rm": "workspace:remove",
+}
 
 
-@hookimpl
-def assay_load_plugin(manager: pluggy.PluginManager, name: str, importer: Callable[[], object]) -> object:
-    from assay.formats.canary.compat.bridge import load
+@assay.hookimpl
+def assay_formats() -> list[assay.Format]:
+    return [
+        assay.Format(
+            name="pyt",
+            sources=[conf.ConfFile, PytFile],
+            policy="assay.formats.canary.policy:ScriptPolicy",
+            fixtures={WARM_PYTHON.kind: "assay.formats.canary.warm:WarmPython"},
+            templates="assay.formats.canary.scaffold:PYT",
+            doctor=_doctor,
+            after_search=conf.add_those_above,
+            after_linking=_mark_placeholders,
+        ),
+        assay.Format(
+            name="vvt",
+            sources=[VvtSource],
+            policy="assay.formats.canary.vvt.policy:VvtPolicy",
+            templates="assay.formats.canary.scaffold:VVT",
+        ),
+        # Its sources and policies are those of the Canary plugins that are loaded.
+        assay.Format(
+            name="canary",
+            sources=[],
+            options=options.OPTIONS,
+            defaults=options.pool_defaults,
+            check=options.check,
+            commands={name: f"assay.formats.canary.commands.{place}" for name, place in _COMMANDS.items()},
+            argument=tracked_argument,
+            rewrite_command_line=command_line.rewrite,
+            exit_status=exit_status,
+            skipped_folders=[".canary", ".canary.*"],
+            before_linking=_before_linking,
+            more_plugins=discovery.plugin_names,
+            load_plugin="assay.formats.canary.compat.bridge:load",
+        ),
+    ]
 
-    return load(manager, name, importer)
 
-
-@hookimpl
-def assay_target_settings(table: Table) -> dict[str, dict[str, object]]:
-    return {"pyt": {}, "vvt": {}}
-
-
-@hookimpl
-def assay_collectstart(collector: Collector) -> None:
-    collector.add_skip_dirs([".canary", ".canary.*"])
-    collector.add_format(conf.ConfFile)
-    collector.add_format(PytFile)
-    collector.add_format(VvtSource)
-
-
-@hookimpl
-def assay_collect_modifyitems(collector: Collector) -> None:
-    conf.add_those_above(collector)
-
-
-@hookimpl
-def assay_resolvestart(specs: Sequence[ResolvedSpec]) -> None:
+def _before_linking(specs: Sequence[ResolvedSpec], request: Request) -> None:
     conf.govern(specs)
     directories.shorten_long_names(specs)
     directories.keep_clear_of_assets(specs)
+    if request.option(options.REBASELINE):
+        for spec in specs:
+            spec.draft.depends_on = ()
 
 
-@hookimpl
-def assay_resolve_modifyitems(specs: Sequence[ResolvedSpec]) -> None:
+def _mark_placeholders(specs: Sequence[ResolvedSpec]) -> None:
     """A blank `.pyt` file that another script depends on is there to be named, and claims to check nothing."""
     for spec in specs:
         if spec.suite.format == "pyt" and spec.draft.settings.get("blank"):
@@ -73,40 +83,7 @@ def assay_resolve_modifyitems(specs: Sequence[ResolvedSpec]) -> None:
                 spec.draft.settings = {**spec.draft.settings, "placeholder": True}
 
 
-@hookimpl
-def assay_runtest_execution_policy(case: TestCase) -> ExecutionPolicy | None:
-    if case.spec.format == "pyt":
-        from assay.formats.canary.policy import ScriptPolicy
-
-        return ScriptPolicy()
-    if case.spec.format == "vvt":
-        from assay.formats.canary.vvt.policy import VvtPolicy
-
-        return VvtPolicy()
-    return None
-
-
-@hookimpl
-def assay_fixture(spec: FixtureSpec, context: FixtureContext) -> Fixture | None:
-    if spec.kind != WARM_PYTHON.kind:
-        return None
-    from assay.formats.canary.warm import WarmPython
-
-    return WarmPython(context)
-
-
-@hookimpl
-def assay_scaffold() -> list[Scaffold]:
-    from assay.formats.canary.scaffold import PYT, VVT
-
-    return [PYT, VVT]
-
-
-@hookimpl
-def assay_doctor() -> list[Check]:
-    from assay.model.problems import Check
-    from assay.process.programs import check_program
-
+def _doctor() -> list[Check]:
     return [
         Check("pyt, vvt", "can run, with this Python"),
         check_program("pyt, vvt", "bash", "sourced files and environment modules"),

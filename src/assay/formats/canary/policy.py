@@ -8,8 +8,7 @@ import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
 
-from assay.execute.case import TestCase
-from assay.execute.policy import ExecutionPolicy
+from assay import EMPTY, GOOD, AssayError, BrokenTest, ExecutionPolicy, Problem, Status, TestCase, Verdict
 from assay.files.paths import absolute
 from assay.files.recording import NotRecorded
 from assay.files.text import read_python
@@ -18,13 +17,10 @@ from assay.formats.canary import baselines, staging
 from assay.formats.canary.conditions import OUTCOMES
 from assay.formats.canary.environment import add_own_variables, adopt_environment, script_of
 from assay.formats.canary.lockfile import read_lock, unmask_lock, write_lock
+from assay.formats.canary.options import ANALYZE, COPY_ALL, REBASELINE, SCRIPT_ARGUMENTS
 from assay.formats.canary.scripts import RUNTIME, WARM_PYTHON
 from assay.formats.canary.vacuous import python_fault
 from assay.formats.canary.verdicts import overrule
-from assay.model.problems import AssayError, BrokenTest, Problem
-from assay.model.records import EMPTY
-from assay.model.results import Verdict
-from assay.model.status import GOOD, Status
 from assay.process.capture import FileLog
 from assay.process.interrupts import STOPPED_EXIT_CODES
 from assay.process.launch import describe_exit
@@ -79,11 +75,15 @@ class ScriptPolicy(ExecutionPolicy):
         if "function" in case.spec.settings:
             return []
         flag = [case.spec.settings["flag"]] if case.spec.settings.get("flag") else []
-        return [*flag, *case.request.arguments, *([ANALYSIS_ONLY] if case.request.extra.get("analysis_only") else [])]
+        return [
+            *flag,
+            *case.request.option(SCRIPT_ARGUMENTS),
+            *([ANALYSIS_ONLY] if case.request.option(ANALYZE) else []),
+        ]
 
     def setup(self, case: TestCase) -> None:
         settings, directory = case.spec.settings, str(case.workspace.directory)
-        if case.request.rebaseline:
+        if case.request.option(REBASELINE):
             if not settings.get("baselines"):
                 case.set_status(Status.SKIP, "it declares no baseline")
             elif not case.workspace.reused:
@@ -105,7 +105,7 @@ class ScriptPolicy(ExecutionPolicy):
         self._variables = self._variables or {}
         self._open_log(case, append=later_stage)
         self._baseline_digests = baselines.digests(case)
-        names = self._stage_files(case, keep=later_stage or bool(request.extra.get("analysis_only")))
+        names = self._stage_files(case, keep=later_stage or bool(request.option(ANALYZE)))
         if not self._variables:
             adopt_environment(case)
             self._variables = add_own_variables(case)
@@ -127,13 +127,13 @@ class ScriptPolicy(ExecutionPolicy):
             if name in (staging.LOCK, self.log_name, *self.own_files):
                 message = f"cannot {action} it into the case's directory, where assay writes its own {name}"
                 raise AssayError(message, path, help="stage it under another name, or narrow the glob")
-            if case.request.extra.get("copy_all_resources"):
+            if case.request.option(COPY_ALL):
                 action = "copy"
             staging.stage(action, path, name, case.request.root, str(case.workspace.directory), keep=keep)
         return [name for _, _, name in files]
 
     def execute(self, case: TestCase) -> Verdict:
-        if case.request.rebaseline:
+        if case.request.option(REBASELINE):
             adopt_environment(case)
             add_own_variables(case)
             self._open_log(case, append=True)

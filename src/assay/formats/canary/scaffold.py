@@ -4,8 +4,7 @@ import os
 import re
 from collections.abc import Callable
 
-from assay.model.problems import AssayError
-from assay.plugins.templates import NewTest, Scaffold
+from assay import AssayError, NewTest, Scaffold
 
 _CHECK = """\
     # Run your own program here. The case starts in a directory of its own.

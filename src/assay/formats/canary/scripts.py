@@ -7,13 +7,11 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from assay.model.specs import FixtureSpec, Scope
-from assay.plan.sources import Collection, Source
+from assay import Collection, FixtureSpec, Scope, Source
 
 if TYPE_CHECKING:
+    from assay import Problem, TestSpec, UnresolvedSpec
     from assay.formats.canary.declarations import Declarations
-    from assay.model.problems import Problem
-    from assay.model.specs import TestSpec, UnresolvedSpec
 
 # Holds the modules that tests import: `canary` and `canary_pyt`.
 RUNTIME = os.path.join(os.path.dirname(os.path.abspath(__file__)), "runtime")

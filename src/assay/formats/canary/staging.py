@@ -2,9 +2,9 @@
 
 import os
 
+from assay import AssayError
 from assay.files.paths import absolute, within
 from assay.files.writing import remove_tree, write_atomically
-from assay.model.problems import AssayError
 
 LOCK = "testcase.lock"
 

@@ -10,13 +10,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from assay import DEFAULT_TIMEOUT_S, AssayError, DependsOn, Problem, Source, freeze
 from assay.files.paths import check_glob, relative
 from assay.formats.canary.declarations import Directive
 from assay.formats.canary.parameters import Cell
-from assay.model.problems import AssayError, Problem
-from assay.model.records import freeze
-from assay.model.specs import DEFAULT_TIMEOUT_S, DependsOn
-from assay.plan.sources import Source
 
 _TIMEOUT_BY_KEYWORD = {"fast": 120.0, "long": 900.0}
 _RESOURCES = ("cpus", "gpus", "nodes")

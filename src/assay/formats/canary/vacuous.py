@@ -10,7 +10,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
-from assay.model.problems import Problem
+from assay import Problem
 
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 

@@ -6,17 +6,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from assay import EMPTY, AssayError, Collection, DependsOn, Group, Need, Source, UnresolvedSpec
 from assay.files.paths import relative
 from assay.formats.canary.conditions import holds, show
 from assay.formats.canary.declarations import Asset, Declarations, Directive
 from assay.formats.canary.imports import imported_files
+from assay.formats.canary.options import ON_OPTIONS
 from assay.formats.canary.parameters import Space, Variant, anchored, cell, identity
 from assay.formats.canary.scripts import WARM_PYTHON
 from assay.formats.canary.traits import Files, Placeholder, Traits
-from assay.model.problems import AssayError
-from assay.model.records import EMPTY
-from assay.model.specs import DependsOn, Group, Need, UnresolvedSpec
-from assay.plan.sources import Collection, Source
 
 _NOT_FOR_COMPOSITES = ("baseline", "attributes", "cpus", "gpus", "nodes", "depends_on")
 
@@ -43,7 +41,7 @@ class _Family:
     ) -> None:
         self._family = family
         self._declarations = declarations
-        self._options = context.request.options
+        self._options = context.request.option(ON_OPTIONS)
         self._files = files
         self._fixtures = (WARM_PYTHON,) if source.file.lower().endswith(".pyt") else ()
         self._file_path = relative(source.file, source.base)

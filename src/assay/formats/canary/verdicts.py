@@ -1,8 +1,7 @@
 """A verdict that a test's own function, or a plugin, gives in Canary's words."""
 
-from assay.execute.case import TestCase
+from assay import GOOD, Status, TestCase
 from assay.formats.canary.conditions import OUTCOMES
-from assay.model.status import GOOD, Status
 
 _STATUS_BY_WORD = {outcome: status for status, outcome in OUTCOMES.items()}
 _STATUS_BY_WORD |= {"BROKEN": Status.ERROR, "INVALID": Status.ERROR, "INTERRUPTED": Status.CANCELLED}

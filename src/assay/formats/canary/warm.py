@@ -9,11 +9,9 @@ import socket
 import sys
 from collections.abc import Mapping, Sequence
 
-from assay.execute.case import TestCase
-from assay.execute.fixtures import Fixture, FixtureContext
+from assay import AssayError, Fixture, FixtureContext, TestCase
 from assay.formats.canary.masking import UNMASKED
 from assay.formats.canary.scripts import RUNTIME
-from assay.model.problems import AssayError
 from assay.process.capture import Log
 from assay.process.launch import launch
 from assay.process.supervisor import Child

@@ -3,15 +3,19 @@
 import shutil
 import subprocess
 
+from assay import Check
 from assay.formats.ctest.listing import OLDEST, version_in
 from assay.formats.ctest.source import BuildTree
-from assay.model.problems import Check
 from assay.process.programs import install_command
 
 _PATIENCE_S = 10
 
 
-def check_ctest() -> Check:
+def checks() -> list[Check]:
+    return [_check_ctest()]
+
+
+def _check_ctest() -> Check:
     path = shutil.which("ctest")
     if not path:
         return Check(BuildTree.format, "cannot run: ctest is not on PATH", install_command("cmake"))

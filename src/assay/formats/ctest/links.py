@@ -3,9 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from assay import ALWAYS, WHEN_GOOD, DependsOn, Link, Status
 from assay.formats.ctest.listing import Test
-from assay.model.specs import ALWAYS, WHEN_GOOD, DependsOn, Link
-from assay.model.status import Status
 
 _SET_UP = (*WHEN_GOOD, Status.SKIP)
 

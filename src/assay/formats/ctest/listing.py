@@ -10,9 +10,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from assay import AssayError
 from assay.files.paths import from_here, within
 from assay.formats.ctest.source import FILE, subfolders
-from assay.model.problems import AssayError
 from assay.process.capture import Whole
 from assay.process.launch import describe_exit
 from assay.process.processes import Processes

@@ -5,10 +5,8 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
+from assay import NODES, Need, Request, Share
 from assay.formats.ctest.listing import Test
-from assay.model.request import Request
-from assay.model.resources import NODES, Share
-from assay.model.specs import Need
 
 _LAUNCHER = re.compile(r"(mpiexec|mpirun|srun|jsrun|lrun|aprun|ibrun|orterun|prterun|flux)([._-].*)?")
 _COUNT_OPTIONS = ("-n", "-np", "-c", "--np")

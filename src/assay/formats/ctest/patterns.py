@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from assay.model.problems import BrokenTest
+from assay import BrokenTest
 
 _TOKEN = re.compile(rb"\[\^?+\]?+[^\]]*\]|\\.|.", re.S)
 

@@ -7,18 +7,13 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from assay.execute.case import TestCase
-from assay.execute.fixtures import Fixture, FixtureContext
-from assay.execute.policy import ExecutionPolicy
+from assay import AssayError, BrokenTest, ExecutionPolicy, Fixture, FixtureContext, Status, TestCase, Verdict
 from assay.files.paths import absolute
 from assay.formats.ctest.needs import group_variables
 from assay.formats.ctest.patterns import compile_pattern
 from assay.formats.ctest.source import SERVICES
 from assay.formats.ctest.transcript import Transcript
 from assay.formats.ctest.variables import modified
-from assay.model.problems import AssayError, BrokenTest
-from assay.model.results import Verdict
-from assay.model.status import Status
 from assay.process.launch import describe_exit, launch
 from assay.process.processes import Processes
 from assay.process.strays import OWNER_VARIABLE
@@ -45,7 +40,7 @@ class CTestPolicy(ExecutionPolicy):
     _output: Transcript | None = None
 
     def setup(self, case: TestCase) -> None:
-        if case.request.rebaseline:
+        if case.request.update and case.request.reuse_directories and case.request.unstored:
             # Running it again would overwrite the log of its stored result.
             case.set_status(Status.SKIP, "it declares no baseline")
             return

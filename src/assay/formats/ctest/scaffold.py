@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 
-from assay.plugins.templates import NewTest, Scaffold
+from assay import NewTest, Scaffold
 
 _PROJECT = """\
 cmake_minimum_required(VERSION 3.20)

@@ -5,10 +5,8 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Self
 
+from assay import AssayError, Collection, Folder, Problem, Source, TestSpec, UnresolvedSpec
 from assay.files.paths import relative, within, wrong_name
-from assay.model.problems import AssayError, Problem
-from assay.model.specs import TestSpec, UnresolvedSpec
-from assay.plan.sources import Collection, Folder, Source
 
 FILE = "CTestTestfile.cmake"
 SERVICES = "ctest-services"

@@ -9,18 +9,15 @@ from collections import Counter
 from collections.abc import Mapping
 from functools import lru_cache
 
+from assay import Artifact, AssayError, Collection, FixtureSpec, Request, Scope, Secrets, UnresolvedSpec
 from assay.files.paths import relative, within
 from assay.formats.ctest.inputs import Inputs
 from assay.formats.ctest.links import Links
 from assay.formats.ctest.listing import CTest, Test
 from assay.formats.ctest.needs import needs_of, parameters_of
+from assay.formats.ctest.options import CONFIGURATION
 from assay.formats.ctest.source import FILE, SERVICES, BuildTree
 from assay.formats.ctest.variables import pack
-from assay.model.problems import AssayError
-from assay.model.request import Request
-from assay.model.secrets import Secrets
-from assay.model.specs import Artifact, FixtureSpec, Scope, UnresolvedSpec
-from assay.plan.sources import Collection
 
 _DEFAULT_TIMEOUT_S = 1500.0
 _NO_TIMEOUT_S = 1e7
@@ -39,7 +36,7 @@ _READ_WHEN_RUN = (
 
 
 def specs_of(tree: BuildTree, context: Collection) -> list[UnresolvedSpec]:
-    tests = CTest(tree.top, context.request.extra.get("ctest_config"), context.processes).tests()
+    tests = CTest(tree.top, context.request.option(CONFIGURATION), context.processes).tests()
     if not tests:
         raise AssayError("it declares no test", tree.path, help="add one with add_test(), and run cmake again")
     inputs = Inputs(tree.top)
@@ -68,7 +65,7 @@ def _spec(
     test: Test, family: str, tree: BuildTree, request: Request, default_timeout_s: float, inputs: Inputs
 ) -> UnresolvedSpec:
     properties = test.properties
-    config = request.extra.get("ctest_config")
+    config = request.option(CONFIGURATION)
     parameters = parameters_of(test)
     own_name = family + "".join(f".{key}={value}" for key, value in parameters.items())
     # A folder outside the tree has no place in its names.

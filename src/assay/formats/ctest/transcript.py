@@ -7,8 +7,8 @@ import tempfile
 from collections.abc import Sequence
 from typing import IO
 
+from assay import Secrets
 from assay.formats.ctest.patterns import compile_pattern
-from assay.model.secrets import Secrets
 from assay.process.capture import FileLog, Log
 
 MAX_BYTES = 1 << 30

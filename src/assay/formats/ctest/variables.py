@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 
-from assay.model.problems import BrokenTest
+from assay import BrokenTest
 
 # Modifications may hold secrets too, so they travel in the one field of a spec that is never stored.
 _MODIFICATIONS = "ASSAY_CTEST_MODIFICATIONS"

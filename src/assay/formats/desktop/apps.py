@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
+from assay import AssayError
 from assay.formats.desktop.frames import Box
-from assay.model.problems import AssayError
 from assay.process.launch import last_words
 from assay.process.processes import Processes
 from assay.process.servers import poll

@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from assay.model.problems import AssayError, Check
+from assay import AssayError, Check
 from assay.process.programs import extra_command, install_command
 
 _MODULES = ("Xlib", "jeepney", "mcp", "mss", "numpy")

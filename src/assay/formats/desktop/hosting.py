@@ -6,10 +6,10 @@ import threading
 from collections.abc import Sequence
 from concurrent.futures import Future
 
-from assay.execute.fixtures import FixtureContext
+from assay import FixtureContext, Request
+from assay.formats.desktop.options import OWN_SCREEN
 from assay.formats.desktop.settings import App
 from assay.formats.desktop.workplace import Workplace
-from assay.model.request import Request
 from assay.process.processes import Processes
 from assay.process.supervisor import Supervisor
 
@@ -35,7 +35,7 @@ def host(supervisor: Supervisor, requests: int, options: Request, apps: Sequence
     with contextlib.ExitStack() as stack:
         workplace = Workplace(_OutsideARun(options, stack.enter_context(contextlib.closing(Processes(supervisor)))))
         # A client gets the user's own screen by the flag alone, whatever assay.toml says of runs.
-        workplace.is_private = not options.extra["own_screen"]
+        workplace.is_private = not options.option(OWN_SCREEN)
         stack.callback(workplace.teardown)
         workplace.setup()
         processes = stack.enter_context(contextlib.closing(Processes(supervisor)))

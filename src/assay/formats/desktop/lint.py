@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from assay import AssayError, Collection, Problem
 from assay.formats.desktop.arguments import lint_call
 from assay.formats.desktop.expected_errors import read_expectation
 from assay.formats.desktop.phrases import read_action, read_check
@@ -16,8 +17,6 @@ from assay.formats.desktop.plans.replay import flaw_in, topic_of_action
 from assay.formats.desktop.scenario import Call, Fence, Part, Scenario, Sentence, Step, Verification
 from assay.formats.desktop.settings import Settings, read_settings
 from assay.formats.desktop.tools.schemas import SCHEMAS
-from assay.model.problems import AssayError, Problem
-from assay.plan.sources import Collection
 
 _Servers = dict[str, Mapping[str, Any]]
 """Each server's schemas, by the words that a message about it ends with."""

@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from assay import media_type
 from assay.formats.desktop.arguments import resolve_arguments, unknown_arguments
 from assay.formats.desktop.checks.model import Check
 from assay.formats.desktop.expected_errors import Expectation, describe, has_failed, judge_expectation, read_expectation
@@ -14,7 +15,6 @@ from assay.formats.desktop.fences import run_fence
 from assay.formats.desktop.outcome import CallRecord, Decision, Judged, StepRecord
 from assay.formats.desktop.reply_errors import could_not_look
 from assay.formats.desktop.scenario import Argument, Call, Fence, Part, Sentence, Step, Verification
-from assay.model.results import media_type
 
 if TYPE_CHECKING:
     from assay.formats.desktop.placeholders import Placeholders

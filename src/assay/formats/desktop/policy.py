@@ -7,11 +7,12 @@ import dataclasses
 import time
 from typing import TYPE_CHECKING, Any
 
-from assay.execute.policy import ExecutionPolicy
+from assay import ExecutionPolicy, Status, Verdict
 from assay.files.paths import absolute
 from assay.formats.desktop.evidence.batch import folder_for
 from assay.formats.desktop.evidence.recorder import Recorder
 from assay.formats.desktop.llm.model import Model, model_for
+from assay.formats.desktop.options import ALLOW_COMMANDS
 from assay.formats.desktop.outcome import ModelUse, Outcome
 from assay.formats.desktop.performance import Performance
 from assay.formats.desktop.plans.lessons import Teacher
@@ -21,11 +22,9 @@ from assay.formats.desktop.scenario import Scenario
 from assay.formats.desktop.servers import ToolFault
 from assay.formats.desktop.stage import Stage
 from assay.formats.desktop.verdict import is_wrong_answer
-from assay.model.results import Verdict
-from assay.model.status import Status
 
 if TYPE_CHECKING:
-    from assay.execute.case import TestCase
+    from assay import TestCase
     from assay.formats.desktop.workplace import Workplace
 
 _STATUSES = {"PASS": Status.PASS, "FAIL": Status.FAIL}
@@ -63,7 +62,7 @@ class ScenarioPolicy(ExecutionPolicy):
             case.set_status(Status.BLOCKED, str(fault))
             return
         self._outcome.environment = workplace.description
-        allowed = workplace.settings.allow_commands or bool(request.extra.get("allow_commands"))
+        allowed = workplace.settings.allow_commands or bool(request.option(ALLOW_COMMANDS))
         self._planned = Planned(stage, plan, _teacher(stage, self._model) if self._model else None)
         self._performance = Performance(self._planned, self._outcome, allow_commands=allowed)
         self._performance.open_apps()

@@ -9,10 +9,10 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from assay import AssayError
 from assay.files.writing import remove_tree
 from assay.formats.desktop import doctor, furnishings, viewer
 from assay.formats.desktop.frames import Box
-from assay.model.problems import AssayError
 from assay.process.capture import Lines
 from assay.process.launch import last_words
 from assay.process.processes import Processes

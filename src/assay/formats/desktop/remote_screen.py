@@ -5,10 +5,10 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
+from assay import AssayError
 from assay.compare import png
 from assay.formats.desktop.frames import Box, Frame, Monitor, enclosing
 from assay.formats.desktop.servers import ToolFault, ToolServer
-from assay.model.problems import AssayError
 
 _WHOLE = {"action": "capture", "target": "all_monitors"}
 

@@ -3,9 +3,8 @@
 import os
 import re
 
+from assay import AssayError, NewTest, Scaffold
 from assay.files.text import read_text
-from assay.model.problems import AssayError
-from assay.plugins.templates import NewTest, Scaffold
 
 _OUR_TEMPLATES = os.path.join(os.path.dirname(__file__), "templates")
 _TEMPLATE = "templates/scenario-template.md"

@@ -7,9 +7,8 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
+from assay import AssayError, Target
 from assay.files.paths import absolute
-from assay.model.problems import AssayError
-from assay.model.request import Target
 from assay.process.launch import last_line
 from assay.process.processes import Processes
 from assay.protocols.mcp.client import Client, Reply

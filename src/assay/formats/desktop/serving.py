@@ -9,8 +9,8 @@ from mcp import MCPError, types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
-from assay import __version__
 from assay.formats.desktop.tools.schemas import SCHEMAS
+from assay.version import __version__
 
 # A base64 PNG under this key of a reply goes out as an image, which a chat model can see.
 PICTURE = "picture"

@@ -9,11 +9,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from assay import EMPTY
 from assay.files.paths import within
 from assay.files.toml import Table, read_table
 from assay.formats.desktop.frames import Box
 from assay.formats.desktop.llm.settings import ModelSettings, read_model
-from assay.model.records import EMPTY
 
 _DEFAULT_MONITORS = (Box(0, 0, 1280, 800), Box(1280, 0, 1280, 800))
 _GEOMETRY = re.compile(r"([1-9][0-9]{0,4})x([1-9][0-9]{0,4})\+?([+-][0-9]{1,5})\+?([+-][0-9]{1,5})")

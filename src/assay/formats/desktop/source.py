@@ -7,12 +7,21 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Self
 
+from assay import (
+    AssayError,
+    Collection,
+    DependsOn,
+    FixtureSpec,
+    Folder,
+    Problem,
+    Scope,
+    Source,
+    Status,
+    TestSpec,
+    UnresolvedSpec,
+)
 from assay.files.paths import absolute, relative, within
 from assay.files.text import read_text
-from assay.model.problems import AssayError, Problem
-from assay.model.specs import DependsOn, FixtureSpec, Scope, TestSpec, UnresolvedSpec
-from assay.model.status import Status
-from assay.plan.sources import Collection, Folder, Source
 
 if TYPE_CHECKING:
     from assay.formats.desktop.scenario import Scenario

@@ -8,12 +8,12 @@ import time
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
+from assay import AssayError
 from assay.formats.desktop.frames import Frame, Monitor
 from assay.formats.desktop.outcome import CallRecord, Decision
 from assay.formats.desktop.plans.new_baselines import NewBaselines
 from assay.formats.desktop.plans.places import baselines_folder
 from assay.formats.desktop.scenario import Scenario
-from assay.model.problems import AssayError
 
 if TYPE_CHECKING:
     from assay.formats.desktop.evidence.recorder import Recorder

@@ -11,10 +11,10 @@ from collections.abc import Mapping
 from types import FrameType
 from typing import Any
 
-from assay import __version__
 from assay.formats.desktop.tools.schemas import SCHEMAS
 from assay.formats.desktop.tools.toolbox import Toolbox
 from assay.protocols.mcp.revisions import HANDSHAKE_REVISIONS, METHOD_NOT_FOUND
+from assay.version import __version__
 
 
 def serve(toolbox: Toolbox) -> None:

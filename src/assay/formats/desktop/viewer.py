@@ -7,7 +7,7 @@ import socket
 import struct
 from collections.abc import Mapping
 
-from assay.model.problems import AssayError
+from assay import AssayError
 
 _FAMILY_LOCAL, _FAMILY_ANY = 256, 65535
 

@@ -10,11 +10,11 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
-from assay.execute.fixtures import Fixture, FixtureContext
+from assay import AssayError, Fixture, FixtureContext
 from assay.formats.desktop.frames import Box, Frame
+from assay.formats.desktop.options import OWN_SCREEN, SHOW
 from assay.formats.desktop.servers import START_S, ToolFault, ToolServer, launch_for
 from assay.formats.desktop.settings import App, read_settings
-from assay.model.problems import AssayError
 from assay.process.processes import Processes
 from assay.process.programs import extra_command
 
@@ -35,9 +35,7 @@ class Workplace(Fixture):
         self.settings = read_settings(self.root)
         self.is_local = not given.get("desktop_tools") or bool(given.get("desktop_private"))
         """Whether assay can see the desktop for itself, and start programs on it."""
-        self.is_private = self.is_local and not (
-            context.request.extra.get("own_screen") or self.settings.screen == "own"
-        )
+        self.is_private = self.is_local and not (context.request.option(OWN_SCREEN) or self.settings.screen == "own")
         self.env: Mapping[str, str] = context.env
         self._context = context
         self._named_tools = given.get("desktop_tools")
@@ -55,7 +53,7 @@ class Workplace(Fixture):
         if self.is_private:
             from assay.formats.desktop.private import PrivateDesktop
 
-            show = bool(context.request.extra.get("show"))
+            show = bool(context.request.option(SHOW))
             self._desktop = PrivateDesktop(context.processes, context.env, self.settings, show=show)
             self._desktop.start()
             self.env = dict(self._desktop.env)

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from assay.execute.fixtures import Fixture, FixtureContext
+from assay import Fixture, FixtureContext, Request, Target
+from assay.formats.docdb.options import URI
 from assay.formats.docdb.server import INSTALL, PrivateServer, find_mongod
-from assay.model.request import Request, Target
 
 NO_SERVER = f"there is no server: give --uri URI or a target with a uri, or put mongod on PATH ({INSTALL})"
 NO_URI = "the target has a service, but no uri: give it the uri that its service listens at"
@@ -18,7 +18,7 @@ class Private(NamedTuple):
 def given_uri(request: Request, target: Target | None) -> str | None:
     """An empty one is still given: falling back from it would pass off our mongod as the user's server."""
     uri: str | None = target.settings.get("uri") if target else None
-    return request.extra.get("uri") if uri is None else uri
+    return request.option(URI) if uri is None else uri
 
 
 def may_fall_back(request: Request, target: Target | None) -> bool:

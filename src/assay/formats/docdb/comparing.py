@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from assay import Difference
 from assay.compare.alignment import align
 from assay.compare.excerpts import excerpt, path_text
 from assay.compare.judge import Judge
@@ -13,7 +14,6 @@ from assay.compare.rules import Notation, Rules
 from assay.formats.docdb.json_source import Path
 from assay.formats.docdb.spellings import DECIMAL_NAN, DOUBLE_NAN, is_nan
 from assay.formats.docdb.wrappers import to_json, type_name
-from assay.model.results import Difference
 from assay.protocols.bson_values import Binary, DateTime, Decimal128, Double, Int32, Int64, Regex, Timestamp
 
 _CLUSTER_METADATA = frozenset(

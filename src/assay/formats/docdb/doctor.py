@@ -3,8 +3,8 @@
 import importlib.util
 import os
 
+from assay import Check
 from assay.formats.docdb.server import INSTALL, find_mongod
-from assay.model.problems import Check
 from assay.process.programs import extra_command
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from assay import AssayError, suggestion
 from assay.compare.excerpts import path_text
 from assay.compare.patterns import BUILT_IN
 from assay.files.text import read_text
@@ -13,7 +14,6 @@ from assay.formats.docdb.json_source import Comment, Fault, JsonSource, Members,
 from assay.formats.docdb.layout import laid_out
 from assay.formats.docdb.templates import MARK, TEMPLATE, marked
 from assay.formats.docdb.wrappers import check_names, from_json, to_json, type_name
-from assay.model.problems import AssayError, suggestion
 from assay.protocols.bson_values import Opaque
 
 MAX_FILE_BYTES = 64 * 1024 * 1024

@@ -5,8 +5,8 @@ import re
 import stat
 from collections.abc import Container
 
+from assay import Folder
 from assay.files.paths import within
-from assay.plan.sources import Folder
 
 FIXTURE_SUFFIX = ".fixture.json"
 _OTHER_TOOLS = ("package.json", "package-lock.json", "tsconfig.json")

@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
+from assay import AssayError
 from assay.files import json_faults
 from assay.files.json_text import Number, skip_space
 from assay.formats.docdb import templates
-from assay.model.problems import AssayError
 from assay.protocols.bson_codec import MAX_DEPTH
 
 Path = tuple[str | int, ...]

@@ -4,9 +4,9 @@ import os
 from dataclasses import dataclass
 from typing import NoReturn
 
+from assay import AssayError
 from assay.files.paths import ENVIRONMENT_MARKS, SKIPPED_FOLDERS
 from assay.formats.docdb.homes import is_another_formats, is_fixture, is_json, is_suite, stem_of
-from assay.model.problems import AssayError
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,7 +11,7 @@ import re
 import tempfile
 from collections.abc import Iterator
 
-from assay.model.problems import AssayError
+from assay import AssayError
 
 _VERSION = 1
 _NAME = re.compile(r"assay_[0-9a-f]{16}")

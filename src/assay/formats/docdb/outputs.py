@@ -4,10 +4,9 @@ import hashlib
 import json
 import os
 
+from assay import AssayError, Secrets
 from assay.files.documents import read_document
 from assay.files.recording import record
-from assay.model.problems import AssayError
-from assay.model.secrets import Secrets
 
 _LIST_NAME = ".assay-scripts.json"
 

@@ -1,25 +1,19 @@
 """Running a suite: its cases' requests in order, each reply judged or recorded."""
 
-from collections.abc import Mapping
-from typing import Any, Self
+from typing import Self
 
-from assay.execute.case import TestCase
-from assay.execute.fixtures import Fixture, FixtureContext
-from assay.execute.policy import ExecutionPolicy
+from assay import AssayError, BrokenTest, ExecutionPolicy, Fixture, FixtureContext, Status, TestCase, Verdict
 from assay.files.paths import absolute
 from assay.formats.docdb.addresses import NO_SERVER, NO_URI
 from assay.formats.docdb.comparing import Strictness, compare_replies
 from assay.formats.docdb.effects import effects_of
 from assay.formats.docdb.extjson import compact_text
 from assay.formats.docdb.files import Case, read_suite
+from assay.formats.docdb.options import STRICTNESS
 from assay.formats.docdb.recording import SuiteRecorder
-from assay.formats.docdb.rerun import STRICTNESS, rerun_options
 from assay.formats.docdb.scratch import Document
 from assay.formats.docdb.source import STAGE, SUITE
 from assay.formats.docdb.stage import Stage
-from assay.model.problems import AssayError, BrokenTest
-from assay.model.results import Verdict
-from assay.model.status import Status
 from assay.protocols.mongo_connection import CommandTimeout
 
 
@@ -28,12 +22,13 @@ class SuiteRun(Fixture):
 
     recorder: SuiteRecorder
 
-    def __init__(self, settings: Mapping[str, Any], context: FixtureContext) -> None:
+    def __init__(self, context: FixtureContext) -> None:
+        settings = context.settings
         self._stage: Stage | None = context.fixtures.get(STAGE.kind)
         self._fixture_files = settings["fixtures"]
         self._shown = settings["path"]
         self._file = absolute(self._shown, context.request.root)
-        self.options = Strictness(**{name: bool(context.request.extra.get(name)) for name in STRICTNESS})
+        self.options = Strictness(**{one.name: context.request.option(one) for one in STRICTNESS})
         self.cases: list[Case] = []
         self._obstacle: BrokenTest | None = None
         self._prepared = False
@@ -83,7 +78,6 @@ class RequestPolicy(ExecutionPolicy):
         self._suite: SuiteRun = case.fixtures[SUITE]
 
     def setup(self, case: TestCase) -> None:
-        case.details["rerun_options"] = rerun_options(case.request.extra)
         if not self._suite:
             case.set_status(Status.BLOCKED, NO_URI if case.target and case.target.service else NO_SERVER)
             return

@@ -5,6 +5,7 @@ from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
+from assay import Secrets
 from assay.compare.rules import Rules
 from assay.files.recording import SavedMeanwhile, record
 from assay.files.text import decode
@@ -14,7 +15,6 @@ from assay.formats.docdb.files import Case, canonical_order, case_json, cases_in
 from assay.formats.docdb.json_source import Comment, JsonSource, Path
 from assay.formats.docdb.layout import around_cases, case_laid_out
 from assay.formats.docdb.templates import MARK, marked, unmarked
-from assay.model.secrets import Secrets
 
 _RULES = Rules()
 

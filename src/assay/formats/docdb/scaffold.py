@@ -1,7 +1,7 @@
 """What `assay new --format docdb` writes: a fixture, and a suite that passes on it."""
 
+from assay import NewTest, Scaffold
 from assay.formats.docdb.files import Case, fixture_text, suite_text
-from assay.plugins.templates import NewTest, Scaffold
 from assay.protocols.bson_values import Double, Int32
 
 _DATABASE = "assay_scratch_database"

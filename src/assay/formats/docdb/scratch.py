@@ -8,9 +8,9 @@ import random
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from assay import AssayError
 from assay.formats.docdb.extjson import compact_text
 from assay.formats.docdb.notes import Note, abandoned
-from assay.model.problems import AssayError
 from assay.protocols.bson_values import Int32, number_in
 
 if TYPE_CHECKING:

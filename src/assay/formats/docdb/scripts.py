@@ -3,10 +3,10 @@
 import re
 from typing import Any
 
+from assay import AssayError
 from assay.formats.docdb.files import read_fixture, read_suite
 from assay.formats.docdb.javascript import expression, fits_an_object, quoted
 from assay.formats.docdb.listing import DataFile
-from assay.model.problems import AssayError
 
 _NOT_IN_FILE_NAMES = re.compile(r"[/\\%\x00-\x1f\x7f]")
 _PLAIN_COLLECTION = re.compile(r"[a-z][a-z0-9_]*")

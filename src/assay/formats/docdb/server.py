@@ -5,8 +5,8 @@ import shutil
 import tempfile
 from collections.abc import Mapping
 
+from assay import AssayError
 from assay.files.writing import remove_tree
-from assay.model.problems import AssayError
 from assay.process.processes import Processes
 from assay.process.servers import NotReady, reserve_port, start_server
 from assay.process.supervisor import Child

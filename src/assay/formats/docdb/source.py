@@ -6,6 +6,19 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from typing import ClassVar, Self
 
+from assay import (
+    AssayError,
+    Collection,
+    FixtureSpec,
+    Folder,
+    Group,
+    Problem,
+    Scope,
+    Source,
+    TestSpec,
+    UnresolvedSpec,
+    freeze,
+)
 from assay.files.paths import relative, within
 from assay.formats.docdb.homes import (
     Homes,
@@ -17,10 +30,7 @@ from assay.formats.docdb.homes import (
     looks_like_a_suite,
     stem_of,
 )
-from assay.model.problems import AssayError, Problem
-from assay.model.records import freeze
-from assay.model.specs import FixtureSpec, Group, Scope, TestSpec, UnresolvedSpec
-from assay.plan.sources import Collection, Folder, Source
+from assay.formats.docdb.options import USE_URI_DATABASE
 
 SERVER = FixtureSpec("docdb-server", "mongod", Scope.TARGET)
 STAGE = FixtureSpec("docdb-stage", "database", Scope.WORKER)
@@ -98,7 +108,7 @@ class DocdbFile(Source):
                 tags=case.tags,
                 timeout_s=_TIMEOUT_S,
                 timeout_is_default=True,
-                locks=["the URI's database"] if context.request.extra.get("use_uri_database") else (),
+                locks=["the URI's database"] if context.request.option(USE_URI_DATABASE) else (),
                 exclusive=effects.sees_the_server,
                 group=Group(self.name),
                 fixtures=(SERVER, STAGE, suite),

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from typing import Any, Self
 
-from assay.execute.fixtures import Fixture, FixtureContext
+from assay import AssayError, Fixture, FixtureContext, Problem
 from assay.files.paths import absolute
 from assay.files.terminal import one_line
 from assay.formats.docdb.addresses import given_uri
@@ -12,10 +12,9 @@ from assay.formats.docdb.effects import Effects
 from assay.formats.docdb.extjson import compact_text
 from assay.formats.docdb.files import read_fixture
 from assay.formats.docdb.notes import default_notes_folder
-from assay.formats.docdb.rerun import rerun_options
+from assay.formats.docdb.options import DEBUG, RELOAD_ALWAYS, SEED, USE_URI_DATABASE
 from assay.formats.docdb.scratch import Document, Scratch
 from assay.formats.docdb.source import SERVER
-from assay.model.problems import AssayError, Problem
 from assay.protocols.mongo_connection import CommandTimeout, Connection, ConnectionLost
 
 _CONNECT_S = 10.0
@@ -27,10 +26,10 @@ class Stage(Fixture):
 
     def __init__(self, context: FixtureContext) -> None:
         self._context = context
-        self._extra = context.request.extra
+        self._request = context.request
         self._scratch: Scratch | None = None
         self._is_private = False
-        self.is_shared = bool(self._extra.get("use_uri_database"))
+        self.is_shared = bool(self._request.option(USE_URI_DATABASE))
         """Other workers take turns in the same database."""
         self._files: Mapping[str, str] = {}
         self._documents: dict[str, list[Document]] = {}
@@ -48,7 +47,6 @@ class Stage(Fixture):
     def setup(self) -> Self | None:
         """None if there is no server."""
         context = self._context
-        context.details["rerun_options"] = rerun_options(self._extra)
         uri = given_uri(context.request, context.target)
         private = context.fixtures[SERVER.kind] if uri is None else None
         if uri is None and not private:
@@ -56,7 +54,7 @@ class Stage(Fixture):
         if uri == "":
             raise AssayError("the URI is empty", help="is the variable that it comes from set?")
         self._is_private = bool(private)
-        trace = self._trace if self._extra.get("debug") else None
+        trace = self._trace if self._request.option(DEBUG) else None
         self.connection = Connection(private.uri if private else uri or "", _CONNECT_S, trace)
         notes = private.folder if private else "" if self.is_shared else default_notes_folder()
         self._scratch = Scratch(self.connection, notes, borrowed=self._borrowed() if self.is_shared else None)
@@ -79,11 +77,11 @@ class Stage(Fixture):
             raise AssayError(self._gone)
         if files != self._files:
             self._read(files)
-        always = self.is_shared or self._extra.get("reload_always")
+        always = self.is_shared or self._request.option(RELOAD_ALWAYS)
         stale, self._spoiled = self._spoiled or effects.sees_history or always, True
         try:
             if stale or not all(map(self._refill, sorted(self._rewritten))):
-                self._refusals = self.scratch.load(self._documents, self._extra["seed"])
+                self._refusals = self.scratch.load(self._documents, self._request.option(SEED))
         except (ConnectionLost, CommandTimeout) as error:
             # Each of the remaining suites would wait as long again.
             self._gone = f"the fixtures could not be loaded: {error}"
@@ -110,7 +108,7 @@ class Stage(Fixture):
 
     def _refill(self, name: str) -> bool:
         is_loaded = name in self._documents and name not in self._refusals
-        return is_loaded and self.scratch.refill(name, self._documents[name], self._extra["seed"])
+        return is_loaded and self.scratch.refill(name, self._documents[name], self._request.option(SEED))
 
     def drop(self) -> None:
         try:

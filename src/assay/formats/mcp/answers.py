@@ -6,8 +6,8 @@ from collections.abc import Collection, Mapping
 from functools import partial
 from typing import Any
 
+from assay import AssayError
 from assay.formats.mcp.variables import Variables
-from assay.model.problems import AssayError
 from assay.protocols.mcp.client import Answers
 from assay.protocols.mcp.methods import QUESTIONS
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import TYPE_CHECKING
 
-from assay.model.events import CaseFinished, Event, RunEnding
+from assay import CaseFinished, Event, RunEnding
 
 if TYPE_CHECKING:
-    from assay.execute.session import Session
+    from assay import Session
 
 # A server's label and a target's name.
 _Place = tuple[str, str | None]

@@ -2,7 +2,7 @@
 
 import yaml
 
-from assay.model.problems import Check
+from assay import Check
 from assay.protocols.mcp.isolation import container_obstacle
 
 

@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from assay import REGEX_ERRORS, AssayError, Difference
 from assay.compare.excerpts import excerpt
 from assay.compare.matcher import compare, matches
 from assay.compare.rules import Rules
@@ -13,8 +14,6 @@ from assay.files.json_text import dump_json
 from assay.files.variables import mapped
 from assay.formats.mcp.outcomes import Outcome, Unmet
 from assay.formats.mcp.variables import PATTERNS, Variables
-from assay.model.problems import REGEX_ERRORS, AssayError
-from assay.model.results import Difference
 
 EXACT = Rules(PATTERNS)
 SUBSET = Rules(PATTERNS, subset=True)

@@ -1,6 +1,6 @@
 """What a result shows of the server."""
 
-from assay.execute.case import TestCase
+from assay import TestCase
 from assay.process.launch import describe_exit
 from assay.protocols.mcp.server import Server, State
 

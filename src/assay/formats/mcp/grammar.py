@@ -5,10 +5,10 @@ import warnings
 from collections.abc import Mapping
 from typing import Any
 
+from assay import REGEX_ERRORS
 from assay.files.durations import parse_duration
 from assay.formats.mcp.located import Map, Seq
 from assay.formats.mcp.shapes import NUMBERS, Choice, Either, Limited, ListOf, MapOf, Misfit, Record, Shape, Step
-from assay.model.problems import REGEX_ERRORS
 from assay.protocols.mcp.revisions import REVISIONS
 
 MAX_TIMEOUT_MS = 300_000

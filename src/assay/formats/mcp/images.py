@@ -4,9 +4,9 @@ import base64
 import struct
 from typing import Any, NamedTuple
 
+from assay import media_type
 from assay.files.text import read_bytes
 from assay.formats.mcp.outcomes import Outcome, Unmet
-from assay.model.results import media_type
 
 _RECOGNISED = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _JPEG_FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}

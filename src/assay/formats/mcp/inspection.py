@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from assay import suggestion
 from assay.formats.mcp.host_limits import host_refusals
-from assay.model.problems import suggestion
 from assay.process.capture import shorten
 from assay.process.processes import Processes
 from assay.protocols.mcp.client import Client, Reply

@@ -7,13 +7,12 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
+from assay import AssayError, Request, Target
 from assay.files.paths import absolute
 from assay.files.writing import remove_tree
 from assay.formats.mcp.answers import Script
 from assay.formats.mcp.variables import Variables
 from assay.formats.mcp.workbench import Workbench
-from assay.model.problems import AssayError
-from assay.model.request import Request, Target
 from assay.process.processes import Processes
 from assay.protocols.mcp.client import Client
 from assay.protocols.mcp.faults import Checks, McpFault

@@ -2,8 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from assay.model.problems import AssayError
-from assay.model.records import FrozenDict
+from assay import AssayError, FrozenDict
 
 MAX_DEPTH = 100
 

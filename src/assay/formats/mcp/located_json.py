@@ -7,10 +7,10 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+from assay import AssayError
 from assay.files.json_faults import STRING
 from assay.files.json_text import Number, parse_json
 from assay.formats.mcp.located import MAX_DEPTH, Origin, new_map, new_seq, repeated_key
-from assay.model.problems import AssayError
 
 if TYPE_CHECKING:
     from assay.formats.mcp.reading import Reader

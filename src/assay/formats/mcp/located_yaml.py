@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any
 import yaml
 from yaml import AliasEvent, MappingEndEvent, MappingStartEvent, ScalarEvent, SequenceEndEvent, StreamEndEvent
 
+from assay import AssayError
 from assay.files.yaml_text import bad_yaml
 from assay.formats.mcp.located import MAX_DEPTH, Map, Origin, Seq, new_map, new_seq, repeated_key, too_deep
 from assay.formats.mcp.located_json import number
-from assay.model.problems import AssayError
 
 if TYPE_CHECKING:
     from assay.formats.mcp.reading import Reader

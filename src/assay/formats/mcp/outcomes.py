@@ -4,10 +4,9 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from assay import AssayError, Difference
 from assay.compare.excerpts import excerpt
 from assay.files.json_text import dump_json, parse_json
-from assay.model.problems import AssayError
-from assay.model.results import Difference
 
 _PATH_STEP = re.compile(r'\.([^.\[]+)|\[(-?\d+)\]|\["([^"]*)"\]')
 

@@ -4,8 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from assay.execute.case import TestCase
-from assay.execute.policy import ExecutionPolicy
+from assay import EMPTY, AssayError, BrokenTest, ExecutionPolicy, Status, TestCase, Verdict
 from assay.formats.mcp.expectations import Assertions
 from assay.formats.mcp.explaining import explain_failure
 from assay.formats.mcp.instance import Instance
@@ -16,10 +15,6 @@ from assay.formats.mcp.source import SHARED_SERVER
 from assay.formats.mcp.startup import check_introduction, check_refusal, is_expected_refusal
 from assay.formats.mcp.steps import Step, Steps, title_of
 from assay.formats.mcp.workbench import toolboxes_in
-from assay.model.problems import AssayError, BrokenTest
-from assay.model.records import EMPTY
-from assay.model.results import Verdict
-from assay.model.status import Status
 from assay.protocols.mcp.faults import McpFault
 from assay.protocols.mcp.revisions import STATELESS_REVISIONS
 

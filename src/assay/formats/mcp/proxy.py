@@ -12,8 +12,7 @@ from assay.formats.mcp.exchange import Exchange
 from assay.formats.mcp.http_bridge import HttpBridge
 from assay.process.capture import Log
 from assay.process.interrupts import Cancelled
-from assay.process.launch import describe_exit
-from assay.process.launch import launch as start_program
+from assay.process.launch import describe_exit, launch as start_program
 from assay.process.processes import Processes
 from assay.process.supervisor import TICK_S, Supervisor
 from assay.protocols.mcp.address import Address

@@ -3,11 +3,11 @@
 import os
 from typing import Any
 
+from assay import AssayError, suggestion
 from assay.files.paths import misnamed, relative
 from assay.files.text import MAX_TEXT_BYTES, read_bytes, read_text
 from assay.formats.mcp.located import MAX_DEPTH, Map, Origin, Seq, new_map, too_deep
 from assay.formats.mcp.located_json import read_json
-from assay.model.problems import AssayError, suggestion
 
 MAX_COPIED = 32_000_000
 MAX_CHAIN = 20

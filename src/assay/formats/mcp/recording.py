@@ -10,12 +10,12 @@ from typing import Any
 
 import yaml
 
+from assay import Secrets
 from assay.files.variables import mapped
 from assay.formats.mcp.exchange import Call, Exchange, Message
 from assay.formats.mcp.generalising import Generaliser
 from assay.formats.mcp.outcomes import Outcome, Unmet, objects_in
 from assay.formats.mcp.secret_variables import URL_VARIABLE, header_parts, secret_variables, url_is_private
-from assay.model.secrets import Secrets
 from assay.protocols.mcp.client import without_era_fields
 from assay.protocols.mcp.methods import LIST_KEYS, LIST_SUBJECTS
 from assay.protocols.mcp.revisions import REVISIONS

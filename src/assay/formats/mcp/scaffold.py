@@ -2,7 +2,7 @@
 
 import json
 
-from assay.plugins.templates import NewTest, Scaffold
+from assay import NewTest, Scaffold
 
 _TESTS = """\
 server:

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable, Iterator
 from urllib.parse import parse_qsl, urlsplit
 
+from assay import secrets_in
 from assay.formats.mcp.exchange import Exchange
-from assay.model.secrets import secrets_in
 from assay.protocols.mcp.server import Launch
 
 URL_VARIABLE = "MCP_URL"

@@ -5,12 +5,12 @@ import shlex
 from collections.abc import Mapping
 from typing import Any
 
+from assay import AssayError
 from assay.files.json_text import dump_json
 from assay.formats.mcp.grammar import CONFIG_KEYS, FIXTURE, SERVER, seconds
 from assay.formats.mcp.located import Map
 from assay.formats.mcp.reading import Reader
 from assay.formats.mcp.shapes import Misfit, Record
-from assay.model.problems import AssayError
 
 MAX_COMMAND_CHARACTERS = 100_000
 _PORT = re.compile(r"(?<!\$)\$\{port\}")

@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from assay import suggestion
 from assay.files.json_text import Number
 from assay.formats.mcp.located import Map, Seq
-from assay.model.problems import suggestion
 
 Schema = dict[str, Any]
 

@@ -1,13 +1,10 @@
 """The one server of a file with `reuse: true`."""
 
-from collections.abc import Mapping
-from typing import Any, Self
+from typing import Self
 
-from assay.execute.fixtures import Fixture, FixtureContext
+from assay import AssayError, Fixture, FixtureContext, Problem, Verdict
 from assay.formats.mcp.explaining import TRANSCRIPT
 from assay.formats.mcp.instance import Instance
-from assay.model.problems import AssayError, Problem
-from assay.model.results import Verdict
 from assay.protocols.mcp.faults import McpFault
 
 _LAST_LOOK_S = 5.0
@@ -16,7 +13,8 @@ _LAST_LOOK_S = 5.0
 class SharedServer(Fixture):
     """Started by the first test that needs it, so that a failure to start is explained like any other."""
 
-    def __init__(self, settings: Mapping[str, Any], context: FixtureContext) -> None:
+    def __init__(self, context: FixtureContext) -> None:
+        settings = context.settings
         self.settings = settings
         self.instance: Instance | None = None
         self.obstacle: Verdict | None = None

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
+from assay import AssayError, Secrets
 from assay.compare.rules import Rules
 from assay.compare.vacuous import why_vacuous
 from assay.files.json_text import dump_json, parse_json
@@ -14,8 +15,6 @@ from assay.files.recording import SavedMeanwhile, record
 from assay.files.text import decode, read_bytes
 from assay.files.variables import mapped
 from assay.formats.mcp.expectations import require_same
-from assay.model.problems import AssayError
-from assay.model.secrets import Secrets
 
 VERSION = 1
 # A test's snapshots, by step.

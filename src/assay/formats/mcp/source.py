@@ -8,11 +8,9 @@ import re
 from collections.abc import Iterable
 from typing import Self
 
+from assay import AssayError, Collection, Folder, Problem, Source, UnresolvedSpec
 from assay.files.paths import relative, within
 from assay.files.text import read_text
-from assay.model.problems import AssayError, Problem
-from assay.model.specs import UnresolvedSpec
-from assay.plan.sources import Collection, Folder, Source
 
 SHARED_SERVER = "mcp-server"
 SNAPSHOT_SUFFIX = ".mcp.snap.json"

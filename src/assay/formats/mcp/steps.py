@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from assay import EMPTY, AssayError
 from assay.compare.excerpts import excerpt
 from assay.compare.matcher import compare, matches
 from assay.formats.mcp.answers import METHODS
@@ -13,8 +14,6 @@ from assay.formats.mcp.instance import Instance
 from assay.formats.mcp.outcomes import Outcome, Unmet
 from assay.formats.mcp.snapshots import Snapshots
 from assay.formats.mcp.workbench import IDENTIFIER, name_of
-from assay.model.problems import AssayError
-from assay.model.records import EMPTY
 from assay.protocols.mcp.client import without_era_fields
 from assay.protocols.mcp.methods import LIST_KEYS, LIST_SUBJECTS
 

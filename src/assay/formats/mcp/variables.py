@@ -4,11 +4,10 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from assay import AssayError, Secrets
 from assay.compare.patterns import Check, Patterns
 from assay.files.json_text import dump_json
 from assay.files.variables import UnsetVariable, expand, mapped
-from assay.model.problems import AssayError
-from assay.model.secrets import Secrets
 
 _WHOLE = re.compile(r"\$\{([A-Za-z_]\w*)(?::-[^}]*)?\}", re.ASCII)
 _NAME = re.compile(r"(?<!\$)\$\{([A-Za-z_]\w*)", re.ASCII)

@@ -10,13 +10,12 @@ import stat
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from assay.execute.fixtures import Fixture, FixtureContext
+from assay import AssayError, Fixture, FixtureContext, Problem
 from assay.files.paths import absolute, relative, wrong_name
 from assay.files.text import read_bytes
 from assay.formats.tc.layout import misnamed_among
 from assay.formats.tc.scenario import settings_of, suite_variables
 from assay.formats.tc.settings import from_variables
-from assay.model.problems import AssayError, Problem
 from assay.process.capture import shorten
 from assay.process.launch import describe_exit, why_not_runnable
 
@@ -200,7 +199,8 @@ class _Output:
 class SuiteHooks(Fixture):
     """Runs take turns with a suite that has hooks, since they would share its `tc-env` and all that it sets up."""
 
-    def __init__(self, frozen: Mapping[str, Any], context: FixtureContext) -> None:
+    def __init__(self, context: FixtureContext) -> None:
+        frozen = context.settings
         self._frozen = frozen
         self._context = context
         self._turn = contextlib.ExitStack()
@@ -236,7 +236,8 @@ class SuiteHooks(Fixture):
 class GlobalHooks(Fixture):
     """Runs take turns only to write and read `tc-env`: two that each held one folder's hooks could wait for ever."""
 
-    def __init__(self, frozen: Mapping[str, Any], context: FixtureContext) -> None:
+    def __init__(self, context: FixtureContext) -> None:
+        frozen = context.settings
         self._names = frozen["hooks"]
         self._folder = absolute(frozen["test_root"], context.request.root)
         self._context = context

@@ -3,17 +3,15 @@
 from collections.abc import Sequence
 from typing import Any
 
+from assay import Status, TestCase, Verdict
 from assay.compare.fuzzy import fuzzy_score
 from assay.compare.matcher import Comparison, compare_sequences
 from assay.compare.text import compare_whitespace_normalised
-from assay.execute.case import TestCase
 from assay.files.json_text import dump_json, parse_json
 from assay.files.text import encode_like
 from assay.formats.tc.replies import Answer
 from assay.formats.tc.scenario import JsonFile, refuse_vacuous
 from assay.formats.tc.settings import Settings, rules_of
-from assay.model.results import Verdict
-from assay.model.status import Status
 
 # A larger value stands in `.tc-result` as a note of its size.
 MAX_RECORDED_CHARACTERS = 1 << 20

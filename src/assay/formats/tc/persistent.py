@@ -3,18 +3,14 @@
 import contextlib
 import json
 import time
-from collections.abc import Mapping
 from json.encoder import encode_basestring_ascii as _quote
-from typing import Any
 
-from assay.execute.case import TestCase
-from assay.execute.fixtures import Fixture, FixtureContext
+from assay import AssayError, BrokenTest, Fixture, FixtureContext, Problem, TestCase
 from assay.files.text import MAX_FILE_BYTES
 from assay.formats.tc.hooks import GLOBAL_FIXTURE, SUITE_FIXTURE
 from assay.formats.tc.replies import Answer, read_output, unwrap
 from assay.formats.tc.result_files import IN_DOUBT
 from assay.formats.tc.scenario import exit_error, runner_command, settings_of, suite_variables
-from assay.model.problems import AssayError, BrokenTest, Problem
 from assay.process.capture import Lines
 from assay.process.launch import describe_exit
 from assay.process.processes import cpu_so_far, peak_memory_so_far
@@ -29,7 +25,8 @@ _ONE_REPLY = "print exactly one line for each request, and everything else to st
 class PersistentRunner(Fixture):
     """Started by the first scenario that needs it, and again after any that leaves it in doubt."""
 
-    def __init__(self, frozen: Mapping[str, Any], context: FixtureContext) -> None:
+    def __init__(self, context: FixtureContext) -> None:
+        frozen = context.settings
         self._frozen = frozen
         self._context = context
         self._processes = context.processes

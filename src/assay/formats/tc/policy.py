@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
-from assay.execute.case import TestCase
-from assay.execute.policy import ExecutionPolicy
+from assay import FAILED, AssayError, BrokenTest, ExecutionPolicy, Status, TestCase, Verdict
 from assay.files.json_text import dump_json
 from assay.files.paths import absolute, refuse_misnamed
 from assay.files.recording import NotRecorded, record, replacing
@@ -28,9 +27,6 @@ from assay.formats.tc.scenario import (
 )
 from assay.formats.tc.settings import Settings
 from assay.formats.tc.source import PERSISTENT_RUNNER
-from assay.model.problems import AssayError, BrokenTest
-from assay.model.results import Verdict
-from assay.model.status import FAILED, Status
 from assay.process.capture import Whole
 from assay.process.supervisor import Child
 

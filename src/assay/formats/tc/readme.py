@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
+from assay import AssayError
 from assay.files.text import MAX_TEXT_BYTES, decode, read_bytes
-from assay.model.problems import AssayError
 
 _LABELLED = r"(?i)[ \t]*\*\*(tags|what|depends|related|priority)(?:\*\*[ \t]*:|:\*\*)(.*)"
 _HEADING = r"#{1,2}[ \t]+(.*)"

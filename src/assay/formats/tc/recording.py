@@ -6,17 +6,16 @@ import os
 import time
 from collections.abc import Callable, Sequence
 
+from assay import CaseFinished, Event, Problem, Result, RunEnding, RunStarted, Session, Status, TestSpec, Tick, iso_time
 from assay.files.paths import absolute
 from assay.formats.tc.result_files import IN_DOUBT, SETUP, format_line, withdraw_passes, word_for, write_lines
 from assay.formats.tc.scenario import scenario_name, settings_of
-from assay.model.events import CaseFinished, Event, RunEnding, RunStarted, Tick
-from assay.model.problems import Problem
-from assay.model.report import iso_time
-from assay.model.results import Result
-from assay.model.specs import TestSpec
-from assay.model.status import Status
 
 _GOOD_RESULTS_WAIT_S = 1.0
+
+
+def record_results(session: Session) -> None:
+    session.subscribe(ResultRecorder(session.plan.root, session.warn))
 
 
 class _SuiteRun:

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import errno
+import itertools
 import json
 import os
 import re
@@ -12,17 +13,13 @@ from functools import lru_cache
 from json.encoder import encode_basestring_ascii as _quote
 from typing import Any
 
+from assay import AssayError, Difference, Result, Status, TestSpec, fixture_id, iso_time
 from assay.files.json_text import MAX_DEPTH, dump_json, parse_json
 from assay.files.paths import absolute
 from assay.files.text import MAX_FILE_BYTES, read_text
 from assay.files.writing import locked, write_atomically
 from assay.formats.tc.scenario import scenario_name, settings_of
 from assay.formats.tc.settings import RESULT_FILE
-from assay.model.problems import AssayError
-from assay.model.report import iso_time
-from assay.model.results import Difference, Result, fixture_id
-from assay.model.specs import TestSpec
-from assay.model.status import Status
 
 SETUP = "setup"
 # In the details of a runner's failure: the scenarios whose verdicts it makes void.
@@ -166,6 +163,11 @@ def _records(paths: Sequence[str]) -> dict[str, dict[str, Any]]:
         and isinstance(record.get("scenario"), str)
         and record.get("status") in ("pass", "fail", "error", "timeout")
     }
+
+
+def stored_results(root: str, specs: Sequence[TestSpec], target: str | None) -> list[Result]:
+    suites = itertools.groupby(specs, lambda spec: spec.suite)
+    return [result for _, own in suites for result in read_results(list(own), root, target)]
 
 
 def read_results(specs: Sequence[TestSpec], root: str, target: str | None) -> Iterator[Result]:

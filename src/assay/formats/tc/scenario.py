@@ -6,15 +6,12 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from assay import AssayError, BrokenTest, ExecutionSpace, Target, TestSpec
 from assay.compare.vacuous import why_vacuous
-from assay.execute.space import ExecutionSpace
 from assay.files.json_text import parse_json
 from assay.files.paths import absolute, relative, within
 from assay.files.text import decode, read_bytes
 from assay.formats.tc.settings import Settings, rules_of
-from assay.model.problems import AssayError, BrokenTest
-from assay.model.request import Target
-from assay.model.specs import TestSpec
 from assay.process.launch import describe_exit
 
 # Entries of one folder that a clean copy gets links to. Without a bound, the work would grow with the square.

@@ -7,9 +7,9 @@ from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from assay import AssayError, Problem, suggestion
 from assay.compare.patterns import BUILT_IN, Patterns
 from assay.compare.rules import Rules
-from assay.model.problems import AssayError, Problem, suggestion
 
 RESULT_FILE = ".tc-result"
 _MODES = ("semantic_json", "whitespace_norm", "fuzzy")

@@ -5,6 +5,20 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Self
 
+from assay import (
+    AssayError,
+    Collection,
+    FixtureSpec,
+    Folder,
+    FrozenDict,
+    Group,
+    Problem,
+    Scope,
+    Source,
+    TestSpec,
+    UnresolvedSpec,
+    freeze,
+)
 from assay.files.paths import (
     ENVIRONMENT_MARKS,
     SKIPPED_FOLDERS,
@@ -29,10 +43,6 @@ from assay.formats.tc.layout import (
 from assay.formats.tc.readme import Readme, read_readme
 from assay.formats.tc.scenario import read_expected, read_json, settings_of
 from assay.formats.tc.settings import RESULT_FILE, Settings, from_variables, read_tc_config
-from assay.model.problems import AssayError, Problem
-from assay.model.records import FrozenDict, freeze
-from assay.model.specs import FixtureSpec, Group, Scope, TestSpec, UnresolvedSpec
-from assay.plan.sources import Collection, Folder, Source
 from assay.process.launch import why_not_runnable
 
 PERSISTENT_RUNNER = "tc-runner"

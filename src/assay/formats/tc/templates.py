@@ -2,9 +2,8 @@
 
 import os
 
+from assay import AssayError, NewTest, Scaffold, suggestion
 from assay.files.text import read_bytes
-from assay.model.problems import AssayError, suggestion
-from assay.plugins.templates import NewTest, Scaffold
 
 _STUB = """\
 #!/bin/sh

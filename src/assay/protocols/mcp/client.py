@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from assay import __version__
 from assay.protocols.mcp.connection import Connection, Reply
 from assay.protocols.mcp.faults import McpFault
 from assay.protocols.mcp.methods import LIST_KEYS, QUESTIONS
@@ -13,6 +12,7 @@ from assay.protocols.mcp.routing import routing_headers
 from assay.protocols.mcp.schemas import mismatch
 from assay.protocols.mcp.wellformed import result_fault
 from assay.protocols.mcp.wire import Json, Limit
+from assay.version import __version__
 
 __all__ = ["Answers", "Client", "Reply", "without_era_fields"]
 

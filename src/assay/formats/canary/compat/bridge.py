@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import pluggy
 
+from assay import AssayError, BrokenTest, Problem, hookimpl
+from assay.files.exceptions import as_error
 from assay.files.paths import from_here
 from assay.formats.canary.compat import hooks
 from assay.formats.canary.compat.collector import CanaryCollector
@@ -15,16 +17,11 @@ from assay.formats.canary.compat.job import Job
 from assay.formats.canary.compat.namespace import canary_importable
 from assay.formats.canary.compat.policies import GeneratedPolicy, LaunchedPolicy, LaunchedVvtPolicy
 from assay.formats.canary.compat.source import FORMAT
+from assay.formats.canary.options import REBASELINE
 from assay.formats.canary.scripts import CANARY_FORMATS
-from assay.model.problems import AssayError, BrokenTest, Problem
-from assay.plugins.hooks import hookimpl
-from assay.plugins.manager import as_error
 
 if TYPE_CHECKING:
-    from assay.execute.case import TestCase
-    from assay.execute.policy import ExecutionPolicy
-    from assay.execute.session import Session
-    from assay.plan.collector import Collector
+    from assay import Collector, ExecutionPolicy, Session, TestCase
 
 _NAME = "Canary plugins"
 _CALLED = [name for name in dir(hooks) if name.startswith("canary_")]
@@ -106,7 +103,7 @@ class Bridge:
 
     @hookimpl
     def assay_runteststart(self, case: TestCase) -> None:
-        if case.status is not None or case.request.rebaseline:
+        if case.status is not None or case.request.option(REBASELINE):
             # It will not run, so there is nothing to start or to finish.
             self._job = None
         self._call(self._hook.canary_runteststart)

@@ -5,15 +5,12 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from assay import AssayError, Collector, Folder, Source
 from assay.files.paths import from_here, relative
 from assay.formats.canary.compat.generators import Generator
 from assay.formats.canary.compat.namespace import canary_importable
 from assay.formats.canary.compat.source import FORMAT, GeneratedSource
 from assay.formats.canary.scripts import CANARY_FORMATS
-from assay.model.problems import AssayError
-from assay.plan.collector import Collector
-from assay.plan.places import Place
-from assay.plan.sources import Folder, Source
 
 
 class CanaryCollector:
@@ -56,14 +53,13 @@ class CanaryCollector:
 
     def add_file(self, root: str, path: str) -> None:
         file, collector = os.path.abspath(os.path.join(root, path)), self._collector
-        known = collector.sources
-        if any(source.file == file for source in known):
+        if any(source.file == file for source in collector.sources):
             return
-        collector.walk([Place(file, file, os.path.abspath(root))])
-        if not collector.sources:
+        found = collector.find(file, os.path.abspath(root))
+        if not found:
             remedy = "check that it exists, and that a generator matches its name"
             raise AssayError("a plugin added this file, but no format reads it", from_here(file), help=remedy)
-        collector.sources = known + collector.sources
+        collector.sources += found
 
     def _find(self, folder: Folder) -> list[GeneratedSource]:
         files = sorted(entry.path for entry in folder.entries.values() if not entry.is_dir())

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from assay.execute.case import TestCase
+from assay import Status, TestCase, TestSpec
 from assay.files.paths import absolute
 from assay.formats.canary.compat.namespace import canary_importable
 from assay.formats.canary.compat.specs import Spec
@@ -15,8 +15,6 @@ from assay.formats.canary.conditions import CATEGORIES, OUTCOMES
 from assay.formats.canary.lockfile import read_lock
 from assay.formats.canary.staging import LOCK, write_own
 from assay.formats.canary.verdicts import overrule
-from assay.model.specs import TestSpec
-from assay.model.status import Status
 
 with canary_importable():
     from canary._workspace import Workspace

@@ -5,13 +5,11 @@ import string
 from collections.abc import Sequence
 from typing import Any
 
-from assay.execute.case import TestCase
+from assay import AssayError, TestCase, Verdict
 from assay.formats.canary.compat.job import Job
 from assay.formats.canary.compat.namespace import canary_importable
 from assay.formats.canary.policy import ScriptPolicy
 from assay.formats.canary.vvt.policy import VvtPolicy
-from assay.model.problems import AssayError
-from assay.model.results import Verdict
 
 
 class LaunchedPolicy(ScriptPolicy):

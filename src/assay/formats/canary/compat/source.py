@@ -8,15 +8,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from assay import Artifact, AssayError, Collection, Folder, Need, Source, UnresolvedSpec
 from assay.files.paths import relative
 from assay.formats.canary.compat.namespace import canary_importable
 from assay.formats.canary.compat.specs import FIXED_RESOURCES, DependencySelector, Spec
 from assay.formats.canary.conditions import accepted_statuses
 from assay.formats.canary.declarations import Asset, Baseline, Declarations, Directive, Place, Table, Wanted
+from assay.formats.canary.options import ON_OPTIONS
 from assay.formats.canary.variants import expand
-from assay.model.problems import AssayError
-from assay.model.specs import Artifact, Need, UnresolvedSpec
-from assay.plan.sources import Collection, Folder, Source
 
 FORMAT = "canary"
 _ACTIONS = {"copy": "copy", "link": "link", "none": "sources"}
@@ -45,7 +44,7 @@ class GeneratedSource(Source):
             if generator is None:
                 # The plugin has looked at the file, and says that it is no test.
                 return
-            specs = list(generator.lock(on_options=list(context.request.options)))
+            specs = list(generator.lock(on_options=list(context.request.option(ON_OPTIONS))))
         if not specs:
             remedy = "to leave a file out, give a spec with a mask, or have `matches` refuse it"
             raise AssayError("its generator gave no cases", self.path, help=remedy)

@@ -6,12 +6,11 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+from assay import Artifact, AssayError
 from assay.files.durations import parse_duration
 from assay.formats.canary.conditions import accepted_statuses, parse_when
 from assay.formats.canary.declarations import Asset, Baseline, Composite, Directive, Place, Wanted
 from assay.formats.canary.pyt.spaces import plain, table
-from assay.model.problems import AssayError
-from assay.model.specs import Artifact
 
 # Kinds and values, as `Directive` lists them.
 _Declared = Iterator[tuple[str, Any]]

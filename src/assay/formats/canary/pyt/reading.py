@@ -10,13 +10,13 @@ import types
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from assay import AssayError, Collection, Source, suggestion
 from assay.files.paths import within
 from assay.files.text import read_python
 from assay.formats.canary.declarations import Declarations, Place
+from assay.formats.canary.options import CONFIG, ON_OPTIONS, SCRIPT_ARGUMENTS
 from assay.formats.canary.pyt.directives import record
 from assay.formats.canary.scripts import RUNTIME
-from assay.model.problems import AssayError, suggestion
-from assay.plan.sources import Collection, Source
 from assay.process.limits import collect_timeout
 
 sys.path.insert(0, RUNTIME)
@@ -52,8 +52,12 @@ def read_script(source: Source, context: Collection) -> Declarations:
             raise faults[-1] from None
 
     request = context.request
-    options = {"on_options": list(request.options), "script_args": list(request.arguments), "workers": request.jobs}
-    canary.config.collecting.update(config=request.extra.get("config", {}), options=options)
+    options = {
+        "on_options": list(request.option(ON_OPTIONS)),
+        "script_args": list(request.option(SCRIPT_ARGUMENTS)),
+        "workers": request.jobs,
+    }
+    canary.config.collecting.update(config=request.option(CONFIG), options=options)
     canary_pyt.directives.recorder = recorder
     canary.FILE_SCANNING = True
     modules_before = set(sys.modules)

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from assay import AssayError, Collection, Problem
 from assay.files.text import read_bytes, read_python
 from assay.formats.canary.scripts import ScriptSource
-from assay.model.problems import AssayError, Problem
-from assay.plan.sources import Collection
 
 if TYPE_CHECKING:
     from assay.formats.canary.declarations import Declarations

@@ -5,9 +5,9 @@ import random
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from assay import AssayError
 from assay.formats.canary.declarations import Table
 from assay.formats.canary.parameters import MAX_VARIANTS
-from assay.model.problems import AssayError
 
 _Rows = list[tuple[Any, ...]]
 

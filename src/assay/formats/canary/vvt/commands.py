@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, cast
 
+from assay import ALWAYS, FAILED, WHEN_GOOD, Artifact, AssayError, Status, suggestion
 from assay.compare.expressions import parse_expression
 from assay.files.durations import parse_duration
 from assay.formats.canary.declarations import Asset, Baseline, Composite, Directive, Wanted
@@ -17,9 +18,6 @@ from assay.formats.canary.vvt.syntax import (
     without_quotes,
 )
 from assay.formats.canary.vvt.tables import TYPES, written_table
-from assay.model.problems import AssayError, suggestion
-from assay.model.specs import ALWAYS, WHEN_GOOD, Artifact
-from assay.model.status import FAILED, Status
 
 # vvtest's words, then Canary's outcomes and categories.
 _RESULTS: dict[str, Iterable[Status]] = {

@@ -8,14 +8,12 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
+from assay import WHEN_GOOD, AssayError, Collection, Source
 from assay.files.json_text import nests_too_deeply
 from assay.formats.canary.declarations import Directive, Table, Wanted
 from assay.formats.canary.parameters import cell
 from assay.formats.canary.vvt.syntax import Statement
 from assay.formats.canary.vvt.tables import TYPES, checked
-from assay.model.problems import AssayError
-from assay.model.specs import WHEN_GOOD
-from assay.plan.sources import Collection, Source
 from assay.process.capture import Whole
 from assay.process.launch import describe_exit, last_line
 

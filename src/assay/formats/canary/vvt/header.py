@@ -4,12 +4,12 @@ import os
 import re
 from collections.abc import Callable, Iterator
 
+from assay import AssayError
 from assay.files.paths import relative
 from assay.files.text import read_text
 from assay.formats.canary.declarations import Place, When
 from assay.formats.canary.vvt.commands import COMMANDS
 from assay.formats.canary.vvt.syntax import Statement, parse_statement, unquote, without_comment
-from assay.model.problems import AssayError
 
 MAX_INCLUDES = 200
 MAX_DIRECTIVE_CHARACTERS = 200_000

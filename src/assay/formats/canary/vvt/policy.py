@@ -2,14 +2,13 @@
 
 import os
 
-from assay.execute.case import TestCase
+from assay import Problem, TestCase
 from assay.files.text import encoding_of, read_bytes, read_text
 from assay.formats.canary.environment import script_of
 from assay.formats.canary.policy import ScriptPolicy
 from assay.formats.canary.staging import write_own
 from assay.formats.canary.vvt import util_files
 from assay.formats.canary.vvt.script import interpreter_of, vvt_fault
-from assay.model.problems import Problem
 
 _HELPERS = os.path.join(os.path.dirname(os.path.abspath(__file__)), "helpers")
 

@@ -1,13 +1,13 @@
 """From a header's statements to what the script declares."""
 
+from assay import AssayError, Collection, Source
 from assay.formats.canary.conditions import holds, parse_when
 from assay.formats.canary.declarations import Declarations, Directive
+from assay.formats.canary.options import ON_OPTIONS
 from assay.formats.canary.vvt import commands, computed
 from assay.formats.canary.vvt.header import Header
 from assay.formats.canary.vvt.syntax import Statement
 from assay.formats.canary.vvt.tables import RESOURCE_NAMES
-from assay.model.problems import AssayError
-from assay.plan.sources import Collection, Source
 
 
 def runs_code(source: Source) -> bool:
@@ -27,7 +27,7 @@ def read(source: Source, context: Collection) -> Declarations:
         except AssayError as error:
             raise statement.error(error.problem.message, error.problem.help or "") from None
         known_now = tuple(clause for clause in statement.when if clause[0] in ("options", "platforms"))
-        return holds(known_now, options=context.request.options)
+        return holds(known_now, options=context.request.option(ON_OPTIONS))
 
     header = Header(source.file, source.root, may_hold)
     files = list(header.included)

@@ -2,9 +2,9 @@
 
 import re
 
+from assay import Problem
 from assay.files.text import read_text
 from assay.formats.canary.vacuous import blank_script, python_fault
-from assay.model.problems import Problem
 
 
 def interpreter_of(script: str) -> tuple[str, ...]:

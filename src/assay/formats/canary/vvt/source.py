@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING
 from assay.formats.canary.scripts import ScriptSource
 
 if TYPE_CHECKING:
+    from assay import Collection, Problem
     from assay.formats.canary.declarations import Declarations
-    from assay.model.problems import Problem
-    from assay.plan.sources import Collection
 
 
 class VvtSource(ScriptSource):

@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from assay import AssayError
 from assay.formats.canary.declarations import Place, When
-from assay.model.problems import AssayError
 
 _QUOTED = r""""[^"]*"|'[^']*'"""
 _COMMAND = re.compile(r"\s*([A-Za-z_][\w -]*)")

@@ -10,14 +10,13 @@ import sys
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from assay.execute.case import TestCase
+from assay import Secrets, TestCase, TestSpec
 from assay.files.paths import absolute
 from assay.formats.canary.environment import script_of
 from assay.formats.canary.masking import UNMASKED, write_unmasked
+from assay.formats.canary.options import ON_OPTIONS, REBASELINE
 from assay.formats.canary.policy import ANALYSIS_ONLY, DIFF_CODE
 from assay.formats.canary.staging import write_own
-from assay.model.secrets import Secrets
-from assay.model.specs import TestSpec
 
 SKIP_CODE = 63
 PYTHON_FILE = "vvtest_util.py"
@@ -58,7 +57,7 @@ def write(case: TestCase) -> None:
             shown += _LOAD_UNMASKED[name]
         path = os.path.join(directory, name)
         # A rebaseline knows nothing of dependencies, so it keeps the files of the run.
-        if not (case.request.rebaseline and os.path.exists(path)):
+        if not (case.request.option(REBASELINE) and os.path.exists(path)):
             write_own(path, _encoded(shown))
 
 
@@ -87,7 +86,7 @@ def _facts(case: TestCase, directory: str) -> dict[str, Any]:
         "VVTESTSRC": "",
         "PROJECT": "",
         "CONFIGDIR": config_folders(case),
-        "OPTIONS": case.request.options,
+        "OPTIONS": case.request.option(ON_OPTIONS),
         "OPTIONS_OFF": [],
         "KEYWORDS": spec.tags,
         "TIMEOUT": case.timeout_s,

@@ -6,6 +6,7 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
+from assay import AssayError, Collector, Request, suggestion
 from assay.files.paths import absolute, relative
 from assay.formats.desktop.assistant.questions import Questions
 from assay.formats.desktop.plans.plan import Plan
@@ -13,10 +14,6 @@ from assay.formats.desktop.reading import read_scenario
 from assay.formats.desktop.scenario import Scenario
 from assay.formats.desktop.settings import read_settings
 from assay.formats.desktop.source import DesktopFile
-from assay.model.problems import AssayError, suggestion
-from assay.model.request import Request
-from assay.plan.collector import Collector
-from assay.plan.places import Place
 
 
 class Catalog:
@@ -51,8 +48,8 @@ class Catalog:
             raise AssayError("does not exist", missing)
         collector = Collector(self._request)
         collector.add_format(DesktopFile)
-        collector.walk([Place(place, absolute(place, root), root) for place in places or ["."]])
-        return sorted(source.file for source in collector.sources)
+        found = (source for place in places or ["."] for source in collector.find(absolute(place, root), root))
+        return sorted({source.file for source in found})
 
     def _entry(self, path: str) -> dict[str, Any]:
         entry = {"id": _stem(path), "path": relative(path, self._request.root)}

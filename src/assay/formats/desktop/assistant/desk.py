@@ -6,6 +6,7 @@ import contextlib
 from collections.abc import Mapping
 from typing import Any
 
+from assay import AssayError, Request as Options
 from assay.formats.desktop.apps import open_app
 from assay.formats.desktop.assistant.catalog import Catalog
 from assay.formats.desktop.assistant.inbox import Inbox, Reply, Request, refusal
@@ -16,8 +17,6 @@ from assay.formats.desktop.servers import ToolFault
 from assay.formats.desktop.settings import App
 from assay.formats.desktop.tools.toolbox import Toolbox
 from assay.formats.desktop.workplace import Workplace
-from assay.model.problems import AssayError
-from assay.model.request import Request as Options
 from assay.process.processes import Processes
 from assay.protocols.mcp.schemas import mismatch
 

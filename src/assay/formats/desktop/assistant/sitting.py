@@ -6,6 +6,7 @@ import os
 import time
 from collections.abc import Iterator
 
+from assay import Request as Options
 from assay.files.recording import NotRecorded
 from assay.formats.desktop.assistant.conversation import Conversation
 from assay.formats.desktop.assistant.deeds import NotingStage
@@ -26,7 +27,6 @@ from assay.formats.desktop.scenario import Scenario, Sentence
 from assay.formats.desktop.servers import ToolFault
 from assay.formats.desktop.stage import OutOfTime
 from assay.formats.desktop.workplace import Workplace
-from assay.model.request import Request as Options
 from assay.process.processes import Processes
 
 WRITTEN_BY = "model (a chat assistant)"

@@ -8,6 +8,7 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from assay import AssayError
 from assay.compare import png
 from assay.compare.pixels import diff
 from assay.formats.desktop.checks import looking
@@ -17,7 +18,6 @@ from assay.formats.desktop.frames import Box, Frame
 from assay.formats.desktop.outcome import CallRecord
 from assay.formats.desktop.plans.places import baselines_folder, refusal_to_write
 from assay.formats.desktop.scenario import Call
-from assay.model.problems import AssayError
 
 if TYPE_CHECKING:
     import numpy as np

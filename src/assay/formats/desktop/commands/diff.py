@@ -6,9 +6,8 @@ import os
 
 import click
 
+from assay import AssayError, ExitStatus
 from assay.files.writing import check_replaceable
-from assay.model.problems import AssayError
-from assay.model.status import ExitStatus
 from assay.process.programs import extra_command
 
 

@@ -2,20 +2,16 @@
 
 import click
 
-from assay.cli.lazy_group import LazyGroup
-from assay.model.problems import AssayError, suggestion
+from assay import AssayError, make_request, suggestion
+from assay.formats.desktop.commands.diff import diff_command
 
 
-@click.group(
-    "desktop",
-    cls=LazyGroup,
-    modules={"serve": "assay.formats.desktop.commands.group", "diff": "assay.formats.desktop.commands.diff"},
-)
+@click.group("desktop", commands=[diff_command])
 def desktop_command() -> None:
     """Serve the desktop tools, or compare two screenshots."""
 
 
-@click.command("serve")
+@desktop_command.command("serve")
 @click.option("--app", "names", metavar="NAME", multiple=True, help="Open this application from assay.toml first.")
 @click.option("--show", is_flag=True, help="Show the private desktop in a window.")
 @click.option("--own-screen", is_flag=True, help="Work on your own screen, $DISPLAY.")
@@ -29,27 +25,17 @@ def serve_command(names: tuple[str, ...], show: bool, own_screen: bool, update: 
     import os
     import sys
 
-    from assay.api.project import Project
     from assay.formats.desktop import doctor
     from assay.formats.desktop.hosting import host
     from assay.formats.desktop.settings import read_settings
-    from assay.model.request import Request
     from assay.process.guarded import run_guarded
 
     if show and own_screen:
         raise AssayError("--show and --own-screen exclude each other", help="your own screen is already in view")
     # Stdout is the protocol's, and a plugin may print.
     with contextlib.redirect_stdout(sys.stderr):
-        project = Project({})
-    settings = read_settings(project.root)
-    options = Request(
-        root=project.root,
-        jobs=1,
-        paths=project.config.paths,
-        secrets=project.secrets,
-        update=update,
-        extra={"show": show, "own_screen": own_screen},
-    )
+        options = make_request(update=update, extra={"show": show, "own_screen": own_screen})
+    settings = read_settings(options.root)
     apps = []
     for name in names:
         if not (app := settings.app_named(name)):

@@ -2,28 +2,23 @@
 
 from __future__ import annotations
 
-import dataclasses
 import json
 import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from assay import AssayError, Event, Problem, Result, RunEnding, RunStarted, Status, TestSpec
 from assay.files.paths import from_here
 from assay.files.writing import remove_tree
 from assay.formats.desktop.evidence import documents, layout, pages
 from assay.formats.desktop.evidence.documents import Document
+from assay.formats.desktop.options import CATEGORY
 from assay.formats.desktop.outcome import Decision, Judged, Outcome
 from assay.formats.desktop.scenario import Scenario
 from assay.formats.desktop.settings import read_settings
-from assay.model.events import Event, RunEnding, RunStarted
-from assay.model.problems import AssayError, Problem
-from assay.model.results import Key, Result
-from assay.model.specs import TestSpec
-from assay.model.status import Status
 
 if TYPE_CHECKING:
-    from assay.execute.case import TestCase
-    from assay.execute.session import Session
+    from assay import Session, TestCase
 
 _PLACES = "desktop_evidence"
 _REMEDY = "name a folder that can be written to, as `results` under [desktop] in assay.toml"
@@ -48,7 +43,7 @@ def watch(session: Session) -> None:
 
 def folder_for(case: TestCase) -> str:
     """An empty folder: what an earlier attempt left is removed."""
-    place: Place | None = case.request.extra.get(_PLACES, {}).get(case.spec.id)
+    place: Place | None = case.shared.get(_PLACES, {}).get(case.spec.id)
     if place is None:
         raise AssayError("there is no folder for its evidence", help=_REMEDY)
     folder = place.folder(case.target.name if case.target else None)
@@ -109,7 +104,7 @@ class _Batch:
                 place = place._replace(name=f"{name}-{number}")
             taken.add(place)
             self._places[spec.id] = place
-        session.request = dataclasses.replace(session.request, extra={**session.request.extra, _PLACES: self._places})
+        session.share(_PLACES, self._places)
 
     def _close(self, results: Sequence[Result]) -> None:
         by_key = {result.key: result for result in results}
@@ -119,12 +114,12 @@ class _Batch:
                 run = self._settled(result, place.folder(result.target), by_key)
                 where = {"folder": place.within_run(result.target), "target": result.target}
                 runs.setdefault(place.run_folder, []).append(run | where)
-        category = self._session.request.extra.get("category")
+        category = self._session.request.option(CATEGORY)
         for folder, its_runs in runs.items():
             write_summary(folder, self._session.report.started, category, its_runs)
             self._session.note(f"desktop evidence: {from_here(folder)}")
 
-    def _settled(self, result: Result, folder: str, results: Mapping[Key, Result]) -> Document:
+    def _settled(self, result: Result, folder: str, results: Mapping[tuple[str, str | None], Result]) -> Document:
         """What the scenario's result.json says, once it agrees with how the case ended."""
         run = read_result(folder)
         if run is None:
@@ -141,7 +136,7 @@ class _Batch:
             self._session.error(Problem(message, from_here(folder)))
         return run
 
-    def _without_verdict(self, result: Result, results: Mapping[Key, Result]) -> Outcome:
+    def _without_verdict(self, result: Result, results: Mapping[tuple[str, str | None], Result]) -> Outcome:
         spec = self._specs[result.id]
         scenario = Scenario.from_data(spec.settings["scenario"])
         # A dependency that is not in this run has its result from an earlier one.

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from PIL import Image
 
+from assay import Attachments
 from assay.compare.pixels import Pixels, Region
-from assay.execute.evidence import Attachments
 from assay.formats.desktop.outcome import Judged, Outcome, StepRecord
 
 # Of pictures, for one scenario.

@@ -7,6 +7,7 @@ import re
 import time
 from typing import TYPE_CHECKING, Any
 
+from assay import AssayError
 from assay.compare.pixels import diff
 from assay.compare.visual_diff import size_error, visual_diff
 from assay.files.writing import write_atomically
@@ -18,10 +19,9 @@ from assay.formats.desktop.evidence.pictures import Backlog, Pictures
 from assay.formats.desktop.evidence.previews import Preview
 from assay.formats.desktop.frames import Frame
 from assay.formats.desktop.outcome import Outcome
-from assay.model.problems import AssayError
 
 if TYPE_CHECKING:
-    from assay.execute.evidence import Attachments
+    from assay import Attachments
 
 _OUR_NAMES = re.compile(r"step-\d+(\.\d+)?-(before|after|diff|response)(-meta)?|final(-meta)?|result", re.IGNORECASE)
 _LONGEST_NAME = 60

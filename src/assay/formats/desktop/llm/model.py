@@ -26,10 +26,9 @@ from assay.formats.desktop.llm.providers import RETRIES, excerpt, send
 from assay.protocols.mcp.schemas import mismatch
 
 if TYPE_CHECKING:
+    from assay import Request, Secrets
     from assay.formats.desktop.llm.settings import ModelSettings
     from assay.formats.desktop.settings import Settings
-    from assay.model.request import Request
-    from assay.model.secrets import Secrets
     from assay.process.processes import Processes
 
 __all__ = ["Content", "Image", "Model", "ModelFault", "Tool", "Turn", "Usage", "model_for"]

@@ -9,8 +9,8 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
+from assay import AssayError
 from assay.files.toml import Table
-from assay.model.problems import AssayError
 
 _MAKERS = {"openai": "api.openai.com", "anthropic": "api.anthropic.com"}
 _CHOICES = {"api": tuple(_MAKERS), "tool_calls": ("auto", "json", "narrow")}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
-from assay.model.records import EMPTY
+from assay import EMPTY
 
 if TYPE_CHECKING:
     from assay.formats.desktop.outcome import Decision

@@ -3,8 +3,8 @@
 import contextlib
 import os
 
+from assay import Secrets
 from assay.files.recording import record, replacing
-from assay.model.secrets import Secrets
 
 
 class NewBaselines:

@@ -8,6 +8,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 
+from assay import AssayError, BrokenTest, Secrets
 from assay.files.paths import relative
 from assay.files.recording import NotRecorded, record, replacing
 from assay.formats.desktop.plans import storage
@@ -17,8 +18,6 @@ from assay.formats.desktop.plans.places import plan_path, refusal_to_write
 from assay.formats.desktop.plans.storage import Entry, Key, tidy
 from assay.formats.desktop.scenario import Call, Scenario, Sentence, Step, Verification
 from assay.formats.desktop.settings import Settings
-from assay.model.problems import AssayError, BrokenTest
-from assay.model.secrets import Secrets
 
 _NUMBER = re.compile(r"\A\s*(?:#+\s*\**Step\s+\d+\**\s*[:.)\u2013\u2014-]?\**|\d+[.)]|[-*+](?=\s))", re.IGNORECASE)
 

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
+from assay import Secrets
 from assay.files.recording import NotRecorded
 from assay.formats.desktop import checks, phrases
 from assay.formats.desktop.checks.model import Check
@@ -22,7 +23,6 @@ from assay.formats.desktop.plans.storage import Key, call_in_a_line
 from assay.formats.desktop.prose import NEEDS_A_MODEL, Kind, Prose
 from assay.formats.desktop.scenario import Call, Sentence, Step, Verification
 from assay.formats.desktop.teaching.requests import read_request
-from assay.model.secrets import Secrets
 
 if TYPE_CHECKING:
     from assay.formats.desktop.stage import Stage

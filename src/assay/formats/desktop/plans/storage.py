@@ -11,12 +11,12 @@ from typing import Any, NamedTuple, get_args
 
 import yaml
 
+from assay import AssayError, suggestion
 from assay.files.paths import refuse_misnamed
 from assay.files.text import decode, read_bytes
 from assay.files.yaml_text import bad_yaml
 from assay.formats.desktop.plans.anchors import ELEMENT, FOCUS, HANDLES, POINTS
 from assay.formats.desktop.plans.lessons import Lesson, PlannedCall, Topic
-from assay.model.problems import AssayError, suggestion
 
 VERSION = 1
 

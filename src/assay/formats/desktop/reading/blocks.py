@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from assay.model.problems import AssayError
+from assay import AssayError
 
 MOST_CHARACTERS_IN_A_BLOCK = 200_000
 

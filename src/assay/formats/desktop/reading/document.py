@@ -6,6 +6,7 @@ import os
 import re
 from dataclasses import dataclass, field, replace
 
+from assay import AssayError, Problem
 from assay.files.text import read_text
 from assay.formats.desktop.reading import metadata
 from assay.formats.desktop.reading.blocks import Block, read_blocks
@@ -13,7 +14,6 @@ from assay.formats.desktop.reading.metadata import Warn, plain_name
 from assay.formats.desktop.reading.parts import starts_call
 from assay.formats.desktop.reading.steps import STEP_HEADING, read_cleanup, read_steps
 from assay.formats.desktop.scenario import Scenario, Sentence
-from assay.model.problems import AssayError, Problem
 
 MOST_BYTES = 1024 * 1024
 

@@ -6,10 +6,10 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Literal
 
+from assay import AssayError, Problem, suggestion
 from assay.files.durations import parse_duration
 from assay.formats.desktop.reading.blocks import Block
 from assay.formats.desktop.scenario import Sentence
-from assay.model.problems import AssayError, Problem, suggestion
 
 CATEGORIES = ("MOUSE", "KEYBOARD", "WINDOW", "SCREENSHOT", "WORKFLOW", "ERROR", "VISUAL")
 ID = re.compile(r"TC-\w+(?:[.-]\w+)*")

@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 import re
 
+from assay import AssayError
 from assay.formats.desktop.scenario import Argument
-from assay.model.problems import AssayError
 
 MOST_PARAMETERS = 200
 

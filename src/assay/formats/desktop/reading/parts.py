@@ -9,10 +9,10 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Any, Literal
 
+from assay import AssayError
 from assay.formats.desktop.reading import parameters
 from assay.formats.desktop.reading.blocks import Block
 from assay.formats.desktop.scenario import Argument, Call, Fence, Part, Sentence, Verification
-from assay.model.problems import AssayError
 
 MOST_PIECES_IN_A_STEP = 1000
 

@@ -6,10 +6,10 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
+from assay import AssayError
 from assay.formats.desktop.reading.blocks import Block
 from assay.formats.desktop.reading.parts import read_parts
 from assay.formats.desktop.scenario import Step
-from assay.model.problems import AssayError
 
 STEP_HEADING = re.compile(r"\**Step\s+([0-9]{1,6})\b\**\s*[:.)\u2013\u2014-]?\**\s*(.*)", re.I)
 

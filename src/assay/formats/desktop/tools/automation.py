@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
+from assay import AssayError
 from assay.formats.desktop.frames import Box
 from assay.formats.desktop.tools import ocr
 from assay.formats.desktop.tools.accessibility import MOST_LEVELS, Walk
@@ -13,7 +14,6 @@ from assay.formats.desktop.tools.bus import Bus, BusError, NoAnswer, attribute, 
 from assay.formats.desktop.tools.elements import Element
 from assay.formats.desktop.tools.ui_requests import Refusal, Reply, Request
 from assay.formats.desktop.tools.ui_search import POLL_S, Search, Window, window_with
-from assay.model.problems import AssayError
 
 if TYPE_CHECKING:
     from assay.formats.desktop.tools.toolbox import Toolbox

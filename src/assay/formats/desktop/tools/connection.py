@@ -13,9 +13,9 @@ import mss
 from Xlib import X, Xatom, error
 from Xlib.protocol import event
 
+from assay import AssayError
 from assay.formats.desktop.frames import Box, Monitor
 from assay.formats.desktop.tools.displays import authorised_by, open_display
-from assay.model.problems import AssayError
 
 T = TypeVar("T")
 

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from assay import suggestion
 from assay.formats.desktop.tools.elements import CONTROL_TYPES, Element, plain_name
-from assay.model.problems import suggestion
 
 Reply = dict[str, Any]
 

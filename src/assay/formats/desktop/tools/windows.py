@@ -6,12 +6,12 @@ from collections.abc import Callable
 
 from Xlib import X, Xutil
 
+from assay import REGEX_ERRORS
 from assay.formats.desktop.frames import Box
 from assay.formats.desktop.tools.clients import MAXIMIZED_ATOMS, Client, State, describe, read_client, read_clients
 from assay.formats.desktop.tools.connection import GONE, PATIENCE_S
 from assay.formats.desktop.tools.geometry import monitor_of
 from assay.formats.desktop.tools.replies import Arguments, Codes, Refusal, Reply, Tool, whole_number
-from assay.model.problems import REGEX_ERRORS
 
 # Requests from a pager are the user's own wishes, which focus-stealing prevention lets through.
 _FROM_PAGER = 2

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import click
 
+from assay import AssayError
 from assay.files.terminal import one_line, plural, print_lines, print_problems
 from assay.files.text import read_bytes
 from assay.formats.docdb.commands.options import dir_option
@@ -13,7 +14,6 @@ from assay.formats.docdb.files import formatted_fixture, formatted_suite
 from assay.formats.docdb.listing import DataFile, data_files
 from assay.formats.docdb.outputs import ScriptFolder, rewrite
 from assay.formats.docdb.scripts import scripts_for
-from assay.model.problems import AssayError
 
 
 @click.command("fmt")

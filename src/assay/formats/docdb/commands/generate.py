@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import click
 
-from assay.api.project import Project
+from assay import AssayError, Secrets, make_request
 from assay.formats.docdb.comparing import Strictness
 from assay.formats.docdb.extjson import compact_text
 from assay.formats.docdb.generate.benches import benches
@@ -14,9 +14,6 @@ from assay.formats.docdb.generate.recording import generate
 from assay.formats.docdb.generate.searching import Search
 from assay.formats.docdb.generate.trials import chosen_operators
 from assay.formats.docdb.outputs import create
-from assay.model.problems import AssayError
-from assay.model.secrets import Secrets
-from assay.project.targets import bind, choose
 
 _BUDGET = 1000
 _COUNT = click.IntRange(1, 1_000_000)
@@ -51,14 +48,13 @@ def generate_command(
     if os.path.lexists(folder) and os.listdir(folder):
         raise AssayError("is not empty, and nothing is overwritten", folder, help="name a new folder, or remove it")
     operators = chosen_operators(words)
-    project = Project({})
-    secrets = project.secrets
+    secrets = make_request().secrets
     secrets.learn({"uri": [uri, against]})
     try:
-        reference = uri if uri and not target else _uri_of(project, target)
+        reference = uri if uri and not target else _uri_of(target)
         if not against:
             return _generate(folder, reference, operators, seed, limit, secrets)
-        other = against if "://" in against else _uri_of(project, against)
+        other = against if "://" in against else _uri_of(against)
         with benches(reference, seed) as expected, benches(other, seed) as actual:
             search = Search(expected, actual, Strictness(codes_only=codes_only))
             return _search(folder, search, operators, seed, budget or _BUDGET, limit, secrets)
@@ -67,8 +63,8 @@ def generate_command(
         raise
 
 
-def _uri_of(project: Project, name: str | None) -> str:
-    targets = bind(choose(project.config.targets, [name] if name else [], update=not name), project.root)
+def _uri_of(name: str | None) -> str:
+    targets = make_request(targets=[name] if name else [], update=not name).targets
     if len(targets) != 1:
         remedy = "give --uri or --target NAME, or mark a target `reference = true` in assay.toml"
         raise AssayError("one server must be named as the reference", help=remedy)

@@ -2,18 +2,13 @@
 
 import click
 
-from assay.cli.lazy_group import LazyGroup
+from assay.formats.docdb.commands.files import convert_command, fmt_command
+from assay.formats.docdb.commands.generate import generate_command
 from assay.formats.docdb.commands.options import debug_option, only_dir_option
-
-_MODULES = {
-    "run": "assay.formats.docdb.commands.run",
-    "fmt": "assay.formats.docdb.commands.files",
-    "convert": "assay.formats.docdb.commands.files",
-    "generate": "assay.formats.docdb.commands.generate",
-}
+from assay.formats.docdb.commands.run import run_command
 
 
-@click.group("docdb", cls=LazyGroup, modules=_MODULES)
+@click.group("docdb", commands=[run_command, fmt_command, convert_command, generate_command])
 @only_dir_option
 @debug_option
 def docdb_command(folder: str, debug: bool) -> None:

@@ -6,8 +6,6 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from assay.cli.options import together
-
 
 def _or_the_groups(context: click.Context, parameter: click.Parameter, value: Any) -> Any:
     name = parameter.name or ""
@@ -30,6 +28,8 @@ only_dir_option = click.option(
     help="The folder of fixtures and suites.",
 )
 # Scripts pass --debug to every command, also to those that have nothing to log.
-dir_option: Callable[[Any], Any] = together(
-    only_dir_option, click.option("--debug", "ignored_debug", is_flag=True, hidden=True, expose_value=False)
-)
+_ignored_debug = click.option("--debug", "ignored_debug", is_flag=True, hidden=True, expose_value=False)
+
+
+def dir_option(function: Callable[..., Any]) -> Callable[..., Any]:
+    return only_dir_option(_ignored_debug(function))

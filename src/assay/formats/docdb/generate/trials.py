@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from assay import AssayError, suggestion
 from assay.formats.docdb.generate.operators import OPERATORS, Operator
 from assay.formats.docdb.generate.values import ANY, EDGES, ONE
-from assay.model.problems import AssayError, suggestion
 
 Document = dict[str, Any]
 Item = TypeVar("Item")

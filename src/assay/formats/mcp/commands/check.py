@@ -6,17 +6,16 @@ import json
 import os
 import sys
 import textwrap
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import click
 
-from assay.cli.options import converted, together
+from assay import Secrets
 from assay.files.durations import parse_duration
 from assay.files.terminal import Styler, one_line, plural, sanitize
-from assay.formats.mcp.commands.options import ServerCommand, launch_of, server_options
+from assay.formats.mcp.commands.options import ServerCommand, converted, launch_of, server_options
 from assay.formats.mcp.inspection import Findings, Inspection, inspect
-from assay.model.secrets import Secrets
 from assay.process.capture import shorten
 from assay.process.guarded import run_guarded
 from assay.process.launch import describe_exit
@@ -56,6 +55,13 @@ def _limit(text: str) -> float:
     return seconds
 
 
+def _check_switches(function: Callable[..., Any]) -> Callable[..., Any]:
+    for name, demand in reversed(_CHECKS.items()):
+        flag = f"--no-{name.replace('_', '-')}-check"
+        function = click.option(flag, name, is_flag=True, help=f"Skip the check: {demand}.")(function)
+    return function
+
+
 @click.command("check", cls=ServerCommand)
 @click.option(
     "--call",
@@ -76,12 +82,7 @@ def _limit(text: str) -> float:
     callback=converted(_limit),
     help="For start-up, and for each listing and call.",
 )
-@together(
-    *(
-        click.option(f"--no-{name.replace('_', '-')}-check", name, is_flag=True, help=f"Skip the check: {demand}.")
-        for name, demand in _CHECKS.items()
-    )
-)
+@_check_switches
 @server_options
 def check_command(
     server: tuple[str, ...],

@@ -4,25 +4,17 @@ import json
 
 import click
 
-from assay.cli.lazy_group import LazyGroup
+from assay.formats.mcp.commands.check import check_command
+from assay.formats.mcp.commands.record import record_command
+from assay.formats.mcp.json_schema import json_schema
 
 
-@click.group(
-    "mcp",
-    cls=LazyGroup,
-    modules={
-        "check": "assay.formats.mcp.commands.check",
-        "record": "assay.formats.mcp.commands.record",
-        "schema": "assay.formats.mcp.commands.group",
-    },
-)
+@click.group("mcp", commands=[check_command, record_command])
 def mcp_command() -> None:
     """Check an MCP server, or record a test of one."""
 
 
-@click.command("schema")
+@mcp_command.command("schema")
 def schema_command() -> None:
     """Print the JSON Schema of test files, for editors."""
-    from assay.formats.mcp.json_schema import json_schema
-
     print(json.dumps(json_schema(), indent=2))

@@ -2,12 +2,12 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import click
 
-from assay.cli.options import converted, together
-from assay.model.problems import AssayError
+from assay import AssayError
 from assay.protocols.mcp.address import Address
 from assay.protocols.mcp.faults import McpFault
 from assay.protocols.mcp.server import Launch
@@ -31,6 +31,18 @@ def _is_url(word: str) -> bool:
     return word.lower().startswith(("http://", "https://"))
 
 
+def converted(convert: Callable[[Any], Any]) -> Callable[[click.Context, click.Parameter, Any], Any]:
+    """A click callback from a function that raises ValueError."""
+
+    def callback(context: click.Context, parameter: click.Parameter, value: Any) -> Any:
+        try:
+            return None if value is None else convert(value)
+        except ValueError as error:
+            raise click.BadParameter(str(error)) from None
+
+    return callback
+
+
 # Neither message repeats what was given, which may be a secret.
 def _headers(texts: Iterable[str]) -> dict[str, str]:
     found = [re.fullmatch(r"([\w!#$%&'*+.^`|~-]+)\s*[:=]\s*([\t -~]*?)\s*", text, re.ASCII) for text in texts]
@@ -45,7 +57,7 @@ def _variables(texts: Sequence[str]) -> dict[str, str]:
     return dict(text.split("=", 1) for text in texts)
 
 
-server_options = together(
+_SERVER_PARAMETERS = (
     click.option(
         "--header",
         "headers",
@@ -64,6 +76,12 @@ server_options = together(
     ),
     click.argument("server", metavar="-- COMMAND... | URL", nargs=-1, required=True),
 )
+
+
+def server_options(function: Callable[..., Any]) -> Callable[..., Any]:
+    for decorator in reversed(_SERVER_PARAMETERS):
+        function = decorator(function)
+    return function
 
 
 def launch_of(server: tuple[str, ...], headers: dict[str, str], variables: dict[str, str]) -> Launch:

@@ -7,6 +7,7 @@ import sys
 
 import click
 
+from assay import AssayError, Secrets
 from assay.files.documents import read_document
 from assay.files.recording import record
 from assay.files.terminal import one_line, plural
@@ -15,8 +16,6 @@ from assay.formats.mcp.commands.options import ServerCommand, launch_of, server_
 from assay.formats.mcp.exchange import Exchange
 from assay.formats.mcp.proxy import relay
 from assay.formats.mcp.recording import TEST_NAME, Recording
-from assay.model.problems import AssayError
-from assay.model.secrets import Secrets
 from assay.process.guarded import run_guarded
 from assay.process.supervisor import Supervisor
 

@@ -2,8 +2,8 @@
 
 import os
 
+from assay import AssayError
 from assay.files.documents import read_document
-from assay.model.problems import AssayError
 
 _SHAPE = 'write {"testpaths": [{"root": "tests", "paths": ["io/read.pyt"]}]}'
 

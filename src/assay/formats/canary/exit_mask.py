@@ -1,7 +1,10 @@
 """Canary's exit status: a bit for each way in which cases went wrong."""
 
-from assay.model.report import Report
-from assay.model.status import Status
+from collections.abc import Mapping
+from typing import Any
+
+from assay import Report, Status
+from assay.formats.canary.options import EXIT_STATUS
 
 NOT_LOADED = 3
 NOTHING_RAN = 7
@@ -9,7 +12,14 @@ _UNRECOGNISED = 64
 _BITS = {Status.DIFF: 2, Status.TIMEOUT: 4, Status.FAIL: 8, Status.ERROR: 8, Status.CANCELLED: 16}
 
 
-def exit_mask(report: Report) -> int:
+def exit_status(options: Mapping[str, Any], report: Report | None) -> int | None:
+    if options.get(EXIT_STATUS.name) != "canary":
+        return None
+    # Our own status for a refused command would read as a diff.
+    return _exit_mask(report) if report else NOT_LOADED
+
+
+def _exit_mask(report: Report) -> int:
     if report.signal is not None:
         return report.exit_code
     if report.errors:

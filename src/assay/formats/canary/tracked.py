@@ -3,10 +3,19 @@
 import os
 import subprocess
 
-from assay.model.problems import AssayError
+from assay import Argument, AssayError
+
+GIT_PREFIX = "git@"
 
 
-def tracked_paths(folder: str, argument: str) -> set[str]:
+def tracked_argument(word: str) -> Argument | None:
+    if not word.startswith(GIT_PREFIX):
+        return None
+    folder = os.path.realpath(word.removeprefix(GIT_PREFIX))
+    return Argument(folder, files=frozenset(_tracked_paths(folder, word)))
+
+
+def _tracked_paths(folder: str, argument: str) -> set[str]:
     """The files, and the folders that hold them."""
     try:
         git = subprocess.run(["git", "-C", folder, "ls-files", "-z", "--recurse-submodules"], capture_output=True)

@@ -14,7 +14,7 @@ from assay.project.config import FILE_NAME, Config
 _MOST_NAMED = 10
 
 
-def idle_settings(config: Config, request: Request, plan: Plan) -> Iterator[Problem]:
+def unused_settings(config: Config, request: Request, plan: Plan) -> Iterator[Problem]:
     declared = config.targets.values()
     chosen = [config.targets[target.name] for target in request.targets]
     for name in dict.fromkeys((*config.secrets, *(name for target in chosen for name in target.secrets))):
@@ -29,7 +29,7 @@ def idle_settings(config: Config, request: Request, plan: Plan) -> Iterator[Prob
             remedy = "give it `env` or that format's key, or name the paths that it is for"
             yield Problem(message, target.place.path, target.place.line, help=remedy)
     # Only a run that has seen the whole tree knows that a name is in none of it.
-    if not (request.paths or request.picks or plan.errors) and os.getcwd() == request.root:
+    if not (request.paths or request.selections or plan.errors) and os.getcwd() == request.root:
         for known in filter(None, (target.known_failures for target in request.targets)):
             yield from _unused_lines(known, plan)
 

@@ -1,0 +1,87 @@
+"""What a run knows of the runs before it: from the workspace, and from formats' own result files."""
+
+import contextlib
+import dataclasses
+from collections.abc import Mapping, Sequence
+
+from assay.files.exceptions import plugin_errors
+from assay.model.problems import AssayError, Problem
+from assay.model.request import Request
+from assay.model.results import Key, Latest, Result
+from assay.model.specs import Plan, TestSpec
+from assay.plan.rerun import looks_back
+from assay.project.project import Project
+from assay.workspace.database import open_for_reading, open_for_writing, workspace_errors
+from assay.workspace.gaps import mark_gap
+from assay.workspace.recorder import not_recorded
+from assay.workspace.store import Store
+
+
+class EarlierResults:
+    """Opens the workspace for a run. One that cannot be used costs the history, never the verdicts."""
+
+    def __init__(self, project: Project, request: Request, plan: Plan) -> None:
+        self.latest: dict[Key, Latest] = {}
+        self.warnings: list[Problem] = []
+        self.writable_store: Store | None = None
+        self._workspace = project.workspace
+        self._store: Store | None = None
+        self._recall = Store.latest if looks_back(request) else Store.durations
+        self._from_files: dict[Key, Result] = {}
+        # A run in a folder without tests must not make that folder a project root.
+        if plan.suites:
+            self._open()
+        if request.only != "all":
+            for target in request.target_names:
+                self._from_files |= from_result_files(project, plan.specs, target, self.latest)
+        for key, result in self._from_files.items():
+            self.latest[key] = Latest(result.status, result.bad, duration_ms=result.duration_ms)
+
+    def result(self, key: Key) -> Result:
+        """In full, of a dependency that does not run again."""
+        with workspace_errors(self._workspace):
+            stored = self._store.latest_results([key]) if self._store else {}
+        result = self._from_files.get(key) or stored.get(key)
+        if not result:
+            raise AssayError("a dependency's result has just left the workspace", help="run again")
+        return result
+
+    def close(self) -> None:
+        if self._store:
+            self._store.close()
+            self._store = None
+
+    def _open(self) -> None:
+        try:
+            with workspace_errors(self._workspace):
+                self._store = Store(self._workspace, open_for_writing(self._workspace))
+                self.latest = self._recall(self._store)
+            self.writable_store = self._store
+        except AssayError as error:
+            self.close()
+            self.warnings.append(not_recorded(error))
+            with contextlib.suppress(AssayError), workspace_errors(self._workspace):
+                self._open_readonly()
+
+    def _open_readonly(self) -> None:
+        """It still knows what failed. But a pass in it may have been followed by failures that it could not keep."""
+        if connection := open_for_reading(self._workspace):
+            self._store = Store(self._workspace, connection)
+            for key, last in self._recall(self._store).items():
+                self.latest[key] = dataclasses.replace(last, unfinished=True) if last.good else last
+            mark_gap(self._workspace)
+
+
+def from_result_files(
+    project: Project, specs: Sequence[TestSpec], target: str | None, latest: Mapping[Key, Latest]
+) -> dict[Key, Result]:
+    """What the formats' own result files say, where the workspace knows nothing as recent."""
+    if not specs:
+        return {}
+    with plugin_errors("a plugin failed in assay_stored_results"):
+        answers = project.plugins.hook.assay_stored_results(root=project.root, specs=specs, target=target)
+    found = {}
+    for result in (result for answer in answers for result in answer):
+        if result.key not in latest or latest[result.key].is_outdated_by(result):
+            found[result.key] = result
+    return found

@@ -1,0 +1,195 @@
+"""A run, from top to bottom: project, request, plan, earlier results, session, back end."""
+
+import contextlib
+import dataclasses
+import os
+import signal
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Unpack
+
+from assay.api.earlier_results import EarlierResults
+from assay.api.keywords import Cases, RunOptions
+from assay.api.planning import Pools, make_planner
+from assay.api.request import build_request
+from assay.api.unused_settings import after_update, unused_settings
+from assay.execute.backend import Backend
+from assay.execute.local import LocalBackend
+from assay.execute.messages import Configure
+from assay.execute.resources import LockPool
+from assay.execute.session import Session
+from assay.files.exceptions import plugin_errors
+from assay.files.writing import remove_tree
+from assay.model.events import Listener
+from assay.model.problems import AssayError
+from assay.model.report import Report
+from assay.model.request import Request
+from assay.model.specs import Plan
+from assay.plan.planner import Planner
+from assay.process.fork_server import ForkServer
+from assay.process.interrupts import catching_signals
+from assay.project.project import Project
+from assay.report.files import discard_reports, report_listeners
+from assay.workspace.recorder import Recorder
+from assay.workspace.selections import check_name, write_selection
+from assay.workspace.store import reading, writing
+from assay.workspace.view import ViewSettings
+from assay.workspace.wiping import wipe
+
+
+def run(*paths: Cases, listener: Listener | None = None, **options: Unpack[RunOptions]) -> Report:
+    """What `assay run` does, without printing. `listener` is given each event as it happens.
+
+    Raises AssayError where the command would exit 2 without running anything. After Ctrl-C or SIGTERM the
+    run is wound up and stored, and then the signal takes its usual course.
+    """
+    project = Project(paths, options)
+    request = build_request(project, paths, options)
+    report = run_request(project, request, [listener] if listener else [])
+    if report.signal is not None:
+        signal.raise_signal(report.signal)
+    return report
+
+
+def run_request(
+    project: Project, request: Request, listeners: Sequence[Listener], narrow: Callable[[Plan], Plan] | None = None
+) -> Report:
+    """`narrow` may leave cases out of the plan."""
+    started = time.time()
+    _check_outputs(request)
+    if request.wipe:
+        wipe(project.workspace, project.root)
+
+    with contextlib.ExitStack() as stack:
+        # Before planning, so that workers stay small however large the plan is.
+        fork_server = stack.enter_context(ForkServer(project.plugins.manager))
+        fork_server.start()
+
+        pools = Pools(request)
+        plan = _plan(project, request, make_planner(project, request, fork_server, pools))
+        if narrow:
+            plan = narrow(plan)
+
+        # Only now is the command accepted. One that is refused changes nothing.
+        _discard_old_outputs(request)
+        signals = stack.enter_context(catching_signals())
+        earlier = stack.enter_context(contextlib.closing(EarlierResults(project, request, plan)))
+        session = Session(plan, request, earlier.latest, started)
+        _subscribe(session, project, earlier, listeners)
+        _before_the_first_case(session, project, earlier)
+
+        if store := earlier.writable_store:
+            run_directory = store.run_directory(session.report.run_id)
+        else:
+            run_directory = stack.enter_context(_stand_in_directory(plan))
+        if request.cluster and session.has_jobs:
+            fork_server.close()
+            on_cluster = stack.enter_context(_cluster_backend(session, run_directory))
+            return session.run(run_directory, on_cluster, LockPool(), earlier.result, signals)
+        pool = pools.for_specs(plan.specs)
+        return session.run(run_directory, lambda setup: LocalBackend(fork_server, setup), pool, earlier.result, signals)
+
+
+def _check_outputs(request: Request) -> None:
+    ViewSettings.checked(**request.view)
+    if request.tag:
+        check_name(request.tag)
+    if request.archive:
+        from assay.api.artifacts import check_archive
+
+        check_archive(request.archive)
+
+
+def _plan(project: Project, request: Request, planner: Planner) -> Plan:
+    plan = _cached_plan(project, planner) if request.cached else planner.plan()
+    if request.parsing_policy == "pedantic" and plan.errors:
+        return dataclasses.replace(plan, specs=())
+    if request.parsing_policy == "permissive":
+        errors = tuple(error for error in plan.errors if error.path is None)
+        excused = tuple(error for error in plan.errors if error.path is not None)
+        return dataclasses.replace(plan, errors=errors, warnings=plan.warnings + excused)
+    return plan
+
+
+def _cached_plan(project: Project, planner: Planner) -> Plan:
+    with reading(project.workspace) as store:
+        cached = store.cached(project.root) if store else []
+    if not cached:
+        raise AssayError("the workspace holds no cached specs", project.workspace, help="run once without --cached")
+    return planner.load([(suite, specs if reusable else None) for suite, specs, reusable in cached])
+
+
+def _discard_old_outputs(request: Request) -> None:
+    """They must not pass for this run's."""
+    discard_reports(request.reports)
+    if request.archive:
+        from assay.api.artifacts import discard_archive
+
+        discard_archive(request.archive)
+
+
+def _subscribe(session: Session, project: Project, earlier: EarlierResults, listeners: Sequence[Listener]) -> None:
+    """In this order: what may still find an error comes before the reports, and those before the terminal."""
+    request = session.request
+    if request.archive or request.teardown:
+        from assay.api.artifacts import ArtifactCleanup
+
+        session.subscribe(ArtifactCleanup(session.plan, request.archive, request.teardown, session.error))
+    if request.update and not request.unstored:
+        session.subscribe(after_update(session.warn))
+    if earlier.writable_store and not request.unstored:
+        view = ViewSettings.checked(**request.view)
+        session.subscribe(Recorder(earlier.writable_store, project.config.keep_runs, view, session.warn))
+    with plugin_errors("a plugin failed in assay_sessionstart"):
+        project.plugins.hook.assay_sessionstart(session=session)
+    for listener in (*report_listeners(request.reports, session.error), *listeners):
+        session.subscribe(listener)
+
+
+def _before_the_first_case(session: Session, project: Project, earlier: EarlierResults) -> None:
+    request = session.request
+    for warning in (*earlier.warnings, *request.warnings, *unused_settings(project.config, request, session.plan)):
+        session.warn(warning)
+    if request.tag:
+        try:
+            with writing(project.workspace) as store:
+                write_selection(store, request.tag, session.plan)
+        except AssayError as error:
+            session.error(error.problem)
+
+
+@contextlib.contextmanager
+def _stand_in_directory(plan: Plan) -> Iterator[str]:
+    """Without a workspace, cases get a place for their directories and evidence for the length of the run."""
+    try:
+        directory = tempfile.mkdtemp(prefix="assay-run-")
+    except OSError as error:
+        if any(spec.directory is not None for spec in plan.specs):
+            raise AssayError(f"there is nowhere for cases to work: {error.strerror}", help="set TMPDIR") from None
+        yield os.devnull
+        return
+    try:
+        yield directory
+    finally:
+        remove_tree(directory)
+
+
+@contextlib.contextmanager
+def _cluster_backend(session: Session, run_directory: str) -> Iterator[Callable[[Configure], Backend[Any]]]:
+    # First, for it explains a missing extra.
+    from assay.cluster.opening import open_cluster  # isort: skip
+    from assay.cluster.backend import ClusterBackend
+    from assay.cluster.shipping import Shipper
+
+    request = session.request
+    assert request.cluster
+    with contextlib.ExitStack() as stack, open_cluster(request.cluster, run_directory, session.note) as cluster:
+        if request.cluster.address:
+            session.limit_parallelism(sum(cluster.client.nthreads().values()))
+
+        def backend_for(setup: Configure) -> Backend[Any]:
+            shipper = Shipper(request, session.plan, run_directory, setup.shared)
+            return ClusterBackend(cluster, stack.enter_context(contextlib.closing(shipper)), setup, request.plugins)
+
+        yield backend_for

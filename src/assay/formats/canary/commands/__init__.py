@@ -1,0 +1,1 @@
+"""Canary's commands. They work for every format, and `assay --help` leaves them out."""

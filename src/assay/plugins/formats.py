@@ -1,0 +1,194 @@
+"""A format, declared once, and the plugin that answers the engine's hooks from all such declarations."""
+
+from __future__ import annotations
+
+import pkgutil
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import TYPE_CHECKING, Any
+
+from assay.model.records import EMPTY
+from assay.plugins.hooks import hookimpl
+
+if TYPE_CHECKING:
+    import pluggy
+
+    from assay.execute.case import TestCase
+    from assay.execute.fixtures import Fixture, FixtureContext
+    from assay.execute.policy import ExecutionPolicy
+    from assay.execute.session import Session
+    from assay.files.toml import Table
+    from assay.model.options import Option
+    from assay.model.problems import Check
+    from assay.model.report import Report
+    from assay.model.request import Argument, Request
+    from assay.model.results import Result
+    from assay.model.specs import FixtureSpec, ResolvedSpec, TestSpec
+    from assay.plan.collector import Collector
+    from assay.plan.sources import Source
+    from assay.plugins.templates import Scaffold
+
+
+def imported(reference: Any) -> Any:
+    """A part of a declaration. Given as `module:name`, it is imported only now that it is wanted."""
+    return pkgutil.resolve_name(reference) if isinstance(reference, str) else reference
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Key:
+    """A key of `[targets.NAME]` that a format reads. Its value is in `case.target.settings`."""
+
+    type: Any = str
+    """`str`, `bool`, `list` for a command, `dict` for a table of texts, or `str | list`."""
+    _: KW_ONLY
+    check: Callable[[Table], None] | None = None
+    """Given the target's table if that has the key. Raises `table.error(key, message)`."""
+    own_variables: Sequence[str] = ()
+    """Names in `${...}` that the format fills in for each case, and that are left as they are until then."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Format:
+    """All that the engine knows of a format. Wherever a text is allowed, it is a `module:name` to import on use."""
+
+    name: str
+    sources: Sequence[type[Source]]
+    _: KW_ONLY
+
+    # Running its cases.
+    policy: Callable[[TestCase], ExecutionPolicy] | str | None = None
+    """Called with each case. Without one, a case's `command` is run and must exit 0."""
+    fixtures: Mapping[str, Callable[[FixtureContext], Fixture] | str] = EMPTY
+    """By the `kind` of a FixtureSpec."""
+
+    # What users can tell it.
+    options: Sequence[Option[Any]] = ()
+    target_keys: Mapping[str, Key] = EMPTY
+    settings: Callable[[Table, str], object] | str | None = None
+    """Reads `[NAME]` in assay.toml, given the project root. What it gives is in `request.settings[NAME]`."""
+    defaults: Callable[[], Mapping[str, Any]] | None = None
+    """Defaults for assay's own options, by their Python names."""
+    check: Callable[[Request], None] | None = None
+    """Raises AssayError for a request that cannot be met. It may add to `request.secrets`."""
+
+    # The command line.
+    commands: Mapping[str, Any] = EMPTY
+    """click commands, by their names."""
+    templates: Scaffold | str | None = None
+    doctor: Callable[[], Sequence[Check]] | str | None = None
+    argument: Callable[[str], Argument | None] | None = None
+    """What an argument that is no path stands for, if it is this format's way to write one."""
+    search_folders: Sequence[str] = ()
+    """Folders below the current one, from which a relative argument is tried too."""
+    rewrite_command_line: Callable[[list[str], Callable[[str], set[str] | None]], list[str]] | None = None
+    """Given all the words, and a way to get a command's flags by its name. Not called for a plugin's format."""
+    exit_status: Callable[[Mapping[str, Any], Report | None], int | None] | None = None
+    """Another exit status for `assay run`, given its options and its report. A refused run has no report."""
+
+    # Planning.
+    skipped_folders: Sequence[str] = ()
+    before_search: Callable[[Collector], None] | None = None
+    after_search: Callable[[Collector], None] | None = None
+    """May edit `collector.sources`."""
+    before_linking: Callable[[Sequence[ResolvedSpec], Request], None] | None = None
+    """May edit the specs' `depends_on`."""
+    after_linking: Callable[[Sequence[ResolvedSpec]], None] | None = None
+
+    # Around a run.
+    session: Callable[[Session], None] | str | None = None
+    """Called before a run that has one of its suites, to subscribe to the session."""
+    stored_results: Callable[[str, Sequence[TestSpec], str | None], Sequence[Result]] | str | None = None
+    """What its own result files say, given the project root, its specs and a target's name."""
+    written_files: Callable[[], Sequence[str]] | Sequence[str] = ()
+    """Globs for what it writes among the tests, which `--watch` passes over."""
+
+    # Plugins that were written for another tool.
+    more_plugins: Callable[[], Sequence[str]] | None = None
+    """Plugins to load ahead of those that the user names."""
+    load_plugin: Callable[[pluggy.PluginManager, str, Callable[[], object]], object] | str | None = None
+    """Loads each later plugin by calling the importer, in whatever setting that needs."""
+
+    def __repr__(self) -> str:
+        return f"Format({self.name!r})"
+
+
+class FormatHooks:
+    """The engine calls only hooks. This plugin is registered first, so that users' plugins are asked before it."""
+
+    def __init__(self) -> None:
+        self.formats: dict[str, Format] = {}
+        self._policies: dict[str, Callable[[TestCase], ExecutionPolicy]] = {}
+
+    def _parts(self, field: str) -> Iterator[Any]:
+        for format in self.formats.values():
+            if part := getattr(format, field):
+                yield imported(part)
+
+    @hookimpl
+    def assay_option_defaults(self) -> Mapping[str, Any]:
+        return {name: value for defaults in self._parts("defaults") for name, value in defaults().items()}
+
+    @hookimpl
+    def assay_collectstart(self, collector: Collector) -> None:
+        for format in self.formats.values():
+            collector.add_skip_dirs(format.skipped_folders)
+            for source_class in format.sources:
+                collector.add_format(source_class)
+        for before_search in self._parts("before_search"):
+            before_search(collector)
+
+    @hookimpl
+    def assay_collect_modifyitems(self, collector: Collector) -> None:
+        for after_search in self._parts("after_search"):
+            after_search(collector)
+
+    @hookimpl
+    def assay_resolvestart(self, specs: Sequence[ResolvedSpec], request: Request) -> None:
+        for before_linking in self._parts("before_linking"):
+            before_linking(specs, request)
+
+    @hookimpl
+    def assay_resolve_modifyitems(self, specs: Sequence[ResolvedSpec]) -> None:
+        for after_linking in self._parts("after_linking"):
+            after_linking(specs)
+
+    @hookimpl
+    def assay_stored_results(self, root: str, specs: Sequence[TestSpec], target: str | None) -> Sequence[Result]:
+        results = []
+        for format in self.formats.values():
+            own = [spec for spec in specs if spec.format == format.name] if format.stored_results else []
+            if own:
+                results += imported(format.stored_results)(root, own, target)
+        return results
+
+    @hookimpl
+    def assay_sessionstart(self, session: Session) -> None:
+        present = {suite.format for suite in session.plan.suites}
+        for format in self.formats.values():
+            if format.session and format.name in present:
+                imported(format.session)(session)
+
+    @hookimpl
+    def assay_fixture(self, spec: FixtureSpec, context: FixtureContext) -> Fixture | None:
+        for format in self.formats.values():
+            if spec.kind in format.fixtures:
+                fixture: Fixture = imported(format.fixtures[spec.kind])(context)
+                return fixture
+        return None
+
+    @hookimpl
+    def assay_runtest_execution_policy(self, case: TestCase) -> ExecutionPolicy | None:
+        format = self.formats.get(case.spec.format)
+        if format is None or format.policy is None:
+            return None
+        if format.name not in self._policies:
+            self._policies[format.name] = imported(format.policy)
+        return self._policies[format.name](case)
+
+    @hookimpl
+    def assay_doctor(self) -> Sequence[Check]:
+        return [check for doctor in self._parts("doctor") for check in doctor()]
+
+    @hookimpl
+    def assay_written_files(self) -> Iterable[str]:
+        return [glob for globs in self._parts("written_files") for glob in (globs() if callable(globs) else globs)]
