@@ -106,8 +106,9 @@ def test_the_version_is_answered_without_loading_anything():
 
 
 def test_lint_finds_what_a_run_would_and_runs_nothing(project):
-    project.suite("suite", run='touch "$PROJECT/ran"', config="colour=red")
+    project.suite("suite", run='touch "$PROJECT/ran"')
     assert project.assay("lint").exit_code == 0
+    project.suite("other", run='touch "$PROJECT/ran"', config="colour=red")
     project.scenario("suite", "broken", {}, b'{\n"a": 1,\n}')
 
     run = project.assay("lint")
@@ -115,7 +116,7 @@ def test_lint_finds_what_a_run_would_and_runs_nothing(project):
     assert run.exit_code == 2
     assert "suite/data/broken/expected.json:" in run.stderr
     assert "unknown key 'colour'" in run.stderr
-    assert sorted(path.name for path in project.root.iterdir()) == ["suite"]
+    assert sorted(path.name for path in project.root.iterdir()) == ["other", "suite"]
 
 
 def test_status_and_log_show_the_latest_results(project):
