@@ -73,6 +73,14 @@ class Session:
         """For a cluster whose size is known only once it is reached."""
         self.report.parallelism = min(self.request.jobs, max(slots, 1))
 
+    def add_report_file(self, kind: str, path: str) -> None:
+        """A report of this run was written there."""
+        self.report.files.append((kind, path))
+
+    def set_history(self, history: Mapping[Key, str]) -> None:
+        """The recent verdicts of flaky cases. The report keeps those of its own."""
+        self.report.history = {r.key: history[r.key] for r in self.report.results if r.key in history}
+
     def error(self, problem: Problem) -> None:
         """Something that the user asked for could not be done. The run goes on, and exits 2."""
         self._emit(Notice(problem, is_error=True))
