@@ -15,13 +15,10 @@ _EXPORTS = {
     "assay.api.workspace": ["KnownCases", "Workspace"],
     "assay.cli.command": ["Command"],
     "assay.cli.run": ["run_as_command"],
-    "assay.execute.case": ["TestCase"],
-    "assay.execute.evidence": ["Attachments"],
+    "assay.execute.case": ["Attachments", "ExecutionPolicy", "ExecutionSpace", "SubprocessExecutionPolicy", "TestCase"],
     "assay.execute.fixtures": ["Fixture", "FixtureContext"],
     "assay.execute.messages": ["Upstream"],
-    "assay.execute.policy": ["ExecutionPolicy", "SubprocessExecutionPolicy"],
     "assay.execute.session": ["Session"],
-    "assay.execute.space": ["ExecutionSpace"],
     "assay.model.events": ["CaseFinished", "Event", "RunEnding", "RunFinished", "RunStarted", "Tick"],
     "assay.model.options": ["Option"],
     "assay.model.problems": ["AssayError", "BrokenTest", "Check", "Problem", "REGEX_ERRORS", "suggestion"],
@@ -68,16 +65,16 @@ if TYPE_CHECKING:
     from assay.api.workspace import KnownCases as KnownCases, Workspace as Workspace
     from assay.cli.command import Command as Command
     from assay.cli.run import run_as_command as run_as_command
-    from assay.execute.case import TestCase as TestCase
-    from assay.execute.evidence import Attachments as Attachments
+    from assay.execute.case import (
+        Attachments as Attachments,
+        ExecutionPolicy as ExecutionPolicy,
+        ExecutionSpace as ExecutionSpace,
+        SubprocessExecutionPolicy as SubprocessExecutionPolicy,
+        TestCase as TestCase,
+    )
     from assay.execute.fixtures import Fixture as Fixture, FixtureContext as FixtureContext
     from assay.execute.messages import Upstream as Upstream
-    from assay.execute.policy import (
-        ExecutionPolicy as ExecutionPolicy,
-        SubprocessExecutionPolicy as SubprocessExecutionPolicy,
-    )
     from assay.execute.session import Session as Session
-    from assay.execute.space import ExecutionSpace as ExecutionSpace
     from assay.model.events import (
         CaseFinished as CaseFinished,
         Event as Event,

@@ -8,10 +8,9 @@ import tarfile
 import pytest
 
 from assay.cluster import archives
-from assay.cluster.copies import Copy
-from assay.cluster.layout import sees_our_files
-from assay.cluster.relocation import mirror_in, mover, without_mirror
-from assay.cluster.shipping import Shipper
+from assay.cluster.file_sync import FileSync
+from assay.cluster.layout import mirror_in, mover, sees_our_files, without_mirror
+from assay.cluster.tree_copy import TreeCopy
 from assay.model.problems import AssayError
 from assay.model.request import Request
 from assay.model.specs import Plan
@@ -27,7 +26,7 @@ def shipper(project):
     project.write("../outside/precious", "mine")
     (project / "suite/door").symlink_to(project.scratch / "outside")
     root = str(project.root)
-    shipper = Shipper(Request(root=root, jobs=1), Plan(root, (), (), ()), f"{root}/{RUN}")
+    shipper = FileSync(Request(root=root, jobs=1), Plan(root, (), (), ()), f"{root}/{RUN}")
     shipper.tree()
     return shipper
 
@@ -135,7 +134,7 @@ def test_a_tree_past_the_limit_is_refused_without_being_read(project):
     root = str(project.root)
 
     with pytest.raises(AssayError, match=rf"(?s)limit is 2 GiB.*{root}/huge"):
-        Shipper(Request(root=root, jobs=1), Plan(root, (), (), ()), f"{root}/{RUN}").tree()
+        FileSync(Request(root=root, jobs=1), Plan(root, (), (), ()), f"{root}/{RUN}").tree()
 
 
 def test_another_checkout_at_the_same_path_is_not_ours(project, shipper):
@@ -148,7 +147,7 @@ def test_another_checkout_at_the_same_path_is_not_ours(project, shipper):
 
 def test_a_copy_leaves_nothing_behind(project, shipper):
     folder = project.scratch / "worker"
-    copy = Copy(shipper.probe, shipper.tree(), str(folder))
+    copy = TreeCopy(shipper.probe, shipper.tree(), str(folder))
     assert [path.read_text() for path in folder.rglob("gold")] == ["old"]
 
     copy.close()

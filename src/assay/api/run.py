@@ -14,8 +14,7 @@ from assay.api.keywords import Cases, RunOptions
 from assay.api.planning import Pools, make_planner
 from assay.api.request import build_request
 from assay.api.unused_settings import after_update, unused_settings
-from assay.execute.backend import Backend
-from assay.execute.local import LocalBackend
+from assay.execute.backend import Backend, LocalBackend
 from assay.execute.messages import Configure
 from assay.execute.resources import LockPool
 from assay.execute.session import Session
@@ -180,7 +179,7 @@ def _cluster_backend(session: Session, run_directory: str) -> Iterator[Callable[
     # First, for it explains a missing extra.
     from assay.cluster.opening import open_cluster  # isort: skip
     from assay.cluster.backend import ClusterBackend
-    from assay.cluster.shipping import Shipper
+    from assay.cluster.file_sync import FileSync
 
     request = session.request
     assert request.cluster
@@ -189,7 +188,7 @@ def _cluster_backend(session: Session, run_directory: str) -> Iterator[Callable[
             session.limit_parallelism(sum(cluster.client.nthreads().values()))
 
         def backend_for(setup: Configure) -> Backend[Any]:
-            shipper = Shipper(request, session.plan, run_directory, setup.shared)
+            shipper = FileSync(request, session.plan, run_directory, setup.shared)
             return ClusterBackend(cluster, stack.enter_context(contextlib.closing(shipper)), setup, request.plugins)
 
         yield backend_for

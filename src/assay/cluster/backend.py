@@ -2,34 +2,31 @@
 
 from __future__ import annotations
 
+import dataclasses
+import functools
 import os
 import pickle
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
-from assay.cluster import orders
-from assay.cluster.crowding import misplaced
-from assay.cluster.fleet import Fleet
+from assay.cluster import messages
+from assay.cluster.file_sync import FileSync
 from assay.cluster.link import Disconnected, Letter, Link
-from assay.cluster.mail import Mailroom
-from assay.cluster.stations import Opener, Station
-from assay.cluster.tickets import Tickets
-from assay.cluster.trips import MAX_LOSSES, Trip
+from assay.cluster.messages import Mail
+from assay.cluster.opening import Opened
+from assay.cluster.tasks import MAX_LOSSES, Tickets, Trip, misplaced
+from assay.cluster.workers import Fleet, Opener, Station
 from assay.execute.backend import BatchPolicy, Handle
 from assay.execute.messages import Batch, Began, Configure, Done, Halt, Host, Lost, Returned, Task, TearDown
 from assay.execute.resources import Demand
+from assay.execute.scheduler import SharedFixture
 from assay.model.events import Running
 from assay.model.problems import AssayError, Problem
 from assay.model.resources import NODES
 from assay.model.results import Result
 from assay.model.status import Status
-
-if TYPE_CHECKING:
-    from assay.cluster.opening import Opened
-    from assay.cluster.shipping import Shipper
-    from assay.execute.scheduler import SharedFixture
 
 _STOPPED = Done(failure="the run was stopped")
 _NOBODY = Handle()
@@ -38,7 +35,7 @@ _NOBODY = Handle()
 class ClusterBackend:
     batch_policy = BatchPolicy(first=64, most=512, quick_s=0.6, hold_s=1.0, short_ms=250, least_share=1 / 8)
 
-    def __init__(self, cluster: Opened, shipper: Shipper, configure: Configure, plugins: Sequence[str]) -> None:
+    def __init__(self, cluster: Opened, shipper: FileSync, configure: Configure, plugins: Sequence[str]) -> None:
         assert configure.request.cluster
         self._link = Link(cluster.client, f"assay-{os.urandom(6).hex()}")
         self._shipper = shipper
@@ -111,7 +108,7 @@ class ClusterBackend:
             self._home = self._home or self._fleet.best()
             if self._home:
                 task, clearance = pickle.dumps(trip.task), pickle.dumps(self._clearance(trip, self._home))
-                self._link.tell(self._home.address, orders.Order(self._tickets.issue(trip), task, clearance))
+                self._link.tell(self._home.address, messages.Order(self._tickets.issue(trip), task, clearance))
         elif eligible := self._eligible(trip):
             self._tickets.hand_to_dask(trip, eligible if trip.task.shared else None)
         elif trip.demand and self._fleet.will_never_fit(trip.demand, self._home if trip.task.shared else None):
@@ -119,12 +116,12 @@ class ClusterBackend:
             where = "beside its shared fixtures" if trip.task.shared else "of the cluster"
             self._give_up(trip, Status.ERROR, f"needs {needs}, which no worker {where} has")
 
-    def _clearance(self, trip: Trip, station: Station) -> orders.Clearance:
+    def _clearance(self, trip: Trip, station: Station) -> messages.Clearance:
         task, demand = trip.task, trip.demand
         parcel = None
         if isinstance(task, Batch) and not station.survey.sees_our_files:
             parcel = self._shipper.parcel_for(task, tree_is_shared=self._fleet.shares_our_files())
-        return orders.Clearance(
+        return messages.Clearance(
             demand and demand._replace(exclusive=trip.losses >= MAX_LOSSES - 1),
             {fixture: self._values[trip.key_of(fixture)].value for fixture in task.shared},
             trip.start(station),
@@ -178,27 +175,27 @@ class ClusterBackend:
             yield self._out.popleft()
 
     def _read(self, letter: Letter) -> None:
-        mail: orders.Mail = pickle.loads(letter.mail)
+        mail: messages.Mail = pickle.loads(letter.mail)
         if (station := self._fleet.sender(letter.address, letter.guard_pid)) is None:
             for ticket, message in mail.items:
-                if ticket and isinstance(message, orders.Asking):
+                if ticket and isinstance(message, messages.Asking):
                     self._link.clear(letter.address, ticket, None)
             return
         for ticket, message in self._mailroom.open(mail, station):
             trip = self._tickets.holder(ticket) if ticket else None
             if ticket is None:
                 self._on_news(station, message)
-            elif isinstance(message, orders.Asking):
+            elif isinstance(message, messages.Asking):
                 self._on_asking(station, ticket, trip)
             elif trip and trip.station is station:
                 self._on_progress(station, trip, message)
 
     def _on_news(self, station: Station, message: Any) -> None:
-        if isinstance(message, orders.GuardLost):
+        if isinstance(message, messages.GuardLost):
             self._fleet.lose(station)
-        elif isinstance(message, orders.Retired) and station in self._retiring:
+        elif isinstance(message, messages.Retired) and station in self._retiring:
             self._out.append((self._retiring.pop(station), Lost(True, False)))
-        elif isinstance(message, orders.Stray):
+        elif isinstance(message, messages.Stray):
             stray = Handle()
             stray.fixture = message.fixture
             self._out.append((stray, message.lost))
@@ -226,7 +223,7 @@ class ClusterBackend:
             if isinstance(message, Done | Lost):
                 self._tickets.withdraw(trip)
                 self._interrupt(trip, lost=False)
-        elif isinstance(message, orders.HomeLost):
+        elif isinstance(message, messages.HomeLost):
             if self._home:
                 self._fleet.lose(self._home)
         elif isinstance(message, Result) and not message.is_fixture:
@@ -257,7 +254,7 @@ class ClusterBackend:
                 self._interrupt(trip)
             elif trip.station and was_home and trip.task.shared:
                 trip.void = True
-                self._link.tell(trip.station.address, orders.Abort(trip.ticket or ""))
+                self._link.tell(trip.station.address, messages.Abort(trip.ticket or ""))
             # Dask does not look again at a task without a worker when a worker gains resources.
             placeable = any(other.roll_calls > 1 for other in self._eligible(trip))
             if not trip.station and (not placeable or trip.moved_to or trip.task.shared):
@@ -315,11 +312,11 @@ class ClusterBackend:
             self._retired = True
             self._retiring = {} if self._killed else {station: Handle() for station in self._fleet.open}
             for station in self._retiring:
-                self._link.tell(station.address, orders.Retire(None))
+                self._link.tell(station.address, messages.Retire(None))
             return list(self._retiring.values())
         for trip in (self._hosts[worker] for worker in workers if worker in self._hosts):
             if trip.station and trip.ticket:
-                self._link.tell(trip.station.address, orders.Retire(trip.ticket))
+                self._link.tell(trip.station.address, messages.Retire(trip.ticket))
             else:
                 self._finish(trip, Lost(True, False))
         return workers
@@ -327,7 +324,7 @@ class ClusterBackend:
     def cancel(self) -> None:
         self._cancelled = True
         for station in self._fleet.open:
-            self._link.tell(station.address, orders.Cancel())
+            self._link.tell(station.address, messages.Cancel())
         for trip in list(self._trips.values()):
             if not (trip.station or isinstance(trip.task, TearDown)):
                 self._drop(trip)
@@ -335,7 +332,7 @@ class ClusterBackend:
     def kill(self) -> None:
         self._killed = True
         for station in self._fleet.open:
-            self._link.tell(station.address, orders.Kill())
+            self._link.tell(station.address, messages.Kill())
         for trip in (*self._trips.values(), *self._hosts.values()):
             never_ran = trip.handle in self._trips and not trip.station
             self._finish(trip, Done() if never_ran else Lost(False, False, "the run lost touch with its worker"))
@@ -345,3 +342,37 @@ class ClusterBackend:
     def close(self) -> None:
         self._tickets.withdraw_all()
         self._link.close(self._fleet.addresses, patient=not self._killed)
+
+
+class Mailroom:
+    def __init__(self, shipper: FileSync, announce: Callable[[Problem | Halt], None]) -> None:
+        self._shipper = shipper
+        self._announce = announce
+        self._worker_numbers: dict[tuple[Station, int], int] = {}
+
+    def open(self, mail: Mail, sender: Station) -> Iterator[tuple[str | None, Any]]:
+        """Each message, after its ticket."""
+        for ticket, message in self._with_files(mail):
+            if not sender.survey.sees_our_files and isinstance(message, Result | Problem):
+                message = self._shipper.localise(message)
+            yield ticket, message
+
+    def numbered(self, result: Result, sender: Station) -> Result:
+        """Each outpost counts its worker processes from 1."""
+        if result.worker is None:
+            return result
+        number = self._worker_numbers.setdefault((sender, result.worker), len(self._worker_numbers) + 1)
+        return result if number == result.worker else dataclasses.replace(result, worker=number)
+
+    def _with_files(self, mail: Mail) -> Sequence[tuple[str | None, Any]]:
+        """No result stands without its files: its dependents would run without them."""
+        try:
+            for warning in self._shipper.receive(mail.parcel) if mail.parcel else ():
+                self._announce(warning)
+        except AssayError as error:
+            if not any(isinstance(message, Result) for _, message in mail.items):
+                self._announce(Halt(error.problem, "a worker's files could not be received"))
+            reason = f"its files did not come back: {error}"
+            spoil = functools.partial(dataclasses.replace, status=Status.ERROR, reason=reason, inexcusable=True)
+            return [(ticket, spoil(item) if isinstance(item, Result) else item) for ticket, item in mail.items]
+        return mail.items

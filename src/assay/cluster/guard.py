@@ -19,10 +19,10 @@ from typing import Any
 
 import psutil
 
-from assay.cluster import orders
-from assay.cluster.copies import Copy
+from assay.cluster import messages
+from assay.cluster.tree_copy import TreeCopy
 from assay.cluster.variables import is_of_the_machine
-from assay.execute.local import LocalBackend, Worker
+from assay.execute.backend import LocalBackend, Worker
 from assay.execute.messages import Batch, Began, Done, Host, Lost, Task
 from assay.execute.resources import Allocation, ResourcePool
 from assay.files.exceptions import as_error
@@ -45,20 +45,20 @@ _DOUBT_S = 2.0
 class _Job:
     ticket: str
     task: Task
-    clearance: orders.Clearance
+    clearance: messages.Clearance
     allocation: Allocation | None = None
     worker: Worker | None = None
     answered: int = 0
 
 
 class _Guard:
-    def __init__(self, channel: Channel, setup: orders.Setup, stack: contextlib.ExitStack) -> None:
+    def __init__(self, channel: Channel, setup: messages.Setup, stack: contextlib.ExitStack) -> None:
         configure, names, cwd = setup.configure, setup.plugins, setup.cwd
-        self._copy: Copy | None = None
+        self._copy: TreeCopy | None = None
         if setup.tree is not None:
             folder = os.path.realpath(tempfile.mkdtemp(prefix="assay-copy-"))
             stack.callback(remove_tree, folder)
-            self._copy = copy = Copy(setup.probe, setup.tree, folder)
+            self._copy = copy = TreeCopy(setup.probe, setup.tree, folder)
             stack.callback(copy.close)
             configure, names, cwd = copy.configure(configure), [copy.plugin(name) for name in names], copy.cwd
             _move_variables(copy)
@@ -97,7 +97,7 @@ class _Guard:
             self._start_what_fits()
             if self._owes_retired and not self._retiring:
                 self._owes_retired = False
-                self._items.append((None, orders.Retired()))
+                self._items.append((None, messages.Retired()))
             self._post()
             until_tick_s = next_tick - time.monotonic()
             for worker, message in self._backend.receive(until_tick_s, everyone=until_tick_s <= 0):
@@ -110,26 +110,26 @@ class _Guard:
         if isinstance(order, bytes):
             order = pickle.loads(order)
         match order:
-            case orders.Order(ticket, task, clearance):
+            case messages.Order(ticket, task, clearance):
                 self._accept(ticket, pickle.loads(task), pickle.loads(clearance))
-            case orders.Proceed(ticket) if job := self._jobs.get(ticket):
+            case messages.Proceed(ticket) if job := self._jobs.get(ticket):
                 self._backend.resume(job.worker) if job.worker else self._launch(job)
-            case orders.Abort(ticket) if job := self._jobs.get(ticket):
+            case messages.Abort(ticket) if job := self._jobs.get(ticket):
                 job.worker.signal(signal.SIGTERM) if job.worker else self._end(job, Done())
-            case orders.Cancel():
+            case messages.Cancel():
                 self._cancelled = True
                 self._backend.cancel()
                 for job in [job for job in self._jobs.values() if not job.worker]:
                     self._end(job, Done(failure="the run was stopped"))
-            case orders.Kill():
+            case messages.Kill():
                 self._backend.kill()
-            case orders.Retire(None):
+            case messages.Retire(None):
                 self._retiring.update(self._backend.retire(self._idle))
                 self._owes_retired = True
-            case orders.Retire(ticket):
+            case messages.Retire(ticket):
                 self._backend.retire([worker for worker, job in self._hosts.items() if job.ticket == ticket])
 
-    def _accept(self, ticket: str, task: Task, clearance: orders.Clearance) -> None:
+    def _accept(self, ticket: str, task: Task, clearance: messages.Clearance) -> None:
         task = task._replace(shared=clearance.shared)
         if isinstance(task, Batch):
             specs = task.specs[clearance.first : clearance.end]
@@ -195,7 +195,7 @@ class _Guard:
         if isinstance(message, Result):
             # The coordinator hears of a lost home later than the cases that were using it do.
             if not message.good and job.clearance.home_pid and not _is_alive(job.clearance.home_pid):
-                self._items.append((job.ticket, orders.HomeLost()))
+                self._items.append((job.ticket, messages.HomeLost()))
             if not message.is_fixture:
                 job.answered += 1
                 self._await_next_case(job, worker)
@@ -214,7 +214,7 @@ class _Guard:
             self._items.append((hosted.ticket, lost))
             self._ended_tasks.append(hosted.task)
         elif not lost.orderly:
-            self._items.append((None, orders.Stray(lost, worker.fixture)))
+            self._items.append((None, messages.Stray(lost, worker.fixture)))
 
     def _end(self, job: _Job, message: Done | Lost) -> None:
         del self._jobs[job.ticket]
@@ -233,8 +233,8 @@ class _Guard:
             results = [message for _, message in self._items if isinstance(message, Result)]
             parcel = self._copy.parcel_of(results, self._ended_tasks) if self._copy else None
             self._ended_tasks = []
-            mail = pickle.dumps(orders.Mail(self._items, parcel), pickle.HIGHEST_PROTOCOL)
-            self._channel.send(orders.Post(mail, self._ended, self._in_step))
+            mail = pickle.dumps(messages.Mail(self._items, parcel), pickle.HIGHEST_PROTOCOL)
+            self._channel.send(messages.Post(mail, self._ended, self._in_step))
             self._items, self._ended, self._in_step = [], [], []
 
 
@@ -245,7 +245,7 @@ def _seems_killed(message: object) -> bool:
     return isinstance(message, Lost) and not (message.orderly or message.overran)
 
 
-def _move_variables(copy: Copy) -> None:
+def _move_variables(copy: TreeCopy) -> None:
     """Unmoved, `PYTHONPATH=$PWD/src` would find nothing here, or would test another checkout."""
     ours = {name: value for name, value in os.environ.items() if not is_of_the_machine(name)}
     os.environ.update(copy.move(ours))
@@ -283,7 +283,7 @@ def main() -> None:
                 guard.serve()
             except Exception as error:
                 problem: Problem = as_error(error, "a cluster worker failed").problem
-                channel.send(orders.Post(pickle.dumps(orders.Mail([(None, problem)])), (), ()))
+                channel.send(messages.Post(pickle.dumps(messages.Mail([(None, problem)])), (), ()))
 
 
 if __name__ == "__main__":

@@ -68,7 +68,7 @@ class Launch(NamedTuple):
             *("--protocol", "tls", "--tls-ca-file", self.keys.ca, "--tls-cert", self.keys.cert),
             *("--tls-key", self.keys.key, "--no-dashboard", "--dashboard-address", f"{LOOPBACK}:0"),
             *("--memory-limit", "0", "--death-timeout", str(DEATH_TIMEOUT_S)),
-            *("--preload", "assay.cluster.preload"),
+            *("--preload", "assay.cluster.agent"),
         ]
 
 

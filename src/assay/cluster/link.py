@@ -10,7 +10,7 @@ from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from assay.cluster import outpost
+from assay.cluster import agent
 from assay.process.fork_server import TEARDOWN_LIMIT_S
 
 if TYPE_CHECKING:
@@ -96,14 +96,14 @@ class Link:
 
     def submit(self, ticket: str, task: bytes, resources: Mapping[str, float], among: Sequence[str] | None) -> Any:
         return self._dask.submit(
-            outpost.perform, self.run, ticket, task, key=f"{self.run}-{ticket}", resources=resources, workers=among
+            agent.perform, self.run, ticket, task, key=f"{self.run}-{ticket}", resources=resources, workers=among
         )
 
     def tell(self, address: str, order: object) -> None:
-        self._start(self._send(address, outpost.tell, pickle.dumps(order)))
+        self._start(self._send(address, agent.tell, pickle.dumps(order)))
 
     def clear(self, address: str, ticket: str, clearance: object | None) -> None:
-        self._start(self._send(address, outpost.clear, ticket, clearance and pickle.dumps(clearance)))
+        self._start(self._send(address, agent.clear, ticket, clearance and pickle.dumps(clearance)))
 
     def abandon(self, address: str) -> None:
         self._start(self._close_outposts([address]))
@@ -116,7 +116,7 @@ class Link:
 
     async def _close_outposts(self, addresses: Sequence[str]) -> None:
         with contextlib.suppress(Exception):
-            await self._dask.run(outpost.close_outpost, self.run, workers=list(addresses), on_error="ignore")
+            await self._dask.run(agent.close_outpost, self.run, workers=list(addresses), on_error="ignore")
 
     def close(self, addresses: Sequence[str], *, patient: bool) -> None:
         """An outpost that is missed here closes by itself once our client has gone."""

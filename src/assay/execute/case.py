@@ -3,25 +3,27 @@
 from __future__ import annotations
 
 import dataclasses
+import json
 import os
 import resource
 import time
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, final
+from hashlib import blake2b
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, final
 
-from assay.execute.evidence import Attachments
 from assay.execute.messages import Batch, Upstream
-from assay.execute.policy import ExecutionPolicy, SubprocessExecutionPolicy
-from assay.execute.space import ExecutionSpace
 from assay.files.exceptions import as_error
 from assay.files.paths import relative
+from assay.files.text import read_bytes
+from assay.files.writing import remove_tree, write_atomically
 from assay.model.problems import AssayError, BrokenTest
 from assay.model.records import freeze
-from assay.model.results import Difference, Result, Verdict
+from assay.model.results import MAX_IMAGE_BYTES, Difference, Evidence, Result, Verdict, media_type
 from assay.model.specs import TestSpec
 from assay.model.status import FAILED, GOOD, Status
 from assay.process.capture import shorten
 from assay.process.interrupts import Cancelled, Overrun
+from assay.process.launch import describe_exit
 from assay.process.processes import SETTLE_S, Processes
 from assay.process.supervisor import RSS_UNIT, Child
 
@@ -282,3 +284,122 @@ class TestCase:
             inexcusable=self._inexcusable,
             untried=self._untried,
         )
+
+
+class ExecutionPolicy:
+    """Plain synchronous code. Raise AssayError for bad input; any exception makes the case an `error`."""
+
+    def __init__(self, case: TestCase | None = None) -> None:
+        """A format's `policy` is called with the case, so a subclass may take it here."""
+
+    def setup(self, case: TestCase) -> None:
+        """Stage what the case needs."""
+
+    def execute(self, case: TestCase) -> Any:
+        """Do the work that the case's time limit is for. What it returns goes to `judge`."""
+        raise TypeError(f"{type(self).__name__} must define execute()")
+
+    def judge(self, case: TestCase, outcome: Any) -> Verdict:
+        """By default `execute` returns a verdict, or an exit code of which only 0 passes."""
+        if isinstance(outcome, Verdict):
+            return outcome
+        if type(outcome) is not int:
+            raise AssayError(f"{type(self).__name__}.execute() returned {outcome!r}, not a Verdict or an exit code")
+        return Verdict(Status.FAIL, describe_exit(outcome)) if outcome else Verdict(Status.PASS)
+
+    def teardown(self, case: TestCase) -> None:
+        """Always called once `setup` has been, even if that failed or the run was interrupted."""
+
+
+class SubprocessExecutionPolicy(ExecutionPolicy):
+    """Runs one command, in the case's directory if it has one."""
+
+    def __init__(self, command: Sequence[str]) -> None:
+        self.command = command
+
+    def execute(self, case: TestCase) -> Any:
+        if not self.command:
+            raise AssayError(f"no plugin runs cases of the format {case.spec.format!r}, and this one has no command")
+        child = case.processes.run(self.command, env=case.env)
+        case.keep_output(child)
+        return child.exit_code
+
+
+class ExecutionSpace:
+    """A case's own directory, which outlives the run, and scratch folders, which do not outlive the case."""
+
+    __slots__ = ("_scratch", "directory", "reused", "root")
+
+    def __init__(self, root: str, directory: str | None, reused: bool = False) -> None:
+        self.root = root
+        """The project root."""
+        self.directory = directory
+        """Absolute. None if the spec asks for none."""
+        self.reused = reused
+        """The directory is that of an earlier run, as that run left it."""
+        self._scratch: list[str] = []
+
+    def enter(self) -> None:
+        if self.directory is not None:
+            os.makedirs(self.directory, exist_ok=True)
+            os.chdir(self.directory)
+
+    def scratch(self) -> str:
+        """A new, empty folder."""
+        import tempfile
+
+        self._scratch.append(tempfile.mkdtemp(prefix="assay-"))
+        return self._scratch[-1]
+
+    def close(self) -> None:
+        while self._scratch:
+            remove_tree(self._scratch.pop())
+
+
+MAX_TEXT_CHARACTERS = 1 << 20
+
+# The content of a PNG, JPEG, GIF or WebP file, or its path.
+Image = bytes | str | os.PathLike[str]
+
+
+class Attachments:
+    """`case.evidence`. Images are copied into the workspace, each distinct one once."""
+
+    __slots__ = ("_folder", "_root", "items")
+
+    def __init__(self, root: str, folder: str) -> None:
+        self.items: list[Evidence] = []
+        self._root = root
+        self._folder = folder
+
+    def add_text(self, title: str, text: str) -> None:
+        self.items.append(Evidence(str(title), "text", shorten(str(text), MAX_TEXT_CHARACTERS)))
+
+    def add_json(self, title: str, value: Any) -> None:
+        text = json.dumps(value, indent=2, ensure_ascii=False)
+        if len(text) > MAX_TEXT_CHARACTERS:
+            self.add_text(title, text)
+        else:
+            self.items.append(Evidence(str(title), "json", text))
+
+    def add_image(self, title: str, image: Image, *, caption: str = "") -> None:
+        self._add_images(title, "image", caption, image)
+
+    def add_pair(self, title: str, before: Image, after: Image, *, caption: str = "") -> None:
+        """Two images of one scene, which the HTML report lays over each other with a slider."""
+        self._add_images(title, "pair", caption, before, after)
+
+    def _add_images(self, title: str, kind: Literal["image", "pair"], caption: str, *images: Image) -> None:
+        paths = tuple(self._keep(title, image) for image in images)
+        self.items.append(Evidence(str(title), kind, shorten(str(caption), MAX_TEXT_CHARACTERS), paths))
+
+    def _keep(self, title: str, image: Image) -> str:
+        data = image if isinstance(image, bytes) else read_bytes(os.fspath(image), os.fspath(image), MAX_IMAGE_BYTES)
+        kind = media_type(data)
+        if kind is None or len(data) > MAX_IMAGE_BYTES:
+            raise AssayError(f"the evidence {title!r} is not a PNG, JPEG, GIF or WebP image of at most 32 MiB")
+        path = f"{self._folder}/{blake2b(data, digest_size=12).hexdigest()}.{kind.partition('/')[2]}"
+        if not os.path.exists(path):
+            os.makedirs(self._folder, exist_ok=True)
+            write_atomically(path, data, durable=False)
+        return relative(path, self._root)

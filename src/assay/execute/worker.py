@@ -14,7 +14,7 @@ from assay.execute.environment import Environment
 from assay.execute.fixtures import FixtureStore, LiveFixture
 from assay.execute.known_failures import apply_known_failure, describe
 from assay.execute.messages import Alive, Batch, Configure, Done, Host, Rest, Returned, Stop, TearDown
-from assay.execute.service_health import ServiceHealth
+from assay.execute.services import ServiceHealth
 from assay.files.writing import remove_tree
 from assay.model.problems import Problem
 from assay.model.results import Result

@@ -13,9 +13,8 @@ from assay.plugins.hooks import hookimpl
 if TYPE_CHECKING:
     import pluggy
 
-    from assay.execute.case import TestCase
+    from assay.execute.case import ExecutionPolicy, TestCase
     from assay.execute.fixtures import Fixture, FixtureContext
-    from assay.execute.policy import ExecutionPolicy
     from assay.execute.session import Session
     from assay.files.toml import Table
     from assay.model.options import Option

@@ -11,9 +11,8 @@ from typing import TYPE_CHECKING, Any
 import pluggy
 
 if TYPE_CHECKING:
-    from assay.execute.case import TestCase
+    from assay.execute.case import ExecutionPolicy, TestCase
     from assay.execute.fixtures import Fixture, FixtureContext
-    from assay.execute.policy import ExecutionPolicy
     from assay.execute.session import Session
     from assay.model.problems import Check
     from assay.model.request import Request

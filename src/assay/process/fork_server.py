@@ -20,7 +20,7 @@ from collections.abc import Callable, Collection, Iterable
 from typing import Any, NoReturn
 
 from assay.model.problems import AssayError
-from assay.process import strays, tree
+from assay.process import tree
 from assay.process.channel import Channel, hang_up
 from assay.process.interrupts import STOP_SIGNALS
 from assay.process.limits import more_open_files
@@ -211,7 +211,7 @@ class _Keeper:
         tree.kill_descendants(sparing)
         if not self._adopts_orphans:
             for pid in workers:
-                strays.kill_left_by(pid)
+                tree.kill_left_by(pid)
 
     def _fork(self, main: WorkerMain, descriptors: list[int]) -> int:
         for descriptor in descriptors:

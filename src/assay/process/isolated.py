@@ -8,8 +8,9 @@ import signal
 import sys
 from collections import deque
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
+from assay.model.problems import AssayError
 from assay.process.capture import Log
 from assay.process.channel import Channel
 from assay.process.fork_server import ForkServer, exit_after
@@ -119,3 +120,36 @@ def _anonymous_file() -> int:
 
     with tempfile.TemporaryFile() as file:
         return os.dup(file.fileno())
+
+
+Value = TypeVar("Value")
+
+
+def run_guarded(job: Callable[[Supervisor], Value]) -> Value:
+    """If we are interrupted or killed, the job gets `Cancelled`. It shares our stdout and stderr, but not stdin."""
+    with ForkServer(job) as fork_server:
+        channel = fork_server.spawn(_work)[1]
+        try:
+            poll = select.poll()
+            poll.register(channel, select.POLLIN)
+            while (messages := channel.receive()) == []:
+                poll.poll()
+        finally:
+            channel.close()
+    if messages is None:
+        raise AssayError("the worker process that ran the server died")
+    if isinstance(messages[0], AssayError):
+        raise messages[0]
+    return cast(Value, messages[0])
+
+
+def _work(channel: Channel, job: Callable[[Supervisor], object]) -> None:
+    interrupts = Interrupts()
+    try:
+        with interrupts(cancellable=True):
+            outcome = job(Supervisor(interrupts))
+    except Cancelled:
+        return
+    except AssayError as error:
+        outcome = error
+    channel.send(outcome)

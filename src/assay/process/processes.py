@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 
 from assay.model.problems import BrokenTest
-from assay.process import strays, tree
+from assay.process import tree
 from assay.process.capture import Lines, Log
 from assay.process.interrupts import OVERRUN_ALLOWANCE_S
 from assay.process.launch import launch
@@ -75,13 +75,13 @@ class Processes:
     ) -> Child:
         mark = self.new_mark(long_lived=long_lived)
         if mark:
-            env = {**env, strays.OWNER_VARIABLE: mark}
+            env = {**env, tree.OWNER_VARIABLE: mark}
         return self.adopt(lambda streams: launch(argv, env, cwd, streams), stdin, stdout, merge_stderr, mark)
 
     def new_mark(self, *, long_lived: bool) -> str | None:
         """The value of OWNER_VARIABLE for a new child. None if any orphan that nobody else claims must be its own."""
         if long_lived or not self._supervisor.adopts_orphans:
-            return strays.new_mark()
+            return tree.new_mark()
         return None
 
     def adopt(

@@ -11,7 +11,7 @@ from assay.model.problems import AssayError
 from assay.process.capture import Whole
 from assay.process.launch import describe_exit, last_line
 from assay.process.processes import Processes
-from assay.process.strays import OWNER_VARIABLE
+from assay.process.tree import OWNER_VARIABLE
 
 _MAX_BYTES = 16 << 20
 _END = b"end-of-variables\0"

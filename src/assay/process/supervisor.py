@@ -15,7 +15,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from assay.process import strays, tree
+from assay.process import tree
 from assay.process.capture import Log
 from assay.process.interrupts import Interrupts
 from assay.process.readiness import Readiness
@@ -236,7 +236,7 @@ class Supervisor:
         for child in self._children:
             if orphan.pid in child.orphans or session == child.pid or session in child.orphans:
                 return child
-        mark = tree.variable_of(orphan, strays.OWNER_VARIABLE)
+        mark = tree.variable_of(orphan, tree.OWNER_VARIABLE)
         return next((child for child in self._children if mark and child.mark == mark), None)
 
     def end(self, child: Child, grace_s: float = GRACE_S) -> None:
@@ -281,7 +281,7 @@ def _search_for(child: Child) -> list[psutil.Process]:
     # A child that has been reaped gives up its id once its session is empty, and a stranger may then take it.
     is_taken = child.exit_code is not None and tree.session_of(child.pid) is not None
     session = None if is_taken else child.pid
-    child.last_seen = strays.find(session, child.mark, time.monotonic() - child.started, child.last_seen)
+    child.last_seen = tree.find(session, child.mark, time.monotonic() - child.started, child.last_seen)
     return child.last_seen
 
 

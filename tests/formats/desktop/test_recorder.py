@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 
 from assay import AssayError
 from assay.compare import png
-from assay.execute.evidence import Attachments
+from assay.execute.case import Attachments
 from assay.formats.desktop.evidence import layout, previews
 from assay.formats.desktop.evidence.recorder import Recorder
 from assay.formats.desktop.frames import Box, Frame, Monitor

@@ -16,8 +16,8 @@ from assay.formats.ctest.transcript import Transcript
 from assay.formats.ctest.variables import modified
 from assay.process.launch import describe_exit, launch
 from assay.process.processes import Processes
-from assay.process.strays import OWNER_VARIABLE
 from assay.process.supervisor import Child
+from assay.process.tree import OWNER_VARIABLE
 
 LOG = "canary-out.txt"
 _PATTERN_LISTS = ("PASS_REGULAR_EXPRESSION", "FAIL_REGULAR_EXPRESSION", "SKIP_REGULAR_EXPRESSION")

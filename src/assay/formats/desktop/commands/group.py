@@ -28,7 +28,7 @@ def serve_command(names: tuple[str, ...], show: bool, own_screen: bool, update: 
     from assay.formats.desktop import doctor
     from assay.formats.desktop.hosting import host
     from assay.formats.desktop.settings import read_settings
-    from assay.process.guarded import run_guarded
+    from assay.process.isolated import run_guarded
 
     if show and own_screen:
         raise AssayError("--show and --own-screen exclude each other", help="your own screen is already in view")

@@ -17,7 +17,7 @@ from assay.files.terminal import Styler, one_line, plural, sanitize
 from assay.formats.mcp.commands.options import ServerCommand, converted, launch_of, server_options
 from assay.formats.mcp.inspection import Findings, Inspection, inspect
 from assay.process.capture import shorten
-from assay.process.guarded import run_guarded
+from assay.process.isolated import run_guarded
 from assay.process.launch import describe_exit
 from assay.process.processes import Processes
 from assay.process.supervisor import Supervisor

@@ -16,7 +16,7 @@ from assay.formats.mcp.commands.options import ServerCommand, launch_of, server_
 from assay.formats.mcp.exchange import Exchange
 from assay.formats.mcp.proxy import relay
 from assay.formats.mcp.recording import TEST_NAME, Recording
-from assay.process.guarded import run_guarded
+from assay.process.isolated import run_guarded
 from assay.process.supervisor import Supervisor
 
 _SUFFIXES = (".mcp.yaml", ".mcp.json")

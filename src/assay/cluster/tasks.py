@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+import itertools
+import pickle
+import time
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import Any
 
+from assay.cluster.link import Link
+from assay.cluster.workers import Station, amounts, dask_resources
 from assay.execute.backend import Handle
 from assay.execute.messages import Batch, Host, Task
 from assay.execute.resources import Demand
+from assay.execute.scheduler import SharedFixture
 from assay.model.specs import FixtureSpec, Scope
-
-if TYPE_CHECKING:
-    from assay.cluster.stations import Station
-    from assay.execute.scheduler import SharedFixture
 
 # After one loss a batch runs in step, after two with its worker to itself, and the third is put down to the case.
 MAX_LOSSES = 3
@@ -81,3 +85,64 @@ class Trip:
     @property
     def has_nothing_left(self) -> bool:
         return isinstance(self.task, Batch) and self.answered == self.end and self.task.specs[0].group is None
+
+
+class Tickets:
+    def __init__(self, link: Link) -> None:
+        self._link = link
+        self._valid: dict[str, Trip] = {}
+        self._numbers = itertools.count(1)
+
+    def holder(self, ticket: str) -> Trip | None:
+        return self._valid.get(ticket)
+
+    def issue(self, trip: Trip) -> str:
+        trip.ticket = str(next(self._numbers))
+        self._valid[trip.ticket] = trip
+        return trip.ticket
+
+    def hand_to_dask(self, trip: Trip, among: Sequence[Station] | None) -> None:
+        resources = dask_resources(self._link.run, trip.demand)
+        addresses = [station.address for station in among] if among else None
+        trip.future = self._link.submit(self.issue(trip), pickle.dumps(trip.task), resources, addresses)
+        trip.submitted = time.monotonic()
+
+    def withdraw(self, trip: Trip) -> None:
+        """Dask forgets the task; and should it start it all the same, its ticket is refused."""
+        self._valid.pop(trip.ticket or "", None)
+        if trip.future is not None:
+            trip.future.release()
+        trip.ticket = trip.future = trip.moved_to = None
+
+    def withdraw_all(self) -> None:
+        for trip in list(self._valid.values()):
+            self.withdraw(trip)
+
+
+# Finding tasks that wait at one worker while another has room for them.
+#
+# Dask steals only from a worker that has more tasks than threads, so it leaves one that waits for a gpu, or for
+# several cpus, where it first put it.
+PATIENCE_S = 0.5
+
+
+def misplaced(
+    trips: Collection[Trip], stations: Sequence[Station], may_use: Callable[[Trip, Station], bool]
+) -> Iterator[tuple[Trip, Station]]:
+    """Each with a worker where it could start now."""
+    since = time.monotonic() - PATIENCE_S
+    waiting = [trip for trip in trips if trip.ticket and not trip.station and trip.submitted < since]
+    if not waiting:
+        return
+    room = {station: Counter({kind: station.amount(kind) for kind in station.node.resources}) for station in stations}
+    for trip in trips:
+        if (place := trip.station or (trip.moved_to if trip.submitted >= since else None)) and place in room:
+            room[place].subtract(amounts(trip.demand))
+    spare = [station for station in stations if room[station]["cpus"] > 0]
+    for trip in waiting:
+        needed = amounts(trip.demand)
+        if station := next((s for s in spare if needed <= room[s] and may_use(trip, s)), None):
+            room[station].subtract(needed)
+            # If it waits there already, another run has that worker, and it must keep its place in the queue.
+            if station is not trip.moved_to:
+                yield trip, station

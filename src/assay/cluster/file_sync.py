@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 
 from assay.cluster.archives import Archive, Item, is_plain, pack, refusal, remove, walk
 from assay.cluster.layout import (
+    MIRROR_PREFIX,
     CaseDirectories,
     Layout,
     Probe,
@@ -25,8 +26,8 @@ from assay.cluster.layout import (
     parents,
     place_of,
     stamp,
+    without_mirror,
 )
-from assay.cluster.relocation import MIRROR_PREFIX, without_mirror
 from assay.execute.messages import Batch
 from assay.files.paths import ENVIRONMENT_MARKS, absolute, from_here, within
 from assay.model.problems import AssayError, Problem
@@ -40,7 +41,7 @@ T = TypeVar("T")
 _AS_FOUND = (0, "")
 
 
-class Shipper:
+class FileSync:
     """One for each run. Its methods may be called from any thread, and raise AssayError."""
 
     def __init__(self, request: Request, plan: Plan, run_directory: str, shared: Mapping[str, Any] = EMPTY) -> None:

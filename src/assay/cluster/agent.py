@@ -17,7 +17,7 @@ from typing import Any
 
 from distributed import Reschedule, get_worker
 
-from assay.cluster import orders
+from assay.cluster import messages
 from assay.cluster.layout import Probe, sees_our_files
 from assay.cluster.variables import for_worker
 from assay.model.problems import Problem
@@ -71,33 +71,33 @@ class _Outpost:
             self._loop.call_later(0.001, self._flush)
 
     def _read(self) -> None:
-        while messages := self._channel.receive():
-            for message in messages:
+        while received := self._channel.receive():
+            for message in received:
                 self._heard.put_nowait(message)
-        if messages is None:
+        if received is None:
             self._loop.remove_reader(self._channel.fileno())
-            self._heard.put_nowait(orders.GuardLost())
+            self._heard.put_nowait(messages.GuardLost())
 
     async def _put(self, mail: bytes) -> None:
         await self._worker.scheduler.queue_put(name=self._run, data=(self._worker.address, self.guard.pid, mail))
 
     async def _say(self, ticket: str | None, message: object) -> None:
-        await self._put(pickle.dumps(orders.Mail([(ticket, message)])))
+        await self._put(pickle.dumps(messages.Mail([(ticket, message)])))
 
     async def _forward(self) -> None:
         # Mail that could not be sent is missed by nobody only if the whole outpost counts as lost.
         with contextlib.suppress(Exception):
-            while isinstance(post := await self._heard.get(), orders.Post):
+            while isinstance(post := await self._heard.get(), messages.Post):
                 await self._put(post.mail)
                 for ticket in post.in_step:
-                    self.tell(orders.Proceed(ticket))
+                    self.tell(messages.Proceed(ticket))
                 for ticket in post.ended:
                     if ending := self._endings.pop(ticket, None):
                         ending.set_result(None)
         if not self.closed:
             self._shut()
             with contextlib.suppress(Exception):
-                await self._say(None, orders.GuardLost())
+                await self._say(None, messages.GuardLost())
             await self.close()
 
     async def _watch(self, client: str) -> None:
@@ -111,10 +111,10 @@ class _Outpost:
 
     async def perform(self, ticket: str, task: bytes) -> None:
         answer = self._clearances[ticket] = self._loop.create_future()
-        await self._say(ticket, orders.Asking())
+        await self._say(ticket, messages.Asking())
         if (clearance := await answer) and not self.closed:
             ending = self._endings[ticket] = self._loop.create_future()
-            self.tell(orders.Order(ticket, task, clearance))
+            self.tell(messages.Order(ticket, task, clearance))
             await ending
 
     def clear(self, ticket: str, clearance: bytes | None) -> None:
@@ -127,7 +127,7 @@ class _Outpost:
         self.closed = True
         self._loop.remove_reader(self._channel.fileno())
         self._channel.close()
-        self._heard.put_nowait(orders.GuardLost())
+        self._heard.put_nowait(messages.GuardLost())
         for waiting in (*self._clearances.values(), *self._endings.values()):
             waiting.set_result(None)
         self._clearances, self._endings = {}, {}
@@ -141,7 +141,7 @@ class _Outpost:
             del _outposts[key]
 
 
-def survey(probe: Probe, dask_worker: Any) -> orders.Survey:
+def survey(probe: Probe, dask_worker: Any) -> messages.Survey:
     declared = {
         name: int(count) for name, count in dask_worker.state.total_resources.items() if not name.startswith("assay-")
     }
@@ -151,7 +151,7 @@ def survey(probe: Probe, dask_worker: Any) -> orders.Survey:
     others = {name: count for name, count in declared.items() if name not in _GPU_NAMES}
     counts = {"cpus": dask_worker.state.nthreads, **others, "gpus": gpus}
     name, host = str(dask_worker.name), socket.gethostname()
-    return orders.Survey(_machine(), name, host, os.getpid(), sees_our_files(probe), counts, gpu_ids)
+    return messages.Survey(_machine(), name, host, os.getpid(), sees_our_files(probe), counts, gpu_ids)
 
 
 def _machine() -> str:
@@ -196,3 +196,8 @@ async def perform(run: str, ticket: str, task: bytes) -> None:
         await asyncio.sleep(0.2)
         raise Reschedule
     await outpost.perform(ticket, task)
+
+
+def dask_setup(worker: Any) -> None:
+    # Dask has no switch for this server, which asks for no certificate.
+    worker.http_server.stop()

@@ -9,8 +9,18 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 from assay.cluster.archives import Archive, Item, pack, remove, walk
-from assay.cluster.layout import CaseDirectories, Layout, Probe, Stamp, by_directory, outermost, stamp
-from assay.cluster.relocation import mirror_in, mover, with_texts
+from assay.cluster.layout import (
+    CaseDirectories,
+    Layout,
+    Probe,
+    Stamp,
+    by_directory,
+    mirror_in,
+    mover,
+    outermost,
+    stamp,
+    with_texts,
+)
 from assay.execute.messages import Batch, Configure, Host, Task, Upstream
 from assay.files.paths import absolute, within
 from assay.files.writing import remove_tree
@@ -25,7 +35,7 @@ _UNWATCHED = "node_modules"
 _FOLDER = (0, 0, 0, 0)
 
 
-class Copy:
+class TreeCopy:
     """One for each run and worker. Its methods may be called from any thread, and raise AssayError."""
 
     def __init__(self, probe: Probe, tree: bytes, folder: str) -> None:
