@@ -7,11 +7,11 @@ from itertools import permutations, product
 import pytest
 from hypothesis import given, settings, strategies as st
 
-from assay.compare import fuzzy, judge
-from assay.compare.fuzzy import fuzzy_score
+import assay.compare.text
+from assay.compare import matcher
 from assay.compare.matcher import Rules, compare, compare_sequences, matches
-from assay.compare.patterns import Patterns
-from assay.compare.text import compare_whitespace_normalised
+from assay.compare.rules import Patterns
+from assay.compare.text import compare_whitespace_normalised, fuzzy_score
 from assay.compare.update import updated_json
 from assay.files.json_text import parse_json
 from assay.model.problems import AssayError
@@ -231,7 +231,7 @@ def test_unordered_pairing_is_as_large_as_any_order_allows(actual, rules, seed):
     expected = [blurred(item, dice) for item in dice.sample(actual, len(actual))]
     fits = [[naive(wanted, got, rules) for got in actual] for wanted in expected]
     most = max(sum(map(list.__getitem__, fits, order)) for order in permutations(range(len(actual))))
-    pairs = judge.Judge(rules).pair(expected, actual)
+    pairs = matcher.Judge(rules).pair(expected, actual)
     assert all(fits[index][other] for index, other in pairs.items())
     assert len(set(pairs.values())) == len(pairs) == most
     assert verdict(expected, actual, rules) == (most == len(actual))
@@ -250,7 +250,7 @@ SHAPES = {
 @pytest.mark.parametrize("tolerance", [0, 0.01])
 @pytest.mark.parametrize("shape", SHAPES)
 def test_real_unordered_data_needs_only_steps_in_proportion(monkeypatch, shape, tolerance):
-    monkeypatch.setattr(judge, "BASE_STEPS", 0)
+    monkeypatch.setattr(matcher, "BASE_STEPS", 0)
     expected, actual = ([make(n) for n in range(len(FLAGS))] for make in SHAPES[shape])
     random.Random(1).shuffle(actual)
     rules = Rules(unordered=True, tolerance=tolerance)
@@ -259,7 +259,7 @@ def test_real_unordered_data_needs_only_steps_in_proportion(monkeypatch, shape, 
 
 
 def test_unordered_gives_up_rather_than_guess(monkeypatch):
-    monkeypatch.setattr(judge, "BASE_STEPS", 1000)
+    monkeypatch.setattr(matcher, "BASE_STEPS", 1000)
     with pytest.raises(AssayError, match="look alike"):
         matches([*range(300), "x"], ["x", *range(300)], Rules(tolerance=100, unordered=True))
 
@@ -287,7 +287,7 @@ def test_a_bounded_fuzzy_score_is_on_the_right_side_or_an_error(monkeypatch):
     dice = random.Random(1)
     first, second = (["".join(dice.choices("abcd", k=2000))] for _ in range(2))
     exact = fuzzy_score(first, second, EXACT, 0.5)
-    monkeypatch.setattr(fuzzy, "MAX_CELLS", 500_000)
+    monkeypatch.setattr(assay.compare.text, "MAX_CELLS", 500_000)
     assert 0.1 <= fuzzy_score(first, second, EXACT, 0.1) <= exact
     assert exact <= fuzzy_score(first, second, EXACT, 0.95) < 0.95
     with pytest.raises(AssayError, match="lies between"):
@@ -359,7 +359,7 @@ def test_an_update_matches_and_a_second_changes_nothing(old, actual, rules, inde
 def test_heavy_libraries_are_not_loaded_for_a_plain_comparison():
     program = (
         "import sys; before = set(sys.modules);"
-        "from assay.compare import fuzzy, matcher, text, update; import assay.files.writing;"
+        "from assay.compare import matcher, text, update; import assay.files.writing;"
         "matcher.compare([1.5], [2.5], matcher.Rules());"
         "print({'regex', 'rapidfuzz', 'decimal', 'tempfile', 'pathlib'} & (set(sys.modules) - before))"
     )

@@ -1,10 +1,75 @@
-"""How strictly values are compared."""
+"""How strictly values are compared: patterns such as `<uuid>`, tolerances, and the other opt-ins."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from assay.compare.patterns import Check, Patterns
+from assay.compare.numbers import NUMBER_TYPES
+from assay.model.problems import AssayError
+
+Check = Callable[[Any], bool]
+
+_UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\Z"
+_TIMESTAMP = r"(?a)\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d"
+_CHECKS: dict[str, Check] = {
+    "uuid": lambda value: type(value) is str and re.match(_UUID, value) is not None,
+    "timestamp": lambda value: type(value) is str and re.match(_TIMESTAMP, value) is not None,
+    "number": lambda value: type(value) in NUMBER_TYPES,
+    "string": lambda value: type(value) is str,
+    "boolean": lambda value: type(value) is bool,
+    "null": lambda value: value is None,
+    "any": lambda value: True,
+}
+BUILT_IN = tuple(_CHECKS)
+
+# An escape, or a brace that opens no repeat count: `regex` would read `a{e}` as "a, with any errors".
+_DIALECT = r"(?s)\\[pPx]\{[^}]*\}|\\k<\w+>|\\Q.*?(?:\\E|\Z)|\\.|\{(?!\d+(?:,\d*)?\}|,\d+\})"
+_SPELLINGS = {
+    r"\h": r"\p{ASCII_Hex_Digit}",
+    r"\H": r"\P{ASCII_Hex_Digit}",
+    r"\z": r"\Z",
+    r"\Z": r"(?=\n?\Z)",
+    r"\e": r"\x1b",
+    "{": r"\{",
+}
+
+
+class Patterns:
+    """The built-in patterns, and custom ones given as name and regular expression."""
+
+    def __init__(self, custom: Mapping[str, str] = {}) -> None:
+        checks = {name: _compile(name, source) for name, source in custom.items() if name not in _CHECKS}
+        self._checks = {f"<{name}>": check for name, check in (checks | _CHECKS).items()}
+
+    def check_for(self, text: str) -> Check | None:
+        """What `text` asks of a value, or None if it is a literal."""
+        return self._checks.get(text) if text[:1] == "<" else None
+
+
+def _compile(name: str, source: str) -> Check:
+    import regex  # type: ignore[import-untyped, unused-ignore]
+
+    try:
+        search = regex.compile(re.sub(_DIALECT, _from_oniguruma, source)).search
+    except (regex.error, ValueError, OverflowError, RecursionError) as error:
+        raise AssayError(
+            f"the pattern <{name}> is not a valid regular expression: {getattr(error, 'msg', error)}",
+            help=f"correct {source!r}; a backslash makes a special character literal",
+        ) from None
+    return lambda value: type(value) is str and search(value) is not None
+
+
+def _from_oniguruma(found: re.Match[str]) -> str:
+    token = found[0]
+    if token.startswith(r"\x{"):
+        return rf"\U{int(token[3:-1], 16):08x}"
+    if token.startswith(r"\k<"):
+        return rf"\g{token[2:]}"
+    if token.startswith(r"\Q"):
+        return re.escape(token[2:].removesuffix(r"\E"))
+    return _SPELLINGS.get(token, token)
+
 
 _BUILT_IN_PATTERNS = Patterns()
 
@@ -36,3 +101,12 @@ class Rules:
     def pattern(self, expected: object) -> Check | None:
         """What `expected` asks of a value, if it is a pattern."""
         return self.patterns.check_for(expected) if self.patterns and type(expected) is str else None
+
+
+def why_vacuous(expected: Any, rules: Rules) -> str | None:
+    """For a whole expected value that no answer of its kind could differ from."""
+    if rules.subset and type(expected) is dict and not expected:
+        return "{} under subset matches every object"
+    if expected == "<any>" and rules.pattern(expected):
+        return '"<any>" matches every value'
+    return None

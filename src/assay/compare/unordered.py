@@ -5,15 +5,24 @@ item that the literal can have. So this is a maximum bipartite matching. Items f
 one left over then looks for a chain of items that can all move along to make room for it.
 """
 
-from collections.abc import Hashable, Sequence
+import math
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
-from assay.compare.candidates import FEW, CandidateIndex
-from assay.compare.numbers import NUMBER_TYPES
+from assay.compare.numbers import EXACT_BELOW, NUMBER_TYPES, as_double, exact_form, is_whole
+from assay.compare.rules import Rules
 
-if TYPE_CHECKING:
-    from assay.compare.judge import Judge
+
+class ItemMatcher(Protocol):
+    """What pairing needs of the matcher, which in turn calls it for the arrays inside an item."""
+
+    rules: Rules
+
+    def matches(self, expected: Any, actual: Any) -> bool: ...
+
+    def spend(self, steps: int) -> None: ...
 
 
 @dataclass(slots=True, eq=False)
@@ -31,7 +40,7 @@ class _Kind:
     is_stuck: bool = False
 
 
-def assign(expected: list[Any], actual: list[Any], judge: "Judge") -> dict[int, int]:
+def assign(expected: list[Any], actual: list[Any], judge: ItemMatcher) -> dict[int, int]:
     """A largest set of matching pairs, from expected index to actual index."""
     judge.spend(len(expected))
     in_place = list(map(judge.matches, expected, actual))
@@ -54,7 +63,7 @@ def assign(expected: list[Any], actual: list[Any], judge: "Judge") -> dict[int, 
     return {next(holders[kind]): index for index, kind in sorted(assignment.owners.items())}
 
 
-def _kinds(expected: list[Any], actual: list[Any], judge: "Judge") -> list[_Kind]:
+def _kinds(expected: list[Any], actual: list[Any], judge: ItemMatcher) -> list[_Kind]:
     if len(actual) <= FEW:
         return [_Kind(value, range(len(actual)), [index]) for index, value in enumerate(expected)]
     identical: dict[Hashable, list[int]] = {}
@@ -77,7 +86,7 @@ def _identity(value: Any) -> Hashable:
 
 
 class _Assignment:
-    def __init__(self, actual: list[Any], judge: "Judge") -> None:
+    def __init__(self, actual: list[Any], judge: ItemMatcher) -> None:
         self.owners: dict[int, _Kind] = {}
         self._actual = actual
         self._judge = judge
@@ -122,3 +131,145 @@ class _Assignment:
         if index not in kind.verdicts:
             kind.verdicts[index] = self._judge.matches(kind.value, self._actual[index])
         return kind.verdicts[index]
+
+
+# Narrow down which actual items an expected item could match, without trying every pair.
+#
+# Each leaf of an expected item is a clue: a match must hold that value at that place. The index may offer too
+# many candidates, since each is judged afterwards, but never too few.
+# So few candidates that judging them all is cheaper than narrowing further.
+FEW = 4
+# Arrays inside items are unordered too, so all their items share one place.
+_ITEM = object()
+_NO_KEY = object()
+
+
+@dataclass(slots=True, eq=False)
+class _Place:
+    """One path inside the items, and which actual items have what there."""
+
+    rank: int
+    children: dict[Any, "_Place"] = field(default_factory=dict)
+    present: list[int] = field(default_factory=list)
+    by_value: dict[Hashable, list[int]] = field(default_factory=dict)
+    by_size: list[tuple[float, int]] = field(default_factory=list)
+    has_unkeyed_number: bool = False
+
+
+@dataclass(slots=True, eq=False)
+class _Pool:
+    """Indexes of actual items, and the smaller pools that further clues have made of them."""
+
+    members: dict[int, None]
+    in_order: list[int] = field(default_factory=list)
+    narrowed: dict["_Pool", "_Pool"] = field(default_factory=dict)
+
+
+class CandidateIndex:
+    def __init__(self, rules: Rules, spend: Callable[[int], None]) -> None:
+        self._rules = rules
+        self._spend = spend
+        self._places = [_Place(0)]
+        self._pools: dict[Hashable, _Pool] = {}
+
+    def search(self, expected: list[Any], actual: list[Any]) -> list[Sequence[int]]:
+        """For each expected item, the indexes of the actual items that it might match."""
+        root = self._places[0]
+        clues = [self._clues(item, root, []) for item in expected]
+        for index, item in enumerate(actual):
+            self._file(item, root, index)
+        for place in self._places:
+            place.by_size.sort()
+        return [self._candidates(item_clues) for item_clues in clues]
+
+    def _clues(self, value: Any, place: _Place, found: list[tuple[_Place, Any]]) -> list[tuple[_Place, Any]]:
+        self._spend(1)
+        if type(value) not in (dict, list) or not value:
+            found.append((place, value))
+            return found
+        for key, child in value.items() if type(value) is dict else ((_ITEM, item) for item in value):
+            if key not in place.children:
+                place.children[key] = _Place(len(self._places))
+                self._places.append(place.children[key])
+            self._clues(child, place.children[key], found)
+        return found
+
+    def _file(self, value: Any, place: _Place, index: int) -> None:
+        self._spend(1)
+        place.present.append(index)
+        if type(value) is dict:
+            for key in value.keys() & place.children.keys():
+                self._file(value[key], place.children[key], index)
+        elif type(value) is list:
+            for item in value if _ITEM in place.children else ():
+                self._file(item, place.children[_ITEM], index)
+        elif self._rules.is_tolerant and type(value) in NUMBER_TYPES:
+            if math.isfinite(size := as_double(value)):
+                place.by_size.append((size, index))
+            else:
+                place.has_unkeyed_number = True
+        elif (key := _key(value)) is not _NO_KEY:
+            place.by_value.setdefault(key, []).append(index)
+        elif type(value) in NUMBER_TYPES:
+            place.has_unkeyed_number = True
+
+    def _candidates(self, clues: list[tuple[_Place, Any]]) -> Sequence[int]:
+        # Rare clues first, and like ones in a fixed order, so that items share the pools on their way.
+        ranked = sorted((self._evidence(place, value) for place, value in clues), key=lambda clue: clue[:2])
+        pool = ranked[0][2]()
+        for _, _, holders in ranked[1:]:
+            if len(pool.members) <= FEW:
+                break
+            other = holders()
+            if other not in pool.narrowed:
+                self._spend(len(pool.members) // 16)
+                shared = filter(other.members.__contains__, pool.members)
+                pool.narrowed[other] = _Pool(dict.fromkeys(shared))
+            pool = pool.narrowed[other]
+        pool.in_order = pool.in_order or list(pool.members)
+        return pool.in_order
+
+    def _evidence(self, place: _Place, value: Any) -> tuple[int, int, Callable[[], _Pool]]:
+        """Roughly how common a clue is, its place's rank, and a way to get the items that fit it."""
+        is_number = type(value) in NUMBER_TYPES
+        holders = place.present
+        if self._rules.pattern(value) or (is_number and place.has_unkeyed_number):
+            pass
+        elif is_number and self._rules.is_tolerant:
+            if window := self._window(place, as_double(value)):
+                start, stop = window
+                return (stop - start).bit_length(), place.rank, lambda: self._sized_pool(place, start, stop)
+        elif (key := _key(value)) is not _NO_KEY:
+            holders = place.by_value.setdefault(key, [])
+        return len(holders).bit_length(), place.rank, lambda: self._pool(holders)
+
+    def _window(self, place: _Place, size: float) -> tuple[int, int] | None:
+        reach = max(self._rules.tolerance, self._rules.relative_tolerance * abs(size))
+        # Widened past any rounding, since the verdict is not reached in doubles.
+        reach += 4 * math.ulp(reach) + 4 * math.ulp(size) * (1 + self._rules.relative_tolerance)
+        if not math.isfinite(reach):
+            return None
+        sizes = place.by_size
+        return bisect_left(sizes, (size - reach, -1)), bisect_right(sizes, (size + reach, math.inf))
+
+    def _pool(self, holders: list[int]) -> _Pool:
+        if id(holders) not in self._pools:
+            self._pools[id(holders)] = _Pool(dict.fromkeys(holders))
+        return self._pools[id(holders)]
+
+    def _sized_pool(self, place: _Place, start: int, stop: int) -> _Pool:
+        name = place, start, stop
+        if name not in self._pools:
+            self._spend(stop - start)
+            self._pools[name] = _Pool({index: None for _, index in place.by_size[start:stop]})
+        return self._pools[name]
+
+
+def _key(value: Any) -> Hashable:
+    """Equal for literals that match each other; _NO_KEY where no such key exists."""
+    if type(value) in NUMBER_TYPES:
+        size = as_double(value)
+        if abs(size) < EXACT_BELOW:
+            return size
+        return exact_form(value) if is_whole(value) else _NO_KEY
+    return value if value is None or type(value) in (str, bool) else _NO_KEY

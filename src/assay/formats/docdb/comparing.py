@@ -5,12 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from assay import Difference
-from assay.compare.alignment import align
 from assay.compare.excerpts import excerpt, path_text
-from assay.compare.judge import Judge
-from assay.compare.matcher import MAX_DIFFERENCES, Comparison, compare, matches
-from assay.compare.patterns import Check, Patterns
-from assay.compare.rules import Notation, Rules
+from assay.compare.matcher import MAX_DIFFERENCES, Comparison, Judge, compare, matches
+from assay.compare.rules import Check, Notation, Patterns, Rules
+from assay.compare.update import align
 from assay.formats.docdb.json_source import Path
 from assay.formats.docdb.spellings import DECIMAL_NAN, DOUBLE_NAN, is_nan
 from assay.formats.docdb.wrappers import to_json, type_name

@@ -7,7 +7,7 @@ from typing import Any
 
 from assay import AssayError, suggestion
 from assay.compare.excerpts import path_text
-from assay.compare.patterns import BUILT_IN
+from assay.compare.rules import BUILT_IN
 from assay.files.text import read_text
 from assay.formats.docdb.comparing import leaves
 from assay.formats.docdb.json_source import Comment, Fault, JsonSource, Members, Path

@@ -4,16 +4,16 @@ from typing import Self
 
 from assay import AssayError, BrokenTest, ExecutionPolicy, Fixture, FixtureContext, Status, TestCase, Verdict
 from assay.files.paths import absolute
-from assay.formats.docdb.addresses import NO_SERVER, NO_URI
 from assay.formats.docdb.comparing import Strictness, compare_replies
+from assay.formats.docdb.database import Stage
 from assay.formats.docdb.effects import effects_of
 from assay.formats.docdb.extjson import compact_text
 from assay.formats.docdb.files import Case, read_suite
 from assay.formats.docdb.options import STRICTNESS
 from assay.formats.docdb.recording import SuiteRecorder
 from assay.formats.docdb.scratch import Document
+from assay.formats.docdb.server import NO_SERVER, NO_URI
 from assay.formats.docdb.source import STAGE, SUITE
-from assay.formats.docdb.stage import Stage
 from assay.protocols.mongo_connection import CommandTimeout
 
 

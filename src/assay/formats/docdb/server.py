@@ -1,13 +1,17 @@
 """A private mongod on loopback, for a run that was given no URI."""
 
+import importlib.util
 import os
 import shutil
 import tempfile
 from collections.abc import Mapping
+from typing import NamedTuple
 
-from assay import AssayError
+from assay import AssayError, Check, Fixture, FixtureContext, Request, Target
 from assay.files.writing import remove_tree
+from assay.formats.docdb.options import URI
 from assay.process.processes import Processes
+from assay.process.programs import extra_command
 from assay.process.servers import NotReady, reserve_port, start_server
 from assay.process.supervisor import Child
 
@@ -81,3 +85,50 @@ class PrivateServer:
             self._processes.end(self._child, grace_s=0)
         if self.folder:
             remove_tree(self.folder)
+
+
+NO_SERVER = f"there is no server: give --uri URI or a target with a uri, or put mongod on PATH ({INSTALL})"
+NO_URI = "the target has a service, but no uri: give it the uri that its service listens at"
+
+
+class Private(NamedTuple):
+    uri: str
+    folder: str
+
+
+def given_uri(request: Request, target: Target | None) -> str | None:
+    """An empty one is still given: falling back from it would pass off our mongod as the user's server."""
+    uri: str | None = target.settings.get("uri") if target else None
+    return request.option(URI) if uri is None else uri
+
+
+def may_fall_back(request: Request, target: Target | None) -> bool:
+    """A target with a service names a server of its own, and our mongod must not be scored under its name."""
+    return given_uri(request, target) is None and not (target and target.service)
+
+
+class FallbackServer(Fixture):
+    """One for each target, with its variables. Its value is None if it is not wanted, or there is no mongod."""
+
+    def __init__(self, context: FixtureContext) -> None:
+        self._context = context
+        self._server = PrivateServer(context.processes, context.env)
+
+    def setup(self) -> Private | None:
+        context = self._context
+        if not (may_fall_back(context.request, context.target) and find_mongod(context.env)):
+            return None
+        return Private(self._server.start(), self._server.folder)
+
+    def teardown(self) -> None:
+        self._server.stop()
+
+
+def checks() -> list[Check]:
+    found = [Check("docdb", "can run")]
+    if not importlib.util.find_spec("pymongo"):
+        finding = "pymongo is not installed; it is needed only for TLS, logins and discovery"
+        found.append(Check("docdb", finding, extra_command("docdb")))
+    if program := find_mongod(os.environ):
+        return [*found, Check("docdb", f"{program}, for runs without a URI")]
+    return [*found, Check("docdb", "mongod is not on PATH; it is needed only for runs without a URI", INSTALL)]

@@ -20,7 +20,7 @@ from assay import (
     freeze,
 )
 from assay.files.paths import relative, within
-from assay.formats.docdb.homes import (
+from assay.formats.docdb.discovery import (
     Homes,
     is_fixture,
     is_json,

@@ -7,8 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from assay import AssayError, Secrets
-from assay.compare.rules import Rules
-from assay.compare.vacuous import why_vacuous
+from assay.compare.rules import Rules, why_vacuous
 from assay.files.json_text import dump_json, parse_json
 from assay.files.paths import absolute, refuse_misnamed
 from assay.files.recording import SavedMeanwhile, record

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from assay import AssayError, Secrets
-from assay.compare.patterns import Check, Patterns
+from assay.compare.rules import Check, Patterns
 from assay.files.json_text import dump_json
 from assay.files.variables import UnsetVariable, expand, mapped
 

@@ -13,7 +13,7 @@ from typing import Any
 from assay import AssayError, Fixture, FixtureContext, Problem
 from assay.files.paths import absolute, relative, wrong_name
 from assay.files.text import read_bytes
-from assay.formats.tc.layout import misnamed_among
+from assay.formats.tc.discovery import misnamed_among
 from assay.formats.tc.scenario import settings_of, suite_variables
 from assay.formats.tc.settings import from_variables
 from assay.process.capture import shorten

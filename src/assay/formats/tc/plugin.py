@@ -29,7 +29,7 @@ def assay_formats() -> list[assay.Format]:
             doctor=_doctor,
             argument=options.tag_argument,
             search_folders=[options.TESTS_FOLDER],
-            session="assay.formats.tc.recording:record_results",
+            session="assay.formats.tc.result_files:record_results",
             stored_results="assay.formats.tc.result_files:stored_results",
             written_files=_written_files,
         )
@@ -41,7 +41,7 @@ def _doctor() -> list[assay.Check]:
 
 
 def _written_files() -> list[str]:
-    from assay.formats.tc.recording import log_file
+    from assay.formats.tc.result_files import log_file
 
     chosen = filter(None, (os.environ.get("TC_RESULT_FILE"), log_file()))
     return [".tc-result*", "tc-result*", "tc-env", ".tc-env", *(f"{glob.escape(name)}*" for name in chosen)]

@@ -1,16 +1,17 @@
 """Running one scenario."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
 from assay import FAILED, AssayError, BrokenTest, ExecutionPolicy, Status, TestCase, Verdict
-from assay.files.json_text import dump_json
+from assay.compare.matcher import Comparison, compare_sequences
+from assay.compare.text import compare_whitespace_normalised, fuzzy_score
+from assay.files.json_text import dump_json, parse_json
 from assay.files.paths import absolute, refuse_misnamed
 from assay.files.recording import NotRecorded, record, replacing
-from assay.files.text import MAX_FILE_BYTES, decode, read_bytes
-from assay.formats.tc import judging
+from assay.files.text import MAX_FILE_BYTES, decode, encode_like, read_bytes
 from assay.formats.tc.hooks import GLOBAL_FIXTURE, SUITE_FIXTURE, Hooks
 from assay.formats.tc.replies import Answer, read_output, unwrap
 from assay.formats.tc.scenario import (
@@ -20,12 +21,13 @@ from assay.formats.tc.scenario import (
     exit_error,
     read_expected,
     read_json,
+    refuse_vacuous,
     runner_command,
     scenario_name,
     settings_of,
     suite_variables,
 )
-from assay.formats.tc.settings import Settings
+from assay.formats.tc.settings import Settings, rules_of
 from assay.formats.tc.source import PERSISTENT_RUNNER
 from assay.process.capture import Whole
 from assay.process.supervisor import Child
@@ -107,7 +109,7 @@ class ScenarioPolicy(ExecutionPolicy):
                 f"the runner exited with 124, which means a timeout (assay's limit is {limit})",
             )
         answer = self._answer(case, outcome) if isinstance(outcome, Child) else outcome
-        verdict = self._expected and judging.judge(case, self._settings, self._expected, answer)
+        verdict = self._expected and judge(case, self._settings, self._expected, answer)
         if verdict and (verdict.status is Status.PASS or not case.request.update or answer.objection):
             return verdict
         if answer.objection:
@@ -121,7 +123,7 @@ class ScenarioPolicy(ExecutionPolicy):
         path, shown = f"{self._folder}/expected.json", f"{self._shown}/expected.json"
         if os.path.realpath(path) == os.path.realpath(f"{self._folder}/input.json"):
             raise NotRecorded("not recorded: it is also the input", shown, help="replace the link with a file")
-        content = judging.updated(shown, self._settings, self._expected, answer)
+        content = updated(shown, self._settings, self._expected, answer)
         record(path, replacing(self._saved, content), case.request.secrets)
         return Verdict(Status.PASS, f"{'updated' if self._expected else 'created'} {shown}")
 
@@ -143,7 +145,7 @@ class ScenarioPolicy(ExecutionPolicy):
             if answer is None and case.stdout.strip():
                 case.details["actual"] = dump_json(case.stdout)
         if answer:
-            case.details["actual"] = judging.recorded(answer.text, answer.values)
+            case.details["actual"] = recorded(answer.text, answer.values)
         raise exit_error(child.exit_code or 0)
 
     def teardown(self, case: TestCase) -> None:
@@ -151,3 +153,52 @@ class ScenarioPolicy(ExecutionPolicy):
             case.warn("input.json has CRLF, a BOM or UTF-16, so the runner was given a clean, temporary copy")
         if self._hooks:
             self._hooks.run_or_warn("after_each", self._variables, lambda problem: case.warn(str(problem)))
+
+
+# A larger value stands in `.tc-result` as a note of its size.
+MAX_RECORDED_CHARACTERS = 1 << 20
+
+
+def judge(case: TestCase, settings: Settings, expected: JsonFile, answer: Answer) -> Verdict:
+    comparison = _compare(settings, expected, answer)
+    passed = not comparison.total
+    count = comparison.total
+    reason = f"the output differs from expected.json in {count} place{'' if count == 1 else 's'}"
+    if settings.comparison == "fuzzy":
+        threshold = settings.fuzzy_threshold
+        score = 1.0 if passed else fuzzy_score(expected.values, answer.values, rules_of(settings), threshold)
+        case.add_measurement("fuzzy_score", score)
+        passed = score >= threshold
+        reason = f"the fuzzy score {int(score * 10000) / 10000:g} is below {threshold:g}: {reason}"
+    if passed and not answer.objection:
+        return Verdict(Status.PASS)
+    case.differences = comparison.differences
+    case.details["expected"] = recorded(expected.text, expected.values)
+    case.details["actual"] = recorded(answer.text, answer.values)
+    return Verdict(Status.FAIL, "; ".join(filter(None, (answer.objection, None if passed else reason))))
+
+
+def _compare(settings: Settings, expected: JsonFile, answer: Answer) -> Comparison:
+    if settings.compares_text:
+        return compare_whitespace_normalised(expected.text, answer.text)
+    return compare_sequences(expected.values, answer.values, rules_of(settings))
+
+
+def recorded(text: str, values: Sequence[Any]) -> str:
+    """JSON text for `.tc-result`, with numbers as they were spelled. Several values become an array."""
+    if len(text) > MAX_RECORDED_CHARACTERS:
+        return dump_json(f"({len(text):,} characters, too large to record)")
+    return dump_json(values[0] if len(values) == 1 else values)
+
+
+def updated(shown: str, settings: Settings, expected: JsonFile | None, answer: Answer) -> bytes:
+    """The new content of an expected file."""
+    from assay.compare.update import updated_json
+
+    if settings.compares_text:
+        crlf = expected and "\r\n" in expected.text
+        text = answer.text.replace("\r\n", "\n").replace("\n", "\r\n") if crlf else answer.text
+    else:
+        text = updated_json(expected.text if expected else None, answer.values, rules_of(settings))
+        refuse_vacuous(parse_json(text, shown), shown, settings)
+    return encode_like(text, expected.saved if expected else b"")

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from assay import AssayError, BrokenTest, ExecutionSpace, Target, TestSpec
-from assay.compare.vacuous import why_vacuous
+from assay.compare.rules import why_vacuous
 from assay.files.json_text import parse_json
 from assay.files.paths import absolute, relative, within
 from assay.files.text import decode, read_bytes

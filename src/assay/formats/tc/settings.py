@@ -8,8 +8,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from assay import AssayError, Problem, suggestion
-from assay.compare.patterns import BUILT_IN, Patterns
-from assay.compare.rules import Rules
+from assay.compare.rules import BUILT_IN, Patterns, Rules
 
 RESULT_FILE = ".tc-result"
 _MODES = ("semantic_json", "whitespace_norm", "fuzzy")

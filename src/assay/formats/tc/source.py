@@ -32,7 +32,7 @@ from assay.files.paths import (
 )
 from assay.files.text import read_bytes, read_text
 from assay.formats.tc import hooks
-from assay.formats.tc.layout import (
+from assay.formats.tc.discovery import (
     SCENARIO_FILES,
     holds_scenarios_directly,
     misnamed_among,

@@ -8,9 +8,9 @@ import click
 from assay import AssayError, Secrets, make_request
 from assay.formats.docdb.comparing import Strictness
 from assay.formats.docdb.extjson import compact_text
-from assay.formats.docdb.generate.benches import benches
 from assay.formats.docdb.generate.operators import Operator
 from assay.formats.docdb.generate.recording import generate
+from assay.formats.docdb.generate.sandbox import benches
 from assay.formats.docdb.generate.searching import Search
 from assay.formats.docdb.generate.trials import chosen_operators
 from assay.formats.docdb.outputs import create

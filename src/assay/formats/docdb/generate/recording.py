@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from assay.formats.docdb.files import fixture_text
-from assay.formats.docdb.generate.benches import benches, error_code, stable, text_of
 from assay.formats.docdb.generate.operators import Operator
+from assay.formats.docdb.generate.sandbox import benches, error_code, stable, text_of
 from assay.formats.docdb.generate.trials import Document, Trial, crossed, in_turns
 
 Recorded = tuple[Trial, Document]

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 
 from assay.formats.docdb.comparing import Strictness, compare_replies, leaves
 from assay.formats.docdb.files import fixture_text
-from assay.formats.docdb.generate.benches import Bench, error_code, stable, text_of
 from assay.formats.docdb.generate.operators import Operator
+from assay.formats.docdb.generate.sandbox import Bench, error_code, stable, text_of
 from assay.formats.docdb.generate.shrinking import shrunk
 from assay.formats.docdb.generate.trials import EDGE_DOCUMENTS, READ, Document, Trial, composed, crossed, in_turns
 

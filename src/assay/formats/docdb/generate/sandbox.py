@@ -10,8 +10,7 @@ from assay.formats.docdb.comparing import Strictness, cleaned, leaves
 from assay.formats.docdb.extjson import compact_text
 from assay.formats.docdb.files import Case, suite_text
 from assay.formats.docdb.generate.trials import READ, WRITTEN, Document, Trial
-from assay.formats.docdb.notes import default_notes_folder
-from assay.formats.docdb.scratch import Scratch
+from assay.formats.docdb.scratch import Scratch, default_notes_folder
 from assay.protocols.bson_values import Opaque, number_in
 from assay.protocols.mongo_connection import CommandTimeout, Connection, ConnectionLost, UnreadableReply
 

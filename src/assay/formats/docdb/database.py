@@ -7,13 +7,12 @@ from typing import Any, Self
 from assay import AssayError, Fixture, FixtureContext, Problem
 from assay.files.paths import absolute
 from assay.files.terminal import one_line
-from assay.formats.docdb.addresses import given_uri
 from assay.formats.docdb.effects import Effects
 from assay.formats.docdb.extjson import compact_text
 from assay.formats.docdb.files import read_fixture
-from assay.formats.docdb.notes import default_notes_folder
 from assay.formats.docdb.options import DEBUG, RELOAD_ALWAYS, SEED, USE_URI_DATABASE
-from assay.formats.docdb.scratch import Document, Scratch
+from assay.formats.docdb.scratch import Document, Scratch, default_notes_folder
+from assay.formats.docdb.server import given_uri
 from assay.formats.docdb.source import SERVER
 from assay.protocols.mongo_connection import CommandTimeout, Connection, ConnectionLost
 
