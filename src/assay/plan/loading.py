@@ -75,7 +75,7 @@ def _load_isolated(sources: Sequence[Source], request: Request, fork_server: For
         return outcomes
 
     # A fork costs more than most files do. Those of a shared one that fails are tried again, each in its own.
-    sharing = [source for source in sources if source.leaves_no_trace()]
+    sharing = [source for source in sources if source.may_share_a_fork()]
     size = min(math.ceil(len(sharing) / jobs), _MOST_IN_A_FORK)
     if size > 1:
         call([sharing[start : start + size] for start in range(0, len(sharing), size)])

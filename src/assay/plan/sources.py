@@ -83,7 +83,7 @@ class Source:
         """Whether a path that the user gave, in or below the source's folder, means some of its cases."""
         return path == self.file
 
-    def leaves_no_trace(self) -> bool:
+    def may_share_a_fork(self) -> bool:
         """For a source that runs code: whether it is sure to change nothing in its process, and may share a fork."""
         return False
 

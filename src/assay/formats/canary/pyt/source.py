@@ -21,7 +21,7 @@ class PytFile(ScriptSource):
     runs_code = True
     reader_modules = ("assay.formats.canary.pyt.reading",)
 
-    def leaves_no_trace(self) -> bool:
+    def may_share_a_fork(self) -> bool:
         from assay.formats.canary.pyt.plainness import is_plain
 
         try:
