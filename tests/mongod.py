@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
-from assay.protocols.bson_values import Int32
-from assay.protocols.mongo_connection import Connection
+from assay.protocols.mongo.bson import Int32
+from assay.protocols.mongo.connection import Connection
 from harness import REPOSITORY, require, skip_without, wait_until
 from peers import TOOLS
 

@@ -16,8 +16,8 @@ from assay.formats.docdb.files import Case, formatted_suite, read_suite, suite_t
 from assay.formats.docdb.recording import SuiteRecorder
 from assay.model.problems import AssayError
 from assay.model.secrets import Secrets
-from assay.protocols import bson_values as v
-from assay.protocols.bson_codec import decode, encode
+from assay.protocols.mongo import bson as v
+from assay.protocols.mongo.bson import decode, encode
 
 NAMES = ["a", "b", "42", "é", "a.b", "<&>", "{{x}}", "//", '"\\', "\u2028", "😀"]
 

@@ -9,9 +9,9 @@ import threading
 import pytest
 
 from assay.model.problems import AssayError
-from assay.protocols.bson_values import Double, Int32
-from assay.protocols.mongo_connection import CommandTimeout, Connection, ConnectionLost
-from assay.protocols.mongo_uri import MongoUri
+from assay.protocols.mongo.bson import Double, Int32
+from assay.protocols.mongo.connection import CommandTimeout, Connection, ConnectionLost
+from assay.protocols.mongo.uri import MongoUri
 from mongod import USER, certificate, free_port, mongod
 from scripted_mongo import scripted
 
@@ -138,7 +138,7 @@ def test_throttling_without_end_is_a_timeout():
 
 def test_without_pymongo_a_bare_uri_works_and_a_login_says_what_to_install():
     program = (
-        "import sys; sys.modules['pymongo'] = None; from assay.protocols.mongo_connection import Connection; "
+        "import sys; sys.modules['pymongo'] = None; from assay.protocols.mongo.connection import Connection; "
         "print(Connection(sys.argv[1], 10).address); Connection(sys.argv[2], 10)"
     )
     with scripted() as server:

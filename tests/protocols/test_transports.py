@@ -12,8 +12,8 @@ import pytest
 
 from assay.model.problems import AssayError
 from assay.process import servers
-from assay.protocols.mcp.isolation import container_obstacle
-from assay.protocols.mcp.revisions import REVISIONS
+from assay.protocols.mcp.container import container_obstacle
+from assay.protocols.mcp.protocol import REVISIONS
 from assay.protocols.mcp.schemas import mismatch, schema_faults
 from formats.mcp.planted import ADD, ECHO, FAULTY, planted, run_tests, server, unmet, verdicts
 from harness import skip_without, wait_until

@@ -9,7 +9,7 @@ from bson import CodecOptions
 from bson.raw_bson import RawBSONDocument
 
 from assay.formats.docdb.files import read_fixture
-from assay.protocols.bson_codec import encode
+from assay.protocols.mongo.bson import encode
 from mongod import corpus, mongod, mongosh
 
 EDGES = [

@@ -5,13 +5,13 @@ import re
 import struct
 
 from assay.formats.docdb.extjson import canonical_text, compact_text, parse_value
-from assay.protocols import bson_codec, mongo_connection
-from assay.protocols.mongo_throttling import pause_before_retry
+from assay.protocols.mongo import bson, connection
+from assay.protocols.mongo.connection import pause_before_retry
 from fuzz.scripted_socket import Socket
 from fuzz.targets.extended_json import EVERY_TYPE
 from fuzz.verdicts import refusal
 
-PARSER = ["protocols/mongo_throttling.py"]
+PARSER = ["protocols/mongo/connection.py"]
 EXAMPLES = None
 RUNS = 20_000
 _VALUES = parse_value(EVERY_TYPE, "seed")
@@ -23,17 +23,17 @@ def op_msg(document):
 
 
 def _fields(document):
-    return bson_codec.encode(document)[4:-1]
+    return bson.encode(document)[4:-1]
 
 
 SEEDS = [_fields({name: value}) for name, value in _VALUES.items()]
-SEEDS += [_fields(parse_value(_THROTTLED, "seed")), op_msg(bson_codec.encode(_VALUES))]
+SEEDS += [_fields(parse_value(_THROTTLED, "seed")), op_msg(bson.encode(_VALUES))]
 
 
 def _mongo_reply(message):
     try:
-        return mongo_connection._exchange(Socket(message), 1, b"", deadline=math.inf)
-    except (OSError, mongo_connection.UnreadableReply):
+        return connection._exchange(Socket(message), 1, b"", deadline=math.inf)
+    except (OSError, connection.UnreadableReply):
         return None
 
 
@@ -43,7 +43,7 @@ def check(data):
     document = struct.pack("<i", len(data) + 5) + data + b"\0"
     if (reply := _mongo_reply(op_msg(document))) is None:
         return
-    assert bson_codec.encode(reply) == document, "encoding it gives other bytes"
+    assert bson.encode(reply) == document, "encoding it gives other bytes"
     pause = pause_before_retry({"find": "c"}, reply)
     assert pause is None or pause >= 0, "the pause is no length of time"
     value, problem = refusal(parse_value, canonical_text(reply), "reply.json")

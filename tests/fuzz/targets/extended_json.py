@@ -2,7 +2,7 @@
 
 from assay.formats.docdb import files as docdb_files
 from assay.formats.docdb.extjson import canonical_text, compact_text, parse_value
-from assay.protocols import bson_codec
+from assay.protocols.mongo import bson
 from fuzz.scratch import saved, scratch, text_of
 from fuzz.verdicts import refusal
 
@@ -37,7 +37,7 @@ def check(data):
         written = compact_text(value)
         assert compact_text(parse_value(canonical_text(value), "again")) == written, "its text reads as another value"
         if type(value) is dict:
-            assert bson_codec.decode(bson_codec.encode(value)) == value, "BSON changes it"
+            assert bson.decode(bson.encode(value)) == value, "BSON changes it"
     is_fixture = text.lstrip().startswith("[")
     formatted = docdb_files.formatted_fixture if is_fixture else docdb_files.formatted_suite
 

@@ -3,10 +3,10 @@
 import re
 from types import SimpleNamespace
 
-from assay.protocols.mcp.exchange import Exchange
+from assay.protocols.mcp.streamable_http import Exchange
 from fuzz.scripted_socket import Socket
 
-PARSER = ["protocols/mcp/event_stream.py", "protocols/mcp/exchange.py"]
+PARSER = ["protocols/mcp/streamable_http.py"]
 EXAMPLES = None
 RUNS = 3_000
 SEEDS = [

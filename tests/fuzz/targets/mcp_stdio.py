@@ -8,13 +8,10 @@ from types import SimpleNamespace
 from assay.files.json_text import dump_json
 from assay.files.variables import mapped
 from assay.protocols.mcp.connection import Connection
-from assay.protocols.mcp.faults import Checks, McpFault
-from assay.protocols.mcp.stdio import Frames, StdioWire
-from assay.protocols.mcp.transcript import Transcript
-from assay.protocols.mcp.wellformed import LIST_KEYS, result_fault
-from assay.protocols.mcp.wire import Limit
+from assay.protocols.mcp.faults import LIST_KEYS, Checks, McpFault, result_fault
+from assay.protocols.mcp.transport import Frames, Limit, StdioWire, Transcript
 
-PARSER = ["protocols/mcp/wellformed.py"]
+PARSER = ["protocols/mcp/faults.py"]
 EXAMPLES = None
 RUNS = 5_000
 _REPLY = b'{"jsonrpc":"2.0","id":1,"result":%b}\n'

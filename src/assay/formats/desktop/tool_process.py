@@ -13,7 +13,7 @@ from typing import Any
 
 from assay.formats.desktop.tools.schemas import SCHEMAS
 from assay.formats.desktop.tools.toolbox import Toolbox
-from assay.protocols.mcp.revisions import HANDSHAKE_REVISIONS, METHOD_NOT_FOUND
+from assay.protocols.mcp.protocol import HANDSHAKE_REVISIONS, METHOD_NOT_FOUND
 from assay.version import __version__
 
 

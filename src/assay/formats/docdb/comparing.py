@@ -12,7 +12,7 @@ from assay.compare.update import align
 from assay.formats.docdb.json_source import Path
 from assay.formats.docdb.spellings import DECIMAL_NAN, DOUBLE_NAN, is_nan
 from assay.formats.docdb.wrappers import to_json, type_name
-from assay.protocols.bson_values import Binary, DateTime, Decimal128, Double, Int32, Int64, Regex, Timestamp
+from assay.protocols.mongo.bson import Binary, DateTime, Decimal128, Double, Int32, Int64, Regex, Timestamp
 
 _CLUSTER_METADATA = frozenset(
     {"$clusterTime", "operationTime", "electionId", "opTime", "commitQuorum", "lastCommittedOpTime"}

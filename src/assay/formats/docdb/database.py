@@ -14,7 +14,7 @@ from assay.formats.docdb.options import DEBUG, RELOAD_ALWAYS, SEED, USE_URI_DATA
 from assay.formats.docdb.scratch import Document, Scratch, default_notes_folder
 from assay.formats.docdb.server import given_uri
 from assay.formats.docdb.source import SERVER
-from assay.protocols.mongo_connection import CommandTimeout, Connection, ConnectionLost
+from assay.protocols.mongo.connection import CommandTimeout, Connection, ConnectionLost
 
 _CONNECT_S = 10.0
 _SERVERS_OWN = ("admin", "config", "local")

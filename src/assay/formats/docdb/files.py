@@ -14,7 +14,7 @@ from assay.formats.docdb.json_source import Comment, Fault, JsonSource, Members,
 from assay.formats.docdb.layout import laid_out
 from assay.formats.docdb.templates import MARK, TEMPLATE, marked
 from assay.formats.docdb.wrappers import check_names, from_json, to_json, type_name
-from assay.protocols.bson_values import Opaque
+from assay.protocols.mongo.bson import Opaque
 
 MAX_FILE_BYTES = 64 * 1024 * 1024
 _PARTS = ("request", "response")

@@ -13,7 +13,7 @@ from assay import AssayError
 from assay.files import json_faults
 from assay.files.json_text import Number, skip_space
 from assay.formats.docdb import templates
-from assay.protocols.bson_codec import MAX_DEPTH
+from assay.protocols.mongo.bson import MAX_DEPTH
 
 Path = tuple[str | int, ...]
 Side = Literal["above", "beside", "inside", "below"]

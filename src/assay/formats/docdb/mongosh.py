@@ -13,7 +13,7 @@ from assay.formats.docdb import spellings
 from assay.formats.docdb.discovery import DataFile
 from assay.formats.docdb.files import read_fixture, read_suite
 from assay.formats.docdb.wrappers import type_name
-from assay.protocols.bson_values import (
+from assay.protocols.mongo.bson import (
     Binary,
     DateTime,
     Decimal128,

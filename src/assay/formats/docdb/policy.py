@@ -14,7 +14,7 @@ from assay.formats.docdb.recording import SuiteRecorder
 from assay.formats.docdb.scratch import Document
 from assay.formats.docdb.server import NO_SERVER, NO_URI
 from assay.formats.docdb.source import STAGE, SUITE
-from assay.protocols.mongo_connection import CommandTimeout
+from assay.protocols.mongo.connection import CommandTimeout
 
 
 class SuiteRun(Fixture):

@@ -2,7 +2,7 @@
 
 from assay import NewTest, Scaffold
 from assay.formats.docdb.files import Case, fixture_text, suite_text
-from assay.protocols.bson_values import Double, Int32
+from assay.protocols.mongo.bson import Double, Int32
 
 _DATABASE = "assay_scratch_database"
 

@@ -14,10 +14,10 @@ from typing import TYPE_CHECKING, Any
 
 from assay import AssayError
 from assay.formats.docdb.extjson import compact_text
-from assay.protocols.bson_values import Int32, number_in
+from assay.protocols.mongo.bson import Int32, number_in
 
 if TYPE_CHECKING:
-    from assay.protocols.mongo_connection import Connection
+    from assay.protocols.mongo.connection import Connection
 
 Document = dict[str, Any]
 

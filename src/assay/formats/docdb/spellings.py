@@ -5,7 +5,7 @@ import math
 import re
 from datetime import UTC, datetime, timedelta
 
-from assay.protocols.bson_values import DateTime, Decimal128, Double
+from assay.protocols.mongo.bson import DateTime, Decimal128, Double
 
 DOUBLE_NAN = Double((0x7FF8 << 48).to_bytes(8, "little"))
 DECIMAL_NAN = Decimal128((0x7C << 120).to_bytes(16, "little"))

@@ -7,7 +7,7 @@ from json.encoder import encode_basestring
 from typing import Any
 
 from assay.files.json_faults import error_at
-from assay.protocols.bson_values import Regex
+from assay.protocols.mongo.bson import Regex
 
 TEMPLATE = "{{.Database}}"
 # Stands for the template in values on their way back to a file, where a literal `{{` must stay distinct from it.

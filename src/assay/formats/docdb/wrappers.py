@@ -8,8 +8,8 @@ from typing import Any
 from assay.files.json_text import Number
 from assay.formats.docdb import spellings
 from assay.formats.docdb.json_source import Fault, Members
-from assay.protocols.bson_codec import MAX_DEPTH
-from assay.protocols.bson_values import (
+from assay.protocols.mongo.bson import (
+    MAX_DEPTH,
     Binary,
     DateTime,
     Decimal128,

@@ -9,7 +9,7 @@ from typing import Any
 from assay import AssayError
 from assay.formats.mcp.variables import Variables
 from assay.protocols.mcp.client import Answers
-from assay.protocols.mcp.methods import QUESTIONS
+from assay.protocols.mcp.protocol import QUESTIONS
 
 METHODS = {kind: method for method, kind in QUESTIONS.items()}
 _IN_TURN = ("elicitation", "sampling")

@@ -3,7 +3,7 @@
 import yaml
 
 from assay import Check
-from assay.protocols.mcp.isolation import container_obstacle
+from assay.protocols.mcp.container import container_obstacle
 
 
 def checks() -> list[Check]:

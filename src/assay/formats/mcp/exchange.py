@@ -5,8 +5,7 @@ import time
 from dataclasses import dataclass, field
 from typing import Any
 
-from assay.protocols.mcp.methods import QUESTIONS
-from assay.protocols.mcp.revisions import META_PREFIX
+from assay.protocols.mcp.protocol import META_PREFIX, QUESTIONS
 
 Message = dict[str, Any]
 

@@ -9,7 +9,7 @@ from assay import REGEX_ERRORS
 from assay.files.durations import parse_duration
 from assay.formats.mcp.located import Map, Seq
 from assay.formats.mcp.shapes import NUMBERS, Choice, Either, Limited, ListOf, MapOf, Misfit, Record, Shape, Step
-from assay.protocols.mcp.revisions import REVISIONS
+from assay.protocols.mcp.protocol import REVISIONS
 
 MAX_TIMEOUT_MS = 300_000
 CONFIG_KEYS = ("config", "config_file", "config_text")

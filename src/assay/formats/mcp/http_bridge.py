@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterator, Mapping
 from assay.formats.mcp.exchange import Message, as_object, messages_in
 from assay.formats.mcp.outcomes import objects_in
 from assay.protocols.mcp.address import Address
-from assay.protocols.mcp.event_stream import EVENT_STREAM, EventStream
-from assay.protocols.mcp.revisions import META_PREFIX
-from assay.protocols.mcp.routing import routing_headers
+from assay.protocols.mcp.client import routing_headers
+from assay.protocols.mcp.protocol import META_PREFIX
+from assay.protocols.mcp.streamable_http import EVENT_STREAM, EventStream
 
 _CONNECT_LIMIT_S = 10.0
 _GOODBYE_LIMIT_S = 1.0

@@ -12,7 +12,7 @@ from assay.process.capture import shorten
 from assay.process.processes import Processes
 from assay.protocols.mcp.client import Client, Reply
 from assay.protocols.mcp.faults import Checks, McpFault
-from assay.protocols.mcp.revisions import METHOD_NOT_FOUND, STATELESS_REVISIONS
+from assay.protocols.mcp.protocol import METHOD_NOT_FOUND, STATELESS_REVISIONS
 from assay.protocols.mcp.schemas import schema_faults
 from assay.protocols.mcp.server import Launch, Server
 

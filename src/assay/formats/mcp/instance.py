@@ -147,7 +147,7 @@ class Instance:
             given["PORT"] = self.port
         container = None
         if self.settings.get("isolation") == "container":
-            from assay.protocols.mcp.isolation import Container
+            from assay.protocols.mcp.container import Container
 
             container = Container(readable=(self._root, self.folder), writable=(self.tmp,))
         limit = {"startup_timeout_s": written["startup_timeout_s"]} if "startup_timeout_s" in written else {}

@@ -12,7 +12,7 @@ from assay.formats.mcp.located import Map
 from assay.formats.mcp.reading import Reader
 from assay.formats.mcp.settings import is_someone_elses, needs_a_command, server_settings
 from assay.formats.mcp.source import SHARED_SERVER, SNAPSHOT_SUFFIX, McpFile
-from assay.protocols.mcp.revisions import REVISIONS
+from assay.protocols.mcp.protocol import REVISIONS
 
 DEFAULT_TIMEOUT_MS = 30_000
 

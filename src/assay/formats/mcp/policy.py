@@ -16,7 +16,7 @@ from assay.formats.mcp.startup import check_introduction, check_refusal, is_expe
 from assay.formats.mcp.steps import Step, Steps, title_of
 from assay.formats.mcp.workbench import toolboxes_in
 from assay.protocols.mcp.faults import McpFault
-from assay.protocols.mcp.revisions import STATELESS_REVISIONS
+from assay.protocols.mcp.protocol import STATELESS_REVISIONS
 
 _PASS = Verdict(Status.PASS)
 _STATUS_OF_FAULT = {"timeout": Status.TIMEOUT, "isolation": Status.BLOCKED}
@@ -107,7 +107,7 @@ class McpPolicy(ExecutionPolicy):
         shared = self._shared
         settings = shared.settings if shared else self._settings
         if settings.get("isolation") == "container":
-            from assay.protocols.mcp.isolation import container_obstacle
+            from assay.protocols.mcp.container import container_obstacle
 
             if obstacle := container_obstacle():
                 return Verdict(Status.BLOCKED, f"not run, since it asks for a container: {obstacle}")

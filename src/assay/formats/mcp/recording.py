@@ -17,8 +17,7 @@ from assay.formats.mcp.generalising import Generaliser
 from assay.formats.mcp.outcomes import Outcome, Unmet, objects_in
 from assay.formats.mcp.secret_variables import URL_VARIABLE, header_parts, secret_variables, url_is_private
 from assay.protocols.mcp.client import without_era_fields
-from assay.protocols.mcp.methods import LIST_KEYS, LIST_SUBJECTS
-from assay.protocols.mcp.revisions import REVISIONS
+from assay.protocols.mcp.protocol import LIST_KEYS, LIST_SUBJECTS, REVISIONS
 from assay.protocols.mcp.server import Launch
 
 # By method: the step's verb, and the parameter that is its subject.

@@ -15,7 +15,7 @@ from assay.formats.mcp.outcomes import Outcome, Unmet
 from assay.formats.mcp.snapshots import Snapshots
 from assay.formats.mcp.workbench import IDENTIFIER, name_of
 from assay.protocols.mcp.client import without_era_fields
-from assay.protocols.mcp.methods import LIST_KEYS, LIST_SUBJECTS
+from assay.protocols.mcp.protocol import LIST_KEYS, LIST_SUBJECTS
 
 Step = Mapping[str, Any]
 Messages = list[dict[str, Any]]

@@ -1,17 +1,24 @@
 """The client's side of a conversation with one server, in either era of the protocol."""
 
-from collections.abc import Callable
+import base64
+import json
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from assay.protocols.mcp.connection import Connection, Reply
-from assay.protocols.mcp.faults import McpFault
-from assay.protocols.mcp.methods import LIST_KEYS, QUESTIONS
-from assay.protocols.mcp.revisions import BATCHING_REVISION, META_PREFIX, METHOD_NOT_FOUND, STATELESS_REVISIONS
-from assay.protocols.mcp.routing import routing_headers
+from assay.protocols.mcp.faults import McpFault, result_fault
+from assay.protocols.mcp.protocol import (
+    BATCHING_REVISION,
+    LIST_KEYS,
+    META_PREFIX,
+    METHOD_NOT_FOUND,
+    QUESTIONS,
+    STATELESS_REVISIONS,
+    Json,
+)
 from assay.protocols.mcp.schemas import mismatch
-from assay.protocols.mcp.wellformed import result_fault
-from assay.protocols.mcp.wire import Json, Limit
+from assay.protocols.mcp.transport import Limit
 from assay.version import __version__
 
 __all__ = ["Answers", "Client", "Reply", "without_era_fields"]
@@ -276,3 +283,31 @@ def _keep(messages: list[Json], message: Json) -> None:
     if len(messages) >= KEPT_MESSAGES:
         del messages[: KEPT_MESSAGES // 10]
     messages.append(message)
+
+
+_SUBJECT_KEYS = {"tools/call": "name", "prompts/get": "name", "resources/read": "uri"}
+
+
+def routing_headers(method: str, params: Json, tool: Json | None) -> dict[str, str]:
+    headers = {"Mcp-Method": _encoded(method)}
+    if isinstance(subject := params.get(_SUBJECT_KEYS.get(method, "")), str):
+        headers["Mcp-Name"] = _encoded(subject)
+    if tool:
+        headers.update(_marked_arguments(tool.get("inputSchema"), params.get("arguments")))
+    return headers
+
+
+def _marked_arguments(schema: object, value: object) -> Iterator[tuple[str, str]]:
+    if not isinstance(schema, dict):
+        return
+    if isinstance(name := schema.get("x-mcp-header"), str) and isinstance(value, str | int | float):
+        yield f"Mcp-Param-{name}", _encoded(value if isinstance(value, str) else json.dumps(value))
+    if isinstance(properties := schema.get("properties"), dict) and isinstance(value, dict):
+        for key, inner in properties.items():
+            yield from _marked_arguments(inner, value.get(key))
+
+
+def _encoded(text: str) -> str:
+    if text.isascii() and text.isprintable() and text == text.strip() and not text.startswith("=?base64?"):
+        return text
+    return f"=?base64?{base64.b64encode(text.encode(errors='replace')).decode()}?="

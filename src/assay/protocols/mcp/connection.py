@@ -10,10 +10,9 @@ from assay.files.json_text import Number, nests_too_deeply
 from assay.process.launch import describe_exit
 from assay.process.processes import Processes
 from assay.process.supervisor import Child
-from assay.protocols.mcp.faults import Checks, HttpRefusal, McpFault
-from assay.protocols.mcp.transcript import RECEIVED, SENT, Transcript
-from assay.protocols.mcp.wellformed import envelope_fault
-from assay.protocols.mcp.wire import Json, Limit, Wire
+from assay.protocols.mcp.faults import Checks, HttpRefusal, McpFault, envelope_fault
+from assay.protocols.mcp.protocol import Json
+from assay.protocols.mcp.transport import RECEIVED, SENT, Limit, Transcript, Wire
 
 # Whatever quotes, compares or saves a message recurses through it.
 MAX_DEPTH = 200

@@ -3,30 +3,31 @@
 import contextlib
 import enum
 import os
+import signal
 import socket
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from assay.model.problems import AssayError
 from assay.model.secrets import named_arguments, secrets_in
+from assay.process import tree
 from assay.process.processes import Processes
 from assay.process.servers import NotReady, PortTaken, poll, start_server
 from assay.process.supervisor import Child
 from assay.protocols.mcp.address import Address
 from assay.protocols.mcp.client import Answers, Client
 from assay.protocols.mcp.connection import Connection
+from assay.protocols.mcp.container import Container, Door, contained, container_obstacle
 from assay.protocols.mcp.faults import Checks, HttpRefusal, McpFault
-from assay.protocols.mcp.isolation import Container, Door, contained, container_obstacle
-from assay.protocols.mcp.revisions import (
+from assay.protocols.mcp.protocol import (
     HANDSHAKE_REVISIONS,
     METHOD_NOT_FOUND,
     STATELESS_REVISIONS,
     UNSUPPORTED_REVISION,
 )
-from assay.protocols.mcp.shutdown import shut_down
-from assay.protocols.mcp.stdio import Frames, StdioWire
-from assay.protocols.mcp.transcript import Transcript
-from assay.protocols.mcp.wire import Limit, Wire
+from assay.protocols.mcp.transport import Frames, Limit, StdioWire, Transcript, Wire
 
 _PROBE_S = 1.0
 _RELEASE_S = 1.0
@@ -230,7 +231,7 @@ class Server:
         if (address := self._address) is None:
             frames = Frames()
             return StdioWire(self._processes, self._start(frames), frames)
-        from assay.protocols.mcp.streamable import HttpWire
+        from assay.protocols.mcp.streamable_http import HttpWire
 
         if self.launch.command and not self._child:
             self._start_listener(address, limit)
@@ -305,3 +306,78 @@ class Server:
             else:
                 return opened
         raise failure
+
+
+if TYPE_CHECKING:
+    import psutil
+
+EOF_S = 5.0
+TERM_S = 5.0
+# A child that is itself a server needs a moment to see its own end of input.
+LEAK_S = 2.0
+_UNCHECKED_EOF_S = 0.5
+
+_CONTAINER = "bwrap"
+# These stand between us and the server, and may not pass a signal on.
+_LAUNCHERS = {_CONTAINER, "sh", "bash", "dash", "zsh", "npm", "npx", "pnpm", "yarn", "uv", "uvx", "make", "go"}
+
+
+def shut_down(processes: Processes, child: Child, *, reads_stdin: bool, eof: bool, leaks: bool) -> list[McpFault]:
+    """`eof` and `leaks` say what to check. Nothing of the child's tree is left afterwards."""
+    faults = []
+    try:
+        processes.close_stdin(child)
+        if reads_stdin:
+            has_exited = processes.wait(lambda: child.exit_code is not None, EOF_S if eof else _UNCHECKED_EOF_S)
+            if eof and not has_exited:
+                message = f"the server did not exit on end of input: it still ran {EOF_S:g} s after its stdin closed"
+                faults.append(McpFault("eof", message))
+        if child.exit_code is None and not _terminate(processes, child):
+            processes.end(child, 0)
+            faults.append(McpFault("cleanup", f"the server ignored SIGTERM for {TERM_S:g} s and needed SIGKILL"))
+            return faults
+        if leaks and (names := _leaked(processes, child)):
+            faults.append(McpFault("leak", f"the server leaked a child process, which outlived it: {', '.join(names)}"))
+    finally:
+        began = time.monotonic()
+        processes.end(child, TERM_S)
+    if time.monotonic() - began >= TERM_S:
+        outcome = "survived SIGKILL" if processes.has_survivors(child) else "needed SIGKILL"
+        faults.append(McpFault("cleanup", f"a child of the server ignored SIGTERM for {TERM_S:g} s and {outcome}"))
+    return faults
+
+
+def _terminate(processes: Processes, child: Child) -> bool:
+    """Signal the server alone: signalling its group would end its children for it, and hide a leak."""
+    import psutil
+
+    chain: list[psutil.Process] = []
+    with contextlib.suppress(psutil.Error):
+        chain.append(psutil.Process(child.pid))
+    targets = []
+    for process in chain:
+        with contextlib.suppress(psutil.Error):
+            name = process.name().partition(" ")[0]
+            if name != _CONTAINER:
+                targets.append(process)
+            if name in _LAUNCHERS:
+                chain.extend(process.children())
+    tree.send(targets, signal.SIGTERM)
+    return poll(processes, lambda: child.exit_code is not None and not any(map(_is_alive, targets)), TERM_S)
+
+
+def _is_alive(process: "psutil.Process") -> bool:
+    import psutil
+
+    with contextlib.suppress(psutil.Error):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def _leaked(processes: Processes, child: Child) -> list[str]:
+    if poll(processes, lambda: not processes.has_survivors(child), LEAK_S):
+        return []
+    processes.finish(child, 0)
+    # Taken away from the child, or the same leak would be reported a second time by whoever owns `processes`.
+    names, child.left_behind = child.left_behind, []
+    return [name for name in names if not name.startswith(f"{_CONTAINER} (")]

@@ -21,7 +21,7 @@ from assay.formats.docdb.generate.values import (
     THREE,
     TWO,
 )
-from assay.protocols.bson_values import Int32
+from assay.protocols.mongo.bson import Int32
 
 Family = Literal["query", "update", "expression", "accumulator", "stage"]
 Shape = Callable[[Any, Any], Any]

@@ -11,8 +11,8 @@ from assay.formats.docdb.extjson import compact_text
 from assay.formats.docdb.files import Case, suite_text
 from assay.formats.docdb.generate.trials import READ, WRITTEN, Document, Trial
 from assay.formats.docdb.scratch import Scratch, default_notes_folder
-from assay.protocols.bson_values import Opaque, number_in
-from assay.protocols.mongo_connection import CommandTimeout, Connection, ConnectionLost, UnreadableReply
+from assay.protocols.mongo.bson import Opaque, number_in
+from assay.protocols.mongo.connection import CommandTimeout, Connection, ConnectionLost, UnreadableReply
 
 ROUNDS = 3
 """A reply is stable if it is the same in so many databases, each with its own name and shuffle."""

@@ -5,7 +5,7 @@ import sys
 from typing import Any
 
 from assay.formats.docdb.extjson import parse_value
-from assay.protocols.bson_values import Binary, DateTime, Double, Int32, Int64, ObjectId, Regex, Timestamp
+from assay.protocols.mongo.bson import Binary, DateTime, Double, Int32, Int64, ObjectId, Regex, Timestamp
 
 ONE, TWO, THREE = Int32(1), Int32(2), Int32(3)
 

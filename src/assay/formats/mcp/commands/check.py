@@ -22,7 +22,7 @@ from assay.process.launch import describe_exit
 from assay.process.processes import Processes
 from assay.process.supervisor import Supervisor
 from assay.protocols.mcp.faults import Checks
-from assay.protocols.mcp.revisions import REVISIONS
+from assay.protocols.mcp.protocol import REVISIONS
 
 _CHECKS = {
     "stdout": "only protocol on stdout",

@@ -11,7 +11,7 @@ from typing import Any
 
 from assay.model.problems import AssayError
 from assay.process.programs import extra_command
-from assay.protocols.mongo_uri import MongoUri
+from assay.protocols.mongo.uri import MongoUri
 
 _LOOK_EVERY_MS = 250
 _patching = threading.Lock()

@@ -1,6 +1,7 @@
 """One connection to a MongoDB-compatible server. A command leaves as one OP_MSG, with nothing added."""
 
 import itertools
+import re
 import socket
 import struct
 import time
@@ -8,11 +9,9 @@ from collections.abc import Callable
 from typing import Any
 
 from assay.model.problems import AssayError
-from assay.protocols import mongo_driver
-from assay.protocols.bson_codec import decode, encode
-from assay.protocols.bson_values import Int32
-from assay.protocols.mongo_throttling import pause_before_retry
-from assay.protocols.mongo_uri import MongoUri
+from assay.protocols.mongo import driver
+from assay.protocols.mongo.bson import Int32, decode, encode, number_in
+from assay.protocols.mongo.uri import MongoUri
 
 _HEADER = struct.Struct("<iiii")
 _OP_MSG = 2013
@@ -102,7 +101,7 @@ class Connection:
         started = time.monotonic()
         if started >= self._rest_until:
             try:
-                return self._open_plain(started + timeout_s) or mongo_driver.open_socket(self._uri, timeout_s)
+                return self._open_plain(started + timeout_s) or driver.open_socket(self._uri, timeout_s)
             except OSError as error:
                 self._failure = self._uri.hide_secrets(str(error))
                 self._rest_until = started + (time.monotonic() - started) * (1 + _REST_FACTOR)
@@ -164,3 +163,37 @@ def _time_left(deadline: float) -> float:
     if left <= 0:
         raise TimeoutError("timed out")
     return left
+
+
+# Azure Cosmos DB's TooManyRequests, and MongoDB's IngressRequestRateLimitExceeded.
+_THROTTLED = (16500, 462)
+_STATEMENTS = {"insert": "documents", "update": "updates", "delete": "deletes"}
+_WRITE_IN_STEPS = ("bulkWrite", "applyOps", "mapReduce", "mapreduce")
+
+
+def pause_before_retry(command: dict[str, Any], reply: dict[str, Any]) -> float | None:
+    """The seconds that the server asks for, perhaps 0. None if it did not throttle, or may have applied a part."""
+    errors = [reply] if number_in(reply.get("ok")) == 0 else _documents(reply.get("writeErrors"))
+    if not errors or any(number_in(error.get("code")) not in _THROTTLED for error in errors):
+        return None
+    written = number_in(reply.get("n"))
+    if written or (written is None and _may_stop_halfway(command)):
+        return None
+    asked = re.search(r"RetryAfterMs=(\d{1,9})", str(errors[0].get("errmsg")))
+    return int(asked[1]) / 1000 if asked else 0.0
+
+
+def _may_stop_halfway(command: dict[str, Any]) -> bool:
+    name = next(iter(command), "")
+    if name in _STATEMENTS:
+        statements = _documents(command.get(_STATEMENTS[name]))
+        if len(statements) != 1:
+            return True
+        if name == "delete":
+            return number_in(statements[0].get("limit")) != 1
+        return name == "update" and statements[0].get("multi", False) is not False
+    return name in _WRITE_IN_STEPS or any({"$out", "$merge"} & set(s) for s in _documents(command.get("pipeline")))
+
+
+def _documents(value: object) -> list[dict[str, Any]]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []

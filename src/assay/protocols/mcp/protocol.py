@@ -1,4 +1,19 @@
-"""The methods that list things, and those by which a server asks its client for something."""
+"""The revisions of the protocol, oldest first."""
+
+from typing import Any
+
+Json = dict[str, Any]
+
+# Oldest first.
+HANDSHAKE_REVISIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
+STATELESS_REVISIONS = ("2026-07-28",)
+REVISIONS = HANDSHAKE_REVISIONS + STATELESS_REVISIONS
+
+BATCHING_REVISION = "2025-03-26"
+META_PREFIX = "io.modelcontextprotocol/"
+UNSUPPORTED_REVISION = -32022
+METHOD_NOT_FOUND = -32601
+
 
 # Each with the key of the list in its result.
 LIST_KEYS = {

@@ -1,18 +1,162 @@
-"""The streamable HTTP transport. It uses no proxy and follows no redirect, so headers go to one place only."""
+"""Reading server-sent events from an HTTP response."""
 
+import codecs
 import contextlib
+import http.client
 import json
+import re
 import socket
 import threading
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING
 
 from assay.protocols.mcp.address import Address
-from assay.protocols.mcp.event_stream import EVENT_STREAM
-from assay.protocols.mcp.exchange import Exchange
 from assay.protocols.mcp.faults import Checks, HttpRefusal, McpFault
-from assay.protocols.mcp.transcript import Transcript
-from assay.protocols.mcp.wire import MESSAGE_BYTES, Json, Limit
+from assay.protocols.mcp.protocol import Json
+from assay.protocols.mcp.transport import MESSAGE_BYTES, TOO_LARGE, Limit, Transcript
+
+EVENT_STREAM = "text/event-stream"
+_LINE_END = re.compile(rb"\r\n|\r|\n")
+
+
+class EventStream:
+    """It may go on over several responses, so it keeps what is needed to resume it."""
+
+    def __init__(self) -> None:
+        self.last_event_id: str | None = None
+        self.retry_s = 1.0
+
+    def messages(self, response: http.client.HTTPResponse) -> Iterator[bytes]:
+        """The data of each message event. Raises OSError for one that is too large or cut short."""
+        data, kind = bytearray(), b""
+        for line in _lines(response):
+            field, _, value = line.removeprefix(codecs.BOM_UTF8).partition(b":")
+            value = value.removeprefix(b" ")
+            if not line:
+                if data.strip() and kind in (b"", b"message"):
+                    yield bytes(data[:-1])
+                data, kind = bytearray(), b""
+            elif field == b"data":
+                data += value + b"\n"
+                check_size(data)
+            elif field == b"event":
+                kind = value
+            elif field == b"id":
+                self.last_event_id = value.decode("latin-1") or None
+            elif field == b"retry" and value.isdigit() and len(value) < 10:
+                self.retry_s = int(value) / 1000
+        if data.strip():
+            raise OSError("the stream ended inside an event, before the empty line that completes it")
+
+
+def _lines(response: http.client.HTTPResponse) -> Iterator[bytes]:
+    line, after_return = bytearray(), False
+    while chunk := response.read1(1 << 16):
+        *ended, rest = _LINE_END.split(chunk.removeprefix(b"\n") if after_return else chunk)
+        after_return = chunk.endswith(b"\r")
+        for part in ended:
+            yield bytes(line + part)
+            line.clear()
+        line += rest
+        check_size(line)
+
+
+def check_size(data: bytearray) -> None:
+    if len(data) > MESSAGE_BYTES:
+        raise OSError(f"a message is larger than {TOO_LARGE}")
+
+
+# One HTTP request and its response, which may be a stream of events.
+#
+# Each has a thread, since http.client blocks and several streams are open at once. The thread only reads: what it
+# gets is judged by whoever takes it from the queue.
+if TYPE_CHECKING:
+    import ssl
+
+
+class Exchange:
+    def __init__(self, verb: str, subject: str, request_id: int | None) -> None:
+        self.verb = verb
+        self.subject = subject
+        self.request_id = request_id
+        self.status = 0
+        self.reason = self.content_type = self.location = self.session = ""
+        self.body = b""
+        """Of a response that is no stream."""
+        self.events = EventStream()
+        self.failure: str | None = None
+        self.has_ended = False
+        self.answered = threading.Event()
+        """Set when the headers have come, or never will."""
+        self._abandoned = threading.Event()
+        self._socket: socket.socket | None = None
+
+    @property
+    def is_stream(self) -> bool:
+        return self.status == 200 and self.content_type == EVENT_STREAM
+
+    def abandon(self) -> None:
+        self._abandoned.set()
+        if self._socket:
+            with contextlib.suppress(OSError):
+                socket.socket.shutdown(self._socket, socket.SHUT_RDWR)
+
+    def run(
+        self,
+        address: Address,
+        dial: Callable[[], socket.socket],
+        tls: "ssl.SSLContext | None",
+        headers: Mapping[str, str],
+        data: bytes | None,
+        deliver: Callable[["bytes | Exchange"], None],
+        delay_s: float,
+    ) -> None:
+        """Deliver each event's data, and at the end the exchange itself."""
+        try:
+            if self._abandoned.wait(delay_s):
+                return
+            connection = http.client.HTTPConnection(address.host, address.port)
+            connection.default_port = 443 if tls else 80
+            with contextlib.closing(connection):
+                connection.sock = self._socket = dial()
+                if tls:
+                    connection.sock = self._socket = tls.wrap_socket(self._socket, server_hostname=address.host)
+                if self._abandoned.is_set():
+                    return
+                connection.request(self.verb, address.target, data, headers)
+                with connection.getresponse() as response:
+                    self._read(response, deliver)
+        except OSError as error:
+            self.failure = error.strerror or str(error)
+        except http.client.IncompleteRead:
+            self.failure = "the response was cut short"
+        except (http.client.HTTPException, ValueError) as error:
+            self.failure = f"the exchange is not valid HTTP ({type(error).__name__})"
+        finally:
+            self.has_ended = True
+            self.answered.set()
+            deliver(self)
+
+    def _read(self, response: http.client.HTTPResponse, deliver: Callable[[bytes], None]) -> None:
+        self.reason = response.reason
+        self.content_type = response.getheader("Content-Type", "").partition(";")[0].strip().lower()
+        self.location = response.getheader("Location", "")
+        self.session = response.getheader("Mcp-Session-Id", "")
+        self.status = response.status
+        self.answered.set()
+        if self.is_stream:
+            for data in self.events.messages(response):
+                deliver(data)
+            return
+        body = bytearray()
+        while chunk := response.read1(1 << 16):
+            body += chunk
+            check_size(body)
+        if response.length:
+            raise http.client.IncompleteRead(b"")
+        self.body = bytes(body)
+
 
 _JSON = "application/json"
 _QUEUED_MESSAGES = 10_000

@@ -1,0 +1,1 @@
+"""BSON, and a connection to a MongoDB-compatible server that adds nothing to a command."""
