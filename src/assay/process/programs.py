@@ -1,10 +1,12 @@
-"""Looking for a program or one of our extras on this machine, and saying how to get it."""
+"""Finding programs: those of a target's command, and those that assay needs, with how to install them."""
 
 import importlib.util
+import os
 import re
 import shlex
 import shutil
 import sys
+from collections.abc import Sequence
 
 from assay.model.problems import Check
 
@@ -39,3 +41,26 @@ def extra_command(extra: str) -> str:
     pip = [sys.executable, "-m", "pip"] if importlib.util.find_spec("pip") else ["pip", "--python", sys.executable]
     command = shlex.join([*pip, "install", *(wanted or [f".[{extra}]"])])
     return command if wanted else f"{command}  # in a clone of assay"
+
+
+def resolve_command(words: Sequence[str], root: str, *, cwd: str | None = None) -> list[str]:
+    """A target's command, whose paths start at the project's root, as it must be spelled to run in `cwd`.
+
+    The program is a path if it has a slash. An argument is a path if it names a file, or has a slash and names a
+    folder: a bare `test` or `build` is more often a subcommand.
+    """
+    program, *arguments = words
+    if "/" in program:
+        program = os.path.normpath(os.path.join(root, program))
+    if cwd == root:
+        return [program, *arguments]
+    return [program, *(_resolve_argument(argument, root) for argument in arguments)]
+
+
+def _resolve_argument(word: str, root: str) -> str:
+    path = os.path.join(root, word)
+    if os.path.isfile(path):
+        return os.path.normpath(path)
+    if "/" in word and os.path.isdir(path):
+        return path
+    return word
