@@ -1,17 +1,15 @@
 """Starting a server and waiting until it is ready: ports, probes and polling."""
 
-import base64
 import contextlib
-import http.client
 import ipaddress
-import os
 import random
 import socket
 import time
 from collections.abc import Callable, Iterator
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
 from assay.model.problems import AssayError
+from assay.process.http_client import Address, HttpClient, InvalidAddress
 from assay.process.launch import describe_exit
 from assay.process.processes import Processes
 from assay.process.supervisor import Child
@@ -157,17 +155,11 @@ def why_not_ready(url: str, seconds: float) -> str | None:
         if parts.scheme == "tcp":
             socket.create_connection((parts.hostname, parts.port or 0), seconds).close()
             return None
-        kind = http.client.HTTPSConnection if parts.scheme == "https" else http.client.HTTPConnection
-        connection = kind(parts.hostname or "", parts.port, timeout=seconds)
-        login = base64.b64encode(os.fsencode(unquote(f"{parts.username}:{parts.password or ''}"))).decode()
-        try:
-            path = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
-            connection.request("GET", path, headers={"Authorization": f"Basic {login}"} if parts.username else {})
-            status = connection.getresponse().status
-        except http.client.HTTPException as error:
-            return f"the answer is not HTTP ({type(error).__name__})"
-        finally:
-            connection.close()
+        client = HttpClient(Address(url, {}))
+        with client.request(client.connect(seconds), "GET", client.address.headers) as response:
+            status = response.status
+    except InvalidAddress as error:
+        return str(error)
     except OSError as error:
         return error.strerror or str(error)
     return None if status < 400 else f"HTTP status {status}"

@@ -44,7 +44,7 @@ ON_HTTP = {
     "lost_session": "forgotten the session",
     "redirect": "a redirect to '/elsewhere'",
     "html": "Content-Type 'text/html'",
-    "not_http": "not valid HTTP",
+    "not_http": "is not HTTP",
     "accepted_only": "HTTP 202 and no reply",
     "cut_stream": "the stream ended inside an event",
     "empty_stream": "closed the event stream without a reply",

@@ -1,8 +1,8 @@
 """What an MCP server sends over HTTP."""
 
 import re
-from types import SimpleNamespace
 
+from assay.process.http_client import Address, HttpClient
 from assay.protocols.mcp.streamable_http import Exchange
 from fuzz.scripted_socket import Socket
 
@@ -20,8 +20,9 @@ EVENT_HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\n"
 
 def http_events(response, step=1 << 16):
     exchange, delivered = Exchange("POST", "the call", 1), []
-    address = SimpleNamespace(host="127.0.0.1", port=1, target="/")
-    exchange.run(address, lambda: Socket(response, step), None, {}, b"{}", delivered.append, 0)
+    client = HttpClient(Address("http://127.0.0.1:1/", {}))
+    client.connect = lambda: Socket(response, step)
+    exchange.run(client, headers={}, data=b"{}", deliver=delivered.append)
     return delivered[:-1], exchange.events.last_event_id, exchange.failure
 
 

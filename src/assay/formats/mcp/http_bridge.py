@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 
 from assay.formats.mcp.exchange import Message, as_object, messages_in
 from assay.formats.mcp.outcomes import objects_in
-from assay.protocols.mcp.address import Address
+from assay.process.http_client import Address, HttpClient
 from assay.protocols.mcp.client import routing_headers
 from assay.protocols.mcp.protocol import META_PREFIX
 from assay.protocols.mcp.streamable_http import EVENT_STREAM, EventStream
@@ -23,7 +23,7 @@ class HttpBridge:
 
     def __init__(self, address: Address, deliver: Callable[[bytes, bool], None]) -> None:
         self.failures: list[str] = []
-        self._address = address
+        self._client = HttpClient(address)
         self._tools: dict[str, Message] = {}
         self._headers = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
         self._headers |= address.headers
@@ -45,7 +45,7 @@ class HttpBridge:
 
     def close(self) -> None:
         if "Mcp-Session-Id" in self._headers:
-            with contextlib.suppress(OSError, http.client.HTTPException), self._open("DELETE", _GOODBYE_LIMIT_S):
+            with contextlib.suppress(OSError), self._open("DELETE", _GOODBYE_LIMIT_S):
                 pass
 
     def _post(self, message: Message, handshake: threading.Thread | None) -> None:
@@ -53,7 +53,7 @@ class HttpBridge:
             handshake.join()
         try:
             failure = self._exchange(message)
-        except (OSError, http.client.HTTPException, ValueError) as error:
+        except (OSError, ValueError) as error:
             # Such an error's own text may quote the URL, with its secrets.
             failure = f"cannot reach the server: {getattr(error, 'strerror', None) or type(error).__name__}"
         if failure and "method" in message and "id" in message:
@@ -86,7 +86,7 @@ class HttpBridge:
 
     def _listen(self) -> None:
         """For what the server says outside any request. It need not offer such a stream."""
-        with contextlib.suppress(OSError, http.client.HTTPException), self._open("GET", None) as response:
+        with contextlib.suppress(OSError), self._open("GET", None) as response:
             for said in _messages_of(response) if response.status == 200 else ():
                 self._deliver(json.dumps(said).encode(), True)
 
@@ -94,14 +94,10 @@ class HttpBridge:
     def _open(
         self, method: str, limit_s: float | None, body: bytes | None = None, headers: Mapping[str, str] = {}
     ) -> Iterator[http.client.HTTPResponse]:
-        address = self._address
-        kind = http.client.HTTPSConnection if address.is_secure else http.client.HTTPConnection
-        with contextlib.closing(kind(address.host, address.port, timeout=limit_s or _CONNECT_LIMIT_S)) as connection:
-            connection.connect()
-            connection.sock.settimeout(limit_s)
-            connection.request(method, address.target, body, {**self._headers, **headers})
-            with connection.getresponse() as response:
-                yield response
+        link = self._client.connect(limit_s or _CONNECT_LIMIT_S)
+        link.settimeout(limit_s)
+        with self._client.request(link, method, {**self._headers, **headers}, body) as response:
+            yield response
 
     def _routing_headers(self, message: Message) -> dict[str, str]:
         params = as_object(message.get("params"))

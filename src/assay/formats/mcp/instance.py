@@ -14,6 +14,7 @@ from assay.formats.mcp.answers import Script
 from assay.formats.mcp.variables import Variables
 from assay.formats.mcp.workbench import Workbench
 from assay.process.processes import Processes
+from assay.process.programs import resolve_command
 from assay.protocols.mcp.client import Client
 from assay.protocols.mcp.faults import Checks, McpFault
 from assay.protocols.mcp.server import Launch, Server
@@ -132,7 +133,7 @@ class Instance:
         env = dict(written.get("env", {}))
         if replacement := target.settings.get("server") if target else None:
             words = replacement
-            command = [self._of_target(word, index) for index, word in enumerate(words)]
+            command = resolve_command([self._with_own_variables(word) for word in words], self._root)
             url = url if url and _PORT in url and any(_PORT in part for part in (*words, *env.values())) else None
         else:
             command = [text(word) for word in words]
@@ -161,11 +162,10 @@ class Instance:
             **limit,
         )
 
-    def _of_target(self, word: str, index: int) -> str:
-        """The environment's variables have been expanded already, and its paths are from the project root."""
+    def _with_own_variables(self, word: str) -> str:
+        """A word of a target's command, in which the environment's variables have been expanded already."""
         for name in ("tmp", "port", "config", "dir"):
-            if (reference := f"${{{name}}}") in word:
+            reference = f"${{{name}}}"
+            if reference in word:
                 word = word.replace(reference, self.variables.text(reference))
-        path = absolute(word, self._root)
-        is_path = "/" in word if index == 0 else os.path.isfile(path) or ("/" in word and os.path.isdir(path))
-        return os.path.normpath(path) if is_path else word
+        return word

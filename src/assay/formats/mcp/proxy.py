@@ -11,11 +11,11 @@ from collections.abc import Callable
 from assay.formats.mcp.exchange import Exchange
 from assay.formats.mcp.http_bridge import HttpBridge
 from assay.process.capture import Log
+from assay.process.http_client import Address
 from assay.process.interrupts import Cancelled
 from assay.process.launch import describe_exit, launch as start_program
 from assay.process.processes import Processes
 from assay.process.supervisor import TICK_S, Supervisor
-from assay.protocols.mcp.address import Address
 from assay.protocols.mcp.server import Launch
 
 # How long a server may go on answering after the client's last word.

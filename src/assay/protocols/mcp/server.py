@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING
 from assay.model.problems import AssayError
 from assay.model.secrets import named_arguments, secrets_in
 from assay.process import tree
+from assay.process.http_client import Address, HttpClient, InvalidAddress, open_socket
 from assay.process.processes import Processes
 from assay.process.servers import NotReady, PortTaken, poll, start_server
 from assay.process.supervisor import Child
-from assay.protocols.mcp.address import Address
 from assay.protocols.mcp.client import Answers, Client
 from assay.protocols.mcp.connection import Connection
 from assay.protocols.mcp.container import Container, Door, contained, container_obstacle
@@ -50,7 +50,7 @@ class Launch:
     def secrets(self) -> dict[str, str]:
         """Those that the server is given, each with its name."""
         named: dict[str, object] = {"env": self.env, "command": named_arguments(self.command), "url": self.url}
-        with contextlib.suppress(McpFault):
+        with contextlib.suppress(InvalidAddress):
             # A header or a query may carry a credential under any name.
             named["credentials"] = Address(self.url, self.headers).credentials if self.url else None
         return secrets_in(named)
@@ -95,6 +95,9 @@ class Server:
             if self.launch.url is not None:
                 self._address = Address(self.launch.url, self.launch.headers)
             client = self._negotiate(revision, answers or Answers())
+        except InvalidAddress as error:
+            self._state = State.FAILED
+            raise McpFault("http", str(error)) from None
         except McpFault as fault:
             self._state = State.FAILED
             kind = "startup" if fault.kind in ("crash", "timeout") else fault.kind
@@ -238,7 +241,10 @@ class Server:
         elif self.launch.container and not self.launch.command:
             raise McpFault("isolation", "a server given by its url alone cannot be put in a container")
         return HttpWire(
-            address, lambda: self._dial(address), self.transcript, self._checks, lambda: self.exit_code is not None
+            HttpClient(address, self._new_socket),
+            transcript=self.transcript,
+            checks=self._checks,
+            has_exited=lambda: self.exit_code is not None,
         )
 
     def _start(self, frames: Frames | None) -> Child:
@@ -274,7 +280,7 @@ class Server:
         except NotReady as error:
             if error.child.exit_code is not None:
                 raise McpFault("startup", error.problem.message) from None
-            raise McpFault("startup", f"the server did not listen at {address.shown} {limit.phrase}") from None
+            raise McpFault("startup", f"the server did not listen at {address.display_url} {limit.phrase}") from None
         self._has_listened = True
 
     def _port_faults(self, address: Address) -> list[McpFault]:
@@ -284,28 +290,14 @@ class Server:
 
     def _is_listening(self, address: Address) -> bool:
         try:
-            self._dial(address, _PROBE_S).close()
+            open_socket(address, _PROBE_S, self._new_socket).close()
         except OSError:
             return False
         return True
 
-    def _dial(self, address: Address, timeout_s: float | None = None) -> socket.socket:
-        failure = OSError("the host has no address")
+    def _new_socket(self, family: int) -> socket.socket:
         door = self._door
-        for family, _, _, _, place in socket.getaddrinfo(address.host, address.port, type=socket.SOCK_STREAM):
-            opened = None
-            try:
-                opened = door.new_socket(family) if door else socket.socket(family)
-                opened.settimeout(timeout_s)
-                opened.connect(place)
-                opened.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            except OSError as error:
-                failure = error
-                if opened:
-                    opened.close()
-            else:
-                return opened
-        raise failure
+        return door.new_socket(family) if door else socket.socket(family)
 
 
 if TYPE_CHECKING:

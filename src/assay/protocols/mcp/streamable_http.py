@@ -9,9 +9,8 @@ import socket
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING
 
-from assay.protocols.mcp.address import Address
+from assay.process.http_client import HttpClient
 from assay.protocols.mcp.faults import Checks, HttpRefusal, McpFault
 from assay.protocols.mcp.protocol import Json
 from assay.protocols.mcp.transport import MESSAGE_BYTES, TOO_LARGE, Limit, Transcript
@@ -71,8 +70,6 @@ def check_size(data: bytearray) -> None:
 #
 # Each has a thread, since http.client blocks and several streams are open at once. The thread only reads: what it
 # gets is judged by whoever takes it from the queue.
-if TYPE_CHECKING:
-    import ssl
 
 
 class Exchange:
@@ -104,35 +101,27 @@ class Exchange:
 
     def run(
         self,
-        address: Address,
-        dial: Callable[[], socket.socket],
-        tls: "ssl.SSLContext | None",
+        client: HttpClient,
+        *,
         headers: Mapping[str, str],
         data: bytes | None,
         deliver: Callable[["bytes | Exchange"], None],
-        delay_s: float,
+        delay_s: float = 0,
     ) -> None:
         """Deliver each event's data, and at the end the exchange itself."""
         try:
             if self._abandoned.wait(delay_s):
                 return
-            connection = http.client.HTTPConnection(address.host, address.port)
-            connection.default_port = 443 if tls else 80
-            with contextlib.closing(connection):
-                connection.sock = self._socket = dial()
-                if tls:
-                    connection.sock = self._socket = tls.wrap_socket(self._socket, server_hostname=address.host)
-                if self._abandoned.is_set():
-                    return
-                connection.request(self.verb, address.target, data, headers)
-                with connection.getresponse() as response:
-                    self._read(response, deliver)
+            self._socket = client.connect()
+            if self._abandoned.is_set():
+                self._socket.close()
+                return
+            with client.request(self._socket, self.verb, headers, data) as response:
+                self._read(response, deliver)
         except OSError as error:
             self.failure = error.strerror or str(error)
-        except http.client.IncompleteRead:
-            self.failure = "the response was cut short"
-        except (http.client.HTTPException, ValueError) as error:
-            self.failure = f"the exchange is not valid HTTP ({type(error).__name__})"
+        except ValueError as error:
+            self.failure = f"the connection could not be made ({type(error).__name__})"
         finally:
             self.has_ended = True
             self.answered.set()
@@ -173,24 +162,14 @@ class HttpWire:
     is_stdio = False
 
     def __init__(
-        self,
-        address: Address,
-        dial: Callable[[], socket.socket],
-        transcript: Transcript,
-        checks: Checks,
-        has_exited: Callable[[], bool],
+        self, client: HttpClient, *, transcript: Transcript, checks: Checks, has_exited: Callable[[], bool]
     ) -> None:
-        self._address = address
-        self._dial = dial
+        self._client = client
+        self._address = client.address
         self._transcript = transcript
         self._checks = checks
         self._has_exited = has_exited
-        self._tls = None
-        if address.is_secure:
-            import ssl
-
-            self._tls = ssl.create_default_context()
-        self._headers = {"Accept": f"{_JSON}, {EVENT_STREAM}", "User-Agent": "assay", **address.headers}
+        self._headers = {"Accept": f"{_JSON}, {EVENT_STREAM}", "User-Agent": "assay", **client.address.headers}
         self._open: set[Exchange] = set()
         self._opening: Exchange | None = None
         self._queue: deque[bytes | Exchange] = deque()
@@ -276,8 +255,13 @@ class HttpWire:
 
     def _begin(self, exchange: Exchange, headers: Mapping[str, str], data: bytes | None, delay_s: float = 0) -> None:
         self._open.add(exchange)
-        arguments = (self._address, self._dial, self._tls, {**self._headers, **headers}, data, self._deliver, delay_s)
-        threading.Thread(target=exchange.run, args=arguments, daemon=True).start()
+        arguments = {
+            "headers": {**self._headers, **headers},
+            "data": data,
+            "deliver": self._deliver,
+            "delay_s": delay_s,
+        }
+        threading.Thread(target=exchange.run, args=[self._client], kwargs=arguments, daemon=True).start()
 
     def _deliver(self, item: bytes | Exchange) -> None:
         with self._changed:
@@ -304,7 +288,7 @@ class HttpWire:
         if exchange.request_id is not None and not is_awaited:
             return exchange.body if is_success else None
         if exchange.failure:
-            raise McpFault("http", f"{subject} at {self._address.shown} failed: {exchange.failure}")
+            raise McpFault("http", f"{subject} at {self._address.display_url} failed: {exchange.failure}")
         if not is_success:
             if is_awaited and exchange.status in (400, 404) and _is_error_for(awaited, exchange.body):
                 return exchange.body
@@ -329,7 +313,7 @@ class HttpWire:
 
     def _refusal(self, exchange: Exchange) -> HttpRefusal:
         status, quote = exchange.status, self._transcript.quote
-        message = f"{self._address.shown} answered {exchange.subject} with HTTP {status}"
+        message = f"{self._address.display_url} answered {exchange.subject} with HTTP {status}"
         if 300 <= status < 400:
             place = quote(exchange.location.partition("?")[0])
             return HttpRefusal(status, f"{message}, a redirect to {place}; none is followed, so give that as the url")

@@ -8,8 +8,7 @@ from typing import Any
 import click
 
 from assay import AssayError
-from assay.protocols.mcp.address import Address
-from assay.protocols.mcp.faults import McpFault
+from assay.process.http_client import Address
 from assay.protocols.mcp.server import Launch
 
 
@@ -93,8 +92,5 @@ def launch_of(server: tuple[str, ...], headers: dict[str, str], variables: dict[
         raise AssayError("a URL takes no arguments", help="give either a URL, or `--` and a command")
     if variables:
         raise AssayError("--env is for a command, and this server is a URL", help="use --header")
-    try:
-        Address(server[0], headers)
-    except McpFault as fault:
-        raise AssayError(fault.message) from None
+    Address(server[0], headers)  # Refuses a malformed URL or header.
     return Launch(url=server[0], headers=headers)
