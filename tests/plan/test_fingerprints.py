@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import wait_until
+from harness import require, wait_until
 
 KINDS = ["failed", "not_pass", "not_run", "changed"]
 TARGET = '[targets.t]\nrunner = ["sh", "bin/adapter"]\nknown_failures = "known.txt"\nenv = {A = "1"}\n'
@@ -86,3 +86,31 @@ def test_the_run_that_started_last_wins(project):
 
     assert [case["status"] for case in project.assay("status", "--json").json["cases"]] == ["fail"]
     assert project.assay("run", "--only", "failed").statuses == {"ok/one": "fail"}
+
+
+@pytest.mark.parametrize("runner", ['["python3", "-m", "adapter"]', '["sh", "-c", "cd $PROJECT; python3 adapter.py"]'])
+def test_a_script_that_the_targets_runner_names_indirectly_counts(project, runner):
+    project.suite("ok")
+    project.write("adapter.py", "print({})\n")
+    project.write("assay.toml", f'[targets.t]\nrunner = {runner}\nenv = {{PYTHONPATH = "{project.root}"}}\n')
+    assert project.assay("run", "--target", "t").exit_code == 0
+    assert rerun(project, "changed") == {}
+    project.write("adapter.py", "print(0)\n")
+    assert rerun(project, "changed") == {"ok/one": "fail"}
+
+
+def test_a_secret_option_is_not_remembered_by_the_workspace(project):
+    token = "sk-live-Zx81Qp7Lm3Vb9"
+    project.write("a.pyt", "print(1)\n")
+    assert project.assay("run", "-o", token, "--tag", "mine", env={"API_TOKEN": token}).exit_code == 0
+    assert [
+        path for path in (project / ".assay").rglob("*") if path.is_file() and token.encode() in path.read_bytes()
+    ] == []
+    assert "give it again" in project.assay("run", "mine").stderr
+
+
+def test_a_pass_in_a_workspace_that_cannot_be_written_is_not_trusted(project):
+    project.suite("ok")
+    assert project.assay("run").exit_code == 0
+    read_only = [require("unshare"), "-rm", "sh", "-c", 'mount --bind -o ro .assay .assay && exec "$@"', "sh"]
+    assert project.assay("run", "--only", "not_pass", prefix=read_only).statuses == {"ok/one": "pass"}

@@ -47,3 +47,9 @@ def test_a_nested_project_whose_plugins_would_not_be_loaded_is_an_error(project)
     assert (run.exit_code, run.statuses) == (2, {"own/one": "pass"})
     assert "assay run inner" in run.stderr
     assert project.assay("run", "inner").exit_code == 0
+
+
+def test_a_linked_suite_keeps_the_secrets_of_its_own_project(leaky):
+    (leaky / "ci/linked").symlink_to(leaky / "p/tests/ok")
+    run = leaky.assay("run", "linked", cwd="ci")
+    assert (run.exit_code, "***" in run.output, SECRET in run.output) == (1, True, False)

@@ -31,7 +31,8 @@ _DOUBTFUL_NAME = re.compile(r"\b(KEY|AUTH|PAT|COOKIE)$")
 _NAME_OF_SOMETHING_ELSE = re.compile(
     r" (FILE|PATH|DIR|URL|URI|ENDPOINT|HOST|NAME|USER|USERNAME|ID|ARN|ENV|VAR|VARIABLE|HEADER|TYPE|KIND|MODE|METHOD"
     r"|FORMAT|PREFIX|LENGTH|LIMIT|COUNT|TTL|TIMEOUT|EXPIRY|LIFETIME|ISSUER|AUDIENCE|SCOPE|POLICY|PROVIDER|BACKEND"
-    r"|STORE|HELPER|COMMAND|REGION|ALGORITHM|SOURCE)$|\b(PUBLIC|CACHE|SORT|PRIMARY|PARTITION|IDEMPOTENCY) KEY$"
+    r"|STORE|HELPER|COMMAND|REGION|ALGORITHM|SOURCE|HASHER|HASHERS|ENCODER|VALIDATOR|VALIDATORS)$"
+    r"|^(MAX|MIN|NUM) |\b(PUBLIC|CACHE|SORT|PRIMARY|PARTITION|IDEMPOTENCY) KEY$"
 )
 _HEADER_NAME = re.compile(r"[Xx]-|[A-Z][A-Za-z]*-|[Cc]ookie$")
 _ACCOUNT_NAME = re.compile(r"(?i)(USER|USERNAME|DB|DATABASE)$")
@@ -40,7 +41,7 @@ _ACCOUNT_NAME = re.compile(r"(?i)(USER|USERNAME|DB|DATABASE)$")
 _ORDINARY_WORDS = (
     "default|enabled|disabled|required|optional|include|bearer|unused|invalid|expired"
     "|testing|example|sample|placeholder|changeme|changeit|password|passwd|secret"
-    "|postgres|postgresql|mariadb|mongodb|rabbitmq|minioadmin|elastic|localhost|development"
+    "|postgres|postgresql|mariadb|mongodb|rabbitmq|minioadmin|elastic|localhost|localstack|development"
 )
 _ORDINARY_VALUE = re.compile(
     rf"(?i:{_ORDINARY_WORDS})"
@@ -57,6 +58,8 @@ _PASSWORDS = (
     r"://[^/\s:]*:(?!\d*(?:[/?#,]|$))([^\s@]+)@",
     r"[?&;](?i:\w*password|passwd|pwd|authMechanismProperties)=([^&;\s]+)",
 )
+# A part of a URI's query, or of a connection string such as `host=db password=x` or `Account=a;AccountKey=x`.
+_PAIR = re.compile(r"(?<![^?&;\s])([\w-]{1,64})=([^&#;\s]+)")
 # A password that is an ordinary word is looked for with what surrounds it in its URI. That part is not hidden.
 _IN_ITS_URI = re.compile(r"(:).+(@)|([?&;]\w+=).+()")
 
@@ -77,7 +80,7 @@ def secrets_in(named: Mapping[str, Any], listed: Collection[str] = ()) -> dict[s
             found[text] = name
         elif (secret := _secret_under(name, text)) and secret not in accounts:
             found.setdefault(secret, name)
-        for secret in _secrets_in_uris(text):
+        for secret in _secrets_in_addresses(text):
             found.setdefault(secret, name)
     return found
 
@@ -130,9 +133,15 @@ def _is_common_word(text: str) -> bool:
     return bool(re.fullmatch(_ORDINARY_WORDS, text.strip("-_").lower()))
 
 
-def _secrets_in_uris(text: str) -> Iterator[str]:
+def _secrets_in_addresses(text: str) -> Iterator[str]:
+    """In URIs and connection strings."""
+    for name, value in _PAIR.findall(text):
+        if secret := _secret_under(name, value):
+            yield secret
     if "://" not in text and ";" not in text:
         return
+    # Some services take a token in the place of the user's name.
+    yield from filter(looks_random, re.findall(r"://([^/\s:@]+)(?::[^/\s@]*)?@", text))
     for pattern in _PASSWORDS:
         for match in re.finditer(pattern, text):
             password = match[1]
@@ -140,9 +149,6 @@ def _secrets_in_uris(text: str) -> Iterator[str]:
                 yield password
             elif password != MASK and not password.startswith("${"):
                 yield f":{password}@" if match[0].endswith("@") else match[0]
-    for name, value in re.findall(r"[?&]([\w-]+)=([^&#\s]+)", text):
-        if secret := _secret_under(name, value):
-            yield secret
 
 
 class Secrets:
@@ -328,7 +334,7 @@ def _spellings(secret: str) -> set[str]:
     for value in {secret, unquote(secret)}:
         raw = value.encode(errors="replace")
         in_json = json.dumps(value)[1:-1]
-        spellings |= {value, value.strip(), quote(raw, safe=""), quote_plus(raw), repr(value)[1:-1]}
+        spellings |= {value.strip(), quote(raw, safe=""), quote_plus(raw), repr(value)[1:-1]}
         spellings |= {in_json, in_json.replace("/", "\\/"), json.dumps(in_json)[1:-1]}
         spellings.add(json.dumps(value, ensure_ascii=False)[1:-1])
         spellings |= {line.strip() for line in value.splitlines() if len(line.strip()) >= _SHORTEST_PIECE}

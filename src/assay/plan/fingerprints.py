@@ -1,7 +1,10 @@
 """A case's fingerprint: a digest of all that its verdict is known to rest on. An old result counts if it matches."""
 
+import glob
 import hashlib
+import itertools
 import os
+import re
 import shutil
 import stat
 from collections.abc import Iterable
@@ -47,7 +50,10 @@ class Fingerprints:
         target = request.target(target_name)
         options = [request.conditions.get(scope) or None for scope in (EVERY_FORMAT, format)]
         digest = blake2b(self._as_bytes((options, target and target.declared)), digest_size=16)
-        for path in (*request.plugin_files, *(_files_of(target, request.root) if target else ())):
+        files = list(request.plugin_files)
+        if target:
+            files += _files_of(target, request.root)
+        for path in files:
             digest.update(self._of_input(path))
         return digest.digest()
 
@@ -71,14 +77,20 @@ def _stretched(secret: str) -> str:
 
 
 def _files_of(target: Target, root: str) -> list[str]:
-    """The programs of a target's commands, and the files among their arguments."""
+    """The programs of a target's commands, and the files and Python modules that their arguments name."""
     commands = [setting for setting in target.settings.values() if isinstance(setting, tuple)]
     if target.service:
         commands.append(target.service.command)
     paths = []
     for command in filter(None, commands):
-        paths += [shutil.which(command[0], path=target.env.get("PATH")) or ""]
-        paths += [os.path.join(root, word) for word in command]
+        paths.append(shutil.which(command[0], path=target.env.get("PATH")) or "")
+        # An argument may be a script for a shell, or `--flag=FILE`.
+        words = re.findall(r"[^\s=;&|<>()\"']+", " ".join(command))
+        paths += [os.path.join(root, word) for word in (*command, *words)]
+        for flag, module in itertools.pairwise(words):
+            if flag == "-m":
+                place = os.path.join(root, module.partition(".")[0])
+                paths += [f"{place}.py", *sorted(glob.glob(f"{glob.escape(place)}/**/*.py", recursive=True))]
     return list(filter(os.path.isfile, paths))
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from assay.files.exceptions import as_error, plugin_errors
-from assay.files.paths import CONFIG_NAME, absolute, address, from_here, nearest_with, relative
+from assay.files.paths import CONFIG_NAME, absolute, address, from_here, nearest_with, relative, within
 from assay.model.problems import AssayError, Problem, suggestion
 from assay.model.request import Request
 from assay.model.specs import OTHER_SHARD, Masked, Mode, Plan, Suite, TestSpec
@@ -144,7 +144,10 @@ class Planner:
 
     def _join_other_projects(self, collector: Collector, places: Sequence[Place]) -> None:
         """Before any of their files is loaded. The tests of one that cannot be joined are left alone."""
-        above = {nearest_with(CONFIG_NAME, place.path) for place in places}
+        # A link may lead into one.
+        paths = {os.path.realpath(path) for path in (*(p.path for p in places), *(s.file for s in collector.sources))}
+        above = {nearest_with(CONFIG_NAME, path) for path in paths if not within(path, self._request.root)}
+        above.update(nearest_with(CONFIG_NAME, place.path) for place in places)
         for folder in sorted(collector.projects.union(filter(None, above))):
             if os.path.samefile(folder, self._request.root):
                 continue
@@ -152,7 +155,7 @@ class Planner:
                 self._join_project(folder)
             except AssayError as error:
                 collector.errors.append(error.problem)
-                collector.sources = [s for s in collector.sources if nearest_with(CONFIG_NAME, s.file) != folder]
+                collector.sources = [source for source in collector.sources if not _lies_in(source, folder)]
 
     def _choose(self, found: Found) -> Plan:
         asked, suites_asked = self._asked_for(found)
@@ -237,6 +240,10 @@ class Planner:
             return "batch"
         named = self._places[0].argument and relative(self._places[0].path, request.root) in found.suites
         return "single" if named and len(found.suites) == 1 else "all"
+
+
+def _lies_in(source: Source, project: str) -> bool:
+    return project in (nearest_with(CONFIG_NAME, path) for path in (source.file, os.path.realpath(source.file)))
 
 
 def _with_distinct_names(loaded: list[Loaded], root: str) -> list[Loaded]:
