@@ -49,7 +49,7 @@ _EXPORTS = {
     "assay.plan.sources": ["Collection", "Folder", "Source"],
     "assay.plugins.formats": ["Format", "Key"],
     "assay.plugins.hooks": ["hookimpl"],
-    "assay.plugins.templates": ["NewTest", "Scaffold"],
+    "assay.plugins.formats": ["NewTest", "Scaffold"],
     "assay.report.console": ["Console"],
 }
 
@@ -123,9 +123,8 @@ if TYPE_CHECKING:
     from assay.model.status import FAILED as FAILED, GOOD as GOOD, ExitStatus as ExitStatus, Status as Status
     from assay.plan.collector import Collector as Collector
     from assay.plan.sources import Collection as Collection, Folder as Folder, Source as Source
-    from assay.plugins.formats import Format as Format, Key as Key
+    from assay.plugins.formats import Format as Format, Key as Key, NewTest as NewTest, Scaffold as Scaffold
     from assay.plugins.hooks import hookimpl as hookimpl
-    from assay.plugins.templates import NewTest as NewTest, Scaffold as Scaffold
     from assay.report.console import Console as Console
 else:
     _MODULES = {name: module for module, names in _EXPORTS.items() for name in names}

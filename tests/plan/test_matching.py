@@ -5,8 +5,7 @@ import random
 import pytest
 
 from assay.model.specs import Suite, TestSpec
-from assay.plan.matching import match_places
-from assay.plan.places import Place
+from assay.plan.places import Place, match_places
 
 ROOT = "/p"
 

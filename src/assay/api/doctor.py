@@ -23,8 +23,7 @@ from assay.process.programs import extra_command
 from assay.project.config import FILE_NAME, WORKSPACE_NAME, find_root
 from assay.project.pool import with_gpus
 from assay.project.project import Project
-from assay.project.target_tables import Declared
-from assay.project.targets import bind
+from assay.project.targets import Declared, bind
 from assay.version import __version__
 from assay.workspace.database import FORMAT_VERSION, open_readonly, workspace_errors
 

@@ -9,7 +9,7 @@ from assay.model.problems import AssayError, Problem
 from assay.model.request import Request
 from assay.model.results import Key, Latest, Result
 from assay.model.specs import Plan, TestSpec
-from assay.plan.rerun import looks_back
+from assay.plan.only import looks_back
 from assay.project.project import Project
 from assay.workspace.database import open_for_reading, open_for_writing, workspace_errors
 from assay.workspace.gaps import mark_gap

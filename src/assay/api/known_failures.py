@@ -17,8 +17,7 @@ from assay.model.secrets import Secrets
 from assay.model.status import Status
 from assay.project.known_failures import format_line, parse_known_failures
 from assay.project.project import Project
-from assay.project.target_tables import Declared
-from assay.project.targets import choose, known_failures_path
+from assay.project.targets import Declared, choose, known_failures_path
 
 _WRONG = (Status.FAIL, Status.DIFF)
 _NO_ANSWER = (Status.ERROR, Status.TIMEOUT)

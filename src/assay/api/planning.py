@@ -15,9 +15,8 @@ from assay.plan.filters import Filter
 from assay.plan.planner import Planner
 from assay.plan.sources import Collection
 from assay.process.fork_server import ForkServer
-from assay.project.other_projects import join_project
 from assay.project.pool import with_gpus
-from assay.project.project import Project
+from assay.project.project import Project, join_project
 
 
 def collect(*paths: Cases, **options: Unpack[SelectOptions]) -> Plan:

@@ -12,8 +12,7 @@ from assay.files.text import decode, encode_like, read_bytes
 from assay.files.toml import Table, read_table
 from assay.files.writing import write_atomically
 from assay.model.problems import AssayError, suggestion
-from assay.plugins.formats import imported
-from assay.plugins.templates import NewTest, Scaffold
+from assay.plugins.formats import NewTest, Scaffold, imported
 from assay.project.config import FILE_NAME
 from assay.project.project import Project
 

@@ -15,7 +15,7 @@ from assay.model.request import Request
 from assay.model.results import Key, Result
 from assay.model.specs import Job, Plan, TestSpec
 from assay.model.status import FAILED, Status
-from assay.plan.names import with_shared_names
+from assay.plan.resolve import with_shared_names
 
 
 def _own_status(result: Result) -> Status:

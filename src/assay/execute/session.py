@@ -23,7 +23,7 @@ from assay.model.request import EVERY_FORMAT, Request
 from assay.model.results import Key, Latest, Result
 from assay.model.specs import Job, Masked, Plan
 from assay.model.status import Status
-from assay.plan.rerun import choose_jobs
+from assay.plan.only import choose_jobs
 
 
 class Session:

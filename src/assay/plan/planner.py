@@ -16,8 +16,7 @@ from assay.plan import select
 from assay.plan.collector import Collector
 from assay.plan.filters import Filter, filters_of
 from assay.plan.loading import Loaded, load_sources, stamp_of
-from assay.plan.matching import match_places
-from assay.plan.places import Place, find_places, vanished
+from assay.plan.places import Place, find_places, match_places, vanished
 from assay.plan.resolve import Graph, spread_masks
 from assay.plan.sources import Source
 

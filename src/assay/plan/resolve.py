@@ -1,19 +1,18 @@
-"""Linking specs into a graph, and masking what cannot be part of it."""
+"""Linking specs into a graph by their names, and masking what cannot be part of it."""
 
+import bisect
 import dataclasses
+import fnmatch
 import os
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from functools import cache
+from functools import cache, cached_property
 from hashlib import blake2b
-from typing import TYPE_CHECKING
 
 from assay.model.problems import Problem, suggestion
-from assay.model.specs import Dependency, DependsOn, Link, ResolvedSpec
+from assay.model.specs import Dependency, DependsOn, Link, ResolvedSpec, TestSpec
 from assay.plan.loading import Loaded
-
-if TYPE_CHECKING:
-    from assay.plan.names import NameIndex
 
 # Comparing a mistyped name with every other is for a few mistakes, not for thousands.
 _MOST_SUGGESTIONS = 10
@@ -42,8 +41,6 @@ class Graph:
 
     def link(self) -> None:
         if linked := [spec for spec in self.specs if spec.draft.depends_on]:
-            from assay.plan.names import NameIndex
-
             index = NameIndex(self.specs)
             for spec in linked:
                 for wanted in dict.fromkeys(spec.draft.depends_on):
@@ -169,3 +166,49 @@ def spread_masks(specs: Sequence[ResolvedSpec]) -> None:
             if not dependent.mask and spec in needed(dependent):
                 dependent.mask = f"depends on {spec.name}, which is masked"
                 pending.append(dependent)
+
+
+class NameIndex:
+    def __init__(self, specs: Sequence[ResolvedSpec]) -> None:
+        self._specs = specs
+        self._by_id = {spec.id: spec for spec in specs}
+        self._found: dict[str, list[ResolvedSpec]] = {}
+
+    @cached_property
+    def _positions(self) -> dict[str, list[int]]:
+        positions: defaultdict[str, list[int]] = defaultdict(list)
+        for position, spec in enumerate(self._specs):
+            for name in {spec.name, *spec.draft.aliases}:
+                positions[name].append(position)
+        return dict(positions)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return sorted(self._positions)
+
+    def find(self, word: str) -> list[ResolvedSpec]:
+        """In collection order. Only a word that is nobody's exact name counts as a glob."""
+        if word in self._by_id:
+            return [self._by_id[word]]
+        if word not in self._found:
+            positions = self._positions.get(word) or sorted({p for n in self._glob(word) for p in self._positions[n]})
+            self._found[word] = [self._specs[position] for position in positions]
+        return self._found[word]
+
+    def _glob(self, pattern: str) -> list[str]:
+        # Only names that begin with the pattern's literal start need trying.
+        start = re.split(r"[*?[]", pattern, maxsplit=1)[0]
+        if start == pattern:
+            return []
+        first, last = (bisect.bisect_left(self.names, bound) for bound in (start, start + "\U0010ffff"))
+        return list(filter(re.compile(fnmatch.translate(pattern)).match, self.names[first:last]))
+
+
+def with_shared_names(specs: Sequence[TestSpec]) -> set[str]:
+    """The ids of the cases whose name, as an argument, would select other cases too."""
+    uses = Counter(spec.name for spec in specs)
+    for name in list(uses):
+        while "/" in name:
+            name = name.rpartition("/")[0]
+            uses[name] += 1
+    return {spec.id for spec in specs if uses[spec.name] > 1}

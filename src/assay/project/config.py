@@ -9,7 +9,7 @@ from assay.files.toml import Table, read_table
 from assay.model.problems import AssayError
 from assay.model.request import Selection
 from assay.plugins.formats import Format, imported
-from assay.project.target_tables import Declared, read_target
+from assay.project.targets import Declared, read_target
 from assay.workspace.pruning import KEEP_RUNS
 
 FILE_NAME = "assay.toml"

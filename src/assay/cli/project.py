@@ -1,16 +1,20 @@
-"""`assay new` and `assay init`."""
+"""`assay new`, `init`, `doctor` and `known-failures`: setting a project up, and keeping it so."""
 
 import shlex
+import sys
 from collections.abc import Sequence
 from typing import Any
 
 import click
 
+from assay.api.doctor import diagnose
+from assay.api.known_failures import write_known_failures
 from assay.api.scaffolding import Written, init, scaffolds, write_test
 from assay.cli.command import Command
-from assay.files.terminal import one_line, print_lines
+from assay.files.terminal import Styler, in_brief, one_line, plural, print_lines, print_problems
+from assay.model.status import ExitStatus
+from assay.plugins.formats import NewTest
 from assay.plugins.manager import built_in_formats
-from assay.plugins.templates import NewTest
 from assay.project.project import Project
 
 _FORMATS = ", ".join(format.name for format in built_in_formats() if format.templates)
@@ -63,3 +67,41 @@ def init_command(folder: str, format: str | None, options: dict[str, Any]) -> No
     """Lay out a folder for tests. Overwrites nothing."""
     written = init(folder, format=format, **options)
     print_lines([f"wrote {one_line(path)}" for path in written] or [f"{one_line(folder)} is laid out already"])
+
+
+@click.command("doctor", cls=Command)
+def doctor_command(options: dict[str, Any]) -> int:
+    """Say what can run here, and how to get what is missing."""
+    diagnosis, paint = diagnose(options), Styler(sys.stdout)
+
+    def shown(text: str) -> str:
+        return one_line(diagnosis.secrets.hide(text))
+
+    width = max(len(shown(check.subject)) for checks in diagnosis.sections.values() for check in checks)
+    for title, checks in diagnosis.sections.items():
+        if checks:
+            print(paint(title, "bold"))
+        for check in checks:
+            mark = paint("missing", "yellow", "bold") if check.remedy else paint("ok     ", "green")
+            print(f"  {mark}  {shown(check.subject):{width}}  {shown(check.finding)}")
+            if check.remedy:
+                print(f"{'':{width + 13}}{paint('help:', 'cyan')} {shown(check.remedy)}")
+    print_problems(map(diagnosis.secrets.hide_in_problem, diagnosis.errors), ())
+    return ExitStatus.BAD_INPUT if diagnosis.errors else ExitStatus.GOOD
+
+
+_MOST_NAMED = 10
+
+
+@click.command("known-failures", cls=Command)
+@click.option("--target", "targets", metavar="NAME", multiple=True, help="[default: each that has a file]")
+@click.option("--errors", is_flag=True, help="Excuse errors and timeouts too.")
+def known_failures_command(targets: tuple[str, ...], errors: bool, options: dict[str, Any]) -> None:
+    """Write targets' known failures from the last run."""
+    for path, added, removed, left_out, untried in write_known_failures(targets=targets, errors=errors, **options):
+        print(f"{one_line(path)}: added {plural(added, 'line')}, removed {removed}")
+        if left_out:
+            names = in_brief(left_out, _MOST_NAMED)
+            print(f"  not listed, since they ended in an error or a timeout (--errors lists them): {names}")
+        if untried:
+            print(f"  not listed, since they could not be tried: {in_brief(untried, _MOST_NAMED)}")
