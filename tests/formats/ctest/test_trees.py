@@ -156,6 +156,25 @@ def test_a_tree_without_tests_is_an_error_beside_one_that_passes(project):
     assert (run.exit_code, "empty/CTestTestfile.cmake: it declares no test" in run.output) == (2, True)
 
 
+def test_a_generated_tree_without_tests_is_an_error_only_when_named(project):
+    write_tree(project, "# CMake generated Testfile for \n# Source directory: /src\n", folder="other")
+    write_tree(project, add("t", "true"), folder="full")
+
+    run = project.assay("run")
+
+    assert (run.exit_code, run.statuses) == (0, {"full/t": "pass"})
+    named = project.assay("run", "other", "full")
+    assert (named.exit_code, "it declares no test" in named.output) == (2, True)
+
+
+def test_a_run_without_paths_inside_a_tree_takes_the_tests_of_that_folder(project):
+    project.write("assay.toml", "")
+    write_tree(project, add("top", "false"), add("up", "true", FIXTURES_SETUP="f"), "subdirs(tests)\n", folder="build")
+    write_tree(project, add("inner", "true", FIXTURES_REQUIRED="f"), folder="build/tests")
+
+    assert project.assay("run", cwd="build/tests").statuses == {"build/up": "pass", "build/tests/inner": "pass"}
+
+
 def test_a_rebuilt_library_or_an_included_file_changes_a_test(project):
     write_tree(project, "include(more.cmake)\n", folder="build")
     project.write("build/more.cmake", add("t", "true"))

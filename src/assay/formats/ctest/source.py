@@ -20,6 +20,7 @@ class BuildTree(Source):
     def __init__(self, folder: Folder, file: str) -> None:
         super().__init__(folder, file)
         self.top = os.path.dirname(file)
+        self.named = folder.named
         self.name = relative(self.top, self.base)
 
     @classmethod
@@ -27,13 +28,18 @@ class BuildTree(Source):
         if FILE not in folder.entries or folder.entries[FILE].is_dir():
             # One in other letter case is found only to be refused.
             return super().find(folder)
-        if not folder.named:
-            return () if any(_trees_above(folder.path, folder.base)) else [cls(folder, f"{folder.path}/{FILE}")]
+        # A search without paths begins in the current folder, and never comes by the top of its tree.
+        if not folder.named and folder.path != os.getcwd():
+            if any(_trees_above(folder.path, folder.base)):
+                return ()
+            return [cls(folder, os.path.join(folder.path, FILE))]
         top = folder.path
         for above in _trees_above(top, folder.root if within(top, folder.root) else "/"):
             if _enters(above, top):
                 top = above
-        return [cls(folder if within(top, folder.base) else folder._replace(base=top), os.path.join(top, FILE))]
+        if not within(top, folder.base):
+            folder = folder._replace(base=top)
+        return [cls(folder, os.path.join(top, FILE))]
 
     def covers(self, path: str) -> bool:
         # A test is often named after its executable, so any path in the tree may be a case's name.
@@ -44,7 +50,11 @@ class BuildTree(Source):
 
         if os.path.basename(self.file) != FILE:
             raise wrong_name(self.path, FILE)
-        return specs_of(self, context)
+        specs = specs_of(self, context)
+        # `include(CTest)` writes a file for any project, with tests or without.
+        if not specs and (self.named or not _text_of(self.top).startswith("# CMake generated Testfile")):
+            raise AssayError("it declares no test", self.path, help="add one with add_test(), and run cmake again")
+        return specs
 
     def lint(self, specs: Sequence[TestSpec], context: Collection) -> Iterable[Problem]:
         """A missing program or file is no fault yet: an earlier test may make it."""
@@ -66,13 +76,17 @@ def _trees_above(path: str, limit: str) -> Iterable[str]:
             yield path
 
 
-def subfolders(folder: str) -> list[str]:
-    """The folders that a file names for ctest to enter, as they are written."""
+def _text_of(folder: str) -> str:
     try:
         with open(os.path.join(folder, FILE), "rb") as file:
-            text = os.fsdecode(file.read())
+            return os.fsdecode(file.read())
     except OSError:
-        return []
+        return ""
+
+
+def subfolders(folder: str) -> list[str]:
+    """The folders that a file names for ctest to enter, as they are written."""
+    text = _text_of(folder)
     calls = re.findall(r'(?im)^[ \t\ufeff]*(?:subdirs|add_subdirectory)[ \t]*\(((?:"[^"]*"|[^")])*)\)', text)
     return [quoted or bare for call in calls for quoted, bare in re.findall(r'"([^"]*)"|([^\s"]+)', call)]
 

@@ -38,7 +38,7 @@ _READ_WHEN_RUN = (
 def specs_of(tree: BuildTree, context: Collection) -> list[UnresolvedSpec]:
     tests = CTest(tree.top, context.request.option(CONFIGURATION), context.processes).tests()
     if not tests:
-        raise AssayError("it declares no test", tree.path, help="add one with add_test(), and run cmake again")
+        return []
     inputs = Inputs(tree.top)
     default_timeout_s = _default_timeout(tree.top)
     seen: Counter[tuple[str, str]] = Counter()
