@@ -18,6 +18,10 @@ IDLE = {
     "main_uncalled.pyt": FAILS + "def main():\n    test()\n",
     "no_parentheses.pyt": FAILS + MAIN + "test",
     "coroutine.pyt": "async " + FAILS + MAIN + "test()",
+    "generator.pyt": "def test(n):\n    yield 1\n    assert False\n" + MAIN + "test(1)",
+    "imports.pyt": '"""Later."""\nimport os\nfrom canary import directives\n',
+    "shell_function.vvt": "#!/bin/sh\n. ./vvtest_util.sh\n# test_it comes later\ntest_it() { false; }\n",
+    "returns.pyt": "def test_status():\n    return 1\nprint('started')\n",
     "marked.pyt": "from unittest import mock\n@mock.patch('os.sep')\n" + FAILS,
     "unit.pyt": CLASS.format(False),
     "unit_dropped.pyt": CLASS.format(False) + MAIN + "unittest.main(exit=False)",
@@ -33,6 +37,12 @@ REAL = {
     "computed.pyt": "import canary\ndef ns(): return [1]\ncanary.directives.keywords(*map(str, ns()))\n",
     "through_main.pyt": PASSES + "def main():\n    test_a()\n" + MAIN + "main()",
     "spare_helper.pyt": "def helper(): pass\nassert 1 + 1 == 2\n",
+    "named_helper.pyt": "def test_data_path():\n    return 'data'\nassert 1 + 1 == 2\n",
+    "looped.pyt": "def test():\n    yield 1\n" + MAIN + "assert list(test())",
+    "inner_generator.pyt": "def test():\n    def ones(): yield 1\n    assert list(ones())\ntest()\n",
+    "imports.pyt": "import harness\n",
+    "shell_function.vvt": "#!/bin/sh\ntest_it() { true; }\ntest_it\n",
+    "shell_loop.vvt": "#!/bin/sh\ntest_a() { true; }\nfor name in a; do test_$name; done\n",
     "by_name.pyt": PASSES + MAIN + "globals()['test_' + 'a']()",
     "registered.pyt": "all = []\n@all.append\n" + PASSES + MAIN + "all[0]()",
     "unit.pyt": CLASS.format(True) + MAIN + "unittest.main()",
@@ -56,6 +66,16 @@ def test_scripts_that_check_nothing_are_errors_and_real_ones_pass(project):
     assert "real/" not in linted
 
 
+def test_tests_behind_an_argument_pass_only_with_it(project):
+    project.write("gated.pyt", f"import sys\n{PASSES}if __name__ == '__main__' and '--run' in sys.argv:\n    test_a()")
+
+    run = project.assay("run")
+
+    assert run.statuses == {"gated": "error"}
+    assert "gated.pyt:4: its tests run only with the argument --run" in run.case("gated")["reason"]
+    assert project.assay("run", "--", "--run").statuses == {"gated": "pass"}
+
+
 def test_the_users_environment_does_not_switch_assertions_off(project):
     pyt(project, "warm", body="assert False")
     project.write("fresh.vvt", "assert False")
@@ -74,6 +94,8 @@ def test_a_known_failure_excuses_only_a_case_that_was_tried(project):
     pyt(project, "imports", body="import no_such_module")
     pyt(project, "expected", "d.xfail()", "import no_such_module")
     pyt(project, "executable", body="canary.Executable('no-such-program')")
+    pyt(project, "subprocess", body="import subprocess; subprocess.run(['no-such-program'])")
+    pyt(project, "unwritten", body="open('no-such-output')")
     pyt(project, "teardown", "@d.teardown\ndef after(job): assert False")
     project.write("program.vvt", "#!/bin/sh\nno-such-program\n")
     project.write("interpreter.vvt", "#!/no/such/shell\ntrue\n")
@@ -81,8 +103,8 @@ def test_a_known_failure_excuses_only_a_case_that_was_tried(project):
 
     statuses = project.assay("run", "--target", "t").statuses
 
-    assert statuses.pop("wrong") == "xfail"
-    assert (len(statuses), set(statuses.values())) == (11, {"error"})
+    assert statuses.pop("wrong") == statuses.pop("unwritten") == "xfail"
+    assert (len(statuses), set(statuses.values())) == (12, {"error"})
 
 
 def test_assertions_hold_in_collection_generators_and_plugins_too(project):

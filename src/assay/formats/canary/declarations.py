@@ -82,8 +82,8 @@ class Declarations:
     directives: list[Directive] = field(default_factory=list)
     resource_names: Mapping[str, str] = field(default_factory=dict)
     """Parameters that ask for a resource under another name, as `np` does for `cpus`."""
-    is_blank: bool = False
-    """The script holds no code at all."""
+    is_bare: bool = False
+    """It is a `.pyt` file without directives, which may be there only for others to depend on."""
     loose: bool = False
     """In conditions, a parameter that is text spelling a number compares as that number."""
     files: list[str] = field(default_factory=list)

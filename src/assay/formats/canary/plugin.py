@@ -75,9 +75,9 @@ def _before_linking(specs: Sequence[ResolvedSpec], request: Request) -> None:
 
 
 def _mark_placeholders(specs: Sequence[ResolvedSpec]) -> None:
-    """A blank `.pyt` file that another script depends on is there to be named, and claims to check nothing."""
+    """A `.pyt` file that another script depends on may be blank: it is then there only to be named."""
     for spec in specs:
-        if spec.suite.format == "pyt" and spec.draft.settings.get("blank"):
+        if spec.suite.format == "pyt" and spec.draft.settings.get("bare"):
             links = (link for other in spec.downstream for wanted, link in other.upstream if wanted is spec)
             if any(link.link is Link.NEEDS for link in links):
                 spec.draft.settings = {**spec.draft.settings, "placeholder": True}

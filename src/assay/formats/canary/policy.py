@@ -66,7 +66,8 @@ class ScriptPolicy(ExecutionPolicy):
     def fault(self, case: TestCase) -> Problem | None:
         """Why running the script itself proves nothing."""
         source = read_python(script_of(case), case.spec.path)
-        return python_fault(source, case.spec.path, may_be_blank="placeholder" in case.spec.settings)
+        may_be_blank = "placeholder" in case.spec.settings
+        return python_fault(source, case.spec.path, may_be_blank=may_be_blank, arguments=tuple(self.arguments(case)))
 
     def runs_own_script(self, case: TestCase) -> bool:
         return "function" not in case.spec.settings and not case.spec.settings.get("script")
@@ -292,8 +293,12 @@ def judge_exit(code: int, expected: int | None, skip_codes: Sequence[int] = (80,
 
 def _what_is_missing(code: int, output: str) -> str | None:
     """The script's last words, if they say that it lacks a module or a program."""
-    last = output.rstrip().rpartition("\n")[2]
+    *before, last = output.rstrip().rsplit("\n", 4)
     if code == 1 and re.match(r"ModuleNotFoundError: |FileNotFoundError: .* is not on PATH$", last):
+        return last
+    # These functions of `subprocess` and `os` start a program.
+    was_starting = any(line.endswith((", in _execute_child", ", in _execvpe")) for line in before)
+    if code == 1 and was_starting and last.startswith(("FileNotFoundError: ", "PermissionError: ")):
         return last
     if code == 127:
         return last or "a program was not found"

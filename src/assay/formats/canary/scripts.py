@@ -36,12 +36,13 @@ class ScriptSource(Source):
 
         return expand(self, self.read(context), context)
 
-    def fault(self) -> Problem | None:
+    def fault(self, *, may_be_blank: bool) -> Problem | None:
         """Why running the script would prove nothing."""
         return None
 
     def lint(self, specs: Sequence[TestSpec], context: Collection) -> Iterable[Problem]:
-        if any("placeholder" not in spec.settings for spec in specs) and (fault := self.fault()):
+        may_be_blank = all("placeholder" in spec.settings for spec in specs)
+        if specs and (fault := self.fault(may_be_blank=may_be_blank)):
             yield fault
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -72,7 +72,7 @@ class Traits:
 
     `settings` has `family` and, where they apply: `fixed` resources, `attributes`, `assets` (action, path, name),
     `baselines` (source, destination, flag), `environment` (kind, what, folder), `expect_exit`, `setup`, `teardown`,
-    `flag`, `script`, `multicase`, `paramsets`, `stage` (from 0), `stages`, `blank` and `placeholder`.
+    `flag`, `script`, `multicase`, `paramsets`, `stage` (from 0), `stages`, `bare` and `placeholder`.
     """
 
     def __init__(

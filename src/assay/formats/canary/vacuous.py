@@ -22,18 +22,23 @@ _REFLECTION |= {"__subclasses__", "getmembers", "f_globals", "__globals__", "run
 _RUNNER_NAME = re.compile(r"(?i)main|run|test|suite|exec|driver|harness")
 # None of these looks for a script's functions, but for pytest and unittest, which are known by name.
 _KNOWN_MODULES = {"canary", "canary_pyt", "vvtest_util", "script_util", "pytest", "mock", *sys.stdlib_module_names}
+# The runner gives these to some cases of a file and not to others, which then have nothing to do.
+_ANALYSIS_FLAGS = ("--analyze", "--execute-analysis-sections")
 _UNITTEST_RUNNERS = {"main", "TestProgram", "TestLoader", "defaultTestLoader", "findTestCases"}
 
 
 @lru_cache(maxsize=16)
-def python_fault(source: bytes | str, path: str, *, may_be_blank: bool = False) -> Problem | None:
-    """Why running the script proves nothing."""
+def python_fault(
+    source: bytes | str, path: str, *, may_be_blank: bool = False, arguments: tuple[str, ...] | None = None
+) -> Problem | None:
+    """Why running the script proves nothing. `arguments` are those that it was given, if it has run."""
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(source)
-        if all(map(_is_filler, tree.body)) and not may_be_blank:
+        if all(map(_is_blank, tree.body)) and not may_be_blank:
             return blank_script(path)
-        return _Script(tree, path).fault()
+        script = _Script(tree, path)
+        return script.fault() or script.missing_flag(arguments)
     except SyntaxError as error:
         return Problem(f"{type(error).__name__}: {error.msg}", path, error.lineno)
     except (ValueError, RecursionError, MemoryError):
@@ -73,16 +78,33 @@ class _Script:
         idle = [one for one in self._definitions if one.name in self._unreached]
         if any(map(self._does_work, self._body)):
             idle = [one for one in idle if _is_test(one)]
+        if any(isinstance(node, ast.Assert | ast.Raise) for node in self._reached):
+            idle = [one for one in idle if not _is_helper(one)]
         if not idle:
             return None
         first = next(filter(_is_test, idle), idle[0])
         if isinstance(first, ast.ClassDef):
             message = f"the class {first.name} is defined but never run, so it checks nothing"
             remedy = f"end the file with `{_GUARD} unittest.main()`, or remove the class"
+        elif _is_generator(first):
+            message = f"{first.name}() is a generator that nothing goes through, so it checks nothing"
+            remedy = "remove its `yield`, or loop over it"
         else:
             message = f"{first.name}() is defined but never called, so it checks nothing"
             remedy = f"call it under `{_GUARD}`, or remove it"
         return Problem(message, self._path, first.lineno, help=remedy)
+
+    def missing_flag(self, arguments: tuple[str, ...] | None) -> Problem | None:
+        """The fault of a script whose tests all wait for an argument that it was not given."""
+        if arguments is None or not any(map(_is_test, self._definitions)):
+            return None
+        work = [one for one in self._body if not isinstance(one, _Definition) and self._does_work(one)]
+        flags = [_required_flag(statement) for statement in work]
+        if not flags or any(flag is None or flag in (*arguments, *_ANALYSIS_FLAGS) for flag in flags):
+            return None
+        message = f"its tests run only with the argument {flags[0]}, so it checks nothing"
+        remedy = f"remove the condition, or end the command with `-- {flags[0]}`"
+        return Problem(message, self._path, work[0].lineno, help=remedy)
 
     def _follow(self, start: Iterable[ast.AST]) -> None:
         """Take this code as run, with every definition that it names."""
@@ -97,12 +119,13 @@ class _Script:
                 pending += self._unreached.pop(node.id, ())
 
     def _enters_nothing(self, value: ast.expr) -> bool:
-        """A name without parentheses, and a coroutine that is made and dropped."""
+        """A name without parentheses, and a coroutine or a generator that is made and dropped."""
         match value:
             case ast.Name():
                 return True
-            case ast.Call(ast.Name(name), [], []):
-                return any(isinstance(one, ast.AsyncFunctionDef) and one.name == name for one in self._definitions)
+            case ast.Call(ast.Name(name)):
+                called = [one for one in self._definitions if one.name == name and not one.decorator_list]
+                return any(isinstance(one, ast.AsyncFunctionDef) or _is_generator(one) for one in called)
         return False
 
     def _run_when_defined(self, definition: _Definition) -> Iterator[ast.AST]:
@@ -245,7 +268,51 @@ def _is_test(definition: _Definition) -> bool:
     return definition.name == "main" or bool(_TEST_NAME.match(definition.name))
 
 
+def _is_helper(definition: _Definition) -> bool:
+    """Whether it only works out a value, as `test_data_path` might, whatever its name suggests."""
+    if definition.name in ("test", "main") or any(isinstance(n, ast.Assert | ast.Raise) for n in ast.walk(definition)):
+        return False
+    last = definition.body[-1]
+    return isinstance(last, ast.Return) and last.value is not None
+
+
+def _is_generator(definition: _Definition) -> bool:
+    pending: list[ast.AST] = list(definition.body)
+    for node in pending:
+        if isinstance(node, ast.Yield | ast.YieldFrom):
+            return True
+        if not isinstance(node, _Definition | ast.Lambda):
+            pending += ast.iter_child_nodes(node)
+    return False
+
+
+def _required_flag(statement: ast.stmt) -> str | None:
+    """`--run`, for an `if` without an `else` whose condition needs `"--run" in sys.argv`."""
+    if not isinstance(statement, ast.If) or statement.orelse:
+        return None
+    conditions = [statement.test]
+    if isinstance(statement.test, ast.BoolOp) and isinstance(statement.test.op, ast.And):
+        conditions = statement.test.values
+    for condition in conditions:
+        match condition:
+            case ast.Compare(ast.Constant(str(flag)), [ast.In()], [words]):
+                if ast.unparse(words) in ("sys.argv", "sys.argv[1:]"):
+                    return flag
+    return None
+
+
+def _is_blank(statement: ast.stmt) -> bool:
+    """Importing any other module may be the test, or run it."""
+    match statement:
+        case ast.Import(aliases):
+            return all(alias.name.partition(".")[0] in _KNOWN_MODULES for alias in aliases)
+        case ast.ImportFrom(str(module)):
+            return module.partition(".")[0] in _KNOWN_MODULES
+    return _is_filler(statement)
+
+
 def _is_filler(statement: ast.stmt) -> bool:
-    return isinstance(statement, ast.Pass) or (
-        isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
-    )
+    match statement:
+        case ast.Pass() | ast.Expr(ast.Constant()):
+            return True
+    return False

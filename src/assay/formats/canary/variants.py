@@ -92,8 +92,8 @@ class _Family:
         if shared := self._shared.get((decided, variant.stage)):
             return shared
         more: dict[str, Any] = {"family": self._family}
-        if self._declarations.is_blank:
-            more["blank"] = True
+        if self._declarations.is_bare:
+            more["bare"] = True
         if variant.stage is not None:
             more |= {"stage": variant.stage, "stages": len(self._space.tables[-1])}
         values = {one.key: Placeholder(one) for one in variant.cells}

@@ -36,7 +36,7 @@ class _Hang(BaseException):
 
 def read_script(source: Source, context: Collection) -> Declarations:
     code = _compile(source)
-    declarations = Declarations(is_blank=not code.co_names)
+    declarations = Declarations()
     # A script's own `except` must not make a wrong directive go unnoticed.
     faults: list[AssayError] = []
 
@@ -68,6 +68,7 @@ def read_script(source: Source, context: Collection) -> Declarations:
     for one in declarations.directives:
         if one.kind in ("setup", "teardown") and not callable(namespace.get(one.value)):
             raise AssayError(f"a @{one.kind} function must stand at the top level of its file", *one.place)
+    declarations.is_bare = not declarations.directives
     # All that is left to do here is to make specs, none of which is garbage.
     gc.disable()
     return declarations

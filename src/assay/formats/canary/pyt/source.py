@@ -29,10 +29,10 @@ class PytFile(ScriptSource):
         except AssayError:
             return False
 
-    def fault(self) -> Problem | None:
+    def fault(self, *, may_be_blank: bool) -> Problem | None:
         from assay.formats.canary.vacuous import python_fault
 
-        return python_fault(read_python(self.file, self.path), self.path)
+        return python_fault(read_python(self.file, self.path), self.path, may_be_blank=may_be_blank)
 
     def read(self, context: Collection) -> Declarations:
         from assay.formats.canary.pyt.reading import read_script

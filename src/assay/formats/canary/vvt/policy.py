@@ -37,4 +37,4 @@ class VvtPolicy(ScriptPolicy):
         return super().command(case)
 
     def fault(self, case: TestCase) -> Problem | None:
-        return vvt_fault(script_of(case), case.spec.path)
+        return vvt_fault(script_of(case), case.spec.path, tuple(self.arguments(case)))

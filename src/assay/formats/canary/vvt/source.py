@@ -23,7 +23,7 @@ class VvtSource(ScriptSource):
 
         return runs_code(self)
 
-    def fault(self) -> Problem | None:
+    def fault(self, *, may_be_blank: bool) -> Problem | None:
         from assay.formats.canary.vvt.script import vvt_fault
 
         return vvt_fault(self.file, self.path)
