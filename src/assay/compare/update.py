@@ -9,7 +9,7 @@ from typing import Any
 from assay.compare.excerpts import path_text
 from assay.compare.matcher import Judge, unpaired
 from assay.compare.rules import Rules
-from assay.compare.spans import Span, spans_of
+from assay.files.json_spans import Span, spans_of
 from assay.files.json_text import dump_json, parse_json
 from assay.model.problems import AssayError
 

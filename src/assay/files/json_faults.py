@@ -11,13 +11,13 @@ _CUT_SHORT = "the text ends in the middle of a value", "complete it; was it cut 
 _WORDS = {"true": "true", "false": "false", "none": "null", "null": "null", "nil": "null"}
 
 
-class NotFinite(Exception):
+class NotFinite(ValueError):
     """The text holds NaN or Infinity."""
 
 
-def refuse_constant(_: str) -> NoReturn:
+def refuse_constant(name: str) -> NoReturn:
     """For a decoder's `parse_constant`."""
-    raise NotFinite
+    raise NotFinite(f"{name} is not JSON")
 
 
 class RepeatedKey(AssayError):
@@ -59,10 +59,10 @@ def empty(shown: str) -> AssayError:
     return AssayError("not valid JSON: it is empty", shown, 1, 1, help="write a JSON value, such as {}")
 
 
-def not_finite(text: str, shown: str) -> AssayError:
+def not_finite(text: str, shown: str, remedy: str) -> AssayError:
     found = next(token for token in re.finditer(rf"{STRING}|(NaN|-?Infinity)", text) if token[1])
     message = f"not valid JSON: {found[1]} is not a JSON number"
-    return error_at(text, found.start(), shown, message, "write null or a string in its place")
+    return error_at(text, found.start(), shown, message, remedy)
 
 
 def too_deep(text: str, shown: str, limit: int) -> AssayError:

@@ -1,10 +1,11 @@
-"""Strict JSON, read and written without changing a number."""
+"""The plain JSON decoder, and the encoder. Both are strict, and neither changes a number."""
 
 import json
 import math
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from json.encoder import encode_basestring
 from typing import Any, Self
@@ -38,19 +39,8 @@ class Number(float):
         return type(self), (self.text,)
 
 
-def _integer(text: str) -> int | Number:
-    longest = min(sys.get_int_max_str_digits() or _MAX_INT_DIGITS, _MAX_INT_DIGITS)
-    return Number(text) if text == "-0" or len(text.lstrip("-")) > longest else int(text)
-
-
-@cache
-def _decoder(*, exact_integers: bool, unique_keys: bool) -> json.JSONDecoder:
-    return json.JSONDecoder(
-        parse_float=Number,
-        parse_int=_integer if exact_integers else None,
-        parse_constant=json_faults.refuse_constant,
-        object_pairs_hook=json_faults.refuse_repeated_keys if unique_keys else None,
-    )
+class Members(list[tuple[str, Any]]):
+    """An object as it was written, repeated names included."""
 
 
 def parse_json(text: str, shown: str, max_depth: int = MAX_DEPTH, *, unique_keys: bool = False) -> list[Any]:
@@ -58,51 +48,93 @@ def parse_json(text: str, shown: str, max_depth: int = MAX_DEPTH, *, unique_keys
 
     Whatever a verdict rests on needs `unique_keys`: without it, only the last of two equal keys counts.
     """
-    try:
-        values = _values(text, unique_keys)
-    except json_faults.RepeatedKey:
-        raise json_faults.repeated_key(text, shown) from None
-    except json.JSONDecodeError as error:
-        raise json_faults.bad_syntax(text, shown, error) from None
-    except json_faults.NotFinite:
-        raise json_faults.not_finite(text, shown) from None
-    except RecursionError:
-        raise json_faults.too_deep(text, shown, max_depth) from None
-    if not values:
-        raise json_faults.empty(shown)
+    make_object = json_faults.refuse_repeated_keys if unique_keys else None
+    with _located_errors(text, shown, max_depth, "write null or a string in its place"):
+        values = _values(text, make_object)
     if text.count("[") + text.count("{") > max_depth and nests_too_deeply(values, max_depth):
         raise json_faults.too_deep(text, shown, max_depth)
     return values
 
 
-def skip_space(text: str, position: int) -> int:
-    """The first position from here on that is not JSON's white space."""
-    space = _SPACE.match(text, position)
-    return space.end() if space else position
+def parse_json_as_written(text: str, shown: str, max_depth: int, *, not_finite_remedy: str) -> Any:
+    """One JSON value, with `Members` for each object and a `Number` for each number. The caller checks its depth."""
+    with _located_errors(text, shown, max_depth, not_finite_remedy):
+        return _decoder(Number, Members).decode(text)
 
 
-def _values(text: str, unique_keys: bool) -> list[Any]:
+def value_at(text: str, position: int = 0) -> Any:
+    """The JSON value that begins here, whatever follows it. Raises ValueError or RecursionError."""
+    return _decoder(number).raw_decode(text, position)[0]
+
+
+def end_of_value(text: str, position: int) -> int:
+    """Where the valid JSON value that begins here ends."""
+    return _decoder(str).raw_decode(text, position)[1]
+
+
+def number(text: str) -> int | Number:
+    """The number that is spelled so in JSON."""
+    digits = text.removeprefix("-")
+    longest = min(sys.get_int_max_str_digits() or _MAX_INT_DIGITS, _MAX_INT_DIGITS)
+    if digits.isdigit() and len(digits) <= longest and text != "-0":
+        return int(text)
+    return Number(text)
+
+
+@cache
+def _decoder(make_integer: Callable[[str], Any], make_object: Callable[[Any], Any] | None = None) -> json.JSONDecoder:
+    return json.JSONDecoder(
+        parse_float=Number,
+        parse_int=make_integer,
+        parse_constant=json_faults.refuse_constant,
+        object_pairs_hook=make_object,
+    )
+
+
+@contextmanager
+def _located_errors(text: str, shown: str, max_depth: int, not_finite_remedy: str) -> Iterator[None]:
+    if _skip_space(text, 0) == len(text):
+        raise json_faults.empty(shown)
+    try:
+        yield
+    except json_faults.RepeatedKey:
+        raise json_faults.repeated_key(text, shown) from None
+    except json.JSONDecodeError as error:
+        raise json_faults.bad_syntax(text, shown, error) from None
+    except json_faults.NotFinite:
+        raise json_faults.not_finite(text, shown, not_finite_remedy) from None
+    except RecursionError:
+        raise json_faults.too_deep(text, shown, max_depth) from None
+
+
+def _values(text: str, make_object: Callable[[Any], Any] | None) -> list[Any]:
+    # `int` is several times faster than `number`, and the same but for -0 and very long integers.
     if 0 < sys.get_int_max_str_digits() <= _MAX_INT_DIGITS and not _NEGATIVE_ZERO.search(text):
         try:
-            return _decode_all(_decoder(exact_integers=False, unique_keys=unique_keys), text)
-        except json.JSONDecodeError:
+            return _decode_all(_decoder(int, make_object), text)
+        except (json.JSONDecodeError, json_faults.NotFinite):
             raise
         except ValueError:
             pass  # An integer too long for `int`.
-    return _decode_all(_decoder(exact_integers=True, unique_keys=unique_keys), text)
+    return _decode_all(_decoder(number, make_object), text)
 
 
 def _decode_all(decoder: json.JSONDecoder, text: str) -> list[Any]:
     values = []
-    position = skip_space(text, 0)
+    position = _skip_space(text, 0)
     while position < len(text):
         value, end = decoder.raw_decode(text, position)
         values.append(value)
         # Otherwise `01` and `2024-01` would each pass for two numbers.
         if end < len(text) and text[end - 1].isalnum() and text[end] not in ' \t\r\n[{"':
             raise json.JSONDecodeError("Expecting the end of the value", text, end)
-        position = skip_space(text, end)
+        position = _skip_space(text, end)
     return values
+
+
+def _skip_space(text: str, position: int) -> int:
+    space = _SPACE.match(text, position)
+    return space.end() if space else position
 
 
 def nests_too_deeply(values: list[Any], max_depth: int) -> bool:

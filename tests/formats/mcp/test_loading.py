@@ -207,8 +207,11 @@ def test_json_has_exact_lines(project):
 
     assert json.loads(json.dumps(first["args"])) == steps[0]["args"]
     assert second["line"] == line - 1
-    for wrong, words in (('"cal": "b"', "unknown key 'cal'"), ('"call": "b", "call": "c"', "the key 'call' is given")):
-        assert f"a.mcp.json:{line}: {words}" in refusal(project, text.replace('"call": "b"', wrong), "a.mcp.json")
+    for wrong, words in (
+        ('"cal": "b"', " unknown key 'cal'"),
+        ('"call": "b", "call": "c"', "19: the key 'call' is given"),
+    ):
+        assert f"a.mcp.json:{line}:{words}" in refusal(project, text.replace('"call": "b"', wrong), "a.mcp.json")
 
 
 def test_shared_files_are_inlined_and_count_as_inputs(project):

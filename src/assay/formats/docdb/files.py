@@ -8,9 +8,10 @@ from typing import Any
 from assay import AssayError, suggestion
 from assay.compare.excerpts import path_text
 from assay.compare.rules import BUILT_IN
+from assay.files.json_text import Members
 from assay.files.text import read_text
 from assay.formats.docdb.comparing import leaves
-from assay.formats.docdb.json_source import Comment, Fault, JsonSource, Members, Path
+from assay.formats.docdb.json_source import Comment, Fault, JsonSource, Path
 from assay.formats.docdb.layout import laid_out
 from assay.formats.docdb.templates import MARK, TEMPLATE, marked
 from assay.formats.docdb.wrappers import check_names, from_json, to_json, type_name

@@ -1,17 +1,16 @@
-"""JSON text with comments: its tree, where a node of it stands, and which node each comment belongs to.
+"""A suite's or a fixture's JSON, which may have comments and templates, and the node that each comment belongs to."""
 
-The standard library parses, for speed. Tokens are walked only to place a fault or to keep comments.
-"""
-
+import heapq
 import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from assay import AssayError
-from assay.files import json_faults
-from assay.files.json_text import Number, skip_space
+from assay.files.json_faults import error_at
+from assay.files.json_spans import LineCounter, Span, spans_of
+from assay.files.json_text import parse_json_as_written
 from assay.formats.docdb import templates
 from assay.protocols.mongo.bson import MAX_DEPTH
 
@@ -21,11 +20,6 @@ Side = Literal["above", "beside", "inside", "below"]
 _STRING = r'"(?:[^"\\\n]++|\\.)*+"?'
 _COMMENT = r"//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)"
 _STRING_OR_COMMENT = re.compile(f"{_STRING}|{_COMMENT}")
-_TOKEN = re.compile(rf"{_STRING}|{_COMMENT}|[\[\]{{}}]|[^\s\[\]{{}},:/]+")
-
-
-class Members(list[tuple[str, Any]]):
-    """An object as it was written, duplicates included."""
 
 
 class Fault(Exception):
@@ -46,126 +40,113 @@ class Comment:
     side: Side
 
 
-_DECODER = json.JSONDecoder(
-    object_pairs_hook=Members, parse_float=Number, parse_int=Number, parse_constant=json_faults.refuse_constant
-)
-_SKIPPER = json.JSONDecoder(parse_int=str)
+class _Event(NamedTuple):
+    """A node begins, its bracket closes, it ends, or a comment stands here."""
+
+    position: int
+    kind: Literal["node", "close", "end", "comment"]
+    path: Path = ()
+    text: str = ""
 
 
 class JsonSource:
-    """With a `database`, the text is a template."""
+    """A text and its tree, `root`. With a `database`, the text is a template."""
 
     def __init__(self, text: str, shown: str, database: str | None = None) -> None:
-        self._text, self.shown, self._database = text, shown, database
-        self._has_comments = False
-        self._json = _STRING_OR_COMMENT.sub(self._blanked, text) if "//" in text or "/*" in text else text
+        self.shown = shown
+        self._text = text
+        self._database = database
+        self._comments: list[_Event] = []
+        self._uncommented = text
+        if "//" in text or "/*" in text:
+            self._uncommented = _STRING_OR_COMMENT.sub(self._blank_comment, text)
         if database is not None:
-            templates.check(self._json, shown)
-            self._json = templates.expanded(self._json, database)
-        self.root = self._parse(self._json)
+            templates.check(self._uncommented, shown)
+        self._json = self._expanded(self._uncommented)
+        remedy = 'write it like {"$numberDouble": "NaN"}'
+        self.root: Any = parse_json_as_written(self._json, shown, MAX_DEPTH, not_finite_remedy=remedy)
 
     def error(self, fault: Fault) -> AssayError:
-        nodes = (start for event, start, _, indexes in self._walk() if event == "node" and indexes == fault.indexes)
-        return self._error_at(next(nodes), fault.message, fault.remedy)
+        span = self._root_span()
+        for index in fault.indexes:
+            span = span.children[index]
+        return error_at(self._text, span.lead, self.shown, fault.message, fault.remedy)
 
     def places_of(self, spelling: re.Pattern[str]) -> Iterator[tuple[Path, int]]:
-        """The path and line of each value that is spelled so in the file."""
-        line, counted = 1, 0
-        for event, position, path, _ in self._walk() if spelling.search(self._text) else ():
-            if event == "end" and spelling.fullmatch(self._text, self._text.rfind('"', 0, position - 1), position):
-                line, counted = line + self._text.count("\n", counted, position), position
-                yield path, line
+        """The path and line of each string that is spelled so in the file."""
+        if not spelling.search(self._text):
+            return
+        lines = LineCounter(self._text)
+        for event in self._events():
+            if event.kind == "end" and spelling.fullmatch(event.text):
+                yield event.path, lines.line_at(event.position)
 
     def member_lines(self) -> list[int]:
         """The line of each name in the root, which must be an object."""
-        text, lines, line, counted = self._json, [], 1, 0
-        position = skip_space(text, 0)
-        for _ in self.root:
-            position = skip_space(text, position + 1)
-            line += text.count("\n", counted, position)
-            counted = position
-            lines.append(line)
-            colon = skip_space(text, _SKIPPER.raw_decode(text, position)[1])
-            position = skip_space(text, _SKIPPER.raw_decode(text, skip_space(text, colon + 1))[1])
-        return lines
+        lines = LineCounter(self._json)
+        [root] = spans_of(self._json, depth=1)
+        return [lines.line_at(member.lead) for member in root.children]
 
     def comments(self) -> list[Comment]:
-        if not self._has_comments:
+        if not self._comments:
             return []
         found: list[Comment] = []
         waiting: list[str] = []
         ended: Path | None = None
         looked_at = 0
-        for event, position, path, _ in self._walk():
-            if event == "end":
-                ended, looked_at = path, position
-            elif event in ("node", "close"):
-                found += (Comment(text, path, "above" if event == "node" else "inside") for text in waiting)
+        for event in heapq.merge(self._events(), self._comments, key=lambda event: event.position):
+            if event.kind == "end":
+                ended, looked_at = event.path, event.position
+            elif event.kind != "comment":
+                side: Side = "above" if event.kind == "node" else "inside"
+                found += (Comment(text, event.path, side) for text in waiting)
                 waiting, ended = [], None
-            elif ended is not None and self._text.find("\n", looked_at, position) < 0:
-                found.append(Comment(event, ended, "beside"))
-                looked_at = position
+            elif ended is not None and self._text.find("\n", looked_at, event.position) < 0:
+                found.append(Comment(event.text, ended, "beside"))
+                looked_at = event.position
             else:
-                waiting.append(event)
+                waiting.append(event.text)
                 ended = None
         return found + [Comment(text, (), "below") for text in waiting]
 
-    def _walk(self) -> Iterator[tuple[str, int, Path, tuple[int, ...]]]:
-        """Events with their position, path and indexes. An event is node, close, end, or the text of a comment."""
-        path: Path = ()
-        indexes: tuple[int, ...] = ()
-        brackets: list[str] = []
-        counts: list[int] = []
-        is_named = False
-        for found in _TOKEN.finditer(self._text):
-            token = found[0]
-            if token[0] == "/":
-                yield token.rstrip(), found.start(), path, indexes
+    def _root_span(self) -> Span:
+        """With positions in the text as it is written."""
+        return spans_of(templates.blanked(self._uncommented))[0]
+
+    def _events(self) -> Iterator[_Event]:
+        """In the order of the text. There is no recursion here, since the depth may not have been checked yet."""
+        root = self._root_span()
+        stack: list[tuple[Span, Path, Iterator[tuple[str | int, Span]]]] = [(root, (), self._children(root))]
+        yield _Event(root.lead, "node")
+        while stack:
+            span, path, children = stack[-1]
+            if following := next(children, None):
+                step, child = following
+                stack.append((child, (*path, step), self._children(child)))
+                yield _Event(child.lead, "node", (*path, step))
                 continue
-            if token in ("]", "}"):
-                brackets.pop()
-                counts.pop()
-                yield "close", found.start(), path, indexes
-            elif is_named:
-                is_named = False
+            stack.pop()
+            if self._text[span.start] in "[{":
+                yield _Event(span.end - 1, "close", path)
+                yield _Event(span.end, "end", path)
             else:
-                if brackets:
-                    is_named = brackets[-1] == "{"
-                    path, indexes = (*path, self._name(token) if is_named else counts[-1]), (*indexes, counts[-1])
-                    counts[-1] += 1
-                yield "node", found.start(), path, indexes
-            if token in ("[", "{"):
-                brackets.append(token)
-                counts.append(0)
-            elif not is_named:
-                yield "end", found.end(), path, indexes
-                path, indexes = path[:-1], indexes[:-1]
+                yield _Event(span.end, "end", path, self._text[span.start : span.end])
 
-    def _name(self, token: str) -> str:
-        return str(json.loads(token if self._database is None else templates.expanded(token, self._database)))
+    def _children(self, span: Span) -> Iterator[tuple[str | int, Span]]:
+        for index, child in enumerate(span.children):
+            if child.key_end:
+                yield json.loads(self._expanded(self._text[child.lead : child.key_end])), child
+            else:
+                yield index, child
 
-    def _blanked(self, found: re.Match[str]) -> str:
+    def _expanded(self, text: str) -> str:
+        return text if self._database is None else templates.expanded(text, self._database)
+
+    def _blank_comment(self, found: re.Match[str]) -> str:
         token = found[0]
         if token[0] == '"':
             return token
         if token[1] == "*" and not token.endswith("*/", 2):
-            raise self._error_at(found.start(), "this comment never ends", "close it with */")
-        self._has_comments = True
+            raise error_at(self._text, found.start(), self.shown, "this comment never ends", "close it with */")
+        self._comments.append(_Event(found.start(), "comment", text=token.rstrip()))
         return "\n".join(" " * len(line) for line in token.split("\n"))
-
-    def _parse(self, text: str) -> Any:
-        if skip_space(text, 0) == len(text):
-            raise json_faults.empty(self.shown)
-        try:
-            return _DECODER.decode(text)
-        except json.JSONDecodeError as error:
-            raise json_faults.bad_syntax(text, self.shown, error) from None
-        except json_faults.NotFinite:
-            problem = json_faults.not_finite(text, self.shown).problem
-            remedy = 'write it like {"$numberDouble": "NaN"}'
-            raise AssayError(problem.message, problem.path, problem.line, problem.column, remedy) from None
-        except RecursionError:
-            raise json_faults.too_deep(text, self.shown, MAX_DEPTH) from None
-
-    def _error_at(self, position: int, message: str, remedy: str) -> AssayError:
-        return json_faults.error_at(self._text, position, self.shown, message, remedy)

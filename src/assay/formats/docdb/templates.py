@@ -31,6 +31,12 @@ def expanded(json_text: str, database: str) -> str:
     return _KNOWN.sub(lambda _: encode_basestring(database)[1:-1], json_text)
 
 
+def blanked(json_text: str) -> str:
+    """The text with letters for each template, so that its braces count for nothing and no position moves."""
+    # `f` is valid after a backslash, and as a hex digit.
+    return _KNOWN.sub(lambda found: "f" * len(found[0]), json_text)
+
+
 def marked(value: Any, database: str) -> Any:
     """`value` with MARK for the database's name. A plain word may be data, so it counts only in known fields."""
     if _CANNOT_BE_CHANCE.search(database):

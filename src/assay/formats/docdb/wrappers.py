@@ -5,9 +5,9 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from assay.files.json_text import Number
+from assay.files.json_text import Members, Number
 from assay.formats.docdb import spellings
-from assay.formats.docdb.json_source import Fault, Members
+from assay.formats.docdb.json_source import Fault
 from assay.protocols.mongo.bson import (
     MAX_DEPTH,
     Binary,

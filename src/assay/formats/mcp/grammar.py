@@ -7,8 +7,27 @@ from typing import Any
 
 from assay import REGEX_ERRORS
 from assay.files.durations import parse_duration
-from assay.formats.mcp.located import Map, Seq
-from assay.formats.mcp.shapes import NUMBERS, Choice, Either, Limited, ListOf, MapOf, Misfit, Record, Shape, Step
+from assay.files.located import Map
+from assay.files.validation import (
+    ANY,
+    COUNT,
+    FLAG,
+    INTEGER,
+    MAPPING,
+    NULL,
+    NUMBERS,
+    SOME_TEXT,
+    TEXT,
+    Choice,
+    Either,
+    Limited,
+    ListOf,
+    MapOf,
+    Record,
+    Shape,
+    Step,
+    ValidationError,
+)
 from assay.protocols.mcp.protocol import REVISIONS
 
 MAX_TIMEOUT_MS = 300_000
@@ -36,7 +55,7 @@ def _compiles(pattern: str) -> bool:
             re.compile(pattern)
     except REGEX_ERRORS as error:
         remedy = "a backslash makes a special character literal"
-        raise Misfit(f"is not a valid regular expression: {error}", remedy) from None
+        raise ValidationError(f"is not a valid regular expression: {error}", remedy) from None
     return bool(pattern)
 
 
@@ -48,18 +67,10 @@ def _one_or_more(shape: Shape, *, or_none: bool = False) -> Shape:
     return Either(shape, ListOf(shape, may_be_empty=or_none))
 
 
-NULL = Shape("null", type(None))
-ANY = Shape("any value", str, bool, *NUMBERS, Map, Seq, type(None))
-TEXT = Shape("text", str)
-FLAG = Shape("true or false", bool)
-MAPPING = Shape("a mapping", Map)
-INTEGER = Shape("a whole number", int)
 WORD = Shape("text", str, bool, *NUMBERS)
 TRUE = Limited("true", [bool], bool, const=True)
 # Every text contains the empty one, and every mapping the empty one, so those would check nothing.
-SOME_TEXT = Limited("text", [str], bool, minLength=1)
 SOME_MAPPING = Limited("a mapping", [Map], bool, minProperties=1)
-COUNT = Limited("a whole number from 0 up", [int], lambda count: count >= 0, minimum=0)
 REGEX = Limited("a regular expression", [str], _compiles, minLength=1)
 TEXTS = _one_or_more(SOME_TEXT)
 NAME = _text_like("one line of text, without a space at either end", r"[^\x00-\x20](?:[^\x00-\x1f]*[^\x00-\x20])?")

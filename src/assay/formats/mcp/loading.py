@@ -6,9 +6,9 @@ from functools import cached_property
 from typing import Any
 
 from assay import EMPTY, AssayError, Collection, FixtureSpec, FrozenDict, Group, Scope, UnresolvedSpec, Unstored, freeze
+from assay.files.located import Map
 from assay.files.paths import relative, within
 from assay.formats.mcp.grammar import CONFIG_KEYS, FILE, VERBS, seconds
-from assay.formats.mcp.located import Map
 from assay.formats.mcp.reading import Reader
 from assay.formats.mcp.settings import is_someone_elses, needs_a_command, server_settings
 from assay.formats.mcp.source import SHARED_SERVER, SNAPSHOT_SUFFIX, McpFile

@@ -3,28 +3,24 @@
 import os
 from typing import Any
 
-from assay import AssayError, suggestion
+from assay import suggestion
+from assay.files.located import Expander, Map, Origin, Seq, new_map, read_json, too_deep
 from assay.files.paths import misnamed, relative
 from assay.files.text import MAX_TEXT_BYTES, read_bytes, read_text
-from assay.formats.mcp.located import MAX_DEPTH, Map, Origin, Seq, new_map, too_deep
-from assay.formats.mcp.located_json import read_json
 
-MAX_COPIED = 32_000_000
 MAX_CHAIN = 20
 
 
-class Reader:
+class Reader(Expander):
     """For one test file. Each shared file is read once, and its values are shared, not copied."""
 
     def __init__(self, root: str) -> None:
+        super().__init__()
         self.inputs: dict[str, None] = {}
         """Every file that was read, as specs name it."""
-        self.copied = 0
-        """How many characters aliases and shared files would add if they were written out."""
         self._root = root
         self._documents: dict[str, tuple[Any, int]] = {}
         self._open: list[str] = []
-        self._heights: dict[int, tuple[int, Any]] = {}
 
     def read(self, file: str) -> Any:
         if file not in self._documents:
@@ -43,7 +39,7 @@ class Reader:
     def _parse(self, text: str, origin: Origin) -> Any:
         if origin.file.lower().endswith(".json"):
             return read_json(text, origin, self)
-        from assay.formats.mcp.located_yaml import read_yaml
+        from assay.files.located_yaml import read_yaml
 
         return read_yaml(text, origin, self)
 
@@ -100,25 +96,6 @@ class Reader:
             raise holder.error(key, f"there is no file {name!r}", remedy)
         self._origin(file)
         return file
-
-    def copy(self, value: Any, size: int, depth: int, origin: Origin, line: int) -> Any:
-        """Account for one more use of a value: a few lines that repeat each other could fill any memory."""
-        self.copied += size
-        if self.copied > MAX_COPIED:
-            message = f"aliases and shared files stand for more than {MAX_COPIED:,} characters"
-            raise AssayError(message, origin.shown, line, help="repeat less, or split the file")
-        if depth + self._height(value) > MAX_DEPTH:
-            raise too_deep(origin, line)
-        return value
-
-    def _height(self, value: Any) -> int:
-        if not isinstance(value, Map | Seq):
-            return 0
-        if id(value) not in self._heights:
-            inner = value.values() if isinstance(value, Map) else value
-            # The value is kept so that its id stays its own.
-            self._heights[id(value)] = 1 + max(map(self._height, inner), default=0), value
-        return self._heights[id(value)][0]
 
 
 def _part_of(value: Any, part: str, holder: Map, key: str) -> Any:

@@ -7,10 +7,10 @@ from typing import Any
 
 from assay import AssayError
 from assay.files.json_text import dump_json
+from assay.files.located import Map
+from assay.files.validation import Record, ValidationError
 from assay.formats.mcp.grammar import CONFIG_KEYS, FIXTURE, SERVER, seconds
-from assay.formats.mcp.located import Map
 from assay.formats.mcp.reading import Reader
-from assay.formats.mcp.shapes import Misfit, Record
 
 MAX_COMMAND_CHARACTERS = 100_000
 _PORT = re.compile(r"(?<!\$)\$\{port\}")
@@ -74,7 +74,7 @@ def _record(holder: Map, key: str, shape: Record, reader: Reader) -> Map:
         value = reader.shared(holder, key)
         try:
             shape.check(value)
-        except Misfit as misfit:
+        except ValidationError as misfit:
             raise holder.error(key, f"what is in {holder[key]} {misfit.complaint}", misfit.remedy) from None
     return value
 

@@ -4,21 +4,17 @@ It is built from the parser's events: PyYAML's own constructor is many times slo
 rules of YAML 1.1, and lets a repeated key replace the first.
 """
 
-from __future__ import annotations
-
 import re
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import yaml
 from yaml import AliasEvent, MappingEndEvent, MappingStartEvent, ScalarEvent, SequenceEndEvent, StreamEndEvent
 
-from assay import AssayError
+from assay.files.json_faults import given_twice
+from assay.files.json_text import number
+from assay.files.located import MAX_DEPTH, Expander, Map, Origin, Seq, new_map, new_seq, too_deep
 from assay.files.yaml_text import bad_yaml
-from assay.formats.mcp.located import MAX_DEPTH, Map, Origin, Seq, new_map, new_seq, repeated_key, too_deep
-from assay.formats.mcp.located_json import number
-
-if TYPE_CHECKING:
-    from assay.formats.mcp.reading import Reader
+from assay.model.problems import AssayError
 
 _PARSER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _WORDS = {
@@ -34,9 +30,9 @@ _NO_TAGS = "put text that starts with ! in quotes; another file is read with {$f
 _TEXT_TAGS = ("tag:yaml.org,2002:str", "!")
 
 
-def read_yaml(text: str, origin: Origin, reader: Reader) -> Any:
+def read_yaml(text: str, origin: Origin, expander: Expander) -> Any:
     try:
-        return _Builder(text, origin, reader).document()
+        return _Builder(text, origin, expander).document()
     except yaml.YAMLError as error:
         raise bad_yaml(text, origin.shown, error) from None
     except UnicodeDecodeError:
@@ -47,10 +43,10 @@ def read_yaml(text: str, origin: Origin, reader: Reader) -> Any:
 
 
 class _Builder:
-    def __init__(self, text: str, origin: Origin, reader: Reader) -> None:
+    def __init__(self, text: str, origin: Origin, expander: Expander) -> None:
         self._next: Any = _PARSER(text).get_event
         self._origin = origin
-        self._reader = reader
+        self._expander = expander
         self._anchors: dict[str, tuple[Any, int]] = {}
 
     def document(self) -> Any:
@@ -74,7 +70,7 @@ class _Builder:
             return self._alias(event, depth)
         if event.tag and not (kind is ScalarEvent and event.tag in _TEXT_TAGS):
             raise self._error(event, f"the YAML tag {event.tag!r} is not supported", _NO_TAGS)
-        copied = self._reader.copied
+        copied = self._expander.copied
         if kind is ScalarEvent:
             value, end = event.value if event.style or event.tag else self._plain(event), event
         elif depth >= MAX_DEPTH:
@@ -84,7 +80,7 @@ class _Builder:
         else:
             value, end = self._sequence(depth + 1)
         if event.anchor:
-            size = end.end_mark.index - event.start_mark.index + self._reader.copied - copied
+            size = end.end_mark.index - event.start_mark.index + self._expander.copied - copied
             self._anchors[event.anchor] = value, size
         return value
 
@@ -109,7 +105,7 @@ class _Builder:
             remedy = f"mark a value with &{event.anchor} first, or put text that starts with * in quotes"
             raise self._error(event, f"the alias *{event.anchor} stands for nothing that ends above it", remedy)
         value, size = self._anchors[event.anchor]
-        return self._reader.copy(value, size, depth, self._origin, event.start_mark.line + 1)
+        return self._expander.copy(value, size, depth, self._origin, event.start_mark.line + 1)
 
     def _sequence(self, depth: int) -> tuple[Seq, Any]:
         items, lines = [], []
@@ -132,7 +128,8 @@ class _Builder:
                 raise self._error(event, "a key must be text", "put it in quotes")
             key = event.value
             if key in lines:
-                raise repeated_key(key, self._origin, event.start_mark.line + 1, lines[key])
+                mark = event.start_mark
+                raise given_twice(key, lines[key], self._origin.shown, mark.line + 1, mark.column + 1)
             if key == "<<" and not event.style:
                 merges = True
             lines[key] = event.start_mark.line + 1
@@ -151,7 +148,7 @@ class _Builder:
         if merges:
             self._merge(items, lines)
         made = new_map(items, self._origin, line, lines)
-        return self._reader.include(made, depth) if "$file" in items or "$$file" in items else made, event
+        return self._expander.expand(made, depth), event
 
     def _merge(self, items: dict[str, Any], lines: dict[str, int]) -> None:
         bases, line = items.pop("<<"), lines.pop("<<")

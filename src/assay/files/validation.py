@@ -1,26 +1,74 @@
-"""The kinds of shape that a value may have. Each both checks a value and describes itself as JSON Schema."""
+"""Checking a document's shape. Each shape both checks a value and describes itself as JSON Schema.
+
+A mistake in located data (`Map`, `Seq`) is reported with its line, and one in plain data with its path of keys.
+"""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from assay import suggestion
 from assay.files.json_text import Number
-from assay.formats.mcp.located import Map, Seq
+from assay.files.located import Map, Seq
+from assay.model.problems import AssayError, suggestion
+from assay.model.records import FrozenDict
 
 Schema = dict[str, Any]
 
 NUMBERS = (int, Number)
-_NOUNS = {str: "text", bool: "true or false", int: "a number", Number: "a number", Map: "a mapping", Seq: "a list"}
+# Shapes name the located types, which stand for the plain ones too.
+_KINDS: dict[type, type] = {dict: Map, FrozenDict: Map, list: Seq, tuple: Seq, float: Number}
+_NOUNS = {
+    str: "text",
+    int: "a number",
+    Number: "a number",
+    Map: "a mapping",
+    Seq: "a list",
+    type(None): "empty",
+}
 _JSON_TYPES = {str: "string", bool: "boolean", int: "integer", Number: "number", Map: "object", Seq: "array"}
 
 
-class Misfit(Exception):
-    """Raised by a value, which has no line. The mapping or list that holds it says where."""
+def validate(value: Any, shape: "Shape", shown: str, *, remedy: str | None = None) -> None:
+    """Raise an AssayError unless the file's value has the shape. A `remedy` suits plain data that a program wrote."""
+    try:
+        shape.check(value)
+    except ValidationError as error:
+        line = value.line if type(value) is Map else None
+        raise AssayError(str(error), shown, line, help=remedy or error.remedy) from None
 
-    def __init__(self, complaint: str, remedy: str) -> None:
-        super().__init__(complaint, remedy)
-        self.complaint, self.remedy = complaint, remedy
+
+class ValidationError(ValueError):
+    """A value has the wrong shape. `path` leads to it through plain data; a Map or Seq gives its line instead."""
+
+    def __init__(self, complaint: str, remedy: str, path: tuple[str | int, ...] = ()) -> None:
+        super().__init__(complaint, remedy, path)
+        self.complaint = complaint
+        self.remedy = remedy
+        self.path = path
+
+    def __str__(self) -> str:
+        if not self.path:
+            return f"the document {self.complaint}"
+        steps = "".join(f"[{step}]" if type(step) is int else f".{step}" for step in self.path)
+        return f"`{steps.removeprefix('.')}` {self.complaint}"
+
+
+def _kind(value: Any) -> type:
+    return _KINDS.get(type(value), type(value))
+
+
+def _placed(error: ValidationError, holder: Any, key: Any, label: str) -> Exception:
+    """The error of `holder[key]`, which a message with a line calls `label`."""
+    if isinstance(holder, Map | Seq):
+        return holder.error(key, f"{label} {error.complaint}", error.remedy)
+    return ValidationError(error.complaint, error.remedy, (key, *error.path))
+
+
+def _key_error(holder: Any, key: str | None, message: str, remedy: str) -> Exception:
+    """An error about which keys a mapping has."""
+    if isinstance(holder, Map):
+        return holder.error(key, message, remedy)
+    return ValidationError(f"is not valid: {message}", remedy)
 
 
 class Shape:
@@ -31,14 +79,17 @@ class Shape:
         self.types = types
 
     def check(self, value: Any) -> None:
-        if type(value) not in self.types:
+        if _kind(value) not in self.types:
             raise self.wrong_type(value)
 
-    def wrong_type(self, value: Any) -> Misfit:
+    def wrong_type(self, value: Any) -> ValidationError:
         # Not the value itself, which may be a secret.
-        given = str(value).lower() if type(value) is bool else _NOUNS.get(type(value), "empty")
-        quote = str in self.types and type(value) in (bool, *NUMBERS)
-        return Misfit(f"must be {self.noun}, not {given}", "put it in quotes" if quote else f"write {self.noun}")
+        kind = _kind(value)
+        given = str(value).lower() if kind is bool else _NOUNS.get(kind, f"a {kind.__name__}")
+        remedy = f"write {self.noun}"
+        if str in self.types and kind in (bool, *NUMBERS):
+            remedy = "put it in quotes"
+        return ValidationError(f"must be {self.noun}, not {given}", remedy)
 
     def schema(self, definitions: Schema) -> Schema:
         names = [_JSON_TYPES.get(kind, "null") for kind in self.types]
@@ -69,11 +120,11 @@ class Limited(Shape):
         self._holds, self._keywords = holds, keywords
 
     def check(self, value: Any) -> None:
-        if type(value) not in self.types:
+        if _kind(value) not in self.types:
             raise self.wrong_type(value)
         if not self._holds(value):
             empty = value in ("", {})
-            raise Misfit("is empty" if empty else f"must be {self.noun}", f"write {self.noun}, or take it out")
+            raise ValidationError("is empty" if empty else f"must be {self.noun}", f"write {self.noun}, or take it out")
 
     def schema(self, definitions: Schema) -> Schema:
         return super().schema(definitions) | self._keywords
@@ -87,7 +138,9 @@ class Choice(Shape):
     def check(self, value: Any) -> None:
         super().check(value)
         if value not in self._words:
-            raise Misfit(f"must be {self.noun}, not {value!r}", suggestion(value, self._words, "choose one of them"))
+            raise ValidationError(
+                f"must be {self.noun}, not {value!r}", suggestion(value, self._words, "choose one of them")
+            )
 
     def schema(self, definitions: Schema) -> Schema:
         return {"enum": list(self._words)}
@@ -102,7 +155,7 @@ class Either(Shape):
         super().__init__(" or ".join(shape.noun for shape in shapes), *self._by_type)
 
     def check(self, value: Any) -> None:
-        if (shape := self._by_type.get(type(value))) is None:
+        if (shape := self._by_type.get(_kind(value))) is None:
             raise self.wrong_type(value)
         shape.check(value)
 
@@ -116,15 +169,14 @@ class ListOf(Shape):
         self._item, self._may_be_empty = item, may_be_empty
 
     def check(self, value: Any) -> None:
-        if type(value) is not Seq:
-            raise self.wrong_type(value)
+        super().check(value)
         if not (value or self._may_be_empty):
-            raise Misfit("is an empty list", "add to it, or take it out")
+            raise ValidationError("is an empty list", "add to it, or take it out")
         for index, item in enumerate(value):
             try:
                 self._item.check(item)
-            except Misfit as misfit:
-                raise value.error(index, f"item {index + 1} of this list {misfit.complaint}", misfit.remedy) from None
+            except ValidationError as error:
+                raise _placed(error, value, index, f"item {index + 1} of this list") from None
 
     def schema(self, definitions: Schema) -> Schema:
         return {"type": "array", "items": _or_shared(self._item, definitions), "minItems": int(not self._may_be_empty)}
@@ -143,19 +195,28 @@ class MapOf(Shape):
             for shape, part, label in ((self._key, key, f"the name {key!r}"), (self._item, item, f"`{key}`")):
                 try:
                     shape.check(part)
-                except Misfit as misfit:
-                    raise value.error(key, f"{label} {misfit.complaint}", misfit.remedy) from None
+                except ValidationError as error:
+                    raise _placed(error, value, key, label) from None
 
     def schema(self, definitions: Schema) -> Schema:
         items = _or_shared(self._item, definitions)
         return {"type": "object", "propertyNames": self._key.schema(definitions), "additionalProperties": items}
 
 
+def _among(rules: Mapping[str, Sequence[str]], fields: Mapping[str, Shape]) -> dict[str, list[str]]:
+    """The rules without the keys that are not among the fields."""
+    kept = {}
+    for key, others in rules.items():
+        if key in fields:
+            kept[key] = [other for other in others if other in fields]
+    return kept
+
+
 class Record(Shape):
     """A mapping with known keys, of which it has at least one.
 
     `apart` gives for a key those that contradict it, `needs` those of which it needs one, and `hints` the remedy for
-    a key that does not belong here.
+    a key that does not belong here. With `other_keys`, unknown keys are let through.
     """
 
     def __init__(
@@ -167,47 +228,48 @@ class Record(Shape):
         apart: Mapping[str, Sequence[str]] = {},
         needs: Mapping[str, Sequence[str]] = {},
         hints: Mapping[str, str] = {},
+        other_keys: bool = False,
+        may_be_empty: bool = False,
     ) -> None:
         super().__init__("a mapping", Map)
         self.title, self.fields = title, fields
         self._required, self._hints = required, hints
-        self._apart, self._needs = (
-            {key: [other for other in others if other in fields] for key, others in rules.items() if key in fields}
-            for rules in (apart, needs)
-        )
+        self._other_keys, self._may_be_empty = other_keys, may_be_empty
+        self._apart = _among(apart, fields)
+        self._needs = _among(needs, fields)
         self._sound_keys: set[tuple[str, ...]] = set()
 
     def check(self, value: Any) -> None:
-        if type(value) is not Map:
-            raise self.wrong_type(value)
+        super().check(value)
         # Thousands of tests have the same few sets of keys.
         if (keys := tuple(value)) not in self._sound_keys:
             self._check_keys(value)
             self._sound_keys.add(keys)
         for key, item in value.items():
             try:
-                self.fields[key].check(item)
-            except Misfit as misfit:
-                raise value.error(key, f"`{key}` {misfit.complaint}", misfit.remedy) from None
+                if key in self.fields:
+                    self.fields[key].check(item)
+            except ValidationError as error:
+                raise _placed(error, value, key, f"`{key}`") from None
 
-    def _check_keys(self, value: Map) -> None:
+    def _check_keys(self, value: Mapping[str, Any]) -> None:
         known = f"the keys are {', '.join(self.fields)}"
         for key in value:
-            if key not in self.fields:
-                remedy = self._hints.get(key) or suggestion(key, self.fields, known)
-                raise value.error(key, f"unknown key {key!r} in {self.title}", remedy)
+            if key not in self.fields and not self._other_keys:
+                remedy = self._hints.get(key) or suggestion(str(key), self.fields, known)
+                raise _key_error(value, key, f"unknown key {key!r} in {self.title}", remedy)
         for key in self._required:
             if key not in value:
-                raise value.error(None, f"{self.title} must have `{key}`", "add it")
-        if not value:
-            raise Misfit("is empty", f"take it out, or fill it in: {known}")
+                raise _key_error(value, None, f"{self.title} must have `{key}`", "add it")
+        if not (value or self._may_be_empty):
+            raise ValidationError("is empty", f"take it out, or fill it in: {known}")
         for key in value:
             for other in self._apart.get(key, ()):
                 if other in value:
-                    raise value.error(other, f"`{other}` cannot go with `{key}`", "keep one of them")
+                    raise _key_error(value, other, f"`{other}` cannot go with `{key}`", "keep one of them")
             if key in self._needs and not any(other in value for other in self._needs[key]):
                 remedy = f"add {' or '.join(self._needs[key])}, or take it out"
-                raise value.error(key, f"`{key}` has no effect here", remedy)
+                raise _key_error(value, key, f"`{key}` has no effect here", remedy)
 
     def schema(self, definitions: Schema) -> Schema:
         name = re.sub(r"\W+", "-", re.sub(r"\b(?:an?|the|of) |`", "", self.title))
@@ -226,12 +288,12 @@ class Record(Shape):
         optional = {
             "required": list(self._required),
             "dependentSchemas": rules,
-            "minProperties": 1,
+            "minProperties": int(not self._may_be_empty),
         }
         return {
             "type": "object",
             "properties": {key: _field(key, shape, definitions) for key, shape in self.fields.items()},
-            "additionalProperties": False,
+            "additionalProperties": self._other_keys,
             **{keyword: said for keyword, said in optional.items() if said},
         }
 
@@ -244,19 +306,29 @@ class Step(Shape):
         self._verbs = verbs
 
     def check(self, value: Any) -> None:
-        if type(value) is not Map:
-            raise self.wrong_type(value)
+        super().check(value)
         verbs = [key for key in value if key in self._verbs]
         if len(verbs) > 1:
             remedy = "make two steps of it: each begins with a dash"
-            raise value.error(verbs[1], f"this step has both `{verbs[0]}` and `{verbs[1]}`", remedy)
+            raise _key_error(value, verbs[1], f"this step has both `{verbs[0]}` and `{verbs[1]}`", remedy)
         if not verbs:
             remedy = f"a step has one of {', '.join(self._verbs)}"
             for key in value:
                 if not any(key in record.fields for record in self._verbs.values()):
-                    raise value.error(key, f"unknown key {key!r} in a step", suggestion(key, self._verbs, remedy))
-            raise value.error(None, "this step does nothing", remedy)
+                    raise _key_error(value, key, f"unknown key {key!r} in a step", suggestion(key, self._verbs, remedy))
+            raise _key_error(value, None, "this step does nothing", remedy)
         self._verbs[verbs[0]].check(value)
 
     def schema(self, definitions: Schema) -> Schema:
         return {"anyOf": [record.schema(definitions) for record in self._verbs.values()]}
+
+
+NULL = Shape("null", type(None))
+ANY = Shape("any value", str, bool, *NUMBERS, Map, Seq, type(None))
+TEXT = Shape("text", str)
+FLAG = Shape("true or false", bool)
+MAPPING = Shape("a mapping", Map)
+INTEGER = Shape("a whole number", int)
+NUMBER = Shape("a number", *NUMBERS)
+SOME_TEXT = Limited("text", [str], bool, minLength=1)
+COUNT = Limited("a whole number from 0 up", [int], lambda count: count >= 0, minimum=0)
