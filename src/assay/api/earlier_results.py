@@ -12,7 +12,7 @@ from assay.model.specs import Plan, TestSpec
 from assay.plan.only import looks_back
 from assay.project.project import Project
 from assay.workspace.database import open_for_reading, open_for_writing, workspace_errors
-from assay.workspace.gaps import mark_gap
+from assay.workspace.layout import mark_gap
 from assay.workspace.recorder import not_recorded
 from assay.workspace.store import Store
 

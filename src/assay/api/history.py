@@ -1,19 +1,22 @@
 """What earlier runs found, and clearing it away."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
+import os
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Unpack
 
 from assay.api.earlier_results import from_result_files
 from assay.api.keywords import Path, ProjectOptions, SelectOptions
 from assay.api.workspace import known_cases
+from assay.files.paths import absolute
 from assay.model.problems import AssayError, Problem
 from assay.model.report import SuiteState, suite_states
 from assay.model.results import Key, Result
 from assay.model.specs import Job
 from assay.project.project import Project
-from assay.workspace.pruning import Pruned, forget_missing_suites, prune
+from assay.workspace.artifacts import ERROR_LOG_NAME, log_file
+from assay.workspace.cleanup import Pruned, forget_missing_suites, prune
 from assay.workspace.store import reading, writing
 from assay.workspace.view import drop_dead_links
 
@@ -99,3 +102,24 @@ def gc(*, keep: int = 1, **options: Unpack[ProjectOptions]) -> Pruned:
         store.connection.execute("VACUUM")
     drop_dead_links(project.root)
     return pruned
+
+
+def read_log(result: Result, root: str, name: str | None, tail: int | None) -> Iterator[str]:
+    """The lines of the named file, or else of the case's log. For a log that is no file, the stored output."""
+    path = os.path.join(absolute(result.directory, root), name) if name and result.directory else None
+    if not (path or name):
+        path = log_file(result, root)
+    if name in (None, ERROR_LOG_NAME) and not (path and os.path.exists(path)):
+        yield from _last((result.stderr if name else result.stdout + result.stderr).splitlines(), tail)
+    elif not (path and os.path.isfile(path)):
+        raise AssayError(f"{result.name} left no file named {name}", help="`assay location` gives its directory")
+    else:
+        try:
+            with open(path, encoding="utf-8", errors="surrogateescape") as file:
+                yield from _last((line.removesuffix("\n") for line in file), tail)
+        except OSError as error:
+            raise AssayError(f"cannot be read: {error.strerror}", path) from None
+
+
+def _last(lines: Iterable[str], count: int | None) -> Iterable[str]:
+    return lines if count is None else deque(lines, count)

@@ -16,9 +16,8 @@ from assay.model.status import Status
 from assay.project.project import Project
 from assay.report.json_reading import read_report
 from assay.report.merging import Part, merge
-from assay.workspace.gaps import last_gap
-from assay.workspace.runs import StoredRun, read_run, stored_runs
-from assay.workspace.store import reading
+from assay.workspace.layout import last_gap
+from assay.workspace.store import StoredRun, read_run, reading, stored_runs
 
 LATEST = "latest"
 _LIST_THEM = "`assay report --list` shows the stored runs"

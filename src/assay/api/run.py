@@ -30,11 +30,11 @@ from assay.process.fork_server import ForkServer
 from assay.process.interrupts import catching_signals
 from assay.project.project import Project
 from assay.report.files import discard_reports, report_listeners
+from assay.workspace.cleanup import wipe
 from assay.workspace.recorder import Recorder
 from assay.workspace.selections import check_name, write_selection
 from assay.workspace.store import reading, writing
 from assay.workspace.view import ViewSettings
-from assay.workspace.wiping import wipe
 
 
 def run(*paths: Cases, listener: Listener | None = None, **options: Unpack[RunOptions]) -> Report:

@@ -19,7 +19,7 @@ from assay.plan.places import vanished
 from assay.process.fork_server import ForkServer
 from assay.project.config import WORKSPACE_NAME
 from assay.project.project import Project
-from assay.workspace import selections, wiping
+from assay.workspace import cleanup, selections
 from assay.workspace.artifacts import log_file
 from assay.workspace.layout import VIEW_NAME
 from assay.workspace.selections import Remembered
@@ -170,7 +170,7 @@ class Workspace:
         if root is not None:
             root = os.path.abspath(root).removesuffix(f"/{WORKSPACE_NAME}")
             directory = os.path.join(root, WORKSPACE_NAME)
-        wiping.remove(directory, root or self.root)
+        cleanup.remove(directory, root or self.root)
         return directory
 
     def _existing(self, store: Store | None) -> Store:

@@ -6,8 +6,7 @@ from typing import Any
 
 import click
 
-from assay.api.history import gc, log, status
-from assay.api.logs import read_log
+from assay.api.history import gc, log, read_log, status
 from assay.cli.command import Command, paths_argument
 from assay.files.durations import show_duration
 from assay.files.terminal import STATUS_COLOURS, Styler, one_line, plural, print_lines, print_problems, sanitize
@@ -16,12 +15,10 @@ from assay.model.report import Matrix, iso_time
 from assay.model.results import Result
 from assay.model.status import ExitStatus
 from assay.project.config import find_root
-from assay.report.appendices import slowest
-from assay.report.failures import explain_result
 from assay.report.json_report import document, result_entry, spec_entry, suite_state_entry
 from assay.report.matrix import matrix_lines
+from assay.report.result_text import explain_result, result_line, slowest, suite_table
 from assay.report.summary import highlight_lines
-from assay.report.tables import result_line, suite_table
 from assay.workspace.artifacts import ERROR_LOG_NAME, LOCK_NAME, log_file
 
 
@@ -68,29 +65,30 @@ def status_command(
         cases = [*map(result_entry, results), *({**spec_entry(*job), "status": "not_run"} for job in not_run)]
         sys.stdout.writelines(document(cases=cases, suites=map(suite_state_entry, standing.suites)))
         return code
-    paint = Styler(sys.stdout)
+    styler = Styler(sys.stdout)
 
     def shown_id(identity: str) -> str:
         # Users of the formats whose ids are a whole SHA-256 know their cases by them.
-        return paint(f"  {identity if full_ids else identity[:7]}", "dim") if full_ids or len(identity) == 64 else ""
+        return styler(f"  {identity if full_ids else identity[:7]}", "dim") if full_ids or len(identity) == 64 else ""
 
     def reason(result: Result) -> str:
-        return paint(f"  {one_line(result.reason.partition(chr(10))[0])}", "dim") if result.bad else ""
+        return styler(f"  {one_line(result.reason.partition(chr(10))[0])}", "dim") if result.bad else ""
 
-    print_lines(result_line(result, paint) + shown_id(result.id) + reason(result) for result in results)
+    print_lines(result_line(result, styler) + shown_id(result.id) + reason(result) for result in results)
     print_lines(
-        f"{paint.status('not_run')} {'':>8}  {one_line(spec.name)}{f' [{target}]' if target else ''}{shown_id(spec.id)}"
+        f"{styler.status('not_run')} {'':>8}  {one_line(spec.name)}{f' [{target}]' if target else ''}"
+        + shown_id(spec.id)
         for spec, target in not_run
     )
     matrix = Matrix((), standing.results, standing.not_run)
     if any(matrix.totals) and not wanted:
-        print_lines(highlight_lines(results, standing.history, paint))
-        print_lines([*matrix_lines(matrix, (state.suite for state in standing.suites), paint, None), ""])
+        print_lines(highlight_lines(results, standing.history, styler))
+        print_lines([*matrix_lines(matrix, (state.suite for state in standing.suites), styler, None), ""])
     elif standing.suites and not wanted:
-        print_lines(["", *suite_table(standing.suites, paint), ""])
+        print_lines(["", *suite_table(standing.suites, styler), ""])
     counts = Counter[str](result.status.value for result in results) + Counter(not_run=len(not_run))
-    print(f"{plural(counts.total(), 'case')}: {paint.counts(counts)}" if counts else "no cases to show")
-    print_lines(slowest(results, durations, paint))
+    print(f"{plural(counts.total(), 'case')}: {styler.counts(counts)}" if counts else "no cases to show")
+    print_lines(slowest(results, durations, styler))
     return code
 
 
@@ -102,17 +100,17 @@ def status_command(
 @click.option("--tail", type=click.IntRange(0), hidden=True)
 def log_command(name: str, file: str | None, named: str | None, tail: int | None, options: dict[str, Any]) -> None:
     """Show a case's latest result in full, with its output."""
-    paint = Styler(sys.stdout)
+    styler = Styler(sys.stdout)
     root = find_root([name])
     for index, result in enumerate(log(name, **options)):
         if file or named or tail is not None:
             print_lines(map(sanitize, read_log(result, root, named or file, tail)))
             continue
-        print("\n" * bool(index) + result_line(result, paint).lstrip())
-        print_lines([paint(_figures(result), "dim"), *explain_result(result, paint, whole=True)])
-        print_lines(f"{paint('warning:', 'yellow')} {sanitize(warning)}" for warning in result.warnings)
+        print("\n" * bool(index) + result_line(result, styler).lstrip())
+        print_lines([styler(_figures(result), "dim"), *explain_result(result, styler, whole=True)])
+        print_lines(f"{styler('warning:', 'yellow')} {sanitize(warning)}" for warning in result.warnings)
         if whole := log_file(result, root):
-            print(f"{paint('whole log:', 'dim')} {one_line(whole)}")
+            print(f"{styler('whole log:', 'dim')} {one_line(whole)}")
 
 
 def _figures(result: Result) -> str:

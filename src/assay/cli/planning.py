@@ -9,9 +9,8 @@ from assay.api.planning import collect, lint
 from assay.api.request import make_request
 from assay.cli.command import Command, paths_argument
 from assay.files.terminal import Styler, one_line, plural, print_lines
-from assay.report.console import Console
+from assay.report.console import Console, list_plan
 from assay.report.json_report import render_plan
-from assay.report.plans import list_plan
 
 _STAGES = ("collect", "select", "plan")
 

@@ -26,11 +26,9 @@ from assay.report.files import (
     takes_stdout,
     write_reports,
 )
-from assay.report.highlights import warnings_of
-from assay.report.summary import MOST_LISTED, file_lines, verdict
+from assay.report.summary import MOST_LISTED, file_lines, verdict, warnings_of
 from assay.report.terminal import Style, Terminal
-from assay.workspace.runs import StoredRun, stored_runs
-from assay.workspace.store import reading
+from assay.workspace.store import StoredRun, reading, stored_runs
 
 _STATES = {"running": "still going", "killed": "killed", "pruned": "partly pruned"}
 
@@ -119,8 +117,8 @@ def _show(report: Report, style: Style, wanted: Sequence[tuple[str, str]], *, an
     else:
         # The run itself has shown its cases.
         print_problems(report.errors, [*report.warnings, *warnings_of(report.results)])
-        paint = Styler(stream, style.colour)
-        print(*file_lines(report, paint), verdict(report, paint), sep="\n", file=stream, flush=True)
+        styler = Styler(stream, style.colour)
+        print(*file_lines(report, styler), verdict(report, styler), sep="\n", file=stream, flush=True)
 
 
 def _open(path: str | None) -> None:
@@ -147,14 +145,14 @@ def _compare(project: Project, words: Sequence[str], style: Style) -> int:
     return comparison.exit_code
 
 
-def _run_lines(runs: Sequence[StoredRun], paint: Styler) -> Iterator[str]:
-    yield paint(f"back  {'run':<22}  {'status':<13}  cases", "dim") if runs else "no runs are stored"
+def _run_lines(runs: Sequence[StoredRun], styler: Styler) -> Iterator[str]:
+    yield styler(f"back  {'run':<22}  {'status':<13}  cases", "dim") if runs else "no runs are stored"
     for back, run in enumerate(runs):
         summary = run.summary
         status = _STATES.get(run.state) or ("interrupted" if summary["signal"] else summary["status"])
-        line = f"{back:>4}  {run.run_id}  {paint(f'{status:<13}', 'green' if status == 'success' else 'red')}"
+        line = f"{back:>4}  {run.run_id}  {styler(f'{status:<13}', 'green' if status == 'success' else 'red')}"
         if summary:
             line += f"  {summary['passed']} good of {plural(summary['total_scenarios'], 'case')}"
             line += f" in {show_duration(summary['duration_ms'] / 1000)}"
-            line += paint(f"  {one_line(', '.join(summary['targets']))}", "dim") * bool(summary["targets"])
+            line += styler(f"  {one_line(', '.join(summary['targets']))}", "dim") * bool(summary["targets"])
         yield line.rstrip()

@@ -116,7 +116,7 @@ def _print_appendices(report: Report, options: Mapping[str, Any], stream: TextIO
     streams = options.get("show_capture", "no").removeprefix("no")
     durations = options.get("durations", 0)
     if streams or durations:
-        from assay.report.appendices import captures, slowest
+        from assay.report.result_text import captures, slowest
 
         bad = [result for result in report.results if result.bad]
         lines = [*captures(bad, streams, styler), *slowest(report.results, durations, styler)]

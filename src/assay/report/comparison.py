@@ -94,10 +94,10 @@ def _key(result: Result) -> tuple[str, str, str | None]:
     return result.format, result.name, result.target
 
 
-def comparison_lines(comparison: Comparison, paint: Styler, limit: int | None) -> Iterator[str]:
+def comparison_lines(comparison: Comparison, styler: Styler, limit: int | None) -> Iterator[str]:
     for word, report in (("before", comparison.before), ("after", comparison.after)):
-        yield f"{paint(f'{word:<6}', 'bold')}  {paint(identity(report).partition(', mode ')[0], 'dim')}"
-        yield f"{'':<6}  {verdict(report, paint)}"
+        yield f"{styler(f'{word:<6}', 'bold')}  {styler(identity(report).partition(', mode ')[0], 'dim')}"
+        yield f"{'':<6}  {verdict(report, styler)}"
     sections = [
         ("newly failing", "red", comparison.newly_failing),
         ("fixed", "green", comparison.fixed),
@@ -108,17 +108,17 @@ def comparison_lines(comparison: Comparison, paint: Styler, limit: int | None) -
     ]
     for title, colour, changes in sections:
         if changes:
-            yield from ("", paint(title, colour, "bold"))
+            yield from ("", styler(title, colour, "bold"))
             width = max(len(change.how) for change in changes[:limit])
             for label, how, detail in changes[:limit]:
-                why = paint(f"  {one_line(detail)}", "dim") if detail else ""
-                yield f"  {paint(f'{how:<{width}}', colour)}  {one_line(label)}{why}"
+                why = styler(f"  {one_line(detail)}", "dim") if detail else ""
+                yield f"  {styler(f'{how:<{width}}', colour)}  {one_line(label)}{why}"
             if limit and len(changes) > limit:
-                yield paint(f"  and {len(changes) - limit} more; -v lists all", "dim")
-    counts = [paint(f"{len(changes)} {title}", colour) for title, colour, changes in sections if changes]
+                yield styler(f"  and {len(changes) - limit} more; -v lists all", "dim")
+    counts = [styler(f"{len(changes)} {title}", colour) for title, colour, changes in sections if changes]
     if not comparison.newly_failing:
         sure = comparison.is_conclusive
-        counts.insert(0, "nothing newly failing" if sure else paint("the later run is incomplete or empty", "red"))
+        counts.insert(0, "nothing newly failing" if sure else styler("the later run is incomplete or empty", "red"))
     if comparison.still_failing:
-        counts.append(paint(f"{comparison.still_failing} still failing", "red"))
+        counts.append(styler(f"{comparison.still_failing} still failing", "red"))
     yield from ("", ", ".join(counts))

@@ -1,16 +1,16 @@
 """Printing as assay's own commands do, for a format's commands."""
 
+import shlex
 import sys
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 
-from assay.files.terminal import Styler, one_line, print_lines, print_problems
+from assay.files.durations import show_duration
+from assay.files.terminal import Styler, one_line, plural, print_lines, print_problems, sanitize
 from assay.model.results import Result
-from assay.model.specs import Plan
+from assay.model.specs import Masked, Plan, Suite, TestSpec
 from assay.model.status import ExitStatus
-from assay.report.appendices import captures
-from assay.report.failures import explain_result
-from assay.report.plans import explain_plan
-from assay.report.tables import result_line
+from assay.report.result_text import captures, explain_result, result_line
 
 
 class Console:
@@ -34,3 +34,83 @@ class Console:
         """Print the plan's errors and warnings. Gives the exit status that follows from them."""
         print_problems(plan.errors, plan.warnings)
         return ExitStatus.BAD_INPUT if plan.errors else ExitStatus.GOOD
+
+
+def _by_suite(plan: Plan) -> Iterator[tuple[Suite, list[TestSpec], list[Masked]]]:
+    specs: defaultdict[str, list[TestSpec]] = defaultdict(list)
+    masked: defaultdict[str, list[Masked]] = defaultdict(list)
+    for spec in plan.specs:
+        specs[spec.suite].append(spec)
+    for entry in plan.masked:
+        if not entry.filtered:
+            masked[entry.spec.suite].append(entry)
+    for suite in plan.suites:
+        if specs[suite.path] or masked[suite.path] or suite.error:
+            yield suite, specs[suite.path], masked[suite.path]
+
+
+def _case_line(spec: TestSpec, plan: Plan, styler: Styler) -> str:
+    line = f"  {one_line(spec.name)}"
+    if reason := plan.oversized.get(spec.id):
+        line += styler(f"  (cannot run here: {one_line(reason)})", "yellow")
+    return line
+
+
+def _masked_line(entry: Masked, styler: Styler) -> str:
+    return styler(f"  {one_line(entry.spec.name)}  (masked: {one_line(entry.reason)})", "dim")
+
+
+def list_plan(plan: Plan, styler: Styler) -> Iterator[str]:
+    suites = 0
+    for suite, specs, masked in _by_suite(plan):
+        suites += 1
+        parts = [
+            styler(one_line(suite.name), "bold"),
+            styler(f"[{one_line(', '.join(suite.tags))}]", "cyan") if suite.tags else "",
+            styler("(could not be loaded)", "red") if suite.error else one_line(suite.summary),
+        ]
+        yield "  ".join(filter(None, parts))
+        yield from (_case_line(spec, plan, styler) for spec in specs)
+        yield from (_masked_line(entry, styler) for entry in masked)
+    yield styler(f"{plural(len(plan.specs), 'case')} in {plural(suites, 'suite')}", "dim")
+
+
+def explain_plan(plan: Plan, styler: Styler) -> Iterator[str]:
+    names = {spec.id: spec.name for spec in plan.collected}
+    for index, (suite, specs, masked) in enumerate(_by_suite(plan)):
+        yield "\n" * bool(index) + styler(one_line(suite.name), "bold") + styler(f"  ({suite.format})", "dim")
+        about = {"path": suite.path, "what": suite.summary, "tags": ", ".join(suite.tags), **suite.facts}
+        each = [_facts(spec, names) for spec in specs]
+        # What all its cases have in common is said once.
+        common = (
+            {key: value for key, value in each[0].items() if all(own[key] == value for own in each)} if each else {}
+        )
+        yield from _labelled(about | {key: value for key, value in common.items() if key not in about}, "  ", styler)
+        if suite.description:
+            yield from ["", *(f"  {line}".rstrip() for line in sanitize(suite.description).split("\n"))]
+        yield ""
+        for spec, own in zip(specs, each, strict=True):
+            yield _case_line(spec, plan, styler)
+            yield from _labelled({key: value for key, value in own.items() if key not in common}, "    ", styler)
+        yield from (_masked_line(entry, styler) for entry in masked)
+
+
+def _facts(spec: TestSpec, names: Mapping[str, str]) -> dict[str, str]:
+    order = "in order, sharing state" if spec.group and spec.group.stateful else "in order"
+    return {
+        "command": shlex.join(spec.command),
+        "tags": ", ".join(spec.tags),
+        "parameters": ", ".join(f"{name}={value}" for name, value in spec.parameters.items()),
+        "timeout": show_duration(spec.timeout_s),
+        "needs": ", ".join(f"{need.type}={need.count * need.slots}" for need in spec.needs),
+        "variables": ", ".join(spec.env),
+        "runs": "alone" if spec.exclusive else order if spec.group else "in parallel",
+        "fixtures": ", ".join(f"{fixture.name} (per {fixture.scope})" for fixture in spec.fixtures),
+        "depends on": ", ".join(names.get(link.id, link.id) for link in spec.dependencies),
+    }
+
+
+def _labelled(facts: Mapping[str, str], indent: str, styler: Styler) -> Iterator[str]:
+    for label, value in facts.items():
+        if value:
+            yield f"{indent}{styler(f'{one_line(label)}:'.ljust(12), 'dim')} {one_line(value)}"

@@ -9,9 +9,9 @@ from assay.files.paths import absolute, relative, within
 from assay.files.terminal import PLAIN, one_line, sanitize
 from assay.model.problems import Problem
 from assay.model.report import Report
-from assay.report.failures import explain_result
-from assay.report.highlights import bad_of, group_label, warnings_of
 from assay.report.markdown import markdown_within
+from assay.report.result_text import explain_result
+from assay.report.summary import bad_of, group_label, warnings_of
 
 # GitHub's own limits for one step.
 MAX_SUMMARY_BYTES = 1 << 20

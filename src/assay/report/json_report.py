@@ -1,14 +1,17 @@
 """The JSON documents of `--report json`, `assay list --json` and `assay status --json`."""
 
+import base64
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from assay.model.problems import Problem
+from assay.files.paths import absolute
+from assay.files.text import read_bytes
+from assay.model.problems import AssayError, Problem
 from assay.model.report import Report, SuiteState
-from assay.model.results import Evidence, Result
+from assay.model.results import MAX_IMAGE_BYTES, Evidence, Result, media_type
 from assay.model.specs import Masked, Plan, Suite, TestSpec
-from assay.report.commands import options_for
+from assay.report.rerun import options_for
 
 SCHEMA = 1
 
@@ -106,7 +109,6 @@ def _whole_entry(result: Result, report: Report) -> dict[str, Any]:
 
 
 def _evidence_entry(item: Evidence, root: str) -> dict[str, Any]:
-    from assay.report.images import data_uri, read_image
 
     images = [data_uri(read_image(image, root) or b"") for image in item.images]
     if not all(images):
@@ -173,3 +175,19 @@ def problem_entry(problem: Problem) -> dict[str, Any]:
         "message": problem.message,
         "help": problem.help,
     }
+
+
+def read_image(source: str, root: str) -> bytes | None:
+    """From a path or a `data:` URI. None if it is gone, or too large."""
+    try:
+        if source.startswith("data:"):
+            return base64.b64decode(source.partition(",")[2])
+        return read_bytes(absolute(source, root), source, MAX_IMAGE_BYTES)
+    except (AssayError, ValueError):
+        return None
+
+
+def data_uri(content: bytes) -> str | None:
+    """None for what is no raster image."""
+    kind = media_type(content)
+    return kind and f"data:{kind};base64,{base64.b64encode(content).decode()}"

@@ -9,7 +9,7 @@ from assay.files.terminal import PLAIN, without_controls
 from assay.model.report import Report, iso_time
 from assay.model.results import Key, Result
 from assay.model.status import ExitStatus, Status
-from assay.report.failures import explain_result
+from assay.report.result_text import explain_result
 
 
 def render_junit(report: Report) -> Iterator[str]:

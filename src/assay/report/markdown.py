@@ -9,11 +9,10 @@ from assay.files.terminal import PLAIN, one_line, sanitize
 from assay.model.problems import Problem
 from assay.model.report import Matrix, Report, Score
 from assay.model.results import Result
-from assay.report.commands import Commands
-from assay.report.failures import explain_result
-from assay.report.highlights import bad_of, flaky_of, group_label, slowest_of, warnings_of
 from assay.report.matrix import NO_TARGET, TALLIES, fraction, percentage, rows_of
-from assay.report.summary import identity, verdict
+from assay.report.rerun import RerunCommands
+from assay.report.result_text import explain_result
+from assay.report.summary import bad_of, flaky_of, group_label, identity, slowest_of, verdict, warnings_of
 
 _MARKS = {"passed": "✅ ", "known": "🟡 ", "failed": "❌ ", "not_run": "⛔ ", "empty": ""}
 _MOST_SUITES = 200
@@ -32,7 +31,7 @@ def render_markdown(report: Report) -> Iterator[str]:
     own, groups = bad_of(report.results)
     if own:
         yield "### Failures\n\n"
-        commands = Commands(report.root, report.suites, report.rerun_options)
+        commands = RerunCommands(report.root, report.suites, report.rerun_options)
         yield from (_failure(result, commands) for result in own[:_MOST_ROWS])
         yield _more(len(own))
     unrun = [(code(group_label(group)), group[0].status.value, code(group[0].reason)) for group in groups]
@@ -86,7 +85,7 @@ def _matrix(report: Report) -> str:
     return table(["Suite", *heads], body, "--:")
 
 
-def _failure(result: Result, commands: Commands) -> str:
+def _failure(result: Result, commands: RerunCommands) -> str:
     # Inside an HTML block, Markdown is not read.
     title = f"<b>{result.status}</b> <code>{html.escape(short(result.label))}</code>"
     lines = [*explain_result(result, PLAIN), f"rerun: {one_line(commands.rerun(result))}"]

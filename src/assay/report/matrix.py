@@ -51,43 +51,43 @@ def percentage(score: Score) -> str:
     return "-" if score.percent is None else f"{score.percent}%"
 
 
-def matrix_lines(matrix: Matrix, suites: Iterable[Suite], paint: Styler, limit: int | None) -> Iterator[str]:
+def matrix_lines(matrix: Matrix, suites: Iterable[Suite], styler: Styler, limit: int | None) -> Iterator[str]:
     """Targets that do not fit side by side go on in a further table."""
     rows, unlisted = rows_of(matrix, suites, limit)
     totals = list(matrix.totals.values())
     heads = [one_line(target or NO_TARGET) for target in matrix.totals]
     widths = _widths(heads, totals)
-    if sum(widths) > paint.width - _NARROWEST_NAME:
-        heads = _shortened(heads, paint)
+    if sum(widths) > styler.width - _NARROWEST_NAME:
+        heads = _shortened(heads, styler)
         widths = _widths(heads, totals)
     tallies = {field: label for field, label in TALLIES.items() if any(getattr(total, field) for total in totals)}
     longest = max(map(columns_of, ["suite", *tallies.values(), *(one_line(row.suite.name) for row in rows)]))
-    bands = _bands(widths, paint.width - min(longest, _NARROWEST_NAME))
+    bands = _bands(widths, styler.width - min(longest, _NARROWEST_NAME))
     first = max(
-        min(longest, _WIDEST_NAME, paint.width - max(sum(widths[i] for i in band) for band in bands)), len("score")
+        min(longest, _WIDEST_NAME, styler.width - max(sum(widths[i] for i in band) for band in bands)), len("score")
     )
-    marks = _MARKS if paint.unicode else _PLAIN_MARKS
+    marks = _MARKS if styler.unicode else _PLAIN_MARKS
 
     def left(text: str) -> str:
-        text = fit(text, first, paint)
+        text = fit(text, first, styler)
         return text + " " * (first - columns_of(text))
 
     def cell(index: int, text: str, *styles: str) -> str:
-        return " " * (widths[index] - columns_of(text)) + paint(text, *styles)
+        return " " * (widths[index] - columns_of(text)) + styler(text, *styles)
 
     def graded(index: int, text: str, grade: Grade, *styles: str) -> str:
         return cell(index, f"{text} {marks[grade]}", _COLOURS.get(grade, "dim"), *styles)
 
     for band in bands:
-        rule = paint(("─" if paint.unicode else "-") * (first + sum(widths[i] for i in band)), "dim")
+        rule = styler(("─" if styler.unicode else "-") * (first + sum(widths[i] for i in band)), "dim")
         yield ""
-        yield paint(left("suite"), "dim") + "".join(cell(i, heads[i], "bold") for i in band)
+        yield styler(left("suite"), "dim") + "".join(cell(i, heads[i], "bold") for i in band)
         yield rule
         for suite, scores in rows:
             cells = "".join(graded(i, fraction(scores[i]), scores[i].grade) for i in band)
-            yield left(one_line(suite.name)) + (" " * _GAP + paint("not loaded", "red") if suite.error else cells)
+            yield left(one_line(suite.name)) + (" " * _GAP + styler("not loaded", "red") if suite.error else cells)
         if unlisted:
-            yield paint(f"{plural(unlisted, 'suite')} not listed; `assay report -v` lists all", "dim")
+            yield styler(f"{plural(unlisted, 'suite')} not listed; `assay report -v` lists all", "dim")
         yield rule
         for field, label in tallies.items():
             counts = {i: getattr(totals[i], field) for i in band}
@@ -95,11 +95,11 @@ def matrix_lines(matrix: Matrix, suites: Iterable[Suite], paint: Styler, limit: 
                 continue
             colour = _COLOURS.get(field, "dim")
             key = f"{label} {marks[field]}" if field in marks and len(label) + 2 <= first else label
-            yield paint(left(key), "dim") + "".join(
+            yield styler(left(key), "dim") + "".join(
                 cell(i, f"{count or '-'}  ", colour if count else "dim") for i, count in counts.items()
             )
         scored = (graded(i, percentage(totals[i]), totals[i].grade, "bold") for i in band)
-        yield paint(left("score"), "bold") + "".join(scored)
+        yield styler(left("score"), "bold") + "".join(scored)
 
 
 def _widths(heads: Sequence[str], totals: Sequence[Score]) -> list[int]:
@@ -107,9 +107,9 @@ def _widths(heads: Sequence[str], totals: Sequence[Score]) -> list[int]:
     return [max(columns_of(head), len("100% x"), len(fraction(total)) + 2) + _GAP for head, total in pairs]
 
 
-def _shortened(heads: list[str], paint: Styler) -> list[str]:
+def _shortened(heads: list[str], styler: Styler) -> list[str]:
     """Only if they can still be told apart."""
-    short = [fit(head, _SHORT_TARGET, paint) for head in heads]
+    short = [fit(head, _SHORT_TARGET, styler) for head in heads]
     return short if len(set(short)) == len(heads) else heads
 
 

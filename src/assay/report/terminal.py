@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -15,12 +16,11 @@ from assay.model.events import CaseFinished, Event, Notice, RunFinished, Running
 from assay.model.report import Report
 from assay.model.results import Result
 from assay.model.status import Status
+from assay.report.result_text import result_line
 from assay.report.summary import MOST_BLOCKED_ALIKE, summary_lines
-from assay.report.tables import result_line
 
 if TYPE_CHECKING:
-    from assay.report.commands import Commands
-    from assay.report.progress import Progress
+    from assay.report.rerun import RerunCommands
 
 _INDENT = " " * 10
 _SLOW_EVERY_S = 60
@@ -46,9 +46,7 @@ class Terminal:
         live = is_terminal(out) and not in_ci() if style.live is None else style.live
         self._progress: Progress | None = None
         if live:
-            from assay.report import progress
-
-            self._progress = progress.Progress(out, self._paint, animate=style.animate)
+            self._progress = Progress(out, self._paint, animate=style.animate)
         self._lists_good = style.verbosity > 0 or (style.verbosity == 0 and not live)
         self._moved = moved
         self._lines: list[str] = []
@@ -109,9 +107,9 @@ class Terminal:
         self._flush()
 
     def _case(self, result: Result, final: bool) -> None:
-        paint, untimed = self._paint, self._report.untimed
+        styler, untimed = self._paint, self._report.untimed
         if not final:
-            self._lines.append(result_line(result, paint, "RETRY", untimed) + paint(f"  ({result.status})", "dim"))
+            self._lines.append(result_line(result, styler, "RETRY", untimed) + styler(f"  ({result.status})", "dim"))
             return
         self._counts[result.status] += 1
         if result.reason and self._verbosity <= 0 and self._is_one_of_many(result):
@@ -119,24 +117,24 @@ class Terminal:
         noteworthy = result.bad or result.flaky or result.warnings or (result.reason and self._verbosity >= 0)
         if not (noteworthy or self._lists_good):
             return
-        self._lines.append(result_line(result, paint, untimed=untimed))
+        self._lines.append(result_line(result, styler, untimed=untimed))
         if not noteworthy:
             return
-        from assay.report.failures import explain_result
+        from assay.report.result_text import explain_result
 
-        detail = explain_result(result, paint) if result.bad else sanitize(result.reason).splitlines()
+        detail = explain_result(result, styler) if result.bad else sanitize(result.reason).splitlines()
         for warning in result.warnings:
-            detail += f"{paint('warning:', 'yellow')} {sanitize(warning)}".splitlines()
+            detail += f"{styler('warning:', 'yellow')} {sanitize(warning)}".splitlines()
         if result.bad and result.status not in (Status.CANCELLED, Status.BLOCKED):
-            detail += [f"{paint('rerun:', 'dim')} {one_line(self._commands.rerun(result))}"]
+            detail += [f"{styler('rerun:', 'dim')} {one_line(self._commands.rerun(result))}"]
         self._lines += [_INDENT + line for line in detail]
 
     @cached_property
-    def _commands(self) -> Commands:
-        from assay.report.commands import Commands
+    def _commands(self) -> RerunCommands:
+        from assay.report.rerun import RerunCommands
 
         report = self._report
-        return Commands(report.root, report.suites, report.rerun_options, moved=self._moved)
+        return RerunCommands(report.root, report.suites, report.rerun_options, moved=self._moved)
 
     def _is_one_of_many(self, result: Result) -> bool:
         """The summary counts these."""
@@ -156,3 +154,47 @@ def _write(stream: TextIO, text: str) -> None:
         with contextlib.suppress(OSError):
             stream.write(text)
             stream.flush()
+
+
+_SPINNER = "|/-\\"
+_BAR_WIDTH = 24
+_MOST_RUNNING = 8
+
+
+class Progress:
+    def __init__(self, stream: TextIO, styler: Styler, *, animate: bool) -> None:
+        self._stream = stream
+        self._paint = styler
+        self._animate = animate
+        self._height = 0
+        self._frame = 0
+
+    def erase(self) -> str:
+        """What to write to take the lines away again."""
+        height, self._height = self._height, 0
+        return f"\x1b[{height}F\x1b[J" if height else ""
+
+    def draw(self, counts: Counter[str], total: int, running: Sequence[Running], elapsed_s: float) -> str:
+        styler = self._paint
+        self._frame += 1
+        done = min(counts.total(), total)
+        filled = _BAR_WIDTH * done // max(total, 1)
+        bar = styler("=" * filled, "cyan") + styler("." * (_BAR_WIDTH - filled), "dim")
+        spinner = f"{_SPINNER[self._frame % len(_SPINNER)]} " if self._animate else ""
+        lines = [f"{spinner}[{bar}] {done}/{total}  {show_duration(elapsed_s)}  {styler.counts(counts)}"]
+        room = max(min(_MOST_RUNNING, self._rows() - 4), 0)
+        for label, seconds in sorted(running, key=lambda case: -case.seconds)[:room]:
+            lines.append(
+                f"{styler('  running', 'cyan')} {styler(f'{show_duration(seconds):>8}', 'dim')}  {one_line(label)}"
+            )
+        if len(running) > room:
+            lines.append(styler(f"  and {len(running) - room} more", "dim"))
+        self._height = len(lines)
+        # With wrapping off the terminal cuts long lines itself, so each takes exactly one row.
+        return "\x1b[?7l" + "\n".join(lines) + "\x1b[?7h\n"
+
+    def _rows(self) -> int:
+        try:
+            return os.get_terminal_size(self._stream.fileno()).lines or 24
+        except (OSError, ValueError):
+            return 24

@@ -6,10 +6,9 @@ from collections.abc import Callable
 from assay.model.events import CaseFinished, Event, RunEnding, RunFinished, RunStarted, Tick
 from assay.model.problems import AssayError, Problem
 from assay.model.specs import Plan
+from assay.workspace.cleanup import prune
 from assay.workspace.database import workspace_errors
-from assay.workspace.gaps import mark_gap
-from assay.workspace.layout import VIEW_NAME
-from assay.workspace.pruning import prune
+from assay.workspace.layout import VIEW_NAME, mark_gap
 from assay.workspace.store import Store
 from assay.workspace.view import ViewSettings, refresh_view
 

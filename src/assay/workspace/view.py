@@ -3,10 +3,11 @@
 import contextlib
 import errno
 import os
+import shutil
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from assay.files.paths import absolute, relative
+from assay.files.paths import absolute, relative, within
 from assay.model.problems import AssayError
 from assay.model.results import Latest, Result
 from assay.workspace.layout import VIEW_NAME, place_in_run
@@ -112,8 +113,6 @@ def _show(directory: str, entry: str, mode: str) -> None:
         _remove(entry)
     parent = os.path.dirname(entry)
     if mode != "symlink" and (_is_copy(entry) or not os.path.lexists(entry)):
-        from assay.workspace.copies import make_copy
-
         make_copy(directory, entry, MANIFEST, linking=mode == "hardlink")
     elif _is_own_link(entry) or not os.path.lexists(entry):
         os.makedirs(parent, exist_ok=True)
@@ -126,8 +125,6 @@ def _remove(entry: str) -> None:
     if _is_own_link(entry):
         os.unlink(entry)
     elif _is_copy(entry):
-        from assay.workspace.copies import remove_copy
-
         remove_copy(entry, MANIFEST)
 
 
@@ -157,3 +154,34 @@ def drop_dead_links(root: str) -> None:
         if not os.path.exists(entry):
             with contextlib.suppress(OSError):
                 os.unlink(entry)
+
+
+def make_copy(source: str, copy: str, manifest: str, *, linking: bool) -> None:
+    found = [os.path.join(top, name) for top, folders, files in os.walk(source) for name in folders + files]
+    names = [name for path in found if not os.path.lexists(os.path.join(copy, name := relative(path, source)))]
+    os.makedirs(copy, exist_ok=True)
+    with open(os.path.join(copy, manifest), "wb") as listing:
+        listing.write(b"\0".join(map(os.fsencode, names)))
+    for name in names:
+        old, new = os.path.join(source, name), os.path.join(copy, name)
+        if os.path.islink(old):
+            target = os.path.realpath(old)
+            inside = within(target, os.path.realpath(source))
+            os.symlink(os.path.relpath(target, os.path.realpath(os.path.dirname(old))) if inside else target, new)
+        elif os.path.isdir(old):
+            os.mkdir(new)
+        elif os.path.isfile(old):
+            (os.link if linking else shutil.copy2)(old, new)
+
+
+def remove_copy(copy: str, manifest: str) -> None:
+    with open(os.path.join(copy, manifest), "r+b") as listing:
+        for name in reversed(listing.read().split(b"\0")):
+            path = os.path.join(copy, os.fsdecode(name))
+            if within(os.path.realpath(os.path.dirname(path)), os.path.realpath(copy)):
+                with contextlib.suppress(OSError):
+                    (os.rmdir if os.path.isdir(path) and not os.path.islink(path) else os.unlink)(path)
+        listing.truncate(0)
+    if os.listdir(copy) == [manifest]:
+        os.unlink(os.path.join(copy, manifest))
+        os.rmdir(copy)

@@ -1,5 +1,8 @@
 """Results as compact rows, in which whatever repeats is a number. scripts/data.js reads them."""
 
+from __future__ import annotations
+
+import hashlib
 import json
 from collections.abc import Hashable, Iterator
 from dataclasses import asdict, replace
@@ -9,8 +12,8 @@ from assay.files.terminal import one_line, sanitize
 from assay.model.report import Matrix, Report, Score
 from assay.model.results import Result
 from assay.model.specs import Masked, Suite
-from assay.report.commands import Commands
-from assay.report.html.images import Images
+from assay.report.json_report import data_uri, read_image
+from assay.report.rerun import RerunCommands
 
 _Value = TypeVar("_Value", bound=Hashable)
 
@@ -43,7 +46,7 @@ class CaseTable:
         paths = {result.suite: result.format for result in report.results if result.suite}
         self._suites = {path: Suite(path, path, format) for path, format in paths.items()}
         self._suites |= {suite.path: suite for suite in report.suites}
-        self._commands = Commands(report.root, self._suites.values(), report.rerun_options, here=report.root)
+        self._commands = RerunCommands(report.root, self._suites.values(), report.rerun_options, here=report.root)
 
     @property
     def texts(self) -> Iterator[str]:
@@ -123,3 +126,30 @@ def _score(score: Score) -> dict[str, object]:
 
 def _shown(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+
+
+class Images:
+    """Numbers the sources as they are met, and reads them afterwards, one at a time."""
+
+    def __init__(self, root: str) -> None:
+        self._root = root
+        self._numbers: dict[str, int] = {}
+
+    def number(self, source: str) -> int:
+        return self._numbers.setdefault(source, len(self._numbers))
+
+    def inlined(self) -> Iterator[dict[str, str | int]]:
+        """For each number in turn: its `uri`, the earlier number that it is the `same` as, or its `problem`."""
+        first_with: dict[bytes, int] = {}
+        for source, number in self._numbers.items():
+            if (content := read_image(source, self._root)) is None:
+                yield {"problem": "This image is gone: it could not be read when the report was made."}
+                continue
+            uri = data_uri(content)
+            first = first_with.setdefault(hashlib.sha256(content).digest(), number)
+            if uri is None:
+                yield {"problem": "This is not a PNG, JPEG, GIF or WebP image, so it is left out."}
+            elif first != number:
+                yield {"same": first}
+            else:
+                yield {"uri": uri}

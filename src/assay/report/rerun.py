@@ -19,7 +19,7 @@ def options_for(result: Result, of_the_run: Sequence[str]) -> list[str]:
     return [*result.details.get("rerun_options", ()), *of_the_run]
 
 
-class Commands:
+class RerunCommands:
     """The commands that name one case, as typed in the folder `here`, which is by default the current one."""
 
     def __init__(
