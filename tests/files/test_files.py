@@ -8,9 +8,9 @@ import sys
 import pytest
 from hypothesis import given, settings, strategies as st
 
-from assay.files.documents import read_document
 from assay.files.json_text import MAX_DEPTH, Number, dump_json, parse_json
 from assay.files.text import decode, encode_like, encoding_of, read_bytes, read_text
+from assay.files.validation import read_document
 from assay.files.writing import write_atomically
 from assay.model.problems import AssayError
 

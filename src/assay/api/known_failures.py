@@ -8,8 +8,8 @@ from assay.api.history import status
 from assay.api.keywords import ProjectOptions
 from assay.execute.known_failures import is_excusable, mark_needed
 from assay.files.paths import from_here
-from assay.files.recording import record
 from assay.files.text import decode, encode_like
+from assay.files.writing import record
 from assay.model.problems import AssayError
 from assay.model.request import KnownFailure
 from assay.model.results import Result

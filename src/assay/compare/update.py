@@ -9,8 +9,8 @@ from typing import Any
 from assay.compare.excerpts import path_text
 from assay.compare.matcher import Judge, unpaired
 from assay.compare.rules import Rules
-from assay.files.json_spans import Span, spans_of
 from assay.files.json_text import dump_json, parse_json
+from assay.files.located import Span, spans_of
 from assay.model.problems import AssayError
 
 _DEFAULT_INDENT = "  "

@@ -7,8 +7,9 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from assay.files.json_text import Number
+from assay.files.json_text import Number, parse_json
 from assay.files.located import Map, Seq
+from assay.files.text import read_text
 from assay.model.problems import AssayError, suggestion
 from assay.model.records import FrozenDict
 
@@ -332,3 +333,16 @@ INTEGER = Shape("a whole number", int)
 NUMBER = Shape("a number", *NUMBERS)
 SOME_TEXT = Limited("text", [str], bool, minLength=1)
 COUNT = Limited("a whole number from 0 up", [int], lambda count: count >= 0, minimum=0)
+
+
+def read_document(path: str, shown: str) -> Any:
+    """JSON if the name ends in `.json`, else YAML, of which JSON is a part. No key may be given twice."""
+    text = read_text(path, shown)
+    if path.lower().endswith(".json"):
+        first, *others = parse_json(text, shown, unique_keys=True)
+        if others:
+            raise AssayError("holds more than one JSON value", shown, help="put them in one object or array")
+        return first
+    from assay.files.yaml_text import parse_yaml
+
+    return parse_yaml(text, shown)

@@ -5,11 +5,14 @@ import fcntl
 import os
 import shutil
 import stat
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from typing import BinaryIO
 
 from assay.files.paths import from_here
-from assay.model.problems import AssayError
+from assay.files.text import read_bytes
+from assay.model.problems import AssayError, BrokenTest
+from assay.model.secrets import Secrets
 
 
 def write_atomically(path: str, data: bytes | Iterable[bytes], *, durable: bool = True) -> None:
@@ -159,3 +162,47 @@ def is_full(path: str) -> bool:
     space = os.statvfs(path)
     # Some network and FUSE filesystems give no size at all.
     return space.f_blocks > 0 and space.f_bavail * space.f_frsize < _LEAST_ROOM
+
+
+# Given a file's present content, or None if there is no file, gives its new content.
+Edit = Callable[[bytes | None], bytes]
+
+
+class NotRecorded(BrokenTest):
+    """The file is as it was, so the case that wanted to record must not end as good."""
+
+
+class SavedMeanwhile(Exception):
+    """Raised by an `Edit` if the part that it would replace is no longer what the case was judged by."""
+
+
+def replacing(seen: bytes | None, content: bytes) -> Edit:
+    """The edit for a file that one case has to itself. `seen` is what the file held when that case read it."""
+
+    def edit(present: bytes | None) -> bytes:
+        if present not in (seen, content):
+            raise SavedMeanwhile
+        return content
+
+    return edit
+
+
+def record(path: str, edit: Edit, secrets: Secrets) -> None:
+    """Apply `edit` to a file, taking turns with other workers and runs. Raises NotRecorded."""
+    shown = from_here(path)
+    folder = os.path.dirname(os.path.realpath(path))
+    try:
+        os.makedirs(folder, exist_ok=True)
+        with locked(folder):
+            present = read_bytes(path, shown, sys.maxsize) if os.path.lexists(path) else None
+            content = edit(present)
+            if content == present:
+                return
+            if secrets.added_to(present or b"", content):
+                remedy = "put a pattern in its place by hand, or keep it out of the output"
+                raise NotRecorded("not recorded: the new content holds a secret", shown, help=remedy)
+            write_atomically(path, content)
+    except SavedMeanwhile:
+        raise NotRecorded("not recorded: it was saved while the case ran", shown, help="run --update again") from None
+    except OSError as error:
+        raise NotRecorded(f"cannot be written: {error.strerror}", shown) from None

@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from assay.files.documents import read_document
+from assay.files.validation import read_document
 from assay.model.problems import AssayError
 from assay.model.resources import MAX_COUNT, NODES, Node, Slots
 

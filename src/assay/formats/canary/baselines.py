@@ -5,8 +5,8 @@ import sys
 
 from assay import TestCase
 from assay.files.paths import absolute
-from assay.files.recording import SavedMeanwhile, record
 from assay.files.text import read_bytes
+from assay.files.writing import SavedMeanwhile, record
 
 
 def digests(case: TestCase) -> dict[str, str | None]:

@@ -3,7 +3,7 @@
 import os
 
 from assay import AssayError
-from assay.files.documents import read_document
+from assay.files.validation import read_document
 
 _SHAPE = 'write {"testpaths": [{"root": "tests", "paths": ["io/read.pyt"]}]}'
 

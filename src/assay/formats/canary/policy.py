@@ -10,9 +10,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from assay import EMPTY, GOOD, AssayError, BrokenTest, ExecutionPolicy, Problem, Status, TestCase, Verdict
 from assay.files.paths import absolute
-from assay.files.recording import NotRecorded
 from assay.files.text import read_python
-from assay.files.writing import is_full
+from assay.files.writing import NotRecorded, is_full
 from assay.formats.canary import baselines, staging
 from assay.formats.canary.conditions import OUTCOMES
 from assay.formats.canary.environment import add_own_variables, adopt_environment, script_of

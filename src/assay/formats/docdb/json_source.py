@@ -8,9 +8,8 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Self
 
 from assay import AssayError
-from assay.files.json_faults import error_at
-from assay.files.json_spans import LineCounter, Span, spans_of
-from assay.files.json_text import parse_json_as_written
+from assay.files.json_text import error_at, parse_json_as_written
+from assay.files.located import LineCounter, Span, spans_of
 from assay.formats.docdb import templates
 from assay.protocols.mongo.bson import MAX_DEPTH
 

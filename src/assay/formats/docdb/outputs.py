@@ -5,8 +5,8 @@ import json
 import os
 
 from assay import AssayError, Secrets
-from assay.files.documents import read_document
-from assay.files.recording import record
+from assay.files.validation import read_document
+from assay.files.writing import record
 
 _LIST_NAME = ".assay-scripts.json"
 

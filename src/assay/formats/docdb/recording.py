@@ -7,8 +7,8 @@ from typing import Any
 
 from assay import Secrets
 from assay.compare.rules import Rules
-from assay.files.recording import SavedMeanwhile, record
 from assay.files.text import decode
+from assay.files.writing import SavedMeanwhile, record
 from assay.formats.docdb.comparing import Strictness, cleaned, compare_replies, counterparts, holds
 from assay.formats.docdb.extjson import compact_text
 from assay.formats.docdb.files import Case, canonical_order, case_json, cases_in, refuse_unwritable, unrecordable

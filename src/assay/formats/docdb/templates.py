@@ -6,7 +6,7 @@ from collections.abc import Callable
 from json.encoder import encode_basestring
 from typing import Any
 
-from assay.files.json_faults import error_at
+from assay.files.json_text import error_at
 from assay.protocols.mongo.bson import Regex
 
 TEMPLATE = "{{.Database}}"

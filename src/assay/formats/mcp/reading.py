@@ -39,7 +39,7 @@ class Reader(Expander):
     def _parse(self, text: str, origin: Origin) -> Any:
         if origin.file.lower().endswith(".json"):
             return read_json(text, origin, self)
-        from assay.files.located_yaml import read_yaml
+        from assay.files.yaml_text import read_yaml
 
         return read_yaml(text, origin, self)
 

@@ -10,9 +10,9 @@ from assay import AssayError, Secrets
 from assay.compare.rules import Rules, why_vacuous
 from assay.files.json_text import dump_json, parse_json
 from assay.files.paths import absolute, refuse_misnamed
-from assay.files.recording import SavedMeanwhile, record
 from assay.files.text import decode, read_bytes
 from assay.files.variables import mapped
+from assay.files.writing import SavedMeanwhile, record
 from assay.formats.mcp.expectations import require_same
 
 VERSION = 1

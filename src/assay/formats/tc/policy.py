@@ -10,8 +10,8 @@ from assay.compare.matcher import Comparison, compare_sequences
 from assay.compare.text import compare_whitespace_normalised, fuzzy_score
 from assay.files.json_text import dump_json, parse_json
 from assay.files.paths import absolute, refuse_misnamed
-from assay.files.recording import NotRecorded, record, replacing
 from assay.files.text import MAX_FILE_BYTES, decode, encode_like, read_bytes
+from assay.files.writing import NotRecorded, record, replacing
 from assay.formats.tc.hooks import GLOBAL_FIXTURE, SUITE_FIXTURE, Hooks
 from assay.formats.tc.replies import Answer, read_output, unwrap
 from assay.formats.tc.scenario import (

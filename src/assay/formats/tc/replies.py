@@ -4,8 +4,7 @@ import json
 from typing import Any
 
 from assay import AssayError
-from assay.files.json_faults import RepeatedKey
-from assay.files.json_text import dump_json, parse_json
+from assay.files.json_text import RepeatedKey, dump_json, parse_json
 from assay.files.text import decode
 
 

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 
 from assay import Request as Options
-from assay.files.recording import NotRecorded
+from assay.files.writing import NotRecorded
 from assay.formats.desktop.assistant.conversation import Conversation
 from assay.formats.desktop.assistant.deeds import NotingStage
 from assay.formats.desktop.assistant.inbox import Inbox, Reply, Request

@@ -4,7 +4,7 @@ import contextlib
 import os
 
 from assay import Secrets
-from assay.files.recording import record, replacing
+from assay.files.writing import record, replacing
 
 
 class NewBaselines:

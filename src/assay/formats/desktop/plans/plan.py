@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 from assay import AssayError, BrokenTest, Secrets
 from assay.files.paths import relative
-from assay.files.recording import NotRecorded, record, replacing
+from assay.files.writing import NotRecorded, record, replacing
 from assay.formats.desktop.plans import storage
 from assay.formats.desktop.plans.lessons import Lesson, Topic
 from assay.formats.desktop.plans.numbering import new_numbers, renumbered

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from assay import Secrets
-from assay.files.recording import NotRecorded
+from assay.files.writing import NotRecorded
 from assay.formats.desktop import checks, phrases
 from assay.formats.desktop.checks.model import Check
 from assay.formats.desktop.outcome import Decision, Outcome

@@ -8,10 +8,10 @@ import sys
 import click
 
 from assay import AssayError, Secrets
-from assay.files.documents import read_document
-from assay.files.recording import record
 from assay.files.terminal import one_line, plural
 from assay.files.text import read_bytes
+from assay.files.validation import read_document
+from assay.files.writing import record
 from assay.formats.mcp.commands.options import ServerCommand, launch_of, server_options
 from assay.formats.mcp.exchange import Exchange
 from assay.formats.mcp.proxy import relay
