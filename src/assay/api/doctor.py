@@ -13,17 +13,17 @@ from typing import Any
 
 from assay.api.request import build_request
 from assay.files.exceptions import plugin_errors
-from assay.files.paths import from_here
+from assay.files.paths import CONFIG_NAME, from_here
 from assay.model.problems import AssayError, Check, Problem
 from assay.model.request import Target
 from assay.model.secrets import Secrets
 from assay.plugins.manager import Plugins
 from assay.process.launch import why_not_runnable
 from assay.process.programs import extra_command
-from assay.project.config import FILE_NAME, WORKSPACE_NAME, find_root
+from assay.project.config import WORKSPACE_NAME, find_root
 from assay.project.pool import with_gpus
 from assay.project.project import Project
-from assay.project.targets import Declared, bind
+from assay.project.targets import DeclaredTarget, bind
 from assay.version import __version__
 from assay.workspace.database import FORMAT_VERSION, open_readonly, workspace_errors
 
@@ -55,7 +55,8 @@ def diagnose(options: Mapping[str, Any]) -> Diagnosis:
         project = Project((), options)
         diagnosis.secrets = project.secrets
         checks.append(_pool(project))
-        checks += [_cluster()] if project.config.cluster else []
+        if project.config.cluster:
+            checks.append(_cluster())
     with diagnosis.section("Formats") as checks:
         checks += _formats(project.plugins if project else Plugins((), root))
     with diagnosis.section("Project") as checks:
@@ -63,7 +64,8 @@ def diagnose(options: Mapping[str, Any]) -> Diagnosis:
         if project:
             checks += _settings(project)
         checks.append(_workspace(os.path.abspath(options.get("workspace") or os.path.join(root, WORKSPACE_NAME))))
-    for declared in project.config.targets.values() if project else ():
+    targets = project.config.targets if project else {}
+    for declared in targets.values():
         with diagnosis.section("Targets") as checks:
             checks += _target(declared, root)
     diagnosis.errors = list(dict.fromkeys(diagnosis.errors))
@@ -95,11 +97,13 @@ def _formats(plugins: Plugins) -> list[Check]:
 
 
 def _settings(project: Project) -> Iterator[Check]:
-    exists = os.path.isfile(os.path.join(project.root, FILE_NAME))
-    yield Check(FILE_NAME, "valid" if exists else "none, and none is needed")
+    exists = os.path.isfile(os.path.join(project.root, CONFIG_NAME))
+    yield Check(CONFIG_NAME, "valid" if exists else "none, and none is needed")
     for path in project.config.paths:
         if not os.path.exists(path):
-            yield Check(FILE_NAME, f"`paths` has {from_here(path)}, which does not exist", "create it, or take it out")
+            yield Check(
+                CONFIG_NAME, f"`paths` has {from_here(path)}, which does not exist", "create it, or take it out"
+            )
 
 
 def _workspace(folder: str) -> Check:
@@ -121,7 +125,7 @@ def _workspace(folder: str) -> Check:
     return Check("workspace", f"{shown} {state}")
 
 
-def _target(declared: Declared, root: str) -> Iterator[Check]:
+def _target(declared: DeclaredTarget, root: str) -> Iterator[Check]:
     (target,) = bind([declared], root)
     if problem := target.problem:
         # A variable that is not set is this machine's lack. A file that cannot be read is the project's fault.

@@ -17,7 +17,7 @@ from assay.model.secrets import Secrets
 from assay.model.status import Status
 from assay.project.known_failures import format_line, parse_known_failures
 from assay.project.project import Project
-from assay.project.targets import Declared, choose, known_failures_path
+from assay.project.targets import DeclaredTarget, choose, known_failures_path
 
 _WRONG = (Status.FAIL, Status.DIFF)
 _NO_ANSWER = (Status.ERROR, Status.TIMEOUT)
@@ -60,7 +60,7 @@ def _own_status(result: Result) -> Status:
     return result.unlisted_status or result.status
 
 
-def _rewrite(target: Declared, results: Sequence[Result], root: str, errors: bool) -> Rewritten:
+def _rewrite(target: DeclaredTarget, results: Sequence[Result], root: str, errors: bool) -> Rewritten:
     path = known_failures_path(target, root) or ""
     outcomes = []
 
@@ -78,7 +78,8 @@ def _brought_up_to_date(text: str, shown: str, results: Sequence[Result], errors
     line_end = "\r\n" if "\r\n" in text else "\n"
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     known = parse_known_failures(text, shown)
-    lines = {number: [line] for number, line in enumerate(text.removesuffix("\n").split("\n") if text else (), 1)}
+    old_lines = text.removesuffix("\n").split("\n") if text else []
+    lines = {number: [line] for number, line in enumerate(old_lines, 1)}
     by_entry: defaultdict[KnownFailure | None, list[Result]] = defaultdict(list)
     for result in results:
         by_entry[known.entry_for(result.name)].append(result)

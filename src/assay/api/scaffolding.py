@@ -3,17 +3,17 @@
 import functools
 import os
 import re
+import tomllib
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Unpack
 
 from assay.api.keywords import Path, ProjectOptions
-from assay.files.paths import from_here
+from assay.files.paths import CONFIG_NAME, from_here
 from assay.files.text import decode, encode_like, read_bytes
 from assay.files.toml import Table, read_table
 from assay.files.writing import write_atomically
 from assay.model.problems import AssayError, suggestion
 from assay.plugins.formats import NewTest, Scaffold, imported
-from assay.project.config import FILE_NAME
 from assay.project.project import Project
 
 
@@ -100,14 +100,16 @@ def init(folder: Path = "tests", *, format: str | None = None, **options: Unpack
 
 def _configure(root: str, keys: Sequence[str], addition: str) -> list[str]:
     """Add a table to assay.toml, unless it has it."""
-    import tomllib
-
-    shown = from_here(path := os.path.join(root, FILE_NAME))
+    shown = from_here(path := os.path.join(root, CONFIG_NAME))
     original = read_bytes(path, shown) if os.path.lexists(path) else b""
     text = decode(original, shown)
     if original and functools.reduce(Table.table, keys, read_table(path)).names():
         return []
-    text += f"\n{addition}".replace("\n", "\r\n" if "\r\n" in text else "\n") if text else addition
+    if text:
+        addition = f"\n{addition}"
+    if "\r\n" in text:
+        addition = addition.replace("\n", "\r\n")
+    text += addition
     try:
         tomllib.loads(text)
         write_atomically(path, encode_like(text, original))

@@ -3,13 +3,14 @@
 import os
 from collections.abc import Callable, Iterator
 
+from assay.files.paths import CONFIG_NAME
 from assay.files.terminal import plural
 from assay.model.events import Event, Listener, RunEnding
 from assay.model.problems import Problem, suggestion
 from assay.model.request import KnownFailures, Request
 from assay.model.specs import Plan
 from assay.model.status import Status
-from assay.project.config import FILE_NAME, Config
+from assay.project.config import Config
 
 _MOST_NAMED = 10
 
@@ -17,14 +18,16 @@ _MOST_NAMED = 10
 def unused_settings(config: Config, request: Request, plan: Plan) -> Iterator[Problem]:
     declared = config.targets.values()
     chosen = [config.targets[target.name] for target in request.targets]
-    for name in dict.fromkeys((*config.secrets, *(name for target in chosen for name in target.secrets))):
-        places = (os.environ, *(target.values[part] for target in declared for part in ("env", "settings")))
+    listed = [*config.secrets, *(name for target in chosen for name in target.secrets)]
+    places = [os.environ, *(target.values[part] for target in declared for part in ("env", "settings"))]
+    for name in dict.fromkeys(listed):
         if not any(name in place for place in places) and not any(name in spec.env for spec in plan.specs):
-            yield Problem(f"the secret {name} is set nowhere, so nothing is hidden for it", FILE_NAME)
+            yield Problem(f"the secret {name} is set nowhere, so nothing is hidden for it", CONFIG_NAME)
     for target in chosen:
         # Variables and a service reach every format.
         is_partial = target.values["settings"] and not (target.values["env"] or target.values["service"])
-        if is_partial and (formats := sorted(target.without_settings & {spec.format for spec in plan.specs})):
+        formats = sorted(target.without_settings & {spec.format for spec in plan.specs})
+        if is_partial and formats:
             message = f"the target {target.name} sets nothing for {', '.join(formats)}: those cases run as without it"
             remedy = "give it `env` or that format's key, or name the paths that it is for"
             yield Problem(message, target.place.path, target.place.line, help=remedy)
@@ -52,6 +55,7 @@ def after_update(warn: Callable[[Problem], None]) -> Listener:
 def _unused_lines(known: KnownFailures, plan: Plan) -> Iterator[Problem]:
     names = {spec.name for spec in (*plan.collected, *(entry.spec for entry in plan.masked))}
     used = set(map(known.entry_for, names))
-    for entry in [entry for entry in known.by_name.values() if entry not in used][:_MOST_NAMED]:
+    unused = [entry for entry in known.by_name.values() if entry not in used]
+    for entry in unused[:_MOST_NAMED]:
         remedy = suggestion(entry.pattern, names, "remove the line")
         yield Problem(f"{entry.pattern!r} applies to no case", known.path, entry.line, help=remedy)

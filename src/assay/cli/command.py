@@ -29,8 +29,10 @@ class _Flag(click.Option):
     def __init__(self, options: Sequence[Option[Any]], spellings: Sequence[str], section: str) -> None:
         first = options[0]
         settings: dict[str, Any] = {"help": first.help, "metavar": first.metavar, "envvar": first.envvar}
-        if first.flag:
-            settings |= {"count": True} if first.type is int else {"is_flag": True, "default": None}
+        if first.flag and first.type is int:
+            settings["count"] = True
+        elif first.flag:
+            settings |= {"is_flag": True, "default": None}
         if first.choices:
             settings["type"] = click.Choice(first.choices)
         super().__init__([*spellings, first.name], multiple=first.multiple, **settings)

@@ -17,6 +17,8 @@ from click.shell_completion import (
 )
 
 from assay.project.config import WORKSPACE_NAME, find_root, read_config
+from assay.report.files import KINDS
+from assay.workspace.database import cached_names
 
 VARIABLE = "_ASSAY_COMPLETE"
 
@@ -105,7 +107,9 @@ class _WithCandidates(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         command = self._real.get_command(ctx, cmd_name)
-        for parameter in command.get_params(ctx) if command else ():
+        if command is None:
+            return None
+        for parameter in command.get_params(ctx):
             if completer := completer_for(parameter):
                 vars(parameter)["shell_complete"] = completer
         return command
@@ -149,8 +153,6 @@ def _paths(context: click.Context, start: str) -> list[CompletionItem]:
 
 
 def _paths_and_names(context: click.Context, start: str) -> list[CompletionItem]:
-    from assay.workspace.database import cached_names
-
     names = []
     # Paths are still worth offering when the workspace is damaged.
     with contextlib.suppress(Exception):
@@ -163,11 +165,13 @@ def _targets(context: click.Context, start: str) -> list[CompletionItem]:
     top = read_config(find_root()).top
     names = top.table("targets").names() if top else []
     earlier = start[: start.rfind(",") + 1]
-    return _starting(start, [earlier + name for name in (*names, "all")] if names else ())
+    if names:
+        names.append("all")
+    return _starting(start, [earlier + name for name in names])
 
 
 def _reports(context: click.Context, start: str) -> list[CompletionItem]:
-    from assay.report.files import KINDS
-
     kind, equals, path = start.partition("=")
-    return _starting(start, [f"{kind}={p}" for p in paths_from(path)] if equals else [f"{k}=" for k in KINDS])
+    if equals:
+        return _starting(start, [f"{kind}={found}" for found in paths_from(path)])
+    return _starting(start, [f"{kind}=" for kind in KINDS])

@@ -72,7 +72,7 @@ def init_command(folder: str, format: str | None, options: dict[str, Any]) -> No
 @click.command("doctor", cls=Command)
 def doctor_command(options: dict[str, Any]) -> int:
     """Say what can run here, and how to get what is missing."""
-    diagnosis, paint = diagnose(options), Styler(sys.stdout)
+    diagnosis, styler = diagnose(options), Styler(sys.stdout)
 
     def shown(text: str) -> str:
         return one_line(diagnosis.secrets.hide(text))
@@ -80,12 +80,12 @@ def doctor_command(options: dict[str, Any]) -> int:
     width = max(len(shown(check.subject)) for checks in diagnosis.sections.values() for check in checks)
     for title, checks in diagnosis.sections.items():
         if checks:
-            print(paint(title, "bold"))
+            print(styler(title, "bold"))
         for check in checks:
-            mark = paint("missing", "yellow", "bold") if check.remedy else paint("ok     ", "green")
+            mark = styler("missing", "yellow", "bold") if check.remedy else styler("ok     ", "green")
             print(f"  {mark}  {shown(check.subject):{width}}  {shown(check.finding)}")
             if check.remedy:
-                print(f"{'':{width + 13}}{paint('help:', 'cyan')} {shown(check.remedy)}")
+                print(f"{'':{width + 13}}{styler('help:', 'cyan')} {shown(check.remedy)}")
     print_problems(map(diagnosis.secrets.hide_in_problem, diagnosis.errors), ())
     return ExitStatus.BAD_INPUT if diagnosis.errors else ExitStatus.GOOD
 

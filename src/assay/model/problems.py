@@ -51,6 +51,7 @@ class BrokenTest(AssayError):
 
 def suggestion(word: str, known: Iterable[str], otherwise: str) -> str:
     """A remedy that names the nearest known word, when one is near."""
+    # Only a mistake pays for this import.
     import difflib
 
     close = difflib.get_close_matches(word, list(known), n=1)

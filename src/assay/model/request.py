@@ -219,4 +219,4 @@ class Request:
         return frozenset(target.name for target in self.targets if target.service or target.problem)
 
     def target(self, name: str | None) -> Target | None:
-        return None if name is None else next((target for target in self.targets if target.name == name), None)
+        return next((target for target in self.targets if target.name == name), None)

@@ -175,7 +175,11 @@ def letter(result: Result) -> str:
     status = result.unlisted_status or result.status
     if result.is_fixture:
         return ""
-    return RETRIED if result.flaky else PASSED if status in GOOD else FAILED_RUN if status in FAILED else ""
+    if result.flaky:
+        return RETRIED
+    if status in GOOD:
+        return PASSED
+    return FAILED_RUN if status in FAILED else ""
 
 
 def changes(history: str) -> int:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 
-from assay.compare.expressions import parse_expression
+from assay.compare.expressions import parse_comparisons, parse_expression
 from assay.files.paths import absolute, check_glob
 from assay.files.text import decode, read_bytes
 from assay.model.problems import REGEX_ERRORS, AssayError
@@ -23,10 +23,15 @@ Filter = Callable[[TestSpec], str | None]
 def filters_of(request: Request) -> list[Filter]:
     filters = [_by_keywords(text, request.root) for text in request.keywords]
     filters += [_by_parameters(text, request) for text in request.parameters]
-    filters += [_by_any(request.tags, "is not tagged", lambda spec: spec.tags)] if request.tags else []
-    filters += [_by_any(request.owners, "is not owned by", lambda spec: spec.owners)] if request.owners else []
-    filters += [_by_content(request.regex, request.root)] if request.regex else []
-    return [_hiding(judge, request.secrets) for judge in filters] if request.secrets else filters
+    if request.tags:
+        filters.append(_by_any(request.tags, "is not tagged", lambda spec: spec.tags))
+    if request.owners:
+        filters.append(_by_any(request.owners, "is not owned by", lambda spec: spec.owners))
+    if request.regex:
+        filters.append(_by_content(request.regex, request.root))
+    if request.secrets:
+        return [_hiding(judge, request.secrets) for judge in filters]
+    return filters
 
 
 def _hiding(judge: Filter, secrets: Secrets) -> Filter:
@@ -66,8 +71,6 @@ def _by_keywords(text: str, root: str) -> Filter:
 
 
 def _by_parameters(text: str, request: Request) -> Filter:
-    from assay.compare.expressions import parse_comparisons
-
     holds = parse_comparisons(text)
     reason = f"does not match -p {text!r}"
 
@@ -103,4 +106,9 @@ def _by_content(pattern: str, root: str) -> Filter:
         return False
 
     reason = f"none of its files matches --regex {pattern!r}"
-    return lambda spec: None if any(found_in(absolute(p, root)) for p in (spec.path, *spec.inputs)) else reason
+
+    def judge(spec: TestSpec) -> str | None:
+        paths = [absolute(path, root) for path in (spec.path, *spec.inputs)]
+        return None if any(map(found_in, paths)) else reason
+
+    return judge

@@ -71,7 +71,8 @@ def _load_isolated(sources: Sequence[Source], request: Request, fork_server: For
         calls = [functools.partial(_load_each, batch, request) for batch in batches]
         outcomes = call_isolated(fork_server, calls, jobs, collect_timeout())
         for batch, outcome in zip(batches, outcomes, strict=True):
-            loaded.update(() if outcome.failure else zip(batch, outcome.value, strict=True))
+            if not outcome.failure:
+                loaded.update(zip(batch, outcome.value, strict=True))
         return outcomes
 
     # A fork costs more than most files do. Those of a shared one that fails are tried again, each in its own.
@@ -84,11 +85,13 @@ def _load_isolated(sources: Sequence[Source], request: Request, fork_server: For
         if outcome.failure is None:
             continue
         last_words = last_line(request.secrets.hide(outcome.output))
-        longer = f"; {COLLECT_TIMEOUT_VARIABLE}=SECONDS allows it longer"
+        remedy = "loading should only declare tests"
+        if "still running" in outcome.failure:
+            remedy += f"; {COLLECT_TIMEOUT_VARIABLE}=SECONDS allows it longer"
         error = Problem(
             f"could not be loaded: {outcome.failure}{last_words and f'; its last output was {last_words!r}'}",
             source.path,
-            help="loading should only declare tests" + longer * ("still running" in outcome.failure),
+            help=remedy,
         )
         loaded[source] = Loaded(Collection(request, None).suite(source, error), [], [], error)
     return [loaded[source] for source in sources]

@@ -82,7 +82,10 @@ def find_places(request: Request) -> list[Place]:
     if not places:
         places.append(_place("", if_alone, root))
     for more in request.elsewhere:
-        places += [_place(more, more, root)] if isinstance(more, str) else _selected(more, root)
+        if isinstance(more, str):
+            places.append(_place(more, more, root))
+        else:
+            places += _selected(more, root)
     return places
 
 
@@ -127,16 +130,16 @@ def _exact_places(argument: str, folders: Sequence[str], root: str) -> Iterator[
 def _selected(selection: Selection, root: str) -> Iterator[Place]:
     for base in dict.fromkeys(case.base for case in selection.cases.values()):
         files = {absolute(case.suite, root) for case in selection.cases.values() if case.base == base}
-        if folders := [
-            path if os.path.isdir(path) else os.path.dirname(path) for path in files if os.path.exists(path)
-        ]:
-            yield Place(selection.argument, os.path.commonpath(folders), base or root, None, files, selection.cases)
-        else:
-            yield Place(selection.argument, min(files), base or root, None, files, selection.cases)
+        existing = filter(os.path.exists, files)
+        folders = [path if os.path.isdir(path) else os.path.dirname(path) for path in existing]
+        top = os.path.commonpath(folders) if folders else min(files)
+        yield Place(selection.argument, top, base or root, files=files, ids=selection.cases)
 
 
 def vanished(selections: Sequence[Selection], specs: Iterable[TestSpec]) -> list[Problem]:
-    ids = {spec.id for spec in specs} if selections else set()
+    if not selections:
+        return []
+    ids = {spec.id for spec in specs}
     remedy = "restore it, or select again"
     return [
         Problem(f"{case.name}, which {selection.argument} stands for, no longer exists in {case.suite}", help=remedy)
@@ -218,7 +221,8 @@ class _Index:
         for place in places:
             if place.ids is None:
                 self._at[(place.name or place.path).rstrip("/")].append(place)
-                for folder in _upwards(place.path) if place.name is None else ():
+            if place.ids is None and place.name is None:
+                for folder in _upwards(place.path):
                     self._at_or_below[folder].append(place)
 
     def near_suite(self, suite: Suite) -> list[Place]:

@@ -107,7 +107,8 @@ class Planner:
         for suite, _, warnings, error in loaded:
             found.suites[suite.path] = suite
             found.problems += [(suite.path, warning, False) for warning in warnings]
-            found.problems += [(suite.path, error, True)] if error else []
+            if error:
+                found.problems.append((suite.path, error, True))
         found.problems += [(spec.suite.path, problem, True) for spec, problem in graph.errors]
         for spec in graph.specs:
             try:
@@ -144,7 +145,8 @@ class Planner:
     def _join_other_projects(self, collector: Collector, places: Sequence[Place]) -> None:
         """Before any of their files is loaded. The tests of one that cannot be joined are left alone."""
         # A link may lead into one.
-        paths = {os.path.realpath(path) for path in (*(p.path for p in places), *(s.file for s in collector.sources))}
+        paths = {os.path.realpath(source.file) for source in collector.sources}
+        paths.update(os.path.realpath(place.path) for place in places)
         above = {nearest_with(CONFIG_NAME, path) for path in paths if not within(path, self._request.root)}
         above.update(nearest_with(CONFIG_NAME, place.path) for place in places)
         for folder in sorted(collector.projects.union(filter(None, above))):
@@ -157,11 +159,10 @@ class Planner:
                 collector.sources = [source for source in collector.sources if not _lies_in(source, folder)]
 
     def _choose(self, found: Found) -> Plan:
+        """Of all that was found, what the arguments and filters ask for, and what that needs."""
         asked, suites_asked = self._asked_for(found)
-        found.problems += [(None, gone, True) for gone in vanished(self._request.selections, asked)]
-        for key in self._request.timeouts.keys() - {"all", "default", "multiplier", "session", "queue"}:
-            if not any(key in spec.tags for spec in asked):
-                found.problems.append((None, Problem(f"--timeout {key}= has no effect: no case has that tag"), False))
+        self._check_request(found, asked)
+
         left_out = {spec.id: Masked(spec, found.masks[spec.id]) for spec in asked if spec.id in found.masks}
         for judge in self._filters:
             for spec in asked:
@@ -169,22 +170,22 @@ class Planner:
                     left_out[spec.id] = Masked(spec, reason, filtered=True)
         wanted = [spec.id for spec in asked if spec.id not in left_out]
         ids = select.with_prerequisites(found.specs, wanted)
-        specs = [spec for spec in found.specs if spec.id in ids and spec.id not in found.masks]
-        for spec in specs if left_out else ():
+        unmasked = [spec for spec in found.specs if spec.id not in found.masks]
+        specs = [spec for spec in unmasked if spec.id in ids]
+        for spec in specs:
             left_out.pop(spec.id, None)
         if self._request.shard:
             ours = select.shard(specs, *self._request.shard)
-            left_out |= {s.id: Masked(s, OTHER_SHARD, True) for s in specs if s.id not in ours}
+            left_out |= {spec.id: Masked(spec, OTHER_SHARD, filtered=True) for spec in specs if spec.id not in ours}
             specs = [spec for spec in specs if spec.id in ours]
 
         suites_asked |= {spec.suite for spec in specs}
         problems = dict.fromkeys(
             (problem, is_error) for path, problem, is_error in found.problems if path is None or path in suites_asked
         )
-        collected = [spec for spec in found.specs if spec.id not in found.masks]
-        storable = list(map(self._request.secrets.hide_in_spec, collected))
+        storable = list(map(self._request.secrets.hide_in_spec, unmasked))
         incomplete = {spec.suite for spec in found.specs if spec.id in found.masks}
-        incomplete |= {spec.suite for spec, stored in zip(collected, storable, strict=True) if stored is not spec}
+        incomplete |= {spec.suite for spec, stored in zip(unmasked, storable, strict=True) if stored is not spec}
         return Plan(
             root=self._request.root,
             specs=tuple(specs),
@@ -199,6 +200,13 @@ class Planner:
             collect_options=self._request.collect_options,
             oversized=self._oversized(specs),
         )
+
+    def _check_request(self, found: Found, asked: Sequence[TestSpec]) -> None:
+        """Add a problem for each selected case that is gone, and each time limit that is for no case."""
+        found.problems += [(None, gone, True) for gone in vanished(self._request.selections, asked)]
+        for key in self._request.timeouts.keys() - {"all", "default", "multiplier", "session", "queue"}:
+            if not any(key in spec.tags for spec in asked):
+                found.problems.append((None, Problem(f"--timeout {key}= has no effect: no case has that tag"), False))
 
     def _asked_for(self, found: Found) -> tuple[list[TestSpec], set[str]]:
         """The specs that the arguments point at, and the paths of the suites whose problems matter."""
@@ -250,8 +258,8 @@ def _with_distinct_names(loaded: list[Loaded], root: str) -> list[Loaded]:
     bases = {entry.suite.base or root for entry in loaded}
     if len(bases) < 2:
         return loaded
-    first_base: dict[str, str] = {}
-    if all(first_base.setdefault(d.name, e.suite.base) == e.suite.base for e in loaded for d in e.drafts):
+    placed = {(draft.name, entry.suite.base) for entry in loaded for draft in entry.drafts}
+    if len(placed) == len({name for name, _ in placed}):
         return loaded
     common = os.path.commonpath(bases)
     renamed = []

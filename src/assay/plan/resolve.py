@@ -69,7 +69,7 @@ class Graph:
     def _link(self, spec: ResolvedSpec, wanted: DependsOn, index: "NameIndex") -> None:
         words = (wanted.pattern,) if isinstance(wanted.pattern, str) else wanted.pattern
         pattern = " ".join(words)
-        found = list({other: None for word in words for other in index.find(word) if other is not spec})
+        found = list(dict.fromkeys(other for word in words for other in index.find(word) if other is not spec))
         count, expects = len(found), wanted.expects
         if {"+": count >= 1, "?": count <= 1, "*": True}.get(str(expects), count == expects):
             for other in found:
@@ -191,7 +191,8 @@ class NameIndex:
         if word in self._by_id:
             return [self._by_id[word]]
         if word not in self._found:
-            positions = self._positions.get(word) or sorted({p for n in self._glob(word) for p in self._positions[n]})
+            names = [word] if word in self._positions else self._glob(word)
+            positions = sorted({position for name in names for position in self._positions[name]})
             self._found[word] = [self._specs[position] for position in positions]
         return self._found[word]
 

@@ -8,7 +8,7 @@ import dataclasses
 import os
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from hashlib import blake2b
 
 from assay.model.secrets import Secrets, looks_random, named_arguments, secrets_in
@@ -43,8 +43,13 @@ def rename(suite: Suite, drafts: Sequence[UnresolvedSpec], secrets: Secrets) -> 
             # The format's own id is a digest of the secret.
             digest = blake2b(os.fsencode(f"{suite.format}\0{suite.path}\0{draft.name}"), digest_size=32)
             draft.id = new_ids[old_id] = digest.hexdigest()
-    for draft in drafts if new_ids else ():
-        draft.depends_on = [_with_words(one, [new_ids.get(w, w) for w in _words(one)]) for one in draft.depends_on]
+    if new_ids:
+        for draft in drafts:
+            draft.depends_on = [_with_ids(wanted, new_ids) for wanted in draft.depends_on]
+
+
+def _with_ids(wanted: DependsOn, new_ids: Mapping[str, str]) -> DependsOn:
+    return _with_words(wanted, [new_ids.get(word, word) for word in _words(wanted)])
 
 
 class _Renamer:

@@ -74,8 +74,10 @@ def shard(specs: Sequence[TestSpec], index: int, count: int) -> set[str]:
         return node
 
     for spec in specs:
-        for other in [link.id for link in spec.dependencies] + ([group_key(spec)] if spec.group else []):
-            leader[find(spec.id)] = find(other)
+        for link in spec.dependencies:
+            leader[find(spec.id)] = find(link.id)
+        if spec.group:
+            leader[find(spec.id)] = find(group_key(spec))
     clusters: defaultdict[Hashable, list[TestSpec]] = defaultdict(list)
     for spec in specs:
         clusters[find(spec.id)].append(spec)

@@ -156,8 +156,9 @@ class FormatHooks:
     def assay_stored_results(self, root: str, specs: Sequence[TestSpec], target: str | None) -> Sequence[Result]:
         results = []
         for format in self.formats.values():
-            own = [spec for spec in specs if spec.format == format.name] if format.stored_results else []
-            if own:
+            if not format.stored_results:
+                continue
+            if own := [spec for spec in specs if spec.format == format.name]:
                 results += imported(format.stored_results)(root, own, target)
         return results
 
@@ -191,7 +192,10 @@ class FormatHooks:
 
     @hookimpl
     def assay_written_files(self) -> Iterable[str]:
-        return [glob for globs in self._parts("written_files") for glob in (globs() if callable(globs) else globs)]
+        found = []
+        for globs in self._parts("written_files"):
+            found += globs() if callable(globs) else globs
+        return found
 
 
 class NewTest(NamedTuple):

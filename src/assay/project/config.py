@@ -4,15 +4,14 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from assay.files.paths import CASE_SEPARATOR, from_here, misnamed, nearest_with, refuse_misnamed
+from assay.files.paths import CASE_SEPARATOR, CONFIG_NAME, from_here, misnamed, nearest_with, refuse_misnamed
 from assay.files.toml import Table, read_table
 from assay.model.problems import AssayError
 from assay.model.request import Selection
 from assay.plugins.formats import Format, imported
-from assay.project.targets import Declared, read_target
+from assay.project.targets import DeclaredTarget, read_target
 from assay.workspace.cleanup import KEEP_RUNS
 
-FILE_NAME = "assay.toml"
 WORKSPACE_NAME = ".assay"
 
 
@@ -22,7 +21,7 @@ class Config(NamedTuple):
     keep_runs: int = KEEP_RUNS
     skip_oversized: bool = False
     resources: Mapping[str, int] = {}
-    targets: Mapping[str, Declared] = {}
+    targets: Mapping[str, DeclaredTarget] = {}
     """Empty until `with_formats`, since the formats read their own keys."""
     settings: Mapping[str, Any] = {}
     """Likewise: what each format made of its own table."""
@@ -41,9 +40,9 @@ def find_root(paths: Sequence[object] = ()) -> str:
         here = os.getcwd()
     except OSError:
         raise AssayError("the current folder no longer exists", help="change to one that does") from None
-    own = nearest_with(FILE_NAME, here)
+    own = nearest_with(CONFIG_NAME, here)
     folders = {_folder_of(path, here) for path in paths}
-    governing = {nearest_with(FILE_NAME, folder) for folder in folders}
+    governing = {nearest_with(CONFIG_NAME, folder) for folder in folders}
     if len(governing) == 1 and (root := governing.pop()):
         return os.path.realpath(root)
     return own or nearest_with(WORKSPACE_NAME, here) or _misnamed_root(here) or here
@@ -59,7 +58,7 @@ def _folder_of(argument: object, here: str) -> str:
 
 
 def _misnamed_root(folder: str) -> str | None:
-    while not misnamed(os.path.join(folder, FILE_NAME)):
+    while not misnamed(os.path.join(folder, CONFIG_NAME)):
         if folder == os.path.dirname(folder) or os.path.lexists(os.path.join(folder, ".git")):
             return None
         folder = os.path.dirname(folder)
@@ -67,7 +66,7 @@ def _misnamed_root(folder: str) -> str | None:
 
 
 def read_config(root: str) -> Config:
-    path = os.path.join(root, FILE_NAME)
+    path = os.path.join(root, CONFIG_NAME)
     if not os.path.isfile(path):
         refuse_misnamed(path, from_here(path))
         return Config()

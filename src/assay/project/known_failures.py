@@ -28,7 +28,8 @@ def parse_known_failures(text: str, shown: str) -> KnownFailures:
             message = f"{entry.pattern!r} is on line {earlier.line} already"
             raise AssayError(message, shown, number, help="keep one line, with marks like `error,flaky: NAME`")
         by_name[entry.pattern] = entry
-        globs += [entry] if is_glob else []
+        if is_glob:
+            globs.append(entry)
     return KnownFailures(shown, by_name, tuple(globs))
 
 
@@ -40,7 +41,7 @@ def _entry(line: str, shown: str, number: int) -> tuple[KnownFailure, bool]:
         name = None
     if not (match and name) or (name.startswith("#") and not match["quoted"]):
         raise AssayError("this line names no case", shown, number, help="write NAME or GLOB, then # and the reason")
-    marks = {mark.strip().lower() for mark in match["marks"].split(",")} if match["marks"] else set()
+    marks = set((match["marks"] or "").lower().replace(",", " ").split())
     for mark in marks.difference(_MARKS):
         remedy = suggestion(mark, _MARKS, f"the marks are {', '.join(_MARKS)}; quote a name that begins like one")
         raise AssayError(f"{mark!r} is not a mark", shown, number, help=remedy)

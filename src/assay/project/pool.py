@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import os
 import re
+import subprocess
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -31,9 +32,8 @@ def describe_pool(
         counts.setdefault("cpus", max(jobs, len(nodes[0].resources.get("cpus", machine))))
     nodes = [Node(node.id, {"cpus": machine, **node.resources}) for node in nodes]
     if NODES in counts:
-        nodes = (nodes + [Node(f"node{n}", nodes[0].resources) for n in range(len(nodes), counts[NODES])])[
-            : counts[NODES]
-        ]
+        nodes += [Node(f"node{number}", nodes[0].resources) for number in range(len(nodes), counts[NODES])]
+        del nodes[counts[NODES] :]
     if len(nodes) * sum(counts.values()) > 10 * MAX_COUNT:
         raise AssayError(f"the pool would have more than {10 * MAX_COUNT:,} instances")
     sized = []
@@ -45,10 +45,14 @@ def describe_pool(
         sized.append(Node(node.id, resources))
     if "gpus" in oversubscribe:
         sized = with_gpus(sized, gpu_backend)
-    return [
-        Node(node.id, {k: {i: n * oversubscribe.get(k, 1) for i, n in s.items()} for k, s in node.resources.items()})
-        for node in sized
-    ]
+    return [_oversubscribed(node, oversubscribe) for node in sized]
+
+
+def _oversubscribed(node: Node, factors: Mapping[str, int]) -> Node:
+    resources = {}
+    for kind, instances in node.resources.items():
+        resources[kind] = {identity: slots * factors.get(kind, 1) for identity, slots in instances.items()}
+    return Node(node.id, resources)
 
 
 def _numbered(count: int) -> Slots:
@@ -76,9 +80,12 @@ def _slurm_nodes() -> list[Node]:
     spread = os.environ.get("SLURM_JOB_CPUS_PER_NODE", "")
     if not (os.environ.get("SLURM_JOB_ID") and re.fullmatch(r"(\d{1,5}(\(x\d{1,5}\))?,?)+", spread)):
         return []
-    cpus = [int(count) for count, times in re.findall(r"(\d+)(?:\(x(\d+)\))?", spread) for _ in range(int(times or 1))]
+    cpus = []
+    for count, times in re.findall(r"(\d+)(?:\(x(\d+)\))?", spread):
+        cpus += [int(count)] * int(times or 1)
     names = _hosts(os.environ.get("SLURM_JOB_NODELIST", ""))
-    names = names if len(names) == len(cpus) else [f"node{number}" for number in range(len(cpus))]
+    if len(names) != len(cpus):
+        names = [f"node{number}" for number in range(len(cpus))]
     gpus = os.environ.get("SLURM_GPUS_ON_NODE", "")
     extra = {"gpus": _resized_gpus(None, int(gpus))} if re.fullmatch(r"[0-9]{1,4}", gpus) else {}
     own = own_cpus(1) if len(cpus) == 1 else None
@@ -91,9 +98,11 @@ def _hosts(hostlist: str) -> list[str]:
     for item in re.findall(r"(?:[^,\[\]]|\[[0-9,-]*\])+", hostlist):
         names = [""]
         for text, ranges in re.findall(r"([^\[]*)(?:\[([0-9,-]*)\])?", item):
-            spans = re.findall(r"(\d{1,6})(?:-(\d{1,6}))?", ranges)
-            ends = [str(n).zfill(len(low)) for low, high in spans for n in range(int(low), int(high or low) + 1)]
-            names = [name + text + end for name in names[:MAX_COUNT] for end in ends[:MAX_COUNT] or [""]]
+            ends = []
+            for low, high in re.findall(r"(\d{1,6})(?:-(\d{1,6}))?", ranges):
+                ends += [str(number).zfill(len(low)) for number in range(int(low), int(high or low) + 1)]
+            ends = ends[:MAX_COUNT] or [""]
+            names = [name + text + end for name in names[:MAX_COUNT] for end in ends]
         hosts += names
     return hosts
 
@@ -123,8 +132,6 @@ _AMD = [(("amd-smi", "list"), r"^GPU: (\d+)"), (("rocm-smi", "--showid"), r"^GPU
 
 
 def _ask(programs: Sequence[tuple[Sequence[str], str]]) -> Slots:
-    import subprocess
-
     for command, pattern in programs:
         with contextlib.suppress(OSError, subprocess.SubprocessError):
             answer = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, timeout=30, check=True)

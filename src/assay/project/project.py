@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from assay.files.exceptions import plugin_errors
-from assay.files.paths import from_here
+from assay.files.paths import CONFIG_NAME, from_here
 from assay.model.problems import AssayError
 from assay.model.request import Request
 from assay.model.secrets import Secrets
 from assay.plugins.formats import Format
 from assay.plugins.manager import Plugins
-from assay.project.config import FILE_NAME, WORKSPACE_NAME, find_root, read_config, with_formats
+from assay.project.config import WORKSPACE_NAME, find_root, read_config, with_formats
 from assay.project.targets import learn_targets
 
 
@@ -55,6 +55,6 @@ def join_project(folder: str, request: Request, formats: Sequence[Format]) -> No
     if needed:
         raise AssayError(
             f"this run does not read its {', '.join(sorted(needed))}, which the tests below it need",
-            from_here(os.path.join(folder, FILE_NAME)),
+            from_here(os.path.join(folder, CONFIG_NAME)),
             help=f"run that project by itself, with `assay run {from_here(folder)}`, and name the other paths apart",
         )

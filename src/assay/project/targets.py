@@ -20,11 +20,12 @@ from assay.model.records import freeze
 from assay.model.request import KnownFailures, Service, Target
 from assay.model.secrets import Secrets, named_arguments
 from assay.plugins.formats import Format, Key
+from assay.project.known_failures import parse_known_failures
 
 PORT = "port"
 
 
-class Declared(NamedTuple):
+class DeclaredTarget(NamedTuple):
     """A target as written, checked but not expanded."""
 
     name: str
@@ -40,7 +41,7 @@ class Declared(NamedTuple):
     """By key, the names in `${...}` that its format fills in."""
 
 
-def read_target(name: str, targets: Table, formats: Sequence[Format]) -> Declared:
+def read_target(name: str, targets: Table, formats: Sequence[Format]) -> DeclaredTarget:
     if name == "all" or not re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9_.+-]*", name):
         raise targets.error(name, "cannot be a target's name", "use letters, digits and _ . + -, and not `all`")
     table = targets.table(name)
@@ -51,7 +52,7 @@ def read_target(name: str, targets: Table, formats: Sequence[Format]) -> Declare
         "settings": {key: value for own in by_format.values() for key, value in own.items()},
     }
     values["service"] = _read_service(table, values)
-    declared = Declared(
+    declared = DeclaredTarget(
         name,
         values,
         table.flag("reference"),
@@ -108,12 +109,14 @@ def uses_port(values: Any) -> bool:
 def texts_in(value: Any) -> Iterator[str]:
     if isinstance(value, str):
         yield value
-    elif isinstance(value, (Mapping, list)):
-        for item in value.values() if isinstance(value, Mapping) else value:
+    elif isinstance(value, Mapping):
+        yield from texts_in(list(value.values()))
+    elif isinstance(value, list):
+        for item in value:
             yield from texts_in(item)
 
 
-def choose(known: Mapping[str, Declared], names: Sequence[str], *, update: bool) -> list[Declared]:
+def choose(known: Mapping[str, DeclaredTarget], names: Sequence[str], *, update: bool) -> list[DeclaredTarget]:
     names = [name.strip() for text in names for name in text.split(",")]
     for name in names:
         if name not in known and not (name == "all" and known):
@@ -121,18 +124,23 @@ def choose(known: Mapping[str, Declared], names: Sequence[str], *, update: bool)
                 f"there is no target named {name!r}",
                 help=suggestion(name, known, "define [targets.NAME] in assay.toml"),
             )
-    chosen = [known[name] for name in (known if "all" in names else dict.fromkeys(names))]
+    chosen = list(known.values()) if "all" in names else [known[name] for name in dict.fromkeys(names)]
     if not update:
         return chosen
     references = [target for target in known.values() if target.reference]
-    recorded = [target for target in (chosen if names else references) if target.reference] if references else chosen
+    if not references:
+        recorded = chosen
+    elif names:
+        recorded = [target for target in chosen if target.reference]
+    else:
+        recorded = references
     if len(recorded) > 1 or (references and not recorded):
         remedy = "name one target: the one marked `reference = true`, where there is one"
         raise AssayError("--update records from one target only", help=remedy)
     return recorded
 
 
-def bind(chosen: Sequence[Declared], root: str, known: Iterable[Declared] = ()) -> list[Target]:
+def bind(chosen: Sequence[DeclaredTarget], root: str, known: Iterable[DeclaredTarget] = ()) -> list[Target]:
     """Expand variables and read files. A target that cannot be has a `problem`, which fails only its own cases."""
     # Ports are held until every target has its own, and no longer: a service may want its number for UDP too.
     with contextlib.ExitStack() as reserved:
@@ -144,7 +152,7 @@ def bind(chosen: Sequence[Declared], root: str, known: Iterable[Declared] = ()) 
     ]
 
 
-def _bind(declared: Declared, root: str, reserved: contextlib.ExitStack) -> Target:
+def _bind(declared: DeclaredTarget, root: str, reserved: contextlib.ExitStack) -> Target:
     variables = ChainMap[str, str]({}, os.environ)
     if uses_port(declared.values):
         from assay.process.servers import reserve_port
@@ -175,11 +183,11 @@ def _in_system_encoding(env: Mapping[str, str]) -> dict[str, str]:
     return {name: os.fsdecode(value.encode(errors="surrogateescape")) for name, value in env.items()}
 
 
-def known_failures_path(declared: Declared, root: str) -> str | None:
+def known_failures_path(declared: DeclaredTarget, root: str) -> str | None:
     return declared.known_failures and os.path.normpath(os.path.join(root, declared.known_failures))
 
 
-def _known_failures(declared: Declared, root: str) -> KnownFailures | None:
+def _known_failures(declared: DeclaredTarget, root: str) -> KnownFailures | None:
     path = known_failures_path(declared, root)
     if not path:
         return None
@@ -187,17 +195,15 @@ def _known_failures(declared: Declared, root: str) -> KnownFailures | None:
     if not os.path.lexists(path):
         refuse_misnamed(path, from_here(path))
         return None
-    from assay.project.known_failures import parse_known_failures
-
     return parse_known_failures(read_text(path, from_here(path)), declared.known_failures or path)
 
 
-def as_far_as_set(declared: Declared) -> Any:
+def as_far_as_set(declared: DeclaredTarget) -> Any:
     """Its values without a port. A variable that is not set is empty, so that the rest of its text can be read."""
     return mapped(declared.values, lambda text: expand(text, os.environ, unset=""))
 
 
-def learn_targets(secrets: Secrets, known: Mapping[str, Declared]) -> None:
+def learn_targets(secrets: Secrets, known: Mapping[str, DeclaredTarget]) -> None:
     """With the environment, in which the targets may name further variables."""
     secrets.list_names(name for declared in known.values() for name in declared.secrets)
     secrets.learn(os.environ)

@@ -7,12 +7,11 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 
 from assay.files.exceptions import plugin_errors
-from assay.files.paths import absolute
+from assay.files.paths import CONFIG_NAME, absolute
 from assay.model.report import Report
 from assay.model.results import Key, Result
 from assay.model.specs import Masked, Plan
 from assay.plan.select import group_key, with_dependents, with_prerequisites
-from assay.project.config import FILE_NAME
 from assay.project.project import Project
 from assay.project.targets import known_failures_path
 
@@ -106,7 +105,7 @@ def _later_in_their_groups(plan: Plan, ids: Collection[str]) -> list[str]:
 
 
 def _shared_files(project: Project) -> Iterator[str]:
-    yield os.path.join(project.root, FILE_NAME)
+    yield os.path.join(project.root, CONFIG_NAME)
     # Plugins, and whatever they import.
     modules = list(sys.modules.values())
     yield from (os.path.abspath(file) for module in modules if (file := getattr(module, "__file__", None)))

@@ -78,13 +78,15 @@ class WatchIteration:
     def narrow(self, project: Project, plan: Plan) -> Plan:
         return self.watched.narrow(project, plan, self.saved)
 
-    def standing(self, report: Report, paint: Styler) -> list[str]:
+    def standing(self, report: Report, styler: Styler) -> list[str]:
         """What the round's own summary does not say of the selection."""
         still_bad, never_ran = self.watched.record(report)
         lines = []
         if still_bad:
             count = f"{plural(len(still_bad), 'other case')} {'is' if len(still_bad) == 1 else 'are'}"
-            lines.append(paint(f"{count} still bad: {in_brief([result.label for result in still_bad])}", "red", "bold"))
+            lines.append(
+                styler(f"{count} still bad: {in_brief([result.label for result in still_bad])}", "red", "bold")
+            )
         if never_ran:
-            lines.append(paint(f"{plural(never_ran, 'other case')} not run since watching began", "yellow"))
+            lines.append(styler(f"{plural(never_ran, 'other case')} not run since watching began", "yellow"))
         return lines

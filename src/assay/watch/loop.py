@@ -25,17 +25,19 @@ def keep_watch(paths: Sequence[Any], given: Mapping[str, Any], moved: bool) -> i
     if given.get("update"):
         raise AssayError("--watch with --update would record every mistake as expected", help="update in a run apart")
     root = find_root(paths)
-    outside = [os.path.abspath(path) for path in paths if os.path.exists(path)]
-    outside = [path if os.path.isdir(path) else os.path.dirname(path) for path in outside if not within(path, root)]
-    folders = list(dict.fromkeys([root, *outside]))
+    folders = [root]
+    for path in map(os.path.abspath, filter(os.path.exists, paths)):
+        folder = path if os.path.isdir(path) else os.path.dirname(path)
+        if not within(path, root) and folder not in folders:
+            folders.append(folder)
     outputs = [given.get("workspace") or os.path.join(root, WORKSPACE_NAME), given.get("archive")]
     outputs += [path for _, path in given.get("reports", ())]
-    sources = ChangeFilter(folders, [os.path.abspath(path) for path in outputs if path])
-    echoes = FeedbackLoopGuard(root)
-    paint = Styler(sys.stderr, COLOURS.get(given.get("color", "auto")))
+    change_filter = ChangeFilter(folders, [os.path.abspath(path) for path in outputs if path])
+    guard = FeedbackLoopGuard(root)
+    styler = Styler(sys.stderr, COLOURS.get(given.get("color", "auto")))
 
     def say(text: str, *styles: str) -> None:
-        print(paint(text, *styles), file=sys.stderr, flush=True)
+        print(styler(text, *styles), file=sys.stderr, flush=True)
 
     with catching_signals() as signals:
         changes = _changes(folders)
@@ -45,17 +47,17 @@ def keep_watch(paths: Sequence[Any], given: Mapping[str, Any], moved: bool) -> i
         saved: set[str] | None = None
         while not signals:
             outcome = WatchIteration(paths, given, moved, watched, saved).run_in_subprocess(signals)
-            echoes.round_ended()
+            guard.round_ended()
             watched, given = outcome or watched, {**given, **_FIRST_ROUND_ONLY}
-            meanwhile = sources.among(*next(changes), watched)
-            saves = echoes.saves(meanwhile, just_ended=True)
+            meanwhile = change_filter.among(*next(changes), watched)
+            saves = guard.saves(meanwhile, just_ended=True)
             if echoed := meanwhile - saves:
                 say(f"Not rerunning for {_named(echoed)}, which the runs seem to write.", "yellow")
                 say("  help: if that was a save, save again; if not, have git ignore it", "dim")
             if not (saves or signals):
                 say("Watching for changes. Ctrl-C ends.", "dim")
             while not (saves or signals):
-                saves = echoes.saves(sources.among(*next(changes), watched), just_ended=False)
+                saves = guard.saves(change_filter.among(*next(changes), watched), just_ended=False)
             if not signals:
                 say(f"\nChanged: {_named(saves)}", "cyan", "bold")
             # A round that came to nothing still owes the saves before it their run.
