@@ -200,7 +200,7 @@ def check_options(given: Mapping[str, Any], formats: Iterable[Format], *, allow_
     for name, value in {**extra, **given}.items():
         if name in declared:
             values[name] = _checked(declared[name], value)
-        elif name in extra and allow_extra:
+        elif name in extra and allow_extra and not _is_misspelt(name, declared):
             values[name] = value
         elif name != "extra":
             remedy = suggestion(name, declared, "`assay run --help` lists the options")
@@ -212,6 +212,13 @@ def check_options(given: Mapping[str, Any], formats: Iterable[Format], *, allow_
         if name in values and option.implies:
             _add_implied(values, option, declared)
     return values
+
+
+def _is_misspelt(name: str, known: Iterable[str]) -> bool:
+    # Only a switch that nothing declares pays for this import.
+    import difflib
+
+    return bool(difflib.get_close_matches(name, list(known), cutoff=0.85))
 
 
 def _is_set(value: Any) -> bool:
