@@ -8,9 +8,9 @@ import uuid
 from types import SimpleNamespace
 
 from assay.formats.desktop import doctor
-from assay.formats.desktop.apps import open_app
+from assay.formats.desktop.fixture import open_app
 from assay.formats.desktop.frames import Box
-from assay.formats.desktop.private import PrivateDesktop
+from assay.formats.desktop.x11.private_desktop import PrivateDesktop
 from assay.process.interrupts import OVERRUN_SIGNAL, STOP_SIGNALS, Interrupts
 from assay.process.processes import Processes
 from assay.process.supervisor import Supervisor

@@ -8,7 +8,7 @@ import pytest
 from assay.files.json_text import dump_json
 from assay.files.variables import escape, expand
 from assay.formats.canary.vvt.source import VvtSource
-from assay.formats.desktop.reading import read_scenario
+from assay.formats.desktop.parse.document import read_scenario
 from assay.formats.docdb.files import read_suite
 from assay.formats.mcp.loading import load as load_mcp
 from assay.formats.mcp.source import McpFile

@@ -5,8 +5,7 @@ import os
 import sys
 from types import SimpleNamespace
 
-from assay.formats.desktop.tool_process import serve
-from assay.formats.desktop.tools.toolbox import Toolbox
+from assay.formats.desktop.x11.toolbox import Toolbox, serve_stdio
 
 
 def keys_dropped(call, arguments):
@@ -55,4 +54,4 @@ if __name__ == "__main__":
     for name in tools:
         honest = getattr(toolbox, name).call
         setattr(toolbox, name, SimpleNamespace(call=lambda arguments, honest=honest: fault(honest, arguments)))
-    serve(toolbox)
+    serve_stdio(toolbox)

@@ -4,13 +4,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from assay.formats.desktop.phrases import read_check
+from assay.formats.desktop.parse.intent import only_looks, read_intent
+from assay.formats.desktop.parse.phrases import read_check
+from assay.formats.desktop.replay.admission import omission, refusal
 from assay.formats.desktop.scenario import Scenario, Step
-from assay.formats.desktop.settings import App, Settings
-from assay.formats.desktop.teaching.admission import omission, refusal
-from assay.formats.desktop.teaching.requests import only_looks, read_request
+from assay.formats.desktop.settings import App, DesktopSettings
 
-SETTINGS = Settings(apps={name: App(name, ("true",), name.lower()) for name in ("Notepad", "Calculator")})
+SETTINGS = DesktopSettings(apps={name: App(name, ("true",), name.lower()) for name in ("Notepad", "Calculator")})
 STEP = Step(1, "Act", 1, (), 'Type "Hello", Enter and "World". Move to (100, 200). 7 and 3 make 10, not 100 or 11.')
 SCENARIO = Scenario(
     id="TC-A-001",
@@ -138,7 +138,7 @@ def test_checks_that_a_broken_program_would_pass_are_refused(row):
     ],
 )
 def test_a_claim_is_never_taken_for_a_deed(text, deed, claim):
-    assert read_request(text) == (deed, claim)
+    assert read_intent(text) == (deed, claim)
 
 
 def test_an_observation_asks_for_no_more_than_a_look():

@@ -6,8 +6,9 @@ import threading
 
 import pytest
 
-from assay.formats.desktop.llm.model import Image, Model, ModelFault, Tool, Turn
-from assay.formats.desktop.llm.settings import ModelSettings
+from assay.formats.desktop.agent.model import Model
+from assay.formats.desktop.agent.providers import Image, ModelFault, ModelTool, Turn
+from assay.formats.desktop.settings import ModelSettings
 from assay.model.secrets import Secrets
 from desktops import new_processes
 from formats.desktop.scripted_models import (
@@ -28,8 +29,8 @@ KEY = "sk-0123456789-private"
 YES = {"holds": True}
 VERDICT = {"type": "object", "properties": {"holds": {"type": "boolean"}}, "required": ["holds"]}
 TOOLS = [
-    Tool("press", "Press a key.", {"type": "object", "properties": {"key": {"type": "string"}}}),
-    Tool("done", "Stop.", {"type": "object", "properties": {}}),
+    ModelTool("press", "Press a key.", {"type": "object", "properties": {"key": {"type": "string"}}}),
+    ModelTool("done", "Stop.", {"type": "object", "properties": {}}),
 ]
 PRESS = Call("press", {"key": "a"})
 ASK = [Turn("user", ["Is it so?"])]
@@ -233,6 +234,6 @@ def test_the_key_is_hidden_in_what_any_case_prints_and_the_rerun_command_keeps_t
 
 
 def test_no_sdk_is_imported_before_the_first_request():
-    code = "import sys, assay.formats.desktop.llm.model; print({'openai', 'anthropic'} & sys.modules.keys())"
+    code = "import sys, assay.formats.desktop.agent.model; print({'openai', 'anthropic'} & sys.modules.keys())"
 
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from assay.formats.desktop.phrases import FORMS, Check, read_action, read_check, spell
+from assay.formats.desktop.parse.phrases import FORMS, PhraseCheck, read_action, read_check, spell
 from harness import REPOSITORY
 
 DOCUMENTED = "".join(re.findall(r"```text\n(.*?)```", (REPOSITORY / "docs/desktop-phrases.md").read_text(), re.S))
@@ -35,10 +35,10 @@ def test_a_spelled_check_reads_back_the_same():
     for check in filter(None, map(read_check, EXAMPLES)):
         for variant in (check, check._replace(after_step=7)):
             assert read_check(spell(variant)) == variant
-    awkward = Check("text_appears", {"text": 'a "b"\\ is not\n  open. ', "title": "`é`"}, negated=True)
+    awkward = PhraseCheck("text_appears", {"text": 'a "b"\\ is not\n  open. ', "title": "`é`"}, negated=True)
     assert read_check(spell(awkward)) == awkward
     with pytest.raises(ValueError, match="no phrase"):
-        spell(Check("window_count", {"count": 1}, negated=True))
+        spell(PhraseCheck("window_count", {"count": 1}, negated=True))
 
 
 @pytest.mark.parametrize(

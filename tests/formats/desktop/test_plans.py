@@ -4,9 +4,9 @@ import time
 import pytest
 import yaml
 
-from assay.formats.desktop.plans import storage
-from assay.formats.desktop.plans.lessons import Lesson, PlannedCall
-from assay.formats.desktop.plans.numbering import new_numbers
+from assay.formats.desktop.replay import plan_file
+from assay.formats.desktop.replay.plan import new_numbers
+from assay.formats.desktop.replay.plan_file import PlannedCall, RecordedStep
 from desktops import APPS_TOML, require_desktop
 from formats.desktop.scripted_models import INPUT_TOKENS, OUTPUT_TOKENS, Call, scripted_model
 from formats.desktop.test_running import FAR, OK, SERVER, TRUE, call, result_of, typed, write
@@ -213,9 +213,11 @@ def test_a_damaged_plan_is_a_located_error(project):
 @pytest.mark.parametrize("text", ["no", "010", "2024-01-01", "a: b # c", " a \n\n\tb \n", "é\x85😀\u2028\0", "=", "<<"])
 def test_any_text_comes_back_from_the_file(tmp_path, text):
     call = PlannedCall("keyboard_control", {"text": text, "repeat": 2}, {"focus": {"window": text}})
-    entries = {storage.Key("action", "a", "a\nb", 2, 3): storage.Entry(Lesson((call,), (text,), True), text)}
-    (path := tmp_path / "plan.yaml").write_text(storage.text_of({1: text}, entries), "utf-8")
-    assert storage.read(str(path), "plan.yaml")[1:3] == ({1: text}, entries)
+    entries = {
+        plan_file.PlanKey("action", "a", "a\nb", 2, 3): plan_file.PlanEntry(RecordedStep((call,), (text,), True), text)
+    }
+    (path := tmp_path / "plan.yaml").write_text(plan_file.format_plan({1: text}, entries), "utf-8")
+    assert plan_file.read_plan_file(str(path), "plan.yaml")[1:3] == ({1: text}, entries)
 
 
 @pytest.mark.parametrize(

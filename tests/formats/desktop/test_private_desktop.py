@@ -11,9 +11,9 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from assay.formats.desktop.apps import open_app
+from assay.formats.desktop.fixture import open_app
 from assay.formats.desktop.frames import Box
-from assay.formats.desktop.tools.toolbox import Toolbox
+from assay.formats.desktop.x11.toolbox import Toolbox
 from assay.model.problems import AssayError
 from desktops import CALCULATOR, MONITORS, NOTEPAD, live_desktop, require_desktop
 from harness import require, wait_until

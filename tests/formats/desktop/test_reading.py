@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from assay.formats.desktop.reading import read_scenario
+from assay.formats.desktop.parse.document import read_scenario
 from assay.formats.desktop.scenario import Call, Scenario, Sentence, Verification
 from assay.model.problems import AssayError
 from harness import skip_without

@@ -10,10 +10,10 @@ from markdown_it import MarkdownIt
 from assay import AssayError
 from assay.compare import png
 from assay.execute.case import Attachments
-from assay.formats.desktop.evidence import layout, previews
-from assay.formats.desktop.evidence.recorder import Recorder
+from assay.formats.desktop.evidence import folders, previews
+from assay.formats.desktop.evidence.recorder import EvidenceRecorder
 from assay.formats.desktop.frames import Box, Frame, Monitor
-from assay.formats.desktop.outcome import CallRecord, Decision, Judged, Outcome, StepRecord
+from assay.formats.desktop.outcome import CallRecord, Decision, Judged, ScenarioOutcome, StepRecord
 from assay.model.secrets import Secrets
 
 MONITORS = (Monitor(0, Box(-100, -20, 100, 60), False, "left"), Monitor(1, Box(0, 0, 100, 60), True))
@@ -29,7 +29,7 @@ def frame(mark=0, height=80):
 
 def outcome(*holds, status="PASS", text="it works", **fields):
     criteria = [Judged(text, 3, Decision(one, text)) for one in holds]
-    return Outcome("TC-MOUSE-001", "MOUSE", 10.0, 9.0, status, criteria=criteria, **fields)
+    return ScenarioOutcome("TC-MOUSE-001", "MOUSE", 10.0, 9.0, status, criteria=criteria, **fields)
 
 
 @pytest.fixture
@@ -39,7 +39,7 @@ def folder(tmp_path):
 
 @pytest.fixture
 def recorder(folder):
-    return Recorder(str(folder))
+    return EvidenceRecorder(str(folder))
 
 
 def read(path):
@@ -164,13 +164,13 @@ def test_the_html_report_gets_every_step_but_no_more_pictures_than_fit(recorder,
 
 def test_runs_of_one_second_get_a_suffix_and_latest_works_without_links(tmp_path, monkeypatch):
     one, other = str(tmp_path / "one"), str(tmp_path / "other")
-    assert layout.claim_run_id([other], 0) == "1970-01-01T00-00-00"
-    assert layout.claim_run_id([one, other], 0) == "1970-01-01T00-00-00-2"
+    assert folders.claim_run_id([other], 0) == "1970-01-01T00-00-00"
+    assert folders.claim_run_id([one, other], 0) == "1970-01-01T00-00-00-2"
     assert [path.name for path in (tmp_path / "one").iterdir()] == ["1970-01-01T00-00-00-2"]
 
     def refuse(*arguments, **options):
         raise PermissionError
 
     monkeypatch.setattr("os.symlink", refuse)
-    layout.point_latest_at(one, "run")
+    folders.point_latest_at(one, "run")
     assert (tmp_path / "one/latest").read_text() == "run\n"

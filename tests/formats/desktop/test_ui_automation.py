@@ -7,8 +7,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from assay.formats.desktop.tools import accessibility, bus
-from assay.formats.desktop.tools.toolbox import Toolbox
+from assay.formats.desktop.x11 import atspi
+from assay.formats.desktop.x11.toolbox import Toolbox
 from desktops import CALCULATOR, MONITORS, NOTEPAD, live_desktop, require_desktop
 from harness import wait_until
 
@@ -126,13 +126,13 @@ def test_what_could_not_be_read_is_never_reported_absent(ui, monkeypatch):
     calculator = ui.open(CALCULATOR)
     assert ui("find", name="Nothing")["errorType"] == "element_not_found"
     with monkeypatch.context() as patch:
-        patch.setattr(accessibility, "MOST_ELEMENTS", 10)
+        patch.setattr(atspi, "MOST_ELEMENTS", 10)
         assert ui("find", calculator, name="Nothing")["errorType"] == "search_incomplete"
         assert ui("get_tree", calculator)["truncated"]
 
     os.kill(calculator["process_id"], signal.SIGSTOP)
     with monkeypatch.context() as patch:
-        patch.setattr(bus, "PATIENCE_S", 1)
+        patch.setattr(atspi, "ANSWER_TIMEOUT_S", 1)
         assert ui("find", calculator, name="7")["errorType"] == "not_responding"
         assert ui("find", name="7")["errorType"] == "search_incomplete"
     os.kill(calculator["process_id"], signal.SIGCONT)

@@ -14,9 +14,9 @@ from Xlib.error import BadValue
 
 from assay.compare.png import decode
 from assay.formats.desktop.frames import Box
-from assay.formats.desktop.tools import connection
-from assay.formats.desktop.tools.displays import open_display
-from assay.formats.desktop.tools.toolbox import Toolbox
+from assay.formats.desktop.x11 import connection
+from assay.formats.desktop.x11.connection import open_display
+from assay.formats.desktop.x11.toolbox import Toolbox
 from desktops import NOTEPAD, live_desktop
 from harness import wait_until
 
@@ -105,8 +105,8 @@ def test_what_did_not_happen_is_a_failure(desk, monkeypatch):
     desk.window("resize", width=600, height=400)
     desk.do(KEYS, "type", text="unsaved")
     with monkeypatch.context() as patch:
-        patch.setattr("assay.formats.desktop.tools.keymap.PATIENCE_S", 0.1)
-        patch.setattr(connection, "PATIENCE_S", 1)
+        patch.setattr("assay.formats.desktop.x11.keymap.RESPONSE_TIMEOUT_S", 0.1)
+        patch.setattr(connection, "RESPONSE_TIMEOUT_S", 1)
         os.kill(desk.opened["process_id"], signal.SIGSTOP)
         try:
             assert desk.refused(KEYS, "type", text="é") == 5
@@ -117,8 +117,8 @@ def test_what_did_not_happen_is_a_failure(desk, monkeypatch):
 
 
 def test_a_program_that_freezes_while_it_holds_the_display_does_not_hang_the_tools(live, desk, monkeypatch):
-    monkeypatch.setattr("assay.formats.desktop.tools.keymap.PATIENCE_S", 0.1)
-    monkeypatch.setattr(connection, "PATIENCE_S", 1)
+    monkeypatch.setattr("assay.formats.desktop.x11.keymap.RESPONSE_TIMEOUT_S", 0.1)
+    monkeypatch.setattr(connection, "RESPONSE_TIMEOUT_S", 1)
     holder = open_display(live.env["DISPLAY"], live.env["XAUTHORITY"])
     holder.grab_server()
     holder.sync()
@@ -197,7 +197,7 @@ def test_closing_the_toolbox_releases_held_keys(desk):
 def test_a_frozen_window_manager_fails_window_actions(desk, live, monkeypatch):
     children = psutil.Process().children()
     (manager,) = (one for one in children if one.name() == "openbox" and one.environ()["HOME"] == live.env["HOME"])
-    monkeypatch.setattr(connection, "PATIENCE_S", 0.1)
+    monkeypatch.setattr(connection, "RESPONSE_TIMEOUT_S", 0.1)
     manager.suspend()
     try:
         assert desk.refused(WINDOWS, "move", x=7, y=7) == "MoveFailed"
@@ -207,14 +207,14 @@ def test_a_frozen_window_manager_fails_window_actions(desk, live, monkeypatch):
 
 
 def test_a_cursor_that_x_refuses_is_left_out_of_a_screenshot(desk, monkeypatch):
-    camera = connection.Connection.camera
+    camera = connection.XConnection.camera
 
     def refusing(self, with_cursor):
         if with_cursor:
             raise mss.ScreenShotError("X11 Protocol Error")
         return camera(self, with_cursor)
 
-    monkeypatch.setattr(connection.Connection, "camera", refusing)
+    monkeypatch.setattr(connection.XConnection, "screen_grabber", refusing)
 
     reply = desk.do(SHOTS, "capture", target="all_monitors", includeCursor=True)
 

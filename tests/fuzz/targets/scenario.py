@@ -3,12 +3,12 @@
 import json
 
 from assay.formats.desktop.lint import lint_scenario
-from assay.formats.desktop.reading import read_scenario
+from assay.formats.desktop.parse.document import read_scenario
 from assay.formats.desktop.scenario import Scenario
 from fuzz.scratch import collection, saved
 from fuzz.verdicts import refusal
 
-PARSER = ["formats/desktop/reading/*.py"]
+PARSER = ["formats/desktop/parse/*.py"]
 EXAMPLES = "desktop/*/TC-*.md"
 RUNS = 1_000
 SEEDS = [

@@ -1,4 +1,4 @@
-"""A picture of all monitors at one moment."""
+"""Boxes, monitors, and a picture of all monitors at one moment."""
 
 from __future__ import annotations
 
@@ -47,3 +47,27 @@ class Frame:
         """What lies in a box of desktop coordinates. Smaller than the box, or empty, where that is off the desktop."""
         left, top = box.x - self.box.x, box.y - self.box.y
         return self.pixels[max(top, 0) : max(top + box.height, 0), max(left, 0) : max(left + box.width, 0)]
+
+
+def overlap(one: Box, other: Box) -> Box | None:
+    left, top = max(one.x, other.x), max(one.y, other.y)
+    right, bottom = min(one.x + one.width, other.x + other.width), min(one.y + one.height, other.y + other.height)
+    return Box(left, top, right - left, bottom - top) if right > left and bottom > top else None
+
+
+def desktop_box(monitors: Sequence[Monitor]) -> Box:
+    return enclosing([monitor.box for monitor in monitors])
+
+
+def is_on_screen(box: Box, monitors: Sequence[Monitor]) -> bool:
+    return any(overlap(box, monitor.box) for monitor in monitors)
+
+
+def monitor_of(box: Box, monitors: Sequence[Monitor]) -> Monitor:
+    """The one that shows most of the box, else the primary."""
+
+    def share(monitor: Monitor) -> tuple[int, bool]:
+        part = overlap(box, monitor.box)
+        return part.width * part.height if part else 0, monitor.is_primary
+
+    return max(monitors, key=share)

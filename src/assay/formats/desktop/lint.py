@@ -8,15 +8,15 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from assay import AssayError, Collection, Problem
-from assay.formats.desktop.arguments import lint_call
-from assay.formats.desktop.expected_errors import read_expectation
-from assay.formats.desktop.phrases import read_action, read_check
-from assay.formats.desktop.plans.lessons import Topic
-from assay.formats.desktop.plans.plan import Plan, sentence_of
-from assay.formats.desktop.plans.replay import flaw_in, topic_of_action
+from assay.formats.desktop.checks.expected_errors import read_expectation
+from assay.formats.desktop.parse.phrases import read_action, read_check
+from assay.formats.desktop.replay.plan import ReplayPlan, sentence_of
+from assay.formats.desktop.replay.plan_file import Topic
+from assay.formats.desktop.replay.playback import replay_refusal, topic_of_action
+from assay.formats.desktop.run.arguments import lint_call
 from assay.formats.desktop.scenario import Call, Fence, Part, Scenario, Sentence, Step, Verification
-from assay.formats.desktop.settings import Settings, read_settings
-from assay.formats.desktop.tools.schemas import SCHEMAS
+from assay.formats.desktop.settings import DesktopSettings, read_settings
+from assay.formats.desktop.tool_schemas import TOOL_SCHEMAS
 
 _Servers = dict[str, Mapping[str, Any]]
 """Each server's schemas, by the words that a message about it ends with."""
@@ -46,19 +46,19 @@ def lint_scenario(scenario: Scenario, path: str, context: Collection) -> Iterato
             context.warn(Problem("a code fence runs only in a shell, and with --allow-commands", path, fence.line))
 
 
-def _lint_prose(scenario: Scenario, path: str, settings: Settings, context: Collection) -> Iterator[Problem]:
+def _lint_prose(scenario: Scenario, path: str, settings: DesktopSettings, context: Collection) -> Iterator[Problem]:
     try:
-        plan = Plan.load(scenario, path, settings)
+        plan = ReplayPlan.load(scenario, path, settings)
     except AssayError as error:
         yield error.problem
         return
     for written_as, sentence, step in _beyond_the_phrasebook(scenario, settings):
         subject = f"step {step.number}" if step else f"a {written_as}"
         topic = topic_of_action(plan, sentence, step) if step and written_as == "action" else written_as
-        if (lesson := plan.lesson_for(topic, sentence, step)) is None:
+        if (recorded := plan.recorded_for(topic, sentence, step)) is None:
             quote = sentence.text if len(sentence.text) <= _LONGEST_QUOTE else sentence.text[:_LONGEST_QUOTE] + "..."
             context.warn(Problem(f"{subject} would need a model: {quote}", path, sentence.line))
-        elif flaw := flaw_in(lesson, plan.key_for(topic, sentence, step), settings):
+        elif flaw := replay_refusal(recorded, plan.key_for(topic, sentence, step), settings):
             remedy = f"correct that lesson in {os.path.basename(plan.path)}, or delete it and record it again"
             yield Problem(f"{subject}: {flaw}", path, sentence.line, help=remedy)
 
@@ -69,14 +69,14 @@ def _ask_servers(context: Collection) -> Iterator[Problem]:
         if target and target.problem:
             yield target.problem
         elif target and target.settings.get("desktop_tools"):
-            from assay.formats.desktop.servers import live_schemas
+            from assay.formats.desktop.tool_server import live_schemas
 
             try:
                 servers[f" (on {target.name})"] = live_schemas(target, context.request.root)
             except AssayError as error:
                 yield error.problem
         else:
-            servers[""] = {tool: about["inputSchema"] for tool, about in SCHEMAS.items()}
+            servers[""] = {tool: about["inputSchema"] for tool, about in TOOL_SCHEMAS.items()}
 
 
 def _complaints(step: Step, servers: _Servers) -> Iterator[tuple[Call, str, bool]]:
@@ -98,7 +98,9 @@ def _expects_error(check: Verification, sentence: Sentence) -> bool:
     return read_expectation([sentence.text], is_error=check.label == "expected error") is not None
 
 
-def _beyond_the_phrasebook(scenario: Scenario, settings: Settings) -> Iterator[tuple[Topic, Sentence, Step | None]]:
+def _beyond_the_phrasebook(
+    scenario: Scenario, settings: DesktopSettings
+) -> Iterator[tuple[Topic, Sentence, Step | None]]:
     yield from (("precondition", s, None) for s in scenario.preconditions if read_check(s.text, settings) is None)
     for step in scenario.steps:
         parts = step.parts or (Sentence(step.title, step.line),)
@@ -106,7 +108,7 @@ def _beyond_the_phrasebook(scenario: Scenario, settings: Settings) -> Iterator[t
     yield from (("criterion", s, None) for s in scenario.criteria if read_check(s.text, settings) is None)
 
 
-def _unread(part: Part, settings: Settings) -> Sequence[tuple[Topic, Sentence]]:
+def _unread(part: Part, settings: DesktopSettings) -> Sequence[tuple[Topic, Sentence]]:
     if isinstance(part, Sentence):
         return () if read_action(part.text, settings) or read_check(part.text, settings) else [("action", part)]
     if isinstance(part, Verification):

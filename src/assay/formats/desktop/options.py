@@ -5,6 +5,12 @@ from typing import Any
 
 from assay import Option, TestSpec
 
+SHOW: Option[bool] = Option("--show", help="Watch scenarios on their desktop.", flag=True, affects_verdict=False)
+OWN_SCREEN: Option[bool] = Option("--own-screen", help="Run scenarios on your own screen.", flag=True)
+ALLOW_COMMANDS: Option[bool] = Option("--allow-commands", help="Run scenarios' code fences.", flag=True)
+MODEL: Option[str | None] = Option("--model", metavar="NAME", help="A language model for scenarios' prose.")
+MODEL_URL: Option[str | None] = Option("--model-url", metavar="URL", help="Its OpenAI-compatible server.")
+
 
 def _any_of(texts: Iterable[str]) -> str:
     return ",".join(texts).upper()
@@ -36,9 +42,4 @@ def _label_option(kind: str, example: str) -> Option[str | None]:
 
 CATEGORY = _label_option("category", "MOUSE")
 PRIORITY = _label_option("priority", "P1")
-SHOW: Option[bool] = Option("--show", help="Watch scenarios on their desktop.", flag=True, affects_verdict=False)
-OWN_SCREEN: Option[bool] = Option("--own-screen", help="Run scenarios on your own screen.", flag=True)
-ALLOW_COMMANDS: Option[bool] = Option("--allow-commands", help="Run scenarios' code fences.", flag=True)
-MODEL: Option[str | None] = Option("--model", metavar="NAME", help="A language model for scenarios' prose.")
-MODEL_URL: Option[str | None] = Option("--model-url", metavar="URL", help="Its OpenAI-compatible server.")
 OPTIONS: list[Option[Any]] = [CATEGORY, PRIORITY, SHOW, OWN_SCREEN, ALLOW_COMMANDS, MODEL, MODEL_URL]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-Status = Literal["PASS", "FAIL", "BLOCKED", "SKIPPED"]
+ScenarioStatus = Literal["PASS", "FAIL", "BLOCKED", "SKIPPED"]
 
 
 class Decision(NamedTuple):
@@ -62,14 +62,14 @@ class ModelUse(NamedTuple):
 
 
 @dataclass(slots=True)
-class Outcome:
+class ScenarioOutcome:
     """Times are seconds since the epoch."""
 
     scenario_id: str
     category: str
     started: float
     ended: float = 0.0
-    status: Status = "BLOCKED"
+    status: ScenarioStatus = "BLOCKED"
     reason: str = ""
     preconditions: list[Judged] = field(default_factory=list)
     steps: list[StepRecord] = field(default_factory=list)

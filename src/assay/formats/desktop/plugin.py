@@ -1,13 +1,13 @@
-"""The declaration of desktop scenarios."""
+"""The declaration of desktop scenarios, with the keys of a target that name another tool server."""
 
 import os
+import re
 
 import assay
-from assay import named_arguments
+from assay import Key, named_arguments
 from assay.files.toml import Table
 from assay.formats.desktop.options import MODEL, MODEL_URL, OPTIONS
 from assay.formats.desktop.source import DESKTOP, DesktopFile
-from assay.formats.desktop.target_keys import TARGET_KEYS
 
 
 @assay.hookimpl
@@ -17,7 +17,7 @@ def assay_formats() -> list[assay.Format]:
             name="desktop",
             sources=[DesktopFile],
             policy="assay.formats.desktop.policy:ScenarioPolicy",
-            fixtures={DESKTOP.kind: "assay.formats.desktop.workplace:Workplace"},
+            fixtures={DESKTOP.kind: "assay.formats.desktop.fixture:DesktopFixture"},
             options=OPTIONS,
             target_keys=TARGET_KEYS,
             settings=_check_settings,
@@ -25,7 +25,7 @@ def assay_formats() -> list[assay.Format]:
             commands={"desktop": "assay.formats.desktop.commands.group:desktop_command"},
             templates="assay.formats.desktop.scaffold:SCAFFOLD",
             doctor="assay.formats.desktop.doctor:checks",
-            session="assay.formats.desktop.evidence.batch:watch",
+            session="assay.formats.desktop.evidence.folders:subscribe_evidence",
             # The folder of results may have any name, but a run's own is always its time.
             written_files=["*/[0-9][0-9][0-9][0-9]-??-??T??-??-??*/*", "*/results/latest", ".latest-*"],
         )
@@ -52,3 +52,27 @@ def _learn_secrets(request: assay.Request) -> None:
     keys = [os.environ.get(variable, "") for variable in variables if variable]
     apps = [[app.env, named_arguments(app.command)] for app in settings.apps.values()]
     request.secrets.learn({"api key": keys, "url": settings.model.url, "apps": apps})
+
+
+def _check_tools(target: Table) -> None:
+    tools = target.text_or_texts("desktop_tools")
+    if isinstance(tools, str) and not re.match(r"https?://.|\$\{", tools):
+        raise target.error("desktop_tools", "must be an http(s) URL, or a command", 'write a command as ["a", "b"]')
+
+
+def _check_headers(target: Table) -> None:
+    if target.table("desktop_headers").names() and not isinstance(target.text_or_texts("desktop_tools"), str):
+        raise target.error("desktop_headers", "needs a URL in desktop_tools")
+
+
+def _check_private(target: Table) -> None:
+    tools = target.text_or_texts("desktop_tools")
+    if target.flag("desktop_private") and (isinstance(tools, str) or not tools):
+        raise target.error("desktop_private", "needs a command in desktop_tools")
+
+
+TARGET_KEYS = {
+    "desktop_tools": Key(str | list, check=_check_tools),
+    "desktop_headers": Key(dict, check=_check_headers),
+    "desktop_private": Key(bool, check=_check_private),
+}

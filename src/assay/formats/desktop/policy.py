@@ -5,27 +5,23 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import time
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from assay import ExecutionPolicy, Status, Verdict
+from assay import ExecutionPolicy, Status, TestCase, Verdict
 from assay.files.paths import absolute
-from assay.formats.desktop.evidence.batch import folder_for
-from assay.formats.desktop.evidence.recorder import Recorder
-from assay.formats.desktop.llm.model import Model, model_for
+from assay.formats.desktop.agent.model import Model, model_for
+from assay.formats.desktop.agent.model_resolver import ModelResolver
+from assay.formats.desktop.context import ScenarioContext
+from assay.formats.desktop.evidence.folders import folder_for
+from assay.formats.desktop.evidence.recorder import EvidenceRecorder
+from assay.formats.desktop.fixture import DesktopFixture
 from assay.formats.desktop.options import ALLOW_COMMANDS
-from assay.formats.desktop.outcome import ModelUse, Outcome
-from assay.formats.desktop.performance import Performance
-from assay.formats.desktop.plans.lessons import Teacher
-from assay.formats.desktop.plans.plan import Plan
-from assay.formats.desktop.plans.planned import Planned
+from assay.formats.desktop.outcome import ModelUse, ScenarioOutcome
+from assay.formats.desktop.replay.interpreter import PlanInterpreter
+from assay.formats.desktop.replay.plan import ReplayPlan
+from assay.formats.desktop.run.runner import ScenarioRunner, is_wrong_answer
 from assay.formats.desktop.scenario import Scenario
-from assay.formats.desktop.servers import ToolFault
-from assay.formats.desktop.stage import Stage
-from assay.formats.desktop.verdict import is_wrong_answer
-
-if TYPE_CHECKING:
-    from assay import TestCase
-    from assay.formats.desktop.workplace import Workplace
+from assay.formats.desktop.tool_server import ToolFault
 
 _STATUSES = {"PASS": Status.PASS, "FAIL": Status.FAIL}
 _NOT_EXCUSED = "no known-failure line excuses a step that was left undone, or a failed clean-up"
@@ -36,48 +32,50 @@ class ScenarioPolicy(ExecutionPolicy):
 
     def __init__(self, case: TestCase) -> None:
         self._scenario = Scenario.from_data(case.spec.settings["scenario"])
-        self._outcome = Outcome(self._scenario.id, self._scenario.category, time.time())
+        self._outcome = ScenarioOutcome(self._scenario.id, self._scenario.category, time.time())
         self._held = contextlib.ExitStack()
-        self._recorder: Recorder | None = None
-        self._performance: Performance | None = None
-        self._planned: Planned | None = None
+        self._recorder: EvidenceRecorder | None = None
+        self._runner: ScenarioRunner | None = None
+        self._interpreter: PlanInterpreter | None = None
         self._model: Model | None = None
         self._is_finished = False
 
     def setup(self, case: TestCase) -> None:
-        workplace: Workplace = case.fixtures["desktop"]
-        self._held.enter_context(workplace.turn(case.processes))
+        desktop: DesktopFixture = case.fixtures["desktop"]
+        self._held.enter_context(desktop.turn(case.processes))
         # The scenario's programs are gone before another scenario has its turn.
         self._held.callback(case.processes.close)
         self._outcome.started = time.time()
-        self._recorder = Recorder(folder_for(case))
+        self._recorder = EvidenceRecorder(folder_for(case))
         request = case.request
         path = absolute(case.spec.path, request.root)
-        plan = Plan.load(self._scenario, path, workplace.settings)
-        self._model = model_for(request, workplace.settings, case.processes)
+        plan = ReplayPlan.load(self._scenario, path, desktop.settings)
+        self._model = model_for(request, desktop.settings, case.processes)
         try:
-            workplace.reset()
-            stage = Stage(self._scenario, workplace, self._recorder, case.processes, path=path, update=request.update)
+            desktop.reset()
+            context = ScenarioContext(
+                self._scenario, desktop, self._recorder, case.processes, path=path, update=request.update
+            )
         except ToolFault as fault:
             case.set_status(Status.BLOCKED, str(fault))
             return
-        self._outcome.environment = workplace.description
-        allowed = workplace.settings.allow_commands or bool(request.option(ALLOW_COMMANDS))
-        self._planned = Planned(stage, plan, _teacher(stage, self._model) if self._model else None)
-        self._performance = Performance(self._planned, self._outcome, allow_commands=allowed)
-        self._performance.open_apps()
+        self._outcome.environment = desktop.description
+        allowed = desktop.settings.allow_commands or bool(request.option(ALLOW_COMMANDS))
+        self._interpreter = PlanInterpreter(context, plan, ModelResolver(context, self._model) if self._model else None)
+        self._runner = ScenarioRunner(self._interpreter, self._outcome, allow_commands=allowed)
+        self._runner.open_apps()
 
     def execute(self, case: TestCase) -> Any:
-        performance = self._performance
-        assert performance
-        performance.stage.deadline = case.processes.deadline
-        performance.perform()
-        if performance.timed_out:
+        runner = self._runner
+        assert runner
+        runner.context.deadline = case.processes.deadline
+        runner.perform()
+        if runner.timed_out:
             case.processes.expired = True
 
     def judge(self, case: TestCase, outcome: Any) -> Verdict:
-        assert self._performance
-        ended = self._performance.finish()
+        assert self._runner
+        ended = self._runner.finish()
         self._is_finished = True
         known = case.target and case.target.known_failures
         if ended.status == "FAIL" and known and known.entry_for(case.spec.name) and not is_wrong_answer(ended):
@@ -87,25 +85,25 @@ class ScenarioPolicy(ExecutionPolicy):
     def teardown(self, case: TestCase) -> None:
         with self._held:
             try:
-                if (performance := self._performance) and not self._is_finished:
-                    performance.interruption = performance.interruption or case.reason or "it was stopped"
-                    if case.status is Status.TIMEOUT and performance.timed_out:
-                        case.reason += performance.interruption.removeprefix("timed out")
-                    performance.finish()
+                if (runner := self._runner) and not self._is_finished:
+                    runner.interruption = runner.interruption or case.reason or "it was stopped"
+                    if case.status is Status.TIMEOUT and runner.timed_out:
+                        case.reason += runner.interruption.removeprefix("timed out")
+                    runner.finish()
             finally:
                 self._report(case)
 
     def _report(self, case: TestCase) -> None:
         outcome = self._outcome
-        if performance := self._performance:
-            performance.conclude()
-            for name, count in performance.measurements().items():
+        if runner := self._runner:
+            runner.conclude()
+            for name, count in runner.measurements().items():
                 case.add_measurement(name, count)
         else:
             outcome.ended, outcome.reason, outcome.observations = time.time(), case.reason, case.reason
         try:
-            if performance:
-                self._learn(case)
+            if runner:
+                self._save_plan(case)
         finally:
             self._write_evidence(case)
         # The evidence has rules of its own, and what it does not let pass must not pass here.
@@ -120,9 +118,9 @@ class ScenarioPolicy(ExecutionPolicy):
             self._recorder.finish(outcome, case.request.secrets.hide)
             self._recorder.attach(case.evidence, outcome, case.request.root)
 
-    def _learn(self, case: TestCase) -> None:
+    def _save_plan(self, case: TestCase) -> None:
         """Keep what the model found out, and say what it cost."""
-        assert self._planned
+        assert self._interpreter
         if model := self._model:
             self._outcome.model = ModelUse(model.name, **dataclasses.asdict(model.usage))
         used = self._outcome.model
@@ -133,11 +131,5 @@ class ScenarioPolicy(ExecutionPolicy):
             if used.calls:
                 case.warn(f"the plan was not saved: {case.target.name} is not the reference target")
         elif case.status is not Status.CANCELLED:
-            for message in self._planned.save(f"model {used.name}", case.request.secrets, self._outcome):
+            for message in self._interpreter.save(f"model {used.name}", case.request.secrets, self._outcome):
                 case.warn(message)
-
-
-def _teacher(stage: Stage, model: Model) -> Teacher:
-    from assay.formats.desktop.teaching import teacher_for
-
-    return teacher_for(stage, model)

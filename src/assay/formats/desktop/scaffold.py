@@ -34,7 +34,7 @@ def _init() -> dict[str, str]:
 
 def _place(path: str) -> str:
     """An id stands as it is. Any other name gets the next number of the category it begins with, or of WORKFLOW."""
-    from assay.formats.desktop.reading.metadata import CATEGORIES
+    from assay.formats.desktop.parse.metadata import CATEGORIES
 
     folder, name = os.path.split(path)
     name = name.upper().removesuffix(".MD")

@@ -1,25 +1,30 @@
-"""`[desktop]` in assay.toml."""
+"""`[desktop]` and `[desktop.model]` in assay.toml."""
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, Literal, NamedTuple
+from urllib.parse import urlsplit
 
-from assay import EMPTY
+from assay import EMPTY, AssayError
 from assay.files.paths import within
 from assay.files.toml import Table, read_table
 from assay.formats.desktop.frames import Box
-from assay.formats.desktop.llm.settings import ModelSettings, read_model
 
 _DEFAULT_MONITORS = (Box(0, 0, 1280, 800), Box(1280, 0, 1280, 800))
 _GEOMETRY = re.compile(r"([1-9][0-9]{0,4})x([1-9][0-9]{0,4})\+?([+-][0-9]{1,5})\+?([+-][0-9]{1,5})")
 _MOST_MONITORS = 16
-_NO_MODEL = ModelSettings()
 _LONGEST_SIDE = 16384
+
+_VENDOR_HOSTS = {"openai": "api.openai.com", "anthropic": "api.anthropic.com"}
+_CHOICES = {"api": tuple(_VENDOR_HOSTS), "tool_calls": ("auto", "json", "narrow")}
+_COUNTS = ("max_calls", "max_tokens", "max_reply_tokens")
+_URL_REMEDY = "write it as in http://127.0.0.1:8080/v1; a key belongs in the variable that key_variable names"
 
 
 class App(NamedTuple):
@@ -31,7 +36,51 @@ class App(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Settings:
+class ModelSettings:
+    _: KW_ONLY
+    name: str = ""
+    """Empty where no model is configured."""
+    url: str | None = None
+    api: str | None = None
+    key_variable: str | None = None
+    vision: bool | None = None
+    tool_calls: str = "auto"
+    timeout_s: float = 120.0
+    max_calls: int = 100
+    max_tokens: int = 500_000
+    max_reply_tokens: int = 4096
+
+    @property
+    def protocol(self) -> str:
+        if self.api:
+            return self.api
+        is_claude = (
+            urlsplit(self.url).hostname == _VENDOR_HOSTS["anthropic"] if self.url else self.name.startswith("claude")
+        )
+        return "anthropic" if is_claude else "openai"
+
+    @property
+    def is_vendor_hosted(self) -> bool:
+        return not self.url or urlsplit(self.url)[:2] == ("https", _VENDOR_HOSTS[self.protocol])
+
+    @property
+    def variable(self) -> str | None:
+        """Where the key is. A maker's key goes to no other server unless the user names it."""
+        return self.key_variable or (f"{self.protocol.upper()}_API_KEY" if self.is_vendor_hosted else None)
+
+    def with_flags(self, extra: Mapping[str, Any]) -> ModelSettings:
+        name, url = extra.get("model") or self.name, extra.get("model_url") or self.url
+        if url and not _is_plain_url(url):
+            raise AssayError("--model-url must be an http(s) URL without a login or a query", help=_URL_REMEDY)
+        if url and not name and extra.get("model_url"):
+            raise AssayError("--model-url needs the name of a model", help="add --model NAME")
+        # A key that was named for one server is not meant for another.
+        key_variable = None if self.url and url != self.url else self.key_variable
+        return dataclasses.replace(self, name=name, url=url, key_variable=key_variable)
+
+
+@dataclass(frozen=True, slots=True)
+class DesktopSettings:
     monitors: tuple[Box, ...] = _DEFAULT_MONITORS
     """The first is the primary."""
     apps: Mapping[str, App] = EMPTY
@@ -39,7 +88,7 @@ class Settings:
     """Absolute, if assay.toml names it. See `results_for`."""
     plans: str | None = None
     """Absolute: the folder for plans and baselines, if they are not beside their scenarios."""
-    model: ModelSettings = _NO_MODEL
+    model: ModelSettings = field(default_factory=ModelSettings)
     wait_s: float = 5.0
     allow_commands: bool = False
     screen: Literal["private", "own"] = "private"
@@ -82,21 +131,21 @@ class Settings:
 
 
 @functools.cache
-def read_settings(root: str) -> Settings:
+def read_settings(root: str) -> DesktopSettings:
     path = os.path.join(root, "assay.toml")
     if not os.path.isfile(path):
-        return Settings(root=root)
+        return DesktopSettings(root=root)
     table = read_table(path).table("desktop")
     results, plans, screen = table.text("results"), table.text("plans"), table.text("screen")
     if screen not in (None, "private", "own"):
         raise table.error("screen", 'must be "private" or "own"')
-    settings = Settings(
+    settings = DesktopSettings(
         monitors=_monitors(table),
         apps=_apps(table.table("apps")),
         results=os.path.normpath(os.path.join(root, results)) if results else None,
         plans=os.path.normpath(os.path.join(root, plans)) if plans else None,
-        model=read_model(table.table("model")),
-        wait_s=table.duration("wait") or table.duration("wait_s") or Settings().wait_s,
+        model=_model_settings(table.table("model")),
+        wait_s=table.duration("wait") or table.duration("wait_s") or DesktopSettings().wait_s,
         allow_commands=table.flag("allow_commands"),
         screen="own" if screen == "own" else "private",
         root=root,
@@ -135,3 +184,33 @@ def _apps(tables: Table) -> dict[str, App]:
             raise tables.error(name, "needs a command", 'add one, as in command = ["mousepad"]')
         apps[name] = App(name, tuple(command), title or name, {key: env.text(key) or "" for key in env.names()})
     return apps
+
+
+def _model_settings(table: Table) -> ModelSettings:
+    for key in {"key", "api_key"}.intersection(table.names()):
+        raise table.error(key, "must not be stored", "put the key in a variable, and name that in key_variable")
+    given: dict[str, Any] = {key: table.text(key) for key in ("name", "url", "key_variable", *_CHOICES)}
+    given |= {key: table.count(key) for key in _COUNTS}
+    vision = table.flag("vision")
+    given |= {"timeout_s": table.duration("timeout"), "vision": vision if "vision" in table.names() else None}
+    table.refuse_the_rest()
+    for key, choices in _CHOICES.items():
+        if given[key] not in (None, *choices):
+            raise table.error(key, "must be " + " or ".join(f'"{choice}"' for choice in choices))
+    for key in _COUNTS:
+        if given[key] == 0:
+            raise table.error(key, "must be above 0")
+    if given["url"] is not None and not _is_plain_url(given["url"]):
+        raise table.error("url", "must be an http(s) URL without a login or a query", _URL_REMEDY)
+    if given["key_variable"] is not None and not re.fullmatch(r"[A-Za-z_]\w*", given["key_variable"]):
+        raise table.error("key_variable", "must be the name of an environment variable, not the key itself")
+    return ModelSettings(**{key: value for key, value in given.items() if value is not None})
+
+
+def _is_plain_url(text: str) -> bool:
+    try:
+        url = urlsplit(text)
+        has_place = bool(url.hostname) and url.port != 0
+    except ValueError:
+        return False
+    return has_place and url.scheme in ("http", "https") and "@" not in url.netloc and not url.query

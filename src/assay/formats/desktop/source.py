@@ -25,7 +25,7 @@ from assay.files.text import read_text
 
 if TYPE_CHECKING:
     from assay.formats.desktop.scenario import Scenario
-    from assay.formats.desktop.settings import Settings
+    from assay.formats.desktop.settings import DesktopSettings
 
 DESKTOP = FixtureSpec("desktop", "desktop", Scope.WORKER)
 
@@ -59,8 +59,8 @@ class DesktopFile(Source):
         return found
 
     def collect(self, context: Collection) -> Iterable[UnresolvedSpec]:
-        from assay.formats.desktop.plans.places import baselines_folder, plan_path
-        from assay.formats.desktop.reading import read_scenario
+        from assay.formats.desktop.parse.document import read_scenario
+        from assay.formats.desktop.recordings import baselines_folder, plan_path
         from assay.formats.desktop.settings import read_settings
 
         if not self.file.lower().endswith(".md"):
@@ -112,8 +112,8 @@ def _reads_like_a_scenario(entry: os.DirEntry[str]) -> bool:
     return all(re.search(heading, outside_fences) for heading in headings)
 
 
-def _refuse_vacuous(scenario: Scenario, settings: Settings, path: str) -> None:
-    from assay.formats.desktop.phrases import read_check
+def _refuse_vacuous(scenario: Scenario, settings: DesktopSettings, path: str) -> None:
+    from assay.formats.desktop.parse.phrases import read_check
 
     checks = (read_check(criterion.text, settings) for criterion in scenario.criteria)
     if all(check and check.is_vacuous and not check.negated for check in checks):
@@ -121,7 +121,7 @@ def _refuse_vacuous(scenario: Scenario, settings: Settings, path: str) -> None:
         raise AssayError("no pass criterion of this scenario can fail", path, scenario.criteria[0].line, help=remedy)
 
 
-def _shared_inputs(settings: Settings) -> list[str]:
+def _shared_inputs(settings: DesktopSettings) -> list[str]:
     """The settings, and the project's files that applications' commands name."""
     root = settings.root
     paths = [absolute(word, root) for app in settings.apps.values() for word in app.command]

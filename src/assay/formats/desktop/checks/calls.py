@@ -3,57 +3,62 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from assay.formats.desktop.checks.looking import Named, shown, within
-from assay.formats.desktop.checks.model import Check, Missing, Seen, Undecided
+from assay.formats.desktop.checks.expected_errors import CODE_KEYS, MESSAGE_KEYS, could_not_look, has_code, has_message
+from assay.formats.desktop.checks.observer import (
+    Observation,
+    PhraseValues,
+    TargetMissing,
+    Undecided,
+    abbreviate,
+    within,
+)
+from assay.formats.desktop.context import ScenarioContext
 from assay.formats.desktop.outcome import CallRecord
-from assay.formats.desktop.reply_errors import CODE_KEYS, MESSAGE_KEYS, could_not_look, has_code, has_message
-
-if TYPE_CHECKING:
-    from assay.formats.desktop.stage import Stage
+from assay.formats.desktop.parse.phrases import PhraseCheck
 
 _ABSENT = object()
 
 
-def judge_calls(stage: Stage, check: Check) -> Seen:
-    named = check.arguments
-    calls = [call for call in stage.calls if _fits(call, named) and call.step <= (check.after_step or call.step)]
+def judge_calls(context: ScenarioContext, check: PhraseCheck) -> Observation:
+    values = check.arguments
+    calls = [call for call in context.calls if _fits(call, values) and call.step <= (check.after_step or call.step)]
     if not calls:
         raise Undecided("no such call has run")
     answers = [_judge(call, check) for call in calls]
     contrary = [answer for answer in answers if answer.true == check.negated]
-    if contrary and len(contrary) < len(answers) and not named.get("every"):
+    if contrary and len(contrary) < len(answers) and not values.get("every"):
         steps = ", ".join(str(call.step) for call in calls)
         raise Undecided(f"calls of steps {steps} fit, and they differ: say `in step N` or `every`")
     deciding = contrary or answers
     more = f"; and {len(deciding) - 3} more" if len(deciding) > 3 else ""
-    return Seen(deciding[0].true, "; ".join(answer.evidence for answer in deciding[:3]) + more)
+    return Observation(deciding[0].true, "; ".join(answer.evidence for answer in deciding[:3]) + more)
 
 
-def _judge(call: CallRecord, check: Check) -> Seen:
+def _judge(call: CallRecord, check: PhraseCheck) -> Observation:
     """A look that failed or was cut short shows what is there, and never what is not."""
-    named = check.arguments
-    seen = _JUDGES[check.kind](call, named)
+    values = check.arguments
+    seen = _JUDGES[check.kind](call, values)
     if could_not_look(call):
-        names_the_error = seen.true and bool(named.keys() & {"code", "fragment", "field"})
+        names_the_error = seen.true and bool(values.keys() & {"code", "fragment", "field"})
         if not names_the_error and (check.negated or seen.true):
             raise Undecided(f"{_ending(call)}, which settles nothing")
-    elif call.reply.get("truncated") is True and "field" in named and _could_differ_if_whole(check, seen):
+    elif call.reply.get("truncated") is True and "field" in values and _could_differ_if_whole(check, seen):
         raise Undecided(f"{seen.evidence}, but the reply is truncated")
     return seen
 
 
-def _could_differ_if_whole(check: Check, seen: Seen) -> bool:
-    named = check.arguments
+def _could_differ_if_whole(check: PhraseCheck, seen: Observation) -> bool:
+    values = check.arguments
     if check.kind == "reply_count":
-        return not (seen.true and named.get("bound") == "at least")
-    return named["field"] in ("count", "text") if "value" in named else not seen.true
+        return not (seen.true and values.get("bound") == "at least")
+    return values["field"] in ("count", "text") if "value" in values else not seen.true
 
 
-def _fits(call: CallRecord, named: Named) -> bool:
+def _fits(call: CallRecord, values: PhraseValues) -> bool:
     actual = {"tool": call.tool, "action": _action(call), "step": call.step}
-    return all(named.get(key, value) == value for key, value in actual.items())
+    return all(values.get(key, value) == value for key, value in actual.items())
 
 
 def _action(call: CallRecord) -> str:
@@ -66,19 +71,19 @@ def _replied(call: CallRecord, what: str) -> str:
 
 def _ending(call: CallRecord) -> str:
     fields = {key: call.reply[key] for key in ("success", *CODE_KEYS, *MESSAGE_KEYS) if key in call.reply}
-    return _replied(call, shown(fields))
+    return _replied(call, abbreviate(fields))
 
 
-def _succeeds(call: CallRecord, named: Named) -> Seen:
-    return Seen(call.succeeded, _ending(call))
+def _succeeds(call: CallRecord, values: PhraseValues) -> Observation:
+    return Observation(call.succeeded, _ending(call))
 
 
-def _fails(call: CallRecord, named: Named) -> Seen:
+def _fails(call: CallRecord, values: PhraseValues) -> Observation:
     if not isinstance(call.reply.get("success"), bool):
         raise Undecided(_replied(call, "neither success nor failure"))
-    fits_code = "code" not in named or has_code(call, named["code"])
-    fits_fragment = "fragment" not in named or has_message(call, named["fragment"])
-    return Seen(not call.succeeded and fits_code and fits_fragment, _ending(call))
+    fits_code = "code" not in values or has_code(call, values["code"])
+    fits_fragment = "fragment" not in values or has_message(call, values["fragment"])
+    return Observation(not call.succeeded and fits_code and fits_fragment, _ending(call))
 
 
 def _name(key: str) -> str:
@@ -100,32 +105,32 @@ def _field(call: CallRecord, path: str) -> Any:
 
 def _present(call: CallRecord, path: str) -> Any:
     if (value := _field(call, path)) is _ABSENT:
-        raise Missing(f"{_ending(call)}, without {path}")
+        raise TargetMissing(f"{_ending(call)}, without {path}")
     return value
 
 
-def _has_field(call: CallRecord, named: Named) -> Seen:
-    path = named["field"]
-    if "value" not in named and "fragment" not in named:
+def _has_field(call: CallRecord, values: PhraseValues) -> Observation:
+    path = values["field"]
+    if "value" not in values and "fragment" not in values:
         is_there = _field(call, path) is not _ABSENT
-        return Seen(is_there, _replied(call, f"with the fields {', '.join(call.reply)}"))
+        return Observation(is_there, _replied(call, f"with the fields {', '.join(call.reply)}"))
     value = _present(call, path)
-    if "value" in named:
-        fits = value == named["value"] and isinstance(value, bool) == isinstance(named["value"], bool)
+    if "value" in values:
+        fits = value == values["value"] and isinstance(value, bool) == isinstance(values["value"], bool)
     elif isinstance(value, str | list):
-        fits = named["fragment"] in value
+        fits = values["fragment"] in value
     else:
-        raise Missing(_replied(call, f"{path} = {shown(value)}, which is no text or list"))
-    return Seen(fits, _replied(call, f"{path} = {shown(value)}"))
+        raise TargetMissing(_replied(call, f"{path} = {abbreviate(value)}, which is no text or list"))
+    return Observation(fits, _replied(call, f"{path} = {abbreviate(value)}"))
 
 
-def _has_count(call: CallRecord, named: Named) -> Seen:
-    if not isinstance(items := _present(call, named["field"]), list):
-        raise Missing(_replied(call, f"{named['field']} = {shown(items)}, which is no list"))
-    return Seen(within(len(items), named), _replied(call, f"{len(items)} in {named['field']}"))
+def _has_count(call: CallRecord, values: PhraseValues) -> Observation:
+    if not isinstance(items := _present(call, values["field"]), list):
+        raise TargetMissing(_replied(call, f"{values['field']} = {abbreviate(items)}, which is no list"))
+    return Observation(within(len(items), values), _replied(call, f"{len(items)} in {values['field']}"))
 
 
-_JUDGES: dict[str, Callable[[CallRecord, Named], Seen]] = {
+_JUDGES: dict[str, Callable[[CallRecord, PhraseValues], Observation]] = {
     "call_succeeds": _succeeds,
     "call_fails": _fails,
     "reply_field": _has_field,

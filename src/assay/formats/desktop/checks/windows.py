@@ -1,107 +1,197 @@
-"""Checks of windows, the pointer and the machine."""
+"""Checks of windows, of the elements in them, of the pointer and of the machine."""
 
 from __future__ import annotations
 
 import shutil
-from typing import TYPE_CHECKING
 
-from assay.formats.desktop.checks import looking
-from assay.formats.desktop.checks.looking import Named, box_of, shown, the_window, titles
-from assay.formats.desktop.checks.model import Seen, Undecided
+from assay.formats.desktop.checks import observer
+from assay.formats.desktop.checks.observer import (
+    Element,
+    NotYet,
+    Observation,
+    PhraseValues,
+    TargetMissing,
+    Undecided,
+    abbreviate,
+    box_of,
+    one_element,
+    one_window,
+    titles,
+)
+from assay.formats.desktop.context import ScenarioContext
 
-if TYPE_CHECKING:
-    from assay.formats.desktop.stage import Stage
-
-_STATES = ("normal", "minimized", "maximized", "hidden")
+_WINDOW_STATES = ("normal", "minimized", "maximized", "hidden")
 _DIALOG_ROLES = ("dialog", "alert", "file chooser", "color chooser", "font chooser")
 
-
-def window_open(stage: Stage, named: Named) -> Seen:
-    windows = looking.all_windows(stage)
-    return Seen(bool(looking.matching(stage, named, windows)), f"open windows: {titles(windows)}")
+_TEXT_AREAS = ("Document", "Edit")
+_CONTROLS = ("Button", "Menu", "MenuItem", "CheckBox", "RadioButton")
 
 
-def window_count(stage: Stage, named: Named) -> Seen:
-    found = looking.matching(stage, named, looking.all_windows(stage))
-    return Seen(looking.within(len(found), named), f"{len(found)} such windows are open: {titles(found)}")
+def window_open(context: ScenarioContext, values: PhraseValues) -> Observation:
+    windows = observer.all_windows(context)
+    return Observation(bool(observer.matching(context, values, windows)), f"open windows: {titles(windows)}")
 
 
-def window_foreground(stage: Stage, named: Named) -> Seen:
-    found = looking.windows_named(stage, named)
+def window_count(context: ScenarioContext, values: PhraseValues) -> Observation:
+    found = observer.matching(context, values, observer.all_windows(context))
+    return Observation(observer.within(len(found), values), f"{len(found)} such windows are open: {titles(found)}")
+
+
+def window_foreground(context: ScenarioContext, values: PhraseValues) -> Observation:
+    found = observer.windows_named(context, values)
     if front := [window for window in found if window["is_foreground"]]:
-        return Seen(True, f"window {titles(front)} is in the foreground")
-    return Seen(False, f"window {titles(found)} is not in the foreground")
+        return Observation(True, f"window {titles(front)} is in the foreground")
+    return Observation(False, f"window {titles(found)} is not in the foreground")
 
 
-def window_maximized(stage: Stage, named: Named) -> Seen:
-    return _is_in_state(stage, named, "maximized")
+def window_maximized(context: ScenarioContext, values: PhraseValues) -> Observation:
+    return _is_in_state(context, values, "maximized")
 
 
-def window_minimized(stage: Stage, named: Named) -> Seen:
-    return _is_in_state(stage, named, "minimized")
+def window_minimized(context: ScenarioContext, values: PhraseValues) -> Observation:
+    return _is_in_state(context, values, "minimized")
 
 
-def _is_in_state(stage: Stage, named: Named, wanted: str) -> Seen:
-    window = the_window(stage, named)
-    state = dict(enumerate(_STATES)).get(window["state"], str(window["state"]).lower())
-    if state not in _STATES:
+def _is_in_state(context: ScenarioContext, values: PhraseValues, wanted: str) -> Observation:
+    window = one_window(context, values)
+    state = dict(enumerate(_WINDOW_STATES)).get(window["state"], str(window["state"]).lower())
+    if state not in _WINDOW_STATES:
         raise Undecided(f"window {titles([window])} has the unknown state {state}")
-    return Seen(state == wanted, f"window {titles([window])} is {state}")
+    return Observation(state == wanted, f"window {titles([window])} is {state}")
 
 
-def window_monitor(stage: Stage, named: Named) -> Seen:
-    wanted, window = looking.monitor_named(stage, named).number, the_window(stage, named)
+def window_monitor(context: ScenarioContext, values: PhraseValues) -> Observation:
+    wanted, window = observer.monitor_named(context, values).number, one_window(context, values)
     actual = window["monitor_index"]
-    return Seen(actual == wanted, f"window {titles([window])} is on monitor {actual}; the sentence names {wanted}")
+    return Observation(
+        actual == wanted, f"window {titles([window])} is on monitor {actual}; the sentence names {wanted}"
+    )
 
 
-def window_at(stage: Stage, named: Named) -> Seen:
-    box = box_of(window := the_window(stage, named))
-    return Seen(box[:2] == (named["x"], named["y"]), f"window {titles([window])} is at ({box.x}, {box.y})")
+def window_at(context: ScenarioContext, values: PhraseValues) -> Observation:
+    box = box_of(window := one_window(context, values))
+    return Observation(box[:2] == (values["x"], values["y"]), f"window {titles([window])} is at ({box.x}, {box.y})")
 
 
-def window_size(stage: Stage, named: Named) -> Seen:
-    box = box_of(window := the_window(stage, named))
-    return Seen(box[2:] == (named["width"], named["height"]), f"window {titles([window])} is {box.width}x{box.height}")
+def window_size(context: ScenarioContext, values: PhraseValues) -> Observation:
+    box = box_of(window := one_window(context, values))
+    return Observation(
+        box[2:] == (values["width"], values["height"]), f"window {titles([window])} is {box.width}x{box.height}"
+    )
 
 
-def window_titled(stage: Stage, named: Named) -> Seen:
-    title = the_window(stage, named)["title"]
-    fits = title == named["whole"] if "whole" in named else named["fragment"] in title
-    return Seen(fits, f"the window's title is {shown(title)}")
+def window_titled(context: ScenarioContext, values: PhraseValues) -> Observation:
+    title = one_window(context, values)["title"]
+    fits = title == values["whole"] if "whole" in values else values["fragment"] in title
+    return Observation(fits, f"the window's title is {abbreviate(title)}")
 
 
-def dialog(stage: Stage, named: Named) -> Seen:
-    windows = looking.all_windows(stage)
+def dialog(context: ScenarioContext, values: PhraseValues) -> Observation:
+    windows = observer.all_windows(context)
     for window in windows:
-        if looking.tree_of(stage, window, depth=1)[0]["role"] in _DIALOG_ROLES:
-            return Seen(True, f"window {titles([window])} is a dialog")
-    return Seen(False, f"no open window is a dialog; open windows: {titles(windows)}")
+        if observer.tree_of(context, window, depth=1)[0]["role"] in _DIALOG_ROLES:
+            return Observation(True, f"window {titles([window])} is a dialog")
+    return Observation(False, f"no open window is a dialog; open windows: {titles(windows)}")
 
 
-def pointer(stage: Stage, named: Named) -> Seen:
-    if (place := stage.pointer()) is None:
+def pointer(context: ScenarioContext, values: PhraseValues) -> Observation:
+    if (place := context.pointer()) is None:
         raise Undecided("the pointer of this desktop cannot be observed")
     evidence = f"the pointer is at ({place[0]}, {place[1]})"
-    if "x" in named:
-        return Seen(tuple(place) == (named["x"], named["y"]), evidence)
-    if not looking.names_a_window(named):
-        monitor = looking.monitor_named(stage, named)
-        return Seen(looking.contains(monitor.box, *place), f"{evidence}; the monitor is {tuple(monitor.box)}")
-    window = the_window(stage, named)
-    is_over = window["state"] != looking.MINIMIZED and looking.contains(box_of(window), *place)
-    return Seen(is_over, f"{evidence}; window {titles([window])} is {tuple(box_of(window))}")
+    if "x" in values:
+        return Observation(tuple(place) == (values["x"], values["y"]), evidence)
+    if not observer.names_a_window(values):
+        monitor = observer.monitor_named(context, values)
+        return Observation(observer.contains(monitor.box, *place), f"{evidence}; the monitor is {tuple(monitor.box)}")
+    window = one_window(context, values)
+    is_over = window["state"] != observer.MINIMIZED and observer.contains(box_of(window), *place)
+    return Observation(is_over, f"{evidence}; window {titles([window])} is {tuple(box_of(window))}")
 
 
-def monitors(stage: Stage, named: Named) -> Seen:
-    count = len(stage.first_frame.monitors)
-    enough = looking.within(count, named) if "count" in named else count >= (1 if named.get("fallback") else 2)
-    return Seen(enough, f"the desktop has {count} monitor{'s' * (count != 1)}")
+def monitors(context: ScenarioContext, values: PhraseValues) -> Observation:
+    count = len(context.first_frame.monitors)
+    enough = observer.within(count, values) if "count" in values else count >= (1 if values.get("fallback") else 2)
+    return Observation(enough, f"the desktop has {count} monitor{'s' * (count != 1)}")
 
 
-def installed(stage: Stage, named: Named) -> Seen:
-    app = stage.settings.app_named(named["app"])
-    if app is None or not stage.workplace.is_local:
+def installed(context: ScenarioContext, values: PhraseValues) -> Observation:
+    app = context.settings.app_named(values["app"])
+    if app is None or not context.desktop.is_local:
         raise Undecided("the programs of the tool server's machine cannot be observed")
     path = shutil.which(app.command[0], path=app.env.get("PATH"))
-    return Seen(bool(path), f"{app.name} is {path}" if path else f"{app.command[0]} was not found")
+    return Observation(bool(path), f"{app.name} is {path}" if path else f"{app.command[0]} was not found")
+
+
+def text_appears(context: ScenarioContext, values: PhraseValues) -> Observation:
+    place, elements = _place(context, values)
+    found = [element for element in elements if values["text"] in _text(element)]
+    controls = [element for element in elements if element.get("control_type") in _CONTROLS and "element" not in values]
+    labels = {id(label) for control in controls for label in (control, *observer.descendants(control))}
+    if content := [element for element in found if id(element) not in labels]:
+        return Observation(
+            True, f"the {content[0].get('control_type')} of {place} reads {abbreviate(_text(content[0]))}"
+        )
+    contents = [_text(element) for element in _text_areas(elements) or elements if _text(element)]
+    if found:
+        # A calculator has "7" on a key whatever it has computed.
+        raise TargetMissing(
+            f"{place} has that text only on a {found[0].get('control_type')}; it reads {abbreviate(contents)}"
+        )
+    return Observation(False, f"{place} reads {abbreviate(contents)}")
+
+
+def text_is(context: ScenarioContext, values: PhraseValues) -> Observation:
+    place, elements = _place(context, values)
+    areas = elements[:1] if "element" in values else _text_areas(elements)
+    filled = [area for area in areas if _text(area)]
+    if not areas or len(filled) > 1:
+        raise NotYet(f"{place} has {len(areas)} text areas {abbreviate(list(map(_text, filled)))}: name an element")
+    text = _text(filled[0]) if filled else ""
+    return Observation(text == values["whole"], f"{place} reads {abbreviate(text)}")
+
+
+def text_selected(context: ScenarioContext, values: PhraseValues) -> Observation:
+    place, elements = _place(context, values)
+    if not any("text" in element for element in elements):
+        raise NotYet(f"{place} has no text that could be selected")
+    selections = [element["selected_text"] for element in elements if element.get("selected_text")]
+    evidence = f"{place} has {abbreviate(selections) if selections else 'nothing'} selected"
+    if values["text"] not in selections and any(values["text"] in selection for selection in selections):
+        raise TargetMissing(f"{evidence}, which is more than that text")
+    return Observation(values["text"] in selections, evidence)
+
+
+def element_exists(context: ScenarioContext, values: PhraseValues) -> Observation:
+    window = one_window(context, values)
+    elements = observer.elements_of(context, window)
+    count = len(observer.elements_named(elements, values))
+    return Observation(count > 0, f"{count} of the {len(elements)} elements that {titles([window])} shows fit")
+
+
+def element_state(context: ScenarioContext, values: PhraseValues) -> Observation:
+    window = one_window(context, values)
+    states = one_element(context, values, window)["states"]
+    return Observation(
+        values["state"] in states, f"{abbreviate(values['element'])} in {titles([window])} is {', '.join(states)}"
+    )
+
+
+def _place(context: ScenarioContext, values: PhraseValues) -> tuple[str, list[Element]]:
+    window = one_window(context, values)
+    if "element" not in values:
+        return f"window {titles([window])}", observer.elements_of(context, window)
+    element = one_element(context, values, window)
+    return f"{abbreviate(values['element'])} in {titles([window])}", [element, *observer.descendants(element)]
+
+
+def _text_areas(elements: list[Element]) -> list[Element]:
+    areas = [element for element in elements if element.get("control_type") in _TEXT_AREAS]
+    if any("text" not in area for area in areas):
+        raise NotYet("the accessibility tree does not give the text of a text area")
+    return areas
+
+
+def _text(element: Element) -> str:
+    # A text area's name is its label, not what it holds.
+    fallback = "" if element.get("control_type") in _TEXT_AREAS else element.get("name", "")
+    return str(element.get("text", fallback))

@@ -1,12 +1,17 @@
 """`assay desktop`: the commands for desktops that need no scenario."""
 
+import json
+import math
+import os
+
 import click
 
-from assay import AssayError, make_request, suggestion
-from assay.formats.desktop.commands.diff import diff_command
+from assay import AssayError, ExitStatus, make_request, suggestion
+from assay.files.writing import check_replaceable
+from assay.process.programs import extra_command
 
 
-@click.group("desktop", commands=[diff_command])
+@click.group("desktop")
 def desktop_command() -> None:
     """Serve the desktop tools, or compare two screenshots."""
 
@@ -26,7 +31,7 @@ def serve_command(names: tuple[str, ...], show: bool, own_screen: bool, update: 
     import sys
 
     from assay.formats.desktop import doctor
-    from assay.formats.desktop.hosting import host
+    from assay.formats.desktop.commands.serve import host
     from assay.formats.desktop.settings import read_settings
     from assay.process.isolated import run_guarded
 
@@ -46,3 +51,43 @@ def serve_command(names: tuple[str, ...], show: bool, own_screen: bool, update: 
     # A worker is given no stdin.
     requests = os.dup(0)
     run_guarded(lambda supervisor: host(supervisor, requests, options, apps))
+
+
+@desktop_command.command("diff")
+@click.argument("before", type=click.Path(readable=False))
+@click.argument("after", type=click.Path(readable=False))
+@click.option(
+    "--tolerance",
+    type=click.IntRange(0, 255),
+    default=10,
+    metavar="N",
+    help="A pixel has changed when its red, green or blue differs by more than N (default 10).",
+)
+@click.option(
+    "--threshold",
+    type=click.FloatRange(0, 100),
+    default=1.0,
+    metavar="PERCENT",
+    help="A change to more than this share of the pixels is significant (default 1).",
+)
+@click.option("--diff-image", type=click.Path(dir_okay=False), help="Write AFTER here, with the changes in red.")
+def diff_command(before: str, after: str, tolerance: int, threshold: float, diff_image: str | None) -> int:
+    """Compare two PNG files, and print the result as JSON.
+
+    Exits with 0 if the change is not significant, 1 if it is, and 2 if the sizes differ or a file is unreadable.
+    """
+    if math.isnan(threshold):
+        raise click.BadParameter("it must be a number from 0 to 100", param_hint="--threshold")
+    if diff_image and os.path.realpath(diff_image) in map(os.path.realpath, (before, after)):
+        raise click.BadParameter("it would overwrite an image that is being compared", param_hint="--diff-image")
+    if diff_image:
+        check_replaceable(diff_image, "PNG image", lambda file: file.read(4) == b"\x89PNG")
+    try:
+        from assay.compare.visual_diff import diff_files
+    except ImportError as error:
+        raise AssayError(f"comparing images needs {error.name}: {extra_command('desktop')}") from None
+    document = diff_files(before, after, image=diff_image, tolerance=tolerance, threshold=threshold)
+    click.echo(json.dumps(document, indent=2))
+    if "error" in document:
+        raise AssayError(document["error"])
+    return ExitStatus.BAD_CASE if document["isSignificantChange"] else ExitStatus.GOOD

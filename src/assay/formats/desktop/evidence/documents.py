@@ -8,7 +8,7 @@ from typing import Any
 
 from assay.files.writing import write_atomically
 from assay.formats.desktop.frames import Frame
-from assay.formats.desktop.outcome import Judged, Outcome, StepRecord
+from assay.formats.desktop.outcome import Judged, ScenarioOutcome, StepRecord
 
 # Of result.json and summary.json, and so of the files that they name, whose schemas admit no further key.
 VERSION = 1
@@ -21,12 +21,12 @@ def timestamp(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-def hidden(value: Any, hide: Hide) -> Any:
+def hide_secrets(value: Any, hide: Hide) -> Any:
     """`value` with the secrets in its texts hidden."""
     if isinstance(value, dict):
-        return {key: item if key == "image_data" else hidden(item, hide) for key, item in value.items()}
+        return {key: item if key == "image_data" else hide_secrets(item, hide) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [hidden(item, hide) for item in value]
+        return [hide_secrets(item, hide) for item in value]
     return hide(value) if isinstance(value, str) else value
 
 
@@ -67,7 +67,7 @@ def screenshot(filename: str, captured: float, monitor: int, step: int | None, d
     return required | {name: value for name, value in optional.items() if value is not None}
 
 
-def enforce_validity(outcome: Outcome, *, has_screenshot: bool) -> None:
+def enforce_validity(outcome: ScenarioOutcome, *, has_screenshot: bool) -> None:
     """Amend an outcome that the data model forbids. It never becomes better."""
     outcome.ended = max(outcome.ended, outcome.started)
     if outcome.status == "PASS":
@@ -81,10 +81,14 @@ def enforce_validity(outcome: Outcome, *, has_screenshot: bool) -> None:
 
 
 def run_document(
-    run_id: str, outcome: Outcome, hide: Hide, screenshots: Sequence[Document] = (), diffs: Sequence[Document] = ()
+    run_id: str,
+    outcome: ScenarioOutcome,
+    hide: Hide,
+    screenshots: Sequence[Document] = (),
+    diffs: Sequence[Document] = (),
 ) -> Document:
     """A TestRun. `passCriteriaResults` is true only for what was confirmed; `criteria` tells false from undecided."""
-    criteria = hidden(_decisions(outcome.criteria), hide)
+    criteria = hide_secrets(_decisions(outcome.criteria), hide)
     return {
         "version": VERSION,
         "runId": run_id,
@@ -94,11 +98,11 @@ def run_document(
         "endTime": timestamp(outcome.ended),
         "status": outcome.status,
         "reason": hide(outcome.reason),
-        "screenshots": hidden(screenshots, hide),
+        "screenshots": hide_secrets(screenshots, hide),
         "observations": hide(outcome.observations or outcome.reason),
-        "remarks": hidden(outcome.remarks, hide),
+        "remarks": hide_secrets(outcome.remarks, hide),
         "model": {
-            "name": hidden(outcome.model.name, hide),
+            "name": hide_secrets(outcome.model.name, hide),
             "calls": outcome.model.calls,
             "inputTokens": outcome.model.input_tokens,
             "outputTokens": outcome.model.output_tokens,
@@ -106,10 +110,10 @@ def run_document(
         },
         "passCriteriaResults": _by_text(criteria),
         "criteria": criteria,
-        "preconditions": hidden(_decisions(outcome.preconditions), hide),
-        "steps": hidden([_step(step) for step in outcome.steps], hide),
+        "preconditions": hide_secrets(_decisions(outcome.preconditions), hide),
+        "steps": hide_secrets([_step(step) for step in outcome.steps], hide),
         "visualDiffs": list(diffs),
-        "environment": hidden(outcome.environment, hide),
+        "environment": hide_secrets(outcome.environment, hide),
     }
 
 

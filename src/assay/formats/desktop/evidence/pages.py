@@ -16,6 +16,8 @@ _LARGEST_DIFFS = 10
 _VERDICT_HEADS = ("Result", "Notes", "Source")
 _COST_HEADS = ("Model calls", "Tokens", "Model time")
 
+_CHANGE_HEADS = ("Changed pixels", "Share", "Significant", "Diff")
+
 
 def result_page(run: Document) -> str:
     confirmed = sum(run["passCriteriaResults"].values())
@@ -124,9 +126,6 @@ def _verdict(one: Document) -> tuple[str, ...]:
 def _cost(run: Document) -> tuple[str, ...]:
     model = run["model"]
     return str(model["calls"]), f"{model['inputTokens'] + model['outputTokens']:,}", f"{model['seconds']:.1f} s"
-
-
-_CHANGE_HEADS = ("Changed pixels", "Share", "Significant", "Diff")
 
 
 def _change(diff: Document, folder: str = "") -> tuple[str, ...]:

@@ -9,7 +9,7 @@ from PIL import Image
 
 from assay import Attachments
 from assay.compare.pixels import Pixels, Region
-from assay.formats.desktop.outcome import Judged, Outcome, StepRecord
+from assay.formats.desktop.outcome import Judged, ScenarioOutcome, StepRecord
 
 # Of pictures, for one scenario.
 BYTES_WHEN_PASSED = 256 << 10
@@ -49,7 +49,7 @@ def _widened(spans: Sequence[tuple[int, int]], least: int, limit: int) -> slice:
 
 
 def attach_steps(
-    evidence: Attachments, outcome: Outcome, previews: Mapping[int | None, Sequence[Preview]], folder: str
+    evidence: Attachments, outcome: ScenarioOutcome, previews: Mapping[int | None, Sequence[Preview]], folder: str
 ) -> None:
     """`previews` are by step, and None stands for the end."""
     verdicts = [*_lines(outcome.criteria), *(["", "Preconditions"] if outcome.preconditions else [])]

@@ -2,44 +2,49 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import re
+import threading
 import time
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
 
-from assay import AssayError
-from assay.compare.pixels import diff
+import numpy as np
+
+from assay import AssayError, Attachments
+from assay.compare import png
+from assay.compare.pixels import Pixels, diff
 from assay.compare.visual_diff import size_error, visual_diff
 from assay.files.writing import write_atomically
 from assay.formats.desktop.evidence import documents, previews
-from assay.formats.desktop.evidence.batch import write_result
 from assay.formats.desktop.evidence.documents import Document, Hide
-from assay.formats.desktop.evidence.layout import run_id_of
-from assay.formats.desktop.evidence.pictures import Backlog, Pictures
+from assay.formats.desktop.evidence.folders import run_id_of, write_result
 from assay.formats.desktop.evidence.previews import Preview
 from assay.formats.desktop.frames import Frame
-from assay.formats.desktop.outcome import Outcome
-
-if TYPE_CHECKING:
-    from assay import Attachments
+from assay.formats.desktop.outcome import ScenarioOutcome
 
 _OUR_NAMES = re.compile(r"step-\d+(\.\d+)?-(before|after|diff|response)(-meta)?|final(-meta)?|result", re.IGNORECASE)
 _LONGEST_NAME = 60
 
+# With this much waiting to be encoded, the steps wait too.
+MAX_WAITING_BYTES = 256 << 20
 
-class Recorder:
+
+class EvidenceRecorder:
     """Pictures are written as they come, by a thread. Texts wait for `finish`, which knows what to hide in them."""
 
     def __init__(self, folder: str) -> None:
         self.folder = folder
         os.makedirs(folder, exist_ok=True)
-        self._backlog = Backlog()
+        self._backlog = _BackgroundWriter()
         self._screenshots: list[Document] = []
         self._texts: dict[str, Any] = {}
         self._names: set[str] = set()
         self._primary = 0
         # Until `finish`, these belong to the thread.
-        self._pictures = Pictures(folder)
+        self._pictures = _PictureFolder(folder)
         self._diffs: list[Document] = []
         self._previews: dict[int | None, list[Preview]] = {}
         self._overviews: dict[bytes, bytes] = {}
@@ -68,19 +73,19 @@ class Recorder:
         self._list("final", frame, None, "at the end")
         self._backlog.add(write, frame.pixels.nbytes)
 
-    def finish(self, outcome: Outcome, hide: Hide) -> None:
+    def finish(self, outcome: ScenarioOutcome, hide: Hide) -> None:
         """Write the rest. An outcome that the data model forbids is amended: read its status after this."""
         try:
             self._backlog.finish()
             for name, value in self._texts.items():
-                documents.write_json(self.folder, name, documents.hidden(value, hide))
+                documents.write_json(self.folder, name, documents.hide_secrets(value, hide))
             documents.enforce_validity(outcome, has_screenshot=bool(self._screenshots))
             run = documents.run_document(run_id_of(self.folder), outcome, hide, self._screenshots, self._diffs)
             write_result(self.folder, run)
         except OSError as error:
             raise AssayError(f"the evidence could not be written: {error.strerror}", self.folder) from None
 
-    def attach(self, evidence: Attachments, outcome: Outcome, root: str | None = None) -> None:
+    def attach(self, evidence: Attachments, outcome: ScenarioOutcome, root: str | None = None) -> None:
         """After `finish`. A report travels, so it names the folder from the project's `root`."""
         folder = os.path.relpath(self.folder, root) if root else self.folder
         previews.attach_steps(evidence, outcome, self._previews, folder)
@@ -121,3 +126,62 @@ class Recorder:
         if digest not in self._overviews:
             self._overviews[digest] = previews.small(frame.pixels)
         return self._overviews[digest]
+
+
+class _BackgroundWriter:
+    """Does jobs in order, on another thread."""
+
+    def __init__(self) -> None:
+        self._thread = ThreadPoolExecutor(1, "evidence")
+        self._room = threading.Condition()
+        self._waiting_bytes = 0
+        self._jobs: list[Future[Any]] = []
+
+    def add(self, job: Callable[[], object], size: int) -> None:
+        """`size` is how many bytes the job holds on to."""
+        with self._room:
+            self._room.wait_for(lambda: self._waiting_bytes < MAX_WAITING_BYTES)
+            self._waiting_bytes += size
+        self._jobs.append(self._thread.submit(self._do, job, size))
+
+    def _do(self, job: Callable[[], object], size: int) -> None:
+        try:
+            job()
+        finally:
+            with self._room:
+                self._waiting_bytes -= size
+                self._room.notify()
+
+    def finish(self) -> None:
+        """Wait for all jobs. Raises what the first to fail raised."""
+        self._thread.shutdown()
+        for job in self._jobs:
+            job.result()
+
+
+class _PictureFolder:
+    """A folder of PNG files, in which a picture that was seen before is a hard link."""
+
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+        self._paths: dict[bytes, str] = {}
+        self._latest: tuple[Pixels, bytes] | None = None
+
+    def write(self, name: str, pixels: Pixels) -> bytes:
+        """Gives a digest of the picture."""
+        path, digest = os.path.join(self._folder, name), self._digest(pixels)
+        if (first := self._paths.get(digest)) is None:
+            write_atomically(path, png.encode(pixels), durable=False)
+            self._paths[digest] = path
+            return digest
+        try:
+            os.link(first, path)
+        except OSError:
+            with open(first, "rb") as original:
+                write_atomically(path, original.read(), durable=False)
+        return digest
+
+    def _digest(self, pixels: Pixels) -> bytes:
+        if not self._latest or self._latest[0] is not pixels:
+            self._latest = pixels, hashlib.sha256(np.ascontiguousarray(pixels).data).digest() + b"%d" % len(pixels)
+        return self._latest[1]

@@ -1,0 +1,233 @@
+"""The MCP server of `assay desktop serve`: the five desktop tools, and those for executing scenarios."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
+
+import anyio
+from mcp import MCPError, types
+from mcp.server.lowlevel import Server
+from mcp.server.stdio import stdio_server
+
+from assay import AssayError, Collector, Request, suggestion
+from assay.files.paths import absolute, relative
+from assay.formats.desktop.agent.assistant_answers import OpenSentences
+from assay.formats.desktop.agent.assistant_session import Reply, RequestQueue, ToolRequest, error_reply
+from assay.formats.desktop.agent.assistant_tools import ASSISTANT_TOOLS, PICTURE
+from assay.formats.desktop.evidence.documents import hide_secrets
+from assay.formats.desktop.fixture import DesktopFixture, open_app
+from assay.formats.desktop.parse.document import read_scenario
+from assay.formats.desktop.replay.plan import ReplayPlan
+from assay.formats.desktop.scenario import Scenario
+from assay.formats.desktop.settings import App, read_settings
+from assay.formats.desktop.source import DesktopFile
+from assay.formats.desktop.tool_schemas import TOOL_SCHEMAS
+from assay.formats.desktop.tool_server import ToolFault
+from assay.formats.desktop.x11.private_desktop import START_S
+from assay.formats.desktop.x11.toolbox import Toolbox
+from assay.process.processes import Processes
+from assay.protocols.mcp.schemas import mismatch
+from assay.version import __version__
+
+
+class AssistantServer:
+    """`call`, `interrupt` and `close` are for the server's threads; the rest for the one that owns the processes."""
+
+    def __init__(self, desktop: DesktopFixture, processes: Processes, options: Request) -> None:
+        self._desktop = desktop
+        self._processes = processes
+        self._options = options
+        self._catalog = ScenarioCatalog(options)
+        self._inbox = RequestQueue(processes)
+        self._ending: Reply | None = None
+        self._in_scenario = False
+        self._toolbox = Toolbox(desktop.env)
+        # A display that cannot be opened is reported now, not at each call.
+        self._toolbox.pointer()
+
+    def call(self, tool: str, arguments: Mapping[str, Any]) -> Reply:
+        """What the screen says goes to the assistant's service, so secrets are hidden in it."""
+        reply: Reply = hide_secrets(self._call(tool, arguments), self._options.secrets.hide)
+        return reply
+
+    def _call(self, tool: str, arguments: Mapping[str, Any]) -> Reply:
+        if tool not in ASSISTANT_TOOLS and not self._in_scenario:
+            return self._toolbox.call(tool, arguments)
+        if complaint := tool in ASSISTANT_TOOLS and mismatch(ASSISTANT_TOOLS[tool]["inputSchema"], arguments):
+            return error_reply(complaint)
+        return self._inbox.ask(tool, arguments)
+
+    def interrupt(self) -> None:
+        self._toolbox.interrupt()
+
+    def close(self) -> None:
+        try:
+            self._toolbox.close()
+        finally:
+            self._inbox.is_closed.set()
+
+    def open_app(self, app: App) -> dict[str, Any]:
+        desktop = self._desktop
+        return open_app(app, self._processes, desktop.env, self._toolbox.call, None, START_S, desktop.root)
+
+    def serve_requests(self) -> None:
+        """Until the client has gone."""
+        while request := self._inbox.take():
+            if request.tool == "begin_scenario":
+                self._run_scenario(request)
+                continue
+            try:
+                request.reply.set_result(self._answer(request.tool, request.arguments))
+            except AssayError as error:
+                request.reply.set_result(_explained(error))
+
+    def _answer(self, tool: str, arguments: Mapping[str, Any]) -> Reply:
+        if tool == "list_scenarios":
+            return {"success": True, "scenarios": self._catalog.listing(arguments.get("folder"))}
+        if tool == "open_app":
+            if app := self._desktop.settings.app_named(arguments["name"]):
+                return {"success": True, "window": self.open_app(app)}
+            return error_reply(f"assay.toml has no [desktop.apps.{arguments['name']}]")
+        if tool == "finish_scenario" and self._ending:
+            return dict(self._ending)
+        return error_reply("no scenario is under way: call begin_scenario")
+
+    def _run_scenario(self, begin: ToolRequest) -> None:
+        from assay.formats.desktop.agent.assistant_session import AssistantSession
+
+        session, self._ending = None, None
+        try:
+            path = self._catalog.find(begin.arguments["scenario"])
+            scenario, plan = self._catalog.read(path)
+            with contextlib.ExitStack() as stack:
+                self._prepare_desktop(stack)
+                session = AssistantSession(
+                    scenario, path, plan, self._desktop, self._processes, self._inbox, self._options
+                )
+                reply = self._ending = session.run(begin)
+        except (AssayError, ToolFault, OSError) as error:
+            reply = _explained(error)
+        if waiting := session.conversation.waiting if session else begin:
+            waiting.reply.set_result(dict(reply))
+
+    def _prepare_desktop(self, stack: contextlib.ExitStack) -> None:
+        """A scenario starts as it does in a run, or its plan would not replay."""
+        stack.enter_context(self._desktop.turn(self._processes))
+        self._in_scenario = True
+        stack.callback(self._resume)
+        self._toolbox.close()
+        self._processes.close()
+        self._desktop.reset()
+
+    def _resume(self) -> None:
+        self._processes.close()
+        self._in_scenario = False
+        if not self._inbox.is_closed.is_set():
+            # A reset may have started another display.
+            self._toolbox = Toolbox(self._desktop.env)
+
+
+def _explained(error: Exception) -> Reply:
+    remedy = error.problem.help if isinstance(error, AssayError) else None
+    return error_reply(error) | ({"help": remedy} if remedy else {})
+
+
+class ScenarioCatalog:
+    def __init__(self, request: Request) -> None:
+        self._request = request
+
+    def listing(self, folder: str | None) -> list[dict[str, Any]]:
+        return [self._entry(path) for path in self._files([folder] if folder else self._request.paths)]
+
+    def find(self, wanted: str) -> str:
+        """The file of an id or a path."""
+        if os.path.isfile(absolute(wanted, self._request.root)):
+            found = known = self._files([wanted])
+        else:
+            known = self._files(self._request.paths)
+            found = [path for path in known if _stem(path).casefold() == wanted.casefold()]
+        if len(found) > 1:
+            raise AssayError(f"{len(found)} scenarios are named {wanted}", help="give the path of one")
+        if not found:
+            remedy = suggestion(wanted, list(map(_stem, known)), "list_scenarios gives the ids and paths")
+            raise AssayError(f"there is no scenario {wanted!r}", help=remedy)
+        return found[0]
+
+    def read(self, path: str) -> tuple[Scenario, ReplayPlan]:
+        root = self._request.root
+        scenario = read_scenario(path, relative(path, root), lambda problem: None)
+        return scenario, ReplayPlan.load(scenario, path, read_settings(root))
+
+    def _files(self, places: Sequence[str]) -> list[str]:
+        root = self._request.root
+        if missing := next((place for place in places if not os.path.exists(absolute(place, root))), None):
+            raise AssayError("does not exist", missing)
+        collector = Collector(self._request)
+        collector.add_format(DesktopFile)
+        found = (source for place in places or ["."] for source in collector.find(absolute(place, root), root))
+        return sorted({source.file for source in found})
+
+    def _entry(self, path: str) -> dict[str, Any]:
+        entry = {"id": _stem(path), "path": relative(path, self._request.root)}
+        try:
+            scenario, plan = self.read(path)
+        except AssayError as error:
+            return entry | {"error": str(error)}
+        questions = OpenSentences(scenario, plan, read_settings(self._request.root))
+        return entry | {"objective": scenario.objective.partition("\n")[0], "open": len(questions.open)}
+
+
+def _stem(path: str) -> str:
+    return os.path.splitext(os.path.basename(path))[0]
+
+
+class Tools(Protocol):
+    def call(self, tool: str, arguments: Mapping[str, Any], /) -> dict[str, Any]: ...
+
+    def interrupt(self) -> None:
+        """From another thread: the client no longer waits for the call in progress."""
+
+    def close(self) -> None: ...
+
+
+def serve(toolbox: Tools, schemas: Mapping[str, Mapping[str, Any]] = TOOL_SCHEMAS) -> None:
+    """Until the input ends. Then closes the toolbox."""
+    try:
+        anyio.run(_serve, toolbox, schemas)
+    finally:
+        toolbox.close()
+
+
+async def _serve(toolbox: Tools, schemas: Mapping[str, Mapping[str, Any]]) -> None:
+    # There is one mouse and one keyboard, so calls take turns, in the order that they came.
+    turn = anyio.Lock()
+
+    async def list_tools(context: Any, params: Any) -> types.ListToolsResult:
+        return types.ListToolsResult(
+            tools=[types.Tool.model_validate({"name": name, **schema}) for name, schema in schemas.items()]
+        )
+
+    async def call_tool(context: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
+        if params.name not in schemas:
+            raise MCPError(types.INVALID_PARAMS, f"Unknown tool {params.name!r}: use one of {', '.join(schemas)}")
+        async with turn:
+            try:
+                reply = await anyio.to_thread.run_sync(
+                    toolbox.call, params.name, params.arguments or {}, abandon_on_cancel=True
+                )
+            except anyio.get_cancelled_exc_class():
+                toolbox.interrupt()
+                raise
+        picture = reply.pop(PICTURE, None)
+        content: list[types.ContentBlock] = [types.TextContent(type="text", text=json.dumps(reply))]
+        if picture:
+            content.append(types.ImageContent(type="image", data=picture, mime_type="image/png"))
+        return types.CallToolResult(content=content)
+
+    server: Server[Any] = Server("assay-desktop", version=__version__, on_list_tools=list_tools, on_call_tool=call_tool)
+    async with stdio_server() as (incoming, outgoing):
+        await server.run(incoming, outgoing, server.create_initialization_options())

@@ -1,0 +1,262 @@
+"""A model carries out an instruction, one validated call at a time."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from assay.formats.desktop.agent import executor, views
+from assay.formats.desktop.agent.model import Model
+from assay.formats.desktop.agent.providers import Image, ModelTool, Turn, object_schema
+from assay.formats.desktop.checks.observer import abbreviate, may_change_desktop
+from assay.formats.desktop.context import ScenarioContext
+from assay.formats.desktop.outcome import CallRecord, Decision
+from assay.formats.desktop.parse import intent
+from assay.formats.desktop.parse.intent import has_several_clauses
+from assay.formats.desktop.replay import anchors
+from assay.formats.desktop.replay.plan_file import OPEN_APP, PlannedCall
+from assay.formats.desktop.scenario import TOOLS, Call, Step
+from assay.formats.desktop.tool_schemas import TOOL_SCHEMAS
+from assay.protocols.mcp.schemas import mismatch
+
+TEXT = {"type": "string"}
+DONE = ModelTool(
+    "done", "The instruction has been carried out. Say what the screen shows.", object_schema(observation=TEXT)
+)
+GIVE_UP = ModelTool("give_up", "The instruction cannot be carried out. Say why.", object_schema(reason=TEXT))
+AGAIN = ModelTool("again", "The instruction asks for the same call once more.", object_schema())
+
+MOST_TURNS = 16
+_MOST_REFUSALS = 3
+_RECENT_CALLS = 8
+_EXECUTOR_PROMPT = (
+    "You operate a desktop for a test. Carry out the one instruction, and nothing else, with one tool call at a time. "
+    "Keys go to the foreground window. Do not work round a fault of the program. "
+    f"When the instruction has been carried out, call done. {views.ONLY_DATA}"
+)
+_ARGUMENTS_PROMPT = (
+    "A call in a desktop test has arguments that are described in words. Give their values. "
+    f"If you cannot tell them, set known to false. {views.ONLY_DATA}"
+)
+
+_LONGEST_REMARK = 120
+
+# The word that the model picks, what it means, the tool, its action, and the fields to fill in.
+_USUAL = (
+    ("type_text", "type text", "keyboard_control", "type", "text"),
+    ("press_key", "press one key, such as enter", "keyboard_control", "press", "key"),
+    ("press_shortcut", "press a key with ctrl, shift or alt", "keyboard_control", "combo", "modifiers key"),
+    ("click_control", "click a button or menu by its name", "ui_automation", "find_and_click", "name"),
+    ("click_point", "click at x, y", "mouse_control", "click", "x y"),
+    ("right_click_point", "right-click at x, y", "mouse_control", "right_click", "x y"),
+    ("double_click_point", "double-click at x, y", "mouse_control", "double_click", "x y"),
+    ("scroll", "turn the mouse wheel", "mouse_control", "scroll", "direction amount"),
+    ("activate_window", "bring a window to the front", "window_management", "activate", "handle"),
+    ("maximize_window", "maximize a window", "window_management", "maximize", "handle"),
+    ("minimize_window", "minimize a window", "window_management", "minimize", "handle"),
+    ("restore_window", "restore a window", "window_management", "restore", "handle"),
+    ("move_window", "move a window to x, y", "window_management", "move", "handle x y"),
+    ("resize_window", "resize a window", "window_management", "resize", "handle width height"),
+    ("close_window", "close a window", "window_management", "close", "handle"),
+)
+
+
+def desktop_tools(context: ScenarioContext) -> list[ModelTool]:
+    """Whatever else the tool server has is not offered."""
+    tools = [
+        ModelTool(name, TOOL_SCHEMAS[name]["description"], _closed(context.schemas[name]))
+        for name in TOOLS
+        if name in context.schemas
+    ]
+    if context.settings.apps and context.desktop.is_local:
+        names = {"type": "string", "enum": list(context.settings.apps)}
+        tools.append(ModelTool(OPEN_APP, "Start an application that is not open yet.", object_schema(name=names)))
+    return tools
+
+
+def invalid_call(name: str, arguments: Mapping[str, Any], tools: Sequence[ModelTool]) -> str | None:
+    tool = next((tool for tool in tools if tool.name == name), None)
+    if tool is None:
+        return f"{name[:80]!r} is not on offer, only {', '.join(tool.name for tool in tools)}"
+    return f"{name}: {fault}" if (fault := mismatch(tool.schema, arguments)) else None
+
+
+def _closed(schema: Mapping[str, Any]) -> dict[str, Any]:
+    """A server's schema lets wrong calls through, for scenarios to test. A model gets no such latitude."""
+    properties = {name: dict(field) for name, field in schema.get("properties", {}).items()}
+    for name, field in properties.items():
+        if name == "action" and "examples" in field:
+            properties[name] = {"type": "string", "enum": field["examples"]}
+        field.pop("examples", None)
+    return {**schema, "properties": properties, "additionalProperties": False}
+
+
+class InstructionExecutor:
+    def __init__(self, context: ScenarioContext, model: Model, instruction: str) -> None:
+        self.planned: list[PlannedCall] = []
+        """The calls that worked."""
+        self.observation = ""
+        self._context = context
+        self._model = model
+        self._instruction = instruction
+        self._tools = executor.desktop_tools(context)
+        self._made: list[CallRecord] = []
+        self._history: list[Turn] = []
+
+    def run(self) -> Decision:
+        """Never false: that a model fails at a step says nothing about the program."""
+        refusals = 0
+        repeated: CallRecord | None = None
+        for _ in range(MOST_TURNS):
+            unfinished = self._unfinished()
+            # What varies comes last, so that a server can reuse its work on the rest.
+            tools = [*([AGAIN] if repeated else self._tools), GIVE_UP, *([] if unfinished else [DONE])]
+            name, arguments = self._choose(tools)
+            if name == DONE.name and unfinished:
+                refusal: str | None = f"it said done, but {unfinished}"
+            else:
+                refusal = executor.invalid_call(name, arguments, tools)
+            if refusal:
+                if (refusals := refusals + 1) == _MOST_REFUSALS:
+                    return _undone(f"{refusals} of the model's calls were refused, the last because {refusal}")
+                self._tell(name, arguments, f"Refused: {refusal}")
+            elif name == GIVE_UP.name:
+                return _undone(f"the model gave up: {abbreviate(arguments['reason'])}")
+            elif name == DONE.name:
+                self.observation = arguments["observation"]
+                calls = "; ".join(
+                    f"{call.tool} {abbreviate(call.arguments)}" for call in self._made if self._worked(call)
+                )
+                return Decision(True, f"{self._model.name} called {calls}", "model")
+            elif repeated:
+                self._make(repeated.tool, repeated.arguments)
+                repeated = None
+            elif repeated := self._same_as_last(name, arguments):
+                # Small models repeat themselves where they mean that they have finished.
+                self._tell(name, arguments, "Not run: you have just done that, and it worked.")
+            else:
+                self._make(name, arguments)
+        return _undone(f"the model had not finished after {MOST_TURNS} turns")
+
+    def _choose(self, tools: list[ModelTool]) -> tuple[str, dict[str, Any]]:
+        context = self._context
+        ask = "Call done if it has been carried out. Else make the next call." if self._made else "Make the first call."
+        now = [*_surroundings(context, self._model), f"Instruction: {self._instruction}\n{ask}"]
+        turns = [Turn("user", [views.scenario_summary(context, with_steps=False)]), *self._history]
+        turns[-1] = Turn("user", [*turns[-1].content, *now])
+        if self._model.needs_narrow_questions:
+            return choose_narrowly(self._model, _EXECUTOR_PROMPT, turns, tools, self._instruction)
+        name, arguments = self._model.choose(_EXECUTOR_PROMPT, turns, tools)
+        return name, {key: value for key, value in arguments.items() if value is not None}
+
+    def _make(self, tool: str, arguments: Mapping[str, Any]) -> None:
+        planned = anchors.anchor(self._context, tool, arguments)
+        self._made.append(call := anchors.make_call(self._context, tool, arguments))
+        if self._worked(call):
+            self.planned.append(planned._replace(fails=not call.succeeded))
+        self._tell(tool, arguments, views.fenced([views.describe_call(call)]))
+
+    def _tell(self, tool: str, arguments: Mapping[str, Any], reply: str) -> None:
+        call = json.dumps({"call": {"tool": tool, "arguments": arguments}}, ensure_ascii=False)
+        self._history += [Turn("assistant", [call]), Turn("user", [reply])]
+
+    def _worked(self, call: CallRecord) -> bool:
+        return call.succeeded or (call.reply.get("success") is False and intent.expects_a_refusal(self._instruction))
+
+    def _same_as_last(self, tool: str, arguments: Mapping[str, Any]) -> CallRecord | None:
+        same = (call for call in self._made[-1:] if (call.tool, call.arguments) == (tool, arguments))
+        return next(filter(self._worked, same), None)
+
+    def _unfinished(self) -> str | None:
+        deeds = [call for call in self._made if may_change_desktop(call) or intent.only_looks(self._instruction)]
+        if not deeds:
+            return "no call has done anything"
+        return None if self._worked(deeds[-1]) else f"its last call failed: {abbreviate(deeds[-1].reply)}"
+
+
+def resolve_call_arguments(
+    context: ScenarioContext, model: Model, step: Step, call: Call, unresolved: Mapping[str, str]
+) -> dict[str, Any] | None:
+    """What the scenario itself gives cannot be overridden."""
+    given = {argument.name for argument in call.arguments} - unresolved.keys()
+    fields = context.schemas[call.tool].get("properties", {})
+    names = [name for name in fields if name in unresolved or (call.unreadable and name not in given)]
+    if not unresolved.keys() <= set(names):
+        return None
+    values = object_schema(**{name: fields[name] for name in names}) | {"required": list(unresolved)}
+    written = ", ".join([*(f"{each.name}: {each.text}" for each in call.arguments), *filter(None, [call.unreadable])])
+    content = [
+        views.scenario_summary(context),
+        views.fenced(map(views.describe_call, context.calls[-_RECENT_CALLS:])),
+        *_surroundings(context, model),
+        f"Call in step {step.number}: {call.tool} with {written}\nGive: {', '.join(names)}",
+    ]
+    answer = model.answer(
+        _ARGUMENTS_PROMPT, [Turn("user", content)], object_schema(arguments=values, known={"type": "boolean"})
+    )
+    return dict(answer["arguments"]) if answer["known"] else None
+
+
+def _surroundings(context: ScenarioContext, model: Model) -> list[str | Image]:
+    monitors = "; ".join(
+        f"{monitor.number}{' (primary)' * monitor.is_primary} has x, y, width, height {tuple(monitor.box)}"
+        for monitor in context.first_frame.monitors
+    )
+    pictures = [views.picture(context.frame())] if model.has_vision else []
+    return [f"Monitors: {monitors}", str(views.look(context)), *pictures]
+
+
+def _undone(reason: str) -> Decision:
+    return Decision(None, reason, "model")
+
+
+class _MenuEntry(NamedTuple):
+    tool: ModelTool
+    about: str
+    given: dict[str, str]
+    fields: Sequence[str]
+
+
+def choose_narrowly(
+    model: Model, system: str, turns: Sequence[Turn], tools: Sequence[ModelTool], instruction: str
+) -> tuple[str, dict[str, Any]]:
+    if DONE in tools:
+        fields = {"observation": {**TEXT, "maxLength": _LONGEST_REMARK}}
+        question = "Say in a few words what the screen shows."
+        # A small model cannot tell that it has finished, so one call that worked ends an instruction of one clause.
+        if has_several_clauses(instruction):
+            fields = {"carried_out": {"type": "boolean"}, **fields}
+            question = f"Have your calls carried out the instruction? {instruction}\n{question}"
+        answer = model.answer(system, _ending_with(turns, question), object_schema(**fields))
+        if answer.get("carried_out", True):
+            return DONE.name, {"observation": answer["observation"]}
+    actions = _actions([tool for tool in tools if tool != DONE])
+    menu = "\n".join(f"- {word}: {action.about}" for word, action in actions.items())
+    asked = _ending_with(turns, f"Actions:\n{menu}\nWhich action comes next for: {instruction}")
+    word = model.answer(system, asked, object_schema(action={"type": "string", "enum": list(actions)}))["action"]
+    tool, _, given, names = actions[word]
+    schemas = {name: tool.schema["properties"][name] for name in names}
+    if not given:
+        schemas = {name: {**schema, "maxLength": _LONGEST_REMARK} for name, schema in schemas.items()}
+    asked = _ending_with(turns, f"The action is {word}. Give its {' and '.join(names)} for: {instruction}")
+    return tool.name, given | (model.answer(system, asked, object_schema(**schemas)) if names else {})
+
+
+def _actions(tools: Sequence[ModelTool]) -> dict[str, _MenuEntry]:
+    by_name = {tool.name: tool for tool in tools}
+    actions = {
+        tool.name: _MenuEntry(tool, tool.description, {}, list(tool.schema["properties"]))
+        for tool in reversed(tools)
+        if "action" not in tool.schema["properties"]
+    }
+    usual = {
+        word: _MenuEntry(by_name[name], about, {"action": action}, fields.split())
+        for word, about, name, action, fields in _USUAL
+        if name in by_name and set(fields.split()) <= by_name[name].schema["properties"].keys()
+    }
+    return usual | actions
+
+
+def _ending_with(turns: Sequence[Turn], text: str) -> list[Turn]:
+    return [*turns[:-1], Turn("user", [*turns[-1].content, text])]

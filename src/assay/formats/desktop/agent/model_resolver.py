@@ -1,0 +1,252 @@
+"""A model as a StepResolver: it executes instructions, translates claims to checks, and judges pictures."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from assay.formats.desktop.agent import controls, executor, views
+from assay.formats.desktop.agent.model import Model
+from assay.formats.desktop.agent.providers import Content, ModelFault, Turn, object_schema
+from assay.formats.desktop.checks.decide import decide_check
+from assay.formats.desktop.checks.observer import abbreviate
+from assay.formats.desktop.context import ScenarioContext
+from assay.formats.desktop.outcome import Decision
+from assay.formats.desktop.parse import phrases
+from assay.formats.desktop.parse.intent import read_intent
+from assay.formats.desktop.parse.phrases import PhraseCheck
+from assay.formats.desktop.replay import admission
+from assay.formats.desktop.replay.plan_file import RecordedStep
+from assay.formats.desktop.run.interpreter import SentenceKind
+from assay.formats.desktop.scenario import Call, Sentence, Step
+
+_Resolved = tuple[Decision, RecordedStep | None]
+_LONGEST_REMARK = 2000
+
+_TRIES = 2
+_MOST_CHECKS = 8
+_RECENT_CALLS = 12
+_LONGEST_REPLY = 300
+_EXAMPLES = (
+    *(
+        example
+        for form in phrases.FORMS
+        if form.role == "check" and form.kind != "baseline"
+        for example in (form.example, form.negative)
+        if example and "baseline" not in example
+    ),
+    'Window "Files" is open',
+    'Text "Total" appears in window "Files"',
+    "Exactly 1 monitor is available",
+)
+_TRANSLATOR_PROMPT = (
+    "Rewrite the statement as checks, in the forms of these examples. The checks must hold if the statement is true, "
+    "and fail if it is false. Take expected values from the statement or the scenario, never from the screen. "
+    "Give no checks if no form fits, or if the statement is about how the desktop was before now. "
+    f"{views.ONLY_DATA}\n" + "\n".join(_EXAMPLES) + '\nReply as JSON: {"checks": ["..."]}'
+)
+_CHECKS_SCHEMA = object_schema(checks={"type": "array", "items": executor.TEXT, "maxItems": _MOST_CHECKS})
+
+_JUDGE_PROMPT = (
+    "Decide from the pictures whether the statement is true of the desktop now. First describe what you see. "
+    "The program may be broken, so assume nothing from the scenario. If the pictures do not show it, answer unknown. "
+    f'{views.ONLY_DATA} Reply as JSON: {{"description": "...", "verdict": "true" or "false" or "unknown"}}'
+)
+_VERDICTS = {"true": True, "false": False}
+_VERDICT_SCHEMA = object_schema(description=executor.TEXT, verdict={"type": "string", "enum": [*_VERDICTS, "unknown"]})
+
+
+class ModelResolver:
+    def __init__(self, context: ScenarioContext, model: Model) -> None:
+        self._context = context
+        self._model = model
+        self._translator = Translator(context, model)
+        self._judge = PictureJudge(context, model)
+        self._fault: str | None = None
+        """After one the scenario cannot pass, so nothing more is asked or paid for."""
+
+    def do(self, step: Step, sentence: Sentence) -> _Resolved:
+        return self._guarded(lambda: self._do(sentence.text))
+
+    def decide(self, sentence: Sentence, kind: SentenceKind) -> _Resolved:
+        return self._guarded(lambda: self._decide(sentence.text, kind))
+
+    def resolve(self, step: Step, call: Call, unresolved: Mapping[str, str]) -> dict[str, Any] | None:
+        try:
+            return (
+                None
+                if self._fault
+                else executor.resolve_call_arguments(self._context, self._model, step, call, unresolved)
+            )
+        except ModelFault as fault:
+            self._fault = str(fault)
+            self._remark(f"no arguments for {call.tool}: {fault}")
+            return None
+
+    def _guarded(self, attempt: Callable[[], _Resolved]) -> _Resolved:
+        if self._fault:
+            return Decision(None, f"the model was not asked again: {self._fault}", "model"), None
+        try:
+            return attempt()
+        except ModelFault as fault:
+            self._fault = str(fault)
+            return Decision(None, str(fault), "model"), None
+        except ControlFailed as reason:
+            return Decision(None, str(reason), "model"), None
+
+    def _do(self, text: str) -> _Resolved:
+        instruction, claim = read_intent(text)
+        if not instruction:
+            return self._decide(claim, "verification")
+        done, recorded = self._carry_out(instruction)
+        if not claim or not recorded:
+            return done, recorded
+        decision, checked = self._decide(claim, "verification")
+        # Calls without their verification would replay as a pass.
+        return decision, checked._replace(calls=recorded.calls) if checked else None
+
+    def _carry_out(self, instruction: str) -> _Resolved:
+        executor_run = executor.InstructionExecutor(self._context, self._model, instruction)
+        decision = executor_run.run()
+        self._remark(executor_run.observation)
+        return decision, RecordedStep(tuple(executor_run.planned)) if decision.holds else None
+
+    def _decide(self, statement: str, kind: SentenceKind) -> _Resolved:
+        translation = self._translator.translate(statement)
+        decision, recorded = self._settle(statement, translation, poll=kind not in ("condition", "precondition"))
+        if kind != "precondition" or decision.holds is not False:
+            return decision, recorded
+        done, brought = self._carry_out(f"Make this true: {statement}")
+        if not brought:
+            return decision._replace(evidence=f"{decision.evidence}; {done.evidence}"), None
+        decision, recorded = self._settle(statement, translation, poll=True)
+        return decision, recorded._replace(calls=brought.calls) if recorded and decision.holds else None
+
+    def _settle(self, statement: str, translation: Translation, *, poll: bool) -> _Resolved:
+        """The checks come first, and no picture overrules them."""
+        recorded = RecordedStep(checks=tuple(map(phrases.spell, translation.checks)), by_picture=bool(translation.gap))
+        seen = []
+        for check, sentence in zip(translation.checks, recorded.checks, strict=True):
+            decision = decide_check(check, self._context, poll=poll)
+            seen.append(f"{sentence}: {decision.evidence}")
+            if not decision.holds:
+                is_kept = decision.holds is False and not translation.gap
+                return decision._replace(evidence=seen[-1]), recorded if is_kept else None
+        if not translation.gap:
+            return Decision(True, "; ".join(seen)), recorded
+        if not self._model.has_vision:
+            return Decision(None, f"{translation.gap}, and {self._model.name} does not see pictures", "model"), None
+        judged = self._judge.judge(statement)
+        self._remark(self._judge.description)
+        seen += [translation.gap] if judged.holds is None else []
+        return judged._replace(evidence="; ".join([*seen, judged.evidence])), recorded if judged.holds else None
+
+    def _remark(self, text: str) -> None:
+        if text := " ".join(text.split())[:_LONGEST_REMARK]:
+            place = f"Step {self._context.step}" if self._context.step else "Before the steps"
+            self._context.remarks.append(f"{place}, {self._model.name}: {text}")
+
+
+class Translation(NamedTuple):
+    checks: tuple[PhraseCheck, ...]
+    """Those that were admitted."""
+    gap: str | None
+    """Why they do not settle the whole statement."""
+
+
+class ControlFailed(Exception):
+    """The model's word does not count on this evidence."""
+
+
+class Translator:
+    def __init__(self, context: ScenarioContext, model: Model) -> None:
+        self._context = context
+        self._model = model
+        self._failures: dict[str, str | None] = {}
+        """By the evidence on which the controls were put."""
+
+    def translate(self, statement: str) -> Translation:
+        context = self._context
+        view = views.look(context)
+        calls = views.fenced(views.describe_call(call, _LONGEST_REPLY) for call in context.calls[-_RECENT_CALLS:])
+        evidence = f"{views.scenario_summary(context)}\nCalls so far:\n{calls}\nThe desktop now:\n{view}"
+        if evidence not in self._failures:
+            known = controls.for_translator(view, context.first_frame)
+            self._failures[evidence] = controls.failure(known, lambda control: self._verdict(evidence, control))
+        if failure := self._failures[evidence]:
+            raise ControlFailed(f"{self._model.name} is not trusted to write checks: {failure}")
+        return self._ask(evidence, statement)
+
+    def _verdict(self, evidence: str, control: str) -> bool | str:
+        translation = self._ask(evidence, control)
+        if translation.gap:
+            return translation.gap
+        decisions = [decide_check(check, self._context, poll=False) for check in translation.checks]
+        undecided = (decision.evidence for decision in decisions if decision.holds is None)
+        return next(undecided, all(decision.holds for decision in decisions))
+
+    def _ask(self, evidence: str, statement: str) -> Translation:
+        turns = [Turn("user", [evidence, f"Statement: {statement}"])]
+        admitted: list[PhraseCheck] = []
+        gap: str | None = "the model wrote no check"
+        for _ in range(_TRIES):
+            answer = self._model.answer(_TRANSLATOR_PROMPT, turns, _CHECKS_SCHEMA)
+            if not answer["checks"]:
+                break
+            refusals = []
+            for sentence in answer["checks"]:
+                check = phrases.read_check(sentence, self._context.settings)
+                if refusal := admission.refusal(check, statement, self._context) if check else "no phrase says this":
+                    refusals.append(f"{sentence[:200]!r} is refused: {refusal}")
+                elif check and check not in admitted:
+                    admitted.append(check)
+            # A check that was refused may stand for a part of the statement that the rules cannot see.
+            gap = "; ".join(refusals) or admission.omission(admitted, statement, self._context.settings)
+            if not gap:
+                break
+            again = f"{gap}. Try once more.\nStatement: {statement}"
+            turns += [Turn("assistant", [json.dumps(answer)]), Turn("user", [again])]
+        return Translation(tuple(admitted), gap)
+
+
+class PictureJudge:
+    def __init__(self, context: ScenarioContext, model: Model) -> None:
+        self.description = ""
+        """Of the screen, from the latest statement that was judged."""
+        self._context = context
+        self._model = model
+        self._failures: dict[bytes, str | None] = {}
+        """By the picture on which the controls were put."""
+
+    def judge(self, statement: str) -> Decision:
+        context, name = self._context, self._model.name
+        self.description = ""
+        frame = context.frame_at_rest()
+        now = views.picture(frame)
+        evidence: Content = [
+            views.scenario_summary(context),
+            "Before the first step:",
+            views.picture(context.first_frame),
+            "Now:",
+            now,
+        ]
+        if now.png not in self._failures:
+            known = controls.for_judge(views.look(context), frame)
+            self._failures[now.png] = controls.failure(known, lambda control: self._ask(evidence, control)[0])
+        if failure := self._failures[now.png]:
+            return Decision(None, f"{name} is not trusted to judge pictures: {failure}", "model")
+        verdict, self.description = self._ask(evidence, statement)
+        saw = abbreviate(self.description)
+        if isinstance(verdict, str):
+            return Decision(None, f"{name} cannot tell from the pictures: {saw}", "model")
+        # A judge may know the easy answers, and still agree with whatever it does not understand.
+        if self._ask(evidence, f"It is not the case that: {statement}")[0] is not (not verdict):
+            return Decision(None, f"{name} did not give the opposite verdict on the opposite statement", "model")
+        return Decision(verdict, f"{name} passed its controls, and saw {saw}", "model")
+
+    def _ask(self, evidence: Content, statement: str) -> tuple[bool | str, str]:
+        answer = self._model.answer(
+            _JUDGE_PROMPT, [Turn("user", [*evidence, f"Statement: {statement}"])], _VERDICT_SCHEMA
+        )
+        return _VERDICTS.get(answer["verdict"], "it could not tell"), answer["description"]

@@ -1,1 +1,0 @@
-"""A chat assistant as the executor of prose scenarios, through `assay desktop serve`."""

@@ -1,0 +1,128 @@
+"""Deciding a check: when to look, for how long, and what a look means for the check or its negation."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+
+from assay.formats.desktop.checks import windows
+from assay.formats.desktop.checks.calls import judge_calls
+from assay.formats.desktop.checks.observer import (
+    NotYet,
+    Observation,
+    PhraseValues,
+    TargetMissing,
+    Undecided,
+    may_change_desktop,
+)
+from assay.formats.desktop.context import ScenarioContext
+from assay.formats.desktop.outcome import Decision
+from assay.formats.desktop.parse.phrases import PhraseCheck
+
+_Look = Callable[["ScenarioContext", PhraseValues], Observation]
+# No later look could say otherwise.
+_SETTLED = ("screenshot_current", "monitors", "installed")
+
+
+def decide_check(
+    check: PhraseCheck, context: ScenarioContext, *, poll: bool = True, timeout_s: float | None = None
+) -> Decision:
+    """Without `poll`, what is false now is false. A claim of absence is watched either way."""
+    if obstacle := unknown_app(context, check.arguments) or _wrong_moment(check, context):
+        return Decision(None, obstacle)
+    if check.is_about_calls:
+        return attempt(context, lambda: _meaning(check, judge_calls(context, check)), 0)
+    look = _observers(recording=context.update and not check.negated)[check.kind]
+
+    def probe() -> Decision:
+        return _meaning(check, look(context, check.arguments))
+
+    if check.kind in _SETTLED:
+        return attempt(context, probe, 0)
+    decision = attempt(context, probe, timeout_s if poll else 0)
+    return _watch(context, probe, decision) if decision.holds and _claims_absence(check) else decision
+
+
+def attempt(context: ScenarioContext, probe: Callable[[], Decision], timeout_s: float | None = None) -> Decision:
+    """Poll a probe that may raise Missing, NotYet or Undecided."""
+    last = Decision(None, "nothing was observed")
+
+    def once() -> Decision:
+        nonlocal last
+        try:
+            last = probe()
+        except TargetMissing as missing:
+            last = Decision(False, str(missing))
+        except Undecided as reason:
+            last = Decision(None, str(reason))
+            if isinstance(reason, NotYet):
+                return last._replace(holds=False)
+        except KeyError as key:
+            # Another tool server's replies may lack what ours have.
+            last = Decision(None, f"what was observed has no {key}")
+        return last
+
+    context.poll(once, timeout_s)
+    return last
+
+
+def unknown_app(context: ScenarioContext, values: PhraseValues) -> str | None:
+    """A capitalised word need not be a program: "Sidebar is closed" must not hold for want of such a window."""
+    if "app" not in values or context.settings.app_named(values["app"]):
+        return None
+    return f'{values["app"]} is no configured application: add it to [desktop.apps], or write window "{values["app"]}"'
+
+
+def _wrong_moment(check: PhraseCheck, context: ScenarioContext) -> str | None:
+    if check.after_step is not None and context.step < check.after_step:
+        return f"step {check.after_step} has not run"
+    if check.is_about_calls or check.kind in _SETTLED:
+        return None
+    moment = check.after_step
+    if check.kind == "changed":
+        moment = check.arguments.get("step", check.arguments.get("until", moment))
+    if moment is not None and any(may_change_desktop(call) and call.step > moment for call in context.calls):
+        return f"later steps have changed the desktop since step {moment}: say this in that step, or as a criterion"
+    return None
+
+
+def _meaning(check: PhraseCheck, seen: Observation) -> Decision:
+    return Decision(seen.true != check.negated, seen.evidence)
+
+
+def _claims_absence(check: PhraseCheck) -> bool:
+    values = check.arguments
+    return check.negated or values.get("whole") == "" or values.get("count") == 0 or values.get("bound") == "at most"
+
+
+def _watch(context: ScenarioContext, probe: Callable[[], Decision], decision: Decision) -> Decision:
+    """A change has `wait_s` after the last action to come, so its absence is known only when that time is over."""
+    acted = [context.frames_of(call.step) for call in context.calls if may_change_desktop(call)]
+    if not acted or acted[-1] is None:
+        return decision
+    left_s = min(acted[-1][1].captured - time.time(), 0) + context.settings.wait_s
+
+    def is_refuted() -> Decision:
+        nonlocal decision
+        decision = attempt(context, probe, 0)
+        return decision._replace(holds=decision.holds is False)
+
+    if left_s > 0:
+        context.poll(is_refuted, left_s)
+    return decision
+
+
+def _observers(*, recording: bool) -> dict[str, _Look]:
+    # Reading a sentence must not need numpy.
+    from assay.formats.desktop.checks import pictures
+
+    looks = (
+        *(windows.text_appears, windows.text_is, windows.text_selected),
+        *(windows.element_exists, windows.element_state),
+        *(windows.window_open, windows.window_count, windows.window_foreground, windows.window_titled),
+        *(windows.window_maximized, windows.window_minimized, windows.window_monitor),
+        *(windows.window_at, windows.window_size, windows.dialog, windows.pointer, windows.monitors, windows.installed),
+        *(pictures.changed, pictures.screenshot_current),
+    )
+    baseline = pictures.record_baseline if recording else pictures.baseline
+    return {look.__name__: look for look in looks} | {"baseline": baseline}

@@ -1,0 +1,57 @@
+"""The life of `assay desktop serve`: a desktop, its applications, and the tool server."""
+
+import contextlib
+import os
+import threading
+from collections.abc import Sequence
+from concurrent.futures import Future
+
+from assay import FixtureContext, Request
+from assay.formats.desktop.agent.assistant_tools import ASSISTANT_TOOLS
+from assay.formats.desktop.fixture import DesktopFixture
+from assay.formats.desktop.options import OWN_SCREEN
+from assay.formats.desktop.settings import App
+from assay.process.processes import Processes
+from assay.process.supervisor import Supervisor
+
+
+class _OutsideARun(FixtureContext):
+    """As much as a Workplace needs."""
+
+    def __init__(self, request: Request, processes: Processes) -> None:
+        self.request = request
+        self.target = None
+        self.processes = processes
+        self.env = dict(os.environ)
+
+
+def host(supervisor: Supervisor, requests: int, options: Request, apps: Sequence[App]) -> None:
+    """In a worker: serve what comes from the descriptor `requests`, until that ends or the worker is cancelled."""
+    from assay.formats.desktop.agent.assistant_server import AssistantServer, serve
+    from assay.formats.desktop.tool_schemas import TOOL_SCHEMAS
+
+    os.dup2(requests, 0)
+    with contextlib.ExitStack() as stack:
+        desktop = DesktopFixture(_OutsideARun(options, stack.enter_context(contextlib.closing(Processes(supervisor)))))
+        # A client gets the user's own screen by the flag alone, whatever assay.toml says of runs.
+        desktop.is_private = not options.option(OWN_SCREEN)
+        stack.callback(desktop.teardown)
+        desktop.setup()
+        processes = stack.enter_context(contextlib.closing(Processes(supervisor)))
+        desk = stack.enter_context(contextlib.closing(AssistantServer(desktop, processes, options)))
+        for app in apps:
+            desk.open_app(app)
+        ended: Future[None] = Future()
+
+        def run_server() -> None:
+            try:
+                serve(desk, TOOL_SCHEMAS | ASSISTANT_TOOLS)
+            except BaseException as error:
+                ended.set_exception(error)
+            else:
+                ended.set_result(None)
+
+        # This thread stays with the supervisor, which drains the programs' output and takes the signals.
+        threading.Thread(target=run_server, daemon=True).start()
+        desk.serve_requests()
+        ended.result()

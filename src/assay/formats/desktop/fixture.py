@@ -1,0 +1,235 @@
+"""The desktop fixture: a worker's desktop, its tool server, an independent observer, and opening applications."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import hashlib
+import os
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, Self
+
+from assay import AssayError, Fixture, FixtureContext
+from assay.formats.desktop.frames import Box, Frame
+from assay.formats.desktop.options import OWN_SCREEN, SHOW
+from assay.formats.desktop.settings import App, read_settings
+from assay.formats.desktop.tool_server import START_S, RemoteScreen, ToolFault, ToolServer, launch_for
+from assay.formats.desktop.x11.private_desktop import PrivateDesktop
+from assay.process.launch import last_words
+from assay.process.processes import Processes
+from assay.process.programs import extra_command
+from assay.process.servers import poll
+
+if TYPE_CHECKING:
+    from assay.formats.desktop.x11.toolbox import Toolbox
+
+
+_TURN_EVERY_S = 0.05
+_RELEASE_S = 10.0
+_EXTRA_MODULES = ("numpy", "PIL", "pyspng", "mss", "Xlib", "jeepney", "mcp")
+
+Call = Callable[[str, dict[str, Any]], dict[str, Any]]
+_POLL_S = 0.02
+
+
+class DesktopFixture(Fixture):
+    def __init__(self, context: FixtureContext) -> None:
+        given = context.target.settings if context.target else {}
+        self.root = context.request.root
+        self.settings = read_settings(self.root)
+        self.is_local = not given.get("desktop_tools") or bool(given.get("desktop_private"))
+        """Whether assay can see the desktop for itself, and start programs on it."""
+        self.is_private = self.is_local and not (context.request.option(OWN_SCREEN) or self.settings.screen == "own")
+        self.env: Mapping[str, str] = context.env
+        self._context = context
+        self._named_tools = given.get("desktop_tools")
+        self._desktop: PrivateDesktop | None = None
+        self._server: ToolServer | None = None
+        self._toolbox: Toolbox | None = None
+        self._remote: RemoteScreen | None = None
+
+    def setup(self) -> Self:
+        from importlib.util import find_spec
+
+        if missing := next((name for name in _EXTRA_MODULES if not find_spec(name)), None):
+            raise AssayError(f"desktop scenarios need the module {missing}: {extra_command('desktop')}")
+        context = self._context
+        if self.is_private:
+            from assay.formats.desktop.x11.private_desktop import PrivateDesktop
+
+            show = bool(context.request.option(SHOW))
+            self._desktop = PrivateDesktop(context.processes, context.env, self.settings, show=show)
+            self._desktop.start()
+            self.env = dict(self._desktop.env)
+        elif self.is_local and not self.env.get("DISPLAY"):
+            raise AssayError("there is no screen of your own to use: DISPLAY is not set", help="use a private desktop")
+        return self
+
+    def teardown(self) -> None:
+        try:
+            self._disconnect()
+        finally:
+            if self._desktop:
+                self._desktop.stop()
+
+    @property
+    def schemas(self) -> dict[str, Any]:
+        return self._server.schemas if self._server else {}
+
+    @property
+    def description(self) -> dict[str, Any]:
+        desktop = "private" if self.is_private else "own screen" if self.is_local else "the tool server's"
+        return {"desktop": desktop, "toolServer": self._server.name if self._server else ""}
+
+    @contextlib.contextmanager
+    def turn(self, processes: Processes) -> Iterator[None]:
+        """A desktop that other workers and runs may share has one mouse, so it takes one scenario at a time."""
+        if self.is_private:
+            yield
+            return
+        shared = self.env["DISPLAY"].removesuffix(".0") if self.is_local else self._named_tools
+        name = f"assay-desktop-{os.getuid()}-{hashlib.sha256(repr(shared).encode()).hexdigest()[:16]}.lock"
+        descriptor = os.open(os.path.join(tempfile.gettempdir(), name), os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+        try:
+            while not _take(descriptor):
+                processes.wait(lambda: False, _TURN_EVERY_S)
+            yield
+        finally:
+            os.close(descriptor)
+
+    def reset(self) -> None:
+        """Make ready for a scenario. What the last one broke is started again. Raises ToolFault."""
+        if self._desktop and (self._desktop.reset() or dict(self._desktop.env) != self.env):
+            self._disconnect()
+            self.env = dict(self._desktop.env)
+        try:
+            self._connect()
+        except ToolFault:
+            if not (self._toolbox or self._remote):
+                raise
+            self._disconnect()
+            self._connect()
+
+    def release_keys(self) -> None:
+        """The server keeps its own list of held keys, which no reset of the desktop reaches."""
+        if self._server and "keyboard_control" in self.schemas:
+            self._server.call("keyboard_control", {"action": "release_all"}, _RELEASE_S)
+
+    def call(self, tool: str, arguments: Mapping[str, Any], timeout_s: float) -> dict[str, Any]:
+        assert self._server
+        return self._server.call(tool, arguments, timeout_s)
+
+    def observe(self, tool: str, arguments: Mapping[str, Any], timeout_s: float) -> dict[str, Any]:
+        return self._toolbox.call(tool, dict(arguments)) if self._toolbox else self.call(tool, arguments, timeout_s)
+
+    def frame(self, timeout_s: float) -> Frame:
+        if self._remote:
+            return self._remote.frame(timeout_s)
+        assert self._toolbox
+        with _display_errors():
+            return self._toolbox.frame()
+
+    def pointer(self, timeout_s: float) -> tuple[int, int] | None:
+        if self._remote:
+            return self._remote.pointer(timeout_s)
+        assert self._toolbox
+        with _display_errors():
+            return self._toolbox.pointer()
+
+    def open_app(self, app: App, processes: Processes, monitor: Box, timeout_s: float) -> dict[str, Any]:
+        """Gives its window. For a local desktop only; raises AssayError."""
+
+        assert self._toolbox
+        return open_app(app, processes, self.env, self._toolbox.call, monitor, timeout_s, self.root)
+
+    def _connect(self) -> None:
+        context = self._context
+        if self._server is None:
+            self._server = ToolServer(launch_for(context.target, self.root, self.env), context.processes)
+        self._server.connect()
+        self.release_keys()
+        if not self.is_local:
+            from assay.formats.desktop.tool_server import RemoteScreen
+
+            self._remote = RemoteScreen(self._server, START_S)
+        elif self._toolbox is None:
+            from assay.formats.desktop.x11.toolbox import Toolbox
+
+            with _display_errors():
+                self._toolbox = Toolbox(self.env)
+        else:
+            self.pointer(START_S)
+
+    def _disconnect(self) -> None:
+        server, toolbox = self._server, self._toolbox
+        self._server = self._toolbox = self._remote = None
+        if toolbox:
+            with contextlib.suppress(ToolFault), _display_errors():
+                toolbox.close()
+        if server:
+            server.stop()
+
+
+@contextlib.contextmanager
+def _display_errors() -> Iterator[None]:
+    """The libraries below have many ways of saying that the display has gone."""
+    try:
+        yield
+    except Exception as error:
+        raise ToolFault(f"the desktop cannot be seen: {error}") from error
+
+
+def _take(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def open_app(
+    app: App,
+    processes: Processes,
+    env: Mapping[str, str],
+    call: Call,
+    monitor: Box | None,
+    timeout_s: float,
+    cwd: str | None = None,
+) -> dict[str, Any]:
+    """Start it, wait for a new window with its title, centre that on the monitor and activate it."""
+    remedy = f"check `command` and `title` under [desktop.apps.{app.name}] in assay.toml"
+
+    def manage(action: str, **arguments: Any) -> dict[str, Any]:
+        reply = call("window_management", {"action": action, **arguments})
+        if not reply.get("success"):
+            raise AssayError(f"{app.name} could not be opened: {action} failed: {reply.get('error')}")
+        return reply
+
+    known = {window["handle"] for window in manage("list")["windows"]}
+    child = processes.start(app.command, env={**env, **app.env}, cwd=cwd)
+    new: list[dict[str, Any]] = []
+
+    def its_window() -> dict[str, Any] | None:
+        return next((window for window in new if app.title.casefold() in window["title"].casefold()), None)
+
+    def is_settled() -> object:
+        new[:] = [window for window in manage("list")["windows"] if window["handle"] not in known]
+        # A launcher may exit happily and leave the window to another process.
+        return its_window() or child.exit_code
+
+    poll(processes, is_settled, timeout_s, _POLL_S)
+    if (window := its_window()) is None:
+        if child.exit_code:
+            said = last_words(child.stderr.text())
+            message = f"{app.name} exited with code {child.exit_code} before it had a window"
+            raise AssayError(f"{message}: {said}" if said else message, help=remedy)
+        processes.end(child)
+        others = f", only {', '.join(repr(window['title']) for window in new)}" if new else ""
+        raise AssayError(f"{app.name} showed no window titled {app.title!r} in {timeout_s:g} s{others}", help=remedy)
+    if monitor:
+        x = monitor.x + max(monitor.width - window["bounds"]["width"], 0) // 2
+        y = monitor.y + max(monitor.height - window["bounds"]["height"], 0) // 2
+        manage("move", handle=window["handle"], x=x, y=y)
+    activated: dict[str, Any] = manage("activate", handle=window["handle"])["window"]
+    return activated

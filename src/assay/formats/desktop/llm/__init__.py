@@ -1,1 +1,0 @@
-"""Talking to language models. No SDK is imported before the first request."""

@@ -1,0 +1,225 @@
+"""Calls as a plan keeps them: windows, elements and points are described so that another run finds them."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from assay.formats.desktop.checks import observer
+from assay.formats.desktop.checks.decide import attempt
+from assay.formats.desktop.checks.observer import (
+    Element,
+    NotYet,
+    TargetMissing,
+    Undecided,
+    Window,
+    abbreviate,
+    box_of,
+    contains,
+)
+from assay.formats.desktop.context import ScenarioContext
+from assay.formats.desktop.frames import Box
+from assay.formats.desktop.outcome import CallRecord, Decision
+from assay.formats.desktop.replay.plan_file import ELEMENT, FOCUS, HANDLES, OPEN_APP, POINTS, PlannedCall
+
+_NEEDS_NO_FOCUS = (None, "release_all", "get_keyboard_layout", "key_up")
+_NEEDS_ITS_CONTROL = ("find_and_click", "find_and_type", "invoke", "get_text")
+_SEARCH = ("windowHandle", "elementId", "name", "controlType", "automationId")
+
+Target = Mapping[str, Any]
+_LAYOUT = ("Pane", "Group", "Window", "MenuBar", "ToolBar", "Menu")
+_NEAR_THE_MIDDLE = 2
+
+
+def anchor(context: ScenarioContext, tool: str, arguments: Mapping[str, Any]) -> PlannedCall:
+    """Before the call runs. What points at nothing, such as a handle that is wrong on purpose, stays as it is."""
+    kept, found = dict(arguments), {}
+    with contextlib.suppress(Undecided, KeyError):
+        windows = observer.all_windows(context) if tool != OPEN_APP else []
+        for window in windows:
+            handle = str(window["handle"])
+            for name in HANDLES:
+                if str(kept.get(name)).strip().lower() in (handle, hex(int(handle)) if handle.isdigit() else handle):
+                    found[name] = describe_window(context, window, windows)
+                    del kept[name]
+            if tool == "keyboard_control" and kept.get("action") not in _NEEDS_NO_FOCUS and window["is_foreground"]:
+                found[FOCUS] = describe_window(context, window, windows)
+        if ELEMENT in kept and (element := describe_element(context, kept[ELEMENT])):
+            found[ELEMENT] = element
+            del kept[ELEMENT]
+        for name, (x, y) in POINTS.items() if tool == "mouse_control" else ():
+            is_given = all(type(kept.get(axis)) is int for axis in (x, y))
+            if is_given and (point := describe_point(context, kept[x], kept[y])):
+                found[name] = point
+                del kept[x], kept[y]
+    return PlannedCall(tool, kept, found)
+
+
+def locate(context: ScenarioContext, planned: PlannedCall) -> dict[str, Any] | Decision:
+    """The arguments for this run, once every target is there. One that has gone gives a false Decision."""
+    arguments = dict(planned.arguments)
+
+    def look() -> Decision:
+        for name, target in planned.targets.items():
+            arguments.update(_find(context, planned.tool, name, target))
+        if planned.tool == "ui_automation" and arguments.get("action") in _NEEDS_ITS_CONTROL and not planned.fails:
+            _find_control(context, arguments)
+        return Decision(True, "")
+
+    found = attempt(context, look)
+    if found.holds:
+        return arguments
+    trouble = "has gone" if found.holds is False else "could not be looked for"
+    return Decision(found.holds, f"a target of the plan {trouble}: {found.evidence}", "replay")
+
+
+def make_call(context: ScenarioContext, tool: str, arguments: Mapping[str, Any]) -> CallRecord:
+    if tool != OPEN_APP:
+        return context.call(tool, arguments)
+    began = time.monotonic()
+    opened = context.open_app(str(arguments.get("name", "")))
+    reply = {"success": bool(opened.holds), "message" if opened.holds else "error": opened.evidence}
+    return CallRecord(context.step, tool, dict(arguments), reply, round((time.monotonic() - began) * 1000, 3))
+
+
+def _find(context: ScenarioContext, tool: str, name: str, target: Target) -> dict[str, Any]:
+    if name in POINTS:
+        return dict(zip(POINTS[name], find_point(context, target), strict=True))
+    window = find_window(context, target)
+    if name == ELEMENT:
+        return {name: find_element(context, target, window)["element_id"]}
+    if name == FOCUS:
+        if not window["is_foreground"]:
+            raise TargetMissing(f"the keys are for {observer.titles([window])}, which is not in the foreground")
+        return {}
+    is_number = context.schemas.get(tool, {}).get("properties", {}).get(name, {}).get("type") == "integer"
+    return {name: int(window["handle"]) if is_number else str(window["handle"])}
+
+
+def _find_control(context: ScenarioContext, arguments: Mapping[str, Any]) -> None:
+    search = {name: arguments[name] for name in _SEARCH if name in arguments}
+    if search.keys() - {"windowHandle"}:
+        reply = context.observe("ui_automation", {"action": "find", **search})
+        if reply.get("success") is not True:
+            raise TargetMissing(str(reply.get("error")))
+
+
+def describe_window(context: ScenarioContext, window: Window, windows: list[Window]) -> dict[str, Any]:
+    """By its application where that is enough, since titles change with the document."""
+    for name in context.settings.apps if context.desktop.is_local else ():
+        if observer.matching(context, {"app": name}, windows) == [window]:
+            return {"app": name}
+    alike = _titled(window.get("title", ""), windows)
+    return {"window": window.get("title", ""), **_place_among(alike, window, "window_nth")}
+
+
+def find_window(context: ScenarioContext, target: Target) -> Window:
+    windows = observer.all_windows(context)
+    if "app" in target:
+        alike, called = observer.matching(context, {"app": target["app"]}, windows), f"window of {target['app']}"
+    else:
+        alike, called = _titled(target["window"], windows), f"window {abbreviate(target['window'])}"
+    return _pick(alike, target.get("window_nth"), called, f"; open windows: {observer.titles(windows)}")
+
+
+def describe_element(context: ScenarioContext, element_id: str) -> dict[str, Any] | None:
+    windows = observer.all_windows(context)
+    for window in _front_first(windows):
+        elements = _elements(context, window)
+        if element := next((each for each in elements if each.get("element_id") == element_id), None):
+            return describe_window(context, window, windows) | _role_and_name(element, elements)
+    return None
+
+
+def find_element(context: ScenarioContext, target: Target, window: Window) -> Element:
+    name = target.get("name", "")
+    alike = _alike(target["role"], name, observer.elements_of(context, window))
+    called = f"{target['role']} {abbreviate(name)}" if name else target["role"]
+    return _pick(alike, target.get("nth"), f"{called} in {observer.titles([window])}")
+
+
+def describe_point(context: ScenarioContext, x: int, y: int) -> dict[str, Any] | None:
+    """None for a point on no monitor."""
+    windows = observer.all_windows(context)
+    for window in _front_first(windows):
+        is_inside = contains(box_of(window), x, y)
+        # A menu may hang out of its window. It comes last in the tree, as does the innermost of nested elements.
+        elements = _elements(context, window) if is_inside or window.get("is_foreground") else []
+        under = [each for each in elements if contains(box_of(each), x, y) and _is_worth_naming(each)]
+        if under:
+            box = box_of(under[-1])
+            is_central = all(abs(a - b) <= _NEAR_THE_MIDDLE for a, b in zip(_middle(box), (x, y), strict=True))
+            offset = {} if is_central else _offset(box, x, y)
+            return describe_window(context, window, windows) | _role_and_name(under[-1], elements) | offset
+        if is_inside:
+            return describe_window(context, window, windows) | _offset(box_of(window), x, y)
+    monitor = next((each for each in context.first_frame.monitors if contains(each.box, x, y)), None)
+    return {"monitor": monitor.number, **_offset(monitor.box, x, y)} if monitor else None
+
+
+def find_point(context: ScenarioContext, target: Target) -> tuple[int, int]:
+    if "monitor" in target:
+        return _point_in(observer.monitor_named(context, target).box, target)
+    window = find_window(context, target)
+    if window["state"] == observer.MINIMIZED:
+        raise TargetMissing(f"window {observer.titles([window])} is minimized")
+    return _point_in(box_of(find_element(context, target, window) if "role" in target else window), target)
+
+
+def _point_in(box: Box, target: Target) -> tuple[int, int]:
+    x, y = (box.x + target["offset"][0], box.y + target["offset"][1]) if "offset" in target else _middle(box)
+    if not contains(box, x, y):
+        raise TargetMissing(f"{abbreviate(dict(target))} is {box.width}x{box.height} now, so the place is outside it")
+    return x, y
+
+
+def _middle(box: Box) -> tuple[int, int]:
+    return box.x + box.width // 2, box.y + box.height // 2
+
+
+def _offset(box: Box, x: int, y: int) -> dict[str, Any]:
+    return {"offset": [x - box.x, y - box.y]}
+
+
+def _front_first(windows: list[Window]) -> list[Window]:
+    showing = [window for window in windows if window["state"] != observer.MINIMIZED]
+    return sorted(showing, key=lambda window: not window.get("is_foreground"))
+
+
+def _elements(context: ScenarioContext, window: Window) -> list[Element]:
+    with contextlib.suppress(NotYet):
+        return observer.elements_of(context, window)
+    return []
+
+
+def _is_worth_naming(element: Element) -> bool:
+    return element.get("control_type") not in _LAYOUT
+
+
+def _titled(title: str, windows: list[Window]) -> list[Window]:
+    """From left to right: the order of a listing changes with the focus."""
+    return sorted((window for window in windows if window.get("title", "") == title), key=box_of)
+
+
+def _alike(role: str, name: str, elements: list[Element]) -> list[Element]:
+    return [each for each in elements if each.get("control_type") == role and each.get("name", "") == name]
+
+
+def _role_and_name(element: Element, elements: list[Element]) -> dict[str, Any]:
+    role, name = element["control_type"], element.get("name", "")
+    named = {"name": name} if name else {}
+    return {"role": role, **named, **_place_among(_alike(role, name, elements), element, "nth")}
+
+
+def _place_among(alike: list[dict[str, Any]], one: dict[str, Any], key: str) -> dict[str, int]:
+    return {key: alike.index(one) + 1} if len(alike) > 1 else {}
+
+
+def _pick(alike: list[dict[str, Any]], nth: int | None, called: str, more: str = "") -> dict[str, Any]:
+    if len(alike) < (nth or 1):
+        raise TargetMissing(f"there is no {called}{f' (number {nth})' if nth else ''}{more}")
+    if nth is None and len(alike) > 1:
+        raise TargetMissing(f"there was one {called}, and now there are {len(alike)}")
+    return alike[(nth or 1) - 1]

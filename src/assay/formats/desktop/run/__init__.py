@@ -1,0 +1,1 @@
+"""Carrying out a scenario: its steps, their calls and sentences, and its verdict."""

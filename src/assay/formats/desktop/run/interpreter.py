@@ -1,0 +1,101 @@
+"""Carrying out and deciding the sentences of the phrasebook. The observer finds things; the tool server acts."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from assay.formats.desktop.checks import observer
+from assay.formats.desktop.checks.decide import attempt, decide_check, unknown_app
+from assay.formats.desktop.checks.observer import PhraseValues, TargetMissing, abbreviate
+from assay.formats.desktop.context import ScenarioContext
+from assay.formats.desktop.outcome import Decision
+from assay.formats.desktop.parse import phrases
+from assay.formats.desktop.parse.phrases import PhraseAction, PhraseCheck
+from assay.formats.desktop.scenario import Call, Sentence, Step
+
+SentenceKind = Literal["precondition", "verification", "condition", "criterion"]
+
+NEEDS_A_MODEL = Decision(None, "no phrase says this, so it needs a language model", "none")
+
+_Call = tuple[str, dict[str, Any]]
+
+
+class PhraseInterpreter:
+    def __init__(self, context: ScenarioContext) -> None:
+        self.context = context
+
+    def check_for(self, sentence: Sentence) -> PhraseCheck | None:
+        """Tells in advance when a sentence is to be decided, and which calls it is about."""
+        return phrases.read_check(sentence.text, self.context.settings)
+
+    def checks_for(self, sentence: Sentence, kind: SentenceKind) -> list[PhraseCheck]:
+        """Like `check_for`, with those that a subclass knows."""
+        return [check] if (check := self.check_for(sentence)) else []
+
+    def after_step(self, number: int) -> None:
+        """The moment for whatever a subclass must see before the next step."""
+
+    def do(self, step: Step, sentence: Sentence) -> Decision:
+        if action := phrases.read_action(sentence.text, self.context.settings):
+            return perform_action(action, self.context)
+        return self.decide(sentence, "verification")
+
+    def decide(self, sentence: Sentence, kind: SentenceKind) -> Decision:
+        check = self.check_for(sentence)
+        return decide_check(check, self.context, poll=kind != "condition") if check else NEEDS_A_MODEL
+
+    def resolve(self, step: Step, call: Call, unresolved: Mapping[str, str]) -> dict[str, Any] | Decision | None:
+        """Values for the arguments that no rule gives, and for those of `call.unreadable`. Else it is left undone."""
+        return None
+
+
+def perform_action(action: PhraseAction, context: ScenarioContext) -> Decision:
+    kind, named = action.kind, action.arguments
+    if action.until:
+        return decide_check(action.until, context, timeout_s=named.get("seconds"))
+    if obstacle := unknown_app(context, named):
+        return Decision(None, obstacle)
+    if kind == "open":
+        opened = context.open_app(named["app"])
+        if not opened.holds or named.keys() == {"app"}:
+            return opened
+        kind = "move_to_monitor"
+    planned: list[_Call] = []
+
+    def plan() -> Decision:
+        planned.append(_call_for(kind, named, context))
+        return Decision(True, "")
+
+    if not (found := attempt(context, plan)).holds:
+        return found
+    tool, arguments = planned[0]
+    record = context.call(tool, arguments)
+    ending = "succeeded" if record.succeeded else f"replied {abbreviate(record.reply)}"
+    return Decision(record.succeeded, f"{tool} {abbreviate(arguments)} {ending}")
+
+
+def _call_for(kind: str, named: PhraseValues, context: ScenarioContext) -> _Call:
+    if kind == "type":
+        return "keyboard_control", {"action": "type", "text": named["text"]}
+    if kind == "press":
+        *modifiers, key = named["keys"].split("+")
+        held = {"modifiers": ",".join(modifiers)} if modifiers else {}
+        return "keyboard_control", {"action": "press", "key": key, **held, "repeat": named.get("count", 1)}
+    if kind == "screenshot":
+        area = {"target": "monitor", **_monitor(context, named)} if named else {"target": "all_monitors"}
+        return "screenshot_control", {"action": "capture", **area}
+    window = observer.one_window(context, named)
+    if "element" in named:
+        if window["state"] == observer.MINIMIZED:
+            raise TargetMissing(f"window {observer.titles([window])} is minimized")
+        box = observer.box_of(observer.one_element(context, named, window))
+        return "mouse_control", {"action": kind, "x": box.x + box.width // 2, "y": box.y + box.height // 2}
+    place = {key: named[key] for key in ("x", "y", "width", "height") if key in named}
+    if kind == "move_to_monitor":
+        place = _monitor(context, named)
+    return "window_management", {"action": kind, "handle": str(window["handle"]), **place}
+
+
+def _monitor(context: ScenarioContext, named: PhraseValues) -> dict[str, int]:
+    return {"monitorIndex": observer.monitor_named(context, named).number}

@@ -1,0 +1,263 @@
+"""One run of a scenario, and the verdict that its decisions add up to."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from assay.formats.desktop.context import OutOfTime
+from assay.formats.desktop.outcome import Decision, Judged, ScenarioOutcome, ScenarioStatus, StepRecord
+from assay.formats.desktop.parse.phrases import PhraseCheck
+from assay.formats.desktop.run.interpreter import PhraseInterpreter
+from assay.formats.desktop.run.placeholders import Placeholders
+from assay.formats.desktop.run.step import StepRunner, is_about
+from assay.formats.desktop.scenario import Call, Scenario, Sentence, Step
+from assay.formats.desktop.tool_server import ToolFault
+
+CLEANUP_S = 20.0
+_NOT_REACHED = Decision(None, "not reached", "none")
+
+_MOST_NAMED = 8
+_LONGEST_QUOTE = 100
+
+
+class ScenarioRunner:
+    """A tool server's fault or the time limit raises nothing here: it sets `interruption`, and ends the play."""
+
+    def __init__(
+        self, interpreter: PhraseInterpreter, outcome: ScenarioOutcome, *, allow_commands: bool = False
+    ) -> None:
+        self.interpreter = interpreter
+        self.context = interpreter.context
+        self.scenario = self.context.scenario
+        self.outcome = outcome
+        self.placeholders = Placeholders(self.context)
+        self.interruption = ""
+        self.timed_out = False
+        self._allow_commands = allow_commands
+        self._step_runners: list[StepRunner] = []
+        self._criteria: dict[int, Decision] = {}
+        steps = list(self.scenario.steps)
+        while steps and steps[-1].cleanup:
+            steps.pop()
+        self.main_steps = tuple(steps)
+        """All but the clean-up at the end, which `finish` plays."""
+
+    @property
+    def may_go_on(self) -> bool:
+        return not self.interruption and all(each.decision.holds is not False for each in self.outcome.preconditions)
+
+    def open_apps(self) -> None:
+        """The Target Apps, but for one that a precondition wants closed."""
+        context = self.context
+        if not context.desktop.is_local:
+            return
+        unwanted = {
+            str(check.arguments.get("app") or check.arguments.get("title")).casefold()
+            for sentence in self.scenario.preconditions
+            for check in self.interpreter.checks_for(sentence, "precondition")
+            if check.kind == "window_open" and check.negated
+        }
+        if unknown := context.settings.unknown_target(self.scenario.target_app):
+            reason = "it names no application in [desktop.apps] of assay.toml; add it there, or write None"
+            self.outcome.preconditions.append(Judged(f"Open {unknown}", 1, Decision(None, reason, "none")))
+        with self._guarded("opening the Target App"):
+            for app in context.settings.apps_in(self.scenario.target_app or ""):
+                if app.name.casefold() not in unwanted:
+                    opened = context.open_app(app.name, in_advance=True)
+                    self.outcome.preconditions.append(Judged(f"Open {app.name}", 1, opened))
+            context.first_frame = context.frame()
+
+    def begin(self) -> None:
+        with self._guarded("the preconditions"):
+            for sentence in self.scenario.preconditions if self.may_go_on else ():
+                decision = self.interpreter.decide(sentence, "precondition")
+                self.outcome.preconditions.append(Judged(sentence.text, sentence.line, decision))
+
+    def play(self, step: Step) -> StepRecord:
+        """Also decides the criteria that ask for this moment."""
+        named = sum(isinstance(part, Call) for part in step.parts)
+        record = StepRecord(step.number, step.title, step.cleanup, explicit_calls=named)
+        self.outcome.steps.append(record)
+        self.context.step = step.number
+        play = StepRunner(step, record, self.interpreter, self.placeholders, allow_commands=self._allow_commands)
+        self._step_runners.append(play)
+        is_done = False
+        try:
+            with self._guarded(f"step {step.number}"):
+                play.play()
+                is_done = True
+                self.interpreter.after_step(step.number)
+                for index, sentence in enumerate(self.scenario.criteria):
+                    if (
+                        self.may_go_on
+                        and (check := self.interpreter.check_for(sentence))
+                        and check.after_step == step.number
+                    ):
+                        self._criteria[index] = self.interpreter.decide(sentence, "criterion")
+        finally:
+            record.calls = [call for call in self.context.calls if call.step == step.number]
+            if not is_done:
+                record.decisions.append(Judged(step.title, step.line, Decision(None, "not finished", "none")))
+        return record
+
+    def decide_criteria(self) -> None:
+        """Those that are due. One about a step still to come, or about its calls, is left for later."""
+        with self._guarded("the criteria"):
+            for index, sentence in enumerate(self.scenario.criteria):
+                if self.may_go_on and index not in self._criteria and not self._must_wait(sentence):
+                    self._criteria[index] = self.interpreter.decide(sentence, "criterion")
+
+    def perform(self) -> None:
+        """All that the scenario's time limit is for."""
+        self.begin()
+        for step in self.main_steps:
+            if self.may_go_on:
+                self.play(step)
+        self.decide_criteria()
+
+    def finish(self) -> ScenarioOutcome:
+        """Play the clean-up steps that are left, whatever came before, and give the verdict."""
+        self.context.deadline = time.monotonic() + CLEANUP_S
+        if all(step.cleanup for step in self._unplayed()):
+            self.decide_criteria()
+        with contextlib.suppress(ToolFault, OutOfTime):
+            if not self.interruption:
+                self.context.recorder.final(self.context.frame())
+        for step in self._unplayed():
+            if step.cleanup:
+                self.context.deadline = time.monotonic() + CLEANUP_S
+                self.play(step)
+        if not self._unplayed():
+            self.decide_criteria()
+        if not self.context.desktop.is_private and not self.interruption:
+            with contextlib.suppress(ToolFault):
+                self.context.desktop.release_keys()
+        return self.conclude()
+
+    def conclude(self) -> ScenarioOutcome:
+        self.outcome.criteria = [
+            Judged(sentence.text, sentence.line, self._criteria.get(index, _NOT_REACHED))
+            for index, sentence in enumerate(self.scenario.criteria)
+        ]
+        self.outcome.ended = max(time.time(), self.outcome.started)
+        set_verdict(self.outcome, self.scenario, self.interruption)
+        self.outcome.remarks = list(self.context.remarks)
+        return self.outcome
+
+    def measurements(self) -> dict[str, int]:
+        """A step has run if each of its calls was made, or was not needed."""
+        named = [sum(isinstance(part, Call) for part in step.parts) for step in self.scenario.steps]
+        played = list(zip(self.outcome.steps, self._step_runners, strict=True))
+        return {
+            "explicit_steps": sum(map(bool, named)),
+            "explicit_steps_run": sum(
+                0 < record.explicit_calls == record.explicit_calls_run + play.calls_not_needed
+                for record, play in played
+            ),
+            "explicit_calls": sum(named),
+            "explicit_calls_run": sum(record.explicit_calls_run for record, _ in played),
+            "explicit_calls_not_needed": sum(play.calls_not_needed for _, play in played),
+        }
+
+    def _unplayed(self) -> list[Step]:
+        played = {record.number for record in self.outcome.steps}
+        return [step for step in self.scenario.steps if step.number not in played]
+
+    def _must_wait(self, criterion: Sentence) -> bool:
+        check = self.interpreter.check_for(criterion)
+        if check and check.after_step is not None:
+            # Its moment is in `play`. After a step that does not exist, it never comes.
+            return True
+        return any(map(self._is_about_a_later_step, self.interpreter.checks_for(criterion, "criterion")))
+
+    def _is_about_a_later_step(self, check: PhraseCheck) -> bool:
+        for step in self._unplayed():
+            if step.number in (check.after_step, check.arguments.get("step")):
+                return True
+            for call in (part for part in step.parts if isinstance(part, Call)):
+                action = next((each.text.strip('"') for each in call.arguments if each.name == "action"), None)
+                if is_about(check, step.number, call.tool, action):
+                    return True
+        return False
+
+    @contextlib.contextmanager
+    def _guarded(self, place: str) -> Iterator[None]:
+        try:
+            yield
+        except (ToolFault, OutOfTime) as fault:
+            is_late = time.monotonic() >= self.context.deadline
+            if not self.interruption:
+                self.timed_out = is_late
+                self.interruption = f"timed out in {place}" if is_late else f"stopped in {place}: {fault}"
+
+
+class _Finding(NamedTuple):
+    place: str
+    judged: Judged
+
+    @property
+    def holds(self) -> bool | None:
+        return self.judged.decision.holds
+
+    def __str__(self) -> str:
+        text = " ".join(self.judged.text.split())
+        text = text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "..."
+        word = {True: "holds", False: "is false", None: "is undecided"}[self.holds]
+        return f"{self.place} (line {self.judged.line}) {word}: {text}: {self.judged.decision.account}"
+
+
+def set_verdict(outcome: ScenarioOutcome, scenario: Scenario, interruption: str = "") -> None:
+    """Set the outcome's status, reason and observations."""
+    findings = list(_findings(outcome))
+    outcome.status, outcome.reason = _verdict(findings, outcome, scenario, interruption)
+    calls = [call for step in outcome.steps for call in step.calls]
+    summary = f"Calls: {len(calls)} made, {sum(call.succeeded for call in calls)} successful."
+    outcome.observations = "\n".join([summary, *map(str, findings), *([interruption] if interruption else [])])
+
+
+def is_wrong_answer(outcome: ScenarioOutcome) -> bool:
+    """Whether something was false although all that came before it was done, and the clean-up worked."""
+    if any(judged.decision.holds is False for step in outcome.steps if step.cleanup for judged in step.decisions):
+        return False
+    in_steps = [judged for step in outcome.steps if not step.cleanup for judged in step.decisions]
+    for judged in (*outcome.preconditions, *in_steps):
+        if not judged.decision.holds:
+            return judged.decision.holds is False
+    return any(judged.decision.holds is False for judged in outcome.criteria)
+
+
+def _findings(outcome: ScenarioOutcome) -> Iterator[_Finding]:
+    yield from (_Finding("precondition", judged) for judged in outcome.preconditions)
+    for step in outcome.steps:
+        yield from (_Finding(f"step {step.number}", judged) for judged in step.decisions)
+    yield from (_Finding("criterion", judged) for judged in outcome.criteria)
+
+
+def _verdict(
+    findings: list[_Finding], outcome: ScenarioOutcome, scenario: Scenario, interruption: str
+) -> tuple[ScenarioStatus, str]:
+    false = [finding for finding in findings if finding.holds is False]
+    if unmet := [finding for finding in false if finding.place == "precondition"]:
+        return "BLOCKED", _listed(unmet)
+    # What goes wrong after something was left undone proves nothing.
+    first_gap = next((index for index, finding in enumerate(findings) if finding.holds is None), len(findings))
+    if any(finding.holds is False for finding in findings[:first_gap]) or any(f.place == "criterion" for f in false):
+        # A step that was left undone may be why a criterion is false.
+        undone = [finding for finding in findings if finding.holds is None and finding.place != "criterion"]
+        return "FAIL", _listed([*false, *undone])
+    if interruption:
+        return "BLOCKED", interruption
+    undecided = [finding for finding in findings if finding.holds is None]
+    if undecided:
+        return "BLOCKED", _listed([*undecided, *false])
+    if len(outcome.steps) < len(scenario.steps) or len(outcome.criteria) < max(len(scenario.criteria), 1):
+        return "BLOCKED", "it was not carried out to its end"
+    return "PASS", ""
+
+
+def _listed(findings: list[_Finding]) -> str:
+    more = [f"and {len(findings) - _MOST_NAMED} more, in result.md"] if len(findings) > _MOST_NAMED else []
+    return "\n".join([*map(str, findings[:_MOST_NAMED]), *more])

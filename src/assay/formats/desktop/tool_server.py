@@ -1,0 +1,193 @@
+"""The client of a tool server, assay's own or a target's, and the screen as such a server shows it."""
+
+import base64
+import json
+import os
+import sys
+import time
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from assay import AssayError, Target
+from assay.compare import png
+from assay.files.paths import absolute
+from assay.formats.desktop.frames import Box, Frame, Monitor, enclosing
+from assay.process.launch import last_line
+from assay.process.processes import Processes
+from assay.protocols.mcp.client import Client, Reply
+from assay.protocols.mcp.faults import Checks, McpFault
+from assay.protocols.mcp.server import Launch, Server
+
+START_S = 60.0
+# The server is the means here, not the subject.
+_LENIENT = Checks(stdout=False, eof=False, leaks=False, output_schema=False)
+
+_WHOLE = {"action": "capture", "target": "all_monitors"}
+
+
+class ToolFault(Exception):
+    """The tool server has crashed, hung or sent what cannot be used, so nothing is known of the desktop."""
+
+
+class ToolServer:
+    """Starts when it is needed, and again after a fault."""
+
+    def __init__(self, launch: Launch, processes: Processes) -> None:
+        self.schemas: dict[str, Any] = {}
+        self.name = ""
+        self._launch = launch
+        self._processes = processes
+        self._server: Server | None = None
+        self._client: Client | None = None
+
+    def connect(self) -> Client:
+        if self._client and self._client.connected:
+            return self._client
+        self.stop()
+        self._server = Server(self._launch, self._processes, _LENIENT)
+        try:
+            client = self._server.connect()
+            tools = client.tools(timeout_s=START_S)
+        except McpFault as fault:
+            raise self._fault(fault) from None
+        self.schemas = {
+            tool["name"]: schema if isinstance(schema := tool.get("inputSchema"), dict) else {}
+            for tool in tools
+            if isinstance(tool.get("name"), str)
+        }
+        self.name = str((client.server_info or {}).get("name", ""))
+        self._client = client
+        return client
+
+    def call(self, tool: str, arguments: Mapping[str, Any], timeout_s: float) -> dict[str, Any]:
+        client = self.connect()
+        # A server that is left in the middle of a call may still be typing, so it is not used again.
+        self._client = None
+        try:
+            reply = client.call_tool(tool, dict(arguments), timeout_s=timeout_s)
+        except McpFault as fault:
+            raise self._fault(fault) from None
+        self._client = client
+        return _tool_reply(reply)
+
+    def stop(self) -> None:
+        server, self._server, self._client = self._server, None, None
+        if server:
+            server.stop()
+
+    def _fault(self, fault: McpFault) -> ToolFault:
+        last_words = last_line(self._server.stderr()) if self._server else ""
+        return ToolFault(f"tool server: {fault.message}" + (f" (it last said: {last_words})" if last_words else ""))
+
+
+def launch_for(target: Target | None, root: str, env: Mapping[str, str]) -> Launch:
+    named = target.settings.get("desktop_tools") if target else None
+    if target and isinstance(named, str):
+        return Launch(url=named, headers=target.settings.get("desktop_headers", {}), startup_timeout_s=START_S)
+    # -P: a file of the project must not be imported in place of a module.
+    program, *words = named or (sys.executable, "-P", "-m", "assay.formats.desktop.x11.toolbox")
+    program = absolute(program, root) if "/" in program else program
+    return Launch(command=(program, *words), env=env, cwd=root, startup_timeout_s=START_S)
+
+
+def live_schemas(target: Target, root: str) -> dict[str, Any]:
+    """Each tool's inputSchema, from a target's server. For the coordinator; raises AssayError."""
+    from assay.process.fork_server import ForkServer
+    from assay.process.isolated import call_isolated
+
+    with ForkServer(None) as fork_server:
+        ((schemas, failure, _),) = call_isolated(fork_server, [partial(_ask, target, root)], 1, 3 * START_S)
+    if not isinstance(schemas, dict):
+        raise AssayError(f"cannot list the tools of target {target.name}: {failure or schemas}")
+    return schemas
+
+
+def _ask(target: Target, root: str, processes: Processes) -> dict[str, Any] | str:
+    from assay.formats.desktop.settings import read_settings
+    from assay.formats.desktop.x11.private_desktop import PrivateDesktop
+
+    env, desktop, server = {**os.environ, **target.env}, None, None
+    try:
+        if target.settings.get("desktop_private"):
+            desktop = PrivateDesktop(processes, env, read_settings(root))
+            desktop.start()
+        server = ToolServer(launch_for(target, root, desktop.env if desktop else env), processes)
+        server.connect()
+        return server.schemas
+    except (ToolFault, AssayError) as fault:
+        return str(fault)
+    finally:
+        if server:
+            server.stop()
+        if desktop:
+            desktop.stop()
+
+
+def _tool_reply(reply: Reply) -> dict[str, Any]:
+    if (result := reply.result) is None:
+        return {"success": False, "error": str((reply.error or {}).get("message", "the call was refused"))}
+    content = result.get("content")
+    blocks = [block for block in content if isinstance(block, dict)] if isinstance(content, list) else []
+    texts = [str(block["text"]) for block in blocks if "text" in block]
+    candidates = (*map(_parsed, texts), result.get("structuredContent"))
+    plain = {"error" if result.get("isError") else "message": "\n".join(texts)}
+    answer: dict[str, Any] = next((value for value in candidates if isinstance(value, dict)), plain)
+    if result.get("isError") is True:
+        answer["success"] = False
+    for block in blocks:
+        if block.get("type") == "image" and block.get("mimeType") == "image/png":
+            answer.setdefault("image_data", block.get("data"))
+    return answer
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+
+
+class RemoteScreen:
+    def __init__(self, server: ToolServer, timeout_s: float) -> None:
+        self._server = server
+        reply = self._ask({"action": "list_monitors"}, timeout_s)
+        try:
+            self._monitors = tuple(map(_monitor, reply["monitors"]))
+            self._box = enclosing([monitor.box for monitor in self._monitors])
+        except (KeyError, TypeError, ValueError):
+            raise ToolFault("tool server: list_monitors gave no monitors with an index and bounds") from None
+
+    def frame(self, timeout_s: float) -> Frame:
+        reply = self._ask(_WHOLE, timeout_s)
+        try:
+            pixels = png.decode(base64.b64decode(reply["image_data"]))
+        except (KeyError, TypeError, ValueError, AssayError):
+            raise ToolFault("tool server: the capture of all monitors holds no PNG image") from None
+        height, width = pixels.shape[:2]
+        if (width, height) != self._box[2:]:
+            spanned = f"{self._box.width}x{self._box.height}"
+            raise ToolFault(f"tool server: its monitors span {spanned}, but their capture is {width}x{height}")
+        return Frame(pixels, self._box, self._monitors, time.time())
+
+    def pointer(self, timeout_s: float) -> tuple[int, int] | None:
+        reply = self._ask({**_WHOLE, "includeCursor": True}, timeout_s)
+        try:
+            position = reply["composite_metadata"]["cursor_position"]
+            return int(position["x"]) + self._box.x, int(position["y"]) + self._box.y
+        except (KeyError, TypeError, ValueError):
+            return None
+
+    def _ask(self, arguments: Mapping[str, Any], timeout_s: float) -> dict[str, Any]:
+        reply = self._server.call("screenshot_control", arguments, timeout_s)
+        if reply.get("success") is not True:
+            cause = reply.get("error") or reply.get("message") or reply.get("error_code")
+            raise ToolFault(
+                f"tool server: screenshot_control {arguments['action']}, needed for evidence, failed: {cause}"
+            )
+        return reply
+
+
+def _monitor(item: Mapping[str, Any]) -> Monitor:
+    box = Box(*(int(item[side]) for side in Box._fields))
+    return Monitor(int(item["index"]), box, bool(item.get("is_primary")), str(item.get("device_name", "")))

@@ -1,1 +1,0 @@
-"""The five desktop tools, for X11."""

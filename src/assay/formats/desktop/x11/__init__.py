@@ -1,0 +1,1 @@
+"""The five desktop tools for X11, and the private desktop that they work on."""

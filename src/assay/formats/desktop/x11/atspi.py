@@ -1,0 +1,379 @@
+"""The accessibility tree (AT-SPI): its bus, its elements, and reading it a level at a time."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from jeepney import DBusAddress, HeaderFields, MessageType, new_method_call
+from jeepney.io.blocking import open_dbus_connection
+
+from assay.formats.desktop.frames import Box
+
+ANSWER_TIMEOUT_S = 5.0
+"""How long an application may say nothing before it counts as frozen."""
+# The bus refuses a caller that awaits too many replies.
+_IN_FLIGHT = 100
+_ATSPI = "org.a11y.atspi."
+_BUS_ITSELF = "org.freedesktop.DBus"
+
+# Bit numbers of AT-SPI's StateType.
+_STATES = {
+    1: "active",
+    4: "checked",
+    5: "collapsed",
+    6: "defunct",
+    7: "editable",
+    8: "enabled",
+    10: "expanded",
+    11: "focusable",
+    12: "focused",
+    15: "minimized",
+    16: "modal",
+    17: "multi_line",
+    20: "pressed",
+    23: "selected",
+    24: "enabled",
+    25: "showing",
+    32: "indeterminate",
+    43: "read_only",
+}
+_ROLES = {
+    "Button": ("push button", "button", "toggle button", "push button menu", "switch"),
+    "Calendar": ("calendar",),
+    "CheckBox": ("check box",),
+    "ComboBox": ("combo box",),
+    "DataItem": ("table cell", "table row"),
+    "Document": ("document frame", "document web", "document text", "terminal"),
+    "Edit": ("text", "entry", "password text", "text box"),
+    "Group": ("grouping", "section", "form"),
+    "HeaderItem": ("table column header", "table row header", "column header", "row header"),
+    "Hyperlink": ("link",),
+    "Image": ("image", "icon"),
+    "List": ("list", "list box"),
+    "ListItem": ("list item",),
+    "Menu": ("menu", "popup menu"),
+    "MenuBar": ("menu bar",),
+    "MenuItem": ("menu item", "check menu item", "radio menu item"),
+    "Pane": ("filler", "panel", "scroll pane", "split pane", "viewport", "layered pane", "root pane", "desktop frame"),
+    "ProgressBar": ("progress bar", "level bar"),
+    "RadioButton": ("radio button",),
+    "ScrollBar": ("scroll bar",),
+    "Separator": ("separator",),
+    "Slider": ("slider",),
+    "Spinner": ("spin button",),
+    "StatusBar": ("status bar",),
+    "Tab": ("page tab list",),
+    "TabItem": ("page tab",),
+    "Table": ("table",),
+    "Text": ("label", "static", "heading", "paragraph", "caption"),
+    "TitleBar": ("title bar",),
+    "ToolBar": ("tool bar",),
+    "ToolTip": ("tool tip",),
+    "Tree": ("tree", "tree table"),
+    "TreeItem": ("tree item",),
+    "Window": ("frame", "window", "dialog", "alert", "file chooser", "color chooser", "font chooser"),
+    "Custom": (),
+}
+CONTROL_TYPES = tuple(_ROLES)
+_TYPE_OF = {role: kind for kind, roles in _ROLES.items() for role in roles}
+_ID = re.compile(r"(:\d{1,10}\.\d{1,10})((?:/\w{1,100}){1,20})", re.ASCII)
+
+MOST_ELEMENTS = 10_000
+MOST_LEVELS = 100
+MOST_CHARACTERS = 1_000_000
+LONGEST_WALK_S = 20.0
+_ON_SCREEN = 0
+# Where GTK 3 puts a row that is scrolled out of sight, which it still calls showing.
+_NOWHERE = -(2**31)
+_BATCH = 500
+_DECORATION_PIXELS = 60
+
+
+class BusError(Exception):
+    """The bus cannot be reached."""
+
+
+class NoAnswer(BusError):
+    """An application is frozen, or too slow."""
+
+
+class ElementAddress(NamedTuple):
+    application: str
+    path: str
+
+
+class BusCall(NamedTuple):
+    to: ElementAddress
+    interface: str
+    method: str
+    signature: str | None = None
+    body: tuple[Any, ...] = ()
+
+
+def method(to: ElementAddress, name: str, signature: str | None = None, *body: Any) -> BusCall:
+    """`name` is like `Text.GetText`."""
+    interface, _, member = name.partition(".")
+    return BusCall(to, _ATSPI + interface, member, signature, body)
+
+
+def attribute(to: ElementAddress, name: str) -> BusCall:
+    interface, _, member = name.partition(".")
+    return BusCall(to, f"{_BUS_ITSELF}.Properties", "Get", "ss", (_ATSPI + interface, member))
+
+
+def attributes(to: ElementAddress, interface: str) -> BusCall:
+    return BusCall(to, f"{_BUS_ITSELF}.Properties", "GetAll", "s", (_ATSPI + interface,))
+
+
+class AccessibilityBus:
+    def __init__(self, env: Mapping[str, str]) -> None:
+        address = env.get("AT_SPI_BUS_ADDRESS")
+        if not address:
+            self._connect(env.get("DBUS_SESSION_BUS_ADDRESS"))
+            with contextlib.closing(self):
+                address = self.ask(
+                    BusCall(ElementAddress("org.a11y.Bus", "/org/a11y/bus"), "org.a11y.Bus", "GetAddress")
+                )
+        self._connect(address)
+
+    def _connect(self, address: str | None) -> None:
+        if not address:
+            raise BusError("this desktop has no accessibility bus; it needs D-Bus and at-spi2-core")
+        try:
+            self._connection = open_dbus_connection(address, auth_timeout=ANSWER_TIMEOUT_S)
+        except (OSError, ValueError, RuntimeError) as error:
+            raise BusError(f"the accessibility bus cannot be reached: {error}") from None
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def ask(self, question: BusCall) -> Any:
+        return self.ask_all([question])[0]
+
+    def ask_all(self, questions: Sequence[BusCall]) -> list[Any]:
+        """The answers in order. None stands for a refusal, as from an element that has gone."""
+        answers: list[Any] = [None] * len(questions)
+        awaited: dict[int, int] = {}
+        sent = 0
+        try:
+            heard = time.monotonic()
+            while awaited or sent < len(questions):
+                while sent < len(questions) and len(awaited) < _IN_FLIGHT:
+                    awaited[self._send(questions[sent])] = sent
+                    sent += 1
+                reply = self._connection.receive(timeout=max(heard + ANSWER_TIMEOUT_S - time.monotonic(), 0))
+                index = awaited.pop(reply.header.fields.get(HeaderFields.reply_serial), None)
+                if index is None:
+                    continue
+                heard = time.monotonic()
+                if reply.header.message_type == MessageType.method_return:
+                    answer = reply.body[0] if len(reply.body) == 1 else reply.body
+                    answers[index] = answer[1] if questions[index].method == "Get" else answer
+        except TimeoutError:
+            raise NoAnswer(f"the application did not answer in {ANSWER_TIMEOUT_S:g} s") from None
+        except OSError as error:
+            raise BusError(f"the accessibility bus was lost: {error}") from None
+        return answers
+
+    def _send(self, question: BusCall) -> int:
+        to = DBusAddress(question.to.path, question.to.application, question.interface)
+        serial: int = next(self._connection.outgoing_serial)
+        self._connection.send(new_method_call(to, question.method, question.signature, question.body), serial=serial)
+        return serial
+
+    def applications(self) -> dict[ElementAddress, int | None]:
+        """Each application's root, with its process id. The applications themselves are not asked."""
+        registry = ElementAddress(f"{_ATSPI}Registry", "/org/a11y/atspi/accessible/root")
+        children = self.ask(method(registry, "Accessible.GetChildren"))
+        if children is None:
+            raise BusError("the accessibility registry does not answer")
+        roots = [ElementAddress(*child) for child in children]
+        bus = ElementAddress(_BUS_ITSELF, "/org/freedesktop/DBus")
+        owners = [BusCall(bus, _BUS_ITSELF, "GetConnectionUnixProcessID", "s", (root.application,)) for root in roots]
+        return dict(zip(roots, self.ask_all(owners), strict=True))
+
+
+def read_states(words: list[int]) -> frozenset[str]:
+    bits = sum(word << 32 * index for index, word in enumerate(words))
+    return frozenset(name for bit, name in _STATES.items() if bits >> bit & 1)
+
+
+def read_id(element_id: str) -> ElementAddress | None:
+    found = _ID.fullmatch(element_id)
+    return ElementAddress(found[1], found[2]) if found else None
+
+
+def plain_name(name: str) -> str:
+    """As one would type it: `Save As…` is `save as`."""
+    name = " ".join(name.replace("\u2019", "'").split()).casefold()
+    return name.removesuffix("...").removesuffix("\u2026").rstrip() or name
+
+
+@dataclass(eq=False)
+class Element:
+    address: ElementAddress
+    role: str
+    states: frozenset[str] = frozenset()
+    name: str = ""
+    automation_id: str = ""
+    box: Box | None = None
+    text: str | None = None
+    selected_text: str | None = None
+    child_count: int = 0
+    children: list[Element] = field(default_factory=list)
+
+    @property
+    def control_type(self) -> str:
+        if self.role == "menu" and self.name:
+            return "MenuItem"
+        kind = _TYPE_OF.get(self.role, "Custom")
+        return "Document" if kind == "Edit" and "multi_line" in self.states else kind
+
+    def is_a(self, control_type: str) -> bool:
+        """Windows draws some lines that AT-SPI does not, so an element may answer to two types."""
+        also = {"text": ("Edit",), "table cell": ("ListItem", "TreeItem")}.get(self.role, ())
+        return control_type == self.control_type or control_type in also
+
+    def all(self) -> Iterator[Element]:
+        """This and all below it, in reading order."""
+        waiting = [self]
+        while waiting:
+            yield (element := waiting.pop())
+            waiting.extend(reversed(element.children))
+
+    def as_data(self) -> dict[str, Any]:
+        data = {
+            "element_id": "".join(self.address),
+            "name": self.name,
+            "control_type": self.control_type,
+            "role": self.role,
+            "automation_id": self.automation_id or None,
+            "bounds": (self.box or Box(0, 0, 0, 0))._asdict(),
+            "text": self.text,
+            "selected_text": self.selected_text,
+            "states": sorted(self.states),
+        }
+        return {key: value for key, value in data.items() if value is not None}
+
+
+class TreeWalk:
+    """One look at the tree. `gaps` says why, if at all, something that is there may have been missed."""
+
+    def __init__(self, bus: AccessibilityBus, *, hidden_too: bool = False) -> None:
+        self.gaps: list[str] = []
+        self._bus = bus
+        self._hidden_too = hidden_too
+        self._seen: set[ElementAddress] = set()
+        self._deadline = time.monotonic() + LONGEST_WALK_S
+
+    def element(self, address: ElementAddress) -> Element | None:
+        """Showing or not, without its children. None if it has gone."""
+        return next(iter(self._read([address], hidden_too=True)), None)
+
+    def top_levels(self, applications: Sequence[ElementAddress]) -> list[Element]:
+        lists = self._bus.ask_all([method(root, "Accessible.GetChildren") for root in applications])
+        return self._read([ElementAddress(*child) for children in lists for child in children or ()], hidden_too=False)
+
+    def top_level_of(self, element: Element) -> Element | None:
+        address = element.address
+        for _ in range(MOST_LEVELS):
+            parent = self._bus.ask(attribute(address, "Accessible.Parent"))
+            if parent is None:
+                return None
+            if parent[1].endswith("/root"):
+                return self.element(address)
+            address = ElementAddress(*parent)
+        return None
+
+    def fill(self, roots: Sequence[Element]) -> None:
+        """Give them their descendants."""
+        self._seen.update(root.address for root in roots)
+        level = list(roots)
+        for _ in range(MOST_LEVELS):
+            if not (level := self._next_level(level)):
+                return
+        self.gaps.append(f"the tree is more than {MOST_LEVELS} levels deep")
+
+    def _next_level(self, level: list[Element]) -> list[Element]:
+        parents, room = [], MOST_ELEMENTS - len(self._seen)
+        for element in level:
+            if element.child_count > room:
+                self.gaps.append(f"the tree has more than {MOST_ELEMENTS:,} elements")
+            elif element.child_count > 0:
+                parents.append(element)
+                room -= element.child_count
+        parent_of = {}
+        for parent, children in self._ask(parents, lambda to: method(to, "Accessible.GetChildren")):
+            for address in (ElementAddress(*child) for child in children):
+                if address not in self._seen:
+                    self._seen.add(address)
+                    parent_of[address] = parent
+        addresses, found = list(parent_of), []
+        for start in range(0, len(addresses), _BATCH):
+            if time.monotonic() > self._deadline:
+                self.gaps.append(f"the tree could not be read in {LONGEST_WALK_S:g} s")
+                break
+            found += self._read(addresses[start : start + _BATCH], self._hidden_too)
+        for element in found:
+            parent_of[element.address].children.append(element)
+        return found
+
+    def _ask(
+        self, elements: Sequence[Element], question: Callable[[ElementAddress], BusCall]
+    ) -> list[tuple[Element, Any]]:
+        answers = self._bus.ask_all([question(element.address) for element in elements])
+        return [(element, answer) for element, answer in zip(elements, answers, strict=True) if answer is not None]
+
+    def _read(self, addresses: list[ElementAddress], hidden_too: bool) -> list[Element]:
+        elements = []
+        candidates = [Element(address, "") for address in addresses]
+        for element, words in self._ask(candidates, lambda to: method(to, "Accessible.GetState")):
+            element.states = read_states(words)
+            if "defunct" not in element.states and (hidden_too or "showing" in element.states):
+                elements.append(element)
+        for element, role in self._ask(elements, lambda to: method(to, "Accessible.GetRoleName")):
+            element.role = role
+        for element, properties in self._ask(elements, lambda to: attributes(to, "Accessible")):
+            values = {name: value for name, (_, value) in properties.items()}
+            element.name = values.get("Name", "").strip()
+            element.automation_id = values.get("AccessibleId", "")
+            element.child_count = values.get("ChildCount", 0)
+        # Asked for an interface that it lacks, GTK fills its standard error with warnings.
+        interfaces = self._ask(elements, lambda to: method(to, "Accessible.GetInterfaces"))
+        placed = [element for element, names in interfaces if "org.a11y.atspi.Component" in names]
+        for element, extents in self._ask(placed, lambda to: method(to, "Component.GetExtents", "u", _ON_SCREEN)):
+            if extents[0] == _NOWHERE:
+                element.states -= {"showing"}
+            else:
+                element.box = Box(*extents)
+        self._read_texts([element for element, names in interfaces if "org.a11y.atspi.Text" in names])
+        if len(interfaces) < len(elements):
+            self.gaps.append("the tree changed while it was read")
+        return [element for element, _ in interfaces if hidden_too or "showing" in element.states]
+
+    def _read_texts(self, elements: list[Element]) -> None:
+        ends = {}
+        for element, count in self._ask(elements, lambda to: attribute(to, "Text.CharacterCount")):
+            ends[element.address] = -1 if count <= MOST_CHARACTERS else MOST_CHARACTERS
+            if count > MOST_CHARACTERS:
+                self.gaps.append(f"a text has more than {MOST_CHARACTERS:,} characters")
+        for element, text in self._ask(elements, lambda to: method(to, "Text.GetText", "ii", 0, ends.get(to, -1))):
+            element.text = text
+        selectable = [element for element in elements if element.text and "focusable" in element.states]
+        counts = self._ask(selectable, lambda to: method(to, "Text.GetNSelections"))
+        selecting = [element for element, count in counts if count > 0]
+        for element, (start, end) in self._ask(selecting, lambda to: method(to, "Text.GetSelection", "i", 0)):
+            element.selected_text = (element.text or "")[start:end] or None
+
+
+def distance(element: Element, window: Mapping[str, Any]) -> tuple[int, bool, bool]:
+    """How unlike a top-level element is to a window of the same process. AT-SPI knows no window handles."""
+    box = element.box or Box(0, 0, 0, 0)
+    apart = sum(abs(value - window["bounds"][name]) for name, value in box._asdict().items())
+    named_otherwise = element.name != window["title"].strip()
+    return apart // _DECORATION_PIXELS, named_otherwise, ("active" in element.states) != window["is_foreground"]
