@@ -30,7 +30,7 @@ class InvalidAddress(AssayError):
     """A URL or a header that cannot be sent. The message does not repeat it, since it may hold a password."""
 
 
-class Address:
+class HttpAddress:
     """Where an HTTP server is, and the headers that go there."""
 
     def __init__(self, url: str, headers: Mapping[str, str]) -> None:
@@ -72,7 +72,7 @@ def _header_value(name: str, value: str) -> str:
     return value
 
 
-def open_socket(address: Address, timeout_s: float | None, new_socket: SocketFactory) -> socket.socket:
+def open_socket(address: HttpAddress, timeout_s: float | None, new_socket: SocketFactory) -> socket.socket:
     """Like `socket.create_connection`, for a socket that may have to be made inside a container."""
     failure = OSError("the host has no address")
     for family, _, _, _, endpoint in socket.getaddrinfo(address.host, address.port, type=socket.SOCK_STREAM):
@@ -96,7 +96,7 @@ class HttpClient:
     `ssl` and `http.client` are imported on use: they are slow to load, and most runs speak no HTTP.
     """
 
-    def __init__(self, address: Address, new_socket: SocketFactory = socket.socket) -> None:
+    def __init__(self, address: HttpAddress, new_socket: SocketFactory = socket.socket) -> None:
         self.address = address
         self._new_socket = new_socket
         self._tls = None

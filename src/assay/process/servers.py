@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from urllib.parse import urlsplit
 
 from assay.model.problems import AssayError
-from assay.process.http_client import Address, HttpClient, InvalidAddress
+from assay.process.http_client import HttpAddress, HttpClient, InvalidAddress
 from assay.process.launch import describe_exit
 from assay.process.processes import Processes
 from assay.process.supervisor import Child
@@ -155,7 +155,7 @@ def why_not_ready(url: str, seconds: float) -> str | None:
         if parts.scheme == "tcp":
             socket.create_connection((parts.hostname, parts.port or 0), seconds).close()
             return None
-        client = HttpClient(Address(url, {}))
+        client = HttpClient(HttpAddress(url, {}))
         with client.request(client.connect(seconds), "GET", client.address.headers) as response:
             status = response.status
     except InvalidAddress as error:

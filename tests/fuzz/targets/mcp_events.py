@@ -2,8 +2,8 @@
 
 import re
 
-from assay.process.http_client import Address, HttpClient
-from assay.protocols.mcp.streamable_http import Exchange
+from assay.process.http_client import HttpAddress, HttpClient
+from assay.protocols.mcp.streamable_http import HttpExchange
 from fuzz.scripted_socket import Socket
 
 PARSER = ["protocols/mcp/streamable_http.py"]
@@ -19,8 +19,8 @@ EVENT_HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\n"
 
 
 def http_events(response, step=1 << 16):
-    exchange, delivered = Exchange("POST", "the call", 1), []
-    client = HttpClient(Address("http://127.0.0.1:1/", {}))
+    exchange, delivered = HttpExchange("POST", "the call", 1), []
+    client = HttpClient(HttpAddress("http://127.0.0.1:1/", {}))
     client.connect = lambda: Socket(response, step)
     exchange.run(client, headers={}, data=b"{}", deliver=delivered.append)
     return delivered[:-1], exchange.events.last_event_id, exchange.failure

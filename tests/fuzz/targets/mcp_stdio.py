@@ -7,9 +7,9 @@ from types import SimpleNamespace
 
 from assay.files.json_text import dump_json
 from assay.files.variables import mapped
-from assay.protocols.mcp.connection import Connection
+from assay.protocols.mcp.connection import RpcConnection
 from assay.protocols.mcp.faults import LIST_KEYS, Checks, McpFault, result_fault
-from assay.protocols.mcp.transport import Frames, Limit, StdioWire, Transcript
+from assay.protocols.mcp.transport import LineBuffer, StdioTransport, TimeLimit, WireTranscript
 
 PARSER = ["protocols/mcp/faults.py"]
 EXAMPLES = None
@@ -28,7 +28,7 @@ _METHODS = (*LIST_KEYS, "tools/call", "resources/read", "prompts/get", "initiali
 
 def stdio_reply(data, step, checks):
     """The reply to request 1 and the faults, from a server that writes `data` in pieces and then exits."""
-    frames, child, stream = Frames(), SimpleNamespace(exit_code=None), io.BytesIO(data)
+    frames, child, stream = LineBuffer(), SimpleNamespace(exit_code=None), io.BytesIO(data)
 
     def wait(done, timeout_s):
         while not done():
@@ -37,14 +37,15 @@ def stdio_reply(data, step, checks):
         return True
 
     processes = SimpleNamespace(deadline=math.inf, wait=wait, write=lambda child, data, timeout_s: True)
-    connection = Connection(StdioWire(processes, child, frames), processes, child, Transcript(), checks)
+    transport = StdioTransport(processes, child, frames)
+    connection = RpcConnection(transport, processes=processes, child=child, transcript=WireTranscript(), checks=checks)
     try:
-        reply = connection.request("tools/call", {}, Limit(processes, None), {}, "the call")
+        reply = connection.request("tools/call", {}, limit=TimeLimit(processes, None), headers={}, subject="the call")
     except McpFault as fault:
         return None, [fault.message]
     frames.write(stream.read())
     connection.is_closed = True
-    faults = [fault.message for fault in connection.last_words()]
+    faults = [fault.message for fault in connection.final_faults()]
     assert "secret" not in connection.transcript.text(), "the transcript holds a secret"
     return reply, faults
 

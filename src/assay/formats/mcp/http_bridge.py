@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator, Mapping
 
 from assay.formats.mcp.exchange import Message, as_object, messages_in
 from assay.formats.mcp.outcomes import objects_in
-from assay.process.http_client import Address, HttpClient
+from assay.process.http_client import HttpAddress, HttpClient
 from assay.protocols.mcp.client import routing_headers
 from assay.protocols.mcp.protocol import META_PREFIX
-from assay.protocols.mcp.streamable_http import EVENT_STREAM, EventStream
+from assay.protocols.mcp.streamable_http import EVENT_STREAM, ServerSentEvents
 
 _CONNECT_LIMIT_S = 10.0
 _GOODBYE_LIMIT_S = 1.0
@@ -21,7 +21,7 @@ _INTERNAL_ERROR = -32603
 class HttpBridge:
     """`deliver` is called from several threads, with a line and whether the server said it or we did."""
 
-    def __init__(self, address: Address, deliver: Callable[[bytes, bool], None]) -> None:
+    def __init__(self, address: HttpAddress, deliver: Callable[[bytes, bool], None]) -> None:
         self.failures: list[str] = []
         self._client = HttpClient(address)
         self._tools: dict[str, Message] = {}
@@ -110,5 +110,5 @@ class HttpBridge:
 
 def _messages_of(response: http.client.HTTPResponse) -> Iterator[Message]:
     is_stream = response.getheader("Content-Type", "").startswith(EVENT_STREAM)
-    for body in EventStream().messages(response) if is_stream else [response.read()]:
+    for body in ServerSentEvents().messages(response) if is_stream else [response.read()]:
         yield from messages_in(body)

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from assay.formats.mcp.exchange import Exchange
 from assay.formats.mcp.http_bridge import HttpBridge
 from assay.process.capture import Log
-from assay.process.http_client import Address
+from assay.process.http_client import HttpAddress
 from assay.process.interrupts import Cancelled
 from assay.process.launch import describe_exit, launch as start_program
 from assay.process.processes import Processes
@@ -85,7 +85,7 @@ def _relay_to_url(
             exchange.client_said(line)
         bridge.send(line)
 
-    bridge = HttpBridge(Address(launch.url or "", launch.headers), from_server)
+    bridge = HttpBridge(HttpAddress(launch.url or "", launch.headers), from_server)
     with contextlib.suppress(Cancelled):
         _read_client(supervisor, client, _LineTap(to_server, len), lambda: False)
         supervisor.wait(bridge.is_idle, time.monotonic() + _WIND_DOWN_S)

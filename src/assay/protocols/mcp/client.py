@@ -4,9 +4,10 @@ import base64
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-from assay.protocols.mcp.connection import Connection, Reply
+from assay.protocols.mcp.connection import Reply, RpcConnection
 from assay.protocols.mcp.faults import McpFault, result_fault
 from assay.protocols.mcp.protocol import (
     BATCHING_REVISION,
@@ -18,22 +19,24 @@ from assay.protocols.mcp.protocol import (
     Json,
 )
 from assay.protocols.mcp.schemas import mismatch
-from assay.protocols.mcp.transport import Limit
+from assay.protocols.mcp.transport import TimeLimit
 from assay.version import __version__
 
 __all__ = ["Answers", "Client", "Reply", "without_era_fields"]
 
 KEPT_MESSAGES = 10_000
-MOST_PAGES = 10_000
-MOST_INPUT_ROUNDS = 32
+MAX_PAGES = 10_000
+MAX_INPUT_ROUNDS = 32
 
 _IDENTITY = {"name": "assay", "version": __version__}
 _SERVER_INFO = f"{META_PREFIX}serverInfo"
 
+_SUBJECT_KEYS = {"tools/call": "name", "prompts/get": "name", "resources/read": "uri"}
+
 
 @dataclass(slots=True)
 class Answers:
-    """Each turns a request's params into its result. Giving one declares the capability."""
+    """What the client answers when the server asks: each turns params into a result, and declares its capability."""
 
     elicitation: Callable[[Json], Json] | None = None
     sampling: Callable[[Json], Json] | None = None
@@ -41,7 +44,9 @@ class Answers:
 
 
 class Client:
-    def __init__(self, connection: Connection, revision: str, answers: Answers) -> None:
+    """An MCP client: the requests that a test can make, on one connection."""
+
+    def __init__(self, connection: RpcConnection, revision: str, answers: Answers) -> None:
         self.revision = revision
         self.answers = answers
         self.server_info: Json | None = None
@@ -57,38 +62,39 @@ class Client:
         self._tools_may_be_stale = False
         self._calls = 0
         self._subscription: Reply | None = None
-        connection.on_notification = self._note
+        connection.on_notification = self._receive_notification
         connection.on_request = self._answer
 
     @property
     def connected(self) -> bool:
         return not (self._connection.is_closed or self._connection.has_crashed)
 
-    def greet(self, limit: Limit) -> Reply:
+    def greet(self, limit: TimeLimit) -> Reply:
         """The first request. Afterwards `revision` is the one that a handshake has agreed on."""
         if self._is_stateless:
-            self._connection.wire.agree(self.revision)
+            self._connection.transport.agree(self.revision)
             reply = self._request("server/discover", None, limit)
         else:
             offer = {"protocolVersion": self.revision, "capabilities": self._capabilities(), "clientInfo": _IDENTITY}
             reply = self._request("initialize", offer, limit)
-        if (result := reply.result) is not None:
-            self.capabilities = _typed(result, "capabilities", dict) or {}
+        result = reply.result
+        if result is not None:
+            self.capabilities = _object_at(result, "capabilities")
             self.instructions = _typed(result, "instructions", str)
-            meta = _typed(result, "_meta", dict) or {}
+            meta = _object_at(result, "_meta")
             self.server_info = _typed(result, "serverInfo", dict) or _typed(meta, _SERVER_INFO, dict)
             if not self._is_stateless:
                 self.revision = _typed(result, "protocolVersion", str) or self.revision
         return reply
 
-    def begin(self, limit: Limit) -> None:
+    def begin(self, limit: TimeLimit) -> None:
         """Complete a handshake that `greet` began."""
         connection = self._connection
         if not self._is_stateless:
             connection.allows_batches = self.revision == BATCHING_REVISION
-            connection.wire.agree(self.revision)
+            connection.transport.agree(self.revision)
             connection.notify("notifications/initialized", None, limit, {})
-            connection.wire.listen(limit)
+            connection.transport.listen(limit)
 
     def request(self, method: str, params: Json | None = None, *, timeout_s: float | None = None) -> Reply:
         limit = self._limit(timeout_s)
@@ -120,32 +126,25 @@ class Client:
     def wait(self, done: Callable[[], object], timeout_s: float | None) -> bool:
         return self._connection.serve(done, self._limit(timeout_s))
 
-    def _limit(self, timeout_s: float | None) -> Limit:
-        return Limit(self._connection.processes, timeout_s)
+    def _limit(self, timeout_s: float | None) -> TimeLimit:
+        return TimeLimit(self._connection.processes, timeout_s)
 
-    def _call(self, params: Json, limit: Limit) -> Reply:
+    def _call(self, params: Json, limit: TimeLimit) -> Reply:
         connection, name = self._connection, params["name"]
-        is_routed = self._is_stateless and not connection.wire.is_stdio
+        is_routed = self._is_stateless and not connection.transport.is_stdio
         is_unknown = self._tools is None or name not in self._tools_by_name
         if is_unknown and (connection.checks.output_schema or is_routed):
             self._list("tools/list", limit, may_be_absent="tools" not in self.capabilities)
         tool = self._tools_by_name.get(name)
         reply = self._request("tools/call", params, limit, tool)
         # A stateless server announces changes to subscribers only.
-        self._tools_may_be_stale = self._is_stateless and bool(
-            (_typed(self.capabilities, "tools", dict) or {}).get("listChanged")
-        )
-        result, schema = reply.result, tool.get("outputSchema") if tool else None
-        if schema is None or result is None or result.get("isError") is True or not connection.checks.output_schema:
-            return reply
-        if "structuredContent" not in result:
-            raise McpFault("output_schema", f"tool {name!r} has an outputSchema but returned no structuredContent")
-        if difference := mismatch(schema, result["structuredContent"]):
-            message = f"the structuredContent of tool {name!r} does not fit its outputSchema: {difference}"
-            raise McpFault("output_schema", message)
+        if self._is_stateless and _object_at(self.capabilities, "tools").get("listChanged"):
+            self._tools_may_be_stale = True
+        if tool and reply.result is not None and connection.checks.output_schema:
+            _check_output(tool, reply.result)
         return reply
 
-    def _list(self, method: str, limit: Limit, *, may_be_absent: bool = False) -> list[Json]:
+    def _list(self, method: str, limit: TimeLimit, *, may_be_absent: bool = False) -> list[Json]:
         quote = self._connection.transcript.quote
         items: list[Json] = []
         pages: list[list[Json]] = []
@@ -153,12 +152,14 @@ class Client:
         cursor: str | None = None
         endless = None
         while not endless:
-            result, error = self._request(method, None if cursor is None else {"cursor": cursor}, limit)
+            params = None if cursor is None else {"cursor": cursor}
+            result, error = self._request(method, params, limit)
             if result is None:
                 if may_be_absent:
                     break
                 raise McpFault("reply", f"the server answered {method} with an error: {quote(error)}")
-            page = [item for item in _typed(result, LIST_KEYS[method], list) or () if isinstance(item, dict)]
+            listed = _typed(result, LIST_KEYS[method], list) or []
+            page = [item for item in listed if isinstance(item, dict)]
             cursor = _typed(result, "nextCursor", str)
             is_repeat = bool(page and pages and page in (pages[0], pages[-1]))
             if not is_repeat:
@@ -171,8 +172,8 @@ class Client:
                 endless = f"the cursor {quote(cursor)} repeats"
             elif is_repeat:
                 endless = "a new cursor gave the same page again"
-            elif len(pages) >= MOST_PAGES:
-                endless = f"there is still a nextCursor after {MOST_PAGES:,} pages"
+            elif len(pages) >= MAX_PAGES:
+                endless = f"there is still a nextCursor after {MAX_PAGES:,} pages"
             cursors.add(cursor)
         if endless and self._connection.checks.pagination:
             raise McpFault("pagination", f"the pagination of {method} never ends: {endless}")
@@ -181,34 +182,38 @@ class Client:
             self._tools_by_name = {tool["name"]: tool for tool in items if isinstance(tool.get("name"), str)}
         return items
 
-    def _request(self, method: str, params: Json | None, limit: Limit, tool: Json | None = None) -> Reply:
+    def _request(self, method: str, params: Json | None, limit: TimeLimit, tool: Json | None = None) -> Reply:
         connection = self._connection
-        subject = f"{method} of {params.get('name')!r}" if method == "tools/call" and params else method
+        subject = method
+        if method == "tools/call" and params:
+            subject += f" of {params.get('name')!r}"
         if self._is_stateless:
             params = self._with_meta(params or {})
         headers = self._headers(method, params, tool)
         retry = params
-        for _ in range(MOST_INPUT_ROUNDS):
+        for _ in range(MAX_INPUT_ROUNDS):
             self._subscription = None
+            send = partial(connection.request, method, retry, limit=limit, headers=headers, subject=subject)
             try:
                 if method == "subscriptions/listen":
-                    return connection.request(method, retry, limit, headers, subject, lambda: self._subscription)
-                reply = connection.request(method, retry, limit, headers, subject)
+                    return send(settled=lambda: self._subscription)
+                reply = send()
             except McpFault as fault:
                 if fault.kind == "timeout" and method not in ("initialize", "server/discover"):
                     connection.cancel_last(self._headers("notifications/cancelled", None))
                 raise
-            if (result := reply.result) is None:
+            result = reply.result
+            if result is None:
                 return reply
             if not (self._is_stateless and result.get("resultType") == "input_required"):
                 if problem := result_fault(method, result, is_stateless=self._is_stateless):
                     connection.reject(f"the result of {subject} is malformed: {problem}")
                 return reply
             retry = {**(params or {}), **self._inputs(result, subject)}
-        raise McpFault("reply", f"the server still asks for input to {subject} after {MOST_INPUT_ROUNDS} rounds")
+        raise McpFault("reply", f"the server still asks for input to {subject} after {MAX_INPUT_ROUNDS} rounds")
 
     def _headers(self, method: str, params: Json | None, tool: Json | None = None) -> dict[str, str]:
-        if self._is_stateless and not self._connection.wire.is_stdio:
+        if self._is_stateless and not self._connection.transport.is_stdio:
             return routing_headers(method, params or {}, tool)
         return {}
 
@@ -220,7 +225,7 @@ class Client:
             # Without it a server sends no log messages, as it would have in the earlier revisions.
             f"{META_PREFIX}logLevel": "debug",
         }
-        return {**params, "_meta": meta | (_typed(params, "_meta", dict) or {})}
+        return {**params, "_meta": meta | _object_at(params, "_meta")}
 
     def _capabilities(self) -> Json:
         declared: Json = {name: {} for name in QUESTIONS.values() if getattr(self.answers, name)}
@@ -233,7 +238,7 @@ class Client:
         additions: Json = {}
         if result.get("requestState") is not None:
             additions["requestState"] = result["requestState"]
-        for key, request in (_typed(result, "inputRequests", dict) or {}).items():
+        for key, request in _object_at(result, "inputRequests").items():
             if not isinstance(request, dict) or not isinstance(request.get("method"), str):
                 raise McpFault("reply", f"the result of {subject} is malformed: an input request has no method")
             answer = self._answer(request)
@@ -245,8 +250,8 @@ class Client:
             raise McpFault("reply", f"the result of {subject} requires input but has no inputRequests or requestState")
         return additions
 
-    def _note(self, message: Json) -> None:
-        method, params = message["method"], _typed(message, "params", dict) or {}
+    def _receive_notification(self, message: Json) -> None:
+        method, params = message["method"], _object_at(message, "params")
         if method == "notifications/tools/list_changed":
             self._tools = None
         elif method == "notifications/subscriptions/acknowledged":
@@ -254,11 +259,12 @@ class Client:
         _keep(self.notifications, {"method": method, "params": params})
 
     def _answer(self, request: Json) -> Json:
-        method, params = request["method"], _typed(request, "params", dict) or {}
+        method, params = request["method"], _object_at(request, "params")
         _keep(self.server_requests, {"method": method, "params": params})
         if method == "ping":
             return {"result": {}}
-        if method in QUESTIONS and (answerer := getattr(self.answers, QUESTIONS[method])):
+        answerer = getattr(self.answers, QUESTIONS[method]) if method in QUESTIONS else None
+        if answerer:
             return {"result": answerer(params)}
         return {"error": {"code": METHOD_NOT_FOUND, "message": f"the client does not offer {method}"}}
 
@@ -266,11 +272,27 @@ class Client:
 def without_era_fields(result: Json) -> Json:
     """A result as it would be in any revision."""
     plain = {key: value for key, value in result.items() if key not in ("resultType", "ttlMs", "cacheScope")}
-    if _SERVER_INFO in (meta := _typed(plain, "_meta", dict) or {}):
+    meta = _object_at(plain, "_meta")
+    if _SERVER_INFO in meta:
         plain["_meta"] = {key: value for key, value in meta.items() if key != _SERVER_INFO}
         if not plain["_meta"]:
             del plain["_meta"]
     return plain
+
+
+def _check_output(tool: Json, result: Json) -> None:
+    name, schema = tool["name"], tool.get("outputSchema")
+    if schema is None or result.get("isError") is True:
+        return
+    if "structuredContent" not in result:
+        raise McpFault("output_schema", f"tool {name!r} has an outputSchema but returned no structuredContent")
+    if difference := mismatch(schema, result["structuredContent"]):
+        message = f"the structuredContent of tool {name!r} does not fit its outputSchema: {difference}"
+        raise McpFault("output_schema", message)
+
+
+def _object_at(members: Json, key: str) -> Json:
+    return _typed(members, key, dict) or {}
 
 
 def _typed(members: Json, key: str, kind: type) -> Any:
@@ -285,13 +307,12 @@ def _keep(messages: list[Json], message: Json) -> None:
     messages.append(message)
 
 
-_SUBJECT_KEYS = {"tools/call": "name", "prompts/get": "name", "resources/read": "uri"}
-
-
 def routing_headers(method: str, params: Json, tool: Json | None) -> dict[str, str]:
-    headers = {"Mcp-Method": _encoded(method)}
-    if isinstance(subject := params.get(_SUBJECT_KEYS.get(method, "")), str):
-        headers["Mcp-Name"] = _encoded(subject)
+    """The HTTP headers in which a stateless request repeats parts of its body, for gateways to route by."""
+    headers = {"Mcp-Method": _header_text(method)}
+    subject = params.get(_SUBJECT_KEYS.get(method, ""))
+    if isinstance(subject, str):
+        headers["Mcp-Name"] = _header_text(subject)
     if tool:
         headers.update(_marked_arguments(tool.get("inputSchema"), params.get("arguments")))
     return headers
@@ -300,14 +321,16 @@ def routing_headers(method: str, params: Json, tool: Json | None) -> dict[str, s
 def _marked_arguments(schema: object, value: object) -> Iterator[tuple[str, str]]:
     if not isinstance(schema, dict):
         return
-    if isinstance(name := schema.get("x-mcp-header"), str) and isinstance(value, str | int | float):
-        yield f"Mcp-Param-{name}", _encoded(value if isinstance(value, str) else json.dumps(value))
-    if isinstance(properties := schema.get("properties"), dict) and isinstance(value, dict):
-        for key, inner in properties.items():
+    name = schema.get("x-mcp-header")
+    if isinstance(name, str) and isinstance(value, str | int | float):
+        text = value if isinstance(value, str) else json.dumps(value)
+        yield f"Mcp-Param-{name}", _header_text(text)
+    if isinstance(value, dict):
+        for key, inner in _object_at(schema, "properties").items():
             yield from _marked_arguments(inner, value.get(key))
 
 
-def _encoded(text: str) -> str:
+def _header_text(text: str) -> str:
     if text.isascii() and text.isprintable() and text == text.strip() and not text.startswith("=?base64?"):
         return text
     return f"=?base64?{base64.b64encode(text.encode(errors='replace')).decode()}?="

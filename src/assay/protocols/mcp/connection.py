@@ -12,18 +12,20 @@ from assay.process.processes import Processes
 from assay.process.supervisor import Child
 from assay.protocols.mcp.faults import Checks, HttpRefusal, McpFault, envelope_fault
 from assay.protocols.mcp.protocol import Json
-from assay.protocols.mcp.transport import RECEIVED, SENT, Limit, Transcript, Wire
+from assay.protocols.mcp.transport import RECEIVED, SENT, TimeLimit, Transport, WireTranscript
 
 # Whatever quotes, compares or saves a message recurses through it.
 MAX_DEPTH = 200
 _TOO_DEEP = f"the server sent JSON that is nested too deeply to read: the limit is {MAX_DEPTH} levels"
 # A closed pipe or socket is seen a moment before the exit that explains it.
-_DYING_S = 1.0
-_COURTESY_S = 1.0
-_MOST_MESSAGE_STARTS = 16
+_EXIT_WAIT_S = 1.0
+_GRACE_S = 1.0
+_MAX_MESSAGE_STARTS = 16
 
 
 class Reply(NamedTuple):
+    """The answer to a request: a result or an error."""
+
     result: Json | None
     error: Json | None
 
@@ -34,18 +36,27 @@ def _refuse_constant(name: str) -> NoReturn:
 
 def _float(text: str) -> float:
     """1e999 is JSON, and could not be written again as a float."""
-    return Number(text) if math.isinf(number := float(text)) else number
+    number = float(text)
+    return Number(text) if math.isinf(number) else number
 
 
 _encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
 _decode = json.JSONDecoder(parse_float=_float, parse_constant=_refuse_constant).decode
 
 
-class Connection:
+class RpcConnection:
+    """A JSON-RPC connection to one server. Whatever breaks the protocol is raised as an McpFault."""
+
     def __init__(
-        self, wire: Wire, processes: Processes, child: Child | None, transcript: Transcript, checks: Checks
+        self,
+        transport: Transport,
+        *,
+        processes: Processes,
+        child: Child | None,
+        transcript: WireTranscript,
+        checks: Checks,
     ) -> None:
-        self.wire = wire
+        self.transport = transport
         self.processes = processes
         self.transcript = transcript
         self.checks = checks
@@ -68,18 +79,20 @@ class Connection:
         self,
         method: str,
         params: Json | None,
-        limit: Limit,
+        *,
+        limit: TimeLimit,
         headers: Mapping[str, str],
         subject: str,
         settled: Callable[[], Reply | None] = lambda: None,
     ) -> Reply:
-        """`settled` stands in for the reply of a request that stays open."""
+        """Send a request and wait for its reply. `settled` stands in for the reply of a request that stays open."""
         self._last_id += 1
         number = self._last_id
         self._awaited, self._subject, self._reply = number, subject, None
         try:
             self._send({"id": number, "method": method}, params, limit, headers)
-            if self.serve(lambda: self._reply or settled(), limit) and (reply := self._reply or settled()):
+            self.serve(lambda: self._reply or settled(), limit)
+            if reply := self._reply or settled():
                 return reply
             self.overdue.add(number)
             raise self._silence(limit)
@@ -91,12 +104,12 @@ class Connection:
     def cancel_last(self, headers: Mapping[str, str]) -> None:
         with contextlib.suppress(McpFault):
             params = {"requestId": self._last_id, "reason": "timed out"}
-            self.notify("notifications/cancelled", params, Limit(self.processes, _COURTESY_S), headers)
+            self.notify("notifications/cancelled", params, TimeLimit(self.processes, _GRACE_S), headers)
 
-    def notify(self, method: str, params: Json | None, limit: Limit, headers: Mapping[str, str]) -> None:
+    def notify(self, method: str, params: Json | None, limit: TimeLimit, headers: Mapping[str, str]) -> None:
         self._send({"method": method}, params, limit, headers)
 
-    def serve(self, done: Callable[[], object], limit: Limit) -> bool:
+    def serve(self, done: Callable[[], object], limit: TimeLimit) -> bool:
         """Take in messages until `done()`. False if time ran out."""
         while not done():
             if limit.has_passed():
@@ -104,24 +117,24 @@ class Connection:
                 return bool(done())
             if not self._take_one(limit):
                 self._check_alive()
-                self.wire.wait(limit)
+                self.transport.wait(limit)
         return True
 
     def catch_up(self) -> None:
         """Take in what has already arrived."""
         self.processes.refresh()
-        self._take_backlog(Limit(self.processes, _COURTESY_S))
+        self._take_backlog(TimeLimit(self.processes, _GRACE_S))
         self._check_alive()
 
     def close(self) -> None:
         self.is_closed = True
-        self.wire.close()
+        self.transport.close()
 
-    def last_words(self) -> list[McpFault]:
+    def final_faults(self) -> list[McpFault]:
         """The faults, one of a kind, in what a server sent after the last look. Call it once the server is gone."""
         faults: dict[str, McpFault] = {}
-        limit = Limit(self.processes, _COURTESY_S)
-        for _ in range(self.wire.backlog()):
+        limit = TimeLimit(self.processes, _GRACE_S)
+        for _ in range(self.transport.backlog()):
             if self.overdue and limit.has_passed():
                 break
             try:
@@ -130,7 +143,8 @@ class Connection:
                 faults.setdefault(fault.kind, fault)
                 if fault.kind == "stdout":
                     break
-        if (rest := self.wire.unfinished()) and self.checks.stdout and not self.has_crashed and not self.overdue:
+        rest = self.transport.unfinished()
+        if rest and self.checks.stdout and not self.has_crashed and not self.overdue:
             self.transcript.add(RECEIVED, rest)
             message = f"the server left text without a newline on stdout: {self.transcript.quote(rest)}"
             faults.setdefault("stdout", McpFault("stdout", message))
@@ -140,7 +154,7 @@ class Connection:
         if self.checks.replies:
             raise McpFault("reply", problem)
 
-    def _send(self, members: Json, params: Json | None, limit: Limit, headers: Mapping[str, str]) -> None:
+    def _send(self, members: Json, params: Json | None, limit: TimeLimit, headers: Mapping[str, str]) -> None:
         if self.is_closed:
             raise McpFault("crash", "the connection to the server is closed")
         message = {"jsonrpc": "2.0", **members}
@@ -151,7 +165,7 @@ class Connection:
         except (TypeError, ValueError, RecursionError) as error:
             raise McpFault("reply", f"the client's message cannot be written as JSON: {error}") from None
         self.transcript.add(SENT, data)
-        if self.wire.send(message, data, limit, headers):
+        if self.transport.send(message, data, limit, headers):
             return
         subject = members.get("method", "the client's reply")
         if limit.has_passed():
@@ -163,29 +177,30 @@ class Connection:
 
     def _await_exit(self) -> None:
         if child := self._child:
-            self.processes.wait(lambda: child.exit_code is not None, _DYING_S)
+            self.processes.wait(lambda: child.exit_code is not None, _EXIT_WAIT_S)
 
     def _check_alive(self) -> None:
-        if self._child and (code := self._child.exit_code) is not None and not self.is_closed:
+        code = self._child.exit_code if self._child else None
+        if code is not None and not self.is_closed:
             self.has_crashed = True
             when = "while it was still needed" if self._awaited is None else f"before it answered {self._subject}"
             raise McpFault("crash", f"the server {describe_exit(code)} {when}")
 
-    def _silence(self, limit: Limit) -> McpFault:
+    def _silence(self, limit: TimeLimit) -> McpFault:
         message = f"the server did not answer {self._subject} {limit.phrase}"
-        if rest := self.wire.unfinished():
+        if rest := self.transport.unfinished():
             self.transcript.add(RECEIVED, rest)
             message += f"; its stdout ends in text without a newline: {self.transcript.quote(rest)}"
         return McpFault("timeout", message)
 
-    def _take_backlog(self, limit: Limit) -> None:
+    def _take_backlog(self, limit: TimeLimit) -> None:
         # Counted first, so that a server that never stops talking cannot keep us here.
-        for _ in range(self.wire.backlog()):
+        for _ in range(self.transport.backlog()):
             self._take_one(limit)
 
-    def _take_one(self, limit: Limit) -> bool:
+    def _take_one(self, limit: TimeLimit) -> bool:
         try:
-            data = self.wire.receive(self._awaited)
+            data = self.transport.receive(self._awaited)
         except HttpRefusal:
             raise
         except McpFault:
@@ -219,11 +234,15 @@ class Connection:
             if flaw or not self.allows_batches:
                 self.reject("the server sent a batch of messages, which this revision does not allow")
             return value
+        return self._judge_stray_output(data, is_json=value is not None, flaw=flaw)
+
+    def _judge_stray_output(self, data: bytes, *, is_json: bool, flaw: str | None) -> list[Json]:
+        """Raise for output that is no message. If that check is off, give the message that it may end in."""
         shown = self.transcript.quote(data)
-        if not self.wire.is_stdio:
+        if not self.transport.is_stdio:
             self.reject(f"the server sent something that is not a JSON-RPC message: {shown}")
             return []
-        prefix, message = _split_banner(data) if value is None else (data, None)
+        prefix, message = (data, None) if is_json else _split_banner(data)
         if not self.checks.stdout:
             return [message] if message else []
         if message:
@@ -236,7 +255,7 @@ class Connection:
             problem = f"something to stdout that is not a protocol message: {shown}; logs belong on stderr"
         raise McpFault("stdout", f"the server wrote {problem}")
 
-    def _dispatch(self, message: Json, limit: Limit) -> None:
+    def _dispatch(self, message: Json, limit: TimeLimit) -> None:
         if problem := envelope_fault(message):
             self.reject(f"the server sent a malformed message: {problem}: {self.transcript.quote(message)}")
         if not isinstance(message.get("method"), str):
@@ -262,18 +281,24 @@ class Connection:
             return
         if self._awaited is not None:
             self._awaited = None
-            result, error = message.get("result"), message.get("error")
-            if error is not None:
-                self._reply = Reply(None, error if isinstance(error, dict) else {"message": str(error)})
-            else:
-                self._reply = Reply(result if isinstance(result, dict) else {}, None)
+            self._reply = _reply_of(message.get("result"), message.get("error"))
+
+
+def _reply_of(result: object, error: object) -> Reply:
+    """Either may have the wrong type, when the `replies` check is off."""
+    if isinstance(error, dict):
+        return Reply(None, error)
+    if error is not None:
+        return Reply(None, {"message": str(error)})
+    return Reply(result if isinstance(result, dict) else {}, None)
 
 
 def _is_message(value: object) -> bool:
     """Tells a malformed message from a log line that happens to be JSON."""
-    return isinstance(value, dict) and (
-        "jsonrpc" in value or ("id" in value and ("result" in value or "error" in value))
-    )
+    if not isinstance(value, dict):
+        return False
+    is_reply = "id" in value and ("result" in value or "error" in value)
+    return is_reply or "jsonrpc" in value
 
 
 def _lenient(data: bytes) -> Any:
@@ -284,9 +309,11 @@ def _lenient(data: bytes) -> Any:
 
 def _split_banner(line: bytes) -> tuple[bytes, Json | None]:
     start = 0
-    for _ in range(_MOST_MESSAGE_STARTS):
-        if (start := line.find(b"{", start + 1)) < 0:
+    for _ in range(_MAX_MESSAGE_STARTS):
+        start = line.find(b"{", start + 1)
+        if start < 0:
             break
-        if _is_message(value := _lenient(line[start:])):
+        value = _lenient(line[start:])
+        if _is_message(value):
             return line[:start], value
     return line, None

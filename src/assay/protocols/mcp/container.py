@@ -8,7 +8,9 @@ import functools
 import os
 import shutil
 import socket
+import subprocess
 import sys
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -16,35 +18,35 @@ from assay.files.writing import remove_tree
 from assay.process.programs import install_command
 
 # No --die-with-parent: it would kill a leaked child before the leak could be seen.
-_WALLS = ("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--tmpfs", "/tmp")
+_MOUNTS = ("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--tmpfs", "/tmp")
 _NAMESPACES = ("--unshare-all", "--cap-drop", "ALL")
 
 # Runs inside. A socket belongs for life to the network in which it was made, so one handed out reaches the server.
-_DOORMAN = """
+_BROKER_SCRIPT = """
 import socket, sys
-door = socket.socket(socket.AF_UNIX)
-door.bind(sys.argv[1])
-door.listen(64)
+broker = socket.socket(socket.AF_UNIX)
+broker.bind(sys.argv[1])
+broker.listen(64)
 while True:
-    with door.accept()[0] as guest:
-        family = guest.recv(1)
+    with broker.accept()[0] as link:
+        family = link.recv(1)
         if not family:
             continue
         if not family[0]:
             break
         try:
             with socket.socket(family[0]) as inner:
-                socket.send_fds(guest, [family], [inner.fileno()])
+                socket.send_fds(link, [family], [inner.fileno()])
         except OSError:
             pass
 """
-_WITH_DOORMAN = '(cd "$3" && "$1" -I -S -c "$2" door >/dev/null &); shift 3; exec "$@"'
-_DOOR_S = 5.0
+_WITH_BROKER = '(cd "$3" && "$1" -I -S -c "$2" broker >/dev/null &); shift 3; exec "$@"'
+_BROKER_TIMEOUT_S = 5.0
 
 
 @dataclass(frozen=True, slots=True)
 class Container:
-    """`readable` matters for paths under /tmp, which is otherwise hidden."""
+    """The folders that a container gets. `readable` matters for paths under /tmp, which is otherwise hidden."""
 
     readable: Sequence[str] = ()
     writable: Sequence[str] = ()
@@ -53,13 +55,12 @@ class Container:
 @functools.cache
 def container_obstacle() -> str | None:
     """Why no container can be made here, if so."""
-    import subprocess
-
-    if not (program := shutil.which("bwrap")):
+    program = shutil.which("bwrap")
+    if not program:
         return f"bubblewrap (bwrap) is not on PATH; it needs Linux and `{install_command('bubblewrap')}`"
     try:
         trial = subprocess.run(
-            [program, *_WALLS, *_NAMESPACES, "/bin/sh", "-c", ":"],
+            [program, *_MOUNTS, *_NAMESPACES, "/bin/sh", "-c", ":"],
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=20,
@@ -72,18 +73,16 @@ def container_obstacle() -> str | None:
     return None
 
 
-class Door:
-    """The way from outside to a container's own loopback."""
+class SocketBroker:
+    """Hands out sockets that were made inside a container, and so reach its own loopback."""
 
     def __init__(self) -> None:
-        import tempfile
-
         # Not TMPDIR, which may be too long for a socket's path.
-        self.folder = tempfile.mkdtemp(prefix="assay-door-", dir="/tmp")
+        self.folder = tempfile.mkdtemp(prefix="assay-broker-", dir="/tmp")
 
     def new_socket(self, family: int) -> socket.socket:
-        with self._knock(family) as guest:
-            descriptors = socket.recv_fds(guest, 1, 1)[1]
+        with self._ask_for(family) as link:
+            descriptors = socket.recv_fds(link, 1, 1)[1]
         if not descriptors:
             raise ConnectionError("the container gave no socket")
         os.set_inheritable(descriptors[0], False)
@@ -91,33 +90,35 @@ class Door:
 
     def close(self) -> None:
         with contextlib.suppress(OSError):
-            self._knock(0).close()
+            self._ask_for(0).close()
         remove_tree(self.folder)
 
-    def _knock(self, family: int) -> socket.socket:
-        guest = socket.socket(socket.AF_UNIX)
+    def _ask_for(self, family: int) -> socket.socket:
+        link = socket.socket(socket.AF_UNIX)
         try:
-            guest.settimeout(_DOOR_S)
-            guest.connect(os.path.join(self.folder, "door"))
-            guest.sendall(bytes([family]))
+            link.settimeout(_BROKER_TIMEOUT_S)
+            link.connect(os.path.join(self.folder, "broker"))
+            link.sendall(bytes([family]))
         except OSError:
-            guest.close()
+            link.close()
             raise
-        return guest
+        return link
 
 
-def contained(command: Sequence[str], container: Container, cwd: str, door: Door | None) -> list[str]:
+def command_in_container(
+    command: Sequence[str], container: Container, cwd: str, broker: SocketBroker | None
+) -> list[str]:
     """The command that runs `command` in a container."""
     readable = [cwd, *container.readable, *(word for word in command if os.path.isabs(word))]
     writable = list(container.writable)
-    if door:
+    if broker:
         python = os.path.realpath(sys.executable)
         readable += [python, sys.base_prefix]
-        writable.append(door.folder)
-        command = ["/bin/sh", "-c", _WITH_DOORMAN, "sh", python, _DOORMAN, door.folder, *command]
-    words = [shutil.which("bwrap") or "bwrap", *_WALLS]
+        writable.append(broker.folder)
+        command = ["/bin/sh", "-c", _WITH_BROKER, "sh", python, _BROKER_SCRIPT, broker.folder, *command]
+    words = [shutil.which("bwrap") or "bwrap", *_MOUNTS]
     for path in _existing(readable):
-        if path.startswith("/tmp/") or (path == "/tmp" == os.path.realpath(cwd)):
+        if path.startswith("/tmp/") or (path == "/tmp" and os.path.realpath(cwd) == "/tmp"):
             words += ["--ro-bind", path, path]
     for path in _existing(writable):
         words += ["--bind", path, path]

@@ -1,4 +1,4 @@
-"""The revisions of the protocol, oldest first."""
+"""The protocol's revisions, methods and error codes."""
 
 from typing import Any
 

@@ -1,4 +1,7 @@
-"""The JSON Schemas that tools declare. A `$ref` to another document is never fetched."""
+"""The JSON Schemas that tools declare. A `$ref` to another document is never fetched.
+
+jsonschema is imported on use: it is slow to load, and only a tool with an outputSchema needs it.
+"""
 
 import functools
 import json
@@ -14,9 +17,10 @@ def schema_faults(schema: object) -> list[str]:
     if not isinstance(schema, dict):
         return ["it is not an object"]
     try:
-        return list(_compiled(json.dumps(schema))[1])
+        _, faults = _compiled(json.dumps(schema))
     except RecursionError:
         return ["it is nested too deeply"]
+    return list(faults)
 
 
 def mismatch(schema: object, value: object) -> str | None:
@@ -27,7 +31,8 @@ def mismatch(schema: object, value: object) -> str | None:
     if faults := schema_faults(schema):
         return f"the schema itself is invalid: {faults[0]}"
     try:
-        error = best_match(_compiled(json.dumps(schema))[0].iter_errors(value))
+        validator, _ = _compiled(json.dumps(schema))
+        error = best_match(validator.iter_errors(value))
     except Unresolvable as unresolvable:
         return f"the schema itself is invalid: its $ref {unresolvable.ref!r} leads nowhere"
     except RecursionError:
@@ -51,8 +56,9 @@ def _compiled(text: str) -> tuple[Any, tuple[str, ...]]:
             return None, ("its $schema is not a URI",)
     faults = [_describe(error) for error in dialect(dialect.META_SCHEMA).iter_errors(schema)]
     faults = list(dict.fromkeys(faults)) or list(_dangling_references(schema, dialect))
+    validator_class = validators.extend(dialect, {"pattern": _pattern})  # type: ignore[no-untyped-call]
     # A registry of our own has no way to retrieve, unlike the default one.
-    return validators.extend(dialect, {"pattern": _pattern})(schema, registry=Registry()), tuple(faults)  # type: ignore[no-untyped-call]
+    return validator_class(schema, registry=Registry()), tuple(faults)
 
 
 def _pattern(validator: Any, pattern: str, value: object, schema: object) -> Iterator[Exception]:

@@ -13,13 +13,13 @@ from typing import TYPE_CHECKING
 from assay.model.problems import AssayError
 from assay.model.secrets import named_arguments, secrets_in
 from assay.process import tree
-from assay.process.http_client import Address, HttpClient, InvalidAddress, open_socket
+from assay.process.http_client import HttpAddress, HttpClient, InvalidAddress, open_socket
 from assay.process.processes import Processes
 from assay.process.servers import NotReady, PortTaken, poll, start_server
 from assay.process.supervisor import Child
 from assay.protocols.mcp.client import Answers, Client
-from assay.protocols.mcp.connection import Connection
-from assay.protocols.mcp.container import Container, Door, contained, container_obstacle
+from assay.protocols.mcp.connection import RpcConnection
+from assay.protocols.mcp.container import Container, SocketBroker, command_in_container, container_obstacle
 from assay.protocols.mcp.faults import Checks, HttpRefusal, McpFault
 from assay.protocols.mcp.protocol import (
     HANDSHAKE_REVISIONS,
@@ -27,16 +27,33 @@ from assay.protocols.mcp.protocol import (
     STATELESS_REVISIONS,
     UNSUPPORTED_REVISION,
 )
-from assay.protocols.mcp.transport import Frames, Limit, StdioWire, Transcript, Wire
+from assay.protocols.mcp.streamable_http import HttpTransport
+from assay.protocols.mcp.transport import LineBuffer, StdioTransport, TimeLimit, Transport, WireTranscript
+
+if TYPE_CHECKING:
+    import psutil
 
 _PROBE_S = 1.0
 _RELEASE_S = 1.0
 _RESTART_GRACE_S = 0.5
 
+EOF_S = 5.0
+TERM_S = 5.0
+# A child that is itself a server needs a moment to see its own end of input.
+LEAK_S = 2.0
+_UNCHECKED_EOF_S = 0.5
+
+_CONTAINER = "bwrap"
+# These stand between us and the server, and may not pass a signal on.
+_LAUNCHERS = {_CONTAINER, "sh", "bash", "dash", "zsh", "npm", "npx", "pnpm", "yarn", "uv", "uvx", "make", "go"}
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Launch:
-    """A command alone speaks stdio. A url alone is someone else's server. With both, the command serves the url."""
+    """How to reach a server.
+
+    A command alone speaks stdio. A url alone is someone else's server. With both, the command serves the url.
+    """
 
     command: tuple[str, ...] = ()
     url: str | None = None
@@ -48,15 +65,16 @@ class Launch:
     container: Container | None = None
 
     def secrets(self) -> dict[str, str]:
-        """Those that the server is given, each with its name."""
+        """The secrets that the server is given, each with its name."""
         named: dict[str, object] = {"env": self.env, "command": named_arguments(self.command), "url": self.url}
-        with contextlib.suppress(InvalidAddress):
-            # A header or a query may carry a credential under any name.
-            named["credentials"] = Address(self.url, self.headers).credentials if self.url else None
+        if self.url:
+            with contextlib.suppress(InvalidAddress):
+                # A header or a query may carry a credential under any name.
+                named["credentials"] = HttpAddress(self.url, self.headers).credentials
         return secrets_in(named)
 
 
-class State(enum.StrEnum):
+class ServerState(enum.StrEnum):
     STARTING = "Starting"
     RUNNING = "Running"
     STOPPING = "Stopping"
@@ -68,22 +86,30 @@ class _Refused(McpFault):
     """The first request was turned down, perhaps because it belongs to the other era."""
 
 
+def _may_be_of_another_era(fault: McpFault) -> bool:
+    return isinstance(fault, _Refused) or fault.kind in ("crash", "timeout")
+
+
 class Server:
+    """One server under test: `connect` starts and greets it, and `stop` ends it and says what it did wrong."""
+
     def __init__(self, launch: Launch, processes: Processes, checks: Checks = Checks()) -> None:  # noqa: B008
         self.launch = launch
-        self.transcript = Transcript()
+        self.transcript = WireTranscript()
         self._processes = processes
         self._checks = checks
-        self._state = State.STARTING
-        self._address: Address | None = None
+        self._state = ServerState.STARTING
+        self._address: HttpAddress | None = None
         self._child: Child | None = None
-        self._connection: Connection | None = None
-        self._door: Door | None = None
+        self._connection: RpcConnection | None = None
+        self._broker: SocketBroker | None = None
         self._has_listened = self._is_stopped = False
 
     @property
-    def state(self) -> State:
-        return State.FAILED if self._state is State.RUNNING and self.exit_code is not None else self._state
+    def state(self) -> ServerState:
+        if self._state is ServerState.RUNNING and self.exit_code is not None:
+            return ServerState.FAILED
+        return self._state
 
     @property
     def exit_code(self) -> int | None:
@@ -93,21 +119,21 @@ class Server:
         """Start the server and greet it. Without a revision, a handshake is offered first."""
         try:
             if self.launch.url is not None:
-                self._address = Address(self.launch.url, self.launch.headers)
+                self._address = HttpAddress(self.launch.url, self.launch.headers)
             client = self._negotiate(revision, answers or Answers())
         except InvalidAddress as error:
-            self._state = State.FAILED
+            self._state = ServerState.FAILED
             raise McpFault("http", str(error)) from None
         except McpFault as fault:
-            self._state = State.FAILED
-            kind = "startup" if fault.kind in ("crash", "timeout") else fault.kind
-            prefix = "start-up failed: " if kind == "startup" else ""
-            raise McpFault(kind, prefix + fault.message) from None
-        self._state = State.RUNNING
+            self._state = ServerState.FAILED
+            if fault.kind in ("startup", "crash", "timeout"):
+                raise McpFault("startup", f"start-up failed: {fault.message}") from None
+            raise McpFault(fault.kind, fault.message) from None
+        self._state = ServerState.RUNNING
         return client
 
     def accepts_a_handshake(self) -> bool:
-        """In any revision. For a server that `connect` has failed with; it may be started again."""
+        """Whether a server that `connect` has failed with speaks any older revision. It may be started again."""
         for revision in reversed(HANDSHAKE_REVISIONS):
             with contextlib.suppress(McpFault):
                 self._greet(revision, Answers(), is_exact=False)
@@ -126,7 +152,7 @@ class Server:
 
     def verify(self) -> None:
         """Raise if the server has crashed, or broken a check since the last look."""
-        if self._connection and self._state is State.RUNNING:
+        if self._connection and self._state is ServerState.RUNNING:
             self._connection.catch_up()
 
     def stop(self) -> list[McpFault]:
@@ -140,20 +166,21 @@ class Server:
                 self.verify()
         except McpFault as fault:
             faults.append(fault)
-        has_failed = self.state is State.FAILED
-        self._is_stopped, self._state = True, State.STOPPING
+        has_failed = self.state is ServerState.FAILED
+        self._is_stopped, self._state = True, ServerState.STOPPING
         # A server that is stuck in a request has failed for that already.
         eof = self._checks.eof and connection is not None and not connection.overdue
-        was_contained = self._door is not None
+        was_contained = self._broker is not None
         self._hang_up()
         if child:
             is_stdio = self._address is None
             faults += shut_down(self._processes, child, reads_stdin=is_stdio, eof=eof, leaks=self._checks.leaks)
         if connection:
-            faults += [fault for fault in connection.last_words() if all(fault.kind != old.kind for old in faults)]
+            known_kinds = {fault.kind for fault in faults}
+            faults += [fault for fault in connection.final_faults() if fault.kind not in known_kinds]
         if self._address and self._has_listened and not was_contained:
             faults += self._port_faults(self._address)
-        self._state = State.FAILED if has_failed else State.STOPPED
+        self._state = ServerState.FAILED if has_failed else ServerState.STOPPED
         return faults
 
     def _negotiate(self, revision: str | None, answers: Answers) -> Client:
@@ -167,13 +194,15 @@ class Server:
             try:
                 return self._greet(STATELESS_REVISIONS[-1], answers)
             except McpFault as fault:
-                raise refusal if isinstance(fault, _Refused) or fault.kind in ("crash", "timeout") else fault from None
+                if _may_be_of_another_era(fault):
+                    raise refusal from None
+                raise
 
     def _greet_stateless(self, revision: str, answers: Answers) -> Client:
         try:
             return self._greet(revision, answers)
         except McpFault as fault:
-            if not (isinstance(fault, _Refused) or fault.kind in ("crash", "timeout")) or fault.kind == "revision":
+            if fault.kind == "revision" or not _may_be_of_another_era(fault):
                 raise
             # Old servers refuse, ignore or die of the request, as broken ones do. A handshake tells them apart.
             older = self._greet(HANDSHAKE_REVISIONS[-1], answers, is_exact=False)
@@ -181,14 +210,19 @@ class Server:
             raise McpFault("revision", message) from None
 
     def _greet(self, revision: str, answers: Answers, *, is_exact: bool = True) -> Client:
-        self._set_aside()
-        limit = Limit(self._processes, self.launch.startup_timeout_s)
-        self._connection = Connection(self._open(limit), self._processes, self._child, self.transcript, self._checks)
+        self._close_earlier_attempt()
+        limit = TimeLimit(self._processes, self.launch.startup_timeout_s)
+        transport = self._open(limit)
+        self._connection = RpcConnection(
+            transport, processes=self._processes, child=self._child, transcript=self.transcript, checks=self._checks
+        )
         client = Client(self._connection, revision, answers)
         try:
             result, error = client.greet(limit)
         except HttpRefusal as refusal:
-            raise _Refused("http", refusal.message) if refusal.status in (400, 404, 405) else refusal from None
+            if refusal.status in (400, 404, 405):
+                raise _Refused("http", refusal.message) from None
+            raise
         quote = self.transcript.quote
         unspoken = f"the server does not speak revision {revision}"
         if error is not None:
@@ -209,7 +243,7 @@ class Server:
             raise McpFault("revision", f"{unspoken}: it answered with {client.revision}")
         return client
 
-    def _set_aside(self) -> None:
+    def _close_earlier_attempt(self) -> None:
         """Make way for a second attempt. A stdio connection stays in the era in which it began."""
         if not self._connection:
             return
@@ -226,28 +260,27 @@ class Server:
             if self._connection:
                 self._connection.close()
         finally:
-            if self._door:
-                self._door.close()
-                self._door = None
+            if self._broker:
+                self._broker.close()
+                self._broker = None
 
-    def _open(self, limit: Limit) -> Wire:
-        if (address := self._address) is None:
-            frames = Frames()
-            return StdioWire(self._processes, self._start(frames), frames)
-        from assay.protocols.mcp.streamable_http import HttpWire
-
+    def _open(self, limit: TimeLimit) -> Transport:
+        address = self._address
+        if address is None:
+            stdout = LineBuffer()
+            return StdioTransport(self._processes, self._start(stdout), stdout)
         if self.launch.command and not self._child:
             self._start_listener(address, limit)
         elif self.launch.container and not self.launch.command:
             raise McpFault("isolation", "a server given by its url alone cannot be put in a container")
-        return HttpWire(
+        return HttpTransport(
             HttpClient(address, self._new_socket),
             transcript=self.transcript,
             checks=self._checks,
             has_exited=lambda: self.exit_code is not None,
         )
 
-    def _start(self, frames: Frames | None) -> Child:
+    def _start(self, stdout: LineBuffer | None) -> Child:
         launch = self.launch
         command, env = list(launch.command), launch.env
         if not command:
@@ -255,16 +288,16 @@ class Server:
         if launch.container:
             if obstacle := container_obstacle():
                 raise McpFault("isolation", obstacle)
-            self._door = Door() if self._address else None
-            command = contained(command, launch.container, launch.cwd or os.getcwd(), self._door)
+            self._broker = SocketBroker() if self._address else None
+            command = command_in_container(command, launch.container, launch.cwd or os.getcwd(), self._broker)
             env = {**env, "TMPDIR": "/tmp"}
         try:
-            self._child = self._processes.start(command, env=env, cwd=launch.cwd, stdout=frames)
+            self._child = self._processes.start(command, env=env, cwd=launch.cwd, stdout=stdout)
         except AssayError as error:
             raise McpFault("startup", str(error)) from None
         return self._child
 
-    def _start_listener(self, address: Address, limit: Limit) -> None:
+    def _start_listener(self, address: HttpAddress, limit: TimeLimit) -> None:
         try:
             start_server(
                 self._processes,
@@ -283,12 +316,12 @@ class Server:
             raise McpFault("startup", f"the server did not listen at {address.display_url} {limit.phrase}") from None
         self._has_listened = True
 
-    def _port_faults(self, address: Address) -> list[McpFault]:
+    def _port_faults(self, address: HttpAddress) -> list[McpFault]:
         if poll(self._processes, lambda: not self._is_listening(address), _RELEASE_S):
             return []
         return [McpFault("cleanup", f"port {address.port} is still taken after the server has stopped")]
 
-    def _is_listening(self, address: Address) -> bool:
+    def _is_listening(self, address: HttpAddress) -> bool:
         try:
             open_socket(address, _PROBE_S, self._new_socket).close()
         except OSError:
@@ -296,31 +329,18 @@ class Server:
         return True
 
     def _new_socket(self, family: int) -> socket.socket:
-        door = self._door
-        return door.new_socket(family) if door else socket.socket(family)
-
-
-if TYPE_CHECKING:
-    import psutil
-
-EOF_S = 5.0
-TERM_S = 5.0
-# A child that is itself a server needs a moment to see its own end of input.
-LEAK_S = 2.0
-_UNCHECKED_EOF_S = 0.5
-
-_CONTAINER = "bwrap"
-# These stand between us and the server, and may not pass a signal on.
-_LAUNCHERS = {_CONTAINER, "sh", "bash", "dash", "zsh", "npm", "npx", "pnpm", "yarn", "uv", "uvx", "make", "go"}
+        broker = self._broker
+        return broker.new_socket(family) if broker else socket.socket(family)
 
 
 def shut_down(processes: Processes, child: Child, *, reads_stdin: bool, eof: bool, leaks: bool) -> list[McpFault]:
-    """`eof` and `leaks` say what to check. Nothing of the child's tree is left afterwards."""
+    """End a server's process as a host would, and all that it started. `eof` and `leaks` say what to check."""
     faults = []
     try:
         processes.close_stdin(child)
         if reads_stdin:
-            has_exited = processes.wait(lambda: child.exit_code is not None, EOF_S if eof else _UNCHECKED_EOF_S)
+            wait_s = EOF_S if eof else _UNCHECKED_EOF_S
+            has_exited = processes.wait(lambda: child.exit_code is not None, wait_s)
             if eof and not has_exited:
                 message = f"the server did not exit on end of input: it still ran {EOF_S:g} s after its stdin closed"
                 faults.append(McpFault("eof", message))
@@ -328,7 +348,8 @@ def shut_down(processes: Processes, child: Child, *, reads_stdin: bool, eof: boo
             processes.end(child, 0)
             faults.append(McpFault("cleanup", f"the server ignored SIGTERM for {TERM_S:g} s and needed SIGKILL"))
             return faults
-        if leaks and (names := _leaked(processes, child)):
+        names = _leaked(processes, child) if leaks else []
+        if names:
             faults.append(McpFault("leak", f"the server leaked a child process, which outlived it: {', '.join(names)}"))
     finally:
         began = time.monotonic()

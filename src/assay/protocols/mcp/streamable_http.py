@@ -1,32 +1,47 @@
-"""Reading server-sent events from an HTTP response."""
+"""The streamable HTTP transport: server-sent events, one exchange, and the transport that judges the exchanges."""
+
+from __future__ import annotations
 
 import codecs
 import contextlib
-import http.client
 import json
 import re
 import socket
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING
 
 from assay.process.http_client import HttpClient
 from assay.protocols.mcp.faults import Checks, HttpRefusal, McpFault
 from assay.protocols.mcp.protocol import Json
-from assay.protocols.mcp.transport import MESSAGE_BYTES, TOO_LARGE, Limit, Transcript
+from assay.protocols.mcp.transport import MAX_MESSAGE_BYTES, TOO_LARGE, TimeLimit, WireTranscript
+
+if TYPE_CHECKING:
+    from http.client import HTTPResponse
 
 EVENT_STREAM = "text/event-stream"
 _LINE_END = re.compile(rb"\r\n|\r|\n")
 
+_JSON = "application/json"
+_QUEUED_MESSAGES = 10_000
+# `Processes` looks up only between ticks, so a prompt answer is awaited directly.
+_PROMPT_S = 0.03
+# Some servers hold back a stream's headers until its first event.
+_OPENING_S = 1.0
+_TRAILING_S = 0.5
+_DELETE_WAIT_S = 2.0
+_SHORTEST_RETRY_S = 0.05
 
-class EventStream:
-    """It may go on over several responses, so it keeps what is needed to resume it."""
+
+class ServerSentEvents:
+    """A stream of server-sent events. It may go on over several responses, so it keeps what is needed to resume it."""
 
     def __init__(self) -> None:
         self.last_event_id: str | None = None
         self.retry_s = 1.0
 
-    def messages(self, response: http.client.HTTPResponse) -> Iterator[bytes]:
+    def messages(self, response: HTTPResponse) -> Iterator[bytes]:
         """The data of each message event. Raises OSError for one that is too large or cut short."""
         data, kind = bytearray(), b""
         for line in _lines(response):
@@ -49,11 +64,13 @@ class EventStream:
             raise OSError("the stream ended inside an event, before the empty line that completes it")
 
 
-def _lines(response: http.client.HTTPResponse) -> Iterator[bytes]:
+def _lines(response: HTTPResponse) -> Iterator[bytes]:
     line, after_return = bytearray(), False
     while chunk := response.read1(1 << 16):
-        *ended, rest = _LINE_END.split(chunk.removeprefix(b"\n") if after_return else chunk)
+        if after_return:
+            chunk = chunk.removeprefix(b"\n")
         after_return = chunk.endswith(b"\r")
+        *ended, rest = _LINE_END.split(chunk)
         for part in ended:
             yield bytes(line + part)
             line.clear()
@@ -62,17 +79,17 @@ def _lines(response: http.client.HTTPResponse) -> Iterator[bytes]:
 
 
 def check_size(data: bytearray) -> None:
-    if len(data) > MESSAGE_BYTES:
+    if len(data) > MAX_MESSAGE_BYTES:
         raise OSError(f"a message is larger than {TOO_LARGE}")
 
 
-# One HTTP request and its response, which may be a stream of events.
-#
-# Each has a thread, since http.client blocks and several streams are open at once. The thread only reads: what it
-# gets is judged by whoever takes it from the queue.
+class HttpExchange:
+    """One HTTP request and its response, which may be a stream of events.
 
+    Each has a thread, since http.client blocks and several streams are open at once. The thread only reads: what it
+    gets is judged by whoever takes it from the queue.
+    """
 
-class Exchange:
     def __init__(self, verb: str, subject: str, request_id: int | None) -> None:
         self.verb = verb
         self.subject = subject
@@ -81,7 +98,7 @@ class Exchange:
         self.reason = self.content_type = self.location = self.session = ""
         self.body = b""
         """Of a response that is no stream."""
-        self.events = EventStream()
+        self.events = ServerSentEvents()
         self.failure: str | None = None
         self.has_ended = False
         self.answered = threading.Event()
@@ -105,7 +122,7 @@ class Exchange:
         *,
         headers: Mapping[str, str],
         data: bytes | None,
-        deliver: Callable[["bytes | Exchange"], None],
+        deliver: Callable[[bytes | HttpExchange], None],
         delay_s: float = 0,
     ) -> None:
         """Deliver each event's data, and at the end the exchange itself."""
@@ -127,7 +144,7 @@ class Exchange:
             self.answered.set()
             deliver(self)
 
-    def _read(self, response: http.client.HTTPResponse, deliver: Callable[[bytes], None]) -> None:
+    def _read(self, response: HTTPResponse, deliver: Callable[[bytes], None]) -> None:
         self.reason = response.reason
         self.content_type = response.getheader("Content-Type", "").partition(";")[0].strip().lower()
         self.location = response.getheader("Location", "")
@@ -143,26 +160,17 @@ class Exchange:
             body += chunk
             check_size(body)
         if response.length:
-            raise http.client.IncompleteRead(b"")
+            raise OSError("the response was cut short")
         self.body = bytes(body)
 
 
-_JSON = "application/json"
-_QUEUED_MESSAGES = 10_000
-# `Processes` looks up only between ticks, so a prompt answer is awaited directly.
-_PROMPT_S = 0.03
-# Some servers hold back a stream's headers until its first event.
-_OPENING_S = 1.0
-_TRAILING_S = 0.5
-_FAREWELL_S = 2.0
-_SHORTEST_RETRY_S = 0.05
+class HttpTransport:
+    """The streamable HTTP transport. Its queue holds the data of events, and each exchange that has ended."""
 
-
-class HttpWire:
     is_stdio = False
 
     def __init__(
-        self, client: HttpClient, *, transcript: Transcript, checks: Checks, has_exited: Callable[[], bool]
+        self, client: HttpClient, *, transcript: WireTranscript, checks: Checks, has_exited: Callable[[], bool]
     ) -> None:
         self._client = client
         self._address = client.address
@@ -170,21 +178,24 @@ class HttpWire:
         self._checks = checks
         self._has_exited = has_exited
         self._headers = {"Accept": f"{_JSON}, {EVENT_STREAM}", "User-Agent": "assay", **client.address.headers}
-        self._open: set[Exchange] = set()
-        self._opening: Exchange | None = None
-        self._queue: deque[bytes | Exchange] = deque()
+        self._open: set[HttpExchange] = set()
+        self._opening: HttpExchange | None = None
+        self._queue: deque[bytes | HttpExchange] = deque()
         self._queued_bytes = 0
         self._changed = threading.Condition()
         self._closed = False
-        self._replied: Exchange | None = None
+        self._replied: HttpExchange | None = None
 
-    def send(self, message: Json, data: bytes, limit: Limit, headers: Mapping[str, str]) -> bool:
-        method = message.get("method")
-        if method == "notifications/cancelled" and isinstance(params := message.get("params"), dict):
+    def send(self, message: Json, data: bytes, limit: TimeLimit, headers: Mapping[str, str]) -> bool:
+        method, params = message.get("method"), message.get("params")
+        if method == "notifications/cancelled" and isinstance(params, dict):
             for exchange in self._open:
                 if exchange.request_id is not None and exchange.request_id == params.get("requestId"):
                     exchange.abandon()
-        exchange = Exchange("POST", method or "the client's reply", message.get("id") if method else None)
+        if method:
+            exchange = HttpExchange("POST", method, message.get("id"))
+        else:
+            exchange = HttpExchange("POST", "the client's reply", None)
         if method == "initialize":
             self._opening = exchange
         self._begin(exchange, {"Content-Type": _JSON, **headers}, data)
@@ -197,25 +208,27 @@ class HttpWire:
         return is_answered
 
     def receive(self, awaited: int | None) -> bytes | None:
-        if (replied := self._replied) is not None:
-            self._replied = None
-            if replied.request_id == awaited:
-                raise McpFault("reply", f"the HTTP response to {replied.subject} holds no reply to it")
+        replied, self._replied = self._replied, None
+        if replied and replied.request_id == awaited:
+            raise McpFault("reply", f"the HTTP response to {replied.subject} holds no reply to it")
         while self._queue:
             with self._changed:
                 item = self._queue.popleft()
-                self._queued_bytes -= len(item) if isinstance(item, bytes) else 0
+                if isinstance(item, bytes):
+                    self._queued_bytes -= len(item)
                 self._changed.notify_all()
             if self._opening and self._opening.session:
                 self._headers["Mcp-Session-Id"] = self._opening.session
             if isinstance(item, bytes):
                 return item
             self._open.discard(item)
-            if not self._closed and (body := self._conclude(item, awaited)):
+            if self._closed:
+                continue
+            if body := self._conclude(item, awaited):
                 return body
         return None
 
-    def wait(self, limit: Limit) -> None:
+    def wait(self, limit: TimeLimit) -> None:
         with self._changed:
             self._changed.wait_for(lambda: self._queue, _PROMPT_S)
         limit.wait(lambda: self._queue or self._has_exited())
@@ -229,8 +242,8 @@ class HttpWire:
     def agree(self, revision: str) -> None:
         self._headers["Mcp-Protocol-Version"] = revision
 
-    def listen(self, limit: Limit) -> None:
-        exchange = Exchange("GET", "the stream for the server's own messages", None)
+    def listen(self, limit: TimeLimit) -> None:
+        exchange = HttpExchange("GET", "the stream for the server's own messages", None)
         self._begin(exchange, {"Accept": EVENT_STREAM}, None)
         exchange.answered.wait(min(_OPENING_S, limit.left_s or 0))
 
@@ -245,15 +258,17 @@ class HttpWire:
             self._changed.notify_all()
         try:
             if "Mcp-Session-Id" in self._headers and not self._has_exited():
-                farewell = Exchange("DELETE", "the end of the session", None)
+                farewell = HttpExchange("DELETE", "the end of the session", None)
                 self._begin(farewell, {}, None)
-                farewell.answered.wait(_FAREWELL_S)
+                farewell.answered.wait(_DELETE_WAIT_S)
                 self._transcript.note(f"DELETE: HTTP {farewell.status or 'no answer'}")
         finally:
             for exchange in self._open:
                 exchange.abandon()
 
-    def _begin(self, exchange: Exchange, headers: Mapping[str, str], data: bytes | None, delay_s: float = 0) -> None:
+    def _begin(
+        self, exchange: HttpExchange, headers: Mapping[str, str], data: bytes | None, delay_s: float = 0
+    ) -> None:
         self._open.add(exchange)
         arguments = {
             "headers": {**self._headers, **headers},
@@ -263,17 +278,18 @@ class HttpWire:
         }
         threading.Thread(target=exchange.run, args=[self._client], kwargs=arguments, daemon=True).start()
 
-    def _deliver(self, item: bytes | Exchange) -> None:
+    def _deliver(self, item: bytes | HttpExchange) -> None:
         with self._changed:
             self._changed.wait_for(
-                lambda: self._closed or (len(self._queue) < _QUEUED_MESSAGES and self._queued_bytes < MESSAGE_BYTES)
+                lambda: self._closed or (len(self._queue) < _QUEUED_MESSAGES and self._queued_bytes < MAX_MESSAGE_BYTES)
             )
             if not self._closed:
                 self._queue.append(item)
-                self._queued_bytes += len(item) if isinstance(item, bytes) else 0
+                if isinstance(item, bytes):
+                    self._queued_bytes += len(item)
                 self._changed.notify_all()
 
-    def _conclude(self, exchange: Exchange, awaited: int | None) -> bytes | None:
+    def _conclude(self, exchange: HttpExchange, awaited: int | None) -> bytes | None:
         """Judge a response that has ended, and give the message that its body holds."""
         subject, is_success = exchange.subject, 200 <= exchange.status < 300
         is_awaited = exchange.request_id is not None and exchange.request_id == awaited
@@ -305,13 +321,15 @@ class HttpWire:
         self._replied = exchange
         return exchange.body
 
-    def _resume(self, ended: Exchange) -> None:
-        exchange = Exchange("GET", ended.subject, ended.request_id)
-        events = exchange.events = ended.events
-        position = {"Last-Event-ID": events.last_event_id} if events.last_event_id else {}
-        self._begin(exchange, {"Accept": EVENT_STREAM, **position}, None, max(events.retry_s, _SHORTEST_RETRY_S))
+    def _resume(self, ended: HttpExchange) -> None:
+        exchange = HttpExchange("GET", ended.subject, ended.request_id)
+        exchange.events = ended.events
+        headers = {"Accept": EVENT_STREAM}
+        if ended.events.last_event_id:
+            headers["Last-Event-ID"] = ended.events.last_event_id
+        self._begin(exchange, headers, None, delay_s=max(ended.events.retry_s, _SHORTEST_RETRY_S))
 
-    def _refusal(self, exchange: Exchange) -> HttpRefusal:
+    def _refusal(self, exchange: HttpExchange) -> HttpRefusal:
         status, quote = exchange.status, self._transcript.quote
         message = f"{self._address.display_url} answered {exchange.subject} with HTTP {status}"
         if 300 <= status < 400:
@@ -323,7 +341,9 @@ class HttpWire:
             message += " (it has forgotten the session)"
         elif status in (404, 405):
             message += " (is this the path of its streamable HTTP endpoint?)"
-        return HttpRefusal(status, f"{message}: {quote(exchange.body)}" if exchange.body else message)
+        if exchange.body:
+            message += f": {quote(exchange.body)}"
+        return HttpRefusal(status, message)
 
 
 def _is_error_for(request_id: int | None, body: bytes) -> bool:

@@ -1,4 +1,4 @@
-"""What the two transports have in common: a time limit, and a way to carry messages."""
+"""What the transports have in common (a time limit, a transcript and an interface), and the stdio transport."""
 
 import json
 import time
@@ -12,11 +12,17 @@ from assay.process.supervisor import Child
 from assay.protocols.mcp.faults import McpFault
 from assay.protocols.mcp.protocol import Json
 
-MESSAGE_BYTES = 64 << 20
-TOO_LARGE = f"the limit of {MESSAGE_BYTES >> 20} MiB"
+MAX_MESSAGE_BYTES = 64 << 20
+TOO_LARGE = f"the limit of {MAX_MESSAGE_BYTES >> 20} MiB"
+
+SENT, RECEIVED, NOTE = "-->", "<--", "  #"
+
+_ENTRIES = 200
+_ENTRY_BYTES = 2000
+_QUOTE_CHARACTERS = 160
 
 
-class Limit:
+class TimeLimit:
     """One time limit over many waits. Without a length it is the deadline of `processes`."""
 
     __slots__ = ("_end", "_processes", "timeout_s")
@@ -28,11 +34,15 @@ class Limit:
 
     @property
     def left_s(self) -> float | None:
-        return None if self.timeout_s is None else max(self._end - time.monotonic(), 0.0)
+        if self.timeout_s is None:
+            return None
+        return max(self._end - time.monotonic(), 0.0)
 
     @property
     def phrase(self) -> str:
-        return "within the time limit" if self.timeout_s is None else f"within {round(self.timeout_s, 2):g} s"
+        if self.timeout_s is None:
+            return "within the time limit"
+        return f"within {round(self.timeout_s, 2):g} s"
 
     def wait(self, done: Callable[[], object]) -> bool:
         return self._processes.wait(done, self.left_s)
@@ -42,16 +52,18 @@ class Limit:
         return time.monotonic() >= self._end and not self.wait(lambda: False)
 
 
-class Wire(Protocol):
+class Transport(Protocol):
+    """A way to carry messages to a server and back."""
+
     is_stdio: bool
 
-    def send(self, message: Json, data: bytes, limit: Limit, headers: Mapping[str, str]) -> bool:
+    def send(self, message: Json, data: bytes, limit: TimeLimit, headers: Mapping[str, str]) -> bool:
         """`data` is `message`, encoded. False if the server did not take it."""
 
     def receive(self, awaited: int | None) -> bytes | None:
         """The next message, if one is there. `awaited` is the id of the request that still lacks its reply."""
 
-    def wait(self, limit: Limit) -> None:
+    def wait(self, limit: TimeLimit) -> None:
         """Return once there may be something to receive, the server has exited or time has run out."""
 
     def backlog(self) -> int:
@@ -62,20 +74,15 @@ class Wire(Protocol):
 
     def agree(self, revision: str) -> None: ...
 
-    def listen(self, limit: Limit) -> None:
+    def listen(self, limit: TimeLimit) -> None:
         """Make way for messages that answer no request."""
 
     def close(self) -> None: ...
 
 
-SENT, RECEIVED, NOTE = "-->", "<--", "  #"
+class WireTranscript:
+    """The record of what went over the wire, in bounded memory."""
 
-_ENTRIES = 200
-_ENTRY_BYTES = 2000
-_QUOTE_CHARACTERS = 160
-
-
-class Transcript:
     def __init__(self) -> None:
         self._entries: deque[tuple[str, bytes, int]] = deque(maxlen=_ENTRIES)
         self._count = 0
@@ -107,7 +114,7 @@ class Transcript:
         return "\n".join(lines)
 
 
-class Frames(Log):
+class LineBuffer(Log):
     """The lines of a server's stdout that nobody has read yet."""
 
     def __init__(self) -> None:
@@ -117,7 +124,7 @@ class Frames(Log):
         self.overflowed = False
 
     def write(self, chunk: bytes) -> None:
-        if self.overflowed or len(self.buffer) + len(chunk) > MESSAGE_BYTES:
+        if self.overflowed or len(self.buffer) + len(chunk) > MAX_MESSAGE_BYTES:
             self.overflowed = True
             return
         self.buffer += chunk
@@ -131,40 +138,43 @@ class Frames(Log):
         return line
 
 
-class StdioWire:
+class StdioTransport:
+    """The stdio transport: one message to a line."""
+
     is_stdio = True
 
-    def __init__(self, processes: Processes, child: Child, frames: Frames) -> None:
+    def __init__(self, processes: Processes, child: Child, stdout: LineBuffer) -> None:
         self._processes = processes
         self._child = child
-        self._frames = frames
+        self._stdout = stdout
 
-    def send(self, message: Json, data: bytes, limit: Limit, headers: Mapping[str, str]) -> bool:
+    def send(self, message: Json, data: bytes, limit: TimeLimit, headers: Mapping[str, str]) -> bool:
         return self._processes.write(self._child, data + b"\n", limit.left_s)
 
     def receive(self, awaited: int | None) -> bytes | None:
-        frames = self._frames
-        if frames.lines:
-            return frames.pop()
-        if frames.overflowed:
-            frames.buffer.clear()
+        stdout = self._stdout
+        if stdout.lines:
+            return stdout.pop()
+        if stdout.overflowed:
+            stdout.buffer.clear()
             raise McpFault("reply", f"the server wrote more to stdout at once than {TOO_LARGE}")
         return None
 
-    def wait(self, limit: Limit) -> None:
-        frames, child = self._frames, self._child
-        limit.wait(lambda: frames.lines or frames.overflowed or child.exit_code is not None)
+    def wait(self, limit: TimeLimit) -> None:
+        stdout, child = self._stdout, self._child
+        limit.wait(lambda: stdout.lines or stdout.overflowed or child.exit_code is not None)
 
     def backlog(self) -> int:
-        return self._frames.lines + self._frames.overflowed
+        # An overflow is received as a fault, after the whole lines.
+        return self._stdout.lines + int(self._stdout.overflowed)
 
     def unfinished(self) -> bytes:
-        return b"" if self._frames.lines else bytes(self._frames.buffer)
+        return b"" if self._stdout.lines else bytes(self._stdout.buffer)
 
     def agree(self, revision: str) -> None:
         """Nothing outside the messages names the revision."""
 
-    def listen(self, limit: Limit) -> None:
+    def listen(self, limit: TimeLimit) -> None:
         """Stdout is always open."""
 
     def close(self) -> None:

@@ -1,7 +1,7 @@
-"""BSON's values. Text, booleans, null, arrays and documents are `str`, `bool`, `None`, `list` and `dict`.
+"""BSON: its values, and their encoding and decoding.
 
-Every other type has a class of its own that holds exactly what is on the wire, so that `==` is true only for the same
-type and the same bits.
+Text, booleans, null, arrays and documents are `str`, `bool`, `None`, `list` and `dict`. Every other type has a class of
+its own that holds exactly what is on the wire, so that `==` is true only for the same type and the same bits.
 """
 
 import struct
@@ -102,7 +102,7 @@ _COUNTED |= {0x0F: (0, 14)}
 
 def encode(document: dict[str, Any]) -> bytes:
     try:
-        return _fields(document.items(), 1)
+        return _encode_document(document.items(), 1)
     except (struct.error, UnicodeEncodeError) as error:
         raise AssayError(f"a value does not fit in BSON: {error}") from None
 
@@ -112,7 +112,7 @@ def decode(data: bytes) -> dict[str, Any]:
     if len(data) < 5 or _INT32.unpack_from(data)[0] != len(data):
         raise _malformed("its stated length is not its length")
     try:
-        return _document(data, 0, len(data), 1)
+        return _decode_document(data, 0, len(data), 1)
     except UnicodeDecodeError:
         raise _malformed("a text is not UTF-8") from None
 
@@ -126,32 +126,32 @@ def _check_depth(depth: int) -> None:
         raise AssayError(f"the document is nested deeper than the limit of {MAX_DEPTH} levels")
 
 
-def _terminated(text: str) -> bytes:
+def _c_string(text: str) -> bytes:
     if "\0" in text:
         raise AssayError(f"BSON cannot hold a NUL in a field name or a regular expression: {text[:80]!r}")
     return text.encode() + b"\0"
 
 
-def _fields(fields: Iterable[tuple[str, Any]], depth: int) -> bytes:
+def _encode_document(fields: Iterable[tuple[str, Any]], depth: int) -> bytes:
     _check_depth(depth)
     body = bytearray()
     for name, value in fields:
-        tag, data = _encoded(value, depth)
+        tag, data = _encode_value(value, depth)
         body.append(tag)
-        body += _terminated(name)
+        body += _c_string(name)
         body += data
     return _INT32.pack(len(body) + 5) + body + b"\0"
 
 
-def _encoded(value: Any, depth: int) -> tuple[int, bytes]:
+def _encode_value(value: Any, depth: int) -> tuple[int, bytes]:
     match value:
         case str():
             text = value.encode()
             return 0x02, _INT32.pack(len(text) + 1) + text + b"\0"
         case dict():
-            return 0x03, _fields(value.items(), depth + 1)
+            return 0x03, _encode_document(value.items(), depth + 1)
         case list():
-            return 0x04, _fields(zip(map(str, range(len(value))), value, strict=True), depth + 1)
+            return 0x04, _encode_document(zip(map(str, range(len(value))), value, strict=True), depth + 1)
         case Int32():
             return 0x10, _INT32.pack(value.value)
         case Double():
@@ -172,7 +172,7 @@ def _encoded(value: Any, depth: int) -> tuple[int, bytes]:
         case DateTime():
             return 0x09, _INT64.pack(value.milliseconds)
         case Regex():
-            return 0x0B, _terminated(value.pattern) + _terminated(value.options)
+            return 0x0B, _c_string(value.pattern) + _c_string(value.options)
         case Timestamp():
             return 0x11, _TIMESTAMP.pack(value.increment, value.seconds)
         case Undefined():
@@ -182,7 +182,7 @@ def _encoded(value: Any, depth: int) -> tuple[int, bytes]:
     raise TypeError(f"{type(value).__name__} is not a BSON value")
 
 
-def _document(data: bytes, start: int, end: int, depth: int) -> dict[str, Any]:
+def _decode_document(data: bytes, start: int, end: int, depth: int) -> dict[str, Any]:
     _check_depth(depth)
     last = end - 1
     if data[last]:
@@ -199,15 +199,15 @@ def _document(data: bytes, start: int, end: int, depth: int) -> dict[str, Any]:
         if position > last:
             raise _malformed(f"the value of {name[:80]!r} runs past the end of its document")
         if tag == 0x03:
-            document[name] = _document(data, begin, position, depth + 1)
+            document[name] = _decode_document(data, begin, position, depth + 1)
         elif tag == 0x04:
-            document[name] = _items(_document(data, begin, position, depth + 1))
+            document[name] = _array_items(_decode_document(data, begin, position, depth + 1))
         else:
-            document[name] = _scalar(tag, data[begin:position])
+            document[name] = _decode_scalar(tag, data[begin:position])
     return document
 
 
-def _items(document: dict[str, Any]) -> list[Any]:
+def _array_items(document: dict[str, Any]) -> list[Any]:
     if list(document) != list(map(str, range(len(document)))):
         raise _malformed("the items of an array are not numbered 0, 1, 2 and so on")
     return list(document.values())
@@ -234,7 +234,7 @@ def _value_end(data: bytes, tag: int, begin: int, last: int) -> int:
     return begin + uncounted + length
 
 
-def _scalar(tag: int, data: bytes) -> Any:
+def _decode_scalar(tag: int, data: bytes) -> Any:
     match tag:
         case 0x02:
             if data[-1]:

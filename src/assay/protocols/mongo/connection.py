@@ -22,6 +22,11 @@ _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.05, 2.0
 # After a failure to connect, calls fail at once for this many times as long as the attempt took.
 _REST_FACTOR = 5
 
+# Azure Cosmos DB's TooManyRequests, and MongoDB's IngressRequestRateLimitExceeded.
+_THROTTLED = (16500, 462)
+_STATEMENTS = {"insert": "documents", "update": "updates", "delete": "deletes"}
+_WRITE_IN_STEPS = ("bulkWrite", "applyOps", "mapReduce", "mapreduce")
+
 
 class CommandTimeout(AssayError):
     """No reply came in time. The command may still have been applied."""
@@ -36,7 +41,7 @@ class UnreadableReply(ConnectionLost):
 
 
 class Connection:
-    """Connects and logs in at once, and again on the call after a failure. For one thread at a time.
+    """A connection, for one thread at a time. It logs in at once, and again on the call after a failure.
 
     `trace` is called with "sent" or "received" and each document, those of the login aside.
     """
@@ -81,7 +86,8 @@ class Connection:
     def _ask(self, document: dict[str, Any], deadline: float, timeout_s: float) -> dict[str, Any]:
         body = encode(document)
         # Held here until the reply is read: after any interruption, a late one must not answer the next command.
-        link, self._socket = self._socket or self._connect(min(timeout_s, self._connect_timeout_s)), None
+        link = self._socket or self._connect(min(timeout_s, self._connect_timeout_s))
+        self._socket = None
         try:
             self._trace("sent", document)
             reply = _exchange(link, next(self._request_ids), body, deadline)
@@ -140,8 +146,10 @@ def _exchange(link: socket.socket, request_id: int, body: bytes, deadline: float
     flags, kind = struct.unpack_from("<IB", payload)
     if kind != 0 or flags & _MORE_TO_COME:
         raise OSError("the reply is garbled: it is not a single document")
+    if flags & _CHECKSUM_PRESENT:
+        payload = payload[:-4]
     try:
-        return decode(payload[len(_FLAGS_AND_KIND) : -4 if flags & _CHECKSUM_PRESENT else None])
+        return decode(payload[len(_FLAGS_AND_KIND) :])
     except AssayError as error:
         raise UnreadableReply(f"the reply cannot be read: {error}") from None
 
@@ -165,14 +173,8 @@ def _time_left(deadline: float) -> float:
     return left
 
 
-# Azure Cosmos DB's TooManyRequests, and MongoDB's IngressRequestRateLimitExceeded.
-_THROTTLED = (16500, 462)
-_STATEMENTS = {"insert": "documents", "update": "updates", "delete": "deletes"}
-_WRITE_IN_STEPS = ("bulkWrite", "applyOps", "mapReduce", "mapreduce")
-
-
 def pause_before_retry(command: dict[str, Any], reply: dict[str, Any]) -> float | None:
-    """The seconds that the server asks for, perhaps 0. None if it did not throttle, or may have applied a part."""
+    """How long a throttling server asks us to wait. None if it did not throttle, or may have applied a part."""
     errors = [reply] if number_in(reply.get("ok")) == 0 else _documents(reply.get("writeErrors"))
     if not errors or any(number_in(error.get("code")) not in _THROTTLED for error in errors):
         return None
@@ -192,7 +194,9 @@ def _may_stop_halfway(command: dict[str, Any]) -> bool:
         if name == "delete":
             return number_in(statements[0].get("limit")) != 1
         return name == "update" and statements[0].get("multi", False) is not False
-    return name in _WRITE_IN_STEPS or any({"$out", "$merge"} & set(s) for s in _documents(command.get("pipeline")))
+    if name in _WRITE_IN_STEPS:
+        return True
+    return any("$out" in stage or "$merge" in stage for stage in _documents(command.get("pipeline")))
 
 
 def _documents(value: object) -> list[dict[str, Any]]:

@@ -28,7 +28,8 @@ def open_socket(uri: MongoUri, timeout_s: float) -> socket.socket:
     limit_ms = max(int(timeout_s * 1000), 1)
     with _patching:
         # The driver refuses old servers for the sake of features that we do not use.
-        oldest, common.MIN_SUPPORTED_WIRE_VERSION = common.MIN_SUPPORTED_WIRE_VERSION, 0
+        oldest = common.MIN_SUPPORTED_WIRE_VERSION
+        common.MIN_SUPPORTED_WIRE_VERSION = 0
         try:
             _check_options(uri)
             client: pymongo.MongoClient[Any] = pymongo.MongoClient(

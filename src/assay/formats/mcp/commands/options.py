@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from assay import AssayError
-from assay.process.http_client import Address
+from assay.process.http_client import HttpAddress
 from assay.protocols.mcp.server import Launch
 
 
@@ -92,5 +92,5 @@ def launch_of(server: tuple[str, ...], headers: dict[str, str], variables: dict[
         raise AssayError("a URL takes no arguments", help="give either a URL, or `--` and a command")
     if variables:
         raise AssayError("--env is for a command, and this server is a URL", help="use --header")
-    Address(server[0], headers)  # Refuses a malformed URL or header.
+    HttpAddress(server[0], headers)  # Refuses a malformed URL or header.
     return Launch(url=server[0], headers=headers)
