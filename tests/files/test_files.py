@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 from assay.files.json_text import MAX_DEPTH, Number, dump_json, parse_json
-from assay.files.text import decode, encode_like, encoding_of, read_bytes, read_text
+from assay.files.text import decode, encode_like, read_bytes, read_text
 from assay.files.validation import read_document
 from assay.files.writing import write_atomically
 from assay.model.problems import AssayError
@@ -54,18 +54,40 @@ def test_a_file_at_the_limit_is_read_with_plain_line_ends(tmp_path):
 def test_every_unicode_encoding_is_read_and_kept(codec, mark):
     text = '"中é😀"\r\n'
     data = (mark + text).encode(codec)
-    assert encoding_of(data) == ("utf-8-sig" if mark and codec == "utf-8" else codec)
     assert decode(data, "shown") == text
     assert encode_like("[1]", data) == (mark + "[1]").encode(codec)
 
 
-def test_a_stray_nul_is_not_taken_for_utf16():
-    assert decode(b"1\0", "shown") == "1\0"
+def test_a_stray_nul_in_an_output_is_not_taken_for_utf16(project):
+    project.suite("s", r"printf '1\0'", {"one": ({}, 1)})
+
+    case = project.assay("run").case("s/one")
+
+    assert case["status"] == "error"
+    assert "NUL" in case["reason"]
 
 
-def test_invalid_bytes_are_located():
-    problem = problem_of(decode, b"\xef\xbb\xbfa\r\ncaf\xe9\n", "shown")
+@pytest.mark.parametrize(
+    "data",
+    [
+        b"a\r\ncaf\xe9\n",
+        b"\xef\xbb\xbfa\r\ncaf\xe9\n",
+        "\ufeffa\r\ncaf\udc00\n".encode("utf-16-be", "surrogatepass"),
+    ],
+)
+def test_invalid_bytes_are_located(data):
+    problem = problem_of(decode, data, "shown")
     assert (problem.line, problem.column, problem.help) == (2, 4, "save it as UTF-8")
+
+
+def test_a_tag_in_a_windows_code_page_is_not_read_as_another_tag(project):
+    project.suite("s")
+    project.write("s/README.md", "**tags**: été".encode("cp1252"))
+
+    run = project.assay("run")
+
+    assert run.exit_code != 0
+    assert "save it as UTF-8" in run.stderr + run.stdout
 
 
 def test_writing_keeps_the_link_and_the_mode(tmp_path):

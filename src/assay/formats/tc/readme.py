@@ -1,10 +1,11 @@
 """The metadata in a suite's README."""
 
+import json
 import re
 from typing import NamedTuple
 
 from assay import AssayError
-from assay.files.text import MAX_TEXT_BYTES, decode, read_bytes
+from assay.files.text import MAX_TEXT_BYTES, read_bytes
 
 _LABELLED = r"(?i)[ \t]*\*\*(tags|what|depends|related|priority)(?:\*\*[ \t]*:|:\*\*)(.*)"
 _HEADING = r"#{1,2}[ \t]+(.*)"
@@ -19,11 +20,8 @@ class Readme(NamedTuple):
 
 def read_readme(path: str, shown: str) -> Readme:
     data = read_bytes(path, shown, MAX_TEXT_BYTES)
-    try:
-        text = decode(data, shown)
-    except AssayError:
-        # Prose in a Windows code page is no reason to lose the tags, or the suite.
-        text = data.decode("cp1252", "replace")
+    # Prose in a Windows code page is no reason to lose the suite.
+    text = data.decode(json.detect_encoding(data), "replace")
     tags: list[str] = []
     labels: dict[str, str] = {}
     description = []
@@ -39,4 +37,6 @@ def read_readme(path: str, shown: str) -> Readme:
                 labels.setdefault(labelled[1].lower(), labelled[2].strip())
         elif describing:
             description.append(line.rstrip())
+    if any("\ufffd" in tag for tag in tags):
+        raise AssayError("a tag has a letter that is not valid UTF-8", shown, help="save it as UTF-8")
     return Readme(tuple(dict.fromkeys(tags)), labels, "\n".join(description).strip("\n"))

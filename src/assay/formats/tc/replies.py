@@ -29,6 +29,9 @@ def read_output(output: bytes, what: str = "the runner's output", *, unique_keys
     if not output.strip():
         raise AssayError(f"{what} is empty, where JSON was expected", help="print the result to stdout")
     try:
+        if len(output) == 2 and 0 in output:
+            # A digit and a stray NUL would pass for that digit in UTF-16.
+            raise AssayError("it holds a NUL byte")
         text = decode(output, what)
         return Answer(text, parse_json(text, what, unique_keys=unique_keys))
     except RepeatedKey as error:

@@ -1,9 +1,10 @@
 """Running a `.vvt` script, be it Python or shell."""
 
+import json
 import os
 
 from assay import Problem, TestCase
-from assay.files.text import encoding_of, read_bytes, read_text
+from assay.files.text import read_bytes, read_text
 from assay.formats.canary.environment import script_of
 from assay.formats.canary.policy import ScriptPolicy
 from assay.formats.canary.staging import write_own
@@ -22,7 +23,7 @@ class VvtPolicy(ScriptPolicy):
         directory = str(case.workspace.directory)
         data, text = read_bytes(script_of(case), case.spec.path), read_text(script_of(case), case.spec.path)
         # Python takes a UTF-8 BOM and CRLF. Nothing takes UTF-16, and a shell takes none of the three.
-        if text.encode() != data and (interpreter_of(text) or not encoding_of(data).startswith("utf-8")):
+        if text.encode() != data and (interpreter_of(text) or not json.detect_encoding(data).startswith("utf-8")):
             write_own(os.path.join(directory, os.path.basename(case.spec.path)), text.encode())
         util_files.write(case)
         # Last, so that a project's own script_util wins.
