@@ -59,9 +59,9 @@ def test_a_pool_file_gives_nodes_types_ids_and_slots(project, file):
     [
         ("{", "pool.json:1"),
         ("[]", "no list of nodes"),
-        ('{"nodes": [{"id": "a"}]}', "nodes[0] has no resources"),
-        ('{"local": [{"gpus": [{"id": "0", "slots": -1}]}]}', "local.gpus[0]"),
-        ('{"local": [{"gpus": [{"id": "0"}, {"id": "0"}]}]}', "local.gpus[1]"),
+        ('{"nodes": [{"id": "a"}]}', "pool.json:1: a node must have `resources`"),
+        ('{"local": [{"gpus": [{"id": "0", \n"slots": -1}]}]}', "pool.json:2: `slots` must be a whole number from 0"),
+        ('{"local": [{"gpus": [{"id": "0"}, \n{"id": "0"}]}]}', "pool.json:2: two of the gpus have the same id"),
         ('{"local": [{"gpus": []}, {"gpus": []}]}', "more than one"),
     ],
 )

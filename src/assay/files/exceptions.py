@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import os
+import traceback
 from collections.abc import Iterator
 
 import pluggy
@@ -18,22 +19,22 @@ def as_error(error: BaseException, context: str, file: str | None = None) -> Ass
     if isinstance(error, AssayError):
         return error
     if isinstance(error, SyntaxError):
-        return AssayError(
-            f"{context}: SyntaxError: {error.msg}", error.filename and from_here(error.filename), error.lineno
-        )
-    places = []
-    trace = error.__traceback__
-    while trace:
-        places.append((trace.tb_frame.f_code.co_filename, trace.tb_lineno))
-        trace = trace.tb_next
+        shown = from_here(error.filename) if error.filename else None
+        return AssayError(f"{context}: SyntaxError: {error.msg}", shown, error.lineno)
+    places = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
     library = (OUR_FOLDER, os.path.dirname(os.__file__), os.path.dirname(pluggy.__file__), "<")
     theirs = [place for place in places if not place[0].startswith(library)]
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT) and not theirs:
         # No line of ours is to blame.
         return AssayError(f"{context}: {error.strerror}", help="make room on the disk")
-    path, line = ([place for place in places if place[0] == file] or theirs or places or [("", 0)])[-1]
-    what = f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
-    return AssayError(f"{context}: {what}", from_here(path) if path else None, line or None)
+    message = f"{context}: {type(error).__name__}"
+    if str(error):
+        message += f": {error}"
+    if not places:
+        return AssayError(message)
+    in_file = [place for place in places if place[0] == file]
+    path, line = (in_file or theirs or places)[-1]
+    return AssayError(message, from_here(path), line or None)
 
 
 @contextlib.contextmanager

@@ -1,4 +1,7 @@
-"""The plain JSON decoder, and the encoder. Both are strict, and neither changes a number."""
+"""The plain JSON decoder, its errors, and the encoder. Both are strict, and neither changes a number.
+
+An error names the mistake that was probably made, such as a trailing comma, rather than what the parser expected.
+"""
 
 import json
 import math
@@ -10,12 +13,16 @@ from functools import cache
 from json.encoder import encode_basestring
 from typing import Any, NoReturn, Self
 
+from assay.files.text import place_after
 from assay.model.problems import AssayError
 
 MAX_DEPTH = 512
 _MAX_INT_DIGITS = 4300
 _SPACE = re.compile(r"[ \t\r\n]*")
 _NEGATIVE_ZERO = re.compile(r"-0(?![\w.])")
+STRING = r'"[^"\\]*+(?:\\.[^"\\]*+)*+"'
+_CUT_SHORT = "the text ends in the middle of a value", "complete it; was it cut short?"
+_WORDS = {"true": "true", "false": "false", "none": "null", "null": "null", "nil": "null"}
 
 
 class Number(float):
@@ -43,6 +50,14 @@ class Members(list[tuple[str, Any]]):
     """An object as it was written, repeated names included."""
 
 
+class NotFinite(ValueError):
+    """The text holds NaN or Infinity."""
+
+
+class RepeatedKey(AssayError):
+    """An object has a key twice, so all but one of its values would go unseen."""
+
+
 def parse_json(text: str, shown: str, max_depth: int = MAX_DEPTH, *, unique_keys: bool = False) -> list[Any]:
     """The one or more JSON values that stand in a row in `text`.
 
@@ -52,7 +67,7 @@ def parse_json(text: str, shown: str, max_depth: int = MAX_DEPTH, *, unique_keys
     with _located_errors(text, shown, max_depth, "write null or a string in its place"):
         values = _values(text, make_object)
     if text.count("[") + text.count("{") > max_depth and nests_too_deeply(values, max_depth):
-        raise too_deep(text, shown, max_depth)
+        raise _too_deep(text, shown, max_depth)
     return values
 
 
@@ -94,17 +109,17 @@ def _decoder(make_integer: Callable[[str], Any], make_object: Callable[[Any], An
 @contextmanager
 def _located_errors(text: str, shown: str, max_depth: int, not_finite_remedy: str) -> Iterator[None]:
     if _skip_space(text, 0) == len(text):
-        raise empty(shown)
+        raise _empty(shown)
     try:
         yield
     except RepeatedKey:
-        raise repeated_key(text, shown) from None
+        raise _repeated_key(text, shown) from None
     except json.JSONDecodeError as error:
-        raise bad_syntax(text, shown, error) from None
+        raise _bad_syntax(text, shown, error) from None
     except NotFinite:
-        raise not_finite(text, shown, not_finite_remedy) from None
+        raise _not_finite(text, shown, not_finite_remedy) from None
     except RecursionError:
-        raise too_deep(text, shown, max_depth) from None
+        raise _too_deep(text, shown, max_depth) from None
 
 
 def _values(text: str, make_object: Callable[[Any], Any] | None) -> list[Any]:
@@ -140,70 +155,13 @@ def _skip_space(text: str, position: int) -> int:
 def nests_too_deeply(values: list[Any], max_depth: int) -> bool:
     level: list[Any] = [values]
     for _ in range(max_depth + 1):
-        level = [
-            child
-            for parent in level
-            for child in (parent.values() if type(parent) is dict else parent)
-            if type(child) is dict or type(child) is list
-        ]
+        parents, level = level, []
+        for parent in parents:
+            children = parent.values() if type(parent) is dict else parent
+            level += [child for child in children if type(child) is dict or type(child) is list]
         if not level:
             return False
     return True
-
-
-def dump_json(value: Any, *, indent: str | None = None, sort_keys: bool = False) -> str:
-    """JSON text that always encodes as UTF-8; compact without `indent`. There is no final newline."""
-    parts: list[str] = []
-    _write(value, parts.append, "" if indent is None else "\n", indent or "", sort_keys)
-    # Only lone surrogates fail to encode, and Python's escape for them is also JSON's.
-    return "".join(parts).encode("utf-8", "backslashreplace").decode("utf-8")
-
-
-def _write(value: Any, emit: Callable[[str], None], margin: str, indent: str, sort_keys: bool) -> None:
-    inner = margin + indent
-    if isinstance(value, dict):
-        before, colon = "{", ": " if margin else ":"
-        for key in sorted(value) if sort_keys else value:
-            emit(f"{before}{inner}{encode_basestring(key)}{colon}")
-            _write(value[key], emit, inner, indent, sort_keys)
-            before = ","
-        emit(margin + "}" if value else "{}")
-    elif isinstance(value, (list, tuple)):
-        before = "["
-        for item in value:
-            emit(before + inner)
-            _write(item, emit, inner, indent, sort_keys)
-            before = ","
-        emit(margin + "]" if value else "[]")
-    else:
-        emit(_scalar(value))
-
-
-def _scalar(value: Any) -> str:
-    if isinstance(value, str):
-        return encode_basestring(value)
-    if value is None:
-        return "null"
-    if isinstance(value, bool):
-        return "true" if value else "false"
-    if isinstance(value, Number):
-        return value.text
-    if isinstance(value, int):
-        return int.__repr__(value)
-    if not isinstance(value, float):
-        raise TypeError(f"JSON has no {type(value).__name__} values")
-    if not math.isfinite(value):
-        raise ValueError(f"JSON has no {value}")
-    return float.__repr__(value)
-
-
-STRING = r'"[^"\\]*+(?:\\.[^"\\]*+)*+"'
-_CUT_SHORT = "the text ends in the middle of a value", "complete it; was it cut short?"
-_WORDS = {"true": "true", "false": "false", "none": "null", "null": "null", "nil": "null"}
-
-
-class NotFinite(ValueError):
-    """The text holds NaN or Infinity."""
 
 
 def refuse_constant(name: str) -> NoReturn:
@@ -211,12 +169,8 @@ def refuse_constant(name: str) -> NoReturn:
     raise NotFinite(f"{name} is not JSON")
 
 
-class RepeatedKey(AssayError):
-    """An object has a key twice, so all but one of its values would go unseen."""
-
-
 def refuse_repeated_keys(members: list[tuple[str, Any]]) -> dict[str, Any]:
-    """For a decoder's `object_pairs_hook`. The error names the key; `repeated_key` also finds its place."""
+    """For a decoder's `object_pairs_hook`. The error names the key; `_repeated_key` also finds its place."""
     found: dict[str, Any] = {}
     for key, value in members:
         if key in found:
@@ -225,12 +179,12 @@ def refuse_repeated_keys(members: list[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
-def given_twice(key: object, first_line: int | None, shown: str, line: int | None, column: int | None) -> RepeatedKey:
-    message = f"the key {str(key)[:80]!r} is given twice, first on line {first_line}"
+def given_twice(key: str, first_line: int, shown: str, line: int, column: int) -> RepeatedKey:
+    message = f"the key {key[:80]!r} is given twice, first on line {first_line}"
     return RepeatedKey(message, shown, line, column, "keep one of the two, or rename one")
 
 
-def repeated_key(text: str, shown: str) -> RepeatedKey:
+def _repeated_key(text: str, shown: str) -> RepeatedKey:
     """For a text that `refuse_repeated_keys` has refused."""
     open_objects: list[dict[str, int]] = []
     for token in re.finditer(rf"({STRING})([ \t\r\n]*:)?|[{{}}]", text):
@@ -242,24 +196,29 @@ def repeated_key(text: str, shown: str) -> RepeatedKey:
             key = json.loads(token[1])
             first = open_objects[-1].setdefault(key, token.start())
             if first != token.start():
-                return given_twice(key, _place(text, first)[0], shown, *_place(text, token.start()))
+                first_line, _ = place_after(text[:first])
+                line, column = place_after(text[: token.start()])
+                return given_twice(key, first_line, shown, line, column)
     raise ValueError("no key is repeated")
 
 
-def empty(shown: str) -> AssayError:
+def _empty(shown: str) -> AssayError:
     return AssayError("not valid JSON: it is empty", shown, 1, 1, help="write a JSON value, such as {}")
 
 
-def not_finite(text: str, shown: str, remedy: str) -> AssayError:
+def _not_finite(text: str, shown: str, remedy: str) -> AssayError:
     found = next(token for token in re.finditer(rf"{STRING}|(NaN|-?Infinity)", text) if token[1])
     message = f"not valid JSON: {found[1]} is not a JSON number"
     return error_at(text, found.start(), shown, message, remedy)
 
 
-def too_deep(text: str, shown: str, limit: int) -> AssayError:
+def _too_deep(text: str, shown: str, limit: int) -> AssayError:
     depth = position = 0
     for token in re.finditer(rf"{STRING}|([\[{{])|([\]}}])", text):
-        depth += bool(token[1]) - bool(token[2])
+        if token[1]:
+            depth += 1
+        elif token[2]:
+            depth -= 1
         if depth > limit:
             position = token.start()
             break
@@ -267,7 +226,7 @@ def too_deep(text: str, shown: str, limit: int) -> AssayError:
     return error_at(text, position, shown, message, "flatten the value")
 
 
-def bad_syntax(text: str, shown: str, error: json.JSONDecodeError) -> AssayError:
+def _bad_syntax(text: str, shown: str, error: json.JSONDecodeError) -> AssayError:
     position = error.pos
     before = text[:position].rstrip(" \t\r\n")
     if error.msg.startswith(("Unterminated", "Invalid")):
@@ -276,7 +235,8 @@ def bad_syntax(text: str, shown: str, error: json.JSONDecodeError) -> AssayError
         position = text.rfind(",", 0, position + 1)
         cause, remedy = "a trailing comma", "remove the comma"
     else:
-        cause, remedy = _token_fault(text[max(position - 1, 0) : position], text[position:][:40], error.msg)
+        previous = text[max(position - 1, 0) : position]
+        cause, remedy = _token_fault(previous, text[position : position + 40], error.msg)
     return error_at(text, position, shown, f"not valid JSON: {cause}", remedy)
 
 
@@ -326,10 +286,53 @@ def _token_fault(previous: str, rest: str, complaint: str) -> tuple[str, str]:
 
 
 def error_at(text: str, position: int, shown: str, message: str, remedy: str) -> AssayError:
-    return AssayError(message, shown, *_place(text, position), remedy)
+    return AssayError(message, shown, *place_after(text[:position]), remedy)
 
 
-def _place(text: str, position: int) -> tuple[int, int]:
-    """The line and the column."""
-    before = text[:position].replace("\r\n", "\n").replace("\r", "\n")
-    return before.count("\n") + 1, len(before) - before.rfind("\n")
+def dump_json(value: Any, *, indent: str | None = None, sort_keys: bool = False) -> str:
+    """JSON text that always encodes as UTF-8; compact without `indent`. There is no final newline."""
+    parts: list[str] = []
+    margin = "" if indent is None else "\n"
+    _write(value, parts.append, margin, indent or "", sort_keys)
+    # Only lone surrogates fail to encode, and Python's escape for them is also JSON's.
+    return "".join(parts).encode("utf-8", "backslashreplace").decode("utf-8")
+
+
+def _write(value: Any, emit: Callable[[str], None], margin: str, indent: str, sort_keys: bool) -> None:
+    inner = margin + indent
+    if isinstance(value, dict):
+        before = "{"
+        colon = ": " if margin else ":"
+        keys = sorted(value) if sort_keys else value
+        for key in keys:
+            emit(f"{before}{inner}{encode_basestring(key)}{colon}")
+            _write(value[key], emit, inner, indent, sort_keys)
+            before = ","
+        emit(margin + "}" if value else "{}")
+    elif isinstance(value, (list, tuple)):
+        before = "["
+        for item in value:
+            emit(before + inner)
+            _write(item, emit, inner, indent, sort_keys)
+            before = ","
+        emit(margin + "]" if value else "[]")
+    else:
+        emit(_scalar(value))
+
+
+def _scalar(value: Any) -> str:
+    if isinstance(value, str):
+        return encode_basestring(value)
+    if value is None:
+        return "null"
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, Number):
+        return value.text
+    if isinstance(value, int):
+        return int.__repr__(value)
+    if not isinstance(value, float):
+        raise TypeError(f"JSON has no {type(value).__name__} values")
+    if not math.isfinite(value):
+        raise ValueError(f"JSON has no {value}")
+    return float.__repr__(value)

@@ -10,8 +10,14 @@ _LONGEST_BLOCK = 16_000
 
 
 def table(heads: Sequence[str], rows: Iterable[Sequence[str]], alignment: str) -> str:
-    lines = [heads, [":--", *[alignment] * (len(heads) - 1)], *rows]
-    return "".join("| " + " | ".join(cell.replace("|", "\\|") for cell in line) + " |\n" for line in lines) + "\n"
+    """A table whose first column is aligned left, and the others by `alignment`, such as `--:`."""
+    alignments = [":--"] + [alignment] * (len(heads) - 1)
+    return "".join(map(_row, [heads, alignments, *rows])) + "\n"
+
+
+def _row(cells: Sequence[str]) -> str:
+    escaped = [cell.replace("|", "\\|") for cell in cells]
+    return "| " + " | ".join(escaped) + " |\n"
 
 
 def short(text: str) -> str:
@@ -19,17 +25,21 @@ def short(text: str) -> str:
 
 
 def _ticks(text: str, least: int) -> str:
-    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+    """More backticks than stand in a row anywhere in the text."""
+    longest = max(map(len, re.findall("`+", text)), default=0)
+    return "`" * max(least, longest + 1)
 
 
 def code(text: str) -> str:
     text = short(text)
-    ticks, pad = _ticks(text, 1), " " * ("`" in text)
+    ticks = _ticks(text, 1)
+    pad = " " if "`" in text else ""
     return f"{ticks}{pad}{text}{pad}{ticks}" if text else ""
 
 
 def fenced(lines: Iterable[str]) -> str:
     text = "\n".join(lines)
-    text = text if len(text) <= _LONGEST_BLOCK else text[:_LONGEST_BLOCK] + "\n..."
+    if len(text) > _LONGEST_BLOCK:
+        text = text[:_LONGEST_BLOCK] + "\n..."
     ticks = _ticks(text, 3)
     return f"{ticks}text\n{text}\n{ticks}\n\n"

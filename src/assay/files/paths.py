@@ -1,6 +1,7 @@
 """Paths: how they relate to the project root, and files that were saved under nearly the right name."""
 
 import os
+import unicodedata
 from collections.abc import Callable
 
 from assay.model.problems import AssayError
@@ -27,7 +28,7 @@ def relative(path: str, folder: str) -> str:
     """An absolute path as specs hold it: relative to `folder` if it lies within, else as it is."""
     if path == folder:
         return "."
-    return path[len(folder.rstrip("/")) + 1 :] if within(path, folder) else path
+    return path.removeprefix(folder.rstrip("/") + "/")
 
 
 def absolute(path: str, root: str) -> str:
@@ -46,7 +47,8 @@ def name_in_suite(root: str, suite: Suite, name: str) -> str:
     """The CASE of `SUITE::CASE`. Unlike the name, it is the same wherever the search began."""
     own, path = address(root, suite, name), absolute(suite.path, root)
     for folder in (path, os.path.dirname(path)):
-        if own.startswith(start := folder.rstrip("/") + "/"):
+        start = folder.rstrip("/") + "/"
+        if own.startswith(start):
             return own.removeprefix(start)
     return name
 
@@ -57,7 +59,7 @@ def from_here(path: str) -> str:
 
 
 def check_glob(text: str, shown: str | None = None, line: int | None = None) -> None:
-    """fnmatch takes quadratic time over unclosed brackets, and glob recurses for each folder."""
+    """Refuse a very long glob: fnmatch is quadratic over unclosed brackets, and glob recurses for each folder."""
     if len(text) > MAX_GLOB_CHARACTERS and any(sign in text for sign in "*?["):
         message = f"the glob {text[:20]!r}... is longer than the limit of {MAX_GLOB_CHARACTERS:,} characters"
         raise AssayError(message, shown, line, help="shorten it")
@@ -69,7 +71,7 @@ def misnamed(path: str) -> str | None:
 
 
 def with_an_extension(path: str) -> str | None:
-    """A weaker hint, since `.bak` and `.example` are on purpose."""
+    """A name beside the file with one more extension. It is a weaker hint, since `.bak` is on purpose."""
     return _sibling(path, lambda sibling, wanted: os.path.splitext(sibling)[0] == wanted)
 
 
@@ -83,7 +85,7 @@ def nearest_with(name: str, path: str) -> str | None:
 
 
 def refuse_misnamed(path: str, shown: str) -> None:
-    """For a file that is not there, and need not be."""
+    """Raise AssayError if an optional file that is not there was saved under nearly its name."""
     if sibling := misnamed(path):
         raise wrong_name(os.path.join(os.path.dirname(shown), sibling), os.path.basename(path))
 
@@ -98,14 +100,11 @@ def _sibling(path: str, is_near: Callable[[str, str], bool]) -> str | None:
         siblings = os.listdir(folder or ".")
     except (OSError, ValueError):
         return None
-    wanted = _plain(name)
-    return min((sibling for sibling in siblings if sibling != name and is_near(_plain(sibling), wanted)), default=None)
+    wanted = _comparable(name)
+    near = [sibling for sibling in siblings if sibling != name and is_near(_comparable(sibling), wanted)]
+    return min(near, default=None)
 
 
-def _plain(name: str) -> str:
-    if name.isascii():
-        return name.lower()
-    import unicodedata
-
+def _comparable(name: str) -> str:
     # macOS stores an accent apart from its letter.
     return unicodedata.normalize("NFC", name).casefold()

@@ -8,6 +8,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import TextIO
+from unicodedata import category, east_asian_width
 
 from assay.model.problems import Problem
 
@@ -46,7 +47,7 @@ _WIDTH_OF_A_LOG = 120
 
 
 def without_controls(text: str) -> str:
-    """What a test printed cannot move the cursor, recolour the screen or hide a line."""
+    """The text with its controls spelled out, so that it cannot move the cursor, recolour or hide a line."""
     if text.isprintable():
         return text
     text = re.sub(_COLOUR_SEQUENCE, "", text.replace("\r\n", "\n"))
@@ -54,12 +55,15 @@ def without_controls(text: str) -> str:
 
 
 def sanitize(text: str, *, prefixed: bool = False) -> str:
-    """Nor is it a command to a CI server, which looks for `##[` anywhere and for `::` at the start of a line.
+    """The text without controls, and without commands to a CI server.
 
+    A CI server looks for `##[` anywhere, and for `::` at the start of a line.
     `prefixed` promises that something of ours will begin each line.
     """
     text = without_controls(text).replace("##[", "##\\[")
-    return text if prefixed or "::" not in text else re.sub(_COMMAND_START, r"\1\\::", text)
+    if prefixed or "::" not in text:
+        return text
+    return re.sub(_COMMAND_START, r"\1\\::", text)
 
 
 def one_line(text: str) -> str:
@@ -71,18 +75,24 @@ def one_line(text: str) -> str:
 def columns_of(text: str) -> int:
     if text.isascii():
         return len(text)
-    from unicodedata import category, east_asian_width
-
-    return sum(0 if category(c) in ("Mn", "Me", "Cf") else 1 + (east_asian_width(c) in "WF") for c in text)
+    return sum(map(_columns_of_character, text))
 
 
-def fit(text: str, width: int, paint: "Styler") -> str:
-    """Cut in the middle: names tend to differ at their ends."""
+def _columns_of_character(character: str) -> int:
+    if category(character) in ("Mn", "Me", "Cf"):
+        return 0
+    return 2 if east_asian_width(character) in ("W", "F") else 1
+
+
+def fit(text: str, width: int, styler: "Styler") -> str:
+    """The text within `width` columns. It is cut in the middle, since names tend to differ at their ends."""
     if columns_of(text) <= width:
         return text
-    dots = "…" if paint.unicode else "..."
+    dots = "…" if styler.unicode else "..."
     for kept in range(width - len(dots), 0, -1):
-        if columns_of(short := text[: kept // 3] + dots + text[kept // 3 - kept :]) <= width:
+        head = kept // 3
+        short = text[:head] + dots + text[head - kept :]
+        if columns_of(short) <= width:
             return short
     return dots
 
@@ -109,6 +119,8 @@ def is_terminal(stream: TextIO) -> bool:
 
 
 class Styler:
+    """Colours text for one stream, if that stream wants colour."""
+
     def __init__(self, stream: TextIO, colour: bool | None = None) -> None:
         """With `colour` None, NO_COLOR decides, then FORCE_COLOR, then whether the stream is a terminal."""
         if colour is None:
@@ -134,27 +146,28 @@ class Styler:
         return self(f"{word or status.upper():>9}", STATUS_COLOURS[status], "bold")
 
     def counts(self, counts: Counter[str]) -> str:
-        return ", ".join(
-            self(
-                plural(counts[status], "error")
-                if status == "error"
-                else f"{counts[status]} {_COUNT_WORDS.get(status, status)}",
-                colour,
-            )
-            for status, colour in STATUS_COLOURS.items()
-            if counts[status]
-        )
+        parts = []
+        for status, colour in STATUS_COLOURS.items():
+            if counts[status]:
+                parts.append(self(_count_in_words(counts[status], status), colour))
+        return ", ".join(parts)
 
     def problem(self, problem: Problem, *, is_error: bool) -> str:
         label = self("error:", "red", "bold") if is_error else self("warning:", "yellow", "bold")
         return f"{label} {sanitize(str(problem))}"
 
 
+def _count_in_words(count: int, status: str) -> str:
+    if status == "error":
+        return plural(count, "error")
+    return f"{count} {_COUNT_WORDS.get(status, status)}"
+
+
 PLAIN = Styler(io.StringIO(), colour=False)
 
 
 def print_lines(lines: Iterable[str]) -> None:
-    """Many to a write, since stdout may be flushed after each."""
+    """Print many lines with each write, since stdout may be flushed after each."""
     rest = iter(lines)
     while some := list(itertools.islice(rest, 1000)):
         sys.stdout.write("\n".join(some) + "\n")
@@ -162,7 +175,8 @@ def print_lines(lines: Iterable[str]) -> None:
 
 def print_problems(errors: Iterable[Problem], warnings: Iterable[Problem]) -> None:
     sys.stdout.flush()
-    paint = Styler(sys.stderr)
-    for is_error, problems in ((False, warnings), (True, errors)):
-        for problem in problems:
-            print(paint.problem(problem, is_error=is_error), file=sys.stderr)
+    styler = Styler(sys.stderr)
+    for warning in warnings:
+        print(styler.problem(warning, is_error=False), file=sys.stderr)
+    for error in errors:
+        print(styler.problem(error, is_error=True), file=sys.stderr)

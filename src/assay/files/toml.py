@@ -1,13 +1,29 @@
 """Reading TOML so that every mistake has its line."""
 
 import re
+import tomllib
 from collections.abc import Mapping
 from typing import Any
 
 from assay.files.durations import parse_duration
+from assay.files.located import Map
 from assay.files.paths import from_here
 from assay.files.text import read_text
+from assay.files.validation import COUNT, FLAG, NUMBERS, Limited, ListOf, Shape, ValidationError
 from assay.model.problems import AssayError, suggestion
+
+
+def _is_duration(value: object) -> bool:
+    try:
+        return parse_duration(str(value)) > 0
+    except ValueError:
+        return False
+
+
+_DURATION = Limited('seconds above 0, or text such as "2m"', [*NUMBERS, str], _is_duration)
+_TABLE = Shape("a table", Map)
+_TEXT = Shape("text in quotes", str)
+_TEXTS = ListOf(_TEXT, may_be_empty=True, noun='a list of texts, as in ["a", "b"]')
 
 
 class Table:
@@ -23,49 +39,43 @@ class Table:
     def names(self) -> list[str]:
         return list(self._data)
 
-    def _get(self, key: str, kind: type, wanted: str) -> Any:
-        self._asked.append(key)
-        value = self._data.get(key)
-        if value is not None and type(value) is not kind:
-            raise self.error(key, f"must be {wanted}")
-        return value
-
-    def table(self, key: str) -> "Table":
-        return Table(self._get(key, dict, "a table") or {}, (*self._place, key), self._text, self._shown)
-
-    def text(self, key: str) -> str | None:
-        value: str | None = self._get(key, str, "text in quotes")
-        return value
-
-    def texts(self, key: str) -> list[str]:
-        wanted = 'a list of texts, as in ["a", "b"]'
-        values: list[str] = self._get(key, list, wanted) or []
-        if not all(isinstance(value, str) for value in values):
-            raise self.error(key, f"must be {wanted}")
-        return values
-
-    def text_or_texts(self, key: str) -> str | list[str]:
-        return self.text(key) or "" if isinstance(self._data.get(key), str) else self.texts(key)
-
-    def flag(self, key: str) -> bool:
-        return bool(self._get(key, bool, "true or false"))
-
-    def count(self, key: str) -> int | None:
-        value: int | None = self._get(key, int, "a whole number")
-        if value is not None and value < 0:
-            raise self.error(key, "must not be negative")
-        return value
-
-    def duration(self, key: str) -> float | None:
+    def get(self, key: str, shape: Shape) -> Any:
+        """The key's value, which must have the shape, or None."""
         self._asked.append(key)
         if key not in self._data:
             return None
         try:
-            if (seconds := parse_duration(str(self._data[key]))) > 0:
-                return seconds
-        except ValueError:
-            pass
-        raise self.error(key, 'must be seconds above 0, or text such as "2m"')
+            shape.check(self._data[key])
+        except ValidationError as error:
+            part = "has an item that " if error.path else ""
+            raise self.error(key, part + error.complaint, error.remedy) from None
+        return self._data[key]
+
+    def table(self, key: str) -> "Table":
+        return Table(self.get(key, _TABLE) or {}, (*self._place, key), self._text, self._shown)
+
+    def text(self, key: str) -> str | None:
+        value: str | None = self.get(key, _TEXT)
+        return value
+
+    def texts(self, key: str) -> list[str]:
+        return self.get(key, _TEXTS) or []
+
+    def text_or_texts(self, key: str) -> str | list[str]:
+        if isinstance(self._data.get(key), str):
+            return self.text(key) or ""
+        return self.texts(key)
+
+    def flag(self, key: str) -> bool:
+        return bool(self.get(key, FLAG))
+
+    def count(self, key: str) -> int | None:
+        value: int | None = self.get(key, COUNT)
+        return value
+
+    def duration(self, key: str) -> float | None:
+        value = self.get(key, _DURATION)
+        return None if value is None else parse_duration(str(value))
 
     def refuse_the_rest(self) -> None:
         for key in self._data:
@@ -77,31 +87,37 @@ class Table:
         # tomllib keeps no positions: find each part of the key's path in turn.
         position = 0
         for part in (*self._place, key):
-            found = re.compile(rf"^[^#\n]*?(?<![\w-])({re.escape(part)})[\"']?\s*[=.\]]", re.M)
-            if match := found.search(self._text, self._text.rfind("\n", 0, position) + 1):
-                position = match.start(1)
+            spelling = re.compile(rf"^[^#\n]*?(?<![\w-])({re.escape(part)})[\"']?\s*[=.\]]", re.M)
+            line_start = self._text.rfind("\n", 0, position) + 1
+            if found := spelling.search(self._text, line_start):
+                position = found.start(1)
         line = self._text.count("\n", 0, position) + 1
         return AssayError(f"{'.'.join((*self._place, key))} {message}", self._shown, line, help=remedy)
 
 
 def read_table(path: str) -> Table:
     """The top of a TOML file."""
-    import tomllib
-
     shown = from_here(path)
     text = read_text(path, shown)
     try:
         return Table(tomllib.loads(text), (), text, shown)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        place = re.search(r" \(at line (\d+), column (\d+)\)", str(error))
-        line, column = map(int, place.groups()) if place else (text.rstrip().count("\n") + 1, None)
-        cause = str(error).partition(" (at ")[0]
-        raise AssayError(
-            f"not valid TOML: {cause}", shown, line, column, help=_toml_remedy(text.split("\n")[line - 1])
-        ) from None
+        raise _bad_toml(text, shown, str(error)) from None
 
 
-def _toml_remedy(line: str) -> str:
-    if odd := next((sign for sign in line if sign in "\u00a0\u200b\u201c\u201d\u2018\u2019"), None):
-        return f"this line has the character U+{ord(odd):04X}: retype it with plain blanks and quotes"
-    return "remove this Markdown fence" if line.startswith("```") else 'write key = value, with text in "quotes"'
+def _bad_toml(text: str, shown: str, complaint: str) -> AssayError:
+    if place := re.search(r" \(at line (\d+), column (\d+)\)", complaint):
+        line, column = int(place[1]), int(place[2])
+    else:
+        line, column = text.rstrip().count("\n") + 1, None
+    cause = complaint.partition(" (at ")[0]
+    row = text.split("\n")[line - 1]
+    return AssayError(f"not valid TOML: {cause}", shown, line, column, help=_remedy(row))
+
+
+def _remedy(row: str) -> str:
+    if odd := re.search("[\u00a0\u200b\u201c\u201d\u2018\u2019]", row):
+        return f"this line has the character U+{ord(odd[0]):04X}: retype it with plain blanks and quotes"
+    if row.startswith("```"):
+        return "remove this Markdown fence"
+    return 'write key = value, with text in "quotes"'

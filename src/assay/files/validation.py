@@ -1,14 +1,16 @@
-"""Checking a document's shape. Each shape both checks a value and describes itself as JSON Schema.
+"""Reading a JSON or YAML document, and checking its shape.
 
+Each shape both checks a value and describes itself as JSON Schema.
 A mistake in located data (`Map`, `Seq`) is reported with its line, and one in plain data with its path of keys.
 """
 
+import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from assay.files.json_text import Number, parse_json
-from assay.files.located import Map, Seq
+from assay.files.json_text import Number
+from assay.files.located import Expander, Map, Origin, Seq, read_json
 from assay.files.text import read_text
 from assay.model.problems import AssayError, suggestion
 from assay.model.records import FrozenDict
@@ -27,6 +29,21 @@ _NOUNS = {
     type(None): "empty",
 }
 _JSON_TYPES = {str: "string", bool: "boolean", int: "integer", Number: "number", Map: "object", Seq: "array"}
+
+
+def read_document(path: str, shown: str) -> Any:
+    """A file's located data. No key may be given twice."""
+    return parse_document(read_text(path, shown), Origin(os.path.abspath(path), shown), Expander())
+
+
+def parse_document(text: str, origin: Origin, expander: Expander) -> Any:
+    """JSON if the file's name ends in `.json`, else YAML, of which JSON is a part."""
+    if origin.file.lower().endswith(".json"):
+        return read_json(text, origin, expander)
+    # Most commands read no YAML, and PyYAML is slow to load.
+    from assay.files.yaml_text import read_yaml
+
+    return read_yaml(text, origin, expander)
 
 
 def validate(value: Any, shape: "Shape", shown: str, *, remedy: str | None = None) -> None:
@@ -54,24 +71,6 @@ class ValidationError(ValueError):
         return f"`{steps.removeprefix('.')}` {self.complaint}"
 
 
-def _kind(value: Any) -> type:
-    return _KINDS.get(type(value), type(value))
-
-
-def _placed(error: ValidationError, holder: Any, key: Any, label: str) -> Exception:
-    """The error of `holder[key]`, which a message with a line calls `label`."""
-    if isinstance(holder, Map | Seq):
-        return holder.error(key, f"{label} {error.complaint}", error.remedy)
-    return ValidationError(error.complaint, error.remedy, (key, *error.path))
-
-
-def _key_error(holder: Any, key: str | None, message: str, remedy: str) -> Exception:
-    """An error about which keys a mapping has."""
-    if isinstance(holder, Map):
-        return holder.error(key, message, remedy)
-    return ValidationError(f"is not valid: {message}", remedy)
-
-
 class Shape:
     """Any value of these types."""
 
@@ -97,22 +96,6 @@ class Shape:
         return {"type": names[0] if len(names) == 1 else names}
 
 
-def _or_shared(shape: Shape, definitions: Schema) -> Schema:
-    definitions["shared"] = {
-        "type": "object",
-        "properties": {"$file": {"type": "string", "description": "A JSON or YAML file: PATH or PATH#key.inner"}},
-        "required": ["$file"],
-        "additionalProperties": False,
-    }
-    return {"anyOf": [shape.schema(definitions), {"$ref": "#/$defs/shared"}]}
-
-
-def _field(key: str, shape: Shape, definitions: Schema) -> Schema:
-    """Most keys mean the same in many records, and are defined once."""
-    name, schema = f"key-{key.lstrip('$')}", _or_shared(shape, definitions)
-    return {"$ref": f"#/$defs/{name}"} if definitions.setdefault(name, schema) == schema else schema
-
-
 class Limited(Shape):
     """A value that `holds`, which `keywords` say in JSON Schema as far as they can."""
 
@@ -124,14 +107,16 @@ class Limited(Shape):
         if _kind(value) not in self.types:
             raise self.wrong_type(value)
         if not self._holds(value):
-            empty = value in ("", {})
-            raise ValidationError("is empty" if empty else f"must be {self.noun}", f"write {self.noun}, or take it out")
+            complaint = "is empty" if value in ("", {}) else f"must be {self.noun}"
+            raise ValidationError(complaint, f"write {self.noun}, or take it out")
 
     def schema(self, definitions: Schema) -> Schema:
         return super().schema(definitions) | self._keywords
 
 
 class Choice(Shape):
+    """One of a few words."""
+
     def __init__(self, *words: str) -> None:
         super().__init__(f"one of {', '.join(words)}", str)
         self._words = words
@@ -156,17 +141,18 @@ class Either(Shape):
         super().__init__(" or ".join(shape.noun for shape in shapes), *self._by_type)
 
     def check(self, value: Any) -> None:
-        if (shape := self._by_type.get(_kind(value))) is None:
-            raise self.wrong_type(value)
-        shape.check(value)
+        super().check(value)
+        self._by_type[_kind(value)].check(value)
 
     def schema(self, definitions: Schema) -> Schema:
         return {"anyOf": [shape.schema(definitions) for shape in self._shapes]}
 
 
 class ListOf(Shape):
-    def __init__(self, item: Shape, *, may_be_empty: bool = False) -> None:
-        super().__init__("a list", Seq)
+    """A list whose items all have one shape."""
+
+    def __init__(self, item: Shape, *, may_be_empty: bool = False, noun: str = "a list") -> None:
+        super().__init__(noun, Seq)
         self._item, self._may_be_empty = item, may_be_empty
 
     def check(self, value: Any) -> None:
@@ -204,15 +190,6 @@ class MapOf(Shape):
         return {"type": "object", "propertyNames": self._key.schema(definitions), "additionalProperties": items}
 
 
-def _among(rules: Mapping[str, Sequence[str]], fields: Mapping[str, Shape]) -> dict[str, list[str]]:
-    """The rules without the keys that are not among the fields."""
-    kept = {}
-    for key, others in rules.items():
-        if key in fields:
-            kept[key] = [other for other in others if other in fields]
-    return kept
-
-
 class Record(Shape):
     """A mapping with known keys, of which it has at least one.
 
@@ -238,14 +215,15 @@ class Record(Shape):
         self._other_keys, self._may_be_empty = other_keys, may_be_empty
         self._apart = _among(apart, fields)
         self._needs = _among(needs, fields)
-        self._sound_keys: set[tuple[str, ...]] = set()
+        self._valid_keys: set[tuple[str, ...]] = set()
 
     def check(self, value: Any) -> None:
         super().check(value)
         # Thousands of tests have the same few sets of keys.
-        if (keys := tuple(value)) not in self._sound_keys:
+        keys = tuple(value)
+        if keys not in self._valid_keys:
             self._check_keys(value)
-            self._sound_keys.add(keys)
+            self._valid_keys.add(keys)
         for key, item in value.items():
             try:
                 if key in self.fields:
@@ -335,14 +313,48 @@ SOME_TEXT = Limited("text", [str], bool, minLength=1)
 COUNT = Limited("a whole number from 0 up", [int], lambda count: count >= 0, minimum=0)
 
 
-def read_document(path: str, shown: str) -> Any:
-    """JSON if the name ends in `.json`, else YAML, of which JSON is a part. No key may be given twice."""
-    text = read_text(path, shown)
-    if path.lower().endswith(".json"):
-        first, *others = parse_json(text, shown, unique_keys=True)
-        if others:
-            raise AssayError("holds more than one JSON value", shown, help="put them in one object or array")
-        return first
-    from assay.files.yaml_text import parse_yaml
+def _kind(value: Any) -> type:
+    return _KINDS.get(type(value), type(value))
 
-    return parse_yaml(text, shown)
+
+def _placed(error: ValidationError, holder: Any, key: Any, label: str) -> Exception:
+    """The error of `holder[key]`, which a message with a line calls `label`."""
+    if isinstance(holder, Map | Seq):
+        return holder.error(key, f"{label} {error.complaint}", error.remedy)
+    return ValidationError(error.complaint, error.remedy, (key, *error.path))
+
+
+def _key_error(holder: Any, key: str | None, message: str, remedy: str) -> Exception:
+    """An error about which keys a mapping has."""
+    if isinstance(holder, Map):
+        return holder.error(key, message, remedy)
+    return ValidationError(f"is not valid: {message}", remedy)
+
+
+def _among(rules: Mapping[str, Sequence[str]], fields: Mapping[str, Shape]) -> dict[str, list[str]]:
+    """The rules without the keys that are not among the fields."""
+    kept = {}
+    for key, others in rules.items():
+        if key in fields:
+            kept[key] = [other for other in others if other in fields]
+    return kept
+
+
+def _or_shared(shape: Shape, definitions: Schema) -> Schema:
+    """The schema of a value that may also be written as `{$file: PATH}`."""
+    definitions["shared"] = {
+        "type": "object",
+        "properties": {"$file": {"type": "string", "description": "A JSON or YAML file: PATH or PATH#key.inner"}},
+        "required": ["$file"],
+        "additionalProperties": False,
+    }
+    return {"anyOf": [shape.schema(definitions), {"$ref": "#/$defs/shared"}]}
+
+
+def _field(key: str, shape: Shape, definitions: Schema) -> Schema:
+    """The schema of a record's key. Most keys mean the same in many records, and are defined once."""
+    name = f"key-{key.lstrip('$')}"
+    schema = _or_shared(shape, definitions)
+    if definitions.setdefault(name, schema) != schema:
+        return schema
+    return {"$ref": f"#/$defs/{name}"}

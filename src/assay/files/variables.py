@@ -8,11 +8,14 @@ _REFERENCE = r"\$(\$?)\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}"
 
 
 class UnsetVariable(LookupError):
-    pass
+    """A reference has neither a value nor a default."""
 
 
 def expand(text: str, variables: Mapping[str, str], *, unset: str | None = None) -> str:
-    """As in a shell, the default also stands in for an empty value. `$${` is a literal `${`. One pass only."""
+    """The text with each reference replaced, in one pass. `$${` is a literal `${`.
+
+    As in a shell, the default also stands in for an empty value.
+    """
 
     def value_of(match: re.Match[str]) -> str:
         escaped, name, default = match.groups()
@@ -20,7 +23,8 @@ def expand(text: str, variables: Mapping[str, str], *, unset: str | None = None)
             return match[0][1:]
         if default is not None:
             return variables.get(name) or default
-        if (value := variables.get(name, unset)) is None:
+        value = variables.get(name, unset)
+        if value is None:
             raise UnsetVariable(name)
         return value
 

@@ -1,4 +1,7 @@
-"""Writing and removing files, so that nothing of the user's is lost."""
+"""Writing, recording and removing files, so that nothing of the user's is lost.
+
+`record` is the one way in which `--update` rewrites a file that a test is judged by.
+"""
 
 import contextlib
 import fcntl
@@ -13,6 +16,12 @@ from assay.files.paths import from_here
 from assay.files.text import read_bytes
 from assay.model.problems import AssayError, BrokenTest
 from assay.model.secrets import Secrets
+
+# Given a file's present content, or None if there is no file, gives its new content.
+Edit = Callable[[bytes | None], bytes]
+
+# Others keep freeing a little, so a disk that has just refused a write is seldom found with nothing left.
+_LEAST_ROOM = 1 << 20
 
 
 def write_atomically(path: str, data: bytes | Iterable[bytes], *, durable: bool = True) -> None:
@@ -30,15 +39,24 @@ def write_atomically(path: str, data: bytes | Iterable[bytes], *, durable: bool 
             stream.writelines(chunks)
     elif not os.path.islink(path):
         _replace(path, chunks, mode, durable)
-    elif (descriptor := standard_stream(path)) is not None:
-        with open(descriptor, "wb", closefd=False) as stream:
-            stream.writelines(chunks)
     else:
-        _replace(os.path.realpath(path), chunks, mode, durable)
+        _write_through_link(path, chunks, mode, durable)
+
+
+def _write_through_link(link: str, chunks: Iterable[bytes], mode: int | None, durable: bool) -> None:
+    descriptor = standard_stream(link)
+    if descriptor is None:
+        _replace(os.path.realpath(link), chunks, mode, durable)
+        return
+    with open(descriptor, "wb", closefd=False) as stream:
+        stream.writelines(chunks)
 
 
 def standard_stream(link: str) -> int | None:
-    """Under `> log`, /dev/stdout leads to a regular file; replacing that would lose all other output."""
+    """The descriptor of our stdout or stderr, if the link leads there.
+
+    Under `> log`, /dev/stdout leads to a regular file; replacing that would lose all other output.
+    """
     for descriptor in (1, 2):
         with contextlib.suppress(OSError):
             if os.path.samestat(os.stat(link), os.fstat(descriptor)):
@@ -51,7 +69,8 @@ def _replace(path: str, chunks: Iterable[bytes], mode: int | None, durable: bool
     temporary = os.path.join(os.path.dirname(path), f".assay-{os.urandom(8).hex()}.tmp")
     try:
         flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
-        with open(os.open(temporary, flags, 0o666 if mode is None else 0o600), "wb") as stream:
+        first_mode = 0o666 if mode is None else 0o600
+        with open(os.open(temporary, flags, first_mode), "wb") as stream:
             stream.writelines(chunks)
             stream.flush()
             if mode is not None:
@@ -77,6 +96,46 @@ def locked(folder: str) -> Iterator[None]:
         yield
     finally:
         os.close(descriptor)
+
+
+class NotRecorded(BrokenTest):
+    """The file is as it was, so the case that wanted to record must not end as good."""
+
+
+class SavedMeanwhile(Exception):
+    """Raised by an `Edit` if the part that it would replace is no longer what the case was judged by."""
+
+
+def replacing(seen: bytes | None, content: bytes) -> Edit:
+    """The edit for a file that one case has to itself. `seen` is what the file held when that case read it."""
+
+    def edit(present: bytes | None) -> bytes:
+        if present not in (seen, content):
+            raise SavedMeanwhile
+        return content
+
+    return edit
+
+
+def record(path: str, edit: Edit, secrets: Secrets) -> None:
+    """Apply `edit` to a file, taking turns with other workers and runs. Raises NotRecorded."""
+    shown = from_here(path)
+    folder = os.path.dirname(os.path.realpath(path))
+    try:
+        os.makedirs(folder, exist_ok=True)
+        with locked(folder):
+            present = read_bytes(path, shown, sys.maxsize) if os.path.lexists(path) else None
+            content = edit(present)
+            if content == present:
+                return
+            if secrets.added_to(present or b"", content):
+                remedy = "put a pattern in its place by hand, or keep it out of the output"
+                raise NotRecorded("not recorded: the new content holds a secret", shown, help=remedy)
+            write_atomically(path, content)
+    except SavedMeanwhile:
+        raise NotRecorded("not recorded: it was saved while the case ran", shown, help="run --update again") from None
+    except OSError as error:
+        raise NotRecorded(f"cannot be written: {error.strerror}", shown) from None
 
 
 def check_replaceable(path: str, kind: str, is_of_kind: Callable[[BinaryIO], object]) -> None:
@@ -154,55 +213,7 @@ def _unlock_tree(top: str) -> None:
             unlock_folder(os.path.join(parent, name))
 
 
-# Others keep freeing a little, so a disk that has just refused a write is seldom found with nothing left.
-_LEAST_ROOM = 1 << 20
-
-
 def is_full(path: str) -> bool:
     space = os.statvfs(path)
     # Some network and FUSE filesystems give no size at all.
     return space.f_blocks > 0 and space.f_bavail * space.f_frsize < _LEAST_ROOM
-
-
-# Given a file's present content, or None if there is no file, gives its new content.
-Edit = Callable[[bytes | None], bytes]
-
-
-class NotRecorded(BrokenTest):
-    """The file is as it was, so the case that wanted to record must not end as good."""
-
-
-class SavedMeanwhile(Exception):
-    """Raised by an `Edit` if the part that it would replace is no longer what the case was judged by."""
-
-
-def replacing(seen: bytes | None, content: bytes) -> Edit:
-    """The edit for a file that one case has to itself. `seen` is what the file held when that case read it."""
-
-    def edit(present: bytes | None) -> bytes:
-        if present not in (seen, content):
-            raise SavedMeanwhile
-        return content
-
-    return edit
-
-
-def record(path: str, edit: Edit, secrets: Secrets) -> None:
-    """Apply `edit` to a file, taking turns with other workers and runs. Raises NotRecorded."""
-    shown = from_here(path)
-    folder = os.path.dirname(os.path.realpath(path))
-    try:
-        os.makedirs(folder, exist_ok=True)
-        with locked(folder):
-            present = read_bytes(path, shown, sys.maxsize) if os.path.lexists(path) else None
-            content = edit(present)
-            if content == present:
-                return
-            if secrets.added_to(present or b"", content):
-                remedy = "put a pattern in its place by hand, or keep it out of the output"
-                raise NotRecorded("not recorded: the new content holds a secret", shown, help=remedy)
-            write_atomically(path, content)
-    except SavedMeanwhile:
-        raise NotRecorded("not recorded: it was saved while the case ran", shown, help="run --update again") from None
-    except OSError as error:
-        raise NotRecorded(f"cannot be written: {error.strerror}", shown) from None

@@ -2,27 +2,28 @@
 
 import os
 
-from assay import AssayError
-from assay.files.validation import read_document
+from assay.files.validation import NULL, TEXT, Either, ListOf, Record, read_document, validate
 
-_SHAPE = 'write {"testpaths": [{"root": "tests", "paths": ["io/read.pyt"]}]}'
+_ENTRY = Record(
+    "an entry of `testpaths`",
+    {"root": TEXT, "paths": Either(ListOf(TEXT, may_be_empty=True), NULL)},
+    required=["root"],
+)
+_PATH_FILE = Record("a file of paths", {"testpaths": ListOf(_ENTRY)}, required=["testpaths"], other_keys=True)
 
 
 def read_path_file(file: str) -> list[str]:
-    """A relative root is tried from the file's folder, then from the current one."""
+    """The paths that the file lists. A relative root is tried from the file's folder, then from the current one."""
     document = read_document(file, file)
-    entries = document.get("testpaths") if isinstance(document, dict) else None
-    if not (entries and isinstance(entries, list)):
-        raise AssayError("lists no testpaths", file, help=_SHAPE)
+    validate(document, _PATH_FILE, file, remedy='write {"testpaths": [{"root": "tests", "paths": ["io/read.pyt"]}]}')
     found = []
-    for number, entry in enumerate(entries, 1):
-        root, paths = (entry.get("root"), entry.get("paths") or ["."]) if isinstance(entry, dict) else (None, None)
-        texts = isinstance(root, str) and isinstance(paths, list) and all(isinstance(path, str) for path in paths)
-        if not texts or entry.keys() - {"root", "paths"}:
-            raise AssayError(f"entry {number} of testpaths is not a root with a list of paths", file, help=_SHAPE)
-        beside = os.path.join(os.path.dirname(file), entry["root"])
-        for path in entry.get("paths") or ["."]:
-            found.append(os.path.abspath(os.path.join(beside if os.path.exists(beside) else entry["root"], path)))
-            if not os.path.exists(found[-1]):
-                raise AssayError(f"{found[-1]} does not exist", file, help=f"correct entry {number} of testpaths")
+    for entry in document["testpaths"]:
+        root = os.path.join(os.path.dirname(file), entry["root"])
+        if not os.path.exists(root):
+            root = entry["root"]
+        for name in entry.get("paths") or ["."]:
+            path = os.path.abspath(os.path.join(root, name))
+            if not os.path.exists(path):
+                raise entry.error("paths", f"{path} does not exist", "correct this entry of `testpaths`")
+            found.append(path)
     return found

@@ -59,7 +59,7 @@ class ScriptFolder:
     def _read_list(self) -> dict[str, str]:
         match read_document(self._list, self._list):
             case {"version": 1, "sha256": dict(digests)}:
-                return digests
+                return dict(digests)
         raise AssayError("is not a list of scripts", self._list, help="remove it, or choose another output folder")
 
 

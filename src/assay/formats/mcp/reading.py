@@ -4,9 +4,10 @@ import os
 from typing import Any
 
 from assay import suggestion
-from assay.files.located import Expander, Map, Origin, Seq, new_map, read_json, too_deep
+from assay.files.located import Expander, Map, Origin, Seq, new_map, too_deep
 from assay.files.paths import misnamed, relative
 from assay.files.text import MAX_TEXT_BYTES, read_bytes, read_text
+from assay.files.validation import parse_document
 
 MAX_CHAIN = 20
 
@@ -28,20 +29,13 @@ class Reader(Expander):
             text = read_text(file, origin.shown)
             self._open.append(os.path.realpath(file))
             try:
-                value = self._parse(text, origin)
+                value = parse_document(text, origin, self)
             except RecursionError:
                 raise too_deep(origin, 1) from None
             self._open.pop()
             self._documents[file] = value, len(text) + self.copied - before
             self.copied = before
         return self._documents[file][0]
-
-    def _parse(self, text: str, origin: Origin) -> Any:
-        if origin.file.lower().endswith(".json"):
-            return read_json(text, origin, self)
-        from assay.files.yaml_text import read_yaml
-
-        return read_yaml(text, origin, self)
 
     def _origin(self, file: str) -> Origin:
         shown = relative(file, self._root)
