@@ -7,7 +7,7 @@ import jsonschema
 import pytest
 import yaml
 
-from assay.formats.mcp.json_schema import json_schema
+from assay.formats.mcp.grammar import json_schema
 from assay.formats.mcp.source import McpFile
 from assay.model.problems import AssayError
 from assay.model.request import Request

@@ -6,7 +6,7 @@ import pickle
 from assay.files.json_text import dump_json
 from assay.files.text import read_text
 from assay.formats.mcp.loading import load
-from assay.formats.mcp.reading import Reader
+from assay.formats.mcp.reading import SuiteReader
 from assay.formats.mcp.source import McpFile
 from fuzz.scratch import collection, leads_outside, source_of
 from fuzz.verdicts import refusal
@@ -58,4 +58,4 @@ def check(data):
     pickle.dumps(specs)
     if is_json and b"file" not in data:
         plain = json.loads(read_text(source.file, source.path))
-        assert json.loads(dump_json(Reader(source.root).read(source.file))) == plain, "it is another value as JSON"
+        assert json.loads(dump_json(SuiteReader(source.root).read(source.file))) == plain, "it is another value as JSON"

@@ -4,10 +4,11 @@ import os
 from collections import Counter
 from collections.abc import Collection, Mapping
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from assay import AssayError
-from assay.formats.mcp.variables import Variables
+from assay.formats.mcp.variables import CaseVariables
 from assay.protocols.mcp.client import Answers
 from assay.protocols.mcp.protocol import QUESTIONS
 
@@ -15,10 +16,10 @@ METHODS = {kind: method for method, kind in QUESTIONS.items()}
 _IN_TURN = ("elicitation", "sampling")
 
 
-class Script:
-    """Elicitation and sampling answers are each given once, in order. Roots are given whenever asked for."""
+class ScriptedAnswers:
+    """The answers under a test's `client`. Elicitation and sampling are given once each, in order; roots always."""
 
-    def __init__(self, written: Mapping[str, Any], variables: Variables, folder: str) -> None:
+    def __init__(self, written: Mapping[str, Any], variables: CaseVariables, folder: str) -> None:
         self.asked: list[dict[str, Any]] = []
         """Requests that no `asked` step has claimed."""
         self._written = written
@@ -31,25 +32,26 @@ class Script:
     def answers(self) -> Answers:
         return Answers(**{kind: partial(self._answer, kind) for kind in METHODS if kind in self._written})
 
-    def take_in(self, requests: list[dict[str, Any]]) -> str | None:
-        """Empties `requests`. Gives a complaint if the server has asked for what the test has no answer to."""
+    def take_requests(self, requests: list[dict[str, Any]]) -> str | None:
+        """Take over `requests`, emptying it. Gives a complaint if the test has no answer to one."""
         for request in requests:
             if kind := QUESTIONS.get(request["method"]):
                 self.asked.append(request)
                 if kind not in self._written:
                     self._complaint = f"the server asked for {kind}, and the test scripts no `client.{kind}`"
         requests.clear()
-        complaint, error, self._complaint, self._error = self._complaint, self._error, None, None
+        complaint, error = self._complaint, self._error
+        self._complaint = self._error = None
         if error:
             raise error
         return complaint
 
     def forget_requests(self) -> None:
-        """Those of a server that is gone."""
+        """Forget what a server that is gone had asked."""
         self.asked.clear()
         self._complaint = self._error = None
 
-    def left_over(self, optional: Collection[str] = ()) -> list[str]:
+    def unused_answers(self, optional: Collection[str] = ()) -> list[str]:
         """A complaint for each kind with answers that the server never asked for."""
         totals = {kind: len(self._written.get(kind, ())) for kind in _IN_TURN if kind not in optional}
         return [
@@ -65,7 +67,8 @@ class Script:
             if kind == "roots":
                 return {"roots": [self._root(root) for root in self._variables.value(script)]}
             self._given[kind] += 1
-            if (turn := self._given[kind]) <= len(script):
+            turn = self._given[kind]
+            if turn <= len(script):
                 answer = self._variables.value(script[turn - 1])
                 return _elicited(answer) if kind == "elicitation" else _sampled(answer)
             self._complaint = f"the server's {kind} request number {turn} has no scripted answer in `client.{kind}`"
@@ -74,21 +77,26 @@ class Script:
         return {"elicitation": {"action": "cancel"}, "sampling": _sampled(""), "roots": {"roots": []}}[kind]
 
     def _root(self, root: str | dict[str, Any]) -> dict[str, Any]:
-        from pathlib import Path
-
         if isinstance(root, dict):
             return root
-        return {"uri": root if "://" in root else Path(os.path.normpath(os.path.join(self._folder, root))).as_uri()}
+        if "://" in root:
+            return {"uri": root}
+        path = os.path.normpath(os.path.join(self._folder, root))
+        return {"uri": Path(path).as_uri()}
 
 
 def _elicited(answer: Any) -> dict[str, Any]:
     if isinstance(answer, str):
         return {"action": answer}
-    return {"action": "accept", **(answer if answer.keys() & {"action", "content"} else {"content": answer})}
+    if "action" in answer or "content" in answer:
+        return {"action": "accept", **answer}
+    return {"action": "accept", "content": answer}
 
 
 def _sampled(answer: Any) -> dict[str, Any]:
     fields = dict(answer) if isinstance(answer, dict) else {"content": str(answer)}
-    content = fields.pop("text", None) if "content" not in fields else fields["content"]
-    fields["content"] = {"type": "text", "text": content} if isinstance(content, str) else content
+    if "content" not in fields:
+        fields["content"] = fields.pop("text", None)
+    if isinstance(fields["content"], str):
+        fields["content"] = {"type": "text", "text": fields["content"]}
     return {"role": "assistant", "model": "scripted", "stopReason": "endTurn", **fields}

@@ -13,5 +13,7 @@ def checks() -> list[Check]:
         found.append(Check("mcp", "PyYAML lacks its C parser, so large test files load slowly", remedy))
     if obstacle := container_obstacle():
         remedy = "install bubblewrap, and allow user namespaces"
-        return [*found, Check("mcp", f"tests with `isolation: container` will be blocked: {obstacle}", remedy)]
-    return [*found, Check("mcp", "bubblewrap works, for `isolation: container`")]
+        found.append(Check("mcp", f"tests with `isolation: container` will be blocked: {obstacle}", remedy))
+    else:
+        found.append(Check("mcp", "bubblewrap works, for `isolation: container`"))
+    return found

@@ -1,4 +1,4 @@
-"""The assertions of a step. Each one is counted, and the first that does not hold is Unmet."""
+"""The assertions of a step. Each one is counted, and the first that does not hold raises ExpectationFailed."""
 
 import dataclasses
 import os
@@ -11,9 +11,10 @@ from assay.compare.excerpts import excerpt
 from assay.compare.matcher import compare, matches
 from assay.compare.rules import Rules
 from assay.files.json_text import dump_json
+from assay.files.terminal import plural
 from assay.files.variables import mapped
-from assay.formats.mcp.outcomes import Outcome, Unmet
-from assay.formats.mcp.variables import PATTERNS, Variables
+from assay.formats.mcp.outcomes import ExpectationFailed, StepOutcome, describe_image, first_image, require_same_bytes
+from assay.formats.mcp.variables import PATTERNS, CaseVariables
 
 EXACT = Rules(PATTERNS)
 SUBSET = Rules(PATTERNS, subset=True)
@@ -42,24 +43,29 @@ def require_same(what: str, expected: Any, actual: Any, rules: Rules) -> None:
         return
     comparison = compare(expected, actual, rules)
     differences = [dataclasses.replace(found, path=_below(what, found.path)) for found in comparison.differences]
-    raise Unmet(f"{what} differs in {comparison.total} place{'' if comparison.total == 1 else 's'}", differences)
+    raise ExpectationFailed(f"{what} differs in {plural(comparison.total, 'place')}", differences)
 
 
 def _below(root: str, path: str) -> str:
-    return root if path == "$" else f"{root}{'' if path.startswith('[') else '.'}{path}"
+    if path == "$":
+        return root
+    if path.startswith("["):
+        return root + path
+    return f"{root}.{path}"
 
 
 def _searchable(result: Any) -> str:
     """Its JSON, then the strings that JSON spells with escapes, which would else hide from a search."""
     strings: list[str] = []
     mapped(result, strings.append)
-    return "\n".join([dump_json(result), *(text for text in strings if dump_json(text)[1:-1] != text)])
+    escaped = [text for text in strings if dump_json(text) != f'"{text}"']
+    return "\n".join([dump_json(result), *escaped])
 
 
 class Assertions:
-    """Those of one test. Expected values are given as the file has them."""
+    """The assertions of one test. Expected values are given as the file has them."""
 
-    def __init__(self, variables: Variables, folder: str) -> None:
+    def __init__(self, variables: CaseVariables, folder: str) -> None:
         self.count = 0
         self._variables = variables
         self._folder = folder
@@ -67,7 +73,7 @@ class Assertions:
     def that(self, holds: object, otherwise: str) -> None:
         self.count += 1
         if not holds:
-            raise Unmet(otherwise)
+            raise ExpectationFailed(otherwise)
 
     def same(self, what: str, written: Any, actual: Any, rules: Rules = EXACT) -> None:
         self.count += 1
@@ -76,16 +82,15 @@ class Assertions:
     def contains(self, what: str, written: Any, text: str, *, wanted: bool = True) -> None:
         for part in one_or_more(written):
             self.count += 1
-            needle = self._filled(what, self._variables.text(str(part)), part)
+            needle = self._require_text(what, self._variables.text(str(part)), part)
             if (needle in text) != wanted:
                 verb = "does not contain" if wanted else "must not contain"
                 note = "" if wanted else "must not be there"
-                raise Unmet(
-                    f"{what} {verb} {excerpt(needle)}", [Difference(what, excerpt(needle), excerpt(text), note)]
-                )
+                difference = Difference(what, excerpt(needle), excerpt(text), note)
+                raise ExpectationFailed(f"{what} {verb} {excerpt(needle)}", [difference])
 
     def search(self, what: str, written: str, text: str) -> None:
-        self.fits(what, self._filled(what, self._variables.regex(written), written), text)
+        self.fits(what, self._require_text(what, self._variables.regex(written), written), text)
 
     def fits(self, what: str, pattern: str, text: str) -> None:
         self.count += 1
@@ -94,26 +99,28 @@ class Assertions:
         except REGEX_ERRORS as error:
             raise AssayError(f"{pattern!r} is not a valid regular expression: {error}") from None
         if not found:
-            raise Unmet(f"{what} does not match /{pattern}/", [Difference(what, excerpt(pattern), excerpt(text))])
+            raise ExpectationFailed(
+                f"{what} does not match /{pattern}/", [Difference(what, excerpt(pattern), excerpt(text))]
+            )
 
-    def check(self, expect: Mapping[str, Any], outcome: Outcome) -> None:
+    def check(self, expect: Mapping[str, Any], outcome: StepOutcome) -> None:
         must_fail = expects_error(expect)
         if outcome.failed != must_fail:
-            self.that(False, f"expected {'an error' if must_fail else 'success'}, but got {outcome.describe()}")
+            wanted = "an error" if must_fail else "success"
+            self.that(False, f"expected {wanted}, but got {outcome.describe()}")
         counted, rules = self.count, rules_of(expect)
         for key, written in expect.items():
             if key not in _NOT_CHECKED_HERE:
                 self._check_one(key, written, outcome, rules)
+        # A step that expects nothing else has still been checked for success.
         if self.count == counted and not expect.get("snapshot"):
             self.count += 1
 
-    def _check_one(self, key: str, written: Any, outcome: Outcome, rules: Rules) -> None:
+    def _check_one(self, key: str, written: Any, outcome: StepOutcome, rules: Rules) -> None:
         match key:
             case "text":
                 self.count += 1
-                expected, actual = self._variables.expected_text(written), outcome.text()
-                if expected != actual or expected.startswith("<"):
-                    require_same(key, expected, actual, EXACT)
+                require_same(key, self._variables.expected_text(written), outcome.text(), EXACT)
             case "json":
                 self.same(key, written, outcome.json(), rules)
             case "structured":
@@ -147,7 +154,7 @@ class Assertions:
             case _:
                 raise AssayError(f"`{key}` cannot be expected of this step")
 
-    def _has_error(self, key: str, written: Any, outcome: Outcome) -> None:
+    def _has_error(self, key: str, written: Any, outcome: StepOutcome) -> None:
         kind, present = {
             "error": ("error", outcome.failed),
             "tool_error": ("tool error (isError)", outcome.is_tool_error),
@@ -163,21 +170,21 @@ class Assertions:
                 self.contains(f"{key}.message", fields.pop("message"), outcome.message)
             self.same(key, fields, outcome.error, SUBSET)
 
-    def _has_keys(self, written: Any, outcome: Outcome) -> None:
+    def _has_keys(self, written: Any, outcome: StepOutcome) -> None:
         try:
             value = outcome.json()
-        except Unmet:
+        except ExpectationFailed:
             value = None
         if not isinstance(value, dict):
             value = outcome.result.get("structuredContent")
         if not isinstance(value, dict):
-            raise Unmet(f"neither the text nor structuredContent is a JSON object: got {outcome.describe()}")
+            raise ExpectationFailed(
+                f"neither the text nor structuredContent is a JSON object: got {outcome.describe()}"
+            )
         for name in map(self._variables.text, one_or_more(written)):
             self.that(name in value, f"the key {excerpt(name)} is not among {excerpt(list(value))}")
 
-    def _has_image(self, written: Any, outcome: Outcome) -> None:
-        from assay.formats.mcp.images import describe_image, first_image, require_same_bytes
-
+    def _has_image(self, written: Any, outcome: StepOutcome) -> None:
         image = first_image(outcome)
         self.that(image, "the result has no image")
         if image and isinstance(written, dict):
@@ -188,7 +195,7 @@ class Assertions:
                 require_same_bytes(image, os.path.join(self._folder, shown), shown)
 
     @staticmethod
-    def _filled(what: str, text: str, written: object) -> str:
+    def _require_text(what: str, text: str, written: object) -> str:
         if not text:
             raise AssayError(f"{written!r} is empty, and any {what} holds that", help="give the text to look for")
         return text

@@ -35,7 +35,7 @@ CONFIG_KEYS = ("config", "config_file", "config_text")
 
 
 def seconds(duration: str | float) -> float:
-    """A bare number is milliseconds, in quotes too."""
+    """A duration in seconds. A bare number is milliseconds, in quotes too."""
     try:
         return float(duration) / 1000
     except ValueError:
@@ -187,9 +187,8 @@ def _expect(verb: str, fields: Mapping[str, Shape]) -> Record:
 def _step(verb: str, subject: Shape, expect: Mapping[str, Shape] = {}, **more: Shape) -> tuple[str, Record]:
     fields = {verb: subject, **more, "name": TEXT, "timeout": DURATION}
     hints = dict.fromkeys(expect, "put it under `expect`") | {"expect": f"a `{verb}` step takes no `expect`"}
-    hints |= {
-        wrong: f"did you mean {key!r}?" for wrong in ("arguments", "args", "params") for key in more if key != "save"
-    }
+    for key in more.keys() & {"args", "params"}:
+        hints |= dict.fromkeys(("arguments", "args", "params"), f"did you mean {key!r}?")
     if expect:
         fields["expect"] = _expect(verb, expect)
     return verb, Record(f"a `{verb}` step", fields, required=[verb], hints=hints)
@@ -267,3 +266,15 @@ FILE = Record(
     apart=_ONE_CONFIG,
     hints={"fixture": "a fixture belongs to one test; the whole file may have a `config`"},
 )
+
+
+def json_schema() -> dict[str, Any]:
+    """The JSON Schema of test files, for editors."""
+    definitions: dict[str, Any] = {}
+    top = FILE.own_schema(definitions)
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": "An assay test file for an MCP server",
+        **top,
+        "$defs": dict(sorted(definitions.items())),
+    }

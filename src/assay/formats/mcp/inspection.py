@@ -1,14 +1,18 @@
 """`assay mcp check`: what can be learnt of a server without a test file."""
 
+import re
+import textwrap
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from assay import suggestion
-from assay.formats.mcp.host_limits import host_refusals
+from assay import Secrets, suggestion
+from assay.files.terminal import Styler, one_line, plural, sanitize
+from assay.formats.mcp.outcomes import objects_in
 from assay.process.capture import shorten
+from assay.process.launch import describe_exit
 from assay.process.processes import Processes
 from assay.protocols.mcp.client import Client, Reply
 from assay.protocols.mcp.faults import Checks, McpFault
@@ -24,9 +28,24 @@ _LISTINGS = (
 )
 _REQUIRED_TEXT = {"resource": ("uri", "name"), "resource template": ("uriTemplate", "name"), "prompt": ("name",)}
 
+CHECK_TITLES = {
+    "stdout": "only protocol on stdout",
+    "eof": "exit on end of input",
+    "leaks": "no leaked child",
+    "output_schema": "output that fits its schema",
+    "pagination": "pagination that ends",
+    "replies": "well-formed replies",
+}
+_EXCERPT_LENGTH = 4000
+
+_PORTABLE_NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
+_COMBINATORS = ("oneOf", "anyOf", "allOf")
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Inspection:
+    """What `assay mcp check` was asked to do."""
+
     launch: Launch
     checks: Checks
     revision: str | None
@@ -36,6 +55,8 @@ class Inspection:
 
 @dataclass(slots=True)
 class Findings:
+    """What a check found."""
+
     server: str | None = None
     """Its name, version and revision. None if it never answered."""
     counts: dict[str, int] = field(default_factory=dict)
@@ -57,11 +78,13 @@ def inspect(inspection: Inspection, processes: Processes) -> Findings:
     server = Server(inspection.launch, processes, inspection.checks)
     try:
         client = server.connect(inspection.revision)
-        _Inspector(client, findings, processes, inspection.timeout_s).run(inspection.calls)
+        inspector = _Inspector(client, findings, processes, inspection.timeout_s)
+        inspector.run(inspection.calls)
         server.verify()
     except McpFault as fault:
         findings.add_fault(fault)
-        findings.exit_code = server.exit_code if fault.kind in ("startup", "crash") else None
+        if fault.kind in ("startup", "crash"):
+            findings.exit_code = server.exit_code
         findings.transcript = server.transcript.text()
     for late in server.stop():
         findings.add_fault(late)
@@ -70,6 +93,8 @@ def inspect(inspection: Inspection, processes: Processes) -> Findings:
 
 
 class _Inspector:
+    """Asks a connected server for all that it offers, and adds to the findings."""
+
     def __init__(self, client: Client, findings: Findings, processes: Processes, timeout_s: float) -> None:
         self._client = client
         self._findings = findings
@@ -105,7 +130,8 @@ class _Inspector:
         names: list[str] = []
         refused = defaultdict(list)
         for number, tool in enumerate(tools, 1):
-            if not (isinstance(tool, dict) and isinstance(name := tool.get("name"), str) and name):
+            name = tool.get("name")
+            if not (isinstance(name, str) and name):
                 errors.append(f"tool number {number} has no name")
                 continue
             names.append(name)
@@ -119,16 +145,16 @@ class _Inspector:
     def _check_listing(self, method: str, noun: str) -> None:
         self._restart_clock()
         # No capability tells whether a server has templates.
-        if noun == "resource template" and (self._client.request(method).error or {}).get("code") == METHOD_NOT_FOUND:
-            return
+        if noun == "resource template":
+            error = self._client.request(method).error
+            if error and error.get("code") == METHOD_NOT_FOUND:
+                return
         items = self._client.list_all(method)
         self._findings.counts[noun] = len(items)
-        self._findings.errors += [
-            f"{noun} number {number} has no {key}"
-            for number, item in enumerate(items, 1)
-            for key in _REQUIRED_TEXT[noun]
-            if not (isinstance(item, dict) and isinstance(item.get(key), str))
-        ]
+        for number, item in enumerate(items, 1):
+            for key in _REQUIRED_TEXT[noun]:
+                if not isinstance(item.get(key), str):
+                    self._findings.errors.append(f"{noun} number {number} has no {key}")
 
     def _call(self, name: str, arguments: dict[str, Any]) -> None:
         self._restart_clock()
@@ -151,7 +177,8 @@ def _tool_faults(tool: Mapping[str, Any], revision: str) -> Iterator[str]:
     for key in ("inputSchema", "outputSchema"):
         if key not in tool:
             continue
-        if not isinstance(schema := tool[key], dict):
+        schema = tool[key]
+        if not isinstance(schema, dict):
             yield f"its {key} is not an object"
         elif faults := schema_faults(schema):
             yield from (f"its {key} is not valid: {fault}" for fault in faults)
@@ -168,6 +195,49 @@ def _refusal(reply: Reply) -> str | None:
         return f"JSON-RPC error {error.get('code')}: {error.get('message')}"
     if not reply.result.get("isError"):
         return None
-    blocks = reply.result.get("content")
-    texts = [str(block.get("text", "")) for block in blocks if isinstance(block, dict)] if type(blocks) is list else []
+    texts = [str(block.get("text", "")) for block in objects_in(reply.result.get("content"))]
     return " ".join(texts).strip() or "isError is true"
+
+
+def report_lines(findings: Findings, inspection: Inspection, secrets: Secrets, styler: Styler) -> Iterator[str]:
+    if findings.server:
+        counts = ", ".join(plural(count, noun) for noun, count in findings.counts.items())
+        heading = f"{findings.server}: {counts}" if counts else findings.server
+        yield one_line(secrets.hide(heading))
+    for name in findings.called:
+        yield f"called {one_line(name)}"
+    for label, colour, texts in (("warning:", "yellow", findings.warnings), ("error:", "red", findings.errors)):
+        for text in texts:
+            yield f"{styler(label, colour, 'bold')} {sanitize(secrets.hide(text))}"
+    if findings.errors:
+        if findings.exit_code is not None:
+            yield f"the server {describe_exit(findings.exit_code)}"
+        for title, text in (("stderr", findings.stderr), ("wire", findings.transcript)):
+            if text.strip():
+                yield styler(f"{title}:", "bold")
+                excerpt = shorten(secrets.hide(text.rstrip()), _EXCERPT_LENGTH)
+                yield textwrap.indent(sanitize(excerpt), "    ")
+    elif unchecked := _unchecked(inspection):
+        yield f"not checked: {unchecked}"
+    verdict = styler("failed", "red", "bold") if findings.errors else styler("passed", "green", "bold")
+    yield f"{verdict}: {plural(len(findings.errors), 'error')}, {plural(len(findings.warnings), 'warning')}"
+
+
+def _unchecked(inspection: Inspection) -> str:
+    reasons = {} if inspection.calls else {"output_schema": "needs --call"}
+    if inspection.launch.url:
+        reasons |= dict.fromkeys(("stdout", "eof", "leaks"), "needs a command")
+    reasons |= {name: "switched off" for name, on in inspection.checks._asdict().items() if not on}
+    return ", ".join(f"{CHECK_TITLES[name]} ({reason})" for name, reason in reasons.items())
+
+
+def host_refusals(tool: Mapping[str, Any]) -> Iterator[str]:
+    """What the protocol allows in a tool's definition, and popular hosts refuse. Each ends with the remedy."""
+    if not _PORTABLE_NAME.fullmatch(tool["name"]):
+        yield "some hosts refuse a name outside [a-zA-Z0-9_-]{1,64}; rename the tool"
+    inputs, outputs = tool.get("inputSchema"), tool.get("outputSchema")
+    for word in _COMBINATORS:
+        if isinstance(inputs, dict) and word in inputs:
+            yield f"some hosts refuse {word} at the top of inputSchema; move it into a property"
+    if isinstance(outputs, dict) and "draft-07" in str(outputs.get("$schema")):
+        yield "some hosts refuse a draft-07 $schema in outputSchema; leave $schema out, or use 2020-12"

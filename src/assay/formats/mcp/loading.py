@@ -5,24 +5,24 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
-from assay import EMPTY, AssayError, Collection, FixtureSpec, FrozenDict, Group, Scope, UnresolvedSpec, Unstored, freeze
+from assay import AssayError, Collection, FixtureSpec, FrozenDict, Group, Scope, UnresolvedSpec, Unstored, freeze
 from assay.files.located import Map
 from assay.files.paths import relative, within
 from assay.formats.mcp.grammar import CONFIG_KEYS, FILE, VERBS, seconds
-from assay.formats.mcp.reading import Reader
-from assay.formats.mcp.settings import is_someone_elses, needs_a_command, server_settings
+from assay.formats.mcp.reading import SuiteReader
+from assay.formats.mcp.settings import is_external, needs_a_command, server_settings
 from assay.formats.mcp.source import SHARED_SERVER, SNAPSHOT_SUFFIX, McpFile
 from assay.protocols.mcp.protocol import REVISIONS
 
 DEFAULT_TIMEOUT_MS = 30_000
 
-_OF_THE_SERVER = frozenset(
+_SERVER_KEYS = frozenset(
     ("server", "isolation", "checks", "files", "client", "fixture", "expectedBehavior", "errorPattern", *CONFIG_KEYS)
 )
 
 
 def load(source: McpFile, context: Collection) -> list[UnresolvedSpec]:
-    reader = Reader(source.root)
+    reader = SuiteReader(source.root)
     top = reader.read(source.file)
     if type(top) is not Map:
         message = "the file is empty" if top is None else "a test file must be a mapping"
@@ -42,16 +42,22 @@ def _revisions(holder: Map) -> list[tuple[str, Mapping[str, Any]]]:
     """For each case that a test becomes: the end of its name, and its settings."""
     given = holder.get("protocol")
     if given is None:
-        return [("", EMPTY)]
+        return [("", {})]
     if given == "all":
         return [(f"@{revision}", {"protocol": revision, "protocol_optional": True}) for revision in REVISIONS]
     revisions = [given] if type(given) is str else list(dict.fromkeys(given))
-    return [(f"@{revision}" * (len(revisions) > 1), {"protocol": revision}) for revision in revisions]
+    if len(revisions) == 1:
+        return [("", {"protocol": revisions[0]})]
+    return [(f"@{revision}", {"protocol": revision}) for revision in revisions]
 
 
 class _Loader:
-    def __init__(self, source: McpFile, top: Map, reader: Reader) -> None:
-        self._source, self._top, self._reader = source, top, reader
+    """Makes the specs of one file, whose shape has been checked."""
+
+    def __init__(self, source: McpFile, top: Map, reader: SuiteReader) -> None:
+        self._source = source
+        self._top = top
+        self._reader = reader
         self._reuse = top.get("reuse", False)
         self._revisions = _revisions(top)
         self._tags = _tags(top)
@@ -62,7 +68,8 @@ class _Loader:
         specs: list[UnresolvedSpec] = []
         first_lines: dict[str, int] = {}
         for test, line in self._with_lines(self._top, "tests", 1):
-            if (name := test["name"]) in first_lines:
+            name = test["name"]
+            if name in first_lines:
                 message = f"two tests are named {name!r}; the first is on line {first_lines[name]}"
                 raise AssayError(message, self._source.path, line, help="rename one of them")
             first_lines[name] = line
@@ -73,30 +80,33 @@ class _Loader:
         return sorted(specs, key=lambda spec: spec.group.name if spec.group else "")
 
     def _with_lines(self, holder: Map, key: str, line: int) -> Iterator[tuple[Map, int]]:
-        """Lines are always those of the test file: what a shared file holds is placed where that is named."""
+        """Each item with its line in the test file: what a shared file holds is placed where that is named."""
         items, here = holder.get(key), self._source.file
         if not items:
             return iter(())
         if items.origin.file == here:
             return zip(items, items.lines, strict=True)
-        return ((item, holder.lines[key] if holder.origin.file == here else line) for item in items)
+        if holder.origin.file == here:
+            line = holder.lines[key]
+        return ((item, line) for item in items)
 
     def _server_of(self, *layers: Map) -> Any:
         settings = freeze(server_settings(layers, self._reader))
         server = settings["server"]
-        self._commands.add((server.get("cwd", ""), (*server.get("command", ()), *server.get("env", {}).values())))
+        words = (*server.get("command", ()), *server.get("env", {}).values())
+        self._commands.add((server.get("cwd", ""), words))
         return settings
 
     @cached_property
-    def _files_server(self) -> Any:
+    def _server_of_file(self) -> Any:
         return self._server_of(self._top)
 
     @cached_property
-    def _sharing(self) -> dict[str, tuple[Group, tuple[FixtureSpec]]]:
+    def _shared_servers(self) -> dict[str, tuple[Group, tuple[FixtureSpec]]]:
         sharing = {}
         for ending, revision in self._revisions:
             name = self._source.name + ending
-            settings = Unstored(self._files_server, **revision, reuse=True)
+            settings = Unstored(self._server_of_file, **revision, reuse=True)
             sharing[ending] = Group(name), (FixtureSpec(SHARED_SERVER, name, Scope.GROUP, settings),)
         return sharing
 
@@ -115,10 +125,11 @@ class _Loader:
     def _cases(self, test: Map, line: int) -> Iterator[UnresolvedSpec]:
         if self._reuse:
             _check_shared(test)
-        server = self._files_server if _OF_THE_SERVER.isdisjoint(test) else self._server_of(self._top, test)
-        steps = tuple([self._step(step, at, server) for step, at in self._with_lines(test, "steps", line)])
+        has_own_server = not _SERVER_KEYS.isdisjoint(test)
+        server = self._server_of(self._top, test) if has_own_server else self._server_of_file
+        steps = tuple(self._step(step, at, server) for step, at in self._with_lines(test, "steps", line))
         own = {"reuse": True} if self._reuse else dict(server)
-        own["test"], own["steps"] = test["name"], steps
+        own |= {"test": test["name"], "steps": steps}
         if "expect" in test:
             own["expect"] = test["expect"]
             _check_expectation(test, server)
@@ -128,14 +139,15 @@ class _Loader:
             remedy = "add `steps` that get an answer, or an `expect`; `skip: REASON` marks a test still to be written"
             raise test.error("name", f"the test {test['name']!r} checks nothing", remedy)
         timeout = test.get("timeout") or self._top.get("timeout")
-        tags = tuple(dict.fromkeys(self._tags + _tags(test))) if "tags" in test else self._tags
-        for ending, revision in _revisions(test) if "protocol" in test else self._revisions:
-            group, fixtures = self._sharing[ending] if self._reuse else (None, ())
+        tags = tuple(dict.fromkeys(self._tags + _tags(test)))
+        revisions = _revisions(test) if "protocol" in test else self._revisions
+        for ending, revision in revisions:
+            group, fixtures = self._shared_servers[ending] if self._reuse else (None, ())
             yield UnresolvedSpec(
                 name=f"{self._source.name}/{test['name']}{ending}",
                 line=line,
                 tags=tags,
-                parameters={"protocol": revision["protocol"]} if revision else EMPTY,
+                parameters={"protocol": revision["protocol"]} if revision else {},
                 timeout_s=seconds(timeout or DEFAULT_TIMEOUT_MS),
                 timeout_is_default=not timeout,
                 group=group,
@@ -159,7 +171,8 @@ class _Loader:
         if expect := step.get("expect"):
             if "snapshot" in expect:
                 self._reader.inputs[relative(self._source.stem + SNAPSHOT_SUFFIX, self._source.root)] = None
-            if type(image := expect.get("image")) is Map and "file" in image:
+            image = expect.get("image")
+            if type(image) is Map and "file" in image:
                 name = image["file"].replace("${dir}", self._folder)
                 if "${" not in name:
                     file = os.path.relpath(self._reader.find(image, "file", name), self._folder)
@@ -168,7 +181,7 @@ class _Loader:
 
 
 def _refuse_vacuous(step: Map) -> None:
-    """Every object holds the empty one, so where only a part is compared, that checks nothing."""
+    """Refuse an empty object where only a part is compared: every object holds it."""
     holder = step.get("expected_schema") or step.get("expect")
     if not holder:
         return
@@ -186,7 +199,7 @@ def _refuse_vacuous(step: Map) -> None:
 
 def _check_shared(test: Map) -> None:
     for key in test:
-        if key in _OF_THE_SERVER or key == "protocol":
+        if key in _SERVER_KEYS or key == "protocol":
             remedy = "set it at the top of the file, or move the test to a file without `reuse`"
             raise test.error(key, f"a test cannot set `{key}` under `reuse: true`: its server is shared", remedy)
     for key in ("startup_error", "exit_code"):
@@ -198,7 +211,7 @@ def _check_shared(test: Map) -> None:
 def _check_expectation(test: Map, settings: Mapping[str, Any]) -> None:
     expect = test["expect"]
     for key in ("startup_error", "exit_code", "stderr"):
-        if key in expect and is_someone_elses(settings["server"]):
+        if key in expect and is_external(settings["server"]):
             raise needs_a_command(expect, key)
     if "startup_error" in expect and "steps" in test:
         raise test.error("steps", "these steps would never run: `startup_error` is expected", "take one of them out")

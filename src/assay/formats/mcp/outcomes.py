@@ -1,17 +1,23 @@
-"""What a step got, seen in the ways that a test can ask about it."""
+"""What a step got, seen in the ways that a test can ask about it: as text, JSON, a list or an image."""
 
+import base64
 import re
+import struct
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from assay import AssayError, Difference
+from assay import AssayError, Difference, media_type
 from assay.compare.excerpts import excerpt
 from assay.files.json_text import dump_json, parse_json
+from assay.files.text import read_bytes
 
 _PATH_STEP = re.compile(r'\.([^.\[]+)|\[(-?\d+)\]|\["([^"]*)"\]')
 
+_RECOGNISED = ("image/png", "image/jpeg", "image/gif", "image/webp")
+_JPEG_FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 
-class Unmet(Exception):
+
+class ExpectationFailed(Exception):
     """The server did not do what the test says."""
 
     def __init__(self, message: str, differences: Sequence[Difference] = ()) -> None:
@@ -23,14 +29,16 @@ def objects_in(value: Any) -> list[dict[str, Any]]:
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
-class Outcome:
-    """A result or a JSON-RPC error. Asking for a part that it lacks is Unmet, so that no check passes on nothing."""
+class StepOutcome:
+    """A result or a JSON-RPC error. Asking for a part that it lacks fails, so that no check passes on nothing."""
 
     __slots__ = ("error", "items", "result")
 
     def __init__(self, result: Any, error: Any = None, items: list[dict[str, Any]] | None = None) -> None:
         self.result: dict[str, Any] = result if isinstance(result, dict) else {}
-        self.error = error if isinstance(error, dict) or isinstance(result, dict) else {"message": excerpt(error)}
+        self.error = error
+        if not isinstance(result, dict) and not isinstance(error, dict):
+            self.error = {"message": excerpt(error)}
         self.items = items
         """What was listed, if the step lists."""
 
@@ -44,7 +52,7 @@ class Outcome:
         return self.error is not None or self.is_tool_error
 
     def blocks(self) -> list[dict[str, Any]]:
-        """Of a tool's result, a resource or a prompt."""
+        """The content blocks of a tool's result, a resource or a prompt."""
         result = self.result
         if "content" in result:
             return objects_in(result["content"])
@@ -62,11 +70,11 @@ class Outcome:
         return "\n".join(self.texts())
 
     def text(self) -> str:
-        """A result that has no place for text, such as a list, reads as its JSON."""
+        """Its text. A result that has no place for any, such as a list, reads as its JSON."""
         if texts := self.texts():
             return "\n".join(texts)
         if self._has_blocks():
-            raise Unmet(f"the result has no text: {excerpt(self.result)}")
+            raise ExpectationFailed(f"the result has no text: {excerpt(self.result)}")
         return dump_json(self.result)
 
     def json(self) -> Any:
@@ -77,36 +85,38 @@ class Outcome:
         try:
             (value,) = parse_json(first, "")
         except (AssayError, ValueError):
-            raise Unmet(f"the text is not JSON: {excerpt(first)}") from None
+            raise ExpectationFailed(f"the text is not JSON: {excerpt(first)}") from None
         return value
 
     def structured(self) -> Any:
         if "structuredContent" not in self.whole():
-            raise Unmet("the result has no structuredContent")
+            raise ExpectationFailed("the result has no structuredContent")
         return self.result["structuredContent"]
 
     def whole(self) -> dict[str, Any]:
         if self.error is not None:
-            raise Unmet(f"there is no result, but {self.describe()}")
+            raise ExpectationFailed(f"there is no result, but {self.describe()}")
         return self.result
 
     def listed(self) -> list[Any]:
         """What `count` counts: the items of a list, a toolbox or a JSON array."""
         value = self.json() if self.items is None else self.items
         if not isinstance(value, list):
-            raise Unmet(f"the JSON is not an array: {excerpt(value)}")
+            raise ExpectationFailed(f"the JSON is not an array: {excerpt(value)}")
         return value
 
     def names(self) -> list[Any]:
         return [item.get("name") if isinstance(item, dict) else item for item in self.listed()]
 
     def at(self, path: str) -> Any:
-        """Such as `json.items[0].id`."""
+        """The value at a path such as `json.items[0].id`."""
         root = re.split(r"[.\[]", path, maxsplit=1)[0]
-        value = {"json": self.json, "structured": self.structured, "text": self.text, "result": self.whole}[root]()
+        views = {"json": self.json, "structured": self.structured, "text": self.text, "result": self.whole}
+        value = views[root]()
         position = len(root)
         while position < len(path):
-            if not (step := _PATH_STEP.match(path, position)):
+            step = _PATH_STEP.match(path, position)
+            if not step:
                 raise AssayError(f"cannot read the path {path}", help="write it like json.items[0].id")
             key = step[1] or step[3]
             if step[2] and isinstance(value, list) and -len(value) <= int(step[2]) < len(value):
@@ -114,7 +124,9 @@ class Outcome:
             elif isinstance(value, dict) and key in value:
                 value = value[key]
             else:
-                raise Unmet(f"cannot save {path}: {path[:position]} has no {step[0].lstrip('.')}: {excerpt(value)}")
+                raise ExpectationFailed(
+                    f"cannot save {path}: {path[:position]} has no {step[0].lstrip('.')}: {excerpt(value)}"
+                )
             position = step.end()
         return value
 
@@ -127,3 +139,80 @@ class Outcome:
 
     def _has_blocks(self) -> bool:
         return not self.result.keys().isdisjoint(("content", "contents", "messages"))
+
+
+class ResultImage(NamedTuple):
+    """An image in a result, whose data is of the type that it claims."""
+
+    mime_type: str
+    data: bytes
+
+
+def first_image(outcome: StepOutcome) -> ResultImage | None:
+    for block in outcome.blocks():
+        declared = str(block.get("mimeType"))
+        if block.get("type") == "image" or ("blob" in block and declared.startswith("image/")):
+            return _decoded(declared, block.get("data", block.get("blob")))
+    return None
+
+
+def _decoded(declared: str, encoded: Any) -> ResultImage:
+    try:
+        data = base64.b64decode("".join(encoded.split()), validate=True)
+    except (ValueError, AttributeError):
+        raise ExpectationFailed("the image's data is not base64") from None
+    if not data:
+        raise ExpectationFailed("the image is empty")
+    real = media_type(data)
+    if real != declared and (real or declared in _RECOGNISED):
+        raise ExpectationFailed(f"the image claims to be {declared}, but its data is {real or 'no such image'}")
+    return ResultImage(declared, data)
+
+
+def describe_image(image: ResultImage) -> dict[str, Any]:
+    """Its type, and its width and height where they can be read."""
+    try:
+        size = _size(image)
+    except (struct.error, IndexError):
+        size = ()
+    return {"mimeType": image.mime_type, **dict(zip(("width", "height"), size, strict=False))}
+
+
+def require_same_bytes(image: ResultImage, path: str, shown: str) -> None:
+    expected = read_bytes(path, shown)
+    if expected != image.data:
+        raise ExpectationFailed(
+            f"the image ({len(image.data)} bytes) is not the same as {shown} ({len(expected)} bytes)"
+        )
+
+
+def _size(image: ResultImage) -> tuple[int, ...]:
+    data = image.data
+    match image.mime_type:
+        case "image/png":
+            return struct.unpack_from(">II", data, 16)
+        case "image/gif":
+            return struct.unpack_from("<HH", data, 6)
+        case "image/jpeg":
+            return _jpeg_size(data)
+        case "image/webp" if data[12:16] == b"VP8 ":
+            return tuple(side & 0x3FFF for side in struct.unpack_from("<HH", data, 26))
+        case "image/webp" if data[12:16] == b"VP8L":
+            (bits,) = struct.unpack_from("<I", data, 21)
+            return (bits & 0x3FFF) + 1, (bits >> 14 & 0x3FFF) + 1
+        case "image/webp":
+            return tuple(int.from_bytes(side, "little") + 1 for side in struct.unpack_from("3s3s", data, 24))
+    return ()
+
+
+def _jpeg_size(data: bytes) -> tuple[int, int]:
+    position = 2
+    while data[position + 1] not in _JPEG_FRAMES:
+        is_padding = data[position + 1] == 0xFF
+        if is_padding:
+            position += 1
+        else:
+            (length,) = struct.unpack_from(">H", data, position + 2)
+            position += 2 + length
+    height, width = struct.unpack_from(">HH", data, position + 5)
+    return width, height

@@ -1,7 +1,10 @@
-"""The declaration of MCP servers' tests."""
+"""The declaration of MCP servers' tests, and the note on the tools that no test called."""
+
+from __future__ import annotations
+
+from collections import defaultdict
 
 import assay
-from assay.files.terminal import in_ci
 from assay.formats.mcp.source import SHARED_SERVER, SNAPSHOT_SUFFIX, McpFile
 
 
@@ -12,21 +15,35 @@ def assay_formats() -> list[assay.Format]:
             name="mcp",
             sources=[McpFile],
             policy="assay.formats.mcp.policy:McpPolicy",
-            fixtures={SHARED_SERVER: "assay.formats.mcp.shared_server:SharedServer"},
+            fixtures={SHARED_SERVER: "assay.formats.mcp.instance:SharedServer"},
             # Each test starts this command anew, and has its own values for these.
             target_keys={"server": assay.Key(list, own_variables=["port", "tmp", "config", "dir"])},
-            commands={"mcp": "assay.formats.mcp.commands.group:mcp_command"},
+            commands={"mcp": "assay.formats.mcp.cli:mcp_command"},
             templates="assay.formats.mcp.scaffold:SCAFFOLD",
             doctor="assay.formats.mcp.doctor:checks",
-            session=_session,
+            session=_note_uncalled_tools,
             written_files=[f"*{SNAPSHOT_SUFFIX}*"],
         )
     ]
 
 
-def _session(session: assay.Session) -> None:
-    from assay.formats.mcp.coverage import watch
+def _note_uncalled_tools(session: assay.Session) -> None:
+    """At the end of the run, add a note for each server and target that has such tools."""
+    listed: defaultdict[str, set[str]] = defaultdict(set)
+    called: defaultdict[str, set[str]] = defaultdict(set)
 
-    if in_ci():
-        session.report.untimed |= {McpFile.format}
-    watch(session)
+    def listen(event: assay.Event) -> None:
+        if isinstance(event, assay.CaseFinished) and "tools" in event.result.details:
+            tools = event.result.details["tools"]
+            server = tools["server"]
+            if event.result.target is not None:
+                server += f" [{event.result.target}]"
+            listed[server].update(tools.get("listed", ()))
+            called[server].update(tools.get("called", ()))
+        elif isinstance(event, assay.RunEnding):
+            for server in sorted(listed):
+                if uncalled := sorted(listed[server] - called[server]):
+                    count = f"{len(uncalled)} of {len(listed[server])}"
+                    session.note(f"{server}: no test called {count} tools: {', '.join(uncalled)}")
+
+    session.subscribe(listen)

@@ -1,22 +1,25 @@
 """Running one MCP test: start or borrow its server, take its steps, and judge how the server ends."""
 
 import math
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from assay import EMPTY, AssayError, BrokenTest, ExecutionPolicy, Status, TestCase, Verdict
-from assay.formats.mcp.expectations import Assertions
-from assay.formats.mcp.explaining import explain_failure
-from assay.formats.mcp.instance import Instance
-from assay.formats.mcp.outcomes import Unmet
-from assay.formats.mcp.shared_server import SharedServer
+from assay import AssayError, BrokenTest, ExecutionPolicy, Status, TestCase, Verdict
+from assay.compare.excerpts import excerpt
+from assay.files.terminal import in_ci
+from assay.formats.mcp.expectations import SUBSET, Assertions, one_or_more
+from assay.formats.mcp.instance import TRANSCRIPT, ServerInstance, SharedServer
+from assay.formats.mcp.outcomes import ExpectationFailed
 from assay.formats.mcp.snapshots import Snapshots, snapshot_file
 from assay.formats.mcp.source import SHARED_SERVER
-from assay.formats.mcp.startup import check_introduction, check_refusal, is_expected_refusal
-from assay.formats.mcp.steps import Step, Steps, title_of
+from assay.formats.mcp.steps import Step, StepRunner, title_of
 from assay.formats.mcp.workbench import toolboxes_in
+from assay.process.launch import describe_exit
+from assay.protocols.mcp.container import container_obstacle
 from assay.protocols.mcp.faults import McpFault
 from assay.protocols.mcp.protocol import STATELESS_REVISIONS
+from assay.protocols.mcp.server import Server, ServerState
 
 _PASS = Verdict(Status.PASS)
 _STATUS_OF_FAULT = {"timeout": Status.TIMEOUT, "isolation": Status.BLOCKED}
@@ -26,24 +29,30 @@ _HARMLESS_FAULTS = ("output_schema", "pagination")
 _NEVER_STARTED = ("startup", "http")
 _STDERR_WAIT_S = 1.0
 
+_PLAIN_STEP_KEYS = ("verb", "subject", "line", "name", "timeout_s")
+
 
 class McpPolicy(ExecutionPolicy):
-    _instance: Instance
+    """Runs one test. The server is the test's own, or under `reuse: true` that of its file's fixture."""
+
+    _instance: ServerInstance
     _assertions: Assertions
 
     def __init__(self, case: TestCase) -> None:
         self._case = case
         self._settings = case.spec.settings
-        self._expect: Mapping[str, Any] = self._settings.get("expect", EMPTY)
+        self._expect: Mapping[str, Any] = self._settings.get("expect", {})
         self._shared: SharedServer | None = case.fixtures.get(SHARED_SERVER)
         self._has_instance = self._stopped = False
         self._step: Step | None = None
-        self._steps: Steps | None = None
+        self._steps: StepRunner | None = None
         self._snapshots: Snapshots | None = None
         self._listed: list[str] | None = None
         self._fault: McpFault | None = None
 
     def setup(self, case: TestCase) -> None:
+        if in_ci():
+            case.details["untimed"] = True
         shared = self._shared
         if reason := self._settings.get("skip"):
             verdict = Verdict(Status.SKIP, str(reason))
@@ -65,7 +74,7 @@ class McpPolicy(ExecutionPolicy):
         processes = self._instance.processes
         processes.deadline = case.processes.deadline
         try:
-            return self._attempt(self._converse)
+            return self._attempt(self._run_steps)
         finally:
             if self._shared:
                 processes.deadline, processes.expired = math.inf, False
@@ -73,9 +82,11 @@ class McpPolicy(ExecutionPolicy):
     def judge(self, case: TestCase, outcome: Verdict) -> Verdict:
         if outcome is not _PASS:
             return outcome
-        if not self._shared and (faults := self._stop()):
-            return Verdict(Status.FAIL, self._placed("\n".join(faults)))
-        if self._expect and (verdict := self._attempt(self._check_ending)) is not _PASS:
+        faults = [] if self._shared else self._stop()
+        if faults:
+            return Verdict(Status.FAIL, self._with_location("\n".join(faults)))
+        verdict = self._attempt(self._check_ending)
+        if verdict is not _PASS:
             return verdict
         snapshots = self._snapshots
         if snapshots and snapshots.changed and case.status is None:
@@ -89,16 +100,19 @@ class McpPolicy(ExecutionPolicy):
         instance = self._instance
         try:
             if case.status is Status.TIMEOUT and not case.reason.startswith(case.spec.path):
-                case.reason = self._placed(f"{case.reason}: {self._fault.message}" if self._fault else case.reason)
-            goes_on = self._shared and self._hand_on(self._shared)
-            if not goes_on and (faults := self._stop()):
-                case.reason += "".join(f"\nalso: {fault}" for fault in faults)
+                if self._fault:
+                    case.reason += f": {self._fault.message}"
+                case.reason = self._with_location(case.reason)
+            goes_on = self._shared and self._keep_for_next_test(self._shared)
+            if not goes_on:
+                for fault in self._stop():
+                    case.reason += f"\nalso: {fault}"
             self._report(case)
         finally:
             if not self._shared:
                 instance.close()
 
-    def _use(self, instance: Instance) -> Verdict:
+    def _use(self, instance: ServerInstance) -> Verdict:
         self._instance, self._has_instance = instance, True
         self._assertions = Assertions(instance.variables, instance.folder)
         return _PASS
@@ -106,74 +120,80 @@ class McpPolicy(ExecutionPolicy):
     def _start(self, case: TestCase) -> Verdict:
         shared = self._shared
         settings = shared.settings if shared else self._settings
-        if settings.get("isolation") == "container":
-            from assay.protocols.mcp.container import container_obstacle
-
-            if obstacle := container_obstacle():
-                return Verdict(Status.BLOCKED, f"not run, since it asks for a container: {obstacle}")
+        if settings.get("isolation") == "container" and container_obstacle():
+            return Verdict(Status.BLOCKED, f"not run, since it asks for a container: {container_obstacle()}")
         if shared:
             self._use(shared.instance_for(case.spec.path))
         else:
-            self._use(Instance(settings, case.spec.path, case.request, case.env, case.processes))
+            self._use(
+                ServerInstance(settings, case.spec.path, request=case.request, env=case.env, processes=case.processes)
+            )
         verdict = self._attempt(lambda: self._instance.start(case.target))
         refusal = self._instance.refusal
         if refusal and refusal.kind == "revision" and settings.get("protocol_optional"):
             server = self._instance.server
             # One of a test's cases makes sure that they are not all skipped.
             if server and settings["protocol"] in STATELESS_REVISIONS and not server.accepts_a_handshake():
-                return Verdict(Status.FAIL, self._placed(f"{refusal.message}, nor any earlier revision"))
+                return Verdict(Status.FAIL, self._with_location(f"{refusal.message}, nor any earlier revision"))
             return Verdict(Status.SKIP, refusal.message)
-        if refusal and refusal.kind in _NEVER_STARTED and not is_expected_refusal(self._settings, self._instance):
-            return Verdict(Status.ERROR, self._placed(refusal.message))
+        if refusal and refusal.kind in _NEVER_STARTED and not _is_expected_refusal(self._settings, self._instance):
+            return Verdict(Status.ERROR, self._with_location(refusal.message))
         return verdict
 
     def _attempt(self, work: Callable[[], None]) -> Verdict:
         try:
             work()
-        except Unmet as unmet:
-            self._case.differences = unmet.differences
-            return Verdict(Status.FAIL, self._placed(str(unmet)))
+        except ExpectationFailed as failure:
+            self._case.differences = failure.differences
+            return Verdict(Status.FAIL, self._with_location(str(failure)))
         except McpFault as fault:
             self._fault = fault
-            return Verdict(_STATUS_OF_FAULT.get(fault.kind, Status.FAIL), self._placed(fault.message))
+            return Verdict(_STATUS_OF_FAULT.get(fault.kind, Status.FAIL), self._with_location(fault.message))
         except BrokenTest:
             raise
         except AssayError as error:
-            raise BrokenTest(self._placed(str(error))) from None
+            raise BrokenTest(self._with_location(str(error))) from None
         return _PASS
 
-    def _placed(self, message: str) -> str:
+    def _with_location(self, message: str) -> str:
         spec, step = self._case.spec, self._step
-        line = self._case.details["line"] = step["line"] if step else spec.line
-        return f"{spec.path}:{line}: {f'{title_of(step)}: ' if step else ''}{message}"
+        line = spec.line
+        if step:
+            line = step["line"]
+            message = f"{title_of(step)}: {message}"
+        self._case.details["line"] = line
+        return f"{spec.path}:{line}: {message}"
 
-    def _converse(self) -> None:
+    def _run_steps(self) -> None:
         instance, settings = self._instance, self._settings
         if instance.refusal:
-            check_refusal(settings, instance, self._assertions)
+            _check_refusal(settings, instance, self._assertions)
             return
         if self._expect:
-            check_introduction(self._expect, instance, self._assertions)
+            _check_server_info(self._expect, instance, self._assertions)
         written = settings.get("steps") or self._opening_every_toolbox()
-        steps = self._steps = Steps(instance, self._assertions, self._snapshots_of_test, written)
+        steps = StepRunner(instance, self._assertions, snapshots=self._snapshots_of_test, steps=written)
+        self._steps = steps
         must_fail = settings.get("expected_behavior") == "error"
-        for self._step in written:
-            steps.run(self._step, open_may_fail=must_fail)
+        for step in written:
+            self._step = step
+            steps.run(step, open_may_fail=must_fail)
         self._step = None
         if must_fail:
             complaint = "expected an error, but the server started and no toolbox failed to open"
             self._assertions.that(steps.open_error is not None, complaint)
             self._assertions.fits("error", settings["error_pattern"], steps.open_error or "")
-        self._finish_conversation(steps)
+        self._check_after_steps(steps)
 
     def _opening_every_toolbox(self) -> list[Step]:
         names = toolboxes_in(self._settings.get("config_text") or "")
         return [{"verb": "open_toolbox", "subject": name, "line": self._case.spec.line} for name in names]
 
-    def _finish_conversation(self, steps: Steps) -> None:
+    def _check_after_steps(self, steps: StepRunner) -> None:
         instance, shared = self._instance, self._shared
         assert instance.server
-        if not (shared and shared.has_listed_tools) and "tools" in instance.client.capabilities:
+        has_listed_tools = shared and shared.has_listed_tools
+        if not has_listed_tools and "tools" in instance.client.capabilities:
             if shared:
                 shared.has_listed_tools = True
             # Asking again shows a crash just after the last reply, which would else pass for an exit on end of input.
@@ -183,8 +203,10 @@ class McpPolicy(ExecutionPolicy):
         instance.server.verify()
         steps.require_answered()
         # Answers that the whole file offers are not meant for each of its tests.
-        if not shared and (complaints := instance.script.left_over(self._settings.get("client_from_file", ()))):
-            raise Unmet("\n".join(complaints))
+        optional = self._settings.get("client_from_file", ())
+        complaints = [] if shared else instance.script.unused_answers(optional)
+        if complaints:
+            raise ExpectationFailed("\n".join(complaints))
 
     def _check_ending(self) -> None:
         instance, expect = self._instance, self._expect
@@ -196,10 +218,10 @@ class McpPolicy(ExecutionPolicy):
             self._assertions.contains("stderr", expect["stderr"], self._stderr_holding(expect["stderr"]))
 
     def _stderr_holding(self, written: Any) -> str:
-        """This test's part of it. A server that is still running may write a moment after it has replied."""
+        """This test's part of stderr. A server that is still running may write a moment after it has replied."""
         case, server = self._case, self._instance.server
         assert server
-        parts = self._instance.variables.value([written] if isinstance(written, str) else written)
+        parts = self._instance.variables.value(one_or_more(written))
 
         def has_come() -> bool:
             case.stderr += server.take_stderr()
@@ -213,12 +235,14 @@ class McpPolicy(ExecutionPolicy):
         if not self._snapshots:
             spec, request = self._case.spec, self._case.request
             ending = f"@{spec.parameters.get('protocol')}"
-            test = self._settings["test"] + (ending if spec.name.endswith(ending) else "")
+            test = self._settings["test"]
+            if spec.name.endswith(ending):
+                test += ending
             self._snapshots = Snapshots(snapshot_file(spec.path, request.root), test, updating=request.update)
         return self._snapshots
 
     def _stop(self) -> list[str]:
-        """What is wrong with how the server ended, apart from what the test has failed for already."""
+        """Stop the server, and say what is wrong with how it ended, apart from what the test has failed for."""
         if self._stopped:
             return []
         self._stopped = True
@@ -228,10 +252,10 @@ class McpPolicy(ExecutionPolicy):
             self._case.fail_cleanup("\n".join(fault.message for fault in faults))
             return []
         if faults and self._case.status is Status.SKIP:
-            self._case.set_status(Status.FAIL, self._placed(self._case.reason))
+            self._case.set_status(Status.FAIL, self._with_location(self._case.reason))
         return [fault.message for fault in faults]
 
-    def _hand_on(self, shared: SharedServer) -> bool:
+    def _keep_for_next_test(self, shared: SharedServer) -> bool:
         """Whether the server is left running. If it has broken, the next test starts it again."""
         case, instance, test = self._case, self._instance, self._settings["test"]
         if case.status is Status.CANCELLED:
@@ -263,12 +287,76 @@ class McpPolicy(ExecutionPolicy):
         if self._steps and (self._listed or not instance.called.issuperset(self._steps.called)):
             instance.called.update(self._steps.called)
             tools = {"server": instance.label, "called": list(self._steps.called)}
-            case.details["tools"] = tools | ({"listed": self._listed} if self._listed else {})
+            if self._listed:
+                tools["listed"] = self._listed
+            case.details["tools"] = tools
         case.exit_code = server.exit_code
         case.stderr += server.take_stderr()
         if case.status not in (Status.PASS, Status.SKIP):
-            explain_failure(case, server)
+            _explain_failure(case, server)
 
 
 def _repeats(fault: McpFault, known: McpFault) -> bool:
     return fault.kind == known.kind or (fault.kind, known.kind) == ("crash", "startup")
+
+
+def _explain_failure(case: TestCase, server: Server) -> None:
+    """Add how the server ended, what it printed and what went over the wire."""
+    if server.exit_code is not None:
+        ending = describe_exit(server.exit_code)
+        if ending not in case.reason:
+            when = " when it was stopped" if server.state is ServerState.STOPPED else ""
+            case.reason += f"\nthe server {ending}{when}"
+    if server.launch.url:
+        case.stdout = server.stdout()
+    if transcript := server.transcript.text():
+        case.details["excerpt"] = {"title": TRANSCRIPT, "text": transcript}
+        case.evidence.add_text(TRANSCRIPT, transcript)
+
+
+def _check_server_info(expect: Mapping[str, Any], instance: ServerInstance, assertions: Assertions) -> None:
+    client = instance.client
+    instructions = client.instructions or ""
+    if "startup_error" in expect:
+        assertions.that(False, "expected an error at start-up, but the server started")
+    if "instructions" in expect:
+        assertions.contains("instructions", expect["instructions"], instructions)
+    for name in instance.variables.value(one_or_more(expect.get("toolboxes", ()))):
+        # As a whole word: `test` is not listed just because `test-tools` is.
+        listed = re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", instructions)
+        assertions.that(listed, f"the instructions do not list the toolbox {excerpt(name)}: {excerpt(instructions)}")
+    if "server_info" in expect:
+        assertions.same("server_info", expect["server_info"], client.server_info, SUBSET)
+    if "capabilities" in expect:
+        assertions.same("capabilities", expect["capabilities"], client.capabilities, SUBSET)
+
+
+def _is_expected_refusal(settings: Mapping[str, Any], instance: ServerInstance) -> bool:
+    """Only a server that exited by itself has refused to start: a hang or a typo has not."""
+    is_expected = "startup_error" in settings.get("expect", {}) or settings.get("expected_behavior") == "error"
+    return is_expected and instance.exited_at_start
+
+
+def _check_refusal(settings: Mapping[str, Any], instance: ServerInstance, assertions: Assertions) -> None:
+    """Judge a server that did not come up."""
+    fault, server, expect = instance.refusal, instance.server, settings.get("expect", {})
+    assert fault
+    if not (server and _is_expected_refusal(settings, instance)):
+        raise fault
+    if "startup_error" in expect:
+        assertions.contains("stderr", expect["startup_error"], server.stderr())
+    else:
+        assertions.fits("stderr", settings["error_pattern"], server.stderr())
+    # Hosts and scripts go by the exit status, so a complaint alone is no refusal.
+    code = server.exit_code or 0
+    if "exit_code" not in expect and code <= 0:
+        raise ExpectationFailed(
+            f"expected a refusal to start, with an exit status above 0, but the server {describe_exit(code)}"
+        )
+    unchecked = [f"`{key}`" for key in expect if key not in ("startup_error", "exit_code", "stderr")]
+    if any(step["verb"] != "open_toolbox" or step.keys() - _PLAIN_STEP_KEYS for step in settings.get("steps", ())):
+        unchecked.append("its steps")
+    if unchecked:
+        raise ExpectationFailed(
+            f"the server failed to start, as expected, so {' and '.join(unchecked)} could not be checked"
+        )

@@ -10,10 +10,11 @@ from assay.files.text import MAX_TEXT_BYTES, read_bytes, read_text
 from assay.files.validation import parse_document
 
 MAX_CHAIN = 20
+_SMALL_SIZE = 1000
 
 
-class Reader(Expander):
-    """For one test file. Each shared file is read once, and its values are shared, not copied."""
+class SuiteReader(Expander):
+    """Reads one test file. Each shared file is read once, and its values are shared, not copied."""
 
     def __init__(self, root: str) -> None:
         super().__init__()
@@ -70,7 +71,9 @@ class Reader(Expander):
             raise holder.error(key, f"{name} is empty", "write the shared value in it")
         if part:
             value = _part_of(value, part, holder, key)
-            size = len(repr(value)) if size > 1000 and isinstance(value, Map | Seq | str) else min(size, 1000)
+            # A part of a large file is measured, so that it does not count as the whole.
+            if size > _SMALL_SIZE:
+                size = len(repr(value)) if isinstance(value, Map | Seq | str) else _SMALL_SIZE
         return self.copy(value, size, depth, holder.origin, holder.lines[key])
 
     def raw(self, holder: Map, key: str) -> str:

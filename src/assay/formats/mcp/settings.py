@@ -10,15 +10,15 @@ from assay.files.json_text import dump_json
 from assay.files.located import Map
 from assay.files.validation import Record, ValidationError
 from assay.formats.mcp.grammar import CONFIG_KEYS, FIXTURE, SERVER, seconds
-from assay.formats.mcp.reading import Reader
+from assay.formats.mcp.reading import SuiteReader
 
 MAX_COMMAND_CHARACTERS = 100_000
 _PORT = re.compile(r"(?<!\$)\$\{port\}")
 _SHELL_WORDS = {"&&", "||", "|", ";", "&", ">", ">>", "<", "2>", "2>&1"}
 
 
-def server_settings(layers: tuple[Map, ...], reader: Reader) -> dict[str, Any]:
-    """`layers` is the file, and then perhaps a test."""
+def server_settings(layers: tuple[Map, ...], reader: SuiteReader) -> dict[str, Any]:
+    """All that decides how a server is started. `layers` is the file, and then perhaps a test."""
     settings: dict[str, Any] = {"server": _server(layers, reader)}
     for layer in layers:
         if "isolation" in layer:
@@ -30,7 +30,7 @@ def server_settings(layers: tuple[Map, ...], reader: Reader) -> dict[str, Any]:
     if "client" in settings:
         own = layers[1].get("client", ()) if len(layers) > 1 else ()
         settings["client_from_file"] = [kind for kind in settings["client"] if kind not in own]
-    if is_someone_elses(settings["server"]):
+    if is_external(settings["server"]):
         for layer in layers:
             for key in layer:
                 if key in ("fixture", *CONFIG_KEYS) or (key == "isolation" and settings[key] == "container"):
@@ -38,8 +38,8 @@ def server_settings(layers: tuple[Map, ...], reader: Reader) -> dict[str, Any]:
     return settings
 
 
-def is_someone_elses(server: Mapping[str, Any]) -> bool:
-    """A server with neither a command nor a URL is left for a target to name."""
+def is_external(server: Mapping[str, Any]) -> bool:
+    """Whether assay only connects to it. One with neither a command nor a URL is left for a target to name."""
     return "url" in server and "command" not in server and not _PORT.search(server["url"])
 
 
@@ -64,8 +64,8 @@ def _file_text(value: Any) -> str:
     return value if type(value) is str else dump_json(value, indent="  ") + "\n"
 
 
-def _record(holder: Map, key: str, shape: Record, reader: Reader) -> Map:
-    """Written in place, or in the file that is named there."""
+def _record(holder: Map, key: str, shape: Record, reader: SuiteReader) -> Map:
+    """A mapping that is written in place, or in the file that is named there."""
     value: Map = holder[key]
     if type(holder[key]) is str:
         if key == "server" and not re.search(r"\.(?:json|ya?ml)(?:#|$)", holder[key], re.IGNORECASE):
@@ -74,15 +74,18 @@ def _record(holder: Map, key: str, shape: Record, reader: Reader) -> Map:
         value = reader.shared(holder, key)
         try:
             shape.check(value)
-        except ValidationError as misfit:
-            raise holder.error(key, f"what is in {holder[key]} {misfit.complaint}", misfit.remedy) from None
+        except ValidationError as error:
+            raise holder.error(key, f"what is in {holder[key]} {error.complaint}", error.remedy) from None
     return value
 
 
-def _server(layers: tuple[Map, ...], reader: Reader) -> dict[str, Any]:
+def _server(layers: tuple[Map, ...], reader: SuiteReader) -> dict[str, Any]:
     server: dict[str, Any] = {}
     said_in: dict[str, Map] = {}
-    for given in (_record(layer, "server", SERVER, reader) for layer in layers if "server" in layer):
+    for layer in layers:
+        if "server" not in layer:
+            continue
+        given = _record(layer, "server", SERVER, reader)
         said_in |= dict.fromkeys(given, given)
         if "command" in given:
             server |= {"command": _command(given), "args": []}
@@ -98,8 +101,8 @@ def _server(layers: tuple[Map, ...], reader: Reader) -> dict[str, Any]:
         server["command"] += server.pop("args")
     elif "args" in server:
         raise needs_a_command(said_in["args"], "args")
-    for key in ("env", "cwd") if is_someone_elses(server) else ():
-        if key in server:
+    for key in ("env", "cwd"):
+        if key in server and is_external(server):
             raise needs_a_command(said_in[key], key)
     listens = any(map(_PORT.search, [*server.get("command", ()), *server.get("env", {}).values()]))
     if "headers" in server and "command" in server and not ("url" in server or listens):
@@ -126,7 +129,7 @@ def _command(server: Map) -> list[str]:
     return words
 
 
-def _config_text(holder: Map, reader: Reader) -> dict[str, Any]:
+def _config_text(holder: Map, reader: SuiteReader) -> dict[str, Any]:
     if "config" in holder:
         return {"config_text": _file_text(holder["config"])}
     if "config_file" in holder:
@@ -134,15 +137,16 @@ def _config_text(holder: Map, reader: Reader) -> dict[str, Any]:
     return {"config_text": holder["config_text"]} if "config_text" in holder else {}
 
 
-def _config(top: Map, test: Map, reader: Reader) -> dict[str, Any]:
+def _config(top: Map, test: Map, reader: SuiteReader) -> dict[str, Any]:
     fixture = _record(test, "fixture", FIXTURE, reader) if "fixture" in test else test
     settings = _config_text(fixture, reader)
     if not settings and fixture is not test:
         raise fixture.error(None, "a fixture must have a config", f"add one of {', '.join(CONFIG_KEYS)}")
     settings = settings or _config_text(top, reader)
-    of_behavior, of_pattern = (test if key in test else fixture for key in ("expectedBehavior", "errorPattern"))
+    of_behavior = test if "expectedBehavior" in test else fixture
+    of_pattern = test if "errorPattern" in test else fixture
     pattern = of_pattern.get("errorPattern")
-    behavior = of_behavior.get("expectedBehavior", pattern and "error")
+    behavior = of_behavior.get("expectedBehavior", "error" if pattern else None)
     if behavior == "success" and pattern:
         remedy = "expect `error`, or set `errorPattern` to null"
         raise of_pattern.error("errorPattern", "`errorPattern` cannot go with `expectedBehavior: success`", remedy)
@@ -153,6 +157,8 @@ def _config(top: Map, test: Map, reader: Reader) -> dict[str, Any]:
         key = "errorPattern" if pattern else "expectedBehavior"
         remedy = "add a `config` or `fixture`; for any other server, write `expect: {startup_error: TEXT}`"
         raise test.error(key, f"`{key}` is about a config, and this test has none", remedy)
-    return settings | {
-        key: value for key, value in (("expected_behavior", behavior), ("error_pattern", pattern)) if value
-    }
+    if behavior:
+        settings["expected_behavior"] = behavior
+    if pattern:
+        settings["error_pattern"] = pattern
+    return settings

@@ -8,6 +8,7 @@ from typing import Any
 
 from assay import AssayError, Secrets
 from assay.compare.rules import Rules, why_vacuous
+from assay.compare.update import updated_json
 from assay.files.json_text import dump_json, parse_json
 from assay.files.paths import absolute, refuse_misnamed
 from assay.files.text import decode, read_bytes
@@ -21,7 +22,7 @@ Entry = dict[str, Any]
 
 
 class SnapshotFile:
-    """Each test records on its own, so what is known of the file is kept for as long as its bytes stay the same."""
+    """A file of snapshots. Each test records on its own, so it is parsed again only when its bytes change."""
 
     def __init__(self, test_file: str, root: str) -> None:
         self.shown = os.path.splitext(test_file)[0] + ".snap.json"
@@ -91,7 +92,7 @@ def _parse(data: bytes, shown: str) -> dict[str, Entry]:
 
 
 class Snapshots:
-    """Those of one test. Under --update, `taken` is what to record if the whole test passes."""
+    """The snapshots of one test. Under --update, `taken` is what to record if the whole test passes."""
 
     def __init__(self, file: SnapshotFile, test: str, *, updating: bool) -> None:
         self.file = file
@@ -109,7 +110,7 @@ class Snapshots:
         self.file.record(self.test, self._recorded, self.taken, secrets)
 
     def check(self, step: str, actual: Any, rules: Rules, folders: Mapping[str, str]) -> None:
-        """`folders` are written as their variables, since they differ from one run or machine to the next."""
+        """Compare or take a step's snapshot. `folders` differ from run to run, so they are written as variables."""
 
         def portable(text: str) -> str:
             for name, folder in folders.items():
@@ -123,8 +124,6 @@ class Snapshots:
             message = f"its snapshot in {self.file.shown} checks nothing: {why}"
             raise AssayError(message, help="delete it and run with --update")
         if self._updating:
-            from assay.compare.update import updated_json
-
             old = dump_json(self._recorded[key]) if key in self._recorded else None
             (self.taken[key],) = parse_json(updated_json(old, [actual], rules), self.file.shown)
         elif key in self._recorded:

@@ -20,7 +20,7 @@ _NEAR_SUFFIXES = (*(f"{suffix}.txt" for suffix in _SUFFIXES), ".mcp.jsonc", ".mc
 
 
 class McpFile(Source):
-    """It has no stamp: its settings may hold secrets and are never stored, so its specs are never reused."""
+    """An MCP test file. It has no stamp: its settings may hold secrets, so its specs are never stored or reused."""
 
     format = "mcp"
     file_patterns = tuple(f"*{suffix}" for suffix in _SUFFIXES)
@@ -62,7 +62,7 @@ def _has_tests(file: str) -> bool:
 
 
 def _is_a_hosts_config(file: str) -> bool:
-    """Hosts keep their lists of servers in files named like ours, some with comments in them."""
+    """Whether this is a host's list of servers. Those are named like our files, and some have comments."""
     name = os.path.basename(file).lower()
     if not name.endswith(".json"):
         return False

@@ -5,13 +5,13 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from assay import EMPTY, AssayError
+from assay import AssayError
 from assay.compare.excerpts import excerpt
 from assay.compare.matcher import compare, matches
 from assay.formats.mcp.answers import METHODS
 from assay.formats.mcp.expectations import SUBSET, Assertions, expects_error, rules_of
-from assay.formats.mcp.instance import Instance
-from assay.formats.mcp.outcomes import Outcome, Unmet
+from assay.formats.mcp.instance import ServerInstance
+from assay.formats.mcp.outcomes import ExpectationFailed, StepOutcome
 from assay.formats.mcp.snapshots import Snapshots
 from assay.formats.mcp.workbench import IDENTIFIER, name_of
 from assay.protocols.mcp.client import without_era_fields
@@ -26,14 +26,23 @@ _MARGIN_S = 0.05
 
 
 def title_of(step: Step) -> str:
-    """As written, so it is the same in every run."""
+    """A step's name, or its verb and subject as they are written, so it is the same in every run."""
     subject = step["subject"]
-    return str(step.get("name") or f"{step['verb']} {name_of(subject) if isinstance(subject, dict) else subject}")
+    if isinstance(subject, dict):
+        subject = name_of(subject)
+    return str(step.get("name") or f"{step['verb']} {subject}")
 
 
-class Steps:
+class StepRunner:
+    """Carries out the steps of one test, one at a time."""
+
     def __init__(
-        self, instance: Instance, assertions: Assertions, snapshots: Callable[[], Snapshots], steps: Sequence[Step]
+        self,
+        instance: ServerInstance,
+        assertions: Assertions,
+        *,
+        snapshots: Callable[[], Snapshots],
+        steps: Sequence[Step],
     ) -> None:
         self.called: dict[str, None] = {}
         self.open_error: str | None = None
@@ -46,7 +55,7 @@ class Steps:
         self._wants_progress = any(step["subject"] == "notifications/progress" for step in steps)
 
     def run(self, step: Step, *, open_may_fail: bool = False) -> None:
-        expect = step.get("expect", EMPTY)
+        expect = step.get("expect", {})
         outcome = self._perform(step, self._subject(step), self._own_limit(step))
         self.require_answered()
         if outcome is None:
@@ -59,20 +68,20 @@ class Steps:
             self._check(step, expect, outcome)
         except Exception:
             # The failure shows the reply, and what was to be saved from it may be a secret.
-            with contextlib.suppress(Unmet):
+            with contextlib.suppress(ExpectationFailed):
                 self._save(step, outcome)
             raise
         self._save(step, outcome)
 
-    def _check(self, step: Step, expect: Mapping[str, Any], outcome: Outcome) -> None:
+    def _check(self, step: Step, expect: Mapping[str, Any], outcome: StepOutcome) -> None:
         self._assertions.check(expect, outcome)
         if expect.get("snapshot"):
             self._assertions.count += 1
             actual = without_era_fields(outcome.result) if outcome.error is None else {"error": outcome.error}
             self._snapshots().check(title_of(step), actual, rules_of(expect), self._instance.folders())
 
-    def _save(self, step: Step, outcome: Outcome) -> None:
-        for name, path in step.get("save", EMPTY).items():
+    def _save(self, step: Step, outcome: StepOutcome) -> None:
+        for name, path in step.get("save", {}).items():
             self._variables.save(name, path, outcome.at(path))
 
     def _subject(self, step: Step) -> Any:
@@ -81,30 +90,31 @@ class Steps:
         return self._variables.text(written) if isinstance(written, str) else self._variables.value(written)
 
     def require_answered(self) -> None:
-        if complaint := self._instance.script.take_in(self._client.server_requests):
-            raise Unmet(complaint)
+        if complaint := self._instance.script.take_requests(self._client.server_requests):
+            raise ExpectationFailed(complaint)
 
     def _own_limit(self, step: Step) -> float | None:
-        """None where the test's limit comes first."""
+        """The step's own time limit, unless the test's comes first."""
         limit_s: float | None = step.get("timeout_s")
-        return limit_s if limit_s and limit_s < self._instance.processes.deadline - time.monotonic() else None
+        if limit_s and time.monotonic() + limit_s < self._instance.processes.deadline:
+            return limit_s
+        return None
 
-    def _perform(self, step: Step, subject: Any, timeout_s: float | None) -> Outcome | None:
-        """None if there is no reply to judge."""
+    def _perform(self, step: Step, subject: Any, timeout_s: float | None) -> StepOutcome | None:
+        """Do what the step says. None if there is no reply to judge."""
         client, verb = self._client, step["verb"]
         match verb:
             case "call":
-                return self._call(subject, self._given(step, "args"), timeout_s)
+                return self._call(subject, self._mapping(step, "args"), timeout_s)
             case "read":
                 return self._request("resources/read", {"uri": subject}, timeout_s)
             case "prompt":
-                return self._request(
-                    "prompts/get", {"name": subject, "arguments": self._given(step, "args")}, timeout_s
-                )
+                prompt = {"name": subject, "arguments": self._mapping(step, "args")}
+                return self._request("prompts/get", prompt, timeout_s)
             case "list":
-                return self._list(subject, timeout_s, expects_error(step.get("expect", EMPTY)))
+                return self._list(subject, timeout_s, expects_error(step.get("expect", {})))
             case "request":
-                params = self._given(step, "params") if "params" in step else None
+                params = self._params(step)
                 if subject == "tools/call" and params:
                     self.called[str(params.get("name"))] = None
                 return self._request(subject, params, timeout_s)
@@ -112,15 +122,15 @@ class Steps:
                 self.called[verb] = None
                 return self._instance.workbench.open(subject, timeout_s)
             case "use_tool":
-                return self._call(verb, {"tool": subject, "arguments": self._given(step, "args")}, timeout_s)
+                return self._call(verb, {"tool": subject, "arguments": self._mapping(step, "args")}, timeout_s)
             case "notification":
-                return self._await(step, subject, lambda: client.notifications)
+                return self._await_message(step, subject, lambda: client.notifications)
             case "asked":
-                return self._await(step, METHODS[subject], self._asked)
+                return self._await_message(step, METHODS[subject], self._asked)
             case "notify":
-                client.notify(subject, self._given(step, "params") if "params" in step else None)
+                client.notify(subject, self._params(step))
             case "tool":
-                self._has_tool(subject, step.get("expect", EMPTY), timeout_s)
+                self._has_tool(subject, step.get("expect", {}), timeout_s)
             case "tool_exists" | "expected_schema":
                 self._assertions.count += 1
                 definition = self._instance.workbench.definition(subject, timeout_s)
@@ -129,26 +139,29 @@ class Steps:
                 raise AssayError(f"no step is called `{verb}`")
         return None
 
-    def _given(self, step: Step, key: str) -> Any:
-        value = self._variables.value(step.get(key, EMPTY))
+    def _params(self, step: Step) -> Any:
+        return self._mapping(step, "params") if "params" in step else None
+
+    def _mapping(self, step: Step, key: str) -> Any:
+        value = self._variables.value(step.get(key, {}))
         if not isinstance(value, dict):
             raise AssayError(f"`{key}` must be a mapping, and {step[key]} is not")
         return value
 
-    def _call(self, tool: str, arguments: Any, timeout_s: float | None) -> Outcome:
+    def _call(self, tool: str, arguments: Any, timeout_s: float | None) -> StepOutcome:
         self.called[tool] = None
         reply = self._client.call_tool(tool, arguments, timeout_s=timeout_s, progress=self._wants_progress)
-        return Outcome(*reply)
+        return StepOutcome(*reply)
 
-    def _request(self, method: str, params: Any, timeout_s: float | None) -> Outcome:
-        return Outcome(*self._client.request(method, params, timeout_s=timeout_s))
+    def _request(self, method: str, params: Any, timeout_s: float | None) -> StepOutcome:
+        return StepOutcome(*self._client.request(method, params, timeout_s=timeout_s))
 
-    def _list(self, kind: str, timeout_s: float | None, may_be_refused: bool) -> Outcome:
+    def _list(self, kind: str, timeout_s: float | None, may_be_refused: bool) -> StepOutcome:
         method = _LIST_METHODS[kind]
         if may_be_refused:
             return self._request(method, None, timeout_s)
         items = self._client.list_all(method, timeout_s=timeout_s)
-        return Outcome({LIST_KEYS[method]: items}, items=items)
+        return StepOutcome({LIST_KEYS[method]: items}, items=items)
 
     def _has_tool(self, name: str, expect: Mapping[str, Any], timeout_s: float | None) -> None:
         tools = {tool.get("name"): tool for tool in self._client.tools(timeout_s=timeout_s)}
@@ -166,21 +179,25 @@ class Steps:
         self.require_answered()
         return self._instance.script.asked
 
-    def _await(self, step: Step, method: str, arrived: Callable[[], Messages]) -> Outcome | None:
+    def _await_message(self, step: Step, method: str, arrived: Callable[[], Messages]) -> StepOutcome | None:
         """Claims the first such message, so that a second step needs a second one. Its params are the outcome."""
-        wanted = self._variables.expected(step.get("params", EMPTY))
+        wanted = self._variables.expected(step.get("params", {}))
         self._assertions.count += 1
 
         def position() -> int | None:
-            fitting = (m["method"] == method and matches(wanted, m.get("params") or {}, SUBSET) for m in arrived())
-            return next((index for index, fits in enumerate(fitting) if fits), None)
+            for index, message in enumerate(arrived()):
+                if message["method"] == method and matches(wanted, message.get("params") or {}, SUBSET):
+                    return index
+            return None
 
         left_s = self._instance.processes.deadline - time.monotonic() - _MARGIN_S
-        self._client.wait(lambda: position() is not None, max(min(step.get("timeout_s", left_s), left_s), 0))
-        if (index := position()) is not None:
+        wait_s = min(step.get("timeout_s", left_s), left_s)
+        self._client.wait(lambda: position() is not None, max(wait_s, 0))
+        index = position()
+        if index is not None:
             params = arrived().pop(index).get("params") or {}
-            return Outcome(params) if "expect" in step or "save" in step else None
+            return StepOutcome(params) if "expect" in step or "save" in step else None
         if others := [message for message in arrived() if message["method"] == method]:
             differences = compare({"params": wanted}, {"params": others[-1].get("params") or {}}, SUBSET).differences
-            raise Unmet(f"the server sent {method}, but with other params", differences)
-        raise Unmet(f"the server sent no {method} in time")
+            raise ExpectationFailed(f"the server sent {method}, but with other params", differences)
+        raise ExpectationFailed(f"the server sent no {method} in time")

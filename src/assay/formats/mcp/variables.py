@@ -31,8 +31,8 @@ def _as_literal(text: str) -> str:
     return f"{_LITERAL}{text}>" if PATTERNS.check_for(text) else text
 
 
-class Variables:
-    """Each of `own` is asked for only when it is used, so that a test pays for no folder or port that it lacks."""
+class CaseVariables:
+    """A test's variables. Each of `own` is asked for only when used, so no folder or port is made in vain."""
 
     def __init__(self, own: Mapping[str, Callable[[], str]], env: Mapping[str, str], secrets: Secrets) -> None:
         self._saved: dict[str, Any] = {}
@@ -41,7 +41,7 @@ class Variables:
         self._secrets = secrets
 
     def save(self, name: str, path: str, value: Any) -> None:
-        """Either the variable's name or the last key of the path that it was taken from may mark it as a secret."""
+        """Keep a value from a reply. Its name, or the last key of its path, may mark it as a secret."""
         self._saved[name] = value
         self._secrets.learn({name: value, path.rpartition(".")[2]: value})
 
@@ -59,14 +59,20 @@ class Variables:
         return self.text(written, re.escape)
 
     def value(self, written: Any) -> Any:
-        """To send. A string that is wholly one saved variable takes that variable's type."""
+        """A value to send. A string that is wholly one saved variable takes that variable's type."""
         value = mapped(written, self._typed, self.text)
         self._secrets.learn({"": value})
         return value
 
     def expected(self, written: Any) -> Any:
-        """For the matcher: only what the file itself says can be a pattern."""
-        return mapped(written, lambda text: mapped(self._typed(text), _as_literal) if "${" in text else text, self.text)
+        """A value for the matcher, in which only what the file itself says can be a pattern."""
+
+        def expanded(text: str) -> Any:
+            if "${" not in text:
+                return text
+            return mapped(self._typed(text), _as_literal)
+
+        return mapped(written, expanded, self.text)
 
     def expected_text(self, written: Any) -> str:
         """A number or a flag that was left without quotes is the text that spells it."""
@@ -79,7 +85,8 @@ class Variables:
         return {name: value for name, value in found.items() if value is not None}
 
     def _typed(self, written: str) -> Any:
-        if self._saved and (whole := _WHOLE.fullmatch(written)) and whole[1] in self._saved:
+        whole = _WHOLE.fullmatch(written)
+        if whole and whole[1] in self._saved:
             return self._saved[whole[1]]
         return self.text(written)
 

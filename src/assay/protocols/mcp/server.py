@@ -33,6 +33,7 @@ from assay.protocols.mcp.transport import LineBuffer, StdioTransport, TimeLimit,
 if TYPE_CHECKING:
     import psutil
 
+STARTUP_TIMEOUT_S = 10.0
 _PROBE_S = 1.0
 _RELEASE_S = 1.0
 _RESTART_GRACE_S = 0.5
@@ -61,7 +62,7 @@ class Launch:
     """The whole environment."""
     cwd: str | None = None
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
-    startup_timeout_s: float = 10.0
+    startup_timeout_s: float = STARTUP_TIMEOUT_S
     container: Container | None = None
 
     def secrets(self) -> dict[str, str]:

@@ -15,7 +15,9 @@ _ROUND_FIELDS = ("_meta", "inputResponses", "requestState")
 
 
 @dataclass(slots=True)
-class Call:
+class RecordedCall:
+    """A client's request, with its reply once that has come."""
+
     method: str
     params: Message
     sent: float
@@ -23,15 +25,17 @@ class Call:
     reply: Message | None = None
 
 
-class Exchange:
+class Traffic:
+    """The messages of one session, sorted into calls and the client's answers."""
+
     def __init__(self) -> None:
-        self.calls: list[Call] = []
+        self.calls: list[RecordedCall] = []
         self.revision: str | None = None
         self.declared: set[str] = set()
         """Which of elicitation, sampling and roots the client offers."""
         self.answers: dict[str, list[Message]] = {kind: [] for kind in QUESTIONS.values()}
         self.warnings: list[str] = []
-        self._waiting: dict[str, tuple[Call, Message]] = {}
+        self._waiting: dict[str, tuple[RecordedCall, Message]] = {}
         self._asked: dict[str, str] = {}
         self._rounds: list[_Round] = []
 
@@ -40,8 +44,8 @@ class Exchange:
             method, key = message.get("method"), repr(message.get("id"))
             if isinstance(method, str) and "id" in message:
                 self._request(key, method, as_object(message.get("params")))
-            elif method is None and (kind := self._asked.pop(key, None)):
-                self._answer(kind, message.get("result"))
+            elif method is None and key in self._asked:
+                self._answer(self._asked.pop(key), message.get("result"))
 
     def server_said(self, line: bytes) -> None:
         messages = messages_in(line)
@@ -58,12 +62,12 @@ class Exchange:
         plain = {name: value for name, value in params.items() if name not in _ROUND_FIELDS}
         call = self._resume(method, plain, params)
         if call is None:
-            call = Call(method, plain, time.monotonic())
+            call = RecordedCall(method, plain, time.monotonic())
             if method not in _PLUMBING:
                 self.calls.append(call)
         self._waiting[key] = call, params
 
-    def _resume(self, method: str, plain: Message, params: Message) -> Call | None:
+    def _resume(self, method: str, plain: Message, params: Message) -> RecordedCall | None:
         """The call that this request repeats, with the input that the server asked for."""
         for index, waiting in enumerate(self._rounds):
             if (waiting.call.method, waiting.call.params, waiting.state) == (method, plain, params.get("requestState")):
@@ -72,17 +76,18 @@ class Exchange:
                 return self._rounds.pop(index).call
         return None
 
-    def _reply(self, call: Call, params: Message, reply: Message) -> None:
+    def _reply(self, call: RecordedCall, params: Message, reply: Message) -> None:
         result, meta = as_object(reply.get("result")), as_object(params.get("_meta"))
         if call.method == "initialize" and result:
             self._connected(result.get("protocolVersion"), params.get("capabilities"))
         elif f"{META_PREFIX}protocolVersion" in meta and call.method != "server/discover":
             self._connected(meta[f"{META_PREFIX}protocolVersion"], meta.get(f"{META_PREFIX}clientCapabilities"))
         if result.get("resultType") == "input_required" or "inputRequests" in result:
-            methods = {
-                name: str(as_object(ask).get("method")) for name, ask in as_object(result.get("inputRequests")).items()
-            }
-            questions = {name: QUESTIONS[method] for name, method in methods.items() if method in QUESTIONS}
+            questions = {}
+            for name, request in as_object(result.get("inputRequests")).items():
+                method = str(as_object(request).get("method"))
+                if method in QUESTIONS:
+                    questions[name] = QUESTIONS[method]
             self._rounds.append(_Round(call, result.get("requestState"), questions))
         elif isinstance(reply.get("result"), dict) or isinstance(reply.get("error"), dict):
             call.reply, call.seconds = reply, time.monotonic() - call.sent
@@ -104,7 +109,9 @@ class Exchange:
 
 @dataclass(slots=True)
 class _Round:
-    call: Call
+    """A call that the server has sent back for more input."""
+
+    call: RecordedCall
     state: object
     questions: dict[str, str] = field(default_factory=dict)
 
@@ -118,4 +125,5 @@ def messages_in(line: bytes) -> list[Message]:
         value = json.loads(line)
     except (ValueError, RecursionError):
         return []
-    return [item for item in (value if isinstance(value, list) else [value]) if "jsonrpc" in as_object(item)]
+    batch = value if isinstance(value, list) else [value]
+    return [item for item in batch if "jsonrpc" in as_object(item)]

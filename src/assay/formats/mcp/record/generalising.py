@@ -40,16 +40,18 @@ def leaves(value: Any, path: str = "", key: str = "") -> Iterator[tuple[str, str
     """Each scalar, after its path (empty if `save` cannot spell it) and its nearest key."""
     if isinstance(value, dict):
         for name, item in value.items():
-            yield from leaves(item, path and f"{path}.{name}" if _KEY_IN_A_PATH.fullmatch(name) else "", name)
+            inner_path = f"{path}.{name}" if path and _KEY_IN_A_PATH.fullmatch(name) else ""
+            yield from leaves(item, inner_path, name)
     elif isinstance(value, list):
         for index, item in enumerate(value):
-            yield from leaves(item, path and f"{path}[{index}]", key)
+            inner_path = f"{path}[{index}]" if path else ""
+            yield from leaves(item, inner_path, key)
     else:
         yield path, key, value
 
 
 class Generaliser:
-    """First told of every request and reply, in order. Then asked how to write each."""
+    """Spells recorded values for a test file. It is first told of every request and reply, in order."""
 
     def __init__(self, private: Mapping[str, str]) -> None:
         self.variables_needed: set[str] = set()
@@ -74,7 +76,7 @@ class Generaliser:
                     self._saves.setdefault(found.step, {})[found.variable] = found.path
             if isinstance(value, str):
                 parts = {match[0] for match in _CHANGING.finditer(value)} - self._identifiers.keys()
-                self.unsaveable |= parts & self._mentioned - self._sent
+                self.unsaveable |= (parts & self._mentioned) - self._sent
                 self._sent |= parts
             if value not in self._identifiers:
                 self._sent.add(value)
@@ -114,13 +116,15 @@ class Generaliser:
         if not isinstance(value, str):
             return value
         written = self.text(value, step)
-        return f"<literal {written}>" if "${" not in written and PATTERNS.check_for(written) else written
+        if "${" not in written and PATTERNS.check_for(written):
+            return f"<literal {written}>"
+        return written
 
     def text(self, text: str, step: int = 0) -> str:
         return "".join(part if is_variable else escape(part) for part, is_variable in self._parts(text, step))
 
     def regex(self, text: str, step: int) -> str | None:
-        """For a text with a uuid or a time inside it. None for any other."""
+        """A regular expression for a text with a uuid or a time inside it. None for any other."""
         if not self._changes(text, step):
             return None
         pieces = [part if is_variable else self._regex_of(part) for part, is_variable in self._parts(text, step)]
@@ -168,8 +172,11 @@ class Generaliser:
                 yield match, found
 
     def _whole(self, key: str, value: Any) -> Identifier | None:
-        found = self._identifiers.get(value) if type(value) in (str, int) else None
-        return found if _ID_KEY.search(key) or len(str(value)) >= _DISTINCTIVE else None
+        if type(value) not in (str, int):
+            return None
+        if _ID_KEY.search(key) or len(str(value)) >= _DISTINCTIVE:
+            return self._identifiers.get(value)
+        return None
 
     def _identifiers_in(self, key: str, value: Any) -> list[Identifier]:
         if found := self._whole(key, value):
@@ -178,7 +185,9 @@ class Generaliser:
 
     def _saved_whole(self, key: str, value: Any, step: int) -> str | None:
         found = self._whole(key, value)
-        return f"${{{found.variable}}}" if found and found.variable and found.step < step else None
+        if found and found.variable and found.step < step:
+            return f"${{{found.variable}}}"
+        return None
 
     def _pattern(self, key: str, value: Any, step: int) -> str | None:
         if isinstance(value, bool) or value is None or value in self._sent:
@@ -189,9 +198,13 @@ class Generaliser:
             is_clock = any(abs(value - self._now * scale) < _DAY_S * scale for scale in (1, 1000) if value < 1e15)
             return "<number>" if is_saved or is_clock else None
         for name in ("<uuid>", "<timestamp>"):
-            if _CHANGING.fullmatch(value) and (check := PATTERNS.check_for(name)) and check(value):
+            check = PATTERNS.check_for(name)
+            if _CHANGING.fullmatch(value) and check and check(value):
                 return name
-        return "<string>" if is_saved or (found and _RANDOM.fullmatch(value)) or self._changes(value, step) else None
+        is_random = found and _RANDOM.fullmatch(value)
+        if is_saved or is_random or self._changes(value, step):
+            return "<string>"
+        return None
 
     def _new_name(self, key: str) -> str:
         stem = re.sub(r"(?a)\W|^\d+", "_", key) or "id"

@@ -1,1 +1,0 @@
-"""`assay mcp` and its subcommands."""

@@ -1,0 +1,239 @@
+"""Standing between a stdio client and its server: every byte is passed on, and every message is noted."""
+
+import contextlib
+import json
+import os
+import select
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from http.client import HTTPResponse
+
+from assay.formats.mcp.outcomes import objects_in
+from assay.formats.mcp.record.traffic import Message, Traffic, as_object, messages_in
+from assay.process.capture import Log
+from assay.process.http_client import HttpAddress, HttpClient
+from assay.process.interrupts import Cancelled
+from assay.process.launch import describe_exit, launch as start_program
+from assay.process.processes import Processes
+from assay.process.supervisor import TICK_S, Supervisor
+from assay.protocols.mcp.client import routing_headers
+from assay.protocols.mcp.protocol import META_PREFIX
+from assay.protocols.mcp.server import Launch
+from assay.protocols.mcp.streamable_http import EVENT_STREAM, ServerSentEvents
+
+# How long a server may go on answering after the client's last word.
+_WIND_DOWN_S = 5.0
+_LONGEST_LINE = 64 << 20
+
+_CONNECT_LIMIT_S = 10.0
+_GOODBYE_LIMIT_S = 1.0
+_INTERNAL_ERROR = -32603
+
+
+class _LineTap(Log):
+    """Hands a stream's bytes to `pass_on` as they come, and its whole lines to `note`."""
+
+    def __init__(self, note: Callable[[bytes], None], pass_on: Callable[[bytes], object]) -> None:
+        super().__init__()
+        self._note = note
+        self._pass_on = pass_on
+        self._begun = bytearray()
+
+    def write(self, chunk: bytes) -> None:
+        *ends, rest = chunk.split(b"\n")
+        for end in ends:
+            self._note(bytes(self._begun + end))
+            self._begun.clear()
+        if len(self._begun) < _LONGEST_LINE:
+            self._begun += rest
+        self._pass_on(chunk)
+
+
+def relay(launch: Launch, supervisor: Supervisor, *, client: int, traffic: Traffic, save: Callable[[], None]) -> bool:
+    """Relay between the descriptor `client` and the server until either ends. False if the server failed."""
+    # A signal then ends a wait, and never a message half noted or a file half written.
+    supervisor.interrupts.shielded += 1
+    if launch.url:
+        return _relay_to_url(launch, supervisor, client=client, traffic=traffic, save=save)
+    with contextlib.closing(Processes(supervisor)) as processes:
+        server = processes.adopt(
+            lambda streams: start_program(launch.command, launch.env, launch.cwd, (streams[0], streams[1], 2)),
+            None,
+            _LineTap(traffic.server_said, _tell_client),
+            merge_stderr=True,
+        )
+        from_client = _LineTap(traffic.client_said, lambda chunk: processes.write(server, chunk))
+        with contextlib.suppress(Cancelled):
+            _read_client(supervisor, client, from_client, lambda: server.exit_code is not None)
+            if server.exit_code is None:
+                processes.close_stdin(server)
+                if not processes.wait(lambda: server.exit_code is not None, _WIND_DOWN_S):
+                    traffic.warn("the server did not exit on end of input, for which the test will fail")
+        if server.exit_code:
+            traffic.warn(f"the server {describe_exit(server.exit_code)}")
+        # Before the server is ended, which may take longer than the client waits.
+        save()
+        return not server.exit_code
+
+
+def _relay_to_url(
+    launch: Launch, supervisor: Supervisor, *, client: int, traffic: Traffic, save: Callable[[], None]
+) -> bool:
+    turn = threading.Lock()
+
+    def from_server(line: bytes, is_its_own: bool) -> None:
+        with turn:
+            if is_its_own:
+                traffic.server_said(line)
+            _tell_client(line + b"\n")
+
+    def to_server(line: bytes) -> None:
+        with turn:
+            traffic.client_said(line)
+        bridge.send(line)
+
+    bridge = HttpBridge(HttpAddress(launch.url or "", launch.headers), from_server)
+    with contextlib.suppress(Cancelled):
+        _read_client(supervisor, client, _LineTap(to_server, lambda chunk: None), lambda: False)
+        supervisor.wait(bridge.is_idle, time.monotonic() + _WIND_DOWN_S)
+    with turn:
+        for failure in bridge.failures:
+            traffic.warn(failure)
+        save()
+    bridge.close()
+    return not bridge.failures
+
+
+def _read_client(supervisor: Supervisor, client: int, tap: _LineTap, server_has_gone: Callable[[], bool]) -> None:
+    while not server_has_gone():
+        if supervisor.wait_for(client, select.POLLIN, time.monotonic() + TICK_S):
+            try:
+                chunk = os.read(client, 1 << 16)
+            except BlockingIOError:
+                continue
+            except OSError:
+                return
+            if not chunk:
+                return
+            tap.write(chunk)
+
+
+def _tell_client(data: bytes) -> None:
+    rest, descriptor = memoryview(data), sys.stdout.fileno()
+    # A client that has gone is found out by its end of input.
+    with contextlib.suppress(OSError):
+        while rest:
+            try:
+                rest = rest[os.write(descriptor, rest) :]
+            except BlockingIOError:
+                select.select([], [descriptor], [])
+
+
+class HttpBridge:
+    """Carries a stdio client's messages, unchanged, to a streamable HTTP server. Its requests may overlap.
+
+    `deliver` is called from several threads, with a line and whether the server said it or we did.
+    """
+
+    def __init__(self, address: HttpAddress, deliver: Callable[[bytes, bool], None]) -> None:
+        self.failures: list[str] = []
+        self._client = HttpClient(address)
+        self._tools: dict[str, Message] = {}
+        self._headers = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
+        self._headers |= address.headers
+        self._deliver = deliver
+        self._posts: list[threading.Thread] = []
+        self._handshake: threading.Thread | None = None
+
+    def send(self, line: bytes) -> None:
+        for message in messages_in(line):
+            post = threading.Thread(target=self._post, args=(message, self._handshake), daemon=True)
+            post.start()
+            if message.get("method") in ("initialize", "notifications/initialized"):
+                self._handshake = post
+            if message.get("method") != "subscriptions/listen":
+                self._posts = [*filter(threading.Thread.is_alive, self._posts), post]
+
+    def is_idle(self) -> bool:
+        return not any(post.is_alive() for post in self._posts)
+
+    def close(self) -> None:
+        if "Mcp-Session-Id" in self._headers:
+            with contextlib.suppress(OSError), self._open("DELETE", _GOODBYE_LIMIT_S):
+                pass
+
+    def _post(self, message: Message, handshake: threading.Thread | None) -> None:
+        if handshake:
+            handshake.join()
+        try:
+            failure = self._post_and_deliver(message)
+        except (OSError, ValueError) as error:
+            # Such an error's own text may quote the URL, with its secrets.
+            failure = f"cannot reach the server: {getattr(error, 'strerror', None) or type(error).__name__}"
+        if failure and "method" in message and "id" in message:
+            # An older server is expected to refuse the probe for a newer revision.
+            if message["method"] != "server/discover":
+                self.failures.append(failure)
+            refusal = {"jsonrpc": "2.0", "id": message["id"], "error": {"code": _INTERNAL_ERROR, "message": failure}}
+            self._deliver(json.dumps(refusal).encode(), False)
+        elif message.get("method") == "notifications/initialized":
+            threading.Thread(target=self._listen, daemon=True).start()
+
+    def _post_and_deliver(self, message: Message) -> str | None:
+        """Send one message and deliver what comes back. Gives why no reply came, if none did."""
+        method, body = message.get("method"), json.dumps(message).encode()
+        with self._open("POST", None, body, self._routing_headers(message)) as response:
+            session = response.getheader("Mcp-Session-Id")
+            if method == "initialize" and session:
+                self._headers = self._headers | {"Mcp-Session-Id": session}
+            for said in _messages_of(response):
+                is_reply = "method" not in said and said.get("id") == message.get("id")
+                if is_reply:
+                    self._learn_from_reply(method, as_object(said.get("result")))
+                if is_reply or response.status < 300:
+                    self._deliver(json.dumps(said).encode(), True)
+                if is_reply:
+                    return None
+            return f"the server answered HTTP {response.status} {response.reason}, with no reply"
+
+    def _learn_from_reply(self, method: object, result: Message) -> None:
+        """Keep what the headers of later requests need."""
+        if method == "initialize" and result.get("protocolVersion"):
+            self._headers = self._headers | {"Mcp-Protocol-Version": str(result["protocolVersion"])}
+        elif method == "tools/list":
+            self._tools |= {str(tool.get("name")): tool for tool in objects_in(result.get("tools"))}
+
+    def _listen(self) -> None:
+        """Pass on what the server says outside any request. It need not offer such a stream."""
+        with contextlib.suppress(OSError), self._open("GET", None) as response:
+            if response.status != 200:
+                return
+            for said in _messages_of(response):
+                self._deliver(json.dumps(said).encode(), True)
+
+    @contextlib.contextmanager
+    def _open(
+        self, method: str, limit_s: float | None, body: bytes | None = None, headers: Mapping[str, str] = {}
+    ) -> Iterator[HTTPResponse]:
+        link = self._client.connect(limit_s or _CONNECT_LIMIT_S)
+        link.settimeout(limit_s)
+        with self._client.request(link, method, {**self._headers, **headers}, body) as response:
+            yield response
+
+    def _routing_headers(self, message: Message) -> dict[str, str]:
+        params = as_object(message.get("params"))
+        revision = as_object(params.get("_meta")).get(f"{META_PREFIX}protocolVersion")
+        if not revision:
+            return {}
+        method = str(message.get("method"))
+        tool = self._tools.get(str(params.get("name"))) if method == "tools/call" else None
+        return {"Mcp-Protocol-Version": str(revision), **routing_headers(method, params, tool)}
+
+
+def _messages_of(response: HTTPResponse) -> Iterator[Message]:
+    is_stream = response.getheader("Content-Type", "").startswith(EVENT_STREAM)
+    bodies = ServerSentEvents().messages(response) if is_stream else [response.read()]
+    for body in bodies:
+        yield from messages_in(body)
