@@ -7,7 +7,7 @@ import pytest
 
 from assay.files.json_text import dump_json
 from assay.files.variables import escape, expand
-from assay.formats.canary.vvt.source import VvtSource
+from assay.formats.canary.sources import VvtFile
 from assay.formats.desktop.parse.document import read_scenario
 from assay.formats.docdb.files import read_suite
 from assay.formats.mcp.loading import load as load_mcp
@@ -40,7 +40,7 @@ def mcp(line):
 
 
 READERS = {
-    "vvt": lambda data: list(source_of(VvtSource, "a.vvt", data).collect(collection())),
+    "vvt": lambda data: list(source_of(VvtFile, "a.vvt", data).collect(collection())),
     "scenario": lambda data: read_scenario(saved("TC-MOUSE-001.md", data), "a.md", lambda warning: None),
     "mcp_file": lambda data: load_mcp(
         source_of(McpFile, "a.mcp.json" if data[:1] == b"{" else "a.mcp.yaml", data), collection()

@@ -78,7 +78,7 @@ def test_canary_gives_the_example_the_same_verdicts(project):
 def test_an_ordinary_run_loads_nothing_for_plugins(project):
     project.write("t.vvt", "print()")
     imported = project.assay("run", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
-    assert "compat.discovery" in imported
+    assert "canary.sources" in imported
     assert "compat.bridge" not in imported
     assert "importlib.metadata" not in imported
 

@@ -3,12 +3,12 @@
 import re
 from types import SimpleNamespace
 
-from assay.formats.canary.conditions import holds, parse_when
+from assay.formats.canary.declarations import condition_holds, parse_when
 from assay.plan.filters import filters_of
 from fuzz.scratch import request
 from fuzz.verdicts import refusal
 
-PARSER = ["plan/expression.py", "plan/comparisons.py", "formats/canary/conditions.py"]
+PARSER = ["plan/expression.py", "plan/comparisons.py", "formats/canary/declarations.py"]
 EXAMPLES = None
 RUNS = 10_000
 SEEDS = [
@@ -32,7 +32,9 @@ def check(data):
         return judge(_CASE) is None
 
     def is_met():
-        return holds(parse_when(text), options=("mpi",), testname="a", keywords=("fast",), parameters=_CASE.parameters)
+        return condition_holds(
+            parse_when(text), options=("mpi",), testname="a", keywords=("fast",), parameters=_CASE.parameters
+        )
 
     refusal(is_met, has_file=False)
     refusal(lambda: keeps(parameters=[text]), has_file=False)

@@ -2,14 +2,14 @@
 
 import math
 
-from assay.formats.canary.variants import expand
-from assay.formats.canary.vvt import computed
-from assay.formats.canary.vvt.header import Header
-from assay.formats.canary.vvt.source import VvtSource
+from assay.formats.canary.expanding.variants import expand
+from assay.formats.canary.reading import vvt_computed
+from assay.formats.canary.reading.vvt import Header
+from assay.formats.canary.sources import VvtFile
 from fuzz.scratch import collection, leads_outside, source_of
 from fuzz.verdicts import refusal
 
-PARSER = ["formats/canary/vvt/*.py"]
+PARSER = ["formats/canary/reading/vvt*.py"]
 EXAMPLES = "vvt/*.vvt"
 RUNS = 4_000
 SEEDS = [
@@ -50,10 +50,10 @@ _MOST_VARIANTS = 64
 def check(data):
     if leads_outside(data):
         return
-    source, context = source_of(VvtSource, "a.vvt", data), collection(options=("mpi",))
+    source, context = source_of(VvtFile, "a.vvt", data), collection(options=("mpi",))
     header, problem = refusal(Header, source.file, source.root, lambda statement: True)
     # What the fuzzer writes is never executed.
-    if problem or any(map(computed.runs_code, header.statements)):
+    if problem or any(map(vvt_computed.runs_code, header.statements)):
         return
     declared, problem = refusal(source.read, context)
     if problem:

@@ -1,23 +1,30 @@
-"""What a test script declares. The `.pyt` and `.vvt` readers produce this, and `variants.py` expands it."""
+"""What a test script declares, and under which conditions. `reading/` produces this, and `expanding/` takes it."""
 
-from collections.abc import Mapping, Sequence
+import fnmatch
+import os
+import re
+import sys
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, NamedTuple
 
-from assay import Status
+from assay import ALWAYS, FAILED, WHEN_GOOD, AssayError, Status, suggestion
+from assay.compare.expressions import Expression, parse_comparisons, parse_expression
+from assay.files.paths import check_glob
 
 # Clauses that must all hold, each as a key (options, testname, platforms, keywords or parameters) and its expression.
 When = tuple[tuple[str, str], ...]
 
 
-class Place(NamedTuple):
+class DirectivePlace(NamedTuple):
     """Where a directive stands, for messages. An included file's path differs from the script's."""
 
     path: str
     line: int
 
 
-class Table(NamedTuple):
+class ParameterTable(NamedTuple):
     """One `parameterize`: a value for each name in each row."""
 
     names: tuple[str, ...]
@@ -28,7 +35,7 @@ class Table(NamedTuple):
     """Its rows are ordered stages in one directory, and its first name is `stage`."""
 
 
-class Wanted(NamedTuple):
+class DependencyPattern(NamedTuple):
     """One dependency, before substitution and before its pattern is split into words."""
 
     pattern: str
@@ -61,7 +68,7 @@ class Directive(NamedTuple):
     """`value` by kind. Where a directive takes several things, there is one Directive for each.
 
     name, keyword, owner, source_file, set_id, execution_path, description, preload: str
-    parameterize: Table                      depends_on: Wanted
+    parameterize: ParameterTable             depends_on: DependencyPattern
     copy, link, sources: Asset               composite: Composite
     baseline: Baseline                       artifact: assay.model.specs.Artifact
     timeout: float, in seconds               cpus, gpus, nodes: int
@@ -74,7 +81,7 @@ class Directive(NamedTuple):
     kind: str
     value: Any
     when: When
-    place: Place
+    place: DirectivePlace
 
 
 @dataclass
@@ -88,3 +95,124 @@ class Declarations:
     """In conditions, a parameter that is text spelling a number compares as that number."""
     files: list[str] = field(default_factory=list)
     """Other files, absolute, that were read for these declarations. A change in one changes the cases."""
+
+
+OUTCOMES = {
+    Status.PASS: "SUCCESS",
+    Status.XFAIL: "XFAIL",
+    Status.XDIFF: "XDIFF",
+    Status.SKIP: "SKIPPED",
+    Status.FAIL: "FAILED",
+    Status.DIFF: "DIFFED",
+    Status.ERROR: "ERROR",
+    Status.TIMEOUT: "TIMEOUT",
+    Status.CANCELLED: "CANCELLED",
+    Status.BLOCKED: "BLOCKED",
+}
+CATEGORIES = {
+    **dict.fromkeys(WHEN_GOOD, "PASS"),
+    **dict.fromkeys(FAILED, "FAIL"),
+    Status.CANCELLED: "ABORTED",
+    Status.SKIP: "NOTRUN",
+    Status.BLOCKED: "NOTRUN",
+}
+_ACCEPTED: dict[str, tuple[Status, ...]] = {
+    **{outcome.lower(): (status,) for status, outcome in OUTCOMES.items()},
+    "on_success": WHEN_GOOD,
+    "on_failure": tuple(sorted(FAILED)),
+    "always": ALWAYS,
+    "*": ALWAYS,
+    "broken": (Status.ERROR,),
+    "invalid": (Status.ERROR,),
+    "interrupted": (Status.CANCELLED,),
+}
+_KEYS = ("options", "testname", "platforms", "keywords", "parameters")
+_OTHER_SPELLINGS = {"option": "options", "parameter": "parameters", "platform": "platforms", "name": "testname"}
+_CLAUSE = re.compile(r"""\s*(\w+)\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s"']+))(?=\s|$)""")
+_WORD = r"[\w:+\-.\[\]\\/*?]+"
+
+
+def accepted_statuses(word: str) -> tuple[Status, ...]:
+    """The ends of a dependency that `on_success`, `always`, `diffed` and the like allow."""
+    if isinstance(word, str) and word.lower() in _ACCEPTED:
+        return _ACCEPTED[word.lower()]
+    remedy = suggestion(str(word), _ACCEPTED, f"use one of {', '.join(_ACCEPTED)}")
+    raise AssayError(f"{word!r} is not a result that a dependency can have", help=remedy)
+
+
+def parse_when(given: str | Mapping[str, str] | None) -> When:
+    """A `when=` as clauses. Raises AssayError, without a place, for an unknown key or a bad expression."""
+    if given is None:
+        return ()
+    if not isinstance(given, str | Mapping):
+        raise AssayError(f"a condition is text or a dict, not {given!r}", help="write it like when='options=mpi'")
+    written = _split(given) if isinstance(given, str) else given.items()
+    clauses = []
+    for spelled, text in written:
+        key = _OTHER_SPELLINGS.get(spelled, spelled)
+        if key not in _KEYS:
+            remedy = suggestion(str(key), _KEYS, f"use one of {', '.join(_KEYS)}")
+            raise AssayError(f"a condition cannot ask about {spelled!r}", help=remedy)
+        if not isinstance(text, str):
+            raise AssayError(f"the condition on {key} must be text, not {text!r}")
+        if key == "parameters":
+            parse_comparisons(text)
+        else:
+            _expression(text)
+        clauses.append((key, text))
+    return tuple(clauses)
+
+
+def _split(text: str) -> Iterable[tuple[str, str]]:
+    position = 0
+    while match := _CLAUSE.match(text, position):
+        yield match[1], match[match.lastindex or 0]
+        position = match.end()
+    if rest := text[position:].strip():
+        remedy = "write KEY=VALUE, and quote a value that has blanks: options='mpi and not debug'"
+        raise AssayError(f"in the condition {text[:200]!r}, {rest[:40]!r} is not KEY=VALUE", help=remedy)
+
+
+def condition_holds(
+    when: When,
+    *,
+    options: Sequence[str] = (),
+    testname: str = "",
+    keywords: Sequence[str] = (),
+    parameters: Mapping[str, Any] | None = None,
+    loose: bool = False,
+) -> bool:
+    for key, text in when:
+        if key == "parameters":
+            met = parse_comparisons(text)(parameters or {}, loose=loose)
+        elif key == "platforms":
+            met = _on_platform(text)
+        elif key == "keywords":
+            met = _among(text.lower(), [keyword.lower() for keyword in keywords])
+        elif key == "options":
+            met = _among(text, options)
+        else:
+            met = _among(text, [testname])
+        if not met:
+            return False
+    return True
+
+
+def spell_condition(when: When) -> str:
+    return " ".join(f"{key}={text!r}" for key, text in when)
+
+
+@lru_cache(maxsize=1024)
+def _expression(text: str) -> Expression:
+    return parse_expression(text, _WORD, check_glob)
+
+
+def _among(text: str, names: Sequence[str]) -> bool:
+    return _expression(text)(lambda word: any(name == word or fnmatch.fnmatchcase(name, word) for name in names))
+
+
+def _on_platform(text: str) -> bool:
+    listed = os.environ.get("CANARY_PLATFORM", "").split(",")
+    names = [sys.platform, *listed, *(os.environ.get(name, "") for name in ("SNLSYSTEM", "SNLCLUSTER", "SNLOS"))]
+    names = [name.strip().lower() for name in names if name.strip()]
+    return "any" in names or _among(text.lower(), [*names, "any"])

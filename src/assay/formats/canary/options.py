@@ -1,4 +1,4 @@
-"""Canary's options, and the variables that size its pool."""
+"""Canary's options, the variables that size its pool, and its exit status."""
 
 import contextlib
 import json
@@ -7,8 +7,51 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from assay import AssayError, Option, Request
-from assay.formats.canary.batch_flag import batch_settings
+from assay import AssayError, Option, Report, Request, Status
+from assay.files.durations import parse_duration
+
+_BACKENDS = {"shell": "local", "subshell": "local", "none": "local"}
+# How Canary packs cases into jobs. Here a worker takes its next case when it is free.
+_PACKING = {"layout": ("flat", "atomic"), "nodes": ("any", "same"), "count": ("auto", "max")}
+# A batch's duration is an estimate, which a limit must exceed.
+_WALLTIME_MARGIN = 2
+
+
+def _batch_settings(texts: Iterable[str]) -> dict[str, Any]:
+    """The settings of a cluster, from each `-b KEY=VALUE`. Raises ValueError."""
+    settings: dict[str, Any] = {}
+    for text in texts:
+        key, value = _pair(text)
+        if key in ("option", "options", "args", "with"):
+            if not (value.startswith("-") and value.isprintable()):
+                raise ValueError(f"{text!r} should look like option=--qos=high")
+            settings.setdefault("directives", []).append(re.sub(r",(?=-)", " ", value))
+            continue
+        parts = value if key == "spec" else text
+        for part in parts.split(","):
+            if part not in _PACKING["layout"]:
+                settings |= _batch_setting(*_pair(part))
+    return settings
+
+
+def _pair(text: str) -> tuple[str, str]:
+    match = re.fullmatch(r"(\w+)[=:](.+)", text, re.S)
+    if not match:
+        raise ValueError(f"{text!r} should look like backend=slurm")
+    return match[1], match[2]
+
+
+def _batch_setting(key: str, value: str) -> dict[str, Any]:
+    if key in ("backend", "scheduler"):
+        return {"backend": _BACKENDS.get(value, value)}
+    if value in _PACKING.get(key, ()):
+        return {}
+    if key == "count" and re.fullmatch(r"[0-9]{1,9}", value) and int(value):
+        return {"jobs": int(value)}
+    if key == "duration" and (seconds := parse_duration(value)):
+        return {"walltime_s": seconds * _WALLTIME_MARGIN}
+    known = "backend=NAME, count=N, duration=T, option=FLAG or spec=..."
+    raise ValueError(f"{key}={value} is not understood: give {known}; the rest is set in [cluster] in assay.toml")
 
 
 def _nested_settings(texts: Iterable[str]) -> dict[str, Any]:
@@ -47,7 +90,9 @@ def _listed_paths(files: Iterable[str]) -> tuple[str, ...]:
 def _as_cluster(batch: Mapping[str, Any]) -> dict[str, Any]:
     settings = dict(batch)
     backend = settings.pop("backend", None)
-    return {"cluster_settings": settings} | ({"cluster": backend} if backend else {})
+    if backend:
+        return {"cluster": backend, "cluster_settings": settings}
+    return {"cluster_settings": settings}
 
 
 # Canary's plugins see these for the cases of other formats too, so they count for all.
@@ -94,7 +139,7 @@ BATCH: Option[Mapping[str, Any]] = Option(
     help="Run as batch jobs: backend=slurm.",
     multiple=True,
     type=Mapping,
-    parse=batch_settings,
+    parse=_batch_settings,
     affects_verdict=False,
     implies=_as_cluster,
 )
@@ -152,6 +197,44 @@ def pool_defaults() -> dict[str, Any]:
     return {"resources": counts}
 
 
+def script_options(request: Request) -> dict[str, Any]:
+    """What `canary.config.getoption` answers from."""
+    return {
+        "on_options": list(request.option(ON_OPTIONS)),
+        "script_args": list(request.option(SCRIPT_ARGUMENTS)),
+        "workers": request.jobs,
+    }
+
+
 def check(request: Request) -> None:
     if request.option(BATCH) and not request.cluster:
         raise AssayError("-b names no batch system", help="add -b backend=slurm, or --cluster slurm")
+
+
+# Canary's exit status has a bit for each way in which cases went wrong.
+NOT_LOADED = 3
+NOTHING_RAN = 7
+_UNRECOGNISED = 64
+_BITS = {Status.DIFF: 2, Status.TIMEOUT: 4, Status.FAIL: 8, Status.ERROR: 8, Status.CANCELLED: 16}
+
+
+def exit_status(options: Mapping[str, Any], report: Report | None) -> int | None:
+    if options.get(EXIT_STATUS.name) != "canary":
+        return None
+    # Our own status for a refused command would read as a diff.
+    return _exit_mask(report) if report else NOT_LOADED
+
+
+def _exit_mask(report: Report) -> int:
+    if report.signal is not None:
+        return report.exit_code
+    if report.errors:
+        return NOT_LOADED
+    if not report.results:
+        return NOTHING_RAN
+    bad = [result for result in report.results if result.bad]
+    mask = sum({_BITS.get(result.status, 0) for result in bad})
+    if bad and not mask:
+        # A blocked case has no bit, but a run with a bad one must not exit 0.
+        return _UNRECOGNISED
+    return mask

@@ -1,8 +1,11 @@
-"""`-f FILE`: the paths to search, as a JSON or YAML document."""
+"""Canary's other ways to say where the tests are: `-f FILE`, which lists paths, and `git@DIR`."""
 
 import os
+import subprocess
 
+from assay import Argument, AssayError
 from assay.files.validation import NULL, TEXT, Either, ListOf, Record, read_document, validate
+from assay.formats.canary.constants import GIT_PREFIX
 
 _ENTRY = Record(
     "an entry of `testpaths`",
@@ -27,3 +30,26 @@ def read_path_file(file: str) -> list[str]:
                 raise entry.error("paths", f"{path} does not exist", "correct this entry of `testpaths`")
             found.append(path)
     return found
+
+
+def tracked_argument(word: str) -> Argument:
+    folder = os.path.realpath(word.removeprefix(GIT_PREFIX))
+    return Argument(folder, files=frozenset(_tracked_paths(folder, word)))
+
+
+def _tracked_paths(folder: str, argument: str) -> set[str]:
+    """The files, and the folders that hold them."""
+    try:
+        git = subprocess.run(["git", "-C", folder, "ls-files", "-z", "--recurse-submodules"], capture_output=True)
+    except OSError as error:
+        raise AssayError(f"git cannot be run: {error.strerror}", argument, help="install git") from None
+    if git.returncode:
+        cause = os.fsdecode(git.stderr).strip().partition("\n")[0]
+        raise AssayError(f"git cannot list its files: {cause}", argument, help="name a folder in a git repository")
+    paths: set[str] = set()
+    for name in filter(None, git.stdout.split(b"\0")):
+        path = os.path.join(folder, os.fsdecode(name))
+        while path not in paths and len(path) >= len(folder):
+            paths.add(path)
+            path = os.path.dirname(path)
+    return paths

@@ -1,17 +1,16 @@
-"""The declarations of `.pyt` and `.vvt` files, and of Canary's options, commands and plugins."""
+"""The declarations of `.pyt` and `.vvt` files, and of Canary's options, commands and plugins.
 
-from collections.abc import Sequence
+Every command loads this, so the functions below import what they need only once they know that it is needed.
+"""
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
 
 import assay
-from assay import Check, Link, Request, ResolvedSpec
-from assay.formats.canary import command_line, conf, directories, options
-from assay.formats.canary.compat import discovery
-from assay.formats.canary.exit_mask import exit_status
-from assay.formats.canary.pyt.source import PytFile
-from assay.formats.canary.scripts import WARM_PYTHON
-from assay.formats.canary.tracked import tracked_argument
-from assay.formats.canary.vvt.source import VvtSource
-from assay.process.programs import check_program
+from assay import Argument, Check, Request, ResolvedSpec
+from assay.formats.canary import command_line, options, sources
+from assay.formats.canary.constants import CANARY_FORMATS, GIT_PREFIX, WARM_PYTHON
 
 _COMMANDS = {
     "collect": "finding:collect",
@@ -32,18 +31,18 @@ def assay_formats() -> list[assay.Format]:
     return [
         assay.Format(
             name="pyt",
-            sources=[conf.ConfFile, PytFile],
-            policy="assay.formats.canary.policy:ScriptPolicy",
-            fixtures={WARM_PYTHON.kind: "assay.formats.canary.warm:WarmPython"},
+            sources=[sources.ConfFile, sources.PytFile],
+            policy="assay.formats.canary.running.policy:ScriptPolicy",
+            fixtures={WARM_PYTHON.kind: "assay.formats.canary.running.warm:WarmPython"},
             templates="assay.formats.canary.scaffold:PYT",
             doctor=_doctor,
-            after_search=conf.add_those_above,
-            after_linking=_mark_placeholders,
+            after_search=sources.add_conf_files_above,
+            after_linking=_after_linking,
         ),
         assay.Format(
             name="vvt",
-            sources=[VvtSource],
-            policy="assay.formats.canary.vvt.policy:VvtPolicy",
+            sources=[sources.VvtFile],
+            policy="assay.formats.canary.running.vvt:VvtPolicy",
             templates="assay.formats.canary.scaffold:VVT",
         ),
         # Its sources and policies are those of the Canary plugins that are loaded.
@@ -54,37 +53,80 @@ def assay_formats() -> list[assay.Format]:
             defaults=options.pool_defaults,
             check=options.check,
             commands={name: f"assay.formats.canary.commands.{place}" for name, place in _COMMANDS.items()},
-            argument=tracked_argument,
+            argument=_argument,
             rewrite_command_line=command_line.rewrite,
-            exit_status=exit_status,
+            exit_status=options.exit_status,
             skipped_folders=[".canary", ".canary.*"],
             before_linking=_before_linking,
-            more_plugins=discovery.plugin_names,
+            more_plugins=_plugin_names,
             load_plugin="assay.formats.canary.compat.bridge:load",
         ),
     ]
 
 
+def _argument(word: str) -> Argument | None:
+    if not word.startswith(GIT_PREFIX):
+        return None
+    from assay.formats.canary.path_files import tracked_argument
+
+    return tracked_argument(word)
+
+
 def _before_linking(specs: Sequence[ResolvedSpec], request: Request) -> None:
-    conf.govern(specs)
-    directories.shorten_long_names(specs)
-    directories.keep_clear_of_assets(specs)
+    if any(spec.suite.format in CANARY_FORMATS for spec in specs):
+        from assay.formats.canary.expanding import linking
+
+        linking.link_conf_files(specs)
+        linking.shorten_long_names(specs)
+        linking.keep_clear_of_assets(specs)
     if request.option(options.REBASELINE):
         for spec in specs:
             spec.draft.depends_on = ()
 
 
-def _mark_placeholders(specs: Sequence[ResolvedSpec]) -> None:
-    """A `.pyt` file that another script depends on may be blank: it is then there only to be named."""
-    for spec in specs:
-        if spec.suite.format == "pyt" and spec.draft.settings.get("bare"):
-            links = (link for other in spec.downstream for wanted, link in other.upstream if wanted is spec)
-            if any(link.link is Link.NEEDS for link in links):
-                spec.draft.settings = {**spec.draft.settings, "placeholder": True}
+def _after_linking(specs: Sequence[ResolvedSpec]) -> None:
+    if any(spec.suite.format == "pyt" for spec in specs):
+        from assay.formats.canary.expanding import linking
+
+        linking.mark_placeholders(specs)
 
 
 def _doctor() -> list[Check]:
+    from assay.process.programs import check_program
+
     return [
         Check("pyt, vvt", "can run, with this Python"),
         check_program("pyt, vvt", "bash", "sourced files and environment modules"),
     ]
+
+
+def _plugin_names() -> list[str]:
+    """Those of the entry-point group `canary`, then those in CANARY_PLUGINS, where `no:NAME` leaves one out."""
+    listed = [word.strip() for word in os.environ.get("CANARY_PLUGINS", "").split(",") if word.strip()]
+    installed = [value for name, value in _entry_points() if f"no:{name}" not in listed]
+    wanted = [name for name in listed if not name.startswith("no:")]
+    return [name for name in (*installed, *wanted) if f"no:{name}" not in listed]
+
+
+def _entry_points() -> Iterator[tuple[str, str]]:
+    for folder in sys.path:
+        try:
+            names = sorted(name for name in os.listdir(folder) if name.endswith((".dist-info", ".egg-info")))
+        except OSError:
+            continue
+        for name in names:
+            # Canary's own entry points are its formats and back ends, which need all of Canary.
+            if not name.lower().startswith(("canary_wm-", "canary_wm.")) and _has_group(f"{folder}/{name}"):
+                # Importing this takes many times as long as the look above.
+                from importlib.metadata import Distribution
+
+                for point in Distribution.at(f"{folder}/{name}").entry_points.select(group="canary"):
+                    yield point.name, f"{point.module}:{point.attr}" if point.attr else point.module
+
+
+def _has_group(distribution: str) -> bool:
+    try:
+        with open(f"{distribution}/entry_points.txt", "rb", buffering=0) as file:
+            return b"[canary]" in file.read()
+    except OSError:
+        return False

@@ -4,18 +4,21 @@ import json
 import os
 import re
 import shutil
+import subprocess
 import tempfile
 from collections import defaultdict, deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from assay import AssayError
+from assay import AssayError, Check
+from assay.files.json_text import end_of_value
 from assay.files.paths import from_here, within
-from assay.formats.ctest.source import FILE, subfolders
+from assay.formats.ctest.trees import FILE, subfolders
 from assay.process.capture import Whole
 from assay.process.launch import describe_exit
 from assay.process.processes import Processes
+from assay.process.programs import install_command
 
 OLDEST = (3, 20)
 _MAX_LISTING_BYTES = 512 << 20
@@ -73,7 +76,7 @@ endforeach()
 
 
 @dataclass(slots=True)
-class Test:
+class ListedTest:
     name: str
     number: int
     """ctest's own, from 1."""
@@ -87,13 +90,15 @@ class Test:
 
 
 class CTest:
+    """The ctest program, for one build tree."""
+
     def __init__(self, top: str, config: str | None, processes: Processes) -> None:
         self._top = top
         self._file = os.path.join(top, FILE)
         self._config = ["-C", config] if config else []
         self._processes = processes
 
-    def tests(self) -> list[Test]:
+    def tests(self) -> list[ListedTest]:
         self._check_version()
         described = _by_name((entry["name"], entry) for entry in self._described(_TREE))
         folders = _by_name(self._folders() if subfolders(self._top) else ())
@@ -103,7 +108,7 @@ class CTest:
             entry = described[name].popleft() if described[name] else {}
             properties = {item["name"]: item["value"] for item in entry.get("properties", ())}
             folder = folders[name].popleft() if folders[name] else self._top
-            tests.append(Test(name, number, folder, entry.get("command", ()), properties, bool(entry)))
+            tests.append(ListedTest(name, number, folder, entry.get("command", ()), properties, available=bool(entry)))
         if lost := next((name for name, left in described.items() if left), None):
             remedy = "give it a name of one line, which is the same each time the tree is read"
             raise AssayError(f"ctest's two listings disagree on the test {lost!r}", self._file, help=remedy)
@@ -114,7 +119,7 @@ class CTest:
         entries = self._described(_TREE, "-I", f"{number},{number}", "-FA", ".*")
         return next((entry.get("command", ()) for entry in entries if entry["name"] == name), ())
 
-    def _with_custom_commands(self, tests: list[Test]) -> list[Test]:
+    def _with_custom_commands(self, tests: list[ListedTest]) -> list[ListedTest]:
         """Those of CTestCustom.cmake, as the set-up and clean-up of a fixture that every test requires."""
         has_file = any(os.path.isfile(os.path.join(self._top, name)) for name in (CUSTOM_FILE, "CTestCustom.ctest"))
         entries = self._described(_CUSTOM + _CUSTOM_COMMANDS) if tests and has_file else []
@@ -122,13 +127,14 @@ class CTest:
             return tests
         for test in tests:
             test.properties["FIXTURES_REQUIRED"] = [*test.properties.get("FIXTURES_REQUIRED", ()), CUSTOM_FILE]
-        custom: list[Test] = []
+        custom: list[ListedTest] = []
         for number, entry in enumerate(entries, tests[-1].number + 1):
             role = "FIXTURES_SETUP" if entry["name"] == "CTEST_CUSTOM_PRE_TEST" else "FIXTURES_CLEANUP"
-            earlier = [one.name for one in (custom if role == "FIXTURES_SETUP" else tests + custom)]
+            before = custom if role == "FIXTURES_SETUP" else tests + custom
+            earlier = [one.name for one in before]
             name = f"{entry['name']}.{len(custom) + 1}"
             properties = {role: [CUSTOM_FILE], "DEPENDS": earlier, "TIMEOUT": 0}
-            custom.append(Test(name, number, self._top, entry.get("command", ()), properties, True))
+            custom.append(ListedTest(name, number, self._top, entry.get("command", ()), properties, available=True))
         return tests + custom
 
     def _check_version(self) -> None:
@@ -143,9 +149,11 @@ class CTest:
     def _described(self, script: str, *arguments: str) -> list[dict[str, Any]]:
         text = self._ask(script, "--show-only=json-v1", *self._config, *arguments)
         # message(STATUS) in a test file prints before the document.
-        start = re.search(r'(?m)^\{\s*"backtraceGraph"', text)
+        found = re.search(r'(?m)^\{\s*"backtraceGraph"', text)
+        start = found.start() if found else 0
         try:
-            return list(json.JSONDecoder().raw_decode(text, start.start() if start else 0)[0]["tests"])
+            document = json.loads(text[start : end_of_value(text, start)])
+            return list(document["tests"])
         except (ValueError, KeyError, TypeError):
             remedy = "see what `ctest --show-only=json-v1` prints there"
             raise AssayError("ctest gave no list of tests", self._file, help=remedy) from None
@@ -180,23 +188,22 @@ class CTest:
             env = {**os.environ, "ASSAY_BUILD_TREE": self._top, "PWD": scratch}
             child = self._processes.run(["ctest", *arguments], env=env, cwd=scratch, stdout=output)
         complaint = child.stderr.text()
-        if error := re.search(r"CMake Error(?: at (.+?):(\d+))?.*", complaint):
-            cause = " ".join(
-                complaint[error.end() if error[1] else error.start() :].partition("Call Stack")[0].split()
-            )[:400]
-            path, line = self._file, None
-            # A place in the scratch folder tells the user nothing.
-            for name, number in re.findall(r"(?m)(?:CMake Error at |^  )(/.+?):(\d+)", complaint[error.start() :]):
-                if not within(os.path.realpath(name), os.path.realpath(scratch)):
-                    path, line = name, int(number)
-                    break
-            raise AssayError(
-                f"ctest cannot read it: {cause}", from_here(path), line, help="correct it, or run cmake again"
-            )
+        if "CMake Error" in complaint:
+            raise self._cmake_error(complaint[complaint.index("CMake Error") :], scratch)
         if child.exit_code or output.problem:
             cause = output.problem or describe_exit(child.exit_code or 0)
             raise AssayError(f"ctest {cause}: {' '.join(complaint.split())[:400]}", self._file)
         return os.fsdecode(output.data())
+
+    def _cmake_error(self, complaint: str, scratch: str) -> AssayError:
+        explanation = re.sub(r"\ACMake Error at .+?:\d+.*", "", complaint).partition("Call Stack")[0]
+        message = f"ctest cannot read it: {' '.join(explanation.split())[:400]}"
+        remedy = "correct it, or run cmake again"
+        for path, line in re.findall(r"(?m)(?:CMake Error at |^  )(/.+?):(\d+)", complaint):
+            # A place in the scratch folder tells the user nothing.
+            if not within(os.path.realpath(path), os.path.realpath(scratch)):
+                return AssayError(message, from_here(path), int(line), help=remedy)
+        return AssayError(message, from_here(self._file), help=remedy)
 
 
 def version_in(text: str) -> tuple[int, int] | None:
@@ -209,3 +216,28 @@ def _by_name(pairs: Iterable[tuple[str, Any]]) -> defaultdict[str, deque[Any]]:
     for name, value in pairs:
         queues[name].append(value)
     return queues
+
+
+_VERSION_TIMEOUT_S = 10
+
+
+def doctor() -> list[Check]:
+    return [_check_ctest()]
+
+
+def _check_ctest() -> Check:
+    path = shutil.which("ctest")
+    if not path:
+        return Check("ctest", "cannot run: ctest is not on PATH", install_command("cmake"))
+    try:
+        asked = subprocess.run(
+            [path, "--version"], stdin=subprocess.DEVNULL, capture_output=True, timeout=_VERSION_TIMEOUT_S
+        )
+        version = version_in(asked.stdout.decode(errors="replace"))
+    except (OSError, subprocess.TimeoutExpired):
+        version = None
+    found = f"{path} is version {version[0]}.{version[1]}" if version else f"{path} does not tell its version"
+    if version and version >= OLDEST:
+        return Check("ctest", f"can run: {found}")
+    needed = "{}.{} or later is needed".format(*OLDEST)
+    return Check("ctest", f"cannot run: {found}, and {needed}", "pip install --upgrade cmake")

@@ -1,8 +1,14 @@
-"""The declaration of CTest build trees."""
+"""The declaration of CTest build trees, and finding them. A tree is loaded once, from its top."""
+
+import os
+from collections.abc import Iterable, Sequence
+from typing import Self
 
 import assay
+from assay import AssayError, Collection, Folder, Problem, Source, TestSpec, UnresolvedSpec
+from assay.files.paths import relative, within, wrong_name
 from assay.formats.ctest.options import OPTIONS
-from assay.formats.ctest.source import SERVICES, BuildTree
+from assay.formats.ctest.trees import FILE, SERVICES, enters, read_test_file, trees_above
 
 
 @assay.hookimpl
@@ -12,11 +18,69 @@ def assay_formats() -> list[assay.Format]:
             name="ctest",
             sources=[BuildTree],
             policy="assay.formats.ctest.policy:CTestPolicy",
-            fixtures={SERVICES: "assay.formats.ctest.policy:Services"},
+            fixtures={SERVICES: "assay.formats.ctest.policy:SetupProcesses"},
             options=OPTIONS,
             templates="assay.formats.ctest.scaffold:SCAFFOLD",
-            doctor="assay.formats.ctest.doctor:checks",
+            doctor="assay.formats.ctest.listing:doctor",
             # ctest's logs, which a test that runs ctest would write.
             written_files=["*/Testing/Temporary/*"],
         )
     ]
+
+
+class BuildTree(Source):
+    format = "ctest"
+    file_patterns = (FILE,)
+    runs_code = True
+
+    def __init__(self, folder: Folder, file: str) -> None:
+        super().__init__(folder, file)
+        self.top = os.path.dirname(file)
+        self.named = folder.named
+        self.name = relative(self.top, self.base)
+
+    @classmethod
+    def find(cls, folder: Folder) -> Iterable[Self]:
+        if FILE not in folder.entries or folder.entries[FILE].is_dir():
+            # One in other letter case is found only to be refused.
+            return super().find(folder)
+        # A search without paths begins in the current folder, and never comes by the top of its tree.
+        if not folder.named and folder.path != os.getcwd():
+            if any(trees_above(folder.path, folder.base)):
+                return ()
+            return [cls(folder, os.path.join(folder.path, FILE))]
+        top = folder.path
+        limit = folder.root if within(top, folder.root) else "/"
+        for above in trees_above(top, limit):
+            if enters(above, top):
+                top = above
+        if not within(top, folder.base):
+            folder = folder._replace(base=top)
+        return [cls(folder, os.path.join(top, FILE))]
+
+    def covers(self, path: str) -> bool:
+        # A test is often named after its executable, so any path in the tree may be a case's name.
+        return within(path, self.top)
+
+    def collect(self, context: Collection) -> Iterable[UnresolvedSpec]:
+        from assay.formats.ctest.specs import specs_of
+
+        if os.path.basename(self.file) != FILE:
+            raise wrong_name(self.path, FILE)
+        specs = specs_of(self, context)
+        # `include(CTest)` writes a file for any project, with tests or without.
+        if not specs and (self.named or not read_test_file(self.top).startswith("# CMake generated Testfile")):
+            raise AssayError("it declares no test", self.path, help="add one with add_test(), and run cmake again")
+        return specs
+
+    def lint(self, specs: Sequence[TestSpec], context: Collection) -> Iterable[Problem]:
+        """A missing program or file is no fault yet: an earlier test may make it."""
+        from assay.formats.ctest.output import compile_pattern
+
+        for spec in specs:
+            lists = (patterns for name, patterns in spec.settings.items() if name.endswith("_REGULAR_EXPRESSION"))
+            for pattern in (pattern for patterns in lists for pattern in patterns):
+                try:
+                    compile_pattern(pattern)
+                except AssayError as error:
+                    yield Problem(f"{spec.name}: {error.problem.message}", spec.path, help=error.problem.help)

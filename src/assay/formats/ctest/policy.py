@@ -9,11 +9,10 @@ from typing import Any
 
 from assay import AssayError, BrokenTest, ExecutionPolicy, Fixture, FixtureContext, Status, TestCase, Verdict
 from assay.files.paths import absolute
-from assay.formats.ctest.needs import group_variables
-from assay.formats.ctest.patterns import compile_pattern
-from assay.formats.ctest.source import SERVICES
-from assay.formats.ctest.transcript import Transcript
-from assay.formats.ctest.variables import modified
+from assay.formats.ctest.environment import group_variables, modified_environment
+from assay.formats.ctest.listing import CTest
+from assay.formats.ctest.output import OutputLog, compile_pattern
+from assay.formats.ctest.trees import SERVICES
 from assay.process.launch import describe_exit, launch
 from assay.process.processes import Processes
 from assay.process.supervisor import Child
@@ -24,9 +23,11 @@ _PATTERN_LISTS = ("PASS_REGULAR_EXPRESSION", "FAIL_REGULAR_EXPRESSION", "SKIP_RE
 _DEVICE_VARIABLES = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
 
 _LATE_OUTPUT_S = 4.0
+# What a set-up test leaves running may never close its output.
+_SERVICE_OUTPUT_S = 1.0
 
 
-class Services(Fixture):
+class SetupProcesses(Fixture):
     """Owns what set-up tests leave running, such as a server, until the run ends."""
 
     def __init__(self, context: FixtureContext) -> None:
@@ -37,11 +38,11 @@ class Services(Fixture):
 
 
 class CTestPolicy(ExecutionPolicy):
-    _output: Transcript | None = None
+    _output: OutputLog | None = None
 
     def setup(self, case: TestCase) -> None:
-        if case.request.update and case.request.reuse_directories and case.request.unstored:
-            # Running it again would overwrite the log of its stored result.
+        if case.request.unstored:
+            # Stored results must stay as they are, and running the test would overwrite the log of its own.
             case.set_status(Status.SKIP, "it declares no baseline")
             return
         settings = case.spec.settings
@@ -63,7 +64,7 @@ class CTestPolicy(ExecutionPolicy):
         case.request.secrets.learn(case.env)
 
     def execute(self, case: TestCase) -> Any:
-        self._output = output = Transcript(LOG, case.request.secrets)
+        self._output = output = OutputLog(LOG, case.request.secrets)
         services: Processes | None = case.fixtures.get(SERVICES)
         owner = services or case.processes
         mark = owner.new_mark(long_lived=services is not None)
@@ -77,12 +78,7 @@ class CTestPolicy(ExecutionPolicy):
         try:
             if _wait(case, child, output):
                 if any(name.endswith("_REGULAR_EXPRESSION") for name in case.spec.settings):
-                    # ctest judges what the test's background processes print, too.
-                    began = time.monotonic()
-                    owner.wait(
-                        lambda: owner.output_has_ended(child) or output.problem, 1 if services else _LATE_OUTPUT_S
-                    )
-                    case.processes.deadline += time.monotonic() - began
+                    _wait_for_late_output(case, owner, child, output, _SERVICE_OUTPUT_S if services else _LATE_OUTPUT_S)
                 owner.finish(child, 0, may_leave_processes=bool(services))
             else:
                 _send_timeout_signal(case, child)
@@ -107,8 +103,7 @@ class CTestPolicy(ExecutionPolicy):
 
 
 def _late_command(case: TestCase) -> Sequence[str]:
-    from assay.formats.ctest.listing import CTest
-
+    """The command of a test whose executable did not exist yet when the tree was read."""
     settings = case.spec.settings
     top = os.path.dirname(absolute(case.spec.suite, case.request.root))
     if command := CTest(top, settings["config"], case.processes).command_of(settings["number"], settings["family"]):
@@ -125,13 +120,13 @@ def _environment(case: TestCase) -> dict[str, str]:
     env.setdefault("CTEST_INTERACTIVE_DEBUG_MODE", "1")
     if settings["config"] and "CMAKE_CONFIG_TYPE" not in case.spec.env:
         env["CMAKE_CONFIG_TYPE"] = settings["config"]
-    env = modified(env)
+    env = modified_environment(env)
     env.pop("CTEST_RESOURCE_GROUP_COUNT", None)
     return env | group_variables(settings["groups"], case.resources)
 
 
-def _wait(case: TestCase, child: Child, output: Transcript) -> bool:
-    """Until the test exits. False at its time limit, which TIMEOUT_AFTER_MATCH may set anew."""
+def _wait(case: TestCase, child: Child, output: OutputLog) -> bool:
+    """Wait until the test exits. False at its time limit, which TIMEOUT_AFTER_MATCH may set anew."""
     processes = case.processes
     after_match = case.spec.settings.get("TIMEOUT_AFTER_MATCH")
     searched, next_search = 0, 0.0
@@ -155,6 +150,13 @@ def _wait(case: TestCase, child: Child, output: Transcript) -> bool:
     return processes.wait(over)
 
 
+def _wait_for_late_output(case: TestCase, owner: Processes, child: Child, output: OutputLog, limit_s: float) -> None:
+    """Wait for what the test's background processes print, which ctest judges too. It is not the test's time."""
+    began = time.monotonic()
+    owner.wait(lambda: owner.output_has_ended(child) or output.problem, limit_s)
+    case.processes.deadline += time.monotonic() - began
+
+
 def _send_timeout_signal(case: TestCase, child: Child) -> None:
     settings = case.spec.settings
     if name := settings.get("TIMEOUT_SIGNAL_NAME"):
@@ -166,21 +168,29 @@ def _send_timeout_signal(case: TestCase, child: Child) -> None:
         case.processes.wait(lambda: child.exit_code is not None)
 
 
-def _verdict(settings: Mapping[str, Any], code: int, output: Transcript) -> Verdict:
+def _verdict(settings: Mapping[str, Any], code: int, output: OutputLog) -> Verdict:
     if code < 0:
         return Verdict(Status.FAIL, describe_exit(code))
     if code == settings.get("SKIP_RETURN_CODE"):
         return Verdict(Status.SKIP, f"{describe_exit(code)}, its SKIP_RETURN_CODE")
-    if (found := output.first_found(settings.get("SKIP_REGULAR_EXPRESSION", ()))) is not None:
+    found = output.first_found(settings.get("SKIP_REGULAR_EXPRESSION", ()))
+    if found is not None:
         return Verdict(Status.SKIP, f"its output matches SKIP_REGULAR_EXPRESSION {found!r}")
-    failure = None
-    if (found := output.first_found(settings.get("FAIL_REGULAR_EXPRESSION", ()))) is not None:
-        failure = f"its output matches FAIL_REGULAR_EXPRESSION {found!r}"
-    elif required := settings.get("PASS_REGULAR_EXPRESSION"):
-        if output.first_found(required) is None:
-            failure = f"its output does not match PASS_REGULAR_EXPRESSION {' or '.join(map(repr, required))}"
-    elif code:
-        failure = describe_exit(code)
+    failure = _failure(settings, code, output)
     if settings.get("WILL_FAIL"):
-        return Verdict(Status.PASS) if failure else Verdict(Status.FAIL, "it succeeded, but has WILL_FAIL")
-    return Verdict(Status.FAIL, failure) if failure else Verdict(Status.PASS)
+        failure = None if failure else "it succeeded, but has WILL_FAIL"
+    if failure:
+        return Verdict(Status.FAIL, failure)
+    return Verdict(Status.PASS)
+
+
+def _failure(settings: Mapping[str, Any], code: int, output: OutputLog) -> str | None:
+    found = output.first_found(settings.get("FAIL_REGULAR_EXPRESSION", ()))
+    if found is not None:
+        return f"its output matches FAIL_REGULAR_EXPRESSION {found!r}"
+    required = settings.get("PASS_REGULAR_EXPRESSION")
+    if required and output.first_found(required) is None:
+        return f"its output does not match PASS_REGULAR_EXPRESSION {' or '.join(map(repr, required))}"
+    if code and not required:
+        return describe_exit(code)
+    return None

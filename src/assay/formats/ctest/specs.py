@@ -1,23 +1,37 @@
-"""Turning ctest's tests into specs, named as Canary names them."""
+"""Turning ctest's tests into specs, named as Canary names them, with their dependencies and inputs."""
+
+from __future__ import annotations
 
 import contextlib
 import glob
 import hashlib
 import os
 import re
-from collections import Counter
-from collections.abc import Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 
-from assay import Artifact, AssayError, Collection, FixtureSpec, Request, Scope, Secrets, UnresolvedSpec
+from assay import (
+    ALWAYS,
+    WHEN_GOOD,
+    Artifact,
+    AssayError,
+    Collection,
+    DependsOn,
+    FixtureSpec,
+    Link,
+    Request,
+    Scope,
+    Secrets,
+    Source,
+    Status,
+    UnresolvedSpec,
+)
 from assay.files.paths import relative, within
-from assay.formats.ctest.inputs import Inputs
-from assay.formats.ctest.links import Links
-from assay.formats.ctest.listing import CTest, Test
-from assay.formats.ctest.needs import needs_of, parameters_of
+from assay.formats.ctest.environment import needs_of, packed_environment, parameters_of
+from assay.formats.ctest.listing import CUSTOM_FILE, CTest, ListedTest
 from assay.formats.ctest.options import CONFIGURATION
-from assay.formats.ctest.source import FILE, SERVICES, BuildTree
-from assay.formats.ctest.variables import pack
+from assay.formats.ctest.trees import FILE, SERVICES
 
 _DEFAULT_TIMEOUT_S = 1500.0
 _NO_TIMEOUT_S = 1e7
@@ -35,12 +49,13 @@ _READ_WHEN_RUN = (
 )
 
 
-def specs_of(tree: BuildTree, context: Collection) -> list[UnresolvedSpec]:
-    tests = CTest(tree.top, context.request.option(CONFIGURATION), context.processes).tests()
+def specs_of(tree: Source, context: Collection) -> list[UnresolvedSpec]:
+    top = os.path.dirname(tree.file)
+    tests = CTest(top, context.request.option(CONFIGURATION), context.processes).tests()
     if not tests:
         return []
-    inputs = Inputs(tree.top)
-    default_timeout_s = _default_timeout(tree.top)
+    inputs = InputFinder(top)
+    default_timeout_s = _default_timeout(top)
     seen: Counter[tuple[str, str]] = Counter()
     specs = []
     for test in tests:
@@ -52,7 +67,7 @@ def specs_of(tree: BuildTree, context: Collection) -> list[UnresolvedSpec]:
         for test, spec in zip(tests, specs, strict=True):
             if test.properties.get("RESOURCE_GROUPS") and not spec.settings["groups"]:
                 spec.settings = {**spec.settings, "lacks_resource_file": True}
-    links = Links(tests, [str(spec.id) for spec in specs])
+    links = DependencyFinder(tests, [str(spec.id) for spec in specs])
     for test, spec in zip(tests, specs, strict=True):
         spec.depends_on = () if spec.mask else links.of(test)
         if any(wanted.pattern == spec.id for wanted in spec.depends_on):
@@ -62,19 +77,32 @@ def specs_of(tree: BuildTree, context: Collection) -> list[UnresolvedSpec]:
 
 
 def _spec(
-    test: Test, family: str, tree: BuildTree, request: Request, default_timeout_s: float, inputs: Inputs
+    test: ListedTest, family: str, tree: Source, request: Request, default_timeout_s: float, inputs: InputFinder
 ) -> UnresolvedSpec:
     properties = test.properties
+    top = os.path.dirname(tree.file)
     config = request.option(CONFIGURATION)
     parameters = parameters_of(test)
     own_name = family + "".join(f".{key}={value}" for key, value in parameters.items())
     # A folder outside the tree has no place in its names.
-    place = relative(test.folder if within(test.folder, tree.base) else tree.top, tree.base)
+    place = relative(test.folder if within(test.folder, tree.base) else top, tree.base)
     prefix = "" if place == "." else f"{place}/"
     file = os.path.join(test.folder, FILE)
-    folder = os.path.join(tree.top, properties.get("WORKING_DIRECTORY") or test.folder)
+    folder = os.path.join(top, properties.get("WORKING_DIRECTORY") or test.folder)
     identity = _identity(family, file, parameters, tree.root, config)
     needs, groups = needs_of(test, request)
+    settings = {name: properties[name] for name in _READ_WHEN_RUN if name in properties}
+    settings |= {
+        "family": test.name,
+        "file_path": relative(file, tree.base),
+        "number": test.number,
+        "available": test.available,
+        "config": config,
+        "folder": relative(folder, tree.root),
+        "groups": groups,
+    }
+    artifacts = [Artifact(_glob(folder, name)) for name in properties.get("ATTACHED_FILES", ())]
+    artifacts += [Artifact(_glob(folder, name), "failure") for name in properties.get("ATTACHED_FILES_ON_FAIL", ())]
     return UnresolvedSpec(
         name=prefix + own_name,
         id=identity,
@@ -83,7 +111,7 @@ def _spec(
         parameters=parameters,
         # ctest looks for the executable from the working folder, which an earlier test may have yet to make.
         command=test.command if os.path.isdir(folder) else (),
-        env=pack(properties.get("ENVIRONMENT", ()), properties.get("ENVIRONMENT_MODIFICATION", ())),
+        env=packed_environment(properties.get("ENVIRONMENT", ()), properties.get("ENVIRONMENT_MODIFICATION", ())),
         timeout_s=max(properties.get("TIMEOUT", default_timeout_s), 0) or _NO_TIMEOUT_S,
         timeout_is_default="TIMEOUT" not in properties,
         needs=needs,
@@ -92,18 +120,9 @@ def _spec(
         fixtures=[FixtureSpec(SERVICES, "CTest fixtures", Scope.WORKER)] if "FIXTURES_SETUP" in properties else (),
         inputs=[relative(path, tree.root) for path in inputs.of(test, folder)],
         directory=prefix + _folder_name(own_name, identity, request.secrets),
-        settings={name: properties[name] for name in _READ_WHEN_RUN if name in properties}
-        | {
-            "family": test.name,
-            "number": test.number,
-            "available": test.available,
-            "config": config,
-            "folder": relative(folder, tree.root),
-            "groups": groups,
-        },
+        settings=settings,
         aliases=(own_name, test.name, relative(file, tree.base)),
-        artifacts=[Artifact(_glob(folder, name)) for name in properties.get("ATTACHED_FILES", ())]
-        + [Artifact(_glob(folder, name), "failure") for name in properties.get("ATTACHED_FILES_ON_FAIL", ())],
+        artifacts=artifacts,
         mask="it is DISABLED" if properties.get("DISABLED") else None,
     )
 
@@ -151,3 +170,106 @@ def _default_timeout(top: str) -> float:
         if setting := re.search(rf"(?m)^TimeOut: *({number})", _text_of(top, name)):
             return float(setting[1])
     return _DEFAULT_TIMEOUT_S
+
+
+_SET_UP = (*WHEN_GOOD, Status.SKIP)
+
+
+class DependencyFinder:
+    """DEPENDS and the fixture properties, as dependencies."""
+
+    def __init__(self, tests: Sequence[ListedTest], ids: Sequence[str]) -> None:
+        self._ids = {test.number: identity for test, identity in zip(tests, ids, strict=True)}
+        self._first_named = {test.name: test for test in reversed(tests)}
+        self._setups: defaultdict[str, list[ListedTest]] = defaultdict(list)
+        self._users: defaultdict[str, list[ListedTest]] = defaultdict(list)
+        for test in tests:
+            if not test.properties.get("DISABLED"):
+                for fixture in test.properties.get("FIXTURES_SETUP", ()):
+                    self._setups[fixture].append(test)
+                for fixture in test.properties.get("FIXTURES_REQUIRED", ()):
+                    self._users[fixture].append(test)
+
+    def of(self, test: ListedTest) -> list[DependsOn]:
+        required = test.properties.get("FIXTURES_REQUIRED", ())
+        cleaned = test.properties.get("FIXTURES_CLEANUP", ())
+        links = [(setup.number, Link.SETUP) for fixture in required for setup in self._setups[fixture]]
+        links += [(user.number, Link.CLEANUP) for fixture in cleaned for user in self._users[fixture]]
+        linked = {number for number, _ in links}
+        earlier = [setup for fixture in cleaned for setup in self._setups[fixture] if setup is not test]
+        links += [(other.number, Link.AFTER) for other in earlier + self._earlier(test) if other.number not in linked]
+        return [
+            DependsOn(self._ids[number], _SET_UP if link is Link.SETUP else ALWAYS, link=link)
+            for number, link in dict.fromkeys(links)
+        ]
+
+    def _earlier(self, test: ListedTest) -> list[ListedTest]:
+        """A name that is no test's means nothing to ctest. A disabled test still keeps its neighbours in order."""
+        found: dict[int, ListedTest] = {}
+        pending = [test]
+        for current in pending:
+            for name in current.properties.get("DEPENDS", ()):
+                other = self._first_named.get(name)
+                if other and other.number not in found:
+                    found[other.number] = other
+                    if other.properties.get("DISABLED"):
+                        pending.append(other)
+        return [other for other in found.values() if not other.properties.get("DISABLED")]
+
+
+_LIBRARY = re.compile(r"\.(so(\.[0-9.]+)?|dylib)$")
+_INCLUDE = re.compile(r'(?im)^[ \t]*include[ \t]*\(\s*(?:"([^"]+)"|([^\s")]+))')
+
+
+class InputFinder:
+    """The files of a build tree that bear on a test's verdict."""
+
+    def __init__(self, top: str) -> None:
+        self._top = top
+        # Which of them a program loads is known only as it runs, so each counts for every test.
+        self._shared = list(_libraries(top))
+        custom = os.path.join(top, CUSTOM_FILE)
+        if os.path.isfile(custom):
+            self._shared.append(custom)
+        self._declaring: dict[str, list[str]] = {}
+
+    def of(self, test: ListedTest, working_folder: str) -> list[str]:
+        """Empty if its program does not exist yet: such a test never counts as unchanged."""
+        if not test.command:
+            return []
+        # A file may follow an `=`, as in -DINPUT=file.
+        words = [part for word in test.command for part in (word, word.partition("=")[2])]
+        named = filter(os.path.isfile, (os.path.join(working_folder, word) for word in words))
+        required = (os.path.join(working_folder, name) for name in test.properties.get("REQUIRED_FILES", ()))
+        paths = [*self._declaring_files(test.folder), *named, *required, *self._shared]
+        return list(dict.fromkeys(map(os.path.normpath, paths)))
+
+    def _declaring_files(self, folder: str) -> list[str]:
+        """The folder's file, what that includes, and the same for the folders above."""
+        if folder not in self._declaring:
+            files = [os.path.join(folder, FILE)]
+            for file in files:
+                files += [path for path in self._included(file) if path not in files]
+            if folder != self._top and within(folder, self._top):
+                files += filter(os.path.isfile, self._declaring_files(os.path.dirname(folder)))
+            self._declaring[folder] = files
+        return self._declaring[folder]
+
+    def _included(self, file: str) -> Iterator[str]:
+        try:
+            with open(file, "rb") as stream:
+                text = os.fsdecode(stream.read())
+        except OSError:
+            return
+        for quoted, bare in _INCLUDE.findall(text):
+            name = (quoted or bare).replace("${CMAKE_CURRENT_LIST_DIR}", os.path.dirname(file))
+            path = os.path.normpath(os.path.join(self._top, name))
+            if os.path.isfile(path):
+                yield path
+
+
+def _libraries(top: str) -> Iterator[str]:
+    for folder, below, names in os.walk(top):
+        below[:] = sorted(name for name in below if name not in ("CMakeFiles", "Testing") and name[0] != ".")
+        paths = (os.path.join(folder, name) for name in sorted(names) if _LIBRARY.search(name))
+        yield from (path for path in paths if not os.path.islink(path))

@@ -10,7 +10,7 @@ import assay
 from assay import Command, Console, ExitStatus, Plan, Workspace
 from assay.files.paths import absolute, from_here, within
 from assay.files.terminal import one_line, plural, print_lines
-from assay.formats.canary.tracked import GIT_PREFIX
+from assay.formats.canary.constants import GIT_PREFIX
 
 _paths = click.argument("paths", metavar="[PATH | NAME]...", nargs=-1)
 _roots = click.option("-r", "--from-root", "roots", metavar="PATH", multiple=True, help="Search this path.")

@@ -24,10 +24,14 @@ def info(selection: str | None, as_json: bool, options: dict[str, Any]) -> None:
     for label, value in facts.items():
         if isinstance(value, dict):
             rows = [f"{count} {status}" for status, count in value.items()]
+        elif isinstance(value, list):
+            rows = value
         else:
-            rows = value if isinstance(value, list) else [str(value)]
-        for index, row in enumerate(rows):
-            print(f"{'' if index else label + ':':<12}{one_line(row)}")
+            rows = [str(value)]
+        heading = f"{label}:"
+        for row in rows:
+            print(f"{heading:<12}{one_line(row)}")
+            heading = ""
 
 
 def _of_workspace(workspace: Workspace) -> dict[str, Any]:

@@ -4,24 +4,19 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pluggy
 
-from assay import AssayError, BrokenTest, Problem, hookimpl
+from assay import AssayError, BrokenTest, Collector, ExecutionPolicy, Problem, Session, TestCase, hookimpl
 from assay.files.exceptions import as_error
 from assay.files.paths import from_here
 from assay.formats.canary.compat import hooks
-from assay.formats.canary.compat.collector import CanaryCollector
-from assay.formats.canary.compat.job import Job
+from assay.formats.canary.compat.collecting import FORMAT, CanaryCollector
 from assay.formats.canary.compat.namespace import canary_importable
-from assay.formats.canary.compat.policies import GeneratedPolicy, LaunchedPolicy, LaunchedVvtPolicy
-from assay.formats.canary.compat.source import FORMAT
+from assay.formats.canary.compat.running import GeneratedPolicy, Job, LaunchedPolicy, LaunchedVvtPolicy
+from assay.formats.canary.constants import CANARY_FORMATS
 from assay.formats.canary.options import REBASELINE
-from assay.formats.canary.scripts import CANARY_FORMATS
-
-if TYPE_CHECKING:
-    from assay import Collector, ExecutionPolicy, Session, TestCase
 
 _NAME = "Canary plugins"
 _CALLED = [name for name in dir(hooks) if name.startswith("canary_")]
@@ -31,9 +26,11 @@ _POLICIES = {"pyt": LaunchedPolicy, "vvt": LaunchedVvtPolicy, FORMAT: GeneratedP
 def load(manager: pluggy.PluginManager, name: str, importer: Callable[[], object]) -> object:
     with canary_importable():
         plugin = importer()
-    if not (bridge := manager.get_plugin(_NAME)):
+    bridge = manager.get_plugin(_NAME)
+    if bridge is None:
+        bridge = Bridge()
         # Ahead of every user's plugin, so that those are asked before it.
-        manager.register(bridge := Bridge(), _NAME)
+        manager.register(bridge, _NAME)
     bridge.add(plugin, name)
     return plugin
 
@@ -53,9 +50,12 @@ class Bridge:
             marks = self._plugins.parse_hookimpl_opts(plugin, attribute)
             if marks is None and attribute in _CALLED:
                 raise AssayError(f"plugin {name!r}: {attribute} would never be called", help="mark it @canary.hookimpl")
-            if marks is not None and (hook := marks.get("specname") or attribute) not in _CALLED:
+            if marks is None:
+                continue
+            found = True
+            hook = marks.get("specname") or attribute
+            if hook not in _CALLED:
                 self._warnings.append(_never_called(hook, name, function))
-            found = found or marks is not None
         if found and not self._plugins.is_registered(plugin):
             try:
                 self._plugins.register(plugin, name)
@@ -86,9 +86,10 @@ class Bridge:
     @hookimpl
     def assay_runtest_execution_policy(self, case: TestCase) -> ExecutionPolicy | None:
         kind = case.spec.format
-        self._job = job = Job(case) if kind in CANARY_FORMATS and self._plugins.get_plugins() else None
-        if job is None:
+        if kind not in CANARY_FORMATS or not self._plugins.get_plugins():
+            self._job = None
             return None
+        self._job = job = Job(case)
         policy = _POLICIES[kind](case, job) if kind in _POLICIES else None
         with canary_importable():
             launcher = self._hook.canary_runtest_launcher(case=job)

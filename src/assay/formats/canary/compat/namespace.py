@@ -8,8 +8,8 @@ from types import ModuleType
 
 import pluggy
 
-from assay.formats.canary.compat import generators, launchers, specs
-from assay.formats.canary.scripts import RUNTIME
+from assay.formats.canary.compat import classes
+from assay.formats.canary.constants import RUNTIME
 
 _PACKAGES = ("canary", "canary_pyt")
 # Annotations and base classes that go with hooks which are never called. They let such a plugin load.
@@ -17,13 +17,13 @@ _UNUSED = ("BaseJob", "CanarySubcommand", "Collector", "Config", "Parser", "Rule
 _FOR_PLUGINS = {
     "hookimpl": pluggy.HookimplMarker("canary"),
     "hookspec": pluggy.HookspecMarker("canary"),
-    **dict.fromkeys(("AbstractTestGenerator", "AbstractSpecGenerator"), generators.Generator),
-    **dict.fromkeys(("UnresolvedSpec", "ResolvedSpec", "TestSpec", "JobSpecIR", "JobSpec"), specs.Spec),
-    **{kind.__name__: kind for kind in (specs.Asset, specs.Artifact, specs.DependencySelector, specs.Mask)},
-    "Launcher": launchers.Launcher,
-    "ExecutionPolicy": launchers.ExecutionPolicy,
-    "SubprocessLauncher": launchers.SubprocessLauncher,
-    "SubprocessExecutionPolicy": launchers.SubprocessExecutionPolicy,
+    **dict.fromkeys(("AbstractTestGenerator", "AbstractSpecGenerator"), classes.Generator),
+    **dict.fromkeys(("UnresolvedSpec", "ResolvedSpec", "TestSpec", "JobSpecIR", "JobSpec"), classes.Spec),
+    **{kind.__name__: kind for kind in (classes.Asset, classes.Artifact, classes.DependencySelector, classes.Mask)},
+    "Launcher": classes.Launcher,
+    "ExecutionPolicy": classes.ExecutionPolicy,
+    "SubprocessLauncher": classes.SubprocessLauncher,
+    "SubprocessExecutionPolicy": classes.SubprocessExecutionPolicy,
     **{name: type(name, (), {}) for name in (*_UNUSED, "Session")},
 }
 

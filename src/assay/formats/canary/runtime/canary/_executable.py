@@ -70,7 +70,10 @@ class Executable:
         if verbose:
             print(f"$ {shown}")
         sys.stdout.flush()
-        stdout, stderr = output if stdout is None else stdout, error if stderr is None else stderr
+        if stdout is None:
+            stdout = output
+        if stderr is None:
+            stderr = error
         with contextlib.ExitStack() as files:
             out = _stream(stdout, files)
             err = out if stderr is not None and stderr == stdout else _stream(stderr, files)

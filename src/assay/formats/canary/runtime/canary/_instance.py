@@ -5,13 +5,75 @@ from __future__ import annotations
 import os
 
 from canary import _lock
-from canary._parameters import MultiParameters, Parameters
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterator, Sequence
     from typing import Any
 
-    from canary._workspace import Workspace
+    from canary._tools import Workspace
+
+
+class Parameters:
+    """A case's parameters, as its script sees them."""
+
+    def __init__(self, values: dict[str, Any]) -> None:
+        self._values = values
+
+    def __getattr__(self, name: str) -> Any:
+        values = self.__dict__.get("_values", {})
+        if name not in values:
+            raise AttributeError(f"this case has no parameter {name!r}; it has {', '.join(values) or 'none'}")
+        return values[name]
+
+    def __getitem__(self, key: str | Sequence[str]) -> Any:
+        if isinstance(key, str) and "," not in key:
+            return self._values[key]
+        return self._several([self._values[name] for name in _names(key)])
+
+    def _several(self, values: list[Any]) -> tuple[Any, ...]:
+        return tuple(values)
+
+    def __contains__(self, key: str | Sequence[str]) -> bool:
+        return all(name in self._values for name in _names(key))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __eq__(self, other: object) -> bool:
+        return self._values == (other._values if isinstance(other, Parameters) else other)
+
+    def __repr__(self) -> str:
+        return f"Parameters({', '.join(f'{name}={value!r}' for name, value in self._values.items())})"
+
+    def get(self, key: str | Sequence[str], default: Any = None) -> Any:
+        return self[key] if key in self else default  # noqa: SIM401
+
+    def keys(self) -> list[str]:
+        return list(self._values)
+
+    def values(self) -> list[Any]:
+        return list(self._values.values())
+
+    def items(self) -> list[tuple[str, Any]]:
+        return list(self._values.items())
+
+    def asdict(self) -> dict[str, Any]:
+        return dict(self._values)
+
+
+class MultiParameters(Parameters):
+    """Each value is a tuple over the dependencies, and several names give a tuple of rows."""
+
+    def _several(self, values: list[Any]) -> tuple[Any, ...]:
+        return tuple(zip(*values, strict=True))
+
+
+def _names(key: str | Sequence[str]) -> Sequence[str]:
+    return [name.strip() for name in key.split(",")] if isinstance(key, str) else key
 
 
 class Word(str):
@@ -126,7 +188,7 @@ class Job(TestInstance):
 
     @property
     def workspace(self) -> Workspace:
-        from canary._workspace import Workspace
+        from canary._tools import Workspace
 
         return Workspace(self.working_directory)
 
@@ -170,7 +232,9 @@ def _completed(brief: dict[str, Any]) -> dict[str, Any]:
 
 
 def _instance(lock: dict[str, Any]) -> TestInstance:
-    return (TestMultiInstance if lock["spec"]["attributes"].get("multicase") else TestInstance)(lock)
+    if lock["spec"]["attributes"].get("multicase"):
+        return TestMultiInstance(lock)
+    return TestInstance(lock)
 
 
 def current_lock() -> Any:
@@ -182,8 +246,10 @@ def current_lock() -> Any:
 
 
 def get_instance() -> TestInstance | NoInstance:
-    return _instance(lock) if (lock := current_lock()) else NoInstance()
+    lock = current_lock()
+    return _instance(lock) if lock else NoInstance()
 
 
 def get_job() -> Job | None:
-    return Job(lock) if (lock := current_lock()) else None
+    lock = current_lock()
+    return Job(lock) if lock else None

@@ -1,8 +1,10 @@
-"""A script's command line, and its logger."""
+"""A script's command line, its logger, and its directory as a job shows it."""
 
 import argparse
+import contextlib
 import logging
-from typing import Any
+from pathlib import Path
+from typing import IO, Any
 
 
 class _Parser(argparse.ArgumentParser):
@@ -35,3 +37,17 @@ def get_logger(name: str | None = None) -> logging.Logger:
         top.setLevel(logging.INFO)
         top.propagate = False
     return top.getChild(name) if name else top
+
+
+class Workspace:
+    def __init__(self, directory: str) -> None:
+        self.dir = Path(directory)
+
+    def joinpath(self, *parts: str) -> Path:
+        return self.dir.joinpath(*parts)
+
+    def openfile(self, name: str, mode: str = "r") -> IO[Any]:
+        return self.joinpath(name).open(mode)
+
+    def enter(self) -> contextlib.AbstractContextManager[None]:
+        return contextlib.chdir(self.dir)

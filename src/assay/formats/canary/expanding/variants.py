@@ -1,0 +1,187 @@
+"""Turning what a script declares into one spec for each of its cases."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from assay import AssayError, Collection, DependsOn, FrozenDict, Group, Need, Source, UnresolvedSpec
+from assay.files.paths import relative
+from assay.formats.canary.constants import WARM_PYTHON
+from assay.formats.canary.declarations import Asset, Declarations, Directive, condition_holds, spell_condition
+from assay.formats.canary.expanding.parameters import ParameterSpace, Variant, anchored, case_id, cell
+from assay.formats.canary.expanding.settings import CaseSettings, FileFinder, Placeholder, imported_files
+from assay.formats.canary.options import ON_OPTIONS
+
+_NOT_FOR_COMPOSITES = ("baseline", "attributes", "cpus", "gpus", "nodes", "depends_on")
+
+
+def expand(source: Source, declarations: Declarations, context: Collection) -> Iterator[UnresolvedSpec]:
+    directives = declarations.directives
+    context.description = "\n".join(one.value for one in directives if one.kind == "description")
+    context.summary = context.description.strip().partition("\n")[0]
+    names = [one for one in directives if one.kind == "name"]
+    for one in names:
+        if not one.value.strip(". ") or "\0" in one.value:
+            raise AssayError(f"{one.value!r} cannot be a test's name", *one.place)
+    # Each family goes through all the directives, and there may be as many families as there are names.
+    declarations = replace(declarations, directives=[one for one in directives if one.kind != "name"])
+    files = FileFinder(source, [*declarations.files, *imported_files([source.file, *declarations.files])], context.warn)
+    stem = os.path.splitext(os.path.basename(source.file))[0]
+    for family in dict.fromkeys(one.value for one in names) or (stem,):
+        yield from _Family(family, source, declarations, context, files).specs()
+
+
+class _Family:
+    """The cases that a script gives under one of its test names."""
+
+    def __init__(
+        self, family: str, source: Source, declarations: Declarations, context: Collection, files: FileFinder
+    ) -> None:
+        self._family = family
+        self._declarations = declarations
+        self._options = context.request.option(ON_OPTIONS)
+        self._files = files
+        self._fixtures = (WARM_PYTHON,) if source.file.lower().endswith(".pyt") else ()
+        self._file_path = relative(source.file, source.base)
+        self._prefix = os.path.join(os.path.dirname(self._file_path), "")
+        self._anchored = anchored(source.file)
+        self._conditions = list(dict.fromkeys(one.when for one in declarations.directives))
+        self._keywords = [one for one in declarations.directives if one.kind == "keyword"]
+        self._by_parameters = any(key == "parameters" for when in self._conditions for key, _ in when)
+        self._without_parameters = self._decide({})
+        self._space = ParameterSpace(
+            [one for one in self._active(self._without_parameters) if one.kind == "parameterize"]
+        )
+        types = {name: name for name in context.request.resource_types} | dict(declarations.resource_names)
+        self._resources = {name: types[name] for name in self._space.names if name in types}
+        self._shared: dict[Any, tuple[CaseSettings, str | None]] = {}
+        self._needs: dict[tuple[tuple[str, int], ...], tuple[Need, ...]] = {}
+
+    def specs(self) -> list[UnresolvedSpec]:
+        specs = [self._variant(variant) for variant in self._space]
+        composites = [one for one in self._active(self._without_parameters) if one.kind == "composite"]
+        if composites:
+            specs.append(self._composite(composites[-1], specs))
+        return specs
+
+    def _decide(self, parameters: Mapping[str, Any]) -> tuple[bool, ...]:
+        """Whether each condition holds. That of a keyword sees the keywords above it."""
+        keywords: list[str] = []
+        facts: dict[str, Any] = {"options": self._options, "testname": self._family, "keywords": keywords}
+        facts |= {"parameters": parameters, "loose": self._declarations.loose}
+        for one in self._keywords:
+            if condition_holds(one.when, **facts):
+                keywords.append(one.value)
+        return tuple([condition_holds(when, **facts) for when in self._conditions])
+
+    def _active(self, decided: Sequence[bool]) -> list[Directive]:
+        met = dict(zip(self._conditions, decided, strict=True))
+        return [one for one in self._declarations.directives if met[one.when]]
+
+    def _mask(self, decided: Sequence[bool]) -> str | None:
+        met = dict(zip(self._conditions, decided, strict=True))
+        for one in self._declarations.directives:
+            if one.kind == "skip" and met[one.when]:
+                return str(one.value) or "skipif"
+            if one.kind == "enable" and bool(one.value) != met[one.when]:
+                if one.value:
+                    return f"is enabled only when {spell_condition(one.when)}"
+                return f"is disabled when {spell_condition(one.when)}" if one.when else "is disabled"
+        return None
+
+    def _settings(self, variant: Variant) -> tuple[CaseSettings, str | None]:
+        decided = self._decide(variant.parameters) if self._by_parameters else self._without_parameters
+        if shared := self._shared.get((decided, variant.stage)):
+            return shared
+        more: dict[str, Any] = {"family": self._family, "file_path": self._file_path}
+        if self._declarations.is_bare:
+            more["bare"] = True
+        if variant.stage is not None:
+            more |= {"stage": variant.stage, "stages": len(self._space.tables[-1])}
+        values = {one.key: Placeholder(one) for one in variant.cells}
+        settings = CaseSettings(self._active(decided), self._files, {"name": self._family, **values}, more)
+        for name in settings.fixed.keys() & self._resources.values():
+            raise AssayError(f"{name} is set here and is also a parameter", *settings.place_of(name), help="remove one")
+        made = settings, self._mask(decided)
+        if not settings.has_placeholders:
+            self._shared[decided, variant.stage] = made
+        return made
+
+    def _variant(self, variant: Variant) -> UnresolvedSpec:
+        settings, mask = self._settings(variant)
+        spec = self._spec(variant, settings, mask)
+        if self._resources or settings.fixed:
+            spec.needs = self._needs_of(variant.parameters, settings.fixed)
+        if variant.stage is not None:
+            kept = [one.in_name for one in variant.cells if one.key not in self._space.stage_names]
+            spec.group = Group("".join([self._prefix, self._family, *kept]))
+            spec.directory = settings.directory or spec.group.name
+        return spec
+
+    def _spec(self, variant: Variant, settings: CaseSettings, mask: str | None) -> UnresolvedSpec:
+        cells = variant.cells
+        name = self._family + "".join([one.in_name for one in cells])
+        if settings.fixed:
+            cells = sorted([*cells, *(cell(*fixed) for fixed in settings.fixed.items())])
+        if settings.id is not None and not re.fullmatch("[0-9a-f_]{8,64}", settings.id):
+            remedy = "an id is 8 to 64 of the characters 0-9, a-f and _"
+            raise AssayError(f"set_id gives {settings.id!r}", *settings.place_of("set_id"), help=remedy)
+        full_name = self._prefix + name
+        return UnresolvedSpec(
+            name=full_name,
+            id=settings.id or case_id(self._family, self._anchored, cells),
+            tags=settings.tags,
+            parameters=variant.parameters,
+            timeout_s=settings.timeout_s,
+            # Cases that are sent to one directory would read each other's testcase.lock.
+            locks=(f"directory {os.path.normpath(settings.directory)}",) if settings.directory else (),
+            exclusive=settings.exclusive,
+            fixtures=self._fixtures,
+            depends_on=settings.depends_on,
+            inputs=settings.inputs,
+            directory=settings.directory or full_name,
+            settings=settings.stored,
+            aliases=(name, self._family, self._file_path),
+            owners=settings.owners,
+            artifacts=settings.artifacts,
+            timeout_is_default=settings.timeout_is_default,
+            whole_words=True,
+            mask=mask,
+        )
+
+    def _needs_of(self, parameters: Mapping[str, Any], fixed: Mapping[str, int]) -> tuple[Need, ...]:
+        asked = {kind: parameters[name] for name, kind in self._resources.items() if type(parameters[name]) is int}
+        asked.update(fixed)
+        needed = {"cpus": 1} | {kind: count for kind, count in asked.items() if count > 0}
+        counts = tuple(needed.items())
+        if counts not in self._needs:
+            self._needs[counts] = tuple(Need(*count) for count in counts)
+        return self._needs[counts]
+
+    def _composite(self, directive: Directive, variants: Sequence[UnresolvedSpec]) -> UnresolvedSpec:
+        if not self._space.names:
+            remedy = "add a parameterize, or remove this line"
+            raise AssayError("a composite case needs parameters, and there are none", *directive.place, help=remedy)
+        composite = directive.value
+        active = [one for one in self._active(self._without_parameters) if one.kind not in _NOT_FOR_COMPOSITES]
+        more = {
+            "family": self._family,
+            "file_path": self._file_path,
+            "multicase": True,
+            "paramsets": self._space.paramsets(),
+            "flag": composite.flag,
+        }
+        if composite.script:
+            active.append(directive._replace(kind="link", value=Asset(composite.script)))
+            more["script"] = os.path.basename(composite.script)
+        settings = CaseSettings(active, self._files, {"name": self._family}, more)
+        if settings.id in {variant.id for variant in variants} or re.search("[${]", settings.id or ""):
+            settings.id = None
+        # A mask of any variant reaches the composite through its dependencies.
+        spec = self._spec(Variant(FrozenDict(), (), None), settings, None)
+        spec.depends_on = [DependsOn(str(one.id), composite.accepts, line=directive.place.line) for one in variants]
+        if variants[0].directory == spec.directory:
+            spec.directory = f"{spec.directory}.analyze"
+        return spec

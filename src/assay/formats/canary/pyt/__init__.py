@@ -1,1 +1,0 @@
-"""Reading `.pyt` files, by executing them."""

@@ -1,0 +1,1 @@
+"""Staging a case's directory, running its script there, and judging how it ended."""

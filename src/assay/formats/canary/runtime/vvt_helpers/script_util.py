@@ -1,0 +1,164 @@
+"""The helpers that vvtest gives its scripts. This runs inside a test."""
+
+import atexit
+import difflib
+import importlib
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NoReturn
+
+have_diff = False
+_at_exit: Callable[[], object] | None = None
+
+
+def _case() -> Any:
+    return importlib.import_module("vvtest_util")
+
+
+def _holds(key: str, expression: str) -> bool:
+    from assay.formats.canary.declarations import condition_holds
+
+    return condition_holds(((key, expression),), options=_case().OPTIONS, parameters=_case().PARAM_DICT, loose=True)
+
+
+def platform_expr(expression: str) -> bool:
+    return _holds("platforms", expression)
+
+
+def option_expr(expression: str) -> bool:
+    return _holds("options", expression)
+
+
+def parameter_expr(expression: str) -> bool:
+    return _holds("parameters", expression)
+
+
+def analyze_only() -> bool:
+    return bool(_case().opt_analyze)
+
+
+def flush_streams() -> None:
+    sys.stdout.flush()
+    sys.stderr.flush()
+
+
+def print3(*values: object, **named: object) -> None:
+    print(*values, *(f"{name}={value}" for name, value in named.items()), flush=True)
+
+
+def set_have_diff() -> None:
+    global have_diff
+    have_diff = True
+
+
+def exit_diff() -> NoReturn:
+    flush_streams()
+    # An exception could be caught, and sets no exit code in a termination function.
+    os._exit(_case().diff_exit_status)
+
+
+def if_diff_exit_diff() -> None:
+    if have_diff:
+        exit_diff()
+
+
+def register_termination_function(function: Callable[[], object] | None) -> None:
+    """Call it when the script ends, unless by an uncaught exception."""
+    global _at_exit
+    _at_exit = function
+
+
+@atexit.register
+def _terminate() -> None:
+    if _at_exit is None or hasattr(sys, "last_value"):
+        return
+    try:
+        _at_exit()
+    except BaseException as error:
+        # Python would print this and still exit 0.
+        code = error.code if isinstance(error, SystemExit) else 1
+        if code:
+            sys.excepthook(type(error), error, error.__traceback__)
+            flush_streams()
+            os._exit(code if isinstance(code, int) else 1)
+
+
+def prependPATH(folder: str) -> None:
+    os.environ["PATH"] = os.pathsep.join([folder, *os.get_exec_path()])
+
+
+def appendPATH(folder: str) -> None:
+    os.environ["PATH"] = os.pathsep.join([*os.get_exec_path(), folder])
+
+
+def which(program: str) -> str | None:
+    return shutil.which(program)
+
+
+def readfile(filename: str) -> str:
+    return Path(filename).read_text()
+
+
+def catfile(filename: str) -> None:
+    print(readfile(filename), end="", flush=True)
+
+
+def grepfile(pattern: str, filename: str) -> list[str]:
+    with open(filename) as file:
+        return list(filter(re.compile(pattern).search, map(str.rstrip, file)))
+
+
+def sedfile(filename: str, pattern: str, replacement: str, *more: str) -> None:
+    """Replace on each line. A link becomes a file, so that its target stays as it is."""
+    lines = readfile(filename).splitlines(keepends=True)
+    for old, new in zip((pattern, *more[::2]), (replacement, *more[1::2]), strict=True):
+        lines = [re.sub(old, new, line) for line in lines]
+    os.unlink(filename)
+    Path(filename).write_text("".join(lines))
+
+
+def unixdiff(file1: str, file2: str) -> bool:
+    """Whether they differ, which is printed and sets `have_diff`."""
+    contents = [Path(name).read_bytes() for name in (file1, file2)]
+    if contents[0] == contents[1]:
+        return False
+    old, new = (content.decode(errors="replace").splitlines(keepends=True) for content in contents)
+    print("".join(difflib.unified_diff(old, new, str(file1), str(file2))), flush=True)
+    set_have_diff()
+    return True
+
+
+def nlinesdiff(filename: str, maxlines: int) -> bool:
+    """Whether the file has more lines, which sets `have_diff`."""
+    count = len(Path(filename).read_bytes().splitlines())
+    if count > maxlines:
+        print(f"{filename} has {count} lines, more than {maxlines}", flush=True)
+        set_have_diff()
+    return count > maxlines
+
+
+def runcmd(
+    cmd: str | Sequence[str],
+    echo: bool = True,
+    ignore_exit: bool = False,
+    capture_output: bool = False,
+    redirect: str | None = None,
+    append: bool = False,
+) -> str | int:
+    """Run a shell command. Gives its output with `capture_output`, else its exit code."""
+    line = cmd if isinstance(cmd, str) else shlex.join(cmd)
+    if echo:
+        print(line, flush=True)
+    options: dict[str, Any] = {"shell": True, "check": not ignore_exit, "stderr": subprocess.STDOUT}
+    if redirect is not None:
+        with open(redirect, "ab" if append else "wb") as file:
+            return subprocess.run(line, stdout=file, **options).returncode
+    if capture_output:
+        return str(subprocess.run(line, stdout=subprocess.PIPE, text=True, **options).stdout)
+    return subprocess.run(line, **options).returncode

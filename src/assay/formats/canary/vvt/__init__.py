@@ -1,1 +1,0 @@
-"""vvtest's `.vvt` scripts, whose directives are `#VVT:` comments."""

@@ -1,0 +1,36 @@
+"""What can be told of a build tree's folders without starting ctest."""
+
+import os
+import re
+from collections.abc import Iterable
+
+FILE = "CTestTestfile.cmake"
+# The kind of the fixture that owns what a tree's set-up tests leave running.
+SERVICES = "ctest-services"
+
+
+def trees_above(path: str, limit: str) -> Iterable[str]:
+    while path not in (limit, "/"):
+        path = os.path.dirname(path)
+        if os.path.isfile(os.path.join(path, FILE)):
+            yield path
+
+
+def read_test_file(folder: str) -> str:
+    try:
+        with open(os.path.join(folder, FILE), "rb") as file:
+            return os.fsdecode(file.read())
+    except OSError:
+        return ""
+
+
+def subfolders(folder: str) -> list[str]:
+    """The folders that a file names for ctest to enter, as they are written."""
+    text = read_test_file(folder)
+    calls = re.findall(r'(?im)^[ \t\ufeff]*(?:subdirs|add_subdirectory)[ \t]*\(((?:"[^"]*"|[^")])*)\)', text)
+    return [quoted or bare for call in calls for quoted, bare in re.findall(r'"([^"]*)"|([^\s"]+)', call)]
+
+
+def enters(above: str, folder: str) -> bool:
+    """Whether ctest goes from one folder into the other. An external project may lie in a tree and be no part of it."""
+    return any("${" in name or os.path.normpath(os.path.join(above, name)) == folder for name in subfolders(above))
