@@ -88,7 +88,7 @@ def _replace(path: str, chunks: Iterable[bytes], mode: int | None, durable: bool
 
 @contextlib.contextmanager
 def locked(folder: str) -> Iterator[None]:
-    """Locks the folder itself, which leaves no file behind. Does nothing on a filesystem without flock."""
+    """Hold a lock on the folder itself, which leaves no file behind. There is none on a filesystem without flock."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         with contextlib.suppress(OSError):
@@ -96,6 +96,15 @@ def locked(folder: str) -> Iterator[None]:
         yield
     finally:
         os.close(descriptor)
+
+
+def try_lock(descriptor: int) -> bool:
+    """Take the lock without waiting. False if somebody else holds it, as nobody can on a filesystem without flock."""
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        return not isinstance(error, BlockingIOError)
+    return True
 
 
 class NotRecorded(BrokenTest):

@@ -136,7 +136,8 @@ class _Builder:
         lines: dict[str, int] = {}
         merges = False
         for event in self._events_until(MappingEndEvent):
-            if type(event) is not ScalarEvent:
+            kind = type(event)
+            if kind is not ScalarEvent:
                 raise self._error(event, "a key must be text", "put it in quotes")
             key, mark = event.value, event.start_mark
             if key in lines:

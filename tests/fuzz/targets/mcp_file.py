@@ -11,7 +11,13 @@ from assay.formats.mcp.source import McpFile
 from fuzz.scratch import collection, leads_outside, source_of
 from fuzz.verdicts import refusal
 
-PARSER = ["formats/mcp/grammar.py", "files/located*.py", "formats/mcp/reading.py", "formats/mcp/settings.py"]
+PARSER = [
+    "formats/mcp/grammar.py",
+    "files/located.py",
+    "files/yaml_text.py",
+    "formats/mcp/reading.py",
+    "formats/mcp/settings.py",
+]
 EXAMPLES = "mcp/*.mcp.yaml"
 RUNS = 5_000
 SEEDS = [

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import fcntl
 import os
 import stat
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -13,6 +12,7 @@ from typing import Any
 from assay import AssayError, Fixture, FixtureContext, Problem
 from assay.files.paths import absolute, relative, wrong_name
 from assay.files.text import read_bytes
+from assay.files.writing import try_lock
 from assay.formats.tc.discovery import misnamed_among
 from assay.formats.tc.scenario import settings_of, suite_variables
 from assay.formats.tc.settings import from_variables
@@ -82,12 +82,7 @@ def _our_turn(folder: str, context: FixtureContext) -> Iterator[None]:
     """Keeps other runs from the hooks that go with a folder. Waiting for them can be interrupted."""
 
     def is_ours() -> bool:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except OSError as error:
-            # Any other error is from a filesystem without flock.
-            return not isinstance(error, BlockingIOError)
-        return True
+        return try_lock(descriptor)
 
     descriptor = os.open(folder, os.O_RDONLY)
     try:
