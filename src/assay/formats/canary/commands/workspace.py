@@ -41,7 +41,7 @@ def _of_workspace(workspace: Workspace) -> dict[str, Any]:
         "root": workspace.root,
         "workspace": workspace.directory,
         "cases": workspace.count_cases(),
-        "results": dict(Counter(statuses)),
+        "results": dict(Counter(sorted(statuses))),
         "selections": workspace.selection_names(),
         "collected": list(remembered.outside),
         "options": list(remembered.options.get(ON_OPTIONS.name, ())),
