@@ -24,7 +24,9 @@ def learn_from(drafts: Sequence[UnresolvedSpec], secrets: Secrets) -> None:
     for env in {id(draft.env): draft.env for draft in drafts}.values():
         secrets.learn(env)
     for draft in drafts:
-        if draft.parameters or len(draft.command) > 1:
+        # A number is no secret, and a table of numbers may make a million cases.
+        only_numbers = all(type(value) in (int, float) for value in draft.parameters.values())
+        if not only_numbers or len(draft.command) > 1:
             # A test of a login or of a lexer has passwords and tokens that are no secrets.
             found = secrets_in({"": [draft.parameters, named_arguments(draft.command)]})
             secrets.add({value: name for value, name in found.items() if looks_random(value)})
