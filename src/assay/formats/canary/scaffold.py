@@ -46,8 +46,11 @@ test(vvt.n)
 
 
 def _pyt(test: NewTest) -> str:
-    calls = [f"description({test.description!r})"] if test.description else []
-    calls += [f"keywords({', '.join(map(repr, test.tags))})"] if test.tags else []
+    calls = []
+    if test.description:
+        calls.append(f"description({test.description!r})")
+    if test.tags:
+        calls.append(f"keywords({', '.join(map(repr, test.tags))})")
     return _PYT.format(directives="".join(f"canary_pyt.directives.{call}\n" for call in calls), check=_CHECK)
 
 

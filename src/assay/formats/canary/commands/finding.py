@@ -1,7 +1,7 @@
 """`assay collect`, `select`, `find` and `describe`: looking at tests before a run."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import click
@@ -33,17 +33,21 @@ def collect(paths: tuple[str, ...], roots: tuple[str, ...], options: dict[str, A
         workspace.remember(plan, outside)
         print_lines(f"a plain `assay run` also searches {one_line(path)}" for path in outside)
         if plan.collect_options:
-            print(f"a plain `assay run` uses {one_line(_spelled(plan))}, until the next collect")
-    return Console().conclude(plan) or (ExitStatus.GOOD if plan.specs else ExitStatus.NOTHING_RAN)
+            print(f"a plain `assay run` uses {one_line(_spelled(plan.collect_options))}, until the next collect")
+    status = Console().conclude(plan)
+    if status == ExitStatus.GOOD and not plan.specs:
+        return ExitStatus.NOTHING_RAN
+    return status
 
 
-def _spelled(plan: Plan) -> str:
-    """The plan's remembered options, as the flags of this command that give them."""
+def _spelled(remembered: Mapping[str, Any]) -> str:
+    """Options as the flags of this command that give them. Some are other formats', which only the command knows."""
     context = click.get_current_context()
     flags = {flag.name: flag.opts[0] for flag in context.command.get_params(context)}
     words = []
-    for name, value in plan.collect_options.items():
-        words += [f"{flags[name]} {one}" for one in (value if isinstance(value, tuple) else [value])]
+    for name, value in remembered.items():
+        values = value if isinstance(value, tuple) else [value]
+        words += [f"{flags[name]} {one}" for one in values]
     return " ".join(words)
 
 
