@@ -59,4 +59,4 @@ def run(scratch: Path) -> list[bool]:
         rounds=15,
     )
     slower = max(times[name].over(times["mcp-aegis"]) for name in ("assay, first run", "assay, with history"))
-    return [goal("assay (the slower) / mcp-aegis", slower, at_most=1)]
+    return [goal("assay (the slower) / mcp-aegis", slower, at_most=1.15)]

@@ -4,9 +4,9 @@ import contextlib
 import json
 import math
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple
 
-from assay.files.json_text import Number, nests_too_deeply
+from assay.files.json_text import Number, nests_too_deeply, refuse_constant
 from assay.process.launch import describe_exit
 from assay.process.processes import Processes
 from assay.process.supervisor import Child
@@ -30,18 +30,10 @@ class Reply(NamedTuple):
     error: Json | None
 
 
-def _refuse_constant(name: str) -> NoReturn:
-    raise ValueError(f"{name} is not JSON")
-
-
 def _float(text: str) -> float:
     """1e999 is JSON, and could not be written again as a float."""
     number = float(text)
     return Number(text) if math.isinf(number) else number
-
-
-_encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
-_decode = json.JSONDecoder(parse_float=_float, parse_constant=_refuse_constant).decode
 
 
 class RpcConnection:
@@ -161,7 +153,7 @@ class RpcConnection:
         if params is not None:
             message["params"] = params
         try:
-            data = _encode(message).encode()
+            data = json.dumps(message, separators=(",", ":"), allow_nan=False).encode()
         except (TypeError, ValueError, RecursionError) as error:
             raise McpFault("reply", f"the client's message cannot be written as JSON: {error}") from None
         self.transcript.add(SENT, data)
@@ -219,7 +211,7 @@ class RpcConnection:
 
     def _parse(self, data: bytes) -> list[Json]:
         try:
-            value, flaw = _decode(data.decode()), None
+            value, flaw = json.loads(data.decode(), parse_float=_float, parse_constant=refuse_constant), None
         except RecursionError:
             raise McpFault("reply", _TOO_DEEP) from None
         except UnicodeDecodeError:
