@@ -79,7 +79,8 @@ def secrets_in(named: Mapping[str, Any], listed: Collection[str] = ()) -> dict[s
         if name in listed:
             found[text] = name
         elif (secret := _secret_under(name, text)) and secret not in accounts:
-            found.setdefault(secret, name)
+            # It may have been seen without a name first, in a command's word.
+            found[secret] = found.get(secret) or name
         for secret in _secrets_in_addresses(text):
             found.setdefault(secret, name)
     return found

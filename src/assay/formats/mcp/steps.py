@@ -197,7 +197,8 @@ class StepRunner:
         if index is not None:
             params = arrived().pop(index).get("params") or {}
             return StepOutcome(params) if "expect" in step or "save" in step else None
-        if others := [message for message in arrived() if message["method"] == method]:
+        others = [message for message in arrived() if message["method"] == method]
+        if others:
             differences = compare({"params": wanted}, {"params": others[-1].get("params") or {}}, SUBSET).differences
             raise ExpectationFailed(f"the server sent {method}, but with other params", differences)
         raise ExpectationFailed(f"the server sent no {method} in time")
