@@ -9,7 +9,7 @@ import pytest
 
 from assay.cluster import archives
 from assay.cluster.file_sync import FileSync
-from assay.cluster.layout import mirror_in, mover, sees_our_files, without_mirror
+from assay.cluster.layout import mirror_in, path_mover, sees_our_files, without_mirror
 from assay.cluster.tree_copy import TreeCopy
 from assay.model.problems import AssayError
 from assay.model.request import Request
@@ -157,7 +157,7 @@ def test_a_copy_leaves_nothing_behind(project, shipper):
 
 def test_paths_move_to_a_copy_and_back_and_lookalikes_stay():
     mirror = mirror_in("/scratch dir", "mark", "ab12")
-    move = mover(["/a/b"], mirror)
+    move = path_mover(["/a/b"], mirror)
     moving = ["@/a/b", "-I@/a/b/c", "x=@/a/b:@/a/b/bin", "file://@/a/b/c", "it is in @/a/b."]
     staying = ["/a/bc", "/x/a/b", "./a/b", "/a/b.old", "/a/b-2", "http://host/a/b"]
 

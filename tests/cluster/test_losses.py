@@ -12,7 +12,7 @@ import pytest
 from cluster.clusters import existing_cluster
 from harness import wait_until
 
-# A runner's parent is a worker process. Above that are the warden, the guard and the Dask worker.
+# A runner's parent is a worker process. Above that are the fork server, the guard and the Dask worker.
 DASK_WORKER = 'p=$PPID; for up in 1 2 3; do p=$(sed -n "s/^PPid:\\s*//p" /proc/$p/status); done'
 # For each file in `kills` that is named for it, a case kills its Dask worker once, and then hangs.
 RUNNER = f"""

@@ -68,7 +68,9 @@ def strike(trial, run, disk, journal):
 def _servers(role, run, disk, journal):
     with contextlib.suppress(psutil.Error):
         if role == "worker":
-            return [worker.pid for warden in psutil.Process(run.pid).children() for worker in warden.children()][::-1]
+            return [
+                worker.pid for fork_server in psutil.Process(run.pid).children() for worker in fork_server.children()
+            ][::-1]
         return journal.servers(role) or [process.pid for process in disk.processes() if process.name() == role]
     return []
 

@@ -18,7 +18,7 @@ from typing import Any
 from distributed import Reschedule, get_worker
 
 from assay.cluster import messages
-from assay.cluster.layout import Probe, sees_our_files
+from assay.cluster.layout import SharedFilesProbe, sees_our_files
 from assay.cluster.variables import for_worker
 from assay.model.problems import Problem
 from assay.process.channel import Channel
@@ -28,15 +28,18 @@ _COORDINATOR_CHECK_S = 2.0
 _GPU_NAMES = ("gpus", "gpu", "GPU", "GPUS")
 _GPU_LISTS = ("CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES")
 
-_outposts: dict[tuple[str, str], _Outpost] = {}
+_agents: dict[tuple[str, str], WorkerAgent] = {}
 
 
-class _Outpost:
+class WorkerAgent:
+    """Starts one run's guard, and passes messages between it and the coordinator."""
+
     def __init__(self, worker: Any, run: str, client: str, env: Mapping[str, str]) -> None:
         self._worker = worker
         self._run = run
         self._loop = asyncio.get_running_loop()
-        (stream, their_stream), (bell, their_bell) = socket.socketpair(), socket.socketpair()
+        stream, their_stream = socket.socketpair()
+        bell, their_bell = socket.socketpair()
         self._channel = Channel(stream, bell)
         with their_stream, their_bell:
             theirs = (their_stream.fileno(), their_bell.fileno())
@@ -46,24 +49,24 @@ class _Outpost:
                 command, env=env, stdin=subprocess.DEVNULL, pass_fds=theirs, start_new_session=True
             )
         self._heard: asyncio.Queue[Any] = asyncio.Queue()
-        self._clearances: dict[str, asyncio.Future[Any]] = {}
+        self._permits: dict[str, asyncio.Future[Any]] = {}
         self._endings: dict[str, asyncio.Future[Any]] = {}
         self.closed = False
         self._loop.add_reader(self._channel.fileno(), self._read)
-        self._chores = [self._loop.create_task(self._watch(client))]
+        self._background_tasks = [self._loop.create_task(self._watch(client))]
 
     async def set_up(self, setup: bytes, resources: Mapping[str, float]) -> Problem | None:
         self.tell(setup)
         problem = await self._heard.get()
         if problem is None:
-            self._chores.append(self._loop.create_task(self._forward()))
+            self._background_tasks.append(self._loop.create_task(self._forward()))
             await self._worker.set_resources(**resources)
             return None
         await self.close()
         return problem if isinstance(problem, Problem) else Problem("assay's process died there as it started")
 
-    def tell(self, order: object) -> None:
-        if not (self.closed or self._channel.post(order)):
+    def tell(self, command: messages.Command | bytes) -> None:
+        if not (self.closed or self._channel.post(command)):
             self._flush()
 
     def _flush(self) -> None:
@@ -78,21 +81,24 @@ class _Outpost:
             self._loop.remove_reader(self._channel.fileno())
             self._heard.put_nowait(messages.GuardLost())
 
-    async def _put(self, mail: bytes) -> None:
-        await self._worker.scheduler.queue_put(name=self._run, data=(self._worker.address, self.guard.pid, mail))
+    async def _put(self, bundle: bytes) -> None:
+        await self._worker.scheduler.queue_put(name=self._run, data=(self._worker.address, self.guard.pid, bundle))
 
-    async def _say(self, ticket: str | None, message: object) -> None:
-        await self._put(pickle.dumps(messages.Mail([(ticket, message)])))
+    async def _say(self, submission_id: str | None, message: messages.AgentMessage) -> None:
+        await self._put(pickle.dumps(messages.MessageBundle([(submission_id, message)])))
 
     async def _forward(self) -> None:
-        # Mail that could not be sent is missed by nobody only if the whole outpost counts as lost.
+        # A message that could not be sent is missed by nobody only if the whole agent counts as lost.
         with contextlib.suppress(Exception):
-            while isinstance(post := await self._heard.get(), messages.Post):
-                await self._put(post.mail)
-                for ticket in post.in_step:
-                    self.tell(messages.Proceed(ticket))
-                for ticket in post.ended:
-                    if ending := self._endings.pop(ticket, None):
+            while True:
+                output = await self._heard.get()
+                if not isinstance(output, messages.GuardOutput):
+                    break
+                await self._put(output.bundle)
+                for submission_id in output.in_step:
+                    self.tell(messages.Proceed(submission_id))
+                for submission_id in output.ended:
+                    if ending := self._endings.pop(submission_id, None):
                         ending.set_result(None)
         if not self.closed:
             self._shut()
@@ -109,17 +115,18 @@ class _Outpost:
                 if not events or events[-1][1].get("action") == "remove-client":
                     await self.close()
 
-    async def perform(self, ticket: str, task: bytes) -> None:
-        answer = self._clearances[ticket] = self._loop.create_future()
-        await self._say(ticket, messages.Asking())
-        if (clearance := await answer) and not self.closed:
-            ending = self._endings[ticket] = self._loop.create_future()
-            self.tell(messages.Order(ticket, task, clearance))
+    async def perform(self, submission_id: str, task: bytes) -> None:
+        answer = self._permits[submission_id] = self._loop.create_future()
+        await self._say(submission_id, messages.StartRequest())
+        permit = await answer
+        if permit and not self.closed:
+            ending = self._endings[submission_id] = self._loop.create_future()
+            self.tell(messages.RunTask(submission_id, task, permit))
             await ending
 
-    def clear(self, ticket: str, clearance: bytes | None) -> None:
-        if answer := self._clearances.pop(ticket, None):
-            answer.set_result(clearance)
+    def answer_start_request(self, submission_id: str, permit: bytes | None) -> None:
+        if answer := self._permits.pop(submission_id, None):
+            answer.set_result(permit)
 
     def _shut(self) -> None:
         if self.closed:
@@ -128,20 +135,22 @@ class _Outpost:
         self._loop.remove_reader(self._channel.fileno())
         self._channel.close()
         self._heard.put_nowait(messages.GuardLost())
-        for waiting in (*self._clearances.values(), *self._endings.values()):
+        for waiting in (*self._permits.values(), *self._endings.values()):
             waiting.set_result(None)
-        self._clearances, self._endings = {}, {}
+        self._permits.clear()
+        self._endings.clear()
 
     async def close(self) -> None:
         """Returns once the guard, and so all that it started, has gone."""
         self._shut()
         while self.guard.poll() is None:
             await asyncio.sleep(0.005)
-        if _outposts.get(key := (self._worker.address, self._run)) is self:
-            del _outposts[key]
+        key = self._worker.address, self._run
+        if _agents.get(key) is self:
+            del _agents[key]
 
 
-def survey(probe: Probe, dask_worker: Any) -> messages.Survey:
+def describe_machine(probe: SharedFilesProbe, dask_worker: Any) -> messages.MachineInfo:
     declared = {
         name: int(count) for name, count in dask_worker.state.total_resources.items() if not name.startswith("assay-")
     }
@@ -150,11 +159,18 @@ def survey(probe: Probe, dask_worker: Any) -> messages.Survey:
     gpus = next((declared[name] for name in _GPU_NAMES if name in declared), len(gpu_ids))
     others = {name: count for name, count in declared.items() if name not in _GPU_NAMES}
     counts = {"cpus": dask_worker.state.nthreads, **others, "gpus": gpus}
-    name, host = str(dask_worker.name), socket.gethostname()
-    return messages.Survey(_machine(), name, host, os.getpid(), sees_our_files(probe), counts, gpu_ids)
+    return messages.MachineInfo(
+        machine_id=_machine_id(),
+        name=str(dask_worker.name),
+        host=socket.gethostname(),
+        pid=os.getpid(),
+        sees_our_files=sees_our_files(probe),
+        counts=counts,
+        gpu_ids=gpu_ids,
+    )
 
 
-def _machine() -> str:
+def _machine_id() -> str:
     try:
         with open("/proc/sys/kernel/random/boot_id") as boot:
             return " ".join((boot.read().strip(), os.readlink("/proc/self/ns/net"), os.readlink("/proc/self/ns/pid")))
@@ -162,7 +178,7 @@ def _machine() -> str:
         return socket.gethostname()
 
 
-async def open_outpost(
+async def start_agent(
     run: str,
     client: str,
     setup: bytes,
@@ -171,33 +187,36 @@ async def open_outpost(
     dask_worker: Any,
 ) -> int | bytes:
     """Gives the guard's pid, or a pickled problem. The run's tasks need `resources`, so none comes here sooner."""
-    await close_outpost(run, dask_worker)
-    outpost = _outposts[dask_worker.address, run] = _Outpost(dask_worker, run, client, for_worker(variables))
-    problem = await outpost.set_up(setup, resources)
-    return pickle.dumps(problem) if problem else outpost.guard.pid
+    await stop_agent(run, dask_worker)
+    agent = WorkerAgent(dask_worker, run, client, for_worker(variables))
+    _agents[dask_worker.address, run] = agent
+    problem = await agent.set_up(setup, resources)
+    return pickle.dumps(problem) if problem else agent.guard.pid
 
 
-async def tell(run: str, order: bytes, dask_worker: Any) -> None:
-    _outposts[dask_worker.address, run].tell(order)
+async def tell(run: str, command: bytes, dask_worker: Any) -> None:
+    _agents[dask_worker.address, run].tell(command)
 
 
-async def clear(run: str, ticket: str, clearance: bytes | None, dask_worker: Any) -> None:
-    _outposts[dask_worker.address, run].clear(ticket, clearance)
+async def answer_start_request(run: str, submission_id: str, permit: bytes | None, dask_worker: Any) -> None:
+    _agents[dask_worker.address, run].answer_start_request(submission_id, permit)
 
 
-async def close_outpost(run: str, dask_worker: Any) -> None:
-    if outpost := _outposts.get((dask_worker.address, run)):
-        await outpost.close()
+async def stop_agent(run: str, dask_worker: Any) -> None:
+    if agent := _agents.get((dask_worker.address, run)):
+        await agent.close()
 
 
-async def perform(run: str, ticket: str, task: bytes) -> None:
+async def perform(run: str, submission_id: str, task: bytes) -> None:
     """The Dask task. Its results go by the run's queue as they happen, not in its return value."""
-    if (outpost := _outposts.get((get_worker().address, run))) is None or outpost.closed:
+    agent = _agents.get((get_worker().address, run))
+    if agent is None or agent.closed:
         await asyncio.sleep(0.2)
         raise Reschedule
-    await outpost.perform(ticket, task)
+    await agent.perform(submission_id, task)
 
 
 def dask_setup(worker: Any) -> None:
+    """Dask calls this first in each worker that we start, by `--preload`."""
     # Dask has no switch for this server, which asks for no certificate.
     worker.http_server.stop()

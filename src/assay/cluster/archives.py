@@ -7,6 +7,7 @@ anywhere, and nothing is ever written through one.
 from __future__ import annotations
 
 import contextlib
+import filecmp
 import io
 import json
 import os
@@ -34,7 +35,7 @@ _DAMAGE = (tarfile.TarError, EOFError, zlib.error, ValueError, OSError)
 Edit = Callable[[str], str]
 
 
-class Item(NamedTuple):
+class ArchiveItem(NamedTuple):
     """A file, folder or link to pack."""
 
     name: str
@@ -59,8 +60,8 @@ def walk(top: str, skip: Callable[[os.DirEntry[str]], bool]) -> Iterator[os.DirE
                     pending.append(entry.path)
 
 
-def pack(what: str, manifest: Mapping[str, Any], items: Iterable[Item], edit: Edit | None = None) -> bytes:
-    """`edit` is applied to links and text files. Sockets, pipes and devices are left out."""
+def pack(what: str, manifest: Mapping[str, Any], items: Iterable[ArchiveItem], edit: Edit | None = None) -> bytes:
+    """Make an archive. `edit` is applied to links and text files. Sockets, pipes and devices are left out."""
     found = _within_limits(what, items)
     packed = io.BytesIO()
     with tarfile.open(fileobj=packed, mode="w:gz", compresslevel=1, format=tarfile.PAX_FORMAT) as archive:
@@ -78,27 +79,32 @@ def pack(what: str, manifest: Mapping[str, Any], items: Iterable[Item], edit: Ed
     return packed.getvalue()
 
 
-def _within_limits(what: str, items: Iterable[Item]) -> list[tuple[Item, os.stat_result]]:
-    found, size = [], 0
+def _within_limits(what: str, items: Iterable[ArchiveItem]) -> list[tuple[ArchiveItem, os.stat_result]]:
+    found = []
+    size = 0
     for item in items:
         with contextlib.suppress(FileNotFoundError, NotADirectoryError):
-            found.append((item, os.lstat(item.path)))
-            size += found[-1][1].st_size
+            about = os.lstat(item.path)
+            found.append((item, about))
+            size += about.st_size
         if size > MAX_BYTES or len(found) > MAX_ENTRIES:
-            largest = max(found, key=lambda pair: pair[1].st_size)[0].name
+            largest, _ = max(found, key=lambda pair: pair[1].st_size)
             raise AssayError(
                 f"{what} cannot be sent: the limit is {MAX_BYTES >> 30} GiB and {MAX_ENTRIES:,} files",
-                help=f"put the project on a filesystem that the workers share, or move large files such as {largest}",
+                help="put the project on a filesystem that the workers share, "
+                f"or move large files such as {largest.name}",
             )
     return found
 
 
-def _add(archive: tarfile.TarFile, item: Item, about: os.stat_result, edit: Edit | None) -> None:
+def _add(archive: tarfile.TarFile, item: ArchiveItem, about: os.stat_result, edit: Edit | None) -> None:
     member = tarfile.TarInfo(item.name.lstrip("/"))
-    member.mode, member.mtime = about.st_mode & 0o777, max(about.st_mtime_ns // 10**9, 0)
+    member.mode = about.st_mode & 0o777
+    member.mtime = max(about.st_mtime_ns // 10**9, 0)
     if item.link is not None or stat.S_ISLNK(about.st_mode):
         target = item.link or os.readlink(item.path)
-        member.type, member.linkname = tarfile.SYMTYPE, edit(target) if edit else target
+        member.type = tarfile.SYMTYPE
+        member.linkname = edit(target) if edit else target
         archive.addfile(member)
     elif stat.S_ISDIR(about.st_mode):
         member.type = tarfile.DIRTYPE
@@ -107,7 +113,8 @@ def _add(archive: tarfile.TarFile, item: Item, about: os.stat_result, edit: Edit
         with open(item.path, "rb") as file:
             if about.st_size > MAX_EDITED_BYTES:
                 # A very large input counts as changed by its size and time.
-                member.size, member.pax_headers = about.st_size, {_EXACT_TIME: str(about.st_mtime_ns)}
+                member.size = about.st_size
+                member.pax_headers = {_EXACT_TIME: str(about.st_mtime_ns)}
                 archive.addfile(member, file)
             else:
                 data = _edited(file.read(), edit)
@@ -116,7 +123,9 @@ def _add(archive: tarfile.TarFile, item: Item, about: os.stat_result, edit: Edit
 
 
 def _edited(data: bytes, edit: Edit | None) -> bytes:
-    return data if edit is None or b"\0" in data else os.fsencode(edit(os.fsdecode(data)))
+    if edit is None or b"\0" in data:
+        return data
+    return os.fsencode(edit(os.fsdecode(data)))
 
 
 def refusal(name: str, why: str) -> AssayError:
@@ -124,7 +133,7 @@ def refusal(name: str, why: str) -> AssayError:
 
 
 class Archive:
-    """Every name and kind in it is checked on opening, before anything is written."""
+    """An archive that has arrived. Every name and kind in it is checked on opening, before anything is written."""
 
     def __init__(self, data: bytes) -> None:
         self.members: dict[str, tarfile.TarInfo] = {}
@@ -201,7 +210,7 @@ class Archive:
 
 
 def is_plain(path: object) -> bool:
-    """Absolute, and leading where it seems to."""
+    """Whether a path is absolute, and leads where it seems to."""
     return (
         isinstance(path, str)
         and path.startswith("/")
@@ -211,7 +220,7 @@ def is_plain(path: object) -> bool:
 
 
 def remove(path: str, place: str) -> None:
-    """A file, link or folder within the folder `place`, reached through no link."""
+    """Remove a file, link or folder within the folder `place`, reached through no link."""
     if not os.path.lexists(path):
         return
     with _parent(path, place) as folder, contextlib.suppress(FileNotFoundError):
@@ -252,8 +261,6 @@ def _make_folder(name: str, folder: int, mode: int) -> None:
 
 
 def _same(one: str, other: str) -> bool:
-    import filecmp
-
     if os.path.islink(one) or os.path.islink(other):
         return os.path.islink(one) and os.path.islink(other) and os.readlink(one) == os.readlink(other)
     return os.path.isfile(other) and filecmp.cmp(one, other, shallow=False)

@@ -3,23 +3,35 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
 import os
 import pickle
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+
+from distributed import KilledWorker
 
 from assay.cluster import messages
+from assay.cluster.dask_connection import DaskConnection, Disconnected, Envelope
 from assay.cluster.file_sync import FileSync
-from assay.cluster.link import Disconnected, Letter, Link
-from assay.cluster.messages import Mail
-from assay.cluster.opening import Opened
-from assay.cluster.tasks import MAX_LOSSES, Tickets, Trip, misplaced
-from assay.cluster.workers import Fleet, Opener, Station
+from assay.cluster.messages import AgentMessage, BundleItem, MessageBundle
+from assay.cluster.opening import OpenCluster
+from assay.cluster.tasks import MAX_LOSSES, Submissions, TaskState, rebalance
+from assay.cluster.workers import AgentStarter, WorkerInfo, WorkerRegistry
 from assay.execute.backend import BatchPolicy, Handle
-from assay.execute.messages import Batch, Began, Configure, Done, Halt, Host, Lost, Returned, Task, TearDown
+from assay.execute.messages import (
+    Batch,
+    Configure,
+    Done,
+    Halt,
+    HostFixture,
+    Lost,
+    Returned,
+    Task,
+    TaskStarted,
+    TearDownGroup,
+    Update,
+)
 from assay.execute.resources import Demand
 from assay.execute.scheduler import SharedFixture
 from assay.model.events import Running
@@ -29,51 +41,67 @@ from assay.model.results import Result
 from assay.model.status import Status
 
 _STOPPED = Done(failure="the run was stopped")
-_NOBODY = Handle()
+_NO_HANDLE = Handle()
 
 
 class ClusterBackend:
+    """Decides what happens next to each task. A handle stands for one task, not for a process."""
+
     batch_policy = BatchPolicy(first=64, most=512, quick_s=0.6, hold_s=1.0, short_ms=250, least_share=1 / 8)
 
-    def __init__(self, cluster: Opened, shipper: FileSync, configure: Configure, plugins: Sequence[str]) -> None:
+    def __init__(self, cluster: OpenCluster, file_sync: FileSync, configure: Configure, plugins: Sequence[str]) -> None:
         assert configure.request.cluster
-        self._link = Link(cluster.client, f"assay-{os.urandom(6).hex()}")
-        self._shipper = shipper
+        self._connection = DaskConnection(cluster.client, f"assay-{os.urandom(6).hex()}")
+        self._file_sync = file_sync
         self._jobs = configure.request.jobs
-        self._out: deque[tuple[Handle, Any]] = deque()
-        opener = Opener(self._link, shipper, configure, plugins)
-        self._fleet = Fleet(opener, cluster, configure.request.cluster.wait_s, self._announce, self._on_loss)
-        self._trips: dict[Handle, Trip] = {}
+        self._updates: deque[tuple[Handle, Update]] = deque()
+        starter = AgentStarter(self._connection, file_sync, configure, plugins)
+        self._registry = WorkerRegistry(
+            starter, cluster, configure.request.cluster.wait_s, self._announce, self._on_loss
+        )
+        self._tasks: dict[Handle, TaskState] = {}
         """Batches and teardowns, until they end."""
-        self._hosts: dict[Handle, Trip] = {}
+        self._hosts: dict[Handle, TaskState] = {}
         """Shared fixtures, until they are torn down."""
-        self._tickets = Tickets(self._link)
-        self._mailroom = Mailroom(shipper, self._announce)
-        self._home: Station | None = None
-        self._values: dict[SharedFixture, Done] = {}
-        self._retiring: dict[Station, Handle] = {}
-        self._cancelled = self._killed = self._retired = self._halted = False
+        self._submissions = Submissions(self._connection)
+        self._decoder = MessageDecoder(file_sync, self._announce)
+        self._fixture_host: WorkerInfo | None = None
+        self._fixture_outcomes: dict[SharedFixture, Done] = {}
+        self._retiring: dict[WorkerInfo, Handle] = {}
+        self._cancelled = False
+        self._killed = False
+        self._retired = False
+        self._halted = False
 
     @property
     def slots(self) -> int:
-        return min(self._fleet.slots, self._jobs)
+        return min(self._registry.slots, self._jobs)
 
     @property
     def capacity(self) -> int:
+        if self._jobs < self._registry.slots:
+            return self._jobs
         # The next batch waits at the worker, so that no slot is idle for a round trip.
-        return self._jobs if self._jobs < self._fleet.slots else 2 * self._fleet.slots
+        return 2 * self._registry.slots
 
     def start_worker(self) -> Handle:
         return Handle()
 
-    def submit(self, worker: Handle, task: Task, errand: object, demand: Demand | None = None) -> None:
-        worker.errand, worker.queued = errand, True
-        trip = Trip(worker, task, demand and demand._replace(locks=(), exclusive=False))
-        (self._hosts if isinstance(task, Host) else self._trips)[worker] = trip
-        if self._killed:
-            self._finish(trip, Lost(False, False))
+    def submit(self, handle: Handle, task: Task, demand: Demand | None = None) -> None:
+        handle.busy = True
+        handle.queued = True
+        if demand:
+            # The coordinator keeps these itself.
+            demand = demand._replace(locks=(), exclusive=False)
+        state = TaskState(handle, task, demand)
+        if isinstance(task, HostFixture):
+            self._hosts[handle] = state
         else:
-            self._send_off(trip)
+            self._tasks[handle] = state
+        if self._killed:
+            self._finish(state, Lost())
+        else:
+            self._submit(state)
 
     def _announce(self, message: Problem | Result | Halt) -> None:
         if isinstance(message, Halt):
@@ -81,298 +109,343 @@ class ClusterBackend:
             if self._halted:
                 return
             self._halted = True
-        self._out.append((_NOBODY, message))
+        self._updates.append((_NO_HANDLE, message))
 
-    # Sending tasks off
+    # Submitting tasks
 
-    def _parked(self) -> list[Trip]:
-        """Those that wait for a worker, or for their shared fixtures. One of these is set up again only if needed."""
-        needed = any(trip.task.shared for trip in self._trips.values()) or any(h.errand for h in self._hosts)
-        hosts = [trip for trip in self._hosts.values() if needed and trip.hosted not in self._values]
-        return [trip for trip in (*hosts, *self._trips.values()) if trip.ticket is None]
+    def _unsubmitted(self) -> list[TaskState]:
+        """The tasks that wait for a worker or for shared fixtures. A lost fixture is set up again only if needed."""
+        needed = any(state.task.shared for state in self._tasks.values()) or any(host.busy for host in self._hosts)
+        hosts = [state for state in self._hosts.values() if needed and state.hosted not in self._fixture_outcomes]
+        return [state for state in (*hosts, *self._tasks.values()) if state.submission_id is None]
 
-    def _eligible(self, trip: Trip) -> list[Station]:
-        return [station for station in self._fleet.open if self._may_use(trip, station)]
+    def _eligible(self, state: TaskState) -> list[WorkerInfo]:
+        return [worker for worker in self._registry.open if self._may_use(state, worker)]
 
-    def _may_use(self, trip: Trip, station: Station) -> bool:
-        home = self._home if trip.task.shared else None
-        return station.fits(trip.demand) and (not home or station.shares_fixtures_with(home))
+    def _may_use(self, state: TaskState, worker: WorkerInfo) -> bool:
+        host = self._fixture_host_for(state)
+        if host and not worker.shares_fixtures_with(host):
+            return False
+        return worker.fits(state.demand)
 
-    def _send_off(self, trip: Trip) -> None:
-        outcomes = [self._values.get(trip.key_of(fixture)) for fixture in trip.task.shared]
-        if None in outcomes:
+    def _fixture_host_for(self, state: TaskState) -> WorkerInfo | None:
+        return self._fixture_host if state.task.shared else None
+
+    def _submit(self, state: TaskState) -> None:
+        """Submit a task if its shared fixtures and a worker for it are there. Otherwise it is tried again later."""
+        keys = [state.key_of(fixture) for fixture in state.task.shared]
+        if not all(key in self._fixture_outcomes for key in keys):
             return
-        if failure := next((outcome.failure for outcome in outcomes if outcome and outcome.failure), None):
-            self._give_up(trip, Status.BLOCKED, failure)
-        elif isinstance(trip.task, Host):
-            self._home = self._home or self._fleet.best()
-            if self._home:
-                task, clearance = pickle.dumps(trip.task), pickle.dumps(self._clearance(trip, self._home))
-                self._link.tell(self._home.address, messages.Order(self._tickets.issue(trip), task, clearance))
-        elif eligible := self._eligible(trip):
-            self._tickets.hand_to_dask(trip, eligible if trip.task.shared else None)
-        elif trip.demand and self._fleet.will_never_fit(trip.demand, self._home if trip.task.shared else None):
-            needs = ", ".join(f"{n.count * n.slots} {n.type}" for n in trip.demand.needs if n.type != NODES)
-            where = "beside its shared fixtures" if trip.task.shared else "of the cluster"
-            self._give_up(trip, Status.ERROR, f"needs {needs}, which no worker {where} has")
+        for key in keys:
+            if failure := self._fixture_outcomes[key].failure:
+                self._give_up(state, Status.BLOCKED, failure)
+                return
+        if isinstance(state.task, HostFixture):
+            self._submit_fixture(state)
+        elif eligible := self._eligible(state):
+            self._submissions.submit_to_dask(state, eligible if state.task.shared else None)
+        elif state.demand and self._registry.will_never_fit(state.demand, self._fixture_host_for(state)):
+            needs = ", ".join(f"{n.count * n.slots} {n.type}" for n in state.demand.needs if n.type != NODES)
+            where = "beside its shared fixtures" if state.task.shared else "of the cluster"
+            self._give_up(state, Status.ERROR, f"needs {needs}, which no worker {where} has")
 
-    def _clearance(self, trip: Trip, station: Station) -> messages.Clearance:
-        task, demand = trip.task, trip.demand
-        parcel = None
-        if isinstance(task, Batch) and not station.survey.sees_our_files:
-            parcel = self._shipper.parcel_for(task, tree_is_shared=self._fleet.shares_our_files())
-        return messages.Clearance(
-            demand and demand._replace(exclusive=trip.losses >= MAX_LOSSES - 1),
-            {fixture: self._values[trip.key_of(fixture)].value for fixture in task.shared},
-            trip.start(station),
-            trip.end,
-            trip.again,
-            trip.losses > 0,
-            parcel,
-            self._fleet.lost_guards(station) if trip.again else (),
-            self._home.survey.pid if self._home and task.shared else None,
+    def _submit_fixture(self, state: TaskState) -> None:
+        """A shared fixture is no Dask task: it goes straight to the one worker that holds them all."""
+        self._fixture_host = self._fixture_host or self._registry.best_fixture_host()
+        if self._fixture_host is None:
+            return
+        permit = self._permit(state, self._fixture_host)
+        command = messages.RunTask(self._submissions.issue(state), pickle.dumps(state.task), pickle.dumps(permit))
+        self._connection.tell(self._fixture_host.address, command)
+
+    def _permit(self, state: TaskState, worker: WorkerInfo) -> messages.StartPermit:
+        task, demand = state.task, state.demand
+        packed_files = None
+        if isinstance(task, Batch) and not worker.machine_info.sees_our_files:
+            packed_files = self._file_sync.pack_for(task, tree_is_shared=self._registry.shares_our_files())
+        if demand:
+            demand = demand._replace(exclusive=state.losses >= MAX_LOSSES - 1)
+        host = self._fixture_host_for(state)
+        return messages.StartPermit(
+            demand=demand,
+            shared={fixture: self._fixture_outcomes[state.key_of(fixture)].value for fixture in task.shared},
+            first=state.start(worker),
+            end=state.end,
+            again=state.again,
+            in_step=state.losses > 0,
+            packed_files=packed_files,
+            after_pids=self._registry.lost_guards(worker) if state.again else (),
+            fixture_host_pid=host.machine_info.pid if host else None,
         )
 
-    def _give_up(self, trip: Trip, status: Status, reason: str) -> None:
-        task = trip.task
-        if isinstance(task, Host):
-            self._hosted(trip, Done(failure=reason))
+    def _give_up(self, state: TaskState, status: Status, reason: str) -> None:
+        task = state.task
+        if isinstance(task, HostFixture):
+            self._finish_setup(state, Done(failure=reason))
             return
-        for spec in task.specs[trip.answered : trip.end] if isinstance(task, Batch) else ():
-            fields: dict[str, Any] = {"attempt": getattr(task, "attempt", 1), "started": time.time()}
-            self._out.append((trip.handle, Result.of(spec, task.target, status, f"not run: {reason}", **fields)))
-        self._finish(trip, Done())
+        if isinstance(task, Batch):
+            reason = f"not run: {reason}"
+            for spec in task.specs[state.answered : state.end]:
+                result = Result.of(spec, task.target, status, reason, attempt=task.attempt, started=time.time())
+                self._updates.append((state.handle, result))
+        self._finish(state, Done())
 
-    def _finish(self, trip: Trip, message: Done | Lost) -> None:
-        self._tickets.withdraw(trip)
-        if self._hosts.pop(trip.handle, None):
-            self._values.setdefault(trip.hosted, Done(failure="a shared fixture failed"))
-        self._trips.pop(trip.handle, None)
-        self._out.append((trip.handle, message))
+    def _finish(self, state: TaskState, message: Done | Lost) -> None:
+        self._submissions.withdraw(state)
+        if self._hosts.pop(state.handle, None):
+            self._fixture_outcomes.setdefault(state.hosted, Done(failure="a shared fixture failed"))
+        self._tasks.pop(state.handle, None)
+        state.handle.busy = False
+        self._updates.append((state.handle, message))
 
-    def _hosted(self, trip: Trip, done: Done) -> None:
-        self._values[trip.hosted] = done
-        trip.losses = 0
-        if trip.handle.errand:
-            self._out.append((trip.handle, done))
+    def _finish_setup(self, state: TaskState, done: Done) -> None:
+        self._fixture_outcomes[state.hosted] = done
+        state.losses = 0
+        # The dispatcher does not hear of a fixture that is set up again after a loss.
+        if state.handle.busy:
+            state.handle.busy = False
+            self._updates.append((state.handle, done))
 
     # Hearing from the cluster
 
-    def receive(self, timeout_s: float, *, everyone: bool) -> Iterator[tuple[Handle, Any]]:
-        for event in self._link.events(0 if self._out else timeout_s):
-            if isinstance(event, Letter):
+    def receive(self, timeout_s: float, *, everyone: bool) -> Iterator[tuple[Handle, Update]]:
+        for event in self._connection.events(0 if self._updates else timeout_s):
+            if isinstance(event, Envelope):
                 self._read(event)
             elif isinstance(event, Disconnected):
                 self._announce(Halt(Problem(f"the cluster's scheduler was lost: {event.why}"), "the cluster was lost"))
                 self.kill()
             else:
-                self._fleet.hear(event)
-            while self._out:
-                yield self._out.popleft()
-        for trip in self._parked():
-            self._send_off(trip)
-        while self._out:
-            yield self._out.popleft()
+                self._registry.handle_event(event)
+            while self._updates:
+                yield self._updates.popleft()
+        for state in self._unsubmitted():
+            self._submit(state)
+        while self._updates:
+            yield self._updates.popleft()
 
-    def _read(self, letter: Letter) -> None:
-        mail: messages.Mail = pickle.loads(letter.mail)
-        if (station := self._fleet.sender(letter.address, letter.guard_pid)) is None:
-            for ticket, message in mail.items:
-                if ticket and isinstance(message, messages.Asking):
-                    self._link.clear(letter.address, ticket, None)
+    def _read(self, envelope: Envelope) -> None:
+        bundle: messages.MessageBundle = pickle.loads(envelope.bundle)
+        worker = self._registry.sender(envelope.address, envelope.guard_pid)
+        if worker is None:
+            for submission_id, message in bundle.items:
+                if submission_id and isinstance(message, messages.StartRequest):
+                    self._connection.answer_start_request(envelope.address, submission_id, None)
             return
-        for ticket, message in self._mailroom.open(mail, station):
-            trip = self._tickets.holder(ticket) if ticket else None
-            if ticket is None:
-                self._on_news(station, message)
-            elif isinstance(message, messages.Asking):
-                self._on_asking(station, ticket, trip)
-            elif trip and trip.station is station:
-                self._on_progress(station, trip, message)
+        for submission_id, message in self._decoder.open(bundle, worker):
+            state = self._submissions.task_of(submission_id) if submission_id else None
+            if submission_id is None:
+                self._on_worker_message(worker, message)
+            elif isinstance(message, messages.StartRequest):
+                self._on_start_request(worker, submission_id, state)
+            elif state and state.worker is worker:
+                self._on_progress(worker, state, message)
 
-    def _on_news(self, station: Station, message: Any) -> None:
+    def _on_worker_message(self, worker: WorkerInfo, message: AgentMessage) -> None:
         if isinstance(message, messages.GuardLost):
-            self._fleet.lose(station)
-        elif isinstance(message, messages.Retired) and station in self._retiring:
-            self._out.append((self._retiring.pop(station), Lost(True, False)))
-        elif isinstance(message, messages.Stray):
-            stray = Handle()
-            stray.fixture = message.fixture
-            self._out.append((stray, message.lost))
+            self._registry.lose(worker)
+        elif isinstance(message, messages.Retired) and worker in self._retiring:
+            self._updates.append((self._retiring.pop(worker), Lost(orderly=True)))
+        elif isinstance(message, messages.IdleWorkerLost):
+            handle = Handle()
+            handle.fixture = message.fixture
+            self._updates.append((handle, message.lost))
         elif isinstance(message, Result | Problem):
             self._announce(message)
 
-    def _on_asking(self, station: Station, ticket: str, trip: Trip | None) -> None:
-        if trip and trip.station is station:
-            self._interrupt(trip)
-        elif trip and trip.station:
+    def _on_start_request(self, worker: WorkerInfo, submission_id: str, state: TaskState | None) -> None:
+        if state and state.worker is worker:
+            self._interrupt(state)
+        elif state and state.worker:
             # Dask has noticed the loss before we have.
-            self._fleet.lose(trip.station)
-        clearance = None
-        if trip and not station.fits(trip.demand):
-            self._tickets.withdraw(trip)
-        elif trip and trip.ticket == ticket:
+            self._registry.lose(state.worker)
+        permit = None
+        if state and not worker.fits(state.demand):
+            self._submissions.withdraw(state)
+        elif state and state.submission_id == submission_id:
             try:
-                clearance = self._clearance(trip, station)
+                permit = self._permit(state, worker)
             except AssayError as error:
-                self._give_up(trip, Status.ERROR, str(error))
-        self._link.clear(station.address, ticket, clearance)
+                self._give_up(state, Status.ERROR, str(error))
+        self._connection.answer_start_request(worker.address, submission_id, permit)
 
-    def _on_progress(self, station: Station, trip: Trip, message: Any) -> None:
-        if trip.void:
+    def _on_progress(self, worker: WorkerInfo, state: TaskState, message: AgentMessage) -> None:
+        if state.aborted:
             if isinstance(message, Done | Lost):
-                self._tickets.withdraw(trip)
-                self._interrupt(trip, lost=False)
-        elif isinstance(message, messages.HomeLost):
-            if self._home:
-                self._fleet.lose(self._home)
+                self._submissions.withdraw(state)
+                self._interrupt(state, lost=False)
+        elif isinstance(message, messages.FixtureHostLost):
+            if self._fixture_host:
+                self._registry.lose(self._fixture_host)
         elif isinstance(message, Result) and not message.is_fixture:
-            if trip.is_news():
-                self._out.append((trip.handle, self._mailroom.numbered(message, station)))
+            if state.count_result():
+                self._updates.append((state.handle, self._decoder.numbered(message, worker)))
         elif isinstance(message, Returned):
-            self._out.append((trip.handle, Returned(trip.give_back(message.size))))
-        elif isinstance(message, Done) and isinstance(trip.task, Host):
-            self._hosted(trip, message)
+            self._updates.append((state.handle, Returned(state.give_back(message.size))))
+        elif isinstance(message, Done) and isinstance(state.task, HostFixture):
+            self._finish_setup(state, message)
         elif isinstance(message, Done | Lost):
-            self._finish(trip, message)
-        else:
-            if isinstance(message, Began):
-                trip.began, trip.handle.queued = True, False
-            self._out.append((trip.handle, message))
+            self._finish(state, message)
+        elif isinstance(message, TaskStarted):
+            state.began = True
+            state.handle.queued = False
+            self._updates.append((state.handle, message))
+        elif isinstance(message, Result | Problem):
+            self._updates.append((state.handle, message))
 
     # Losses
 
-    def _on_loss(self, station: Station) -> None:
-        self._link.abandon(station.address)
-        if leaving := self._retiring.pop(station, None):
-            self._out.append((leaving, Lost(True, False)))
-        was_home = station is self._home
-        if was_home:
-            self._lose_home()
-        for trip in list(self._trips.values()):
-            if trip.station is station:
-                self._interrupt(trip)
-            elif trip.station and was_home and trip.task.shared:
-                trip.void = True
-                self._link.tell(trip.station.address, messages.Abort(trip.ticket or ""))
+    def _on_loss(self, worker: WorkerInfo) -> None:
+        self._connection.abandon(worker.address)
+        if leaving := self._retiring.pop(worker, None):
+            self._updates.append((leaving, Lost(orderly=True)))
+        was_fixture_host = worker is self._fixture_host
+        if was_fixture_host:
+            self._lose_fixture_host()
+        for state in list(self._tasks.values()):
+            if state.worker is worker:
+                self._interrupt(state)
+            elif state.worker and was_fixture_host and state.task.shared:
+                state.aborted = True
+                self._connection.tell(state.worker.address, messages.Abort(state.submission_id or ""))
             # Dask does not look again at a task without a worker when a worker gains resources.
-            placeable = any(other.roll_calls > 1 for other in self._eligible(trip))
-            if not trip.station and (not placeable or trip.moved_to or trip.task.shared):
-                self._tickets.withdraw(trip)
+            placeable = any(other.times_listed > 1 for other in self._eligible(state))
+            if not state.worker and (not placeable or state.moved_to or state.task.shared):
+                self._submissions.withdraw(state)
 
-    def _lose_home(self) -> None:
-        self._home = None
-        for trip in list(self._hosts.values()):
-            outcome = self._values.get(trip.hosted)
-            self._tickets.withdraw(trip)
+    def _lose_fixture_host(self) -> None:
+        self._fixture_host = None
+        for state in list(self._hosts.values()):
+            outcome = self._fixture_outcomes.get(state.hosted)
+            self._submissions.withdraw(state)
             if outcome and not outcome.failure:
-                del self._values[trip.hosted]
-            if self._retired and not trip.handle.queued:
-                self._finish(trip, Lost(True, False))
-            elif trip.station:
-                self._interrupt(trip, lost=outcome is None)
+                del self._fixture_outcomes[state.hosted]
+            if self._retired and not state.handle.queued:
+                self._finish(state, Lost(orderly=True))
+            elif state.worker:
+                self._interrupt(state, lost=outcome is None)
 
-    def _interrupt(self, trip: Trip, *, lost: bool = True) -> None:
-        trip.interrupt(lost=lost)
+    def _interrupt(self, state: TaskState, *, lost: bool = True) -> None:
+        state.interrupt(lost=lost)
         if self._cancelled:
-            self._drop(trip)
-        elif trip.has_nothing_left:
-            self._finish(trip, Done())
-        elif trip.losses >= MAX_LOSSES:
-            self._finish(trip, Lost(False, False, f"{MAX_LOSSES} cluster workers in a row died while running it"))
+            self._drop(state)
+        elif state.has_nothing_left:
+            self._finish(state, Done())
+        elif state.losses >= MAX_LOSSES:
+            self._finish(state, Lost(cause=f"{MAX_LOSSES} cluster workers in a row died while running it"))
 
-    def _drop(self, trip: Trip) -> None:
-        if isinstance(trip.task, Host):
-            self._tickets.withdraw(trip)
-            self._hosted(trip, _STOPPED)
+    def _drop(self, state: TaskState) -> None:
+        if isinstance(state.task, HostFixture):
+            self._submissions.withdraw(state)
+            self._finish_setup(state, _STOPPED)
         else:
-            self._finish(trip, Done())
+            self._finish(state, Done())
 
     def tick(self) -> Sequence[Running]:
-        for trip in list(self._trips.values()):
-            # Dask gives up on a task that was at a few lost workers, even if it was only waiting there.
-            if trip.future is not None and trip.future.done() and not trip.station:
-                if trip.future.status == "error" and type(error := trip.future.exception()).__name__ != "KilledWorker":
-                    self._announce(Halt(Problem(f"Dask could not run a batch: {error!r}"), "the cluster failed"))
-                self._tickets.withdraw(trip)
-        for trip, station in misplaced(self._trips.values(), self._fleet.open, self._may_use):
-            self._tickets.withdraw(trip)
-            self._tickets.hand_to_dask(trip, [station])
-            trip.moved_to = station
-        parked = self._parked()
+        self._withdraw_abandoned()
+        for state, worker in rebalance(self._tasks.values(), self._registry.open, self._may_use):
+            self._submissions.withdraw(state)
+            self._submissions.submit_to_dask(state, [worker])
+            state.moved_to = worker
+        waiting = self._unsubmitted()
         if self._cancelled:
-            for trip in parked:
-                self._drop(trip)
-        return self._fleet.watch(starved=any(not self._eligible(trip) for trip in parked) and not self._cancelled)
+            for state in waiting:
+                self._drop(state)
+            return self._registry.watch(starved=False)
+        return self._registry.watch(starved=any(not self._eligible(state) for state in waiting))
+
+    def _withdraw_abandoned(self) -> None:
+        """Dask gives up on a task that was at a few lost workers, even if it was only waiting there."""
+        for state in list(self._tasks.values()):
+            if state.worker or state.future is None or not state.future.done():
+                continue
+            if state.future.status == "error":
+                error = state.future.exception()
+                if not isinstance(error, KilledWorker):
+                    self._announce(Halt(Problem(f"Dask could not run a batch: {error!r}"), "the cluster failed"))
+            self._submissions.withdraw(state)
 
     # The end of the run
 
     def retire(self, workers: Sequence[Handle]) -> Sequence[Handle]:
         if not self._retired:
             self._retired = True
-            self._retiring = {} if self._killed else {station: Handle() for station in self._fleet.open}
-            for station in self._retiring:
-                self._link.tell(station.address, messages.Retire(None))
+            if not self._killed:
+                self._retiring = {worker: Handle() for worker in self._registry.open}
+            for worker in self._retiring:
+                self._connection.tell(worker.address, messages.Retire(None))
             return list(self._retiring.values())
-        for trip in (self._hosts[worker] for worker in workers if worker in self._hosts):
-            if trip.station and trip.ticket:
-                self._link.tell(trip.station.address, messages.Retire(trip.ticket))
+        for state in (self._hosts[handle] for handle in workers if handle in self._hosts):
+            if state.worker and state.submission_id:
+                self._connection.tell(state.worker.address, messages.Retire(state.submission_id))
             else:
-                self._finish(trip, Lost(True, False))
+                self._finish(state, Lost(orderly=True))
         return workers
 
     def cancel(self) -> None:
         self._cancelled = True
-        for station in self._fleet.open:
-            self._link.tell(station.address, messages.Cancel())
-        for trip in list(self._trips.values()):
-            if not (trip.station or isinstance(trip.task, TearDown)):
-                self._drop(trip)
+        for worker in self._registry.open:
+            self._connection.tell(worker.address, messages.Cancel())
+        for state in list(self._tasks.values()):
+            if not (state.worker or isinstance(state.task, TearDownGroup)):
+                self._drop(state)
 
     def kill(self) -> None:
         self._killed = True
-        for station in self._fleet.open:
-            self._link.tell(station.address, messages.Kill())
-        for trip in (*self._trips.values(), *self._hosts.values()):
-            never_ran = trip.handle in self._trips and not trip.station
-            self._finish(trip, Done() if never_ran else Lost(False, False, "the run lost touch with its worker"))
-        self._out.extend((handle, Lost(False, False)) for handle in self._retiring.values())
+        for worker in self._registry.open:
+            self._connection.tell(worker.address, messages.Kill())
+        for state in (*self._tasks.values(), *self._hosts.values()):
+            if state.handle in self._tasks and not state.worker:
+                self._finish(state, Done())
+            else:
+                self._finish(state, Lost(cause="the run lost touch with its worker"))
+        self._updates.extend((handle, Lost()) for handle in self._retiring.values())
         self._retiring = {}
 
     def close(self) -> None:
-        self._tickets.withdraw_all()
-        self._link.close(self._fleet.addresses, patient=not self._killed)
+        self._submissions.withdraw_all()
+        self._connection.close(self._registry.addresses, patient=not self._killed)
 
 
-class Mailroom:
-    def __init__(self, shipper: FileSync, announce: Callable[[Problem | Halt], None]) -> None:
-        self._shipper = shipper
+class MessageDecoder:
+    """Opens what a worker sends: its files are stored, and its messages put in the coordinator's terms."""
+
+    def __init__(self, file_sync: FileSync, announce: Callable[[Problem | Halt], None]) -> None:
+        self._file_sync = file_sync
         self._announce = announce
-        self._worker_numbers: dict[tuple[Station, int], int] = {}
+        self._worker_numbers: dict[tuple[WorkerInfo, int], int] = {}
 
-    def open(self, mail: Mail, sender: Station) -> Iterator[tuple[str | None, Any]]:
-        """Each message, after its ticket."""
-        for ticket, message in self._with_files(mail):
-            if not sender.survey.sees_our_files and isinstance(message, Result | Problem):
-                message = self._shipper.localise(message)
-            yield ticket, message
+    def open(self, bundle: MessageBundle, sender: WorkerInfo) -> Iterator[BundleItem]:
+        """Each message, after its submission id."""
+        for submission_id, message in self._with_files(bundle):
+            if not sender.machine_info.sees_our_files and isinstance(message, Result | Problem):
+                message = self._file_sync.to_local_paths(message)
+            yield submission_id, message
 
-    def numbered(self, result: Result, sender: Station) -> Result:
-        """Each outpost counts its worker processes from 1."""
+    def numbered(self, result: Result, sender: WorkerInfo) -> Result:
+        """Each agent counts its worker processes from 1."""
         if result.worker is None:
             return result
         number = self._worker_numbers.setdefault((sender, result.worker), len(self._worker_numbers) + 1)
         return result if number == result.worker else dataclasses.replace(result, worker=number)
 
-    def _with_files(self, mail: Mail) -> Sequence[tuple[str | None, Any]]:
-        """No result stands without its files: its dependents would run without them."""
+    def _with_files(self, bundle: MessageBundle) -> Sequence[BundleItem]:
+        """The messages, once their files are stored. No result stands without those: its dependents need them."""
+        if not bundle.packed_files:
+            return bundle.items
         try:
-            for warning in self._shipper.receive(mail.parcel) if mail.parcel else ():
-                self._announce(warning)
+            warnings = self._file_sync.receive(bundle.packed_files)
         except AssayError as error:
-            if not any(isinstance(message, Result) for _, message in mail.items):
+            if not any(isinstance(message, Result) for _, message in bundle.items):
                 self._announce(Halt(error.problem, "a worker's files could not be received"))
-            reason = f"its files did not come back: {error}"
-            spoil = functools.partial(dataclasses.replace, status=Status.ERROR, reason=reason, inexcusable=True)
-            return [(ticket, spoil(item) if isinstance(item, Result) else item) for ticket, item in mail.items]
-        return mail.items
+            return [(submission_id, _without_files(message, error)) for submission_id, message in bundle.items]
+        for warning in warnings:
+            self._announce(warning)
+        return bundle.items
+
+
+def _without_files(message: AgentMessage, error: AssayError) -> AgentMessage:
+    if not isinstance(message, Result):
+        return message
+    reason = f"its files did not come back: {error}"
+    return dataclasses.replace(message, status=Status.ERROR, reason=reason, inexcusable=True)

@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 from unittest import mock
 from urllib.parse import urlsplit
 
-from assay.cluster.launching import Launch, end_of_log
+from assay.cluster.launching import LaunchContext, end_of_log
 from assay.model.problems import AssayError
 from assay.model.resources import ClusterRequest
 from assay.process.programs import PYTHON_FLAGS
@@ -52,11 +52,13 @@ _SYSTEMS = {
 }
 
 
-def job_script(cluster: ClusterRequest, launch: Launch, name: str) -> str:
-    arguments = [*launch.worker_arguments, *(["--host", host] if _is_loopback(host := _host(launch)) else [])]
-    options = _options(cluster)
+def job_script(cluster: ClusterRequest, launch: LaunchContext, name: str) -> str:
+    arguments = launch.worker_arguments
+    if _is_loopback(_host(launch)):
+        arguments += ["--host", _host(launch)]
+    own_directives, options = _system_options(cluster)
     # The job writes its own log, since directives cannot quote a path with blanks in the same way everywhere.
-    options["job_extra_directives"] = [f"-o {os.devnull}", f"-e {os.devnull}", *options.pop("own"), *cluster.directives]
+    options["job_extra_directives"] = [f"-o {os.devnull}", f"-e {os.devnull}", *own_directives, *cluster.directives]
     job = _SYSTEMS[cluster.kind].job(
         shlex.quote(launch.address),
         name=name,
@@ -74,31 +76,49 @@ def job_script(cluster: ClusterRequest, launch: Launch, name: str) -> str:
     return str(job.job_script())
 
 
-def _options(cluster: ClusterRequest) -> dict[str, Any]:
-    """What each system spells in its own way. Without `memory`, the site's default holds."""
+def _system_options(cluster: ClusterRequest) -> tuple[list[str], dict[str, Any]]:
+    """What each system spells in its own way: directives, and options for dask-jobqueue.
+
+    Without `memory`, the site's default holds.
+    """
     hours, minutes = divmod(math.ceil(cluster.walltime_s / 60), 60)
-    clock = f"{hours:02}:{minutes:02}"
-    cpus, gpus = (len(cluster.nodes[0].resources[kind]) for kind in ("cpus", "gpus"))
+    cpus = len(cluster.nodes[0].resources["cpus"])
+    gpus = len(cluster.nodes[0].resources["gpus"])
     megabytes = math.ceil((cluster.memory or 0) / _MEGABYTE)
+    directives = []
+    options: dict[str, Any] = {"walltime": f"{hours:02}:{minutes:02}:00"}
     if cluster.kind == "slurm":
-        own = [f"--mem={megabytes}M"] * bool(megabytes) + [f"--gres=gpu:{gpus}"] * bool(gpus)
-        options = {"account": cluster.account, "job_cpu": cpus, "job_directives_skip": ["--mem="]}
+        if megabytes:
+            directives.append(f"--mem={megabytes}M")
+        if gpus:
+            directives.append(f"--gres=gpu:{gpus}")
+        options.update(account=cluster.account, job_cpu=cpus, job_directives_skip=["--mem="])
     elif cluster.kind == "pbs":
-        own = []
-        chunk = f"select=1:ncpus={cpus}" + f":mem={megabytes}MB" * bool(megabytes) + f":ngpus={gpus}" * bool(gpus)
-        options = {"account": cluster.account, "resource_spec": chunk}
+        chunk = f"select=1:ncpus={cpus}"
+        if megabytes:
+            chunk += f":mem={megabytes}MB"
+        if gpus:
+            chunk += f":ngpus={gpus}"
+        options.update(account=cluster.account, resource_spec=chunk)
     elif cluster.kind == "lsf":
-        own = [f'-gpu "num={gpus}"'] * bool(gpus)
-        options = {"project": cluster.account, "ncpus": cpus, "job_directives_skip": [] if megabytes else ["#BSUB -M"]}
+        if gpus:
+            directives.append(f'-gpu "num={gpus}"')
+        options.update(walltime=f"{hours:02}:{minutes:02}", project=cluster.account, ncpus=cpus)
+        options["job_directives_skip"] = [] if megabytes else ["#BSUB -M"]
     else:
+        directives.append("-S /bin/bash")
         has_own_environment = any(line.startswith("-pe") for line in cluster.directives)
-        own = ["-S /bin/bash"] + [f"-pe smp {cpus}"] * (cpus > 1 and not has_own_environment)
-        own += [f"-l mem_free={megabytes}M"] * bool(megabytes) + [f"-l gpu={gpus}"] * bool(gpus)
-        options = {"project": cluster.account}
-    return {"walltime": clock if cluster.kind == "lsf" else f"{clock}:00", "own": own, **options}
+        if cpus > 1 and not has_own_environment:
+            directives.append(f"-pe smp {cpus}")
+        if megabytes:
+            directives.append(f"-l mem_free={megabytes}M")
+        if gpus:
+            directives.append(f"-l gpu={gpus}")
+        options.update(project=cluster.account)
+    return directives, options
 
 
-def _host(launch: Launch) -> str:
+def _host(launch: LaunchContext) -> str:
     return urlsplit(launch.address).hostname or ""
 
 
@@ -108,7 +128,7 @@ def _is_loopback(host: str) -> bool:
     return host == "localhost"
 
 
-def _log(launch: Launch, name: str) -> str:
+def _log(launch: LaunchContext, name: str) -> str:
     return os.path.join(launch.folder, f"{name}.log")
 
 
@@ -151,7 +171,7 @@ class BatchJobs:
                 raise AssayError(f"--cluster {cluster.kind} needs {program}, which is not on PATH", help=remedy)
 
     @contextlib.contextmanager
-    def started(self, launch: Launch) -> Iterator[None]:
+    def started(self, launch: LaunchContext) -> Iterator[None]:
         if _is_loopback(_host(launch)) and not (self._cluster.host or self._cluster.interface):
             self._say(f"this machine's name means {_host(launch)}, which no other can reach: set host under [cluster]")
         for node in self._cluster.nodes:
@@ -169,7 +189,7 @@ class BatchJobs:
         if self._failure and not self._jobs:
             raise self._failure
 
-    def _submit(self, launch: Launch, name: str) -> None:
+    def _submit(self, launch: LaunchContext, name: str) -> None:
         with contextlib.suppress(OSError):
             os.remove(_log(launch, name))
         command = self._system.job.submit_command
@@ -179,9 +199,9 @@ class BatchJobs:
         if not found:
             raise AssayError(f"{command} gave no job id: {answer.strip()!r}", help="cancel the job if there is one")
         self._jobs[name] = found[1] or found[2]
-        launch.sweeper.note(self._jobs[name])
+        launch.cleanup_shell.note(self._jobs[name])
 
-    def _watch(self, launch: Launch) -> None:
+    def _watch(self, launch: LaunchContext) -> None:
         pause_s = _FIRST_LOOK_S
         absent: set[str] = set()
         while not self._closing.wait(_FIRST_LOOK_S if absent else pause_s):
@@ -192,12 +212,13 @@ class BatchJobs:
                 absent = set()
                 continue
             # A job may take a moment to be listed, so it has ended only if it is missed twice.
-            missed, absent = absent, set(self._jobs.values()).difference(listed)
+            missed = absent
+            absent = set(self._jobs.values()).difference(listed)
             for name, job in list(self._jobs.items()):
                 if job in missed & absent and not self._closing.is_set():
                     self._replace(launch, name)
 
-    def _replace(self, launch: Launch, name: str) -> None:
+    def _replace(self, launch: LaunchContext, name: str) -> None:
         try:
             if not launch.has_joined(name):
                 raise self._never_joined(launch, name)
@@ -206,9 +227,10 @@ class BatchJobs:
             self._failure = error
             del self._jobs[name]
 
-    def _never_joined(self, launch: Launch, name: str) -> AssayError:
+    def _never_joined(self, launch: LaunchContext, name: str) -> AssayError:
         ended = f"job {self._jobs[name]} ended before its worker joined"
-        if (log := end_of_log(_log(launch, name))) is None:
+        log = end_of_log(_log(launch, name))
+        if log is None:
             remedy = f"unless it was cancelled, check that its node can write to {os.path.dirname(launch.folder)}"
             return AssayError(f"{ended}, and wrote no log", help=remedy)
         return AssayError(f"{ended}:{log}", help="check python, prologue and host under [cluster] in assay.toml")

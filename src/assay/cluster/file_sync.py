@@ -1,6 +1,6 @@
-"""The coordinator's side of working with machines that do not see its files. `copies` is the worker's side.
+"""The coordinator's side of working with machines that do not see its files. `tree_copy` is the worker's side.
 
-A parcel names every file by its path on the coordinator. Its manifest has `directories` (case directories, each sent
+An archive names every file by its path on the coordinator. Its manifest has `directories` (case directories, each sent
 whole), `changed` and `removed` (files of the tree). Each comes with a version: a serial number, and the copy that made
 it. So a worker unpacks only what is news to it, and two workers that change one file are found out.
 """
@@ -14,13 +14,13 @@ import threading
 from collections.abc import Iterator, Mapping
 from typing import Any, TypeVar
 
-from assay.cluster.archives import Archive, Item, is_plain, pack, refusal, remove, walk
+from assay.cluster.archives import Archive, ArchiveItem, is_plain, pack, refusal, remove, walk
 from assay.cluster.layout import (
     MIRROR_PREFIX,
     CaseDirectories,
-    Layout,
-    Probe,
+    SharedFilesProbe,
     Stamp,
+    TreeLayout,
     by_directory,
     holder,
     parents,
@@ -42,11 +42,15 @@ _AS_FOUND = (0, "")
 
 
 class FileSync:
-    """One for each run. Its methods may be called from any thread, and raise AssayError."""
+    """Packs what workers need and stores what they wrote, for one run.
+
+    Its methods may be called from any thread, and raise AssayError.
+    """
 
     def __init__(self, request: Request, plan: Plan, run_directory: str, shared: Mapping[str, Any] = EMPTY) -> None:
         """Plugins' files are sent wherever they are, and so are the empty folders that `shared` names."""
-        self._layout = layout = Layout.of(request, plan, run_directory, shared)
+        layout = TreeLayout.of(request, plan, run_directory, shared)
+        self._layout = layout
         self._directories = CaseDirectories(layout)
         self._specs = {spec.id: spec for spec in plan.specs}
         self._lock = threading.Lock()
@@ -59,12 +63,12 @@ class FileSync:
         self._file_versions: dict[str, tuple[int, str]] = {}
         self._directory_versions: dict[str, tuple[int, str]] = {}
         self._fingerprints: dict[str, int] = {}
-        self._in_place: set[str] = set()
+        self._earlier_directories: set[str] = set()
         self._serials = itertools.count(1)
         self._mark = MIRROR_PREFIX + os.urandom(6).hex()
         self._made_run_directory = not os.path.exists(run_directory)
         inodes = {path: os.stat(path).st_ino for path in layout.sources if not within(run_directory, path)}
-        self.probe = Probe(self._leave_token(), inodes, request.cluster.files if request.cluster else "auto")
+        self.probe = SharedFilesProbe(self._leave_token(), inodes, request.cluster.files if request.cluster else "auto")
 
     def _leave_token(self) -> str | None:
         token = os.path.join(self._layout.run_directory, f".token-{os.urandom(12).hex()}")
@@ -81,7 +85,7 @@ class FileSync:
                 self._tree = pack("the test tree", manifest, self._tree_items())
             return self._tree
 
-    def _tree_items(self) -> Iterator[Item]:
+    def _tree_items(self) -> Iterator[ArchiveItem]:
         layout = self._layout
         workspace = os.path.dirname(layout.runs) if layout.runs != layout.run_directory else None
 
@@ -93,13 +97,13 @@ class FileSync:
         # The list grows as links are found that lead out of it.
         for source in self._sources:
             if os.path.isdir(source):
-                yield Item(source, f"{source}/.")
+                yield ArchiveItem(source, f"{source}/.")
             else:
                 self._stamps[source] = stamp(source)
-                yield Item(source, os.path.realpath(source))
+                yield ArchiveItem(source, os.path.realpath(source))
             for entry in walk(source, skip):
                 self._stamps[entry.path] = stamp(entry.path)
-                yield Item(entry.path, entry.path, self._link_for(entry))
+                yield ArchiveItem(entry.path, entry.path, self._link_for(entry))
 
     def _link_for(self, entry: os.DirEntry[str]) -> str | None:
         if not entry.is_symlink():
@@ -111,12 +115,14 @@ class FileSync:
         written = os.readlink(entry.path)
         target = os.path.normpath(os.path.join(os.path.dirname(entry.path), written))
         if written.startswith("/"):
-            return os.path.relpath(target, os.path.dirname(entry.path)) if holder(target, self._sources) else None
+            if holder(target, self._sources):
+                return os.path.relpath(target, os.path.dirname(entry.path))
+            return None
         if not holder(target, self._sources) and os.path.exists(target) and target != "/":
             self._sources.append(target)
         return None
 
-    def parcel_for(self, batch: Batch, *, tree_is_shared: bool = False) -> bytes | None:
+    def pack_for(self, batch: Batch, *, tree_is_shared: bool = False) -> bytes | None:
         """What the batch needs that the tree did not have. `tree_is_shared` if some worker writes in our own."""
         with self._lock:
             directories = self._needed_by(batch)
@@ -134,7 +140,7 @@ class FileSync:
                 "removed": {name: version for name, version in files.items() if name not in changed},
             }
             names = [*sorted(changed), *itertools.chain.from_iterable(directories.values())]
-            return pack("what its dependencies wrote", manifest, (Item(name, name) for name in names))
+            return pack("what its dependencies wrote", manifest, (ArchiveItem(name, name) for name in names))
 
     def _look_for_changes(self) -> None:
         """A worker that shares our files changes them without telling us, and a copy would go on with the old."""
@@ -145,15 +151,14 @@ class FileSync:
                 self._note_change(name, "")
         for name in present - self._environments:
             # A folder's time changes with its files, which are noted themselves.
-            is_old_folder = (
-                os.path.isdir(name) and not os.path.islink(name) and (name in before or name in self._sources)
-            )
+            is_folder = os.path.isdir(name) and not os.path.islink(name)
+            is_old_folder = is_folder and (name in before or name in self._sources)
             if not is_old_folder and self._stamps.get(name) != before.get(name):
                 self._note_change(name, "")
         self._stamps = before | self._stamps
 
     def _version_of(self, directory: str, content: list[str], origin: str = "") -> tuple[int, str]:
-        """By what is in it, since a worker that shares our files changes it without telling us."""
+        """A directory's version, by what is in it: a worker that shares our files changes it without telling us."""
         fingerprint = hash(frozenset((name, stamp(name)) for name in content if not os.path.isdir(name)))
         if origin or self._fingerprints.get(directory) != fingerprint:
             self._fingerprints[directory] = fingerprint
@@ -163,10 +168,12 @@ class FileSync:
     def _needed_by(self, batch: Batch) -> dict[str, list[str]]:
         """Directories and their content: a dependency's own dependencies too, which its files may name or link to."""
         layout = self._layout
-        in_place = [batch.in_place[spec.id] for spec in batch.specs if spec.id in batch.in_place]
-        self._in_place.update(in_place)
+        earlier_directories = [
+            batch.earlier_directories[spec.id] for spec in batch.specs if spec.id in batch.earlier_directories
+        ]
+        self._earlier_directories.update(earlier_directories)
         pending = [absolute(up.result.directory, layout.root) for up in batch.upstream.values() if up.result.directory]
-        pending += in_place
+        pending += earlier_directories
         # The batch's own are among them, since cases may share a directory.
         specs = list(batch.specs)
         seen: set[str] = set()
@@ -189,11 +196,11 @@ class FileSync:
                     pending.append(next(known, target if os.path.isdir(target) else os.path.dirname(target)))
         return dict(sorted(needed.items()))
 
-    def receive(self, parcel: bytes) -> list[Problem]:
-        """Call it before the results that the parcel belongs to are reported. Gives warnings."""
-        archive = Archive(parcel)
+    def receive(self, packed_files: bytes) -> list[Problem]:
+        """Store what a worker sent, before the results that it belongs to are reported. Gives warnings."""
+        archive = Archive(packed_files)
         if failure := archive.manifest.get("failure"):
-            raise AssayError(**self.localise(failure))
+            raise AssayError(**self.to_local_paths(failure))
         with self._lock:
             try:
                 return self._receive(archive)
@@ -202,11 +209,13 @@ class FileSync:
 
     def _receive(self, archive: Archive) -> list[Problem]:
         layout, manifest = self._layout, archive.manifest
-        origin, changed, removed = manifest["origin"], manifest["changed"], manifest["removed"]
+        origin = manifest["origin"]
+        changed = manifest["changed"]
+        removed = manifest["removed"]
         held, rest = by_directory(archive.members, manifest["directories"])
         for directory in held:
             is_ours = is_plain(directory) and within(directory, layout.run_directory)
-            if not (is_ours or directory in self._in_place):
+            if not (is_ours or directory in self._earlier_directories):
                 raise refusal(directory, "it is no case directory of this run")
             if directory not in archive.members or not archive.members[directory].isdir():
                 raise refusal(directory, "it is not a folder")
@@ -235,7 +244,7 @@ class FileSync:
                 continue
             if name in changed:
                 self._note_change(name, origin)
-        return self._reported(clashes)
+        return self._clash_warnings(clashes)
 
     def _place_for(self, name: str, *, in_tree: bool) -> str:
         """The folder within which this may be written."""
@@ -262,14 +271,14 @@ class FileSync:
             self._stamps[name] = stamp(name)
             self._file_versions[name] = (next(self._serials), origin)
 
-    def _reported(self, clashes: list[str]) -> list[Problem]:
+    def _clash_warnings(self, clashes: list[str]) -> list[Problem]:
         message = "a worker's change is not kept: the file was also changed here, or on another worker"
         if clashes and self._layout.updating:
             raise AssayError(message, from_here(clashes[0]), help="update again, or without --cluster")
         remedy = "let each case write files of its own, or use a shared filesystem"
         return [Problem(message, from_here(name), help=remedy) for name in clashes]
 
-    def localise(self, message: T) -> T:
+    def to_local_paths(self, message: T) -> T:
         """A message from a worker with a copy, with our paths in place of the copy's."""
         return without_mirror(message, self._mark)
 

@@ -21,7 +21,7 @@ _END_S = 30
 _LOG_LINES = 12
 
 
-class Sweeper:
+class CleanupShell:
     """A shell that waits for its pipe to close, as it also does if we are killed. It then ends what it was told of."""
 
     _SCRIPT = 'ids=$(cat); [ -z "$ids" ] || $1 $ids; rm -rf -- "$2"'
@@ -40,7 +40,7 @@ class Sweeper:
         assert self._process.stdin
         self._process.stdin.write(f"{identity}\n".encode())
 
-    def sweep(self) -> None:
+    def clean_up(self) -> None:
         assert self._process.stdin
         self._process.stdin.close()
         # If the batch system is slow to answer, the shell goes on without us.
@@ -51,14 +51,16 @@ class Sweeper:
         return self
 
     def __exit__(self, *raised: object) -> None:
-        self.sweep()
+        self.clean_up()
 
 
-class Launch(NamedTuple):
+class LaunchContext(NamedTuple):
+    """What a worker that we start needs to find the scheduler, and what ends it."""
+
     address: str
     keys: TlsFiles
     folder: str
-    sweeper: Sweeper
+    cleanup_shell: CleanupShell
     has_joined: Callable[[str], bool]
     """Whether the worker of this name has joined since this was last asked."""
 
@@ -72,10 +74,12 @@ class Launch(NamedTuple):
         ]
 
 
-class Workers(Protocol):
+class WorkerLauncher(Protocol):
+    """Starts Dask workers: here, or as jobs of a batch system."""
+
     cancel_command: str
 
-    def started(self, launch: Launch) -> contextlib.AbstractContextManager[None]: ...
+    def started(self, launch: LaunchContext) -> contextlib.AbstractContextManager[None]: ...
 
     def check(self) -> None:
         """Raise AssayError if no worker can come any more."""
@@ -96,13 +100,14 @@ def private_folder(parent: str) -> Iterator[str]:
 
 
 def end_of_log(path: str) -> str | None:
-    """Its last lines, each on an indented line of its own."""
+    """A log's last lines, each on an indented line of its own."""
     try:
         with open(path, "rb") as file:
             file.seek(max(os.fstat(file.fileno()).st_size - 4096, 0))
-            return "".join(f"\n    {line}" for line in file.read().decode(errors="replace").splitlines()[-_LOG_LINES:])
+            lines = file.read().decode(errors="replace").splitlines()
     except OSError:
         return None
+    return "".join(f"\n    {line}" for line in lines[-_LOG_LINES:])
 
 
 class LocalWorkers:
@@ -118,7 +123,7 @@ class LocalWorkers:
         self._cluster = cluster
 
     @contextlib.contextmanager
-    def started(self, launch: Launch) -> Iterator[None]:
+    def started(self, launch: LaunchContext) -> Iterator[None]:
         self._log = os.path.join(launch.folder, "workers.log")
         # -P keeps the project's own modules from hiding those that Dask imports.
         command = [
@@ -135,11 +140,11 @@ class LocalWorkers:
             self._process = subprocess.Popen(
                 command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
             )
-        launch.sweeper.note(f"-{self._process.pid}")
+        launch.cleanup_shell.note(f"-{self._process.pid}")
         try:
             yield
         finally:
-            launch.sweeper.sweep()
+            launch.cleanup_shell.clean_up()
             self._process.wait()
 
     def check(self) -> None:

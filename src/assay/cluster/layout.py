@@ -1,4 +1,7 @@
-"""What of the coordinator's files a worker needs, and whether it sees them already."""
+"""Which of the coordinator's files a worker needs, whether it sees them already, and their paths in a copy.
+
+The copy of `/a/b` is `MIRROR/a/b`. So relative links and paths hold as they are, and the way back is to drop a prefix.
+"""
 
 from __future__ import annotations
 
@@ -20,8 +23,11 @@ _NEVER_SENT = frozenset({".git", ".hg", ".svn", ".assay", "__pycache__", VIEW_NA
 
 Stamp = tuple[int, int, int, int]
 
+T = TypeVar("T")
+MIRROR_PREFIX = "assay-copy-"
 
-class Probe(NamedTuple):
+
+class SharedFilesProbe(NamedTuple):
     """Shows whether a worker sees the coordinator's own files, and not just others of the same names."""
 
     token: str | None
@@ -29,18 +35,28 @@ class Probe(NamedTuple):
     inodes: Mapping[str, int]
     """Of the folders of tests that the token does not lie in. We may have no right to put one there."""
     files: str = "auto"
+    """The setting of that name in `[cluster]`."""
 
 
-def sees_our_files(probe: Probe) -> bool:
-    if probe.files != "auto":
-        return probe.files == "shared"
-    with contextlib.suppress(OSError):
-        same = all(os.stat(path).st_ino == inode for path, inode in probe.inodes.items())
-        return same and probe.token is not None and os.access(probe.token, os.W_OK)
-    return False
+def sees_our_files(probe: SharedFilesProbe) -> bool:
+    if probe.files == "send":
+        return False
+    if probe.files == "shared":
+        # Some network filesystems number inodes differently on each machine, but all of them show the token.
+        return probe.token is None or os.path.exists(probe.token)
+    if probe.token is None or not os.access(probe.token, os.W_OK):
+        return False
+    return all(inode_of(path) == inode for path, inode in probe.inodes.items())
 
 
-class Layout(NamedTuple):
+def inode_of(path: str) -> int | None:
+    try:
+        return os.stat(path).st_ino
+    except OSError:
+        return None
+
+
+class TreeLayout(NamedTuple):
     """Paths as the coordinator has them. It travels with the tree."""
 
     root: str
@@ -56,31 +72,34 @@ class Layout(NamedTuple):
     updating: bool
 
     @classmethod
-    def of(cls, request: Request, plan: Plan, run_directory: str, shared: Mapping[str, Any]) -> Layout:
+    def of(cls, request: Request, plan: Plan, run_directory: str, shared: Mapping[str, Any]) -> TreeLayout:
         root = request.root
         running = {spec.suite for spec in plan.specs}
         named = [suite.base for suite in plan.suites if suite.base and suite.path in running]
-        named += [path if os.path.isdir(path) else os.path.dirname(path) for path in running if path.startswith("/")]
+        for path in filter(os.path.isabs, running):
+            named.append(path if os.path.isdir(path) else os.path.dirname(path))
         # What a command names outside the project is taken to be installed, as /usr/bin/python3 is.
-        named += {p for spec in plan.specs for p in spec.inputs if p.startswith("/") and p not in spec.command}
-        named += [os.path.abspath(home) for name in request.plugins for home in _plugin_files(name)]
-        empty = [path for path in set(_texts([request.extra, shared])) if _is_empty_folder(path)]
+        inputs = {path for spec in plan.specs for path in spec.inputs if path not in spec.command}
+        named += filter(os.path.isabs, inputs)
+        named += [os.path.abspath(file) for name in request.plugins for file in _plugin_files(name)]
+        empty = [path for path in set(_strings([request.extra, shared])) if _is_empty_folder(path)]
         places = {place_of(spec, target) for spec in plan.specs if spec.directory for target in request.target_names}
         return cls(
-            root,
-            os.getcwd(),
-            run_directory,
-            outermost([root, *filter(os.path.exists, named)]),
-            outermost(empty),
-            [place for place in places if any(parent in places for parent in parents(place))],
-            list({link.id for spec in plan.specs for link in spec.dependencies}),
-            request.update,
+            root=root,
+            cwd=os.getcwd(),
+            run_directory=run_directory,
+            sources=outermost([root, *filter(os.path.exists, named)]),
+            outputs=outermost(empty),
+            nested=[place for place in places if any(parent in places for parent in parents(place))],
+            depended_on=list({link.id for spec in plan.specs for link in spec.dependencies}),
+            updating=request.update,
         )
 
     @property
     def runs(self) -> str:
         """The folder of every case directory, those of earlier runs included."""
-        return os.path.dirname(self.run_directory) if place_in_run(f"{self.run_directory}/x") else self.run_directory
+        is_in_a_workspace = place_in_run(f"{self.run_directory}/x")
+        return os.path.dirname(self.run_directory) if is_in_a_workspace else self.run_directory
 
     def is_left_out(self, name: str) -> bool:
         """Whether this path, and all below it, is no part of the tree."""
@@ -95,7 +114,7 @@ class Layout(NamedTuple):
 class CaseDirectories:
     """Case directories on one machine. Each travels without those of other cases that lie in it."""
 
-    def __init__(self, layout: Layout, mirror: str = "") -> None:
+    def __init__(self, layout: TreeLayout, mirror: str = "") -> None:
         self._layout = layout
         self._mirror = mirror
         self._nested = frozenset(layout.nested)
@@ -125,12 +144,12 @@ class CaseDirectories:
 
 
 def place_of(spec: TestSpec, target: str | None) -> str:
-    """Of its directory, within the run's folder."""
+    """Where a case's directory lies within the run's folder."""
     return os.path.join(target or "", os.path.normpath(f"/{spec.directory}").lstrip("/")).rstrip("/")
 
 
 def parents(path: str) -> Iterator[str]:
-    """Nearest first."""
+    """The folders above a path, nearest first."""
     while path := path.rpartition("/")[0]:
         yield path
 
@@ -144,7 +163,11 @@ def by_directory(names: Iterable[str], directories: Iterable[str]) -> tuple[dict
     held: dict[str, list[str]] = {directory: [] for directory in directories}
     rest: list[str] = []
     for name in names:
-        next((held[path] for path in (name, *parents(name)) if path in held), rest).append(name)
+        nearest = next((path for path in (name, *parents(name)) if path in held), None)
+        if nearest is None:
+            rest.append(name)
+        else:
+            held[nearest].append(name)
     return held, rest
 
 
@@ -162,17 +185,25 @@ def stamp(path: str) -> Stamp | None:
 
 
 def _plugin_files(name: str) -> list[str]:
-    homes = (name, name.rpartition(":")[0])
-    files = (home if home.endswith(".py") else home.replace(".", "/") + ".py" for home in homes if home)
-    return [file for file in files if os.path.isfile(file)]
+    """The files that a plugin's name may stand for: a path or a module, with or without `:object`."""
+    without_object = name.rpartition(":")[0]
+    files = []
+    for candidate in filter(None, (name, without_object)):
+        if not candidate.endswith(".py"):
+            candidate = candidate.replace(".", "/") + ".py"
+        if os.path.isfile(candidate):
+            files.append(candidate)
+    return files
 
 
-def _texts(value: Any) -> Iterator[str]:
+def _strings(value: Any) -> Iterator[str]:
     if isinstance(value, str):
         yield value
-    elif isinstance(value, Mapping | tuple | list):
-        for item in value.values() if isinstance(value, Mapping) else value:
-            yield from _texts(item)
+    elif isinstance(value, Mapping):
+        yield from _strings(list(value.values()))
+    elif isinstance(value, tuple | list):
+        for item in value:
+            yield from _strings(item)
 
 
 def _is_empty_folder(path: str) -> bool:
@@ -181,22 +212,20 @@ def _is_empty_folder(path: str) -> bool:
     return False
 
 
-# Moving the paths in a message to a worker's copy, and back.
-#
-# The copy of `/a/b` is `MIRROR/a/b`. So relative links and paths hold, and the way back is to drop a prefix.
-T = TypeVar("T")
-
-MIRROR_PREFIX = "assay-copy-"
-
-
-def mover(places: Iterable[str], mirror: str) -> Callable[[str], str]:
+def path_mover(places: Iterable[str], mirror: str) -> Callable[[str], str]:
     """Moves every path in a text that lies in one of `places`, also as in `-I/a/b` or `file:///a/b`."""
     start = r"(?:(?<![\w./~-])|(?<=(?<![\w./-])-[A-Za-z])|(?<=file://))"
     pattern = re.compile(rf"{start}(?=(?:{'|'.join(map(re.escape, places))})(?![\w-]|\.\w))")
-    return lambda text: pattern.sub(lambda match: mirror, text) if "/" in text else text
+
+    def move(text: str) -> str:
+        if "/" not in text:
+            return text
+        return pattern.sub(lambda match: mirror, text)
+
+    return move
 
 
-def with_texts(value: T, edit: Callable[[str], str]) -> T:
+def edit_strings(value: T, edit: Callable[[str], str]) -> T:
     """Records, tuples and mappings with every text in them edited. What has not changed is shared."""
     return cast(T, _edited(value, edit))
 
@@ -216,24 +245,35 @@ def _edited(value: Any, edit: Callable[[str], str]) -> Any:
         same = all(new[0] is old[0] and new[1] is old[1] for new, old in zip(pairs, value.items(), strict=True))
         return value if same else kind(dict(pairs))
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.init}
-        changes = {name: new for name, old in fields.items() if (new := _edited(old, edit)) is not old}
+        changes = {}
+        for field in dataclasses.fields(value):
+            old = getattr(value, field.name)
+            new = _edited(old, edit)
+            if field.init and new is not old:
+                changes[field.name] = new
         return dataclasses.replace(value, **changes) if changes else value
     return value
 
 
 def without_mirror(message: T, mark: str) -> T:
-    """A mirror's name is the run's `mark` and the length of its own path, so no worker need be asked where it is."""
+    """A message with the coordinator's paths in place of a copy's.
+
+    A mirror's name is the run's `mark` and the length of its own path, so no worker need be asked where it is.
+    """
 
     def strip(text: str) -> str:
-        while mark in text and (match := _mirror_name(mark).search(text)):
+        while mark in text:
+            match = _mirror_name(mark).search(text)
+            if match is None:
+                break
             start = match.end() - int(match[1])
             # Output that was shortened may hold only the end of a mirror's path.
-            whole = start >= 0 and text[start] == "/"
-            text = text[: start if whole else match.start()] + text[match.end() :]
+            if start < 0 or text[start] != "/":
+                start = match.start()
+            text = text[:start] + text[match.end() :]
         return text
 
-    return with_texts(message, strip)
+    return edit_strings(message, strip)
 
 
 def mirror_in(folder: str, mark: str, origin: str) -> str:

@@ -1,18 +1,19 @@
-"""What the coordinator and an outpost tell each other, through Dask. A ticket names one submission of one task."""
+"""What the coordinator, an agent and its guard tell each other. A submission id names one submission of one task."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from assay.execute.messages import AtFixture, Configure, Lost
+from assay.cluster.layout import SharedFilesProbe
+from assay.execute.messages import Configure, FixtureStarted, Lost, Update
 from assay.execute.resources import Demand
 from assay.model.resources import Node
 from assay.model.specs import FixtureSpec
 
 
-class Survey(NamedTuple):
+class MachineInfo(NamedTuple):
     """What a Dask worker says of itself."""
 
-    machine: str
+    machine_id: str
     """Equal for workers that share a loopback address and process ids."""
     name: str
     host: str
@@ -22,19 +23,19 @@ class Survey(NamedTuple):
     gpu_ids: Sequence[str]
 
 
-class Setup(NamedTuple):
+class GuardSetup(NamedTuple):
     """A guard's first message."""
 
     configure: Configure
     node: Node
     plugins: Sequence[str]
     cwd: str
-    probe: Any
+    probe: SharedFilesProbe
     tree: bytes | None
     """None for a worker that sees our files."""
 
 
-class Clearance(NamedTuple):
+class StartPermit(NamedTuple):
     """What is still to be done of a task that Dask is starting, perhaps not for the first time."""
 
     demand: Demand | None
@@ -43,27 +44,31 @@ class Clearance(NamedTuple):
     end: int = 0
     again: bool = False
     in_step: bool = False
-    parcel: bytes | None = None
+    packed_files: bytes | None = None
     after_pids: Sequence[int] = ()
     """The guards of lost workers on this machine, which may still be ending what they ran."""
-    home_pid: int | None = None
-    """The Dask worker whose outpost holds the shared fixtures."""
+    fixture_host_pid: int | None = None
+    """The Dask worker whose agent holds the shared fixtures."""
 
 
-class Order(NamedTuple):
-    ticket: str
+class RunTask(NamedTuple):
+    """Run this task, as far as its permit says. Both are pickled, so that the agent need not read them."""
+
+    submission_id: str
     task: bytes
-    clearance: bytes
+    permit: bytes
 
 
 class Proceed(NamedTuple):
     """What a task that is run in step last said has reached the scheduler."""
 
-    ticket: str
+    submission_id: str
 
 
 class Abort(NamedTuple):
-    ticket: str
+    """Stop this task: its shared fixtures have gone."""
+
+    submission_id: str
 
 
 class Cancel(NamedTuple):
@@ -75,42 +80,51 @@ class Kill(NamedTuple):
 
 
 class Retire(NamedTuple):
-    ticket: str | None
+    """Have worker processes tear down their fixtures and exit."""
+
+    submission_id: str | None
     """Of the shared fixture to tear down; None for the worker processes that ran cases."""
 
 
-class Post(NamedTuple):
-    """From a guard to its outpost, which forwards `mail` unread."""
-
-    mail: bytes
-    ended: Sequence[str]
-    in_step: Sequence[str]
+class StartRequest(NamedTuple):
+    """Dask has started this task here. It waits for a `StartPermit`."""
 
 
-class Mail(NamedTuple):
-    items: Sequence[tuple[str | None, Any]]
-    """A ticket, where there is one, and a message."""
-    parcel: bytes | None = None
-
-
-class Asking(NamedTuple):
-    """Dask has started this task here. It waits for a `Clearance`."""
-
-
-class Stray(NamedTuple):
+class IdleWorkerLost(NamedTuple):
     """A worker process without a task has died."""
 
     lost: Lost
-    fixture: AtFixture | None
+    fixture: FixtureStarted | None
 
 
 class Retired(NamedTuple):
     """The worker processes that ran cases have all exited."""
 
 
-class HomeLost(NamedTuple):
+class FixtureHostLost(NamedTuple):
     """The shared fixtures have gone, so what follows says nothing of the cases."""
 
 
 class GuardLost(NamedTuple):
-    """This outpost can run nothing more."""
+    """This agent can run nothing more."""
+
+
+Command = RunTask | Proceed | Abort | Cancel | Kill | Retire
+AgentMessage = Update | StartRequest | IdleWorkerLost | Retired | FixtureHostLost | GuardLost
+# A message, after the submission id of the task that it is about, if any.
+BundleItem = tuple[str | None, AgentMessage]
+
+
+class MessageBundle(NamedTuple):
+    """Messages for the coordinator, with the files that their cases wrote."""
+
+    items: Sequence[BundleItem]
+    packed_files: bytes | None = None
+
+
+class GuardOutput(NamedTuple):
+    """From a guard to its agent, which forwards `bundle` unread."""
+
+    bundle: bytes
+    ended: Sequence[str]
+    in_step: Sequence[str]

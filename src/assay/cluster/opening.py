@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from assay.cluster.launching import LOOPBACK, Launch, LocalWorkers, Sweeper, Workers, private_folder
+from assay.cluster.launching import LOOPBACK, CleanupShell, LaunchContext, LocalWorkers, WorkerLauncher, private_folder
 from assay.model.problems import AssayError
 from assay.model.resources import ClusterRequest, Node, TlsFiles
 from assay.process.programs import extra_command
@@ -24,7 +24,9 @@ _CONNECT_S = 15
 _dask: Any = distributed
 
 
-class Opened(NamedTuple):
+class OpenCluster(NamedTuple):
+    """A Dask client, and what is known beforehand of its workers."""
+
     client: Any
     promised: Node | None
     """The most that a worker which we start has. None for an existing cluster."""
@@ -37,19 +39,20 @@ class Opened(NamedTuple):
 
 
 @contextlib.contextmanager
-def open_cluster(cluster: ClusterRequest, scratch_folder: str, say: Callable[[str], None]) -> Iterator[Opened]:
-    """It does not wait for workers. What it starts ends with the block, or with this process if that is killed.
+def open_cluster(cluster: ClusterRequest, scratch_folder: str, say: Callable[[str], None]) -> Iterator[OpenCluster]:
+    """Connect to a cluster, or start one, without waiting for workers.
 
+    What it starts ends with the block, or with this process if that is killed.
     Batch jobs must be able to read `scratch_folder`. `say` is called only while opening, on the caller's thread.
     """
     with contextlib.ExitStack() as stack:
         stack.enter_context(_silence())
         if cluster.address:
-            yield Opened(stack.enter_context(_connect(cluster, cluster.address)), None, 0)
+            yield OpenCluster(stack.enter_context(_connect(cluster, cluster.address)), None, 0)
             return
         try:
             if cluster.kind == "local":
-                workers: Workers = LocalWorkers(cluster)
+                workers: WorkerLauncher = LocalWorkers(cluster)
             else:
                 from assay.cluster.batch_systems import BatchJobs
 
@@ -60,13 +63,14 @@ def open_cluster(cluster: ClusterRequest, scratch_folder: str, say: Callable[[st
             raise AssayError(f"--cluster needs the module {missing}: {extra_command('cluster')}") from None
         folder = stack.enter_context(private_folder(scratch_folder))
         running = stack.enter_context(_scheduler(cluster, security))
-        running.scheduler.add_plugin(arrivals := _Arrivals())
-        sweeper = stack.enter_context(Sweeper(workers.cancel_command, folder))
+        joined = _JoinedWorkers()
+        running.scheduler.add_plugin(joined)
+        cleanup_shell = stack.enter_context(CleanupShell(workers.cancel_command, folder))
         keys = _write_keys(security, folder)
-        launch = Launch(running.scheduler_address, keys, folder, sweeper, arrivals.take)
+        launch = LaunchContext(running.scheduler_address, keys, folder, cleanup_shell, joined.take)
         stack.enter_context(workers.started(launch))
         client = stack.enter_context(_client(launch.address, security, 4 * _CONNECT_S))
-        yield Opened(client, cluster.promised, cluster.workers, cluster.nodes, workers.check)
+        yield OpenCluster(client, cluster.promised, cluster.workers, cluster.nodes, workers.check)
 
 
 @contextlib.contextmanager
@@ -127,14 +131,14 @@ def _scheduler(cluster: ClusterRequest, security: Any) -> Iterator[Any]:
     # Without a host, Dask would find one by opening a socket towards a public address.
     if cluster.kind == "local":
         place = {"host": LOOPBACK}
+    elif cluster.interface:
+        place = {"interface": cluster.interface}
     else:
-        place = (
-            {"interface": cluster.interface} if cluster.interface else {"host": cluster.host or socket.gethostname()}
-        )
+        place = {"host": cluster.host or socket.gethostname()}
     options = {"protocol": "tls", "port": 0, "dashboard": False, "dashboard_address": f"{LOOPBACK}:0", **place}
     try:
         running = _dask.SpecCluster(
-            scheduler={"cls": _Scheduler, "options": {"security": security, **options}}, security=security
+            scheduler={"cls": _SchedulerWithoutHttp, "options": {"security": security, **options}}, security=security
         )
     except (OSError, RuntimeError, ValueError) as error:
         remedy = "set host or interface under [cluster] in assay.toml, to where the workers can reach this machine"
@@ -149,14 +153,14 @@ def _scheduler(cluster: ClusterRequest, security: Any) -> Iterator[Any]:
             running.close(timeout=_CONNECT_S)
 
 
-class _Scheduler(distributed.Scheduler):
+class _SchedulerWithoutHttp(distributed.Scheduler):
     def start_http_server(self, *arguments: Any, **options: Any) -> None:
         """Even without a dashboard, Dask serves its logs and tasks to anyone on the machine."""
         super().start_http_server(*arguments, **options)  # type: ignore[no-untyped-call]
         self.http_server.stop()
 
 
-class _Arrivals(distributed.SchedulerPlugin):
+class _JoinedWorkers(distributed.SchedulerPlugin):
     def __init__(self) -> None:
         self._names: dict[str, bool] = {}
 
@@ -169,9 +173,8 @@ class _Arrivals(distributed.SchedulerPlugin):
 
 def _write_keys(security: Any, folder: str) -> TlsFiles:
     files = TlsFiles(*(os.path.join(folder, f"{name}.pem") for name in TlsFiles._fields))
-    for path, text in zip(
-        files, (security.tls_ca_file, security.tls_worker_cert, security.tls_worker_key), strict=True
-    ):
+    texts = (security.tls_ca_file, security.tls_worker_cert, security.tls_worker_key)
+    for path, text in zip(files, texts, strict=True):
         with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
             file.write(text)
     return files

@@ -1,4 +1,4 @@
-"""One task's progress, however often Dask runs it: what has been answered, and which case is under suspicion."""
+"""The coordinator's record of tasks: each one's progress, its submissions to Dask, and moving those that wait."""
 
 from __future__ import annotations
 
@@ -9,10 +9,10 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any
 
-from assay.cluster.link import Link
-from assay.cluster.workers import Station, amounts, dask_resources
+from assay.cluster.dask_connection import DaskConnection
+from assay.cluster.workers import WorkerInfo, amounts, dask_resources
 from assay.execute.backend import Handle
-from assay.execute.messages import Batch, Host, Task
+from assay.execute.messages import Batch, HostFixture, Task
 from assay.execute.resources import Demand
 from assay.execute.scheduler import SharedFixture
 from assay.model.specs import FixtureSpec, Scope
@@ -20,21 +20,25 @@ from assay.model.specs import FixtureSpec, Scope
 # After one loss a batch runs in step, after two with its worker to itself, and the third is put down to the case.
 MAX_LOSSES = 3
 
+_REBALANCE_AFTER_S = 0.5
 
-class Trip:
+
+class TaskState:
+    """One task's progress, however often Dask runs it: what has been answered, and which case is under suspicion."""
+
     def __init__(self, handle: Handle, task: Task, demand: Demand | None) -> None:
         self.handle = handle
         self.task = task
         self.demand = demand
-        self.ticket: str | None = None
+        self.submission_id: str | None = None
         """None while it is not with Dask."""
         self.future: Any = None
-        self.station: Station | None = None
+        self.worker: WorkerInfo | None = None
         """Where it is running."""
         self.submitted = 0.0
-        self.moved_to: Station | None = None
+        self.moved_to: WorkerInfo | None = None
         """The one worker that Dask may give it to, after it waited at another."""
-        self.void = False
+        self.aborted = False
         """Its shared fixtures have gone, so it is being stopped, to be run again."""
         self.answered = 0
         self.end = len(task.specs) if isinstance(task, Batch) else 0
@@ -51,30 +55,38 @@ class Trip:
 
     @property
     def hosted(self) -> SharedFixture:
-        assert isinstance(self.task, Host)
+        assert isinstance(self.task, HostFixture)
         return self.key_of(self.task.fixture)
 
-    def start(self, station: Station) -> int:
+    def start(self, worker: WorkerInfo) -> int:
         """Gives the first case to run. A group's last is replayed if need be, for the sake of its teardown."""
-        self.station = station
+        self.worker = worker
         # A batch that is not in step may lose its worker before it has been heard to begin.
         self.began = not self.losses
         group = self.task.specs[0].group if isinstance(self.task, Batch) else None
-        self._position = 0 if group and group.stateful else max(min(self.answered, self.end - 1), 0)
+        if group and group.stateful:
+            self._position = 0
+        else:
+            last = max(self.end - 1, 0)
+            self._position = min(self.answered, last)
         return self._position
 
     def interrupt(self, *, lost: bool) -> None:
         if lost and self.began:
             self._culprit_unknown = not self.losses
             self.losses += 1
-        self.station, self.again, self.void, self.handle.queued = None, True, False, True
+        self.worker = None
+        self.again = True
+        self.aborted = False
+        self.handle.queued = True
 
-    def is_news(self) -> bool:
+    def count_result(self) -> bool:
         """Count a result. False for a case that was answered before, and has only been replayed."""
         self._position += 1
         if self._position <= self.answered:
             return False
-        self.answered, self.losses = self._position, int(self._culprit_unknown)
+        self.answered = self._position
+        self.losses = 1 if self._culprit_unknown else 0
         return True
 
     def give_back(self, size: int) -> int:
@@ -87,62 +99,65 @@ class Trip:
         return isinstance(self.task, Batch) and self.answered == self.end and self.task.specs[0].group is None
 
 
-class Tickets:
-    def __init__(self, link: Link) -> None:
-        self._link = link
-        self._valid: dict[str, Trip] = {}
+class Submissions:
+    """Each submission of a task has an id of its own, so what is heard of an earlier one is known to be stale."""
+
+    def __init__(self, connection: DaskConnection) -> None:
+        self._connection = connection
+        self._valid: dict[str, TaskState] = {}
         self._numbers = itertools.count(1)
 
-    def holder(self, ticket: str) -> Trip | None:
-        return self._valid.get(ticket)
+    def task_of(self, submission_id: str) -> TaskState | None:
+        return self._valid.get(submission_id)
 
-    def issue(self, trip: Trip) -> str:
-        trip.ticket = str(next(self._numbers))
-        self._valid[trip.ticket] = trip
-        return trip.ticket
+    def issue(self, state: TaskState) -> str:
+        state.submission_id = str(next(self._numbers))
+        self._valid[state.submission_id] = state
+        return state.submission_id
 
-    def hand_to_dask(self, trip: Trip, among: Sequence[Station] | None) -> None:
-        resources = dask_resources(self._link.run, trip.demand)
-        addresses = [station.address for station in among] if among else None
-        trip.future = self._link.submit(self.issue(trip), pickle.dumps(trip.task), resources, addresses)
-        trip.submitted = time.monotonic()
+    def submit_to_dask(self, state: TaskState, among: Sequence[WorkerInfo] | None) -> None:
+        resources = dask_resources(self._connection.run, state.demand)
+        addresses = [worker.address for worker in among] if among else None
+        state.future = self._connection.submit(self.issue(state), pickle.dumps(state.task), resources, addresses)
+        state.submitted = time.monotonic()
 
-    def withdraw(self, trip: Trip) -> None:
-        """Dask forgets the task; and should it start it all the same, its ticket is refused."""
-        self._valid.pop(trip.ticket or "", None)
-        if trip.future is not None:
-            trip.future.release()
-        trip.ticket = trip.future = trip.moved_to = None
+    def withdraw(self, state: TaskState) -> None:
+        """Dask forgets the task; and should it start it all the same, its submission id is refused."""
+        self._valid.pop(state.submission_id or "", None)
+        if state.future is not None:
+            state.future.release()
+        state.submission_id = state.future = state.moved_to = None
 
     def withdraw_all(self) -> None:
-        for trip in list(self._valid.values()):
-            self.withdraw(trip)
+        for state in list(self._valid.values()):
+            self.withdraw(state)
 
 
-# Finding tasks that wait at one worker while another has room for them.
-#
-# Dask steals only from a worker that has more tasks than threads, so it leaves one that waits for a gpu, or for
-# several cpus, where it first put it.
-PATIENCE_S = 0.5
+def rebalance(
+    states: Collection[TaskState], workers: Sequence[WorkerInfo], may_use: Callable[[TaskState, WorkerInfo], bool]
+) -> Iterator[tuple[TaskState, WorkerInfo]]:
+    """The tasks that wait at one worker, each with another where it could start now.
 
-
-def misplaced(
-    trips: Collection[Trip], stations: Sequence[Station], may_use: Callable[[Trip, Station], bool]
-) -> Iterator[tuple[Trip, Station]]:
-    """Each with a worker where it could start now."""
-    since = time.monotonic() - PATIENCE_S
-    waiting = [trip for trip in trips if trip.ticket and not trip.station and trip.submitted < since]
+    Dask steals only from a worker that has more tasks than threads, so it leaves one that waits for a gpu, or for
+    several cpus, where it first put it.
+    """
+    since = time.monotonic() - _REBALANCE_AFTER_S
+    waiting = [state for state in states if state.submission_id and not state.worker and state.submitted < since]
     if not waiting:
         return
-    room = {station: Counter({kind: station.amount(kind) for kind in station.node.resources}) for station in stations}
-    for trip in trips:
-        if (place := trip.station or (trip.moved_to if trip.submitted >= since else None)) and place in room:
-            room[place].subtract(amounts(trip.demand))
-    spare = [station for station in stations if room[station]["cpus"] > 0]
-    for trip in waiting:
-        needed = amounts(trip.demand)
-        if station := next((s for s in spare if needed <= room[s] and may_use(trip, s)), None):
-            room[station].subtract(needed)
+    room = {worker: Counter({kind: worker.amount(kind) for kind in worker.node.resources}) for worker in workers}
+    for state in states:
+        place = state.worker
+        if place is None and state.submitted >= since:
+            place = state.moved_to
+        if place and place in room:
+            room[place].subtract(amounts(state.demand))
+    spare = [worker for worker in workers if room[worker]["cpus"] > 0]
+    for state in waiting:
+        needed = amounts(state.demand)
+        fitting = (worker for worker in spare if needed <= room[worker] and may_use(state, worker))
+        if worker := next(fitting, None):
+            room[worker].subtract(needed)
             # If it waits there already, another run has that worker, and it must keep its place in the queue.
-            if station is not trip.moved_to:
-                yield trip, station
+            if worker is not state.moved_to:
+                yield state, worker

@@ -1,28 +1,31 @@
-"""A copy of the test tree, on a worker that does not see the coordinator's files. `shipping` is the other side."""
+"""A copy of the test tree, on a worker that does not see the coordinator's files. `file_sync` is the other side."""
 
 from __future__ import annotations
 
 import dataclasses
+import filecmp
+import itertools
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
-from assay.cluster.archives import Archive, Item, pack, remove, walk
+from assay.cluster.archives import Archive, ArchiveItem, pack, remove, walk
 from assay.cluster.layout import (
     CaseDirectories,
-    Layout,
-    Probe,
+    SharedFilesProbe,
     Stamp,
+    TreeLayout,
     by_directory,
+    edit_strings,
+    inode_of,
     mirror_in,
-    mover,
     outermost,
+    path_mover,
     stamp,
-    with_texts,
 )
-from assay.execute.messages import Batch, Configure, Host, Task, Upstream
-from assay.files.paths import absolute, within
+from assay.execute.messages import Batch, Configure, HostFixture, Task, Upstream
+from assay.files.paths import ENVIRONMENT_MARKS, absolute, within
 from assay.files.writing import remove_tree
 from assay.model.problems import AssayError
 from assay.model.results import Result
@@ -36,15 +39,17 @@ _FOLDER = (0, 0, 0, 0)
 
 
 class TreeCopy:
-    """One for each run and worker. Its methods may be called from any thread, and raise AssayError."""
+    """One run's copy on one worker. Its methods may be called from any thread, and raise AssayError."""
 
-    def __init__(self, probe: Probe, tree: bytes, folder: str) -> None:
+    def __init__(self, probe: SharedFilesProbe, tree: bytes, folder: str) -> None:
         archive = Archive(tree)
-        self._layout = layout = Layout(**archive.manifest["layout"])
+        layout = TreeLayout(**archive.manifest["layout"])
+        self._layout = layout
         self._origin = os.urandom(4).hex()
-        self._mirror = mirror = mirror_in(os.path.realpath(folder), archive.manifest["mark"], self._origin)
+        mirror = mirror_in(os.path.realpath(folder), archive.manifest["mark"], self._origin)
+        self._mirror = mirror
         self._directories = CaseDirectories(layout, mirror)
-        self._move = mover([*layout.sources, *layout.outputs, layout.runs], mirror)
+        self._move = path_mover([*layout.sources, *layout.outputs, layout.runs], mirror)
         self._depended_on = frozenset(layout.depended_on)
         self._lock = threading.Lock()
         self._specs: dict[str, TestSpec] = {}
@@ -61,6 +66,7 @@ class TreeCopy:
                 self._remember(name)
             for path in (layout.cwd, *layout.outputs):
                 os.makedirs(mirror + path, exist_ok=True)
+            self._refuse_another_checkout(probe, outermost(archive.members))
         except OSError as error:
             self.close()
             raise AssayError(f"the test tree cannot be unpacked: {error.strerror}", folder) from None
@@ -68,12 +74,44 @@ class TreeCopy:
             self.close()
             raise
 
-    def move(self, value: T) -> T:
-        """With the copy's paths in place of the coordinator's: for environment variables, say."""
-        return with_texts(value, self._move)
+    def _refuse_another_checkout(self, probe: SharedFilesProbe, sources: Sequence[str]) -> None:
+        """Absolute paths inside files, such as an RPATH, are not moved, so they must lead to nobody else's files."""
+        for source in sources:
+            if path := self._foreign_file(probe, source):
+                raise AssayError(
+                    f"it has files of its own at {source}, such as {path}; "
+                    "an absolute path in a script or a program would test those in place of yours",
+                    help="remove them there, mount your own files at that path, or move the project to another path",
+                )
 
-    def plugin(self, name: str) -> str:
-        return self._move(name)
+    def _foreign_file(self, probe: SharedFilesProbe, source: str) -> str | None:
+        """A file that this machine has at the path of one of the tree's sources, and that is not the coordinator's."""
+        sees_token = probe.token is not None and os.path.exists(probe.token)
+        has_our_inode = source in probe.inodes and inode_of(source) == probe.inodes[source]
+        if sees_token and (has_our_inode or within(self._layout.run_directory, source)):
+            return None
+        # The run may rebuild the project, after which even an equal checkout is stale. What lies outside may well be
+        # installed on both machines.
+        may_be_equal = has_our_inode or not within(self._layout.root, source)
+        for path in self._files_at(source):
+            copy = self._mirror + path
+            if not (may_be_equal and os.path.isfile(copy) and filecmp.cmp(path, copy, shallow=False)):
+                return path
+        return None
+
+    def _files_at(self, source: str) -> Iterator[str]:
+        """This machine's own readable files there. Python environments are meant to be the worker's own."""
+
+        def skip(entry: os.DirEntry[str]) -> bool:
+            is_environment = any(os.path.exists(f"{entry.path}/{mark}") for mark in ENVIRONMENT_MARKS)
+            return is_environment or self._layout.is_left_out(entry.path)
+
+        paths = itertools.chain([source], (entry.path for entry in walk(source, skip)))
+        return (path for path in paths if os.path.isfile(path) and os.access(path, os.R_OK))
+
+    def move(self, value: T) -> T:
+        """A value with the copy's paths in place of the coordinator's: for environment variables, say."""
+        return edit_strings(value, self._move)
 
     def configure(self, configure: Configure) -> Configure:
         request = configure.request
@@ -91,28 +129,32 @@ class TreeCopy:
             request=request, run_directory=self._mirror + configure.run_directory, shared=self.move(configure.shared)
         )
 
-    def prepare(self, task: Task, parcel: bytes | None) -> Task:
+    def prepare(self, task: Task, packed_files: bytes | None) -> Task:
         """Unpack what the task needs, and give it the copy's paths."""
         with self._lock:
-            if parcel:
+            if packed_files:
                 try:
-                    self._unpack(Archive(parcel))
+                    self._unpack(Archive(packed_files))
                 except OSError as error:
                     raise AssayError(f"it cannot be unpacked: {error.strerror}", error.filename) from None
             self._specs.update((spec.id, spec) for spec in _specs_of(task))
-        shared = {self._if_there(fixture): self._if_there(value) for fixture, value in task.shared.items()}
-        if isinstance(task, Host):
-            return task._replace(fixture=self._if_there(task.fixture), spec=self._moved_spec(task.spec), shared=shared)
+        shared = {
+            self._move_if_present(fixture): self._move_if_present(value) for fixture, value in task.shared.items()
+        }
+        if isinstance(task, HostFixture):
+            return task._replace(
+                fixture=self._move_if_present(task.fixture), spec=self._moved_spec(task.spec), shared=shared
+            )
         if not isinstance(task, Batch):
             return task._replace(spec=self._moved_spec(task.spec), shared=shared)
-        upstream = {
-            identity: Upstream(
-                self._moved_spec(spec), dataclasses.replace(result, directory=self.move(result.directory))
-            )
-            for identity, (spec, result) in task.upstream.items()
-        }
+        upstream = {}
+        for identity, (spec, result) in task.upstream.items():
+            moved_result = dataclasses.replace(result, directory=self.move(result.directory))
+            upstream[identity] = Upstream(self._moved_spec(spec), moved_result)
         specs = [self._moved_spec(spec) for spec in task.specs]
-        return task._replace(specs=specs, shared=shared, upstream=upstream, in_place=self.move(task.in_place))
+        return task._replace(
+            specs=specs, shared=shared, upstream=upstream, earlier_directories=self.move(task.earlier_directories)
+        )
 
     def _moved_spec(self, spec: TestSpec) -> TestSpec:
         return dataclasses.replace(
@@ -122,35 +164,37 @@ class TreeCopy:
             command=self.move(spec.command),
             env=self.move(spec.env),
             inputs=self.move(spec.inputs),
-            fixtures=self._if_there(spec.fixtures),
-            settings=self._if_there(spec.settings),
+            fixtures=self._move_if_present(spec.fixtures),
+            settings=self._move_if_present(spec.settings),
         )
 
-    def _if_there(self, value: T) -> T:
+    def _move_if_present(self, value: T) -> T:
         """Settings hold tests' data too, so a text is moved only if the whole of it names something in the copy."""
 
         def move(text: str) -> str:
-            moved = self._move(text) if text.startswith("/") else text
-            return moved if moved == text or os.path.lexists(moved) else text
+            if not text.startswith("/"):
+                return text
+            moved = self._move(text)
+            return moved if os.path.lexists(moved) else text
 
-        return with_texts(value, move)
+        return edit_strings(value, move)
 
     def _unpack(self, archive: Archive) -> None:
         mirror, manifest = self._mirror, archive.manifest
         for name in sorted(manifest["removed"], reverse=True):
-            if self._is_news(name, *manifest["removed"][name]):
+            if self._is_newer(name, *manifest["removed"][name]):
                 remove(mirror + name, mirror)
                 self._remember(name)
         held, rest = by_directory(archive.members, manifest["directories"])
         for name in rest:
-            if self._is_news(name, *manifest["changed"][name]):
+            if self._is_newer(name, *manifest["changed"][name]):
                 archive.put(name, mirror + name, mirror, self._move)
                 self._remember(name)
         for directory, names in held.items():
-            if self._is_news(directory, *manifest["directories"][directory]):
+            if self._is_newer(directory, *manifest["directories"][directory]):
                 self._directories.replace(directory, archive, names, self._move)
 
-    def _is_news(self, name: str, serial: int, origin: str) -> bool:
+    def _is_newer(self, name: str, serial: int, origin: str) -> bool:
         known = self._serials.get(name, -1)
         self._serials[name] = max(known, serial)
         return serial > known and origin != self._origin
@@ -163,7 +207,7 @@ class TreeCopy:
         path = self._mirror + name
         return _FOLDER if os.path.isdir(path) and not os.path.islink(path) else stamp(path)
 
-    def parcel_of(self, results: Sequence[Result], ended: Sequence[Task] = ()) -> bytes | None:
+    def pack_written(self, results: Sequence[Result], ended: Sequence[Task] = ()) -> bytes | None:
         """What these cases wrote, and the fixtures of the tasks that have ended. If it cannot be sent, it says why."""
         try:
             return self._pack(results, ended)
@@ -192,22 +236,26 @@ class TreeCopy:
                 "removed": {name: self._serials.get(name, 0) for name in removed},
             }
             names = [*(name for one in directories for name in self._directories.content(one)), *images, *changed]
-            items = (Item(name, self._mirror + name) for name in names)
-            parcel = pack("what the case wrote", manifest, items, lambda text: text.replace(self._mirror, ""))
+            items = (ArchiveItem(name, self._mirror + name) for name in names)
+            packed_files = pack("what the case wrote", manifest, items, lambda text: text.replace(self._mirror, ""))
             self._sent_images |= images
             for name, now in (changed | dict.fromkeys(removed)).items():
                 self._known.setdefault(os.path.dirname(name), {})[os.path.basename(name)] = now
-            return parcel
+            return packed_files
 
     def _watched_for(self, results: Sequence[Result], ended: Sequence[Task]) -> list[str]:
-        """Searching the whole tree after every batch would cost more than short cases do."""
+        """The folders to search for changes. The whole tree after every batch would cost more than short cases do."""
         layout = self._layout
         # These must not wait for the end of their batch: a result is acted on as it arrives.
         ids = {result.id for result in results if layout.updating or result.id in self._depended_on}
         ids.update(spec.id for task in ended for spec in _specs_of(task))
         specs = [self._specs[identity] for identity in ids & self._specs.keys()]
-        baselines = layout.updating and any(spec.directory is not None for spec in specs)
-        if baselines or not ids.isdisjoint(self._depended_on) or any(isinstance(task, Host) for task in ended):
+        may_record_anywhere = layout.updating and any(spec.directory is not None for spec in specs)
+        if (
+            may_record_anywhere
+            or not ids.isdisjoint(self._depended_on)
+            or any(isinstance(task, HostFixture) for task in ended)
+        ):
             return outermost([*layout.outputs, *layout.sources])
         suites = {spec.suite: spec for spec in specs if spec.directory is None}.values()
         return outermost([*layout.outputs, *(layout.suite_folder(spec, self._mirror) for spec in suites)])
@@ -223,11 +271,11 @@ class TreeCopy:
 
         names = [entry.path.removeprefix(mirror) for folder in folders for entry in walk(mirror + folder, skip)]
         now = {name: self._stamp(name) for name in names}
-        changed = {
-            name: found
-            for name, found in now.items()
-            if found != self._known.get(os.path.dirname(name), {}).get(os.path.basename(name))
-        }
+        changed = {}
+        for name, found in now.items():
+            folder, leaf = os.path.split(name)
+            if found != self._known.get(folder, {}).get(leaf):
+                changed[name] = found
         removed = []
         pending = list(folders)
         while pending:

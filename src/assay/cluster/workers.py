@@ -1,4 +1,4 @@
-"""The coordinator's record of the Dask workers: what each has, and opening an outpost on it."""
+"""The coordinator's record of the Dask workers: what each has, starting an agent on it, and which there are now."""
 
 from __future__ import annotations
 
@@ -13,9 +13,9 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from assay.cluster import agent, opening, variables
+from assay.cluster.dask_connection import DaskConnection, Unreachable, WorkerList
 from assay.cluster.file_sync import FileSync
-from assay.cluster.link import Link, Roster, Unreachable
-from assay.cluster.messages import Setup, Survey
+from assay.cluster.messages import GuardSetup, MachineInfo
 from assay.execute.messages import Configure, Halt
 from assay.execute.resources import Demand, ResourcePool
 from assay.files.durations import show_duration
@@ -24,45 +24,63 @@ from assay.model.problems import AssayError, Problem
 from assay.model.resources import NODES, Node
 from assay.version import __version__
 
-# Every task takes a little of this, so that even one that needs nothing goes only where an outpost is.
-_ANY = "outpost"
+# Every task takes a little of this, so that even one that needs nothing goes only where an agent is.
+_ANY = "agent"
+
+# Text, since a function of ours cannot be unpickled without assay, nor bytecode by another Python.
+_VERSION_QUESTION = """(
+    "%d.%d" % __import__("sys").version_info[:2],
+    __import__("sys").executable,
+    __import__("importlib.util").util.find_spec("assay") and getattr(__import__("assay"), "__version__", None),
+)"""
+_ANSWER_S = 120
+# A wait longer than this is also said in words, for logs that have no progress display.
+_QUIET_WAIT_S = 10.0
+_OPENING_TRIES = 3
+_UNUSABLE_WORKER = "a worker could not be used"
 
 
 @dataclass(eq=False)
-class Station:
-    """One Dask worker with an outpost of this run."""
+class WorkerInfo:
+    """One Dask worker with an agent of this run."""
 
     address: str
-    survey: Survey
+    machine_info: MachineInfo
     node: Node
     guard_pid: int = 0
-    roll_calls: int = 0
+    times_listed: int = 0
     _fits: dict[Demand, bool] = field(default_factory=dict)
 
     def fits(self, demand: Demand | None) -> bool:
-        if demand is not None and demand not in self._fits:
+        if demand is None:
+            return True
+        if demand not in self._fits:
             self._fits[demand] = ResourcePool([self.node]).acquire(demand) is not None
-        return demand is None or self._fits[demand]
+        return self._fits[demand]
 
     def amount(self, kind: str) -> int:
         return sum(self.node.resources.get(kind, {}).values())
 
-    def shares_fixtures_with(self, home: Station) -> bool:
-        """A fixture may listen on loopback, and may write in the tree."""
-        neighbours = self.survey.machine == home.survey.machine
-        return self is home or (neighbours and self.survey.sees_our_files and home.survey.sees_our_files)
+    def is_on(self, machine: MachineInfo) -> bool:
+        return self.machine_info.machine_id == machine.machine_id
+
+    def shares_fixtures_with(self, host: WorkerInfo) -> bool:
+        """Whether it can use the fixtures that `host` holds. They may listen on loopback, and write in the tree."""
+        if self is host:
+            return True
+        return self.is_on(host.machine_info) and self.machine_info.sees_our_files and host.machine_info.sees_our_files
 
 
-class Surveyed(NamedTuple):
+class WorkerDescribed(NamedTuple):
     address: str
-    survey: Survey
+    machine_info: MachineInfo
 
 
-class Opened(NamedTuple):
-    station: Station
+class AgentStarted(NamedTuple):
+    worker: WorkerInfo
 
 
-class NotOpened(NamedTuple):
+class AgentFailed(NamedTuple):
     address: str
     problem: Problem
     certain: bool
@@ -72,7 +90,9 @@ class NotOpened(NamedTuple):
 def amounts(demand: Demand | None) -> Counter[str]:
     """Of each resource, the most that any of the demand's cases needs."""
     most: Counter[str] = Counter()
-    for needs in (demand.needs, *demand.later_needs) if demand else ():
+    if demand is None:
+        return most
+    for needs in (demand.needs, *demand.later_needs):
         turn: Counter[str] = Counter()
         for need in needs:
             turn[need.type] += need.count * need.slots
@@ -95,12 +115,14 @@ def _instances(count: int, real_ids: Sequence[str], neighbours: Sequence[Mapping
     return dict(Counter(itertools.islice(itertools.cycle(ids), count)))
 
 
-class Opener:
-    """Surveys workers and opens outposts, in the background. Each step ends in an event."""
+class AgentStarter:
+    """Asks workers what they have and starts agents on them, in the background. Each step ends in an event."""
 
-    def __init__(self, link: Link, shipper: FileSync, configure: Configure, plugins: Sequence[str]) -> None:
-        self._link = link
-        self._shipper = shipper
+    def __init__(
+        self, connection: DaskConnection, file_sync: FileSync, configure: Configure, plugins: Sequence[str]
+    ) -> None:
+        self._connection = connection
+        self._file_sync = file_sync
         self._configure = configure
         self._plugins = plugins
         self._cwd = os.getcwd()
@@ -109,48 +131,58 @@ class Opener:
         assert request.cluster
         self._cluster = request.cluster
 
-    def survey(self, address: str) -> None:
-        def work() -> Surveyed:
-            if difference := mismatch(self._link.client, address):
+    def describe(self, address: str) -> None:
+        def work() -> WorkerDescribed:
+            if difference := _version_mismatch(self._connection.client, address):
                 raise AssayError(difference)
-            return Surveyed(address, self._link.call(address, agent.survey, self._shipper.probe))
+            return WorkerDescribed(
+                address, self._connection.call(address, agent.describe_machine, self._file_sync.probe)
+            )
 
         self._in_background(address, work)
 
-    def open(self, address: str, survey: Survey, others: Iterable[Station]) -> Station:
-        if self._cluster.files == "shared" and not survey.sees_our_files:
+    def start(self, address: str, machine: MachineInfo, others: Iterable[WorkerInfo]) -> WorkerInfo:
+        if self._cluster.files == "shared" and not machine.sees_our_files:
             raise AssayError(
                 f"the worker at {address} does not see the project and its workspace",
                 help='mount them there at the same paths, or set files = "auto" in [cluster]',
             )
-        survey = survey._replace(sees_our_files=survey.sees_our_files and self._cluster.files != "send")
-        resources = self._resources(survey, [other.node for other in others if other.survey.machine == survey.machine])
-        station = Station(address, survey, Node(survey.host, resources))
-        run = self._link.run
-        supply = {f"{run}:{kind}": station.amount(kind) for kind in resources} | {f"{run}:{_ANY}": 1_000_000}
+        neighbours = [other.node for other in others if other.is_on(machine)]
+        node = Node(machine.host, self._resources(machine, neighbours))
+        worker = WorkerInfo(address, machine, node)
+        self._in_background(address, lambda: self._start_agent(worker))
+        return worker
 
-        def work() -> Opened:
-            tree = None if survey.sees_our_files else self._shipper.tree()
-            setup = Setup(self._configure, station.node, self._plugins, self._cwd, self._shipper.probe, tree)
-            arguments = run, self._link.client.id, pickle.dumps(setup), self._variables, supply
-            answer = self._link.call(address, agent.open_outpost, *arguments)
-            if isinstance(answer, bytes):
-                problem = pickle.loads(answer)
-                message = f"on the worker at {address}: {problem.message}"
-                raise AssayError(message, problem.path, problem.line, help=problem.help)
-            station.guard_pid = answer
-            return Opened(station)
+    def _start_agent(self, worker: WorkerInfo) -> AgentStarted:
+        run = self._connection.run
+        supply = {f"{run}:{kind}": worker.amount(kind) for kind in worker.node.resources}
+        supply[f"{run}:{_ANY}"] = 1_000_000
+        setup = GuardSetup(
+            configure=self._configure,
+            node=worker.node,
+            plugins=self._plugins,
+            cwd=self._cwd,
+            probe=self._file_sync.probe,
+            tree=None if worker.machine_info.sees_our_files else self._file_sync.tree(),
+        )
+        arguments = run, self._connection.client.id, pickle.dumps(setup), self._variables, supply
+        answer = self._connection.call(worker.address, agent.start_agent, *arguments)
+        if isinstance(answer, bytes):
+            problem = pickle.loads(answer)
+            message = f"on the worker at {worker.address}: {problem.message}"
+            raise AssayError(message, problem.path, problem.line, help=problem.help)
+        worker.guard_pid = answer
+        return AgentStarted(worker)
 
-        self._in_background(address, work)
-        return station
-
-    def _resources(self, survey: Survey, neighbours: Sequence[Node]) -> Mapping[str, Mapping[str, int]]:
-        counts = dict(survey.counts)
-        if promised := next((node for node in self._cluster.nodes if node.id == survey.name), self._cluster.promised):
+    def _resources(self, machine_info: MachineInfo, neighbours: Sequence[Node]) -> Mapping[str, Mapping[str, int]]:
+        counts = dict(machine_info.counts)
+        named = (node for node in self._cluster.nodes if node.id == machine_info.name)
+        promised = next(named, self._cluster.promised)
+        if promised:
             if self._cluster.kind == "local":
                 return promised.resources
             counts = {kind: sum(slots.values()) for kind, slots in promised.resources.items()}
-        real_ids = {"gpus": survey.gpu_ids}
+        real_ids = {"gpus": machine_info.gpu_ids}
         return {
             kind: _instances(count, real_ids.get(kind, ()), [node.resources.get(kind) for node in neighbours])
             for kind, count in counts.items()
@@ -161,26 +193,17 @@ class Opener:
             try:
                 return work()
             except AssayError as error:
-                return NotOpened(address, error.problem, certain=True)
+                return AgentFailed(address, error.problem, certain=True)
             except Exception as error:
                 message = f"the worker at {address} could not be set up: {type(error).__name__}: {error}"
-                return NotOpened(address, Problem(message), certain=False)
+                return AgentFailed(address, Problem(message), certain=False)
 
-        self._link.in_background(guarded)
-
-
-# Text, since a function of ours cannot be unpickled without assay, nor bytecode by another Python.
-_QUESTION = """(
-    "%d.%d" % __import__("sys").version_info[:2],
-    __import__("sys").executable,
-    __import__("importlib.util").util.find_spec("assay") and getattr(__import__("assay"), "__version__", None),
-)"""
-_ANSWER_S = 120
+        self._connection.in_background(guarded)
 
 
-def mismatch(client: Any, address: str) -> str | None:
+def _version_mismatch(client: Any, address: str) -> str | None:
     """Why this worker cannot be used, with the remedy. Raises OSError if it is lost meanwhile."""
-    answers = client.run(eval, _QUESTION, {}, workers=[address], callback_timeout=_ANSWER_S)
+    answers = client.run(eval, _VERSION_QUESTION, {}, workers=[address], callback_timeout=_ANSWER_S)
     python, executable, version = answers[address]
     ours = "{}.{}".format(*sys.version_info)
     if python != ours:
@@ -192,115 +215,122 @@ def mismatch(client: Any, address: str) -> str | None:
     return None
 
 
-# A wait longer than this is also said in words, for logs that have no progress display.
-_QUIET_WAIT_S = 10.0
-_OPENING_TRIES = 3
-_NO_USE = "a worker could not be used"
+class WorkerRegistry:
+    """The workers that a run has at each moment: they join late, and may be lost at any time."""
 
-
-class Fleet:
     def __init__(
         self,
-        opener: Opener,
-        cluster: opening.Opened,
+        starter: AgentStarter,
+        cluster: opening.OpenCluster,
         wait_s: float,
         announce: Callable[[Problem | Halt], None],
-        on_loss: Callable[[Station], None],
+        on_loss: Callable[[WorkerInfo], None],
     ) -> None:
-        self.open: list[Station] = []
-        self._opener = opener
+        self.open: list[WorkerInfo] = []
+        self._starter = starter
         self._expected = cluster.expected
         self._check = cluster.check
         self._wait_s = wait_s
         self._announce = announce
         self._on_loss = on_loss
         self._listed: frozenset[str] = frozenset()
-        self._known: dict[str, Station | None] = {}
-        """By address. None until its survey is in."""
-        self._lost: list[Station] = []
+        self._known: dict[str, WorkerInfo | None] = {}
+        """By address. None until it has said what it has."""
+        self._lost: list[WorkerInfo] = []
         self._failures: Counter[str] = Counter()
         self._starved_since: float | None = None
-        self._said_so = False
+        self._announced_wait = False
 
     @property
     def slots(self) -> int:
-        return max(sum(station.amount("cpus") for station in self.open), self._expected, len(self._listed), 1)
+        return max(sum(worker.amount("cpus") for worker in self.open), self._expected, len(self._listed), 1)
 
     @property
     def addresses(self) -> list[str]:
-        return [address for address, station in self._known.items() if station]
+        return [address for address, worker in self._known.items() if worker]
 
-    def best(self) -> Station | None:
-        """The home for shared fixtures: their cases can run only beside it."""
-        return max(self.open, key=lambda s: (s.amount("gpus"), s.amount("cpus"), s.survey.sees_our_files), default=None)
+    def best_fixture_host(self) -> WorkerInfo | None:
+        """The largest worker, since the cases of shared fixtures can run only beside them."""
+
+        def size(worker: WorkerInfo) -> tuple[int, int, bool]:
+            return worker.amount("gpus"), worker.amount("cpus"), worker.machine_info.sees_our_files
+
+        return max(self.open, key=size, default=None)
 
     def shares_our_files(self) -> bool:
         """Whether any worker does, or did."""
-        return any(station.survey.sees_our_files for station in (*self.open, *self._lost))
+        return any(worker.machine_info.sees_our_files for worker in (*self.open, *self._lost))
 
-    def lost_guards(self, near: Station) -> list[int]:
-        return [station.guard_pid for station in self._lost[-16:] if station.survey.machine == near.survey.machine]
+    def lost_guards(self, near: WorkerInfo) -> list[int]:
+        return [worker.guard_pid for worker in self._lost[-16:] if worker.is_on(near.machine_info)]
 
-    def sender(self, address: str, guard_pid: int) -> Station | None:
-        """None for an outpost that was given up. Its first letter may overtake the news that it is open."""
+    def sender(self, address: str, guard_pid: int) -> WorkerInfo | None:
+        """None for an agent that was given up. Its first message may overtake the news that it is open."""
         if any((lost.address, lost.guard_pid) == (address, guard_pid) for lost in self._lost):
             return None
-        if (station := self._known.get(address)) and station not in self.open:
-            station.guard_pid = guard_pid
-            self.open.append(station)
-        return station
+        worker = self._known.get(address)
+        if worker and worker not in self.open:
+            worker.guard_pid = guard_pid
+            self.open.append(worker)
+        return worker
 
-    def will_never_fit(self, demand: Demand, home: Station | None) -> bool:
+    def will_never_fit(self, demand: Demand, fixture_host: WorkerInfo | None) -> bool:
         """Every worker there is has been looked at, and neither these nor any that was lost could meet it."""
-        seen = [s for s in (*self.open, *self._lost) if not home or s.shares_fixtures_with(home)]
+        seen = [*self.open, *self._lost]
+        if fixture_host:
+            seen = [worker for worker in seen if worker.shares_fixtures_with(fixture_host)]
         # Of the workers that we start, one was promised to fit, though perhaps not beside the fixtures.
         all_here = len(self.open) >= max(len(self._known), self._expected, 1)
-        return all_here and not any(station.fits(demand) for station in seen)
+        return all_here and not any(worker.fits(demand) for worker in seen)
 
-    def hear(self, event: Any) -> None:
+    def handle_event(self, event: WorkerList | WorkerDescribed | AgentStarted | AgentFailed | Unreachable) -> None:
         match event:
-            case Roster(addresses):
-                self._call_the_roll(addresses)
-            case Surveyed(address, survey) if address in self._known:
+            case WorkerList(addresses):
+                self._update_worker_list(addresses)
+            case WorkerDescribed(address, machine_info) if address in self._known:
                 try:
-                    self._known[address] = self._opener.open(address, survey, filter(None, self._known.values()))
+                    self._known[address] = self._starter.start(
+                        address, machine_info, filter(None, self._known.values())
+                    )
                 except AssayError as error:
-                    self._announce(Halt(error.problem, _NO_USE))
-            case Opened(station) if self._known.get(station.address) is station and station not in self.open:
-                self.open.append(station)
-            case NotOpened(address, problem, certain):
+                    self._announce(Halt(error.problem, _UNUSABLE_WORKER))
+            case AgentStarted(worker) if self._known.get(worker.address) is worker and worker not in self.open:
+                self.open.append(worker)
+            case AgentFailed(address, problem, certain):
                 self._failures[address] += 1
                 if certain or self._failures[address] >= _OPENING_TRIES:
-                    self._announce(Halt(problem, _NO_USE))
+                    self._announce(Halt(problem, _UNUSABLE_WORKER))
                 else:
                     self._known.pop(address, None)
-            case Unreachable(address) if known := self._known.get(address):
-                self.lose(known)
+            case Unreachable(address):
+                if known := self._known.get(address):
+                    self.lose(known)
 
-    def _call_the_roll(self, addresses: frozenset[str]) -> None:
+    def _update_worker_list(self, addresses: frozenset[str]) -> None:
         self._listed = addresses
         for address in self._known.keys() - addresses:
-            if station := self._known.pop(address):
-                self.lose(station)
-        for station in self.open:
-            station.roll_calls += 1
+            if worker := self._known.pop(address):
+                self.lose(worker)
+        for worker in self.open:
+            worker.times_listed += 1
         for address in addresses - self._known.keys():
             self._known[address] = None
-            self._opener.survey(address)
+            self._starter.describe(address)
 
-    def lose(self, station: Station) -> None:
-        """If its Dask worker lives on, the next roll call gives that a new outpost."""
-        if station in self.open:
-            self.open.remove(station)
-            self._lost.append(station)
-            self._known.pop(station.address, None)
-            self._announce(Problem(f"the worker at {station.address} was lost; its unfinished cases run again"))
-            self._on_loss(station)
+    def lose(self, worker: WorkerInfo) -> None:
+        """If its Dask worker lives on, the next list of workers gives that a new agent."""
+        if worker in self.open:
+            self.open.remove(worker)
+            self._lost.append(worker)
+            self._known.pop(worker.address, None)
+            self._announce(Problem(f"the worker at {worker.address} was lost; its unfinished cases run again"))
+            self._on_loss(worker)
 
     def watch(self, *, starved: bool) -> Sequence[Running]:
-        """`starved` is whether there is work that no present worker can take."""
+        """Keep the time limit on waiting for workers. `starved` is whether there is work that none can take."""
         if not starved:
-            self._starved_since, self._said_so = None, False
+            self._starved_since = None
+            self._announced_wait = False
             return ()
         try:
             self._check()
@@ -313,7 +343,7 @@ class Fleet:
         if waited_s > self._wait_s and len(self._known) == len(self.open):
             remedy = "look at the cluster's queue; `wait` in [cluster] sets the limit"
             self._announce(Halt(Problem(f"no worker came within {limit}", help=remedy), "no worker came"))
-        elif waited_s > min(_QUIET_WAIT_S, self._wait_s / 2) and not (self._said_so or self._known):
-            self._said_so = True
+        elif waited_s > min(_QUIET_WAIT_S, self._wait_s / 2) and not (self._announced_wait or self._known):
+            self._announced_wait = True
             self._announce(Problem(f"waiting for a worker of the cluster, for at most {limit}"))
         return [Running(f"waiting for a worker, for at most {limit}", waited_s)]

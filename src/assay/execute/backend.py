@@ -1,4 +1,4 @@
-"""What the dispatcher needs of the place where cases run: this machine, or a cluster."""
+"""Back ends, the places where cases run: what the dispatcher needs of one, and the one for this machine."""
 
 from __future__ import annotations
 
@@ -8,9 +8,22 @@ import select
 import signal
 import time
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol, TypeVar
 
-from assay.execute.messages import Alive, AtFixture, Batch, Configure, FixtureDone, Go, Lost, Rest, Stop, Task
+from assay.execute.messages import (
+    Alive,
+    Configure,
+    Continue,
+    Done,
+    FixtureDone,
+    FixtureStarted,
+    FromWorker,
+    Lost,
+    Stop,
+    Task,
+    ToWorker,
+    Update,
+)
 from assay.execute.resources import Demand
 from assay.execute.scheduler import SHORT_MS
 from assay.execute.worker import serve
@@ -21,6 +34,8 @@ from assay.process.interrupts import OVERRUN_ALLOWANCE_S, OVERRUN_SIGNAL
 
 # How long a fixture may work in a worker's own code, outside any case.
 FIXTURE_SILENCE_S = 300.0
+# The same, once the run is being stopped.
+CANCELLED_SILENCE_S = 10.0
 
 
 class BatchPolicy(NamedTuple):
@@ -42,19 +57,21 @@ class Handle:
     """Stands for whatever performs one task at a time."""
 
     def __init__(self) -> None:
-        self.errand: Any = None
-        """Whatever the dispatcher attached to the task in hand. None while idle."""
-        self.fixture: AtFixture | None = None
-        self.patience_s = FIXTURE_SILENCE_S
+        self.busy = False
+        """From `submit` until the back end has said that the task is done."""
+        self.fixture: FixtureStarted | None = None
+        self.silence_timeout_s = FIXTURE_SILENCE_S
         """How long it may be silent before it counts as stuck."""
         self.queued = False
-        """Its task has yet to begin. `Began` says when it does."""
+        """Its task has yet to begin. `TaskStarted` says when it does."""
 
 
 H = TypeVar("H", bound=Handle)
 
 
 class Backend(Protocol[H]):
+    """This machine, or a cluster. `H` is its kind of handle on a worker."""
+
     batch_policy: BatchPolicy
 
     @property
@@ -67,7 +84,7 @@ class Backend(Protocol[H]):
 
     def start_worker(self) -> H: ...
 
-    def submit(self, worker: H, task: Task, errand: object, demand: Demand | None = None) -> None: ...
+    def submit(self, worker: H, task: Task, /, demand: Demand | None = None) -> None: ...
 
     def retire(self, workers: Sequence[H]) -> Sequence[H]:
         """Have idle workers tear down their fixtures and exit. Gives those whose `Lost` is to be awaited."""
@@ -78,7 +95,7 @@ class Backend(Protocol[H]):
     def kill(self) -> None:
         """End everything at once."""
 
-    def receive(self, timeout_s: float, *, everyone: bool) -> Iterator[tuple[H, Any]]:
+    def receive(self, timeout_s: float, *, everyone: bool) -> Iterator[tuple[H, Update]]:
         """What has been said. A task ends with `Done` or `Lost`."""
 
     def tick(self) -> Sequence[Running]:
@@ -87,25 +104,18 @@ class Backend(Protocol[H]):
     def close(self) -> None: ...
 
 
-CANCELLED_SILENCE_S = 10.0
-_LARGE_GROUP = 100
-
-
-def _is_a_large_new_group(batch: Batch) -> bool:
-    is_new = batch.attempt == 1 and not (batch.again or batch.in_step)
-    return is_new and len(batch.specs) > _LARGE_GROUP and batch.specs[0].group is not None
-
-
-class Worker(Handle):
+class LocalWorker(Handle):
     """The coordinator's handle on one worker process."""
 
     def __init__(self, pid: int, channel: Channel) -> None:
         super().__init__()
         self.pid = pid
         self.channel = channel
-        self.stopping = False
-        self.heard = time.monotonic()
-        self.warned = self.killed = self.stopped = False
+        self.last_heard = time.monotonic()
+        self.told_to_stop = False
+        self.has_stopped = False
+        self.interrupted_for_silence = False
+        self.killed_for_silence = False
 
     def signal(self, number: int) -> None:
         with contextlib.suppress(ProcessLookupError):
@@ -113,43 +123,40 @@ class Worker(Handle):
 
 
 class LocalBackend:
+    """Worker processes on this machine, and the watch that is kept on them."""
+
     batch_policy = BatchPolicy(first=1, most=256, quick_s=0.08)
 
     def __init__(self, fork_server: ForkServer, setup: Configure) -> None:
         self.slots = self.capacity = setup.request.jobs
         self._fork_server = fork_server
         self._setup = setup
-        self._workers: dict[int, Worker] = {}
-        self._unsent: set[Worker] = set()
+        self._workers: dict[int, LocalWorker] = {}
+        self._unsent: set[LocalWorker] = set()
         self._poll = select.poll()
         self._started = 0
-        self._fixture_patience_s = FIXTURE_SILENCE_S
+        self._fixture_silence_s = FIXTURE_SILENCE_S
 
-    def start_worker(self) -> Worker:
-        worker = Worker(*self._fork_server.spawn(serve))
+    def start_worker(self) -> LocalWorker:
+        worker = LocalWorker(*self._fork_server.spawn(serve))
         self._workers[worker.channel.fileno()] = worker
         self._poll.register(worker.channel, select.POLLIN)
         self._started += 1
         self._post(worker, self._setup._replace(worker=self._started))
         return worker
 
-    def submit(self, worker: Worker, task: Task, errand: object, demand: Demand | None = None) -> None:
-        worker.errand = errand
-        worker.patience_s = FIXTURE_SILENCE_S
-        if isinstance(task, Batch) and _is_a_large_new_group(task):
-            # The first case starts the group's fixtures, and the others travel meanwhile.
-            self._post(worker, task._replace(specs=task.specs[:1], has_rest=True))
-            self._post(worker, Rest(task.specs[1:]))
-        else:
-            self._post(worker, task)
+    def submit(self, worker: LocalWorker, task: Task, demand: Demand | None = None) -> None:
+        worker.busy = True
+        worker.silence_timeout_s = FIXTURE_SILENCE_S
+        self._post(worker, task)
 
-    def resume(self, worker: Worker) -> None:
-        self._post(worker, Go())
+    def resume(self, worker: LocalWorker) -> None:
+        self._post(worker, Continue())
 
-    def retire(self, workers: Sequence[Worker]) -> Sequence[Worker]:
+    def retire(self, workers: Sequence[LocalWorker]) -> Sequence[LocalWorker]:
         for worker in workers:
-            worker.stopping = True
-            worker.patience_s = FIXTURE_SILENCE_S
+            worker.told_to_stop = True
+            worker.silence_timeout_s = FIXTURE_SILENCE_S
             self._post(worker, Stop())
         return workers
 
@@ -157,69 +164,92 @@ class LocalBackend:
         """Have `receive` return as soon as this channel's bell rings too."""
         self._poll.register(channel, select.POLLIN)
 
-    def _post(self, worker: Worker, message: object) -> None:
+    def _post(self, worker: LocalWorker, message: ToWorker) -> None:
         # Never wait for a worker: it may be waiting for us, or stuck.
-        worker.heard = time.monotonic()
+        worker.last_heard = time.monotonic()
         if not worker.channel.post(message):
             self._unsent.add(worker)
 
     def cancel(self) -> None:
         """End the cases that are running. Their teardown still runs."""
-        self._fixture_patience_s = CANCELLED_SILENCE_S
+        self._fixture_silence_s = CANCELLED_SILENCE_S
         for worker in self._workers.values():
-            if worker.errand is not None:
-                worker.patience_s = min(worker.patience_s, CANCELLED_SILENCE_S)
-                worker.heard = time.monotonic()
+            if worker.busy:
+                worker.silence_timeout_s = min(worker.silence_timeout_s, CANCELLED_SILENCE_S)
+                worker.last_heard = time.monotonic()
                 worker.signal(signal.SIGTERM)
 
     def kill(self) -> None:
-        """End every worker at once. The warden ends what they leave."""
+        """End every worker at once. The fork server ends what they leave."""
         for worker in self._workers.values():
             worker.signal(signal.SIGKILL)
 
-    def receive(self, timeout_s: float, *, everyone: bool) -> Iterator[tuple[Worker, Any]]:
+    def receive(self, timeout_s: float, *, everyone: bool) -> Iterator[tuple[LocalWorker, Update]]:
         """What the workers that rang, or `everyone`, have said. A worker's last message is always `Lost`."""
         if self._unsent:
             self._unsent = {worker for worker in self._unsent if not worker.channel.flush()}
             timeout_s = 0.001
-        for descriptor in (
-            list(self._workers) if everyone else [ready for ready, _ in self._poll.poll(timeout_s * 1000)]
-        ):
-            if (worker := self._workers.get(descriptor)) is None:
-                continue
-            messages = worker.channel.receive()
-            if messages != []:
-                worker.heard, worker.warned = time.monotonic(), False
-            if messages is None:
-                del self._workers[descriptor]
-                self._unsent.discard(worker)
-                self._poll.unregister(descriptor)
-                worker.channel.close()
-                yield worker, Lost(worker.stopped, worker.killed)
-            for message in messages or ():
-                if type(message) is Stop:
-                    worker.stopped = True
-                elif type(message) is AtFixture:
+        if everyone:
+            descriptors = list(self._workers)
+        else:
+            descriptors = [descriptor for descriptor, _ in self._poll.poll(timeout_s * 1000)]
+        for descriptor in descriptors:
+            if worker := self._workers.get(descriptor):
+                for update in self._read(worker):
+                    yield worker, update
+
+    def _read(self, worker: LocalWorker) -> Iterator[Update]:
+        messages: list[FromWorker] | None = worker.channel.receive()
+        if messages is None:
+            self._forget(worker)
+            yield Lost(orderly=worker.has_stopped, overran=worker.killed_for_silence)
+            return
+        if messages:
+            worker.last_heard = time.monotonic()
+            worker.interrupted_for_silence = False
+        for message in messages:
+            match message:
+                case Stop():
+                    worker.has_stopped = True
+                case FixtureStarted():
                     worker.fixture = message
-                elif type(message) is FixtureDone:
+                case FixtureDone():
                     worker.fixture = None
-                elif type(message) is not Alive:
-                    yield worker, message
+                case Alive():
+                    pass
+                case Done():
+                    worker.busy = False
+                    yield message
+                case _:
+                    yield message
+
+    def _forget(self, worker: LocalWorker) -> None:
+        del self._workers[worker.channel.fileno()]
+        self._unsent.discard(worker)
+        self._poll.unregister(worker.channel)
+        worker.channel.close()
 
     def tick(self) -> Sequence[Running]:
-        """Interrupt a worker that is stuck in its own code, and kill one that even that does not reach."""
-        now = time.monotonic()
         for worker in self._workers.values():
-            if worker.errand is None and not worker.stopping:
-                continue
-            patience_s = max(worker.patience_s, self._fixture_patience_s if worker.fixture else 0)
-            if worker.warned and now - worker.heard > OVERRUN_ALLOWANCE_S:
-                worker.killed = True
-                worker.signal(signal.SIGKILL)
-            elif not worker.warned and now - worker.heard > patience_s + OVERRUN_ALLOWANCE_S:
-                worker.heard, worker.warned = now, True
-                worker.signal(OVERRUN_SIGNAL)
+            if worker.busy or worker.told_to_stop:
+                self._check_silence(worker)
         return ()
+
+    def _check_silence(self, worker: LocalWorker) -> None:
+        """Interrupt a worker that is stuck in its own code, and kill one that even that does not reach."""
+        silent_s = time.monotonic() - worker.last_heard
+        if worker.interrupted_for_silence:
+            if silent_s > OVERRUN_ALLOWANCE_S:
+                worker.killed_for_silence = True
+                worker.signal(signal.SIGKILL)
+            return
+        timeout_s = worker.silence_timeout_s
+        if worker.fixture:
+            timeout_s = max(timeout_s, self._fixture_silence_s)
+        if silent_s > timeout_s + OVERRUN_ALLOWANCE_S:
+            worker.last_heard = time.monotonic()
+            worker.interrupted_for_silence = True
+            worker.signal(OVERRUN_SIGNAL)
 
     def close(self) -> None:
         for worker in self._workers.values():

@@ -1,4 +1,4 @@
-"""One execution of one spec, inside a worker."""
+"""One execution of one spec inside a worker: the case, the policy that runs it, its folders and its evidence."""
 
 from __future__ import annotations
 
@@ -6,18 +6,21 @@ import dataclasses
 import json
 import os
 import resource
+import tempfile
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from hashlib import blake2b
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, final
+from typing import Any, ClassVar, Literal, final
 
 from assay.execute.messages import Batch, Upstream
+from assay.execute.worker_context import WorkerContext
 from assay.files.exceptions import as_error
 from assay.files.paths import relative
 from assay.files.text import read_bytes
 from assay.files.writing import remove_tree, write_atomically
 from assay.model.problems import AssayError, BrokenTest
 from assay.model.records import freeze
+from assay.model.resources import Share
 from assay.model.results import MAX_IMAGE_BYTES, Difference, Evidence, Result, Verdict, media_type
 from assay.model.specs import TestSpec
 from assay.model.status import FAILED, GOOD, Status
@@ -27,39 +30,22 @@ from assay.process.launch import describe_exit
 from assay.process.processes import SETTLE_S, Processes
 from assay.process.supervisor import RSS_UNIT, Child
 
-if TYPE_CHECKING:
-    from assay.execute.environment import Environment
-
 # Output kept of a good case. A bad one keeps all that was captured.
 GOOD_LOG_CHARACTERS = 4096
+_LEAKS_NAMED = 5
+_AMD_GPU_VARIABLES = ("HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
 
-
-def _gpu_variables(env: Mapping[str, str], backend: str) -> list[str]:
-    amd = ["HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"]
-    return ["CUDA_VISIBLE_DEVICES", *(amd if backend == "amd" or any(name in env for name in amd) else ())]
-
-
-class Timekeeper:
-    __slots__ = ("_cpu_start", "_start", "cpu_s", "duration_s", "peak_memory_bytes", "started")
-
-    def __init__(self) -> None:
-        self.started = time.time()
-        self.duration_s = 0.0
-        self.cpu_s = 0.0
-        """Spent in the worker itself, and in fixtures' processes."""
-        self.peak_memory_bytes = 0
-        """Of fixtures' processes."""
-        self._start = time.monotonic()
-        self._cpu_start = time.process_time()
-
-    def stop(self) -> None:
-        self.duration_s = time.monotonic() - self._start
-        self.cpu_s += time.process_time() - self._cpu_start
+MAX_TEXT_CHARACTERS = 1 << 20
+# The content of a PNG, JPEG, GIF or WebP file, or its path.
+Image = bytes | str | os.PathLike[str]
 
 
 @final
 class TestCase:
-    """Call `setup`, `run` and `teardown` in that order. None of them raises: what goes wrong becomes `status`."""
+    """A spec, as it is being run.
+
+    Call `setup`, `run` and `teardown` in that order. None of them raises: what goes wrong becomes `status`.
+    """
 
     __test__: ClassVar[bool] = False
 
@@ -69,31 +55,30 @@ class TestCase:
         batch: Batch,
         fixtures: dict[str, Any],
         digest: str,
-        environment: Environment,
+        worker: WorkerContext,
         *,
         may_update: bool,
     ) -> None:
-        request = environment.request
+        request = worker.request
         if not may_update and request.update:
             request = dataclasses.replace(request, update=False)
         self.spec = spec
         self.request = request
         self.target = request.target(batch.target)
         self.attempt = batch.attempt
-        self.shared = environment.shared
+        self.shared = worker.shared
         self.timeout_s = request.limit_for(spec)
         self.resources = batch.shares
         self.dependencies: list[Upstream] = [batch.upstream[d.id] for d in spec.dependencies if d.id in batch.upstream]
         self.fixtures = fixtures
         """Each fixture's value, by its kind."""
-        self.env = environment.variables(spec, self.target)
-        if gpus := [share.id for share in batch.shares if share.type == "gpus"]:
-            self.env.update(dict.fromkeys(_gpu_variables(self.env, request.gpu_backend), ",".join(dict.fromkeys(gpus))))
-        earlier = batch.in_place.get(spec.id)
-        self.workspace = ExecutionSpace(
-            request.root, earlier or environment.directory(spec, batch.target), bool(earlier)
-        )
-        self.processes = Processes(environment.supervisor)
+        self.env = worker.variables(spec, self.target)
+        _select_gpus(self.env, batch.shares, request.gpu_backend)
+        if earlier_directory := batch.earlier_directories.get(spec.id):
+            self.workspace = ExecutionSpace(request.root, earlier_directory, reused=True)
+        else:
+            self.workspace = ExecutionSpace(request.root, worker.directory(spec, batch.target))
+        self.processes = Processes(worker.supervisor)
         self.execution_policy: ExecutionPolicy | None = None
         self.before_judging: Callable[[TestSpec], None] | None = None
         self.timekeeper = Timekeeper()
@@ -102,26 +87,32 @@ class TestCase:
         self.measurements: dict[str, Any] = {}
         self.details: dict[str, Any] = {}
         self.differences: Sequence[Difference] = ()
-        self.evidence = Attachments(request.root, environment.evidence_folder)
+        self.evidence = Attachments(request.root, worker.evidence_folder)
         self.exit_code: int | None = None
         self.stdout = ""
         self.stderr = ""
-        self._environment = environment
+        self._worker = worker
         self._warnings: list[str] = []
         self._digest = digest
-        self._ready = self._stopped = self._inexcusable = self._untried = False
+        self._ready = False
+        self._stopped = False
+        self._inexcusable = False
+        self._untried = False
 
     def set_status(self, status: Status | str, reason: str = "") -> None:
         """Overrule the verdict. A case that the runner had to stop stays as it is."""
         if not self._stopped:
-            self.status, self.reason = status if type(status) is Status else Status(status), reason
+            self.status = Status(status)
+            self.reason = reason
 
     def fail_cleanup(self, reason: str) -> None:
         """An `error` that stands whatever the verdict was, and that no retry or known failure excuses."""
         if self.status is not None and self.status not in GOOD and self.reason:
             reason += f"\nbefore that, {self.status}: {self.reason}"
-        self.status, self.reason = Status.ERROR, reason
-        self._stopped = self._inexcusable = True
+        self.status = Status.ERROR
+        self.reason = reason
+        self._stopped = True
+        self._inexcusable = True
 
     def add_measurement(self, name: str, value: Any) -> None:
         self.measurements[name] = freeze(value)
@@ -148,7 +139,8 @@ class TestCase:
 
     def setup(self) -> None:
         self._ready = self._guarded("set-up failed", self._set_up, cancellable=True)
-        self._untried |= not self._ready or self.status in FAILED
+        if not self._ready or self.status in FAILED:
+            self._untried = True
 
     def run(self) -> None:
         if not self._ready:
@@ -156,35 +148,46 @@ class TestCase:
         self._learn_secrets()
         if self.status is None:
             self._guarded("running it failed", self._execute, cancellable=True)
-        if self._environment.has_finish_hooks and self.status is not Status.CANCELLED:
-            self._untried |= not self._guarded("assay_runtest_finish failed", self._finish, cancellable=False)
+        if self._worker.has_finish_hooks and self.status is not Status.CANCELLED:
+            self._run_closing_step("assay_runtest_finish failed", self._finish)
 
     def teardown(self) -> None:
         if policy := self.execution_policy:
-            self._untried |= not self._guarded("teardown failed", lambda: policy.teardown(self), cancellable=False)
+            self._run_closing_step("teardown failed", lambda: policy.teardown(self))
         self._learn_secrets()
         self.processes.close()
-        if leaks := self.processes.leaks():
-            more = f" and {len(leaks) - 5} more" if len(leaks) > 5 else ""
-            self.warn(f"leaked: left {', '.join(leaks[:5])}{more} running in the background; assay ended it")
-        os.fchdir(self._environment.home)
+        self._warn_of_leaks()
+        os.fchdir(self._worker.home)
         self.workspace.close()
         self.timekeeper.stop()
 
+    def _run_closing_step(self, context: str, step: Callable[[], None]) -> None:
+        if not self._guarded(context, step, cancellable=False):
+            self._untried = True
+
+    def _warn_of_leaks(self) -> None:
+        leaks = self.processes.leaks()
+        if not leaks:
+            return
+        named = ", ".join(leaks[:_LEAKS_NAMED])
+        if len(leaks) > _LEAKS_NAMED:
+            named += f" and {len(leaks) - _LEAKS_NAMED} more"
+        self.warn(f"leaked: left {named} running in the background; assay ended it")
+
     def _learn_secrets(self) -> None:
         """Policies and plugins may write to `env` directly."""
-        self._environment.learn_secrets(self.env)
+        self._worker.learn_secrets(self.env)
 
     def _set_up(self) -> None:
         self.workspace.enter()
-        policy = self._environment.plugins.hook.assay_runtest_execution_policy(case=self)
+        policy = self._worker.plugins.hook.assay_runtest_execution_policy(case=self)
         policy = policy or SubprocessExecutionPolicy(self.spec.command)
         if not isinstance(policy, ExecutionPolicy):
             raise TypeError(f"an execution policy must be an assay.ExecutionPolicy, not {policy!r}")
         self.execution_policy = policy
         policy.setup(self)
-        if self._environment.has_start_hooks:
-            self._environment.plugins.hook.assay_runteststart(case=self)
+        if self._worker.has_start_hooks:
+            self._worker.plugins.hook.assay_runteststart(case=self)
 
     def _execute(self) -> None:
         policy, processes = self.execution_policy, self.processes
@@ -193,8 +196,8 @@ class TestCase:
         try:
             outcome = policy.execute(self)
             # A policy may have swallowed the interrupt, and a case that was stopped never passes.
-            self._environment.supervisor.interrupts.check()
-            late = processes.expired or time.monotonic() > processes.deadline + processes.tidying_s + SETTLE_S
+            self._worker.supervisor.interrupts.check()
+            late = processes.expired or time.monotonic() > processes.deadline + processes.cleanup_s + SETTLE_S
         except Exception:
             if not processes.expired:
                 raise
@@ -212,7 +215,7 @@ class TestCase:
             self.set_status(verdict.status, verdict.reason)
 
     def _finish(self) -> None:
-        self._environment.plugins.hook.assay_runtest_finish(case=self)
+        self._worker.plugins.hook.assay_runtest_finish(case=self)
 
     def _timeout_reason(self) -> str:
         return f"timed out after {self.timeout_s * 1000:.0f} ms"
@@ -222,8 +225,9 @@ class TestCase:
         self._stopped = True
 
     def _guarded(self, context: str, step: Callable[[], None], *, cancellable: bool) -> bool:
+        """Run a step. If it raises, that becomes the case's status, and this gives False."""
         try:
-            with self._environment.supervisor.interrupts(cancellable=cancellable):
+            with self._worker.supervisor.interrupts(cancellable=cancellable):
                 step()
         except Cancelled:
             self._stop(Status.CANCELLED, "stopped before it finished")
@@ -231,9 +235,11 @@ class TestCase:
             self._untried = True
             self._stop(Status.TIMEOUT, f"{self._timeout_reason()}, in assay's worker: a slow pattern or plugin?")
         except BaseException as error:
-            self._inexcusable |= isinstance(error, BrokenTest)
+            if isinstance(error, BrokenTest):
+                self._inexcusable = True
             # Only an AssayError speaks of the target. Anything else is a fault in a plugin, or in assay.
-            self._untried |= not isinstance(error, AssayError)
+            if not isinstance(error, AssayError):
+                self._untried = True
             message = str(as_error(error, context))
             if self.status is None or self.status in GOOD or self.status is Status.SKIP:
                 self.set_status(Status.ERROR, message)
@@ -244,50 +250,67 @@ class TestCase:
         return False
 
     def result(self) -> Result:
-        """Raises TypeError for what a plugin set that the coordinator could not store or report."""
+        """How the case ended. Raises TypeError for what a plugin set that could not be stored or reported."""
+        self._check_types()
+        status = self.status or Status.ERROR
+        reason = str(self.reason) if self.status else "it ended without a verdict"
+        stdout, stderr = self.stdout, self.stderr
+        if status in GOOD:
+            stdout = shorten(stdout, GOOD_LOG_CHARACTERS)
+            stderr = shorten(stderr, GOOD_LOG_CHARACTERS)
+        directory = self.workspace.directory
+        cpu_s, peak_memory_bytes = self._usage()
+        return Result(
+            id=self.spec.id,
+            name=self.spec.name,
+            format=self.spec.format,
+            suite=self.spec.suite,
+            target=self.target.name if self.target else None,
+            status=status,
+            reason=shorten(reason, GOOD_LOG_CHARACTERS),
+            attempt=self.attempt,
+            started=self.timekeeper.started,
+            duration_ms=round(self.timekeeper.duration_s * 1000, 3),
+            cpu_ms=round(cpu_s * 1000, 3),
+            peak_memory_bytes=peak_memory_bytes,
+            exit_code=self.exit_code,
+            differences=tuple(self.differences),
+            stdout=stdout,
+            stderr=stderr,
+            warnings=tuple(self._warnings),
+            measurements=freeze(self.measurements),
+            details=freeze(self.details),
+            directory=relative(directory, self.request.root) if directory else None,
+            digest=self._digest,
+            worker=self._worker.number,
+            evidence=tuple(self.evidence.items),
+            inexcusable=self._inexcusable,
+            untried=self._untried,
+        )
+
+    def _check_types(self) -> None:
         if not (isinstance(self.stdout, str) and isinstance(self.stderr, str)):
             raise TypeError("stdout and stderr must be text")
         if not isinstance(self.exit_code, int | None):
             raise TypeError("exit_code must be a whole number")
         if self.differences and not all(isinstance(difference, Difference) for difference in self.differences):
             raise TypeError("each difference must be an assay.Difference")
-        spec, clock, directory = self.spec, self.timekeeper, self.workspace.directory
-        status = self.status or Status.ERROR
+
+    def _usage(self) -> tuple[float, int]:
+        """CPU seconds and peak memory."""
         cpu_s, peak = self.processes.usage()
-        # A case that started no process did its work in the worker.
-        peak = max(peak, clock.peak_memory_bytes) or resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * RSS_UNIT
-        brief = status in GOOD
-        return Result(
-            spec.id,
-            spec.name,
-            spec.format,
-            spec.suite,
-            self.target.name if self.target else None,
-            status,
-            shorten(str(self.reason), GOOD_LOG_CHARACTERS) if self.status else "it ended without a verdict",
-            self.attempt,
-            clock.started,
-            round(clock.duration_s * 1e6) / 1000,
-            round((cpu_s + clock.cpu_s) * 1e6) / 1000,
-            peak,
-            self.exit_code,
-            tuple(self.differences),
-            shorten(self.stdout, GOOD_LOG_CHARACTERS) if brief else self.stdout,
-            shorten(self.stderr, GOOD_LOG_CHARACTERS) if brief else self.stderr,
-            tuple(self._warnings),
-            freeze(self.measurements),
-            freeze(self.details),
-            directory and relative(directory, self.request.root),
-            self._digest,
-            self._environment.worker,
-            evidence=tuple(self.evidence.items),
-            inexcusable=self._inexcusable,
-            untried=self._untried,
-        )
+        peak = max(peak, self.timekeeper.peak_memory_bytes)
+        if not peak:
+            # A case that started no process did its work in the worker.
+            peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * RSS_UNIT
+        return cpu_s + self.timekeeper.cpu_s, peak
 
 
 class ExecutionPolicy:
-    """Plain synchronous code. Raise AssayError for bad input; any exception makes the case an `error`."""
+    """How a case is run and judged. Behaviour varies here, never by subclassing TestCase.
+
+    It is plain synchronous code. Raise AssayError for bad input; any exception makes the case an `error`.
+    """
 
     def __init__(self, case: TestCase | None = None) -> None:
         """A format's `policy` is called with the case, so a subclass may take it here."""
@@ -305,7 +328,9 @@ class ExecutionPolicy:
             return outcome
         if type(outcome) is not int:
             raise AssayError(f"{type(self).__name__}.execute() returned {outcome!r}, not a Verdict or an exit code")
-        return Verdict(Status.FAIL, describe_exit(outcome)) if outcome else Verdict(Status.PASS)
+        if outcome == 0:
+            return Verdict(Status.PASS)
+        return Verdict(Status.FAIL, describe_exit(outcome))
 
     def teardown(self, case: TestCase) -> None:
         """Always called once `setup` has been, even if that failed or the run was interrupted."""
@@ -346,20 +371,12 @@ class ExecutionSpace:
 
     def scratch(self) -> str:
         """A new, empty folder."""
-        import tempfile
-
         self._scratch.append(tempfile.mkdtemp(prefix="assay-"))
         return self._scratch[-1]
 
     def close(self) -> None:
         while self._scratch:
             remove_tree(self._scratch.pop())
-
-
-MAX_TEXT_CHARACTERS = 1 << 20
-
-# The content of a PNG, JPEG, GIF or WebP file, or its path.
-Image = bytes | str | os.PathLike[str]
 
 
 class Attachments:
@@ -394,12 +411,50 @@ class Attachments:
         self.items.append(Evidence(str(title), kind, shorten(str(caption), MAX_TEXT_CHARACTERS), paths))
 
     def _keep(self, title: str, image: Image) -> str:
-        data = image if isinstance(image, bytes) else read_bytes(os.fspath(image), os.fspath(image), MAX_IMAGE_BYTES)
+        if isinstance(image, bytes):
+            data = image
+        else:
+            source = os.fspath(image)
+            data = read_bytes(source, source, MAX_IMAGE_BYTES)
         kind = media_type(data)
         if kind is None or len(data) > MAX_IMAGE_BYTES:
             raise AssayError(f"the evidence {title!r} is not a PNG, JPEG, GIF or WebP image of at most 32 MiB")
-        path = f"{self._folder}/{blake2b(data, digest_size=12).hexdigest()}.{kind.partition('/')[2]}"
+        digest = blake2b(data, digest_size=12).hexdigest()
+        extension = kind.removeprefix("image/")
+        path = f"{self._folder}/{digest}.{extension}"
         if not os.path.exists(path):
             os.makedirs(self._folder, exist_ok=True)
             write_atomically(path, data, durable=False)
         return relative(path, self._root)
+
+
+class Timekeeper:
+    """When a case started, and the time and memory that it used outside its own processes."""
+
+    __slots__ = ("_cpu_start", "_start", "cpu_s", "duration_s", "peak_memory_bytes", "started")
+
+    def __init__(self) -> None:
+        self.started = time.time()
+        self.duration_s = 0.0
+        self.cpu_s = 0.0
+        """Spent in the worker itself, and in fixtures' processes."""
+        self.peak_memory_bytes = 0
+        """Of fixtures' processes."""
+        self._start = time.monotonic()
+        self._cpu_start = time.process_time()
+
+    def stop(self) -> None:
+        self.duration_s = time.monotonic() - self._start
+        self.cpu_s += time.process_time() - self._cpu_start
+
+
+def _select_gpus(env: dict[str, str], shares: Sequence[Share], backend: str) -> None:
+    """Let the case's programs see only the gpus that it was given."""
+    gpu_ids = dict.fromkeys(share.id for share in shares if share.type == "gpus")
+    if not gpu_ids:
+        return
+    names = ["CUDA_VISIBLE_DEVICES"]
+    if backend == "amd" or any(name in env for name in _AMD_GPU_VARIABLES):
+        names += _AMD_GPU_VARIABLES
+    for name in names:
+        env[name] = ",".join(gpu_ids)

@@ -11,12 +11,14 @@ _NOT_STARTED = (126, 127)
 
 
 def describe(entry: KnownFailure, path: str) -> str:
-    return f"{path}:{entry.line}" + (f": {entry.reason}" if entry.reason else "")
+    place = f"{path}:{entry.line}"
+    return f"{place}: {entry.reason}" if entry.reason else place
 
 
 def mark_needed(result: Result) -> str | None:
-    """For a case that gave no answer at all. Some formats call a death by signal `fail`; it is a crash all the same."""
+    """The mark that a line needs to excuse a case which gave no answer at all."""
     status = result.unlisted_status or result.status
+    # Some formats call a death by signal `fail`; it is a crash all the same.
     if status is Status.FAIL and (result.exit_code or 0) < 0:
         return Status.ERROR.value
     return status.value if status in (Status.ERROR, Status.TIMEOUT) else None
@@ -33,10 +35,12 @@ def apply_known_failure(result: Result, entry: KnownFailure, path: str) -> Resul
     if not is_excusable(result):
         note = f"{path}:{entry.line} lists this case, but no line excuses a broken test, set-up, clean-up or service"
         return dataclasses.replace(result, warnings=(*result.warnings, note))
-    status, flaky = result.status, "flaky" in entry.marks
+    status = result.status
+    flaky = "flaky" in entry.marks
     mark = mark_needed(result)
     if mark in entry.marks or (mark is None and status in (Status.FAIL, Status.DIFF)):
-        reason = f"known {'to be flaky' if flaky else 'failure'} ({describe(entry, path)})"
+        verdict = "known to be flaky" if flaky else "known failure"
+        reason = f"{verdict} ({describe(entry, path)})"
         return dataclasses.replace(result, status=Status.XFAIL, reason=reason, unlisted_status=status)
     if status is Status.PASS and not flaky:
         remedy = "remove" if entry.pattern == result.name else f"remove or narrow the glob {entry.pattern!r} on"

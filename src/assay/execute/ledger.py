@@ -10,7 +10,6 @@ from assay.execute.scheduler import Unit
 from assay.model.events import CaseFinished, Event, Notice
 from assay.model.problems import Problem
 from assay.model.records import freeze
-from assay.model.report import Report
 from assay.model.request import Request
 from assay.model.results import Key, Result
 from assay.model.specs import Job, Plan, TestSpec
@@ -24,15 +23,18 @@ def _own_status(result: Result) -> Status:
 
 
 class Ledger:
+    """Takes each attempt's result, decides on retries, and announces what is final."""
+
     def __init__(
-        self, report: Report, request: Request, plan: Plan, earlier: Mapping[Key, Result], emit: Callable[[Event], None]
+        self, request: Request, plan: Plan, earlier: Mapping[Key, Result], emit: Callable[[Event], None]
     ) -> None:
         """`earlier` holds the results, from past runs, of dependencies that do not run now."""
         self.any_bad = False
-        self._report = report
+        self.retried: list[Result] = []
+        """Attempts that a retry replaced."""
         self._request = request
         has_retries = request.retries or request.timeout_retries or request.repeat > 1
-        self.may_repeat = bool(has_retries or request.served_targets)
+        self._may_repeat = bool(has_retries or request.served_targets)
         self._failed_before: set[Key] = set()
         self._void_attempts = Counter[Key]()
         """Those that the loss of a service spoiled. They count neither as tries nor as failures."""
@@ -52,25 +54,26 @@ class Ledger:
         if words := self._request.rerun_options.get(result.format):
             result = dataclasses.replace(result, details=freeze({**result.details, "rerun_options": words}))
         if key in self._final:
-            self._check_replay(result)
+            self._check_replayed(result)
             return
-        if may_retry and self.may_repeat and result.status is Status.BLOCKED and key not in self._to_retry:
+        if may_retry and self._may_repeat and result.status is Status.BLOCKED and key not in self._to_retry:
             self._held[key] = result
             return
         self._held.pop(key, None)
         previous = self._to_retry.pop(key, None)
         if previous and previous.bad and result.status in (Status.CANCELLED, Status.BLOCKED):
             # The retry never happened, so the failure stands.
-            result, previous, may_retry = previous, None, False
-        if previous:
-            self._report.retried.append(previous)
+            result = previous
+            may_retry = False
+        elif previous:
+            self.retried.append(previous)
             if previous.service_lost:
                 self._void_attempts[key] += 1
             elif previous.bad:
                 self._failed_before.add(key)
         if result.good and key in self._failed_before:
             result = dataclasses.replace(result, flaky=True)
-        if may_retry and self.may_repeat and self._wants_another_attempt(result):
+        if may_retry and self._may_repeat and self._wants_another_attempt(result):
             self._to_retry[key] = result
             self._emit(CaseFinished(result, False))
         else:
@@ -87,10 +90,12 @@ class Ledger:
         attempt = result.attempt - self._void_attempts[result.key]
         if result.good:
             return attempt < request.repeat
-        retries = max(request.retries, request.timeout_retries if result.status is Status.TIMEOUT else 0)
+        retries = request.retries
+        if result.status is Status.TIMEOUT:
+            retries = max(retries, request.timeout_retries)
         return result.status in FAILED and attempt <= retries and not result.is_fixture
 
-    def _check_replay(self, result: Result) -> None:
+    def _check_replayed(self, result: Result) -> None:
         if result.service_lost:
             # The case that the replay is for is spoiled with it, and runs again.
             return
@@ -107,12 +112,13 @@ class Ledger:
     def upstream(
         self, specs: Sequence[TestSpec], target: str | None, by_id: Mapping[str, TestSpec]
     ) -> dict[str, Upstream]:
-        return {
-            link.id: Upstream(by_id[link.id], result)
-            for spec in specs
-            for link in spec.dependencies
-            if (result := self._result((link.id, target)))
-        }
+        """The dependencies of these cases, with their results."""
+        upstream = {}
+        for spec in specs:
+            for link in spec.dependencies:
+                if result := self._result((link.id, target)):
+                    upstream[link.id] = Upstream(by_id[link.id], result)
+        return upstream
 
     def _result(self, key: Key) -> Result | None:
         """None only for a case that is merely to be run after, and is not part of this run."""
@@ -131,6 +137,8 @@ class Ledger:
 
     def retry_of(self, specs: Sequence[TestSpec], target: str | None) -> list[TestSpec]:
         """Of a unit's cases, those to run again: the failed ones, after the ones whose state they rely on."""
+        if not self._may_repeat:
+            return []
         failed = [index for index, spec in enumerate(specs) if (spec.id, target) in self._to_retry]
         replays = bool(failed and specs[0].group and specs[0].group.stateful)
         for index, spec in enumerate(specs):
@@ -139,17 +147,20 @@ class Ledger:
                     failed.append(index)
                 else:
                     self.record(held)
-        return list(specs[: max(failed) + 1]) if replays else [specs[index] for index in failed]
+        if replays:
+            return list(specs[: max(failed) + 1])
+        return [specs[index] for index in failed]
 
     def lost_service(self, specs: Sequence[TestSpec], target: str | None) -> bool:
-        """Whether that is why one of these cases runs again."""
+        """Whether one of these cases runs again because its target's service was lost."""
         attempts = (self._to_retry.get((spec.id, target)) for spec in specs)
         return any(attempt.service_lost for attempt in attempts if attempt)
 
-    def close(self, jobs: Sequence[Job], status: Status, reason: str) -> None:
-        """Give every job that still lacks a result this one, and put the report's results in the jobs' order."""
+    def close(self, jobs: Sequence[Job], status: Status, reason: str) -> list[Result]:
+        """Give every job that still lacks a result this one. Returns fixtures' results, then the jobs' in order."""
         for spec, target in jobs:
-            if (spec.id, target) not in self._final:
-                self.record(self._held.get((spec.id, target)) or Result.of(spec, target, status, reason))
-        self._report.results = [result for result in self._final.values() if result.is_fixture]
-        self._report.results += [self._final[spec.id, target] for spec, target in jobs]
+            key = spec.id, target
+            if key not in self._final:
+                self.record(self._held.get(key) or Result.of(spec, target, status, reason))
+        of_fixtures = [result for result in self._final.values() if result.is_fixture]
+        return of_fixtures + [self._final[spec.id, target] for spec, target in jobs]

@@ -1,4 +1,4 @@
-"""All that crosses between the coordinator and a worker. Warnings (problems) go as they are."""
+"""The messages between the coordinator and a worker process, and what a back end adds to them."""
 
 from collections.abc import Container, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -39,28 +39,21 @@ class Batch(NamedTuple):
     """The values of run- and target-scoped fixtures."""
     upstream: Mapping[str, Upstream]
     stop_when_bad: bool
-    in_place: Mapping[str, str]
+    earlier_directories: Mapping[str, str]
     """For some ids, the directory of an earlier run to work in."""
     judge_only: Container[str]
     """The ids of cases that nobody asked to have updated."""
     hold_s: float = 0.0
     """For so long no case is given back."""
     in_step: bool = False
-    """Wait for `Go` after each result and give nothing back, so that it is known which case was running when."""
+    """Wait for `Continue` after each result and give nothing back, so that it is known which case was running when."""
     again: bool = False
     """These cases were cut short elsewhere, and may have left directories."""
-    has_rest: bool = False
     alone: bool = False
     """No other case runs meanwhile, so if the target's service goes down, that is the running case's doing."""
 
 
-class Rest(NamedTuple):
-    """Follows a batch that was sent without its later cases."""
-
-    specs: Sequence[TestSpec]
-
-
-class Host(NamedTuple):
+class HostFixture(NamedTuple):
     """Set up a run- or target-scoped fixture, and keep it until told to stop."""
 
     fixture: FixtureSpec
@@ -69,7 +62,7 @@ class Host(NamedTuple):
     shared: Mapping[FixtureSpec, Any]
 
 
-class TearDown(NamedTuple):
+class TearDownGroup(NamedTuple):
     """Tear down the group fixtures of a case whose worker died."""
 
     spec: TestSpec
@@ -81,7 +74,7 @@ class Stop(NamedTuple):
     """Tear everything down and exit. The worker echoes it once it has."""
 
 
-class Go(NamedTuple):
+class Continue(NamedTuple):
     """The result has arrived: on to the next case of a batch that is run in step."""
 
 
@@ -89,7 +82,7 @@ class Alive(NamedTuple):
     """The worker is waiting for a process, which has a time limit of its own."""
 
 
-class AtFixture(NamedTuple):
+class FixtureStarted(NamedTuple):
     """The worker is setting up or tearing down this fixture, until it sends `FixtureDone`."""
 
     name: str
@@ -108,7 +101,7 @@ class Returned(NamedTuple):
 
 
 class Done(NamedTuple):
-    """The task is over. For `Host`, with the fixture's value or the reason why there is none."""
+    """The task is over. For `HostFixture`, with the fixture's value or the reason why there is none."""
 
     value: Any = None
     failure: str | None = None
@@ -119,13 +112,20 @@ class Done(NamedTuple):
 class Lost(NamedTuple):
     """From the back end: the worker is gone."""
 
-    orderly: bool
-    overran: bool
+    orderly: bool = False
+    """It was told to stop, and tore everything down first."""
+    overran: bool = False
     """It was killed for not answering."""
     cause: str | None = None
 
+    @property
+    def reason(self) -> str:
+        if self.cause:
+            return self.cause
+        return "its worker process stopped answering" if self.overran else "its worker process died"
 
-class Began(NamedTuple):
+
+class TaskStarted(NamedTuple):
     """From the back end: a task that had to wait its turn has begun."""
 
 
@@ -136,4 +136,8 @@ class Halt(NamedTuple):
     reason: str
 
 
-Task = Batch | Host | TearDown
+Task = Batch | HostFixture | TearDownGroup
+ToWorker = Configure | Task | Continue | Stop
+FromWorker = Result | Problem | Returned | Done | Alive | FixtureStarted | FixtureDone | Stop
+# What a back end tells the dispatcher. A problem is a warning.
+Update = Result | Problem | Returned | Done | TaskStarted | Lost | Halt

@@ -17,6 +17,8 @@ _Slots = dict[str, dict[str, int]]
 
 
 class Demand(NamedTuple):
+    """What a unit must hold while it runs."""
+
     needs: tuple[Need, ...]
     locks: tuple[str, ...]
     exclusive: bool
@@ -25,12 +27,16 @@ class Demand(NamedTuple):
 
 
 class Allocation(NamedTuple):
+    """A demand that has been met."""
+
     demand: Demand
     shares: tuple[Share, ...]
     """On one node, in the order of the needs. On several, everything that those nodes have."""
 
 
 class Pool(Protocol):
+    """What the scheduler needs of a pool."""
+
     def acquire(self, demand: Demand) -> Allocation | None: ...
 
     def release(self, allocation: Allocation) -> None: ...
@@ -43,13 +49,17 @@ class LockPool:
         self._pool = ResourcePool([Node("cluster", {})])
 
     def acquire(self, demand: Demand) -> Allocation | None:
-        return self._pool.acquire(Demand((), demand.locks, demand.exclusive)) and Allocation(demand, ())
+        if self._pool.acquire(Demand((), demand.locks, demand.exclusive)) is None:
+            return None
+        return Allocation(demand, ())
 
     def release(self, allocation: Allocation) -> None:
         self._pool.release(allocation)
 
 
 class ResourcePool:
+    """The slots of each node's resources, and the locks, with what is free of them."""
+
     def __init__(self, nodes: Sequence[Node]) -> None:
         self._total = {node.id: {kind: dict(slots) for kind, slots in node.resources.items()} for node in nodes}
         self._free = {node.id: {kind: dict(slots) for kind, slots in node.resources.items()} for node in nodes}
@@ -64,25 +74,36 @@ class ResourcePool:
             return None
         for kind in dict.fromkeys(need.type for need in spec.needs):
             wanted = sum(need.count * need.slots for need in spec.needs if need.type == kind)
-            have = sum(sum(node.get(kind, {}).values()) for node in self._total.values())
-            have = len(self._total) if kind == NODES else have
+            if kind == NODES:
+                have = len(self._total)
+            else:
+                have = sum(sum(node.get(kind, {}).values()) for node in self._total.values())
             if wanted > have:
                 return f"needs {wanted} {kind} and the pool has {have}; raise it with -r {kind}={wanted}"
-        described = ", ".join(f"{n.count} {n.type}" + f" of {n.slots} slots" * (n.slots > 1) for n in spec.needs)
+        described = ", ".join(map(_describe_need, spec.needs))
         return f"needs {described}, which the pool's nodes and instances are too small to hold"
 
     def _span(self, needs: tuple[Need, ...]) -> int | None:
         """How many nodes it takes: as many as it asks for, else the fewest that hold it."""
         if needs not in self._spans:
-            asked = sum(need.count for need in needs if need.type == NODES)
-            counts = (n for n in range(1, len(self._total) + 1) if asked in (0, n))
-            self._spans[needs] = next((n for n in counts if self._place(needs, n, self._total) is not None), None)
+            self._spans[needs] = self._least_span(needs)
         return self._spans[needs]
+
+    def _least_span(self, needs: tuple[Need, ...]) -> int | None:
+        asked = sum(need.count for need in needs if need.type == NODES)
+        for span in range(1, len(self._total) + 1):
+            if asked in (0, span) and self._place(needs, span, self._total) is not None:
+                return span
+        return None
 
     def _place(self, needs: Sequence[Need], span: int, free: Mapping[str, _Slots]) -> tuple[Share, ...] | None:
         needs = [need for need in needs if need.type != NODES]
         if span == 1:
-            return next((s for node in free if (s := _fit(needs, free[node], node)) is not None), None)
+            for node, slots in free.items():
+                fitted = _fit(needs, slots, node)
+                if fitted is not None:
+                    return fitted
+            return None
         idle = {node: free[node] for node in free if free[node] == self._total[node]}
         for nodes in _node_choices(needs, span, idle):
             shares = tuple(
@@ -91,7 +112,9 @@ class ResourcePool:
                 for kind, instances in idle[node].items()
                 for identity, slots in instances.items()
             )
-            together = {n.type: {f"{s.node}/{s.id}": s.slots for s in shares if s.type == n.type} for n in needs}
+            together: _Slots = {}
+            for share in shares:
+                together.setdefault(share.type, {})[f"{share.node}/{share.id}"] = share.slots
             if _fit(needs, together, "") is not None:
                 return shares
         return None
@@ -104,7 +127,8 @@ class ResourcePool:
         """Of each instance, the most that any one turn takes. So if every turn fits an idle pool, this does."""
         most: dict[tuple[str, str, str], int] = {}
         for needs in turns:
-            if (shares := self._find(needs)) is None:
+            shares = self._find(needs)
+            if shares is None:
                 return None
             taken: Counter[tuple[str, str, str]] = Counter()
             for share in shares:
@@ -115,8 +139,10 @@ class ResourcePool:
     def acquire(self, demand: Demand) -> Allocation | None:
         if self._exclusive or (demand.exclusive and self._holders) or not self._locks.isdisjoint(demand.locks):
             return None
-        later = demand.later_needs
-        shares = self._find_for_each((demand.needs, *later)) if later else self._find(demand.needs)
+        if demand.later_needs:
+            shares = self._find_for_each((demand.needs, *demand.later_needs))
+        else:
+            shares = self._find(demand.needs)
         if shares is None:
             return None
         for share in shares:
@@ -134,6 +160,12 @@ class ResourcePool:
         self._exclusive = False
 
 
+def _describe_need(need: Need) -> str:
+    if need.slots > 1:
+        return f"{need.count} {need.type} of {need.slots} slots"
+    return f"{need.count} {need.type}"
+
+
 def _node_choices(needs: Sequence[Need], span: int, idle: Mapping[str, _Slots]) -> Iterator[Sequence[str]]:
     """Sets of `span` nodes whose totals are enough, those with most of the last-named type first."""
     wanted: Counter[str] = Counter()
@@ -143,8 +175,11 @@ def _node_choices(needs: Sequence[Need], span: int, idle: Mapping[str, _Slots]) 
     order = sorted(idle, key=totals.__getitem__, reverse=True)
 
     def enough(nodes: Sequence[str]) -> bool:
-        largest = (sorted((totals[node][index] for node in nodes), reverse=True)[:span] for index in range(len(wanted)))
-        return all(sum(sizes) >= slots for sizes, slots in zip(largest, wanted.values(), strict=True))
+        for index, slots in enumerate(wanted.values()):
+            sizes = sorted((totals[node][index] for node in nodes), reverse=True)
+            if sum(sizes[:span]) < slots:
+                return False
+        return True
 
     if enough(order):
         alike = all(idle[node] == idle[order[0]] for node in order)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Callable, Container, Hashable, Iterable, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable
+from typing import NamedTuple
 
 from assay.execute.resources import Allocation, Demand, Pool
 from assay.model.results import Key
@@ -12,7 +13,7 @@ from assay.plan.select import group_key
 
 # Below this a case counts as short. Short cases keep their order, and go out several at a time.
 SHORT_MS = 20.0
-_SHARED = (Scope.RUN, Scope.TARGET)
+SHARED_SCOPES = (Scope.RUN, Scope.TARGET)
 
 # A run- or target-scoped fixture, and the target that this instance serves.
 SharedFixture = tuple[FixtureSpec, str | None]
@@ -21,7 +22,7 @@ SharedFixture = tuple[FixtureSpec, str | None]
 def shared_fixtures(spec: TestSpec, target: str | None, served: Container[str]) -> list[SharedFixture]:
     shared: list[SharedFixture] = [(TARGET_SERVICE, target)] if target in served else []
     for fixture in spec.fixtures:
-        if fixture.scope in _SHARED:
+        if fixture.scope in SHARED_SCOPES:
             shared.append((fixture, target if fixture.scope is Scope.TARGET else None))
     return shared
 
@@ -41,20 +42,23 @@ class Unit:
         self.alone = False
         self.cost_ms = 0.0
         self.waiting = 0
-        self.dependents: Sequence[Unit] = ()
+        """How many units it still waits for."""
+        self.dependents: list[Unit] = []
 
     def follow(self, other: Unit) -> None:
-        if not isinstance(other.dependents, list):
-            other.dependents = []
         other.dependents.append(self)
         self.waiting += 1
 
     def defer(self, size: int) -> None:
         """Move the last `size` cases into a unit that follows this one, and that its dependents wait for."""
         rest = Unit(self.order, self.target)
-        rest.attempt, rest.cost_ms, rest.alone = self.attempt, self.cost_ms, self.alone
-        self.specs, rest.specs = self.specs[:-size], self.specs[-size:]
-        self.dependents, rest.dependents = (), self.dependents
+        rest.attempt = self.attempt
+        rest.cost_ms = self.cost_ms
+        rest.alone = self.alone
+        rest.specs = self.specs[-size:]
+        rest.dependents = self.dependents
+        self.specs = self.specs[:-size]
+        self.dependents = []
         rest.follow(self)
 
     @property
@@ -64,10 +68,10 @@ class Unit:
             return Demand(first.needs, first.locks, first.exclusive or self.alone)
         needs, *later_needs = dict.fromkeys(spec.needs for spec in self.specs)
         return Demand(
-            needs,
-            tuple(sorted({lock for spec in self.specs for lock in spec.locks})),
-            self.alone or any(spec.exclusive for spec in self.specs),
-            tuple(later_needs),
+            needs=needs,
+            locks=tuple(sorted({lock for spec in self.specs for lock in spec.locks})),
+            exclusive=self.alone or any(spec.exclusive for spec in self.specs),
+            later_needs=tuple(later_needs),
         )
 
     @property
@@ -83,14 +87,17 @@ def build_units(
     groups: dict[Hashable, Unit] = {}
     by_key: dict[Key, Unit] = {}
     for spec, target in jobs:
-        group = spec.group and (group_key(spec), target)
-        if (unit := groups.get(group)) is None:
-            units.append(unit := Unit(len(units), target))
+        group = (group_key(spec), target) if spec.group else None
+        unit = groups.get(group)
+        if unit is None:
+            unit = Unit(len(units), target)
+            units.append(unit)
             if group:
                 groups[group] = unit
         unit.specs.append(spec)
         unit.cost_ms += duration_ms((spec.id, target))
         by_key[spec.id, target] = unit
+
     fixtures: dict[SharedFixture, Unit] = {}
     for unit in units:
         if unit.cost_ms < short_ms:
@@ -99,27 +106,45 @@ def build_units(
             for link in spec.dependencies:
                 if upstream := by_key.get((link.id, unit.target)):
                     unit.follow(upstream)
-            earlier = None
-            for shared in shared_fixtures(spec, unit.target, served) if spec.fixtures or served else ():
-                if shared not in fixtures:
-                    fixtures[shared] = host = Unit(-1, shared[1], shared[0])
-                    host.specs.append(spec)
-                    if earlier and earlier.target in (None, host.target):
-                        host.follow(earlier)
-                earlier = fixtures[shared]
-                unit.follow(earlier)
+            _follow_shared_fixtures(unit, spec, served, fixtures)
     return [*fixtures.values(), *units]
 
 
+def _follow_shared_fixtures(
+    unit: Unit, spec: TestSpec, served: Container[str], fixtures: dict[SharedFixture, Unit]
+) -> None:
+    """Make a case wait for its shared fixtures. Those not yet in `fixtures` are added, to start in the case's order."""
+    previous = None
+    for fixture, target in shared_fixtures(spec, unit.target, served):
+        setup = fixtures.get((fixture, target))
+        if setup is None:
+            setup = Unit(order=-1, target=target, fixture=fixture)
+            setup.specs.append(spec)
+            fixtures[fixture, target] = setup
+            if previous and previous.target in (None, target):
+                setup.follow(previous)
+        unit.follow(setup)
+        previous = setup
+
+
 _Kind = tuple[Demand, str | None]
-_Entry = tuple[bool, float, int, int, Unit]
 
 
-def _batch(queue: list[_Entry], most: int) -> list[Unit]:
-    units = [heapq.heappop(queue)[-1]]
-    most = most if units[0].may_share_a_batch else 1
-    while len(units) < most and queue[0][-1].may_share_a_batch:
-        units.append(heapq.heappop(queue)[-1])
+class _Entry(NamedTuple):
+    """A unit in a queue. The least entry goes first."""
+
+    is_first_attempt: bool
+    negative_cost_ms: float
+    order: int
+    serial: int
+    unit: Unit
+
+
+def _pop_batch(queue: list[_Entry], most: int) -> list[Unit]:
+    units = [heapq.heappop(queue).unit]
+    if units[0].may_share_a_batch:
+        while len(units) < most and queue[0].unit.may_share_a_batch:
+            units.append(heapq.heappop(queue).unit)
     return units
 
 
@@ -140,8 +165,9 @@ class Scheduler:
         """Queue a unit that is ready. Retries go first, then the longest."""
         kind = (unit.demand, unit.target)
         self._added += 1
-        entry = (unit.attempt == 1, -unit.cost_ms, unit.order, self._added, unit)
-        heapq.heappush(queue := self._queues.setdefault(kind, []), entry)
+        entry = _Entry(unit.attempt == 1, -unit.cost_ms, unit.order, self._added, unit)
+        queue = self._queues.setdefault(kind, [])
+        heapq.heappush(queue, entry)
         if queue[0] is entry:
             heapq.heappush(self._heads, (entry, kind))
 
@@ -154,9 +180,11 @@ class Scheduler:
             queue = self._queues.get(kind)
             if not queue or queue[0] is not entry or kind in waiting:
                 continue
-            if allocation := self._pool.acquire(kind[0]):
+            demand, _ = kind
+            if allocation := self._pool.acquire(demand):
                 # Leave the other workers their part of what remains.
-                taken = _batch(queue, min(most, len(queue), max(least, len(queue) // (2 * workers)))), allocation
+                fair_share = max(least, len(queue) // (2 * workers))
+                taken = _pop_batch(queue, min(most, len(queue), fair_share)), allocation
             if queue:
                 waiting[kind] = queue[0]
             else:

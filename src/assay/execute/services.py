@@ -1,4 +1,8 @@
-"""A target's own service: started for the run, started again if it crashes, and stopped."""
+"""A target's own service: started for the run, asked after by each case, started again if it crashes, and stopped.
+
+A case's worker asks the worker that hosts the service over loopback, not through the coordinator. That serves a
+cluster too, where a case runs on the machine of its shared fixtures.
+"""
 
 from __future__ import annotations
 
@@ -32,9 +36,16 @@ _STDERR_CHARACTERS = 4096
 # A service may answer and die a moment later. Around a case that runs alone, it has this long to do so.
 _SETTLE_S = 0.25
 
+_TALK_S = 5.0
+_LONGEST_QUESTION = 1 << 16
+# A port, and a word that keeps other programs on this machine from asking.
+Contact = tuple[int, str]
+
 
 @dataclass
 class _Loss:
+    """One time that the service went down."""
+
     what: str
     after_case: str | None
     output: tuple[str, str]
@@ -43,17 +54,18 @@ class _Loss:
 
 
 class TargetService(Fixture):
-    """Cases ask after it before and after they run: see `assay.execute.services`."""
+    """The fixture that holds the service. Cases ask after it before and after they run, by `ServiceHealth`."""
 
     def __init__(self, context: FixtureContext) -> None:
         assert context.target
-        self.listener: Listener | None = None
+        self.listener: HealthListener | None = None
         self._context = context
         self._problem = context.target.problem
         self._service = context.target.service or Service()
         self._address = servers.address_of(self._service.ready_url)
         self._child: Child | None = None
-        self._is_up = self._has_given_up = False
+        self._is_up = False
+        self._has_given_up = False
         self._obstacle: str | None = None
         self._losses: list[_Loss] = []
         self._losses_in_a_row = 0
@@ -64,7 +76,7 @@ class TargetService(Fixture):
         if self._problem:
             raise AssayError(self._problem.message, self._problem.path, self._problem.line, help=self._problem.help)
         self._start()
-        self.listener = Listener()
+        self.listener = HealthListener()
         return self.listener.contact
 
     # Starting
@@ -74,7 +86,7 @@ class TargetService(Fixture):
         if service.command:
             self._start_command()
         elif not poll(processes, self._is_ready, service.timeout_s, longest_pause_s=0.25):
-            raise self._too_slow()
+            raise self._not_ready_error()
         self._is_up = True
 
     def _start_command(self) -> None:
@@ -82,7 +94,7 @@ class TargetService(Fixture):
         # Elsewhere the port may be a proxy's, which is always open.
         is_local = self._address and servers.is_this_machine(self._address[0])
         if not is_local and (service.ready_url or service.ready_command):
-            self._refuse_a_stranger()
+            self._refuse_another_server()
 
         def launch() -> Child:
             self._child = context.processes.start(service.command, env=context.env, cwd=context.request.root)
@@ -102,10 +114,10 @@ class TargetService(Fixture):
             self._keep_output()
             if self._has_died(error.child):
                 raise
-            raise self._too_slow() from None
+            raise self._not_ready_error() from None
 
-    def _refuse_a_stranger(self) -> None:
-        if self._unanswered(_PROBE_S) is None:
+    def _refuse_another_server(self) -> None:
+        if self._why_not_ready(_PROBE_S) is None:
             check = "ready_url" if self._service.ready_url else "ready_command"
             raise PortTaken(
                 f"{check} holds before the service has been started, so another server would be tested",
@@ -113,14 +125,14 @@ class TargetService(Fixture):
             )
 
     def _is_ready(self) -> bool:
-        wanted, child = self._service.ready_output, self._child
-        if wanted and not (child and wanted in child.stdout.text() + child.stderr.text()):
+        wanted = self._service.ready_output
+        if wanted and wanted not in "".join(self._output()):
             self._obstacle = f"it has not printed {wanted!r}"
         else:
-            self._obstacle = self._unanswered(min(self._service.timeout_s, _PROBE_S))
+            self._obstacle = self._why_not_ready(min(self._service.timeout_s, _PROBE_S))
         return self._obstacle is None
 
-    def _too_slow(self) -> AssayError:
+    def _not_ready_error(self) -> AssayError:
         message = f"the service was not ready after {self._service.timeout_s:g} s: {self._obstacle}"
         return AssayError(message, help="`timeout` in the target's service table allows it longer")
 
@@ -138,7 +150,7 @@ class TargetService(Fixture):
     def _before_case(self) -> int | None:
         if self._has_given_up:
             return None
-        self._look(thorough=False)
+        self._check_health(thorough=False)
         if not self._is_up:
             self._has_given_up = True
             self._restart()
@@ -158,9 +170,10 @@ class TargetService(Fixture):
             raise AssayError(f"{what}, and did not come back: {error.problem.headline}") from None
 
     def _after_case(self, name: str, generation: int, alone: bool, thorough: bool) -> list[str] | None:
-        self._look(thorough=thorough or alone)
+        self._check_health(thorough=thorough or alone)
         if generation == len(self._losses):
-            self._losses_in_a_row, self._last_case = 0, name
+            self._losses_in_a_row = 0
+            self._last_case = name
             return None
         for loss in self._losses[generation:]:
             loss.witnesses.add(name)
@@ -169,8 +182,11 @@ class TargetService(Fixture):
         loss = self._losses[generation]
         return [loss.what, shorten(loss.output[1], _STDERR_CHARACTERS)]
 
-    def _look(self, *, thorough: bool) -> None:
-        if self._is_up and (what := self._exit() or self._silence(thorough=thorough)):
+    def _check_health(self, *, thorough: bool) -> None:
+        if not self._is_up:
+            return
+        what = self._why_exited() or self._why_silent(thorough=thorough)
+        if what:
             self._is_up = False
             self._losses_in_a_row += 1
             self._losses.append(_Loss(what, self._last_case, self._output()))
@@ -183,13 +199,13 @@ class TargetService(Fixture):
         # A command may put its server in the background, or hand it to something else that `stop` talks to.
         return not (self._service.stop or self._context.processes.has_survivors(child))
 
-    def _exit(self) -> str | None:
+    def _why_exited(self) -> str | None:
         self._context.processes.refresh()
         if self._child and self._has_died(self._child):
             return f"the service {describe_exit(self._child.exit_code or 0)}"
         return None
 
-    def _silence(self, *, thorough: bool) -> str | None:
+    def _why_silent(self, *, thorough: bool) -> str | None:
         """Only a refusal counts, since a busy server may be slow. What takes long is asked only if `thorough`."""
         service = self._service
         if self._address and (service.command or thorough):
@@ -205,21 +221,26 @@ class TargetService(Fixture):
         # A dying process closes its port first, and its exit status says more.
         if child := self._child:
             self._context.processes.wait(lambda: child.exit_code is not None, _SETTLE_S)
-        return self._exit() or f"the service stopped answering ({obstacle})"
+        return self._why_exited() or f"the service stopped answering ({obstacle})"
 
     def _lasting_obstacle(self) -> str | None:
         for pause_s in (0, 0.2, 0.5):
             self._context.processes.wait(lambda: False, pause_s)
-            if (obstacle := self._unanswered(_PROBE_S)) is None:
+            obstacle = self._why_not_ready(_PROBE_S)
+            if obstacle is None:
                 break
         return obstacle
 
-    def _unanswered(self, seconds: float) -> str | None:
+    def _why_not_ready(self, seconds: float) -> str | None:
         service = self._service
-        if service.ready_url and (obstacle := servers.why_not_ready(service.ready_url, seconds)):
-            return f"{service.ready_url}: {obstacle}"
-        if service.ready_command and (obstacle := self._run(service.ready_command)):
-            return f"its ready_command {obstacle}"
+        if service.ready_url:
+            obstacle = servers.why_not_ready(service.ready_url, seconds)
+            if obstacle:
+                return f"{service.ready_url}: {obstacle}"
+        if service.ready_command:
+            obstacle = self._run(service.ready_command)
+            if obstacle:
+                return f"its ready_command {obstacle}"
         return None
 
     def _run(self, command: Sequence[str]) -> str | None:
@@ -230,7 +251,9 @@ class TargetService(Fixture):
         if not (child.timed_out or child.exit_code):
             return None
         said = last_line(child.stdout.text())
-        how = f"was still running after {limit_s:g} s" if child.timed_out else describe_exit(child.exit_code or 0)
+        how = describe_exit(child.exit_code or 0)
+        if child.timed_out:
+            how = f"was still running after {limit_s:g} s"
         return f"{how}: {said}" if said else how
 
     def _output(self) -> tuple[str, str]:
@@ -254,13 +277,15 @@ class TargetService(Fixture):
 
     def _account_for_losses(self) -> None:
         """A loss that no case was made to answer for still spoils the run."""
-        self._look(thorough=False)
+        self._check_health(thorough=False)
         for loss in self._losses:
             if loss.witnesses.isdisjoint(self._culprits):
                 self._context.stdout, self._context.stderr = loss.output
                 when = f", after {loss.after_case} had ended" if loss.after_case else ""
                 raise AssayError(f"{loss.what} during the run{when}; no case brought that about when run alone")
-        if self._is_up and (obstacle := self._lasting_obstacle()):
+        if not self._is_up:
+            return
+        if obstacle := self._lasting_obstacle():
             self._keep_output()
             raise AssayError(f"the service no longer answered at the end of the run: {obstacle}")
 
@@ -275,18 +300,7 @@ class TargetService(Fixture):
             self._context.processes.end(child)
 
 
-# How a case's worker asks the worker that hosts a target's service whether that service is still up.
-#
-# They talk over loopback, not through the coordinator. That serves a cluster too, where a case runs on the machine
-# of its shared fixtures.
-_TALK_S = 5.0
-_LONGEST_QUESTION = 1 << 16
-
-# A port, and a word that keeps other programs on this machine from asking.
-Contact = tuple[int, str]
-
-
-class Listener:
+class HealthListener:
     """The host's end. Each connection brings one line of JSON, and gets one back."""
 
     def __init__(self) -> None:
@@ -302,7 +316,8 @@ class Listener:
         except OSError:
             return
         with connection:
-            if (question := self._read(connection)) is not None:
+            question = self._read(connection)
+            if question is not None:
                 reply = json.dumps(answer(**question))
                 # The case may have been cancelled meanwhile.
                 with contextlib.suppress(OSError):
@@ -315,8 +330,10 @@ class Listener:
                 word, _, question = stream.readline(_LONGEST_QUESTION).partition(b" ")
         except OSError:
             return None
-        is_ours = hmac.compare_digest(word, self.contact[1].encode())
-        return json.loads(question) if is_ours and question.endswith(b"\n") else None
+        _, password = self.contact
+        if hmac.compare_digest(word, password.encode()) and question.endswith(b"\n"):
+            return json.loads(question)
+        return None
 
 
 class ServiceHealth:
@@ -343,30 +360,37 @@ class ServiceHealth:
 
     def require_service(self, spec: TestSpec) -> None:
         """Before an answer is recorded as the expected one."""
-        if self._look(spec, thorough=True):
+        if self._loss_during(spec, thorough=True):
             raise AssayError("not recorded, since the service was lost")
 
     def judge(self, spec: TestSpec, result: Result) -> Result:
         """Whatever a case found, it says nothing of the target if the service was lost while it ran."""
         if result.status is Status.CANCELLED:
             return result
-        loss = self._look(spec, thorough=result.status is not Status.PASS)
+        loss = self._loss_during(spec, thorough=result.status is not Status.PASS)
         if loss is None:
             return result
-        what, said = loss
+        what, service_stderr = loss
+        reason = f"{what} while this case ran"
+        if self._alone:
+            reason += " alone"
+        stderr = result.stderr
+        if service_stderr:
+            stderr = f"{stderr}\nthe service's stderr:\n{service_stderr}".lstrip()
         return dataclasses.replace(
             result,
             status=Status.ERROR,
-            reason=f"{what} while this case ran{' alone' if self._alone else ''}",
-            stderr=f"{result.stderr}\nthe service's stderr:\n{said}".lstrip() if said else result.stderr,
+            reason=reason,
+            stderr=stderr,
             inexcusable=True,
             service_lost=not self._alone,
         )
 
-    def _look(self, spec: TestSpec, *, thorough: bool) -> list[str] | None:
+    def _loss_during(self, spec: TestSpec, *, thorough: bool) -> list[str] | None:
         if self._loss is None:
             case = {"name": spec.name, "generation": self._generation, "alone": self._alone, "thorough": thorough}
-            self._loss = self._ask({"after": case, "settle": self._alone}, ["the service's worker process died", ""])
+            question = {"after": case, "settle": self._alone}
+            self._loss = self._ask(question, unanswered=["the service's worker process died", ""])
         return self._loss
 
     def _ask(self, question: dict[str, Any], unanswered: Any = None) -> Any:

@@ -1,4 +1,4 @@
-"""One run of one plan. The session alone puts events in order; everyone else listens."""
+"""One run of one plan. The session alone puts events in order and writes the report; everyone else listens."""
 
 from __future__ import annotations
 
@@ -70,7 +70,7 @@ class Session:
         self._shared[name] = value
 
     def limit_parallelism(self, slots: int) -> None:
-        """For a cluster whose size is known only once it is reached."""
+        """Report no more parallelism than this. A cluster's size is known only once it is reached."""
         self.report.parallelism = min(self.request.jobs, max(slots, 1))
 
     def add_report_file(self, kind: str, path: str) -> None:
@@ -95,7 +95,8 @@ class Session:
         while self._events:
             event = self._events[0]
             if isinstance(event, Notice):
-                (self.report.errors if event.is_error else self.report.warnings).append(event.problem)
+                problems = self.report.errors if event.is_error else self.report.warnings
+                problems.append(event.problem)
             for listener in tuple(self._listeners):
                 try:
                     listener(event)
@@ -112,46 +113,65 @@ class Session:
         earlier_result: Callable[[Key], Result],
         signals: Sequence[int],
     ) -> Report:
-        report, jobs = self.report, self._jobs
-        self._emit(RunStarted(report, self.plan, jobs))
-        for problem in self.plan.warnings:
-            self.warn(problem)
-        for problem in (*self.plan.errors, *filter(None, (target.problem for target in self.request.targets))):
-            self.error(problem)
-        needed = {(link.id, target) for spec, target in jobs for link in spec.dependencies if link.link.is_needed}
-        reused = needed - {(spec.id, target) for spec, target in jobs} if needed else needed
-        ledger = Ledger(report, self.request, self.plan, {key: earlier_result(key) for key in reused}, self._emit)
-        specs = {spec.id: spec for spec in self.plan.specs} if any(spec.dependencies for spec, _ in jobs) else {}
-        backend = backend_for(Configure(self.request, run_directory, 0, self._shared))
+        """Run every job, and finish the report. `signals` grows as they arrive."""
+        self._emit(RunStarted(self.report, self.plan, self._jobs))
+        self._announce_known_problems()
+        reused = {key: earlier_result(key) for key in self._reused_dependencies()}
+        ledger = Ledger(self.request, self.plan, reused, self._emit)
+        backend = backend_for(Configure(self.request, run_directory, worker=0, shared=self._shared))
         dispatcher = Dispatcher(
             self.request,
-            specs,
-            Scheduler(pool),
-            backend,
-            ledger,
-            self._earlier_directories(),
-            self._brought_along,
-            self._emit,
+            specs={spec.id: spec for spec in self.plan.specs},
+            scheduler=Scheduler(pool),
+            backend=backend,
+            ledger=ledger,
+            earlier_directories=self._earlier_directories(),
+            brought_along=self._brought_along,
+            signals=signals,
+            emit=self._emit,
         )
         try:
             for turn in _turns(self._refuse_oversized(ledger)):
-                units = build_units(
-                    turn, self._known_duration, self.request.served_targets, backend.batch_policy.short_ms
-                )
-                dispatcher.run(units, signals)
+                short_ms = backend.batch_policy.short_ms
+                dispatcher.run(build_units(turn, self._known_duration, self.request.served_targets, short_ms))
         finally:
             backend.close()
-        if dispatcher.stop_reason:
-            ledger.close(jobs, Status.CANCELLED, f"not run: {dispatcher.stop_reason}")
+        self._finish_report(ledger, dispatcher.stop_reason, signals)
+        self._emit(RunEnding(self.report))
+        self._emit(RunFinished(self.report))
+        return self.report
+
+    def _announce_known_problems(self) -> None:
+        for problem in self.plan.warnings:
+            self.warn(problem)
+        for problem in self.plan.errors:
+            self.error(problem)
+        for target in self.request.targets:
+            if target.problem:
+                self.error(target.problem)
+
+    def _reused_dependencies(self) -> set[Key]:
+        """The cases that a job needs, and that do not run now."""
+        needed = set()
+        for spec, target in self._jobs:
+            for link in spec.dependencies:
+                if link.link.is_needed:
+                    needed.add((link.id, target))
+        return needed - {(spec.id, target) for spec, target in self._jobs}
+
+    def _finish_report(self, ledger: Ledger, stop_reason: str | None, signals: Sequence[int]) -> None:
+        report = self.report
+        if stop_reason:
+            report.results = ledger.close(self._jobs, Status.CANCELLED, f"not run: {stop_reason}")
         else:
-            ledger.close(jobs, Status.ERROR, "not run: its group needs more than the pool has")
-        lines = {result.id: result.details.get("line") for result in report.results if result.bad}
-        report.places = {spec.id: (spec.path, lines[spec.id] or spec.line) for spec, _ in jobs if spec.id in lines}
+            report.results = ledger.close(self._jobs, Status.ERROR, "not run: its group needs more than the pool has")
+        report.retried = ledger.retried
+        bad_lines = {result.id: result.details.get("line") for result in report.results if result.bad}
+        for spec, _ in self._jobs:
+            if spec.id in bad_lines:
+                report.places[spec.id] = spec.path, bad_lines[spec.id] or spec.line
         report.signal = signals[0] if signals else None
         report.duration_ms = (time.time() - report.started) * 1000
-        self._emit(RunEnding(report))
-        self._emit(RunFinished(report))
-        return report
 
     def _refuse_oversized(self, ledger: Ledger) -> list[Job]:
         """Give each job that the pool can never hold its result. Gives the other jobs."""
@@ -165,8 +185,10 @@ class Session:
         return fitting
 
     def _earlier_directories(self) -> dict[Key, str]:
-        latest = self._latest.items() if self.request.reuse_directories else ()
-        directories = {key: absolute(last.directory, self.plan.root) for key, last in latest if last.directory}
+        if not self.request.reuse_directories:
+            return {}
+        root = self.plan.root
+        directories = {key: absolute(last.directory, root) for key, last in self._latest.items() if last.directory}
         return {key: directory for key, directory in directories.items() if os.path.isdir(directory)}
 
     def _known_duration(self, key: Key) -> float:

@@ -1,12 +1,17 @@
 """Keeping a process's output: bounded in memory, and whole in a log file."""
 
 import os
+import tempfile
 from typing import IO
 
 from assay.model.secrets import Secrets
 
 LOG_BYTES = 64 * 1024
+_HEAD_BYTES = LOG_BYTES // 4
+_TAIL_BYTES = LOG_BYTES - _HEAD_BYTES
 _SPILL_AFTER = 1024 * 1024
+
+MAX_LOG_BYTES = 1 << 30
 
 
 class Log:
@@ -22,12 +27,12 @@ class Log:
 
     def write(self, chunk: bytes) -> None:
         self.size += len(chunk)
-        room = LOG_BYTES // 4 - len(self._head)
+        room = _HEAD_BYTES - len(self._head)
         if room > 0:
             self._head += chunk[:room]
             chunk = chunk[room:]
         if chunk:
-            self._tail = (self._tail + chunk)[-(LOG_BYTES - LOG_BYTES // 4) :]
+            self._tail = (self._tail + chunk)[-_TAIL_BYTES:]
 
     def text(self) -> str:
         if not self._tail:
@@ -77,8 +82,6 @@ class Whole(Log):
 
     def _spill(self) -> None:
         if self._file is None:
-            import tempfile
-
             self._file = tempfile.TemporaryFile()  # noqa: SIM115
         self._file.writelines(self._chunks)
         self._file.flush()
@@ -108,25 +111,20 @@ class Lines(Whole):
     def pop(self) -> bytes:
         line, _, rest = self.data().partition(b"\n")
         self._head = self._tail = b""
-        self.size, self._chunks, self._file, self.has_line = 0, [], None, False
+        self.size = 0
+        self._chunks = []
+        self._file = None
+        self.has_line = False
         if rest:
             self.write(rest)
         return line
 
 
-def shorten(text: str, limit: int) -> str:
-    """At most about `limit` characters, from both ends."""
-    if len(text) <= limit:
-        return text
-    head = limit // 4
-    return f"{text[:head]}\n[... {len(text) - limit:,} characters left out ...]\n{text[head - limit :]}"
-
-
-MAX_LOG_BYTES = 1 << 30
-
-
 class FileLog(Log):
-    """Past `MAX_LOG_BYTES`, or on a full disk, the file ends and the process goes on."""
+    """A log that is also written to a file, with secrets hidden.
+
+    Past `MAX_LOG_BYTES`, or on a full disk, the file ends and the process goes on.
+    """
 
     __slots__ = ("_descriptor", "_held", "_secrets", "incomplete")
 
@@ -151,7 +149,8 @@ class FileLog(Log):
             chunk = f"\n[... {self.incomplete} ...]\n".encode()
         try:
             while chunk:
-                chunk = chunk[os.write(self._descriptor, chunk) :]
+                written = os.write(self._descriptor, chunk)
+                chunk = chunk[written:]
         except OSError as error:
             self.incomplete = error.strerror
 
@@ -160,3 +159,11 @@ class FileLog(Log):
         if self._descriptor is not None:
             os.close(self._descriptor)
             self._descriptor = None
+
+
+def shorten(text: str, limit: int) -> str:
+    """At most about `limit` characters, from both ends."""
+    if len(text) <= limit:
+        return text
+    head = limit // 4
+    return f"{text[:head]}\n[... {len(text) - limit:,} characters left out ...]\n{text[head - limit :]}"

@@ -1,9 +1,9 @@
 """Messages between our own processes, over private sockets."""
 
-import _socket as socket  # The wrapper around it adds nothing that we use, and takes a fiftieth of a short run to load.
 import contextlib
 import pickle
 import select
+import socket
 from typing import Any
 
 _HEADER = 8
@@ -42,7 +42,8 @@ class Channel:
     def flush(self, *, ring: bool = True) -> bool:
         """True once nothing is left to send."""
         try:
-            del self._unsent[: self._stream.send(self._unsent)]
+            sent = self._stream.send(self._unsent)
+            del self._unsent[:sent]
         except BlockingIOError:
             pass
         except OSError:
@@ -59,10 +60,23 @@ class Channel:
         while chunk := _read(self._stream):
             buffer += chunk
         messages = []
-        while len(buffer) >= _HEADER and len(buffer) >= (end := _HEADER + int.from_bytes(buffer[:_HEADER])):
+        while len(buffer) >= _HEADER:
+            end = _HEADER + int.from_bytes(buffer[:_HEADER])
+            if len(buffer) < end:
+                break
             messages.append(pickle.loads(buffer[_HEADER:end]))
             del buffer[:end]
         return None if gone and not messages else messages
+
+    def receive_blocking(self) -> list[Any] | None:
+        """As `receive`, but waits for a message."""
+        poll = select.poll()
+        poll.register(self, select.POLLIN)
+        while True:
+            messages = self.receive()
+            if messages != []:
+                return messages
+            poll.poll()
 
     def close(self) -> None:
         hang_up(self._stream)

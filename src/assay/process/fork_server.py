@@ -5,7 +5,6 @@ is never below its parent's. It adopts what a killed worker leaves, so the calle
 orphans nor tell them from its other children. And it outlives a killed coordinator to end the workers.
 """
 
-import _socket as socket
 import contextlib
 import gc
 import importlib
@@ -13,9 +12,10 @@ import os
 import pickle
 import select
 import signal
-import struct
+import socket
 import sys
 import time
+import traceback
 from collections.abc import Callable, Collection, Iterable
 from typing import Any, NoReturn
 
@@ -25,24 +25,25 @@ from assay.process.channel import Channel, hang_up
 from assay.process.interrupts import STOP_SIGNALS
 from assay.process.limits import more_open_files
 
-# A worker's main function: given its channel, and the object that the warden was created with.
+# A worker's main function: given its channel, and the object that the fork server was created with.
 WorkerMain = Callable[[Channel, Any], None]
 
 # How long workers may take over teardown once the coordinator has gone.
 TEARDOWN_LIMIT_S = 60.0
 
 # The exit code of a worker that has left no process. Not 0, which any plugin's `os._exit` might give.
-_TIDY_EXIT = 113
-_TWO_DESCRIPTORS = struct.Struct("2i")
+_CLEAN_EXIT = 113
+_PID_BYTES = 8
+_MAX_REQUEST_BYTES = 4096
 
 
 class ForkServer:
-    """The coordinator's handle on the warden process."""
+    """The coordinator's handle on the fork server process."""
 
     def __init__(self, inherited: object) -> None:
         self._inherited = inherited
         self._pid: int | None = None
-        self._owes_receipt = False
+        self._awaits_receipt = False
         self._held = contextlib.ExitStack()
 
     def __enter__(self) -> "ForkServer":
@@ -55,7 +56,7 @@ class ForkServer:
         if self._pid is not None:
             return
         self._connection, theirs = socket.socketpair()
-        self._owes_receipt = False
+        self._awaits_receipt = False
         for stream in (sys.stdout, sys.stderr):
             with contextlib.suppress(OSError, ValueError, AttributeError):
                 stream.flush()
@@ -65,7 +66,7 @@ class ForkServer:
             self._pid = os.fork()
             if self._pid == 0:
                 self._connection.close()
-                exit_after(lambda: _Keeper(theirs, self._inherited).serve())
+                exit_after(lambda: _ForkServerProcess(theirs, self._inherited).serve())
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
             theirs.close()
@@ -75,15 +76,15 @@ class ForkServer:
     def spawn(self, main: WorkerMain) -> tuple[int, Channel]:
         """Fork a worker that runs `main`, a module-level function. Gives its pid and its channel."""
         self.start()
-        (stream, their_stream), (bell, their_bell) = socket.socketpair(), socket.socketpair()
+        stream, their_stream = socket.socketpair()
+        bell, their_bell = socket.socketpair()
         ours = Channel(stream, bell)
         try:
-            with contextlib.closing(their_stream), contextlib.closing(their_bell):
+            with their_stream, their_bell:
                 self._await_receipt()
-                descriptors = _TWO_DESCRIPTORS.pack(their_stream.fileno(), their_bell.fileno())
-                self._connection.sendmsg([pickle.dumps(main)], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, descriptors)])
+                socket.send_fds(self._connection, [pickle.dumps(main)], [their_stream.fileno(), their_bell.fileno()])
                 # macOS may drop a socket that is closed here while it is still on its way.
-                pid = int.from_bytes(self._connection.recv(8))
+                pid = int.from_bytes(self._connection.recv(_PID_BYTES))
         except OSError:
             pid = 0
         if not pid:
@@ -92,18 +93,20 @@ class ForkServer:
         return pid, ours
 
     def preload(self, modules: Iterable[str]) -> None:
-        """Have a warden that is running import these meanwhile, so that no worker need."""
-        if self._pid is not None and (names := sorted(modules)):
-            with contextlib.suppress(OSError):
-                self._await_receipt()
-                self._connection.sendall(pickle.dumps(names))
-                self._owes_receipt = True
+        """Have a fork server that is running import these meanwhile, so that no worker need."""
+        names = sorted(modules)
+        if self._pid is None or not names:
+            return
+        with contextlib.suppress(OSError):
+            self._await_receipt()
+            self._connection.sendall(pickle.dumps(names))
+            self._awaits_receipt = True
 
     def _await_receipt(self) -> None:
-        """Only before the next request, which would else run into the last."""
-        if self._owes_receipt:
-            self._owes_receipt = False
-            self._connection.recv(8)
+        """Wait until the last request has been read, or the next one would run into it."""
+        if self._awaits_receipt:
+            self._awaits_receipt = False
+            self._connection.recv(_PID_BYTES)
 
     def close(self) -> None:
         """Return once every worker, and everything that any of them started, is gone."""
@@ -122,8 +125,6 @@ def exit_after(function: Callable[[], None], code_if_done: int = 0) -> NoReturn:
         function()
         code = code_if_done
     except BaseException:
-        import traceback
-
         traceback.print_exc()
     finally:
         with contextlib.suppress(BaseException):
@@ -140,8 +141,8 @@ def _import(modules: Iterable[str]) -> None:
     gc.freeze()
 
 
-class _Keeper:
-    """The warden process itself."""
+class _ForkServerProcess:
+    """The fork server process itself."""
 
     def __init__(self, connection: socket.socket, inherited: object) -> None:
         self._connection = connection
@@ -180,29 +181,33 @@ class _Keeper:
         for descriptor, _ in poll.poll(timeout_ms):
             if descriptor == self._wakeup:
                 os.read(descriptor, 512)
-                self._bury()
+                self._reap_workers()
                 continue
             try:
-                request, rights, _, _ = self._connection.recvmsg(4096, socket.CMSG_SPACE(_TWO_DESCRIPTORS.size))
+                request, descriptors, _, _ = socket.recv_fds(self._connection, _MAX_REQUEST_BYTES, maxfds=2)
                 if not request:
                     return False
-                if isinstance(wanted := pickle.loads(request), list):
-                    self._connection.sendall(bytes(8))
-                    _import(wanted)
-                else:
-                    descriptors = list(_TWO_DESCRIPTORS.unpack(rights[0][2]))
-                    self._connection.sendall(self._fork(wanted, descriptors).to_bytes(8))
+                self._answer(pickle.loads(request), descriptors)
             except ConnectionError:
                 return False
         return True
 
-    def _bury(self) -> None:
+    def _answer(self, request: list[str] | WorkerMain, descriptors: list[int]) -> None:
+        """Import the modules that are named, or fork a worker."""
+        if isinstance(request, list):
+            self._connection.sendall(bytes(_PID_BYTES))
+            _import(request)
+        else:
+            pid = self._fork(request, descriptors)
+            self._connection.sendall(pid.to_bytes(_PID_BYTES))
+
+    def _reap_workers(self) -> None:
         ended_badly = []
         for pid in list(self._workers):
             reaped, status = os.waitpid(pid, os.WNOHANG)
             if reaped:
                 self._workers.remove(pid)
-                if os.waitstatus_to_exitcode(status) != _TIDY_EXIT:
+                if os.waitstatus_to_exitcode(status) != _CLEAN_EXIT:
                     ended_badly.append(pid)
         if ended_badly:
             self._kill_leftovers(ended_badly, sparing=self._workers)
@@ -222,7 +227,7 @@ class _Keeper:
             pid = 0
         else:
             if pid == 0:
-                exit_after(lambda: self._become_worker(main, descriptors), _TIDY_EXIT)
+                exit_after(lambda: self._become_worker(main, descriptors), _CLEAN_EXIT)
             self._workers.add(pid)
         for descriptor in descriptors:
             os.close(descriptor)
@@ -237,5 +242,6 @@ class _Keeper:
         os.close(self._wakeup_writer)
         # Deeply nested test data is compared recursively.
         sys.setrecursionlimit(5000)
-        main(Channel(*(socket.socket(fileno=descriptor) for descriptor in descriptors)), self._inherited)
+        stream, bell = (socket.socket(fileno=descriptor) for descriptor in descriptors)
+        main(Channel(stream, bell), self._inherited)
         tree.kill_descendants()

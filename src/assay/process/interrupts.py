@@ -37,6 +37,8 @@ class Interrupts:
         self.cancellable = False
         """False during teardown, which runs to its end."""
         self.shielded = 0
+        self.shield = _Shield(self)
+        """Inside `with interrupts.shield:`, no signal raises."""
         self.last_sign_of_life = time.monotonic()
         self._open = False
         self.wakeup, write_end = os.pipe()
@@ -80,6 +82,17 @@ class Interrupts:
         overdue = time.monotonic() - self.last_sign_of_life > OVERRUN_ALLOWANCE_S / 2
         if overdue and self._open and not self.shielded:
             self.overrun()
+
+
+class _Shield:
+    def __init__(self, interrupts: Interrupts) -> None:
+        self._interrupts = interrupts
+
+    def __enter__(self) -> None:
+        self._interrupts.shielded += 1
+
+    def __exit__(self, *exception: object) -> None:
+        self._interrupts.shielded -= 1
 
 
 def _stop_ignoring_signals() -> None:

@@ -1,4 +1,4 @@
-"""Calling code that may exit, print, hang or crash: each call in a fork of its own, with a deadline."""
+"""Calling code outside a run, in a worker process, so that no way of ending assay leaves a process behind."""
 
 import math
 import os
@@ -6,6 +6,7 @@ import pickle
 import select
 import signal
 import sys
+import tempfile
 from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar, cast
@@ -22,6 +23,8 @@ from assay.process.supervisor import Supervisor
 # Picklable, and given the means to run processes of its own.
 Call = Callable[[Processes], Any]
 
+Value = TypeVar("Value")
+
 
 class Outcome(NamedTuple):
     value: Any
@@ -31,7 +34,10 @@ class Outcome(NamedTuple):
 
 
 def call_isolated(fork_server: ForkServer, calls: Sequence[Call], jobs: int, timeout_s: float) -> list[Outcome]:
-    """Make the calls, `jobs` at a time. The outcomes are in the order of the calls."""
+    """Call code that may exit, print, hang or crash: each call in a fork of its own, with a deadline.
+
+    They are made `jobs` at a time. The outcomes are in the order of the calls.
+    """
     outcomes = [Outcome(None, "its worker process died", "")] * len(calls)
     waiting = deque(range(len(calls)))
     busy: dict[int, tuple[Channel, int]] = {}
@@ -46,7 +52,8 @@ def call_isolated(fork_server: ForkServer, calls: Sequence[Call], jobs: int, tim
     try:
         while waiting or busy:
             while waiting and len(busy) < jobs:
-                give_work(fork_server.spawn(_serve)[1])
+                _, channel = fork_server.spawn(_serve)
+                give_work(channel)
             for descriptor, _ in poll.poll():
                 channel, index = busy[descriptor]
                 messages = channel.receive()
@@ -56,7 +63,8 @@ def call_isolated(fork_server: ForkServer, calls: Sequence[Call], jobs: int, tim
                 poll.unregister(descriptor)
                 if messages:
                     pickled, failure, output = messages[0]
-                    outcomes[index] = Outcome(None if failure else pickle.loads(pickled), failure, output)
+                    value = None if failure else pickle.loads(pickled)
+                    outcomes[index] = Outcome(value, failure, output)
                 if messages and waiting:
                     give_work(channel)
                 else:
@@ -71,7 +79,8 @@ def _serve(channel: Channel, inherited: object) -> None:
     interrupts = Interrupts()
     supervisor = Supervisor(interrupts)
     while supervisor.wait_for(channel.fileno(), select.POLLIN, math.inf, cancellable=False):
-        if (messages := channel.receive()) is None:
+        messages = channel.receive()
+        if messages is None:
             return
         for call, timeout_s in messages:
             processes = Processes(supervisor)
@@ -99,7 +108,10 @@ def _call_in_fork(processes: Processes, call: Call, timeout_s: float) -> tuple[b
             answer.flush()
 
         def fork(streams: tuple[int, int, int]) -> int:
-            return os.fork() or exit_after(lambda: be_the_child(streams))
+            pid = os.fork()
+            if pid == 0:
+                exit_after(lambda: be_the_child(streams))
+            return pid
 
         child = processes.adopt(fork, os.devnull, Log(), merge_stderr=True)
         processes.finish(child, timeout_s if timeout_s > 0 else math.inf, may_leave_processes=True)
@@ -116,24 +128,19 @@ def _call_in_fork(processes: Processes, call: Call, timeout_s: float) -> tuple[b
 def _anonymous_file() -> int:
     if hasattr(os, "memfd_create"):
         return os.memfd_create("answer")
-    import tempfile
-
     with tempfile.TemporaryFile() as file:
         return os.dup(file.fileno())
 
 
-Value = TypeVar("Value")
-
-
 def run_guarded(job: Callable[[Supervisor], Value]) -> Value:
-    """If we are interrupted or killed, the job gets `Cancelled`. It shares our stdout and stderr, but not stdin."""
+    """Do work that starts processes of its own, such as on a server.
+
+    If we are interrupted or killed, the job gets `Cancelled`. It shares our stdout and stderr, but not stdin.
+    """
     with ForkServer(job) as fork_server:
-        channel = fork_server.spawn(_work)[1]
+        _, channel = fork_server.spawn(_work)
         try:
-            poll = select.poll()
-            poll.register(channel, select.POLLIN)
-            while (messages := channel.receive()) == []:
-                poll.poll()
+            messages = channel.receive_blocking()
         finally:
             channel.close()
     if messages is None:

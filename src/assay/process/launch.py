@@ -2,6 +2,7 @@
 
 import errno
 import os
+import shlex
 import signal
 import subprocess
 from collections.abc import Mapping, Sequence
@@ -61,32 +62,33 @@ def _start_of(path: str) -> bytes:
         return b""
 
 
-def why_not_runnable(path: str, shown: str) -> Problem | None:
+def why_not_runnable(path: str, display_path: str) -> Problem | None:
     """What would keep this file from starting, as far as a look at it can tell."""
     if not os.path.isfile(path):
-        return Problem("is not a file" if os.path.exists(path) else "does not exist", shown)
+        return Problem("is not a file" if os.path.exists(path) else "does not exist", display_path)
     if not os.access(path, os.X_OK):
-        import shlex
-
         if os.stat(path).st_mode & 0o111:
-            return Problem("may not be executed here", shown, help="check its owner, and for a noexec mount")
-        return Problem("is not executable: it has no execute bit", shown, help=f"chmod +x {shlex.quote(shown)}")
+            return Problem("may not be executed here", display_path, help="check its owner, and for a noexec mount")
+        return Problem(
+            "is not executable: it has no execute bit", display_path, help=f"chmod +x {shlex.quote(display_path)}"
+        )
     start = _start_of(path)
     if start.startswith((b"\xff\xfe", b"\xfe\xff", b"#\0!\0", b"\0#\0!")):
-        return Problem("is saved as UTF-16, which cannot be executed", shown, 1, help="save it as UTF-8")
+        return Problem("is saved as UTF-16, which cannot be executed", display_path, 1, help="save it as UTF-8")
     if start.startswith(b"\xef\xbb\xbf"):
         remedy = "save it as UTF-8 without a BOM"
-        return Problem("begins with a byte order mark (BOM), which hides its #! line", shown, 1, help=remedy)
+        return Problem("begins with a byte order mark (BOM), which hides its #! line", display_path, 1, help=remedy)
     first_line = start.partition(b"\n")[0]
     if not first_line.startswith(b"#!"):
         return None
     if b"\r" in first_line:
         remedy = "save it with LF line ends (dos2unix does it; `eol=lf` in .gitattributes keeps it so)"
-        return Problem("its shebang (#!) line ends in CRLF, a Windows line end", shown, 1, help=remedy)
-    interpreter = os.fsdecode(b"".join(first_line[2:].split()[:1]))
+        return Problem("its shebang (#!) line ends in CRLF, a Windows line end", display_path, 1, help=remedy)
+    words = first_line[2:].split()
+    interpreter = os.fsdecode(words[0]) if words else ""
     if interpreter.startswith("/") and not os.path.exists(interpreter):
         remedy = f"install it, or write #!/usr/bin/env {os.path.basename(interpreter)}"
-        return Problem(f"its interpreter {interpreter} does not exist", shown, 1, help=remedy)
+        return Problem(f"its interpreter {interpreter} does not exist", display_path, 1, help=remedy)
     return None
 
 

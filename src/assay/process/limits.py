@@ -13,16 +13,21 @@ from assay.model.problems import AssayError
 _MOST_OPEN_FILES = 10_240
 # A worker's channel is two sockets. The spare ones are for the workspace, reports and plugins.
 _FILES_PER_WORKER = 2
+_SPARE_FILES = 24
+
 COLLECT_TIMEOUT_S = 30.0
 COLLECT_TIMEOUT_VARIABLE = "ASSAY_COLLECT_TIMEOUT"
-_SPARE_FILES = 24
 
 
 def usable_cpus() -> int:
     """The CPUs that we may run on, or fewer under a cgroup's quota, as in a container."""
-    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    quotas = filter(None, map(_cpu_quota, _cgroup_folders()))
-    return min([cpus, *quotas])
+    cpus = os.cpu_count() or 1
+    if hasattr(os, "sched_getaffinity"):
+        cpus = len(os.sched_getaffinity(0))
+    for folder in _cgroup_folders():
+        if quota := _cpu_quota(folder):
+            cpus = min(cpus, quota)
+    return cpus
 
 
 def _cgroup_folders() -> Iterator[Path]:

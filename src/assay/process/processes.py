@@ -29,7 +29,7 @@ class Processes:
         """On the monotonic clock: the limit of every wait that brings none of its own."""
         self.expired = False
         """Whether a wait has run into `deadline`."""
-        self.tidying_s = 0.0
+        self.cleanup_s = 0.0
         """Time spent looking for leaks and ending processes, which is not the test's."""
 
     def run(
@@ -49,7 +49,9 @@ class Processes:
         `stdin` is a file's path. What the program leaves running lives until `close`, and is listed in
         `left_behind` unless `may_leave_processes`.
         """
-        child = self._start(argv, env, cwd, stdin, stdout or Log(), merge_stderr, may_leave_processes)
+        child = self._start(
+            argv, env, cwd, stdin=stdin, stdout=stdout, merge_stderr=merge_stderr, long_lived=may_leave_processes
+        )
         return self.finish(child, timeout_s, may_leave_processes=may_leave_processes)
 
     def start(
@@ -61,22 +63,23 @@ class Processes:
         stdout: Log | None = None,
     ) -> Child:
         """Start a program that goes on running, with a pipe to its stdin."""
-        return self._start(argv, env, cwd, None, stdout or Log(), False, True)
+        return self._start(argv, env, cwd, stdin=None, stdout=stdout, merge_stderr=False, long_lived=True)
 
     def _start(
         self,
         argv: Sequence[str],
         env: Mapping[str, str],
         cwd: str | None,
+        *,
         stdin: str | None,
-        stdout: Log,
+        stdout: Log | None,
         merge_stderr: bool,
         long_lived: bool,
     ) -> Child:
         mark = self.new_mark(long_lived=long_lived)
         if mark:
             env = {**env, tree.OWNER_VARIABLE: mark}
-        return self.adopt(lambda streams: launch(argv, env, cwd, streams), stdin, stdout, merge_stderr, mark)
+        return self.adopt(lambda streams: launch(argv, env, cwd, streams), stdin, stdout or Log(), merge_stderr, mark)
 
     def new_mark(self, *, long_lived: bool) -> str | None:
         """The value of OWNER_VARIABLE for a new child. None if any orphan that nobody else claims must be its own."""
@@ -93,37 +96,36 @@ class Processes:
         mark: str | None = None,
     ) -> Child:
         """Supervise the process that `create` makes, given the descriptors for its three streams."""
-        interrupts = self._supervisor.interrupts
-        interrupts.check()
-        interrupts.shielded += 1
+        self._supervisor.interrupts.check()
         theirs: list[int] = []
         ours: list[int] = []
-        try:
-            if stdin is None:
-                read_end, write_end = os.pipe()
-                theirs.append(read_end)
-                ours.append(write_end)
-            else:
-                theirs.append(_open_input(stdin))
-            logs = (stdout,) if merge_stderr else (stdout, Log())
-            for _ in logs:
-                read_end, write_end = os.pipe()
-                ours.append(read_end)
-                theirs.append(write_end)
-            for descriptor in ours:
-                os.set_blocking(descriptor, False)
-            child = Child(create((theirs[0], theirs[1], theirs[-1])), stdout, logs[-1], mark)
-            if stdin is None:
-                child.stdin = ours.pop(0)
-            self._supervisor.watch(child, dict(zip(ours, logs, strict=True)))
-            ours.clear()
-            self._live.append(child)
-            self._started.append(child)
-            return child
-        finally:
-            for descriptor in theirs + ours:
-                os.close(descriptor)
-            interrupts.shielded -= 1
+        with self._supervisor.interrupts.shield:
+            try:
+                if stdin is None:
+                    read_end, write_end = os.pipe()
+                    theirs.append(read_end)
+                    ours.append(write_end)
+                else:
+                    theirs.append(_open_input(stdin))
+                logs = (stdout,) if merge_stderr else (stdout, Log())
+                for _ in logs:
+                    read_end, write_end = os.pipe()
+                    ours.append(read_end)
+                    theirs.append(write_end)
+                for descriptor in ours:
+                    os.set_blocking(descriptor, False)
+                pid = create((theirs[0], theirs[1], theirs[-1]))
+                child = Child(pid, stdout, logs[-1], mark)
+                if stdin is None:
+                    child.stdin = ours.pop(0)
+                self._supervisor.watch(child, dict(zip(ours, logs, strict=True)))
+                ours.clear()
+                self._live.append(child)
+                self._started.append(child)
+                return child
+            finally:
+                for descriptor in theirs + ours:
+                    os.close(descriptor)
 
     def finish(self, child: Child, timeout_s: float | None = None, *, may_leave_processes: bool = False) -> Child:
         """Wait for a child's exit as `run` does."""
@@ -137,31 +139,36 @@ class Processes:
         if child.timed_out or child.stdout.problem:
             self.end(child)
             return child
-        supervisor.interrupts.shielded += 1
-        exited = time.monotonic()
-        try:
-            output_size = child.stdout.size
-            members = supervisor.members(child)
-            if members and not may_leave_processes:
-                settled_by = time.monotonic() + SETTLE_S
-                while members and time.monotonic() < settled_by:
-                    supervisor.wait(lambda: False, time.monotonic() + SETTLE_S / 10, cancellable=False)
-                    members = supervisor.members(child)
-                if members:
-                    child.output_size = output_size
-                    child.left_behind = [tree.describe(member) for member in members]
-            if not members:
-                supervisor.release(child)
-                self._live.remove(child)
-        finally:
-            self.tidying_s += time.monotonic() - exited
-            supervisor.interrupts.shielded -= 1
+        with supervisor.interrupts.shield:
+            exited = time.monotonic()
+            self._check_for_leaks(child, may_leave_processes=may_leave_processes)
+            self.cleanup_s += time.monotonic() - exited
         return child
+
+    def _check_for_leaks(self, child: Child, *, may_leave_processes: bool) -> None:
+        """Note what a child that has exited left running, or forget the child if there is nothing."""
+        supervisor = self._supervisor
+        output_size = child.stdout.size
+        members = supervisor.members(child)
+        if members and not may_leave_processes:
+            settled_by = time.monotonic() + SETTLE_S
+            while members and time.monotonic() < settled_by:
+                supervisor.wait(lambda: False, time.monotonic() + SETTLE_S / 10, cancellable=False)
+                members = supervisor.members(child)
+            if members:
+                child.output_size = output_size
+                child.left_behind = [tree.describe(member) for member in members]
+        if not members:
+            supervisor.release(child)
+            self._live.remove(child)
 
     def wait(self, done: Callable[[], object], timeout_s: float | None = None) -> bool:
         """Keep every process served until `done()` is true. False if time ran out."""
         # A worker that keeps waiting looks alive to the coordinator, so an endless polling loop must end here.
-        if time.monotonic() > self.deadline + OVERRUN_ALLOWANCE_S + (0 if self.expired else self.tidying_s):
+        overrun_at = self.deadline + OVERRUN_ALLOWANCE_S
+        if not self.expired:
+            overrun_at += self.cleanup_s
+        if time.monotonic() > overrun_at:
             self._supervisor.interrupts.overrun()
         if timeout_s is not None:
             return self._supervisor.wait(done, time.monotonic() + timeout_s)
@@ -172,10 +179,11 @@ class Processes:
     def write(self, child: Child, data: bytes, timeout_s: float | None = None) -> bool:
         """Send to a child's stdin. False if it has closed that, or did not take the data in time."""
         deadline = self.deadline if timeout_s is None else time.monotonic() + timeout_s
-        rest = data if len(data) <= select.PIPE_BUF else memoryview(data)
+        rest = memoryview(data)
         while rest and child.stdin is not None:
             try:
-                rest = rest[os.write(child.stdin, rest) :]
+                written = os.write(child.stdin, rest)
+                rest = rest[written:]
             except BrokenPipeError:
                 return False
             except BlockingIOError:
@@ -192,23 +200,16 @@ class Processes:
 
     def refresh(self) -> None:
         """Take in what has been printed, and who has exited, without waiting."""
-        supervisor = self._supervisor
-        supervisor.interrupts.shielded += 1
-        try:
-            supervisor.serve(0)
-        finally:
-            supervisor.interrupts.shielded -= 1
+        with self._supervisor.interrupts.shield:
+            self._supervisor.serve(0)
 
     def output_has_ended(self, child: Child) -> bool:
         return not self._supervisor.open_pipes(child)
 
     def has_survivors(self, child: Child) -> bool:
         """Whether anything of a child's tree still runs."""
-        self._supervisor.interrupts.shielded += 1
-        try:
+        with self._supervisor.interrupts.shield:
             return bool(self._supervisor.members(child))
-        finally:
-            self._supervisor.interrupts.shielded -= 1
 
     def close_stdin(self, child: Child) -> None:
         close_stdin(child)
@@ -217,7 +218,7 @@ class Processes:
         """End a child's whole tree: SIGTERM, `grace_s` seconds, SIGKILL."""
         began = time.monotonic()
         self._supervisor.end(child, grace_s)
-        self.tidying_s += time.monotonic() - began
+        self.cleanup_s += time.monotonic() - began
         if child in self._live:
             self._live.remove(child)
 
@@ -245,7 +246,7 @@ def _open_input(path: str) -> int:
 
 
 def cpu_so_far(child: Child) -> float:
-    """Of a child that may still be running, in seconds. Zero where the system will not say."""
+    """The CPU seconds of a child that may still be running. Zero where the system will not say."""
     if child.exit_code is not None or sys.platform != "linux":
         return child.cpu_s
     try:
@@ -260,6 +261,8 @@ def peak_memory_so_far(child: Child) -> int:
         return child.peak_memory_bytes
     try:
         with open(f"/proc/{child.pid}/status", "rb", buffering=0) as status:
-            return int(status.read(4096).partition(b"VmHWM:")[2].split(None, 1)[0]) * 1024
+            _, _, rest = status.read(4096).partition(b"VmHWM:")
+        kibibytes = rest.split(maxsplit=1)[0]
+        return int(kibibytes) * 1024
     except (OSError, IndexError):
         return 0

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import tempfile
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
@@ -16,8 +17,10 @@ from assay.process.tree import OWNER_VARIABLE
 _MAX_BYTES = 16 << 20
 _END = b"end-of-variables\0"
 _BASH_KEEPS = frozenset({"_", "SHLVL", "PWD", "OLDPWD", OWNER_VARIABLE})
-_SLIP = re.compile(r": line (\d+): .*: (command not found|not a valid identifier|No such file or directory)$", re.M)
-_SLIP_REMEDY = "write NAME='value' with no space round the =, and use only programs and files that exist"
+_BASH_MISTAKE = re.compile(
+    r": line (\d+): .*: (command not found|not a valid identifier|No such file or directory)$", re.M
+)
+_MISTAKE_REMEDY = "write NAME='value' with no space round the =, and use only programs and files that exist"
 
 # $0 is the user's file, $1 the same or its clean copy, $2 a prefix. The file's own output goes to stderr,
 # and its last command's status is of no account, as when a shell sources it.
@@ -69,15 +72,19 @@ def source_file(
     if not found:
         raise _failure(child.stderr.text(), child.exit_code or 0, shown)
     # bash goes on after `NAME = value`, and the setting would be lost without a word.
-    if slip := _SLIP.search(child.stderr.text()):
-        raise AssayError(f"bash says: {slip[2]}", shown, int(slip[1]), help=_SLIP_REMEDY)
+    if mistake := _BASH_MISTAKE.search(child.stderr.text()):
+        raise AssayError(f"bash says: {mistake[2]}", shown, int(mistake[1]), help=_MISTAKE_REMEDY)
     exports, _, prefixed = listing.rpartition(b"end-of-exports\0")
     changed = {n: value for n, value in _entries(exports).items() if n not in _BASH_KEEPS and env.get(n) != value}
     return Variables(changed, _entries(prefixed))
 
 
 def _entries(listing: bytes) -> dict[str, str]:
-    return {name: value for name, _, value in (os.fsdecode(e).partition("=") for e in listing.split(b"\0")[:-1])}
+    entries = {}
+    for entry in listing.split(b"\0")[:-1]:
+        name, _, value = os.fsdecode(entry).partition("=")
+        entries[name] = value
+    return entries
 
 
 @contextlib.contextmanager
@@ -89,8 +96,6 @@ def _readable_by_bash(path: str, shown: str) -> Iterator[str]:
     if text.encode() == saved:
         yield path
         return
-    import tempfile
-
     with tempfile.NamedTemporaryFile(prefix="assay-") as copy:
         # The copy must still find the files beside the original, and BASH_SOURCE cannot be assigned.
         copy.write(text.replace("BASH_SOURCE", "__SOURCE").encode())
@@ -103,5 +108,7 @@ def _failure(stderr: str, exit_code: int, shown: str) -> AssayError:
     # Only bash's first complaint: the second quotes the line, which may hold a secret.
     if complaint := re.search(r": line (\d+): (.*)", stderr):
         return AssayError(complaint[2], shown, int(complaint[1]), help=remedy)
-    said = last_line(stderr)
-    return AssayError(f"bash {describe_exit(exit_code)} before its end{said and ': ' + said}", shown, help=remedy)
+    message = f"bash {describe_exit(exit_code)} before its end"
+    if said := last_line(stderr):
+        message += f": {said}"
+    return AssayError(message, shown, help=remedy)

@@ -7,10 +7,13 @@ and no process blocks on its output. Cases and fixtures reach it through `Proces
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import os
+import resource
 import select
 import signal
 import sys
+import termios
 import time
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
@@ -18,16 +21,15 @@ from typing import TYPE_CHECKING
 from assay.process import tree
 from assay.process.capture import Log
 from assay.process.interrupts import Interrupts
-from assay.process.readiness import Readiness
 
 if TYPE_CHECKING:
-    import resource
-
     import psutil
 
 GRACE_S = 2.0
 TICK_S = 0.05
 _QUICK_EXIT_MS = 10
+# Where an exit cannot be waited for on a descriptor, it is asked after this often.
+_EXIT_POLL_S = 0.002
 _YOUNG_S = 1.0
 _READ_BYTES = 1 << 16
 
@@ -63,6 +65,8 @@ class Child:
 
 
 class Supervisor:
+    """Drains the pipes of a worker's children, notes their exits, and finds and ends their trees."""
+
     def __init__(self, interrupts: Interrupts, on_tick: Callable[[], None] = lambda: None) -> None:
         self.interrupts = interrupts
         self._on_tick = on_tick
@@ -70,7 +74,7 @@ class Supervisor:
         self._pipes: dict[int, Log] = {}
         self._exits: dict[int, Child] = {}
         self._polled: list[Child] = []
-        self._poll = Readiness()
+        self._poll = select.poll()
         self._poll.register(interrupts.wakeup, select.POLLIN)
         self.adopts_orphans = tree.adopt_orphans()
 
@@ -90,13 +94,11 @@ class Supervisor:
 
     def wait(self, done: Callable[[], object], deadline: float, *, cancellable: bool = True) -> bool:
         """Serve every process until `done()`. False if the deadline, on the monotonic clock, came first."""
-        interrupts = self.interrupts
-        interrupts.shielded += 1
-        try:
+        with self.interrupts.shield:
             next_tick = time.monotonic() + TICK_S
             while not done():
                 if cancellable:
-                    interrupts.check()
+                    self.interrupts.check()
                 now = time.monotonic()
                 if now >= deadline:
                     # We may have been the slow one: what is ready by now counts.
@@ -108,8 +110,6 @@ class Supervisor:
                     self._on_tick()
                 self.serve(min(deadline, next_tick) - now)
             return True
-        finally:
-            interrupts.shielded -= 1
 
     def _reap_orphans(self) -> None:
         # Until it is reaped, a fixture's server looks alive to the test that stopped it and waits for it to go.
@@ -142,7 +142,9 @@ class Supervisor:
     def serve(self, seconds: float) -> None:
         """Read what has been printed and note who has exited, waiting at most `seconds` for either."""
         exited = []
-        for descriptor, events in self._poll.wait(min(seconds, 0.002) if self._polled else seconds):
+        if self._polled:
+            seconds = min(seconds, _EXIT_POLL_S)
+        for descriptor, events in self._poll.poll(seconds * 1000):
             if descriptor in self._pipes:
                 # Once its writers have gone, it is read to its end.
                 while self._read(descriptor) and events & select.POLLHUP:
@@ -173,7 +175,10 @@ class Supervisor:
         """Read what its pipes hold now, however many reads that takes. A background writer cannot keep us here."""
         for descriptor in self.open_pipes(child):
             left = _bytes_waiting(descriptor)
-            while (size := self._read(descriptor)) and size <= left:
+            while left >= 0:
+                size = self._read(descriptor)
+                if not size:
+                    break
                 left -= size
 
     def _close(self, descriptor: int) -> None:
@@ -201,12 +206,7 @@ class Supervisor:
         """The live processes of a child's tree. An orphan that nobody else can claim becomes its own."""
         if not self.adopts_orphans:
             return _search_for(child)
-        # With no other process of ours alive, one system call settles it.
-        if child.exit_code is not None and len(self._children) == 1 and not tree.has_children():
-            return []
-        # Process ids are used again in time, so only a young child's tree is sure to have higher ones than its own.
-        is_young = time.monotonic() - child.started < _YOUNG_S
-        if child.exit_code is not None and not child.orphans and is_young and tree.has_no_child_since(child.pid):
+        if self._is_plainly_gone(child):
             return []
         for looks_left in range(10, -1, -1):
             if not tree.has_children():
@@ -215,11 +215,9 @@ class Supervisor:
             if child.exit_code is not None and tree.has_no_child_but(running):
                 break
             families = tree.families()
+            any_reaped = _reap_for(child, [pid for pid in families if pid not in running])
             # An orphan that has exited hands its own children to us, so the picture is out of date.
-            reaped = [usage for pid in families if pid not in running and (usage := tree.reap(pid))]
-            for usage in reaped:
-                child.count(usage)
-            if reaped and looks_left:
+            if any_reaped and looks_left:
                 continue
             found = []
             for pid, family in families.items():
@@ -230,6 +228,17 @@ class Supervisor:
                     found.extend(family)
             return found
         return []
+
+    def _is_plainly_gone(self, child: Child) -> bool:
+        """Whether it can be shown, without a scan of the process table, that nothing of its tree is left."""
+        if child.exit_code is None:
+            return False
+        # With no other process of ours alive, one system call settles it.
+        if len(self._children) == 1 and not tree.has_children():
+            return True
+        # Process ids are used again in time, so only a young child's tree is sure to have higher ones than its own.
+        is_young = time.monotonic() - child.started < _YOUNG_S
+        return is_young and not child.orphans and tree.has_no_child_since(child.pid)
 
     def _owner_of(self, orphan: psutil.Process) -> Child | None:
         session = tree.session_of(orphan.pid)
@@ -243,19 +252,19 @@ class Supervisor:
         """End a child's whole tree: SIGTERM, time to comply, SIGKILL. Then forget it."""
         if child not in self._children:
             return
-        self.interrupts.shielded += 1
-        try:
+        with self.interrupts.shield:
             self._signal_until_gone(child, signal.SIGTERM, grace_s)
             self._signal_until_gone(child, signal.SIGKILL, 5.0)
             self.release(child)
-        finally:
-            self.interrupts.shielded -= 1
 
     def _signal_until_gone(self, child: Child, number: signal.Signals, seconds: float) -> None:
         deadline = time.monotonic() + seconds
         pause = 0.002
         signalled = False
-        while (members := self.members(child)) or child.exit_code is None:
+        while True:
+            members = self.members(child)
+            if not members and child.exit_code is not None:
+                return
             # SIGTERM goes out once: what a process starts in order to clean up is left to do its work.
             if not signalled or number == signal.SIGKILL:
                 tree.signal_group(child.pid, number)
@@ -277,6 +286,16 @@ class Supervisor:
         self._children.remove(child)
 
 
+def _reap_for(child: Child, pids: Sequence[int]) -> bool:
+    """Collect those that have exited, and count what they used as the child's. True if there was one."""
+    any_reaped = False
+    for pid in pids:
+        if usage := tree.reap(pid):
+            child.count(usage)
+            any_reaped = True
+    return any_reaped
+
+
 def _search_for(child: Child) -> list[psutil.Process]:
     # A child that has been reaped gives up its id once its session is empty, and a stranger may then take it.
     is_taken = child.exit_code is not None and tree.session_of(child.pid) is not None
@@ -292,9 +311,6 @@ def close_stdin(child: Child) -> None:
 
 
 def _bytes_waiting(descriptor: int) -> int:
-    import fcntl
-    import termios
-
     return int.from_bytes(fcntl.ioctl(descriptor, termios.FIONREAD, bytes(4)), sys.byteorder)
 
 

@@ -1,10 +1,15 @@
-"""Finding the processes below this one, wherever they have moved."""
+"""Finding and signalling the processes below this one, wherever they have moved.
+
+On Linux we adopt orphans. Elsewhere, as on macOS, a test's processes are found by their session or by a variable.
+psutil is imported only once a process has been left behind, which most runs never see.
+"""
 
 from __future__ import annotations
 
 import contextlib
 import itertools
 import os
+import resource
 import signal
 import sys
 import time
@@ -15,12 +20,18 @@ from typing import TYPE_CHECKING
 from assay.process import tree
 
 if TYPE_CHECKING:
-    import resource
-
     import psutil
 
 _PR_SET_CHILD_SUBREAPER = 36
 _MOST_PROBES = 256
+
+# Tells whose a daemon is after it has left both its parent and its session.
+OWNER_VARIABLE = "ASSAY_PROCESS_OWNER"
+# The same in the fork server and its workers. Without it, a reused process id would claim a stranger's daemon.
+_RUN_TOKEN = os.urandom(6).hex()
+_numbers = itertools.count(1)
+# Systems round the time at which a process started.
+_CLOCK_SLACK_S = 2.0
 
 
 def adopt_orphans() -> bool:
@@ -36,7 +47,7 @@ def adopt_orphans() -> bool:
 
 
 def has_children() -> bool:
-    """One system call, which spares nearly every case the scan of the process table."""
+    """Whether this process has a child. One system call, which spares most cases the scan of the process table."""
     return not hasattr(os, "waitid") or _is_child(os.P_ALL, 0)
 
 
@@ -49,7 +60,10 @@ def _is_child(kind: int, which: int) -> bool:
 
 
 def has_no_child_since(pid: int) -> bool:
-    """True only if it is cheap to prove: a fixture's process makes `has_children` true for every case."""
+    """Whether no child of ours is newer than `pid`. False unless that is cheap to prove.
+
+    It serves where a fixture's process makes `has_children` true for every case.
+    """
     try:
         with open("/proc/loadavg", "rb", buffering=0) as file:
             newest = int(file.read(128).split()[-1])
@@ -61,13 +75,14 @@ def has_no_child_since(pid: int) -> bool:
 
 
 def has_no_child_but(known: Container[int]) -> bool:
-    """True only where the system lists its processes. It reads nothing about them, as `families` must."""
+    """Whether all our children are known. Cheaper than `families`, but always False without /proc."""
     if sys.platform != "linux":
         return False
     try:
-        others = [pid for name in os.listdir("/proc") if name.isdigit() and (pid := int(name)) not in known]
+        pids = [int(name) for name in os.listdir("/proc") if name.isdigit()]
     except OSError:
         return False
+    others = [pid for pid in pids if pid not in known]
     # Without our own id, this is another namespace's list.
     return os.getpid() in others and not any(_is_child(os.P_PID, pid) for pid in others)
 
@@ -169,15 +184,6 @@ def kill_descendants(sparing: Collection[int] = ()) -> None:
 
 if TYPE_CHECKING:
     import psutil
-
-# Tells whose a daemon is after it has left both its parent and its session.
-OWNER_VARIABLE = "ASSAY_PROCESS_OWNER"
-
-# The same in the warden and its workers. Without it, a process id that is used again would claim a stranger's daemon.
-_RUN_TOKEN = os.urandom(6).hex()
-_numbers = itertools.count(1)
-# Systems round the time at which a process started.
-_CLOCK_SLACK_S = 2.0
 
 
 def new_mark() -> str:

@@ -1,22 +1,17 @@
 """What all the cases and fixtures of one worker have in common."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Callable, Collection, Mapping
-from typing import TYPE_CHECKING
 
-from assay.execute.messages import Configure
+import pluggy
+
+from assay.execute.messages import Configure, FromWorker
 from assay.model.request import Target
 from assay.model.results import EVIDENCE_FOLDER
 from assay.model.specs import TestSpec
 from assay.plan.fingerprints import Fingerprints
 from assay.process.supervisor import Supervisor
-
-if TYPE_CHECKING:
-    import pluggy
-
 
 # What would make a test check nothing, and still exit with 0: by variable, the part of its value that does.
 _ALL = r"(?s).+"
@@ -43,16 +38,18 @@ def _drop_switches(keep: Collection[str]) -> None:
                 del os.environ[name]
 
 
-class Environment:
+class WorkerContext:
+    """The request, the plugins, the supervisor and the way back to the coordinator."""
+
     def __init__(
         self,
         configuration: Configure,
         plugins: pluggy.PluginManager,
         supervisor: Supervisor,
-        send: Callable[[object], None],
+        send: Callable[[FromWorker], None],
     ) -> None:
         self.request = configuration.request
-        self.worker = configuration.worker
+        self.number = configuration.worker
         self.shared = configuration.shared
         self.plugins = plugins
         self.has_start_hooks = bool(plugins.hook.assay_runteststart.get_hookimpls())
@@ -72,12 +69,16 @@ class Environment:
         self._searched = dict(self._inherited)
 
     def variables(self, spec: TestSpec | None, target: Target | None) -> dict[str, str]:
+        variables = dict(self._inherited)
         if spec:
             self.request.secrets.learn(spec.env)
-        return {**self._inherited, **(spec.env if spec else {}), **(target.env if target else {})}
+            variables.update(spec.env)
+        if target:
+            variables.update(target.env)
+        return variables
 
     def learn_secrets(self, variables: Mapping[str, str]) -> None:
-        """Of a case's or a fixture's variables. Most are the same as the last one's."""
+        """Learn the secrets among a case's or a fixture's variables. Most are the same as the last one's."""
         if variables != self._searched:
             self.request.secrets.learn(dict(variables.items() - self._searched.items()))
             self._searched = dict(variables)
