@@ -279,3 +279,39 @@ def test_the_tree_goes_once_to_each_worker_that_needs_it(project, cluster, tmp_p
 
     assert trees_sent(project) == len(cluster.workers)
     assert trees_sent(Project(tmp_path.resolve())) == 0
+
+
+def _worker_with_own_files(cluster, project, files):
+    """Add a worker that has these files, and no others, at the project's path."""
+    worker = cluster.add_worker(hide=[project.root])
+    cluster.wait_for_workers()
+    for name, text in files.items():
+        path = Path(f"/proc/{worker.pid}/root{project.root}") / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+    return worker
+
+
+@pytest.mark.parametrize(("files", "refusal"), [("auto", "has files of its own at"), ("shared", "does not see the")])
+def test_a_worker_with_another_checkout_at_the_same_path_is_refused(tmp_path, files, refusal):
+    project = Project(tmp_path.resolve())
+    project.write("assay.toml", f'[cluster]\nfiles = "{files}"\n')
+    project.write("answer", "broken")
+    pyt(project, "t", "", f"assert Path({str(project / 'answer')!r}).read_text() == 'right'")
+    with existing_cluster(project, workers=0) as cluster:
+        _worker_with_own_files(cluster, project, {"answer": "right", "t.pyt": (project / "t.pyt").read_text()})
+
+        run = run_on(cluster, project)
+
+    assert (run.exit_code, run.statuses) == (2, {"t": "cancelled"})
+    assert refusal in run.output
+
+
+def test_a_worker_may_have_its_own_python_environment_in_the_project(tmp_path):
+    project = Project(tmp_path.resolve())
+    project.write("env/pyvenv.cfg", "ours")
+    pyt(project, "t", "", "assert Path(os.path.realpath(__file__), '../env/pyvenv.cfg').resolve().read_text() == 'its'")
+    with existing_cluster(project, workers=0) as cluster:
+        _worker_with_own_files(cluster, project, {"env/pyvenv.cfg": "its"})
+
+        assert run_on(cluster, project).statuses == {"t": "pass"}
