@@ -109,3 +109,20 @@ def test_a_broken_suite_in_another_suites_data_is_reported(project):
     run = project.assay("run")
 
     assert (run.exit_code, "s/data/data: this suite has no scenarios" in run.stderr) == (2, True)
+
+
+def test_a_link_out_of_the_project_is_followed_only_if_it_is_named(project):
+    project.suite("own")
+    project.suite("theirs/s", scenarios={"one": (1, 2)})
+    outside = (project / "theirs").rename(project.scratch / "theirs")
+    (project / "linked").symlink_to(outside)
+    (project.scratch / "plain").mkdir()
+    (project / "plain").symlink_to(project.scratch / "plain")
+
+    run = project.assay("run", "--update")
+
+    assert (run.exit_code, run.statuses) == (2, {"own/one": "pass"})
+    assert [error["path"] for error in run.report["errors"]] == ["linked"]
+    assert (outside / "s/data/one/expected.json").read_text() == "2"
+    named = project.assay("run", ".", "linked")
+    assert (named.exit_code, sorted(named.statuses.values())) == (1, ["fail", "pass"])

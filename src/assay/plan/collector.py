@@ -1,10 +1,12 @@
 """Walking the tree, and offering each folder to every format."""
 
 import contextlib
+import itertools
 import os
 from collections import deque
 from collections.abc import Container, Iterable, Iterator, Sequence
 from operator import attrgetter
+from typing import Any
 
 from assay.files.exceptions import as_error
 from assay.files.paths import (
@@ -24,11 +26,23 @@ from assay.plan.sources import Folder, Source
 # How far above a path outside the project its suite may lie.
 _OUTSIDE_LEVELS = 4
 
+# How far to look for tests behind a link that leaves the project. It may lead to a whole disk.
+_MOST_FOLDERS_BEHIND_A_LINK = 1000
+
 _WORKSPACE_FOLDERS = ("runs", "live")
 
 
 def _is_environment(names: Container[str]) -> bool:
     return any(mark in names for mark in ENVIRONMENT_MARKS)
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    # `is_dir` raises for a link that leads to itself.
+    return os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()
+
+
+def _identity(source: Source) -> tuple[str, str]:
+    return source.format, os.path.realpath(source.file)
 
 
 def _lies_in_a_workspace(path: str) -> bool:
@@ -40,7 +54,7 @@ def _lies_in_a_workspace(path: str) -> bool:
 
 
 class Collector:
-    """What the two collection hooks are given."""
+    """One search for tests. The collection hooks, and a format's `before_search` and `after_search`, are given it."""
 
     def __init__(self, request: Request) -> None:
         self.request = request
@@ -49,6 +63,11 @@ class Collector:
         self.warnings: list[Problem] = []
         self.projects: set[str] = set()
         """The folders on the way that have an assay.toml."""
+        self.named_paths: list[str] = []
+        """The files and folders that the user gave. Absolute."""
+        self.state: dict[str, Any] = {}
+        """For what a format keeps during the search, under its name. `Source.find` has it as `folder.state`."""
+        self._links_out: list[tuple[str, Place]] = []
         self._formats: list[type[Source]] = []
         self._skipped = set(SKIPPED_FOLDERS)
         self._skipped_starts: tuple[str, ...] = ()
@@ -78,26 +97,31 @@ class Collector:
         return found
 
     def walk(self, places: Sequence[Place]) -> None:
+        """Set `sources` to those in the places."""
+        self.named_paths += [place.path for place in places if place.argument and place.name is None]
+        self._links_out = []
         found: dict[tuple[str, str], Source] = {}
         linked: list[Source] = []
         for place in places:
             direct, behind_links = self._search(place)
-            direct = [source for source in direct if place.admits(source.file)]
-            behind_links = [source for source in behind_links if place.admits(source.file)]
-            if place.name or behind_links or not all(source.doubtful for source in direct):
-                direct = [source for source in direct if not source.doubtful]
             for source in direct:
-                found.setdefault((source.format, source.file), source)
-            linked += behind_links
+                if place.admits(source.file):
+                    found.setdefault((source.format, source.file), source)
+            linked += [source for source in behind_links if place.admits(source.file)]
         self.sources = list(found.values())
-        # A test that can be reached in several ways runs once, under its own path if the search came by that.
-        seen = {(source.format, os.path.realpath(source.file)) for source in self.sources} if linked else set()
-        for source in linked:
-            key = source.format, os.path.realpath(source.file)
-            if key not in seen:
-                seen.add(key)
-                self.sources.append(source)
+        if linked or self._links_out:
+            self._add_linked(linked)
         self.errors = list(dict.fromkeys(self.errors))
+
+    def _add_linked(self, linked: Iterable[Source]) -> None:
+        """A test that can be reached in several ways runs once, under its own path if the search came by that."""
+        seen = set(map(_identity, self.sources))
+        for source in linked:
+            if _identity(source) not in seen:
+                seen.add(_identity(source))
+                self.sources.append(source)
+        for link, place in self._links_out:
+            self._refuse_tests_behind(link, place, seen)
 
     def _search(self, place: Place) -> tuple[list[Source], list[Source]]:
         """The sources in a place, and those that only a symbolic link to a folder leads to."""
@@ -107,15 +131,20 @@ class Collector:
         searched: set[str] = set()
         links: deque[str] = deque()
         direct += self._search_tree(place.path, place, searched, links)
+        bounds = [os.path.realpath(path) for path in (self.request.root, place.path)]
         behind_links = []
         while links:
             link = links.popleft()
-            if self._is_followed(link):
+            if not self._may_hold_tests(link):
+                continue
+            if any(within(os.path.realpath(link), bound) for bound in bounds):
                 behind_links += self._search_tree(link, place, searched, links)
+            else:
+                self._links_out.append((link, place))
         return direct, behind_links
 
     def _search_tree(self, top: str, place: Place, searched: set[str], links: deque[str]) -> list[Source]:
-        """Adds each folder's real path to `searched`, and leaves the links that it meets in `links`."""
+        """The sources below `top`. Adds each folder's real path to `searched`, and the links it meets to `links`."""
         sources = []
         pending = [(top, os.path.realpath(top))]
         while pending:
@@ -123,40 +152,55 @@ class Collector:
             if real in searched:
                 continue
             searched.add(real)
-            # A link may lead to a system's folders, where what the user cannot read is not the user's.
-            if top not in (place.path, path) and not within(real, place.base) and not os.access(path, os.R_OK):
+            is_start = path == place.path
+            folder = self._read(path, place.base, named=is_start and bool(place.argument))
+            if folder is None or (not is_start and _is_environment(folder.entries)):
                 continue
-            first = path == place.path
-            folder = self._read(path, place.base, named=first and bool(place.argument))
-            if folder is None or (not first and _is_environment(folder.entries)):
-                continue
-            here = self._offer(folder)
+            if CONFIG_NAME in folder.entries and not folder.named:
+                self.projects.add(folder.path)
+            here = self._sources_in(folder)
             sources += here
-            alone = folder.named and not self.request.recursive and any(source.owns_folder for source in here)
-            if place.name or alone:
+            if place.name or not all(source.search_below(self.request) for source in here):
                 continue
             below = self._below(folder)
             links.extend(entry.path for entry in below if entry.is_symlink())
-            pending += [(e.path, os.path.join(real, e.name)) for e in reversed(below) if not e.is_symlink()]
+            for entry in reversed(below):
+                if not entry.is_symlink():
+                    pending.append((entry.path, f"{real}/{entry.name}"))
         return sources
+
+    def _refuse_tests_behind(self, link: str, place: Place, seen: Container[tuple[str, str]]) -> None:
+        """What lies outside the project is neither run nor rewritten unasked, and is not lost in silence either."""
+        with self._ignoring_problems():
+            behind = (source for source in self._glance_behind(link, place.base) if place.admits(source.file))
+            lost = next((source for source in behind if _identity(source) not in seen), None)
+        if lost:
+            message = f"is a symbolic link out of the project, and holds tests, such as {from_here(lost.file)}"
+            remedy = "to run them, name the link as an argument, or in `paths` in assay.toml; else name what to search"
+            self.errors.append(Problem(message, from_here(link), help=remedy))
+
+    def _glance_behind(self, link: str, base: str) -> Iterator[Source]:
+        paths = [link]
+        for path in itertools.islice(paths, _MOST_FOLDERS_BEHIND_A_LINK):
+            folder = self._read(path, base, named=False)
+            if folder and not _is_environment(folder.entries):
+                yield from self._sources_in(folder)
+                paths += [entry.path for entry in self._below(folder) if not entry.is_symlink()]
 
     def _below(self, folder: Folder) -> list[os.DirEntry[str]]:
         """Its folders, and its links to folders, that are not skipped by name."""
-        workspace = _WORKSPACE_FOLDERS if WORKSPACE_MARK in folder.entries else ()
-        folders = [
-            entry
-            for entry in folder.entries.values()
-            if (os.path.isdir(entry) if entry.is_symlink() else entry.is_dir())
-            and not (self._is_skipped(entry.name) or entry.name in workspace)
-        ]
+        folders = [entry for entry in folder.entries.values() if _is_folder(entry) and not self._is_skipped(entry.name)]
+        if WORKSPACE_MARK in folder.entries:
+            folders = [entry for entry in folders if entry.name not in _WORKSPACE_FOLDERS]
         return sorted(folders, key=attrgetter("name"))
 
     def _is_skipped(self, name: str) -> bool:
         return name in self._skipped or name.startswith(self._skipped_starts)
 
-    def _is_followed(self, link: str) -> bool:
-        """Not if it leads in a circle, or to the copies of tests that a run has left."""
-        target, folder = os.path.realpath(link), os.path.realpath(os.path.dirname(link))
+    def _may_hold_tests(self, link: str) -> bool:
+        """Whether a link leads neither in a circle, nor to the copies of tests that a run has left."""
+        target = os.path.realpath(link)
+        folder = os.path.realpath(os.path.dirname(link))
         if within(folder, target) or _lies_in_a_workspace(target):
             return False
         steps = os.path.relpath(target, folder).split("/")
@@ -164,7 +208,7 @@ class Collector:
         return not any(self._is_skipped(step) for step in steps if step != "node_modules")
 
     @contextlib.contextmanager
-    def _unheard(self) -> Iterator[None]:
+    def _ignoring_problems(self) -> Iterator[None]:
         """For folders that were not asked about, whatever is wrong with them."""
         warnings, errors = len(self.warnings), len(self.errors)
         yield
@@ -176,14 +220,17 @@ class Collector:
         inside = within(place.path, root)
         path = place.path
         sources = []
-        for _ in range(path.count("/") if inside else _OUTSIDE_LEVELS):
+        levels = path.count("/") if inside else _OUTSIDE_LEVELS
+        for _ in range(levels):
             if path in (root, "/"):
                 break
             path = os.path.dirname(path)
-            key = path, root if inside else path
+            base = root if inside else path
+            key = path, base
             if key not in self._above:
-                with self._unheard():
-                    self._above[key] = self._offer(folder) if (folder := self._read(*key, named=True)) else []
+                with self._ignoring_problems():
+                    folder = self._read(path, base, named=True)
+                    self._above[key] = self._sources_in(folder) if folder else []
             sources += [source for source in self._above[key] if source.covers(place.path)]
         return sources
 
@@ -199,11 +246,19 @@ class Collector:
                 Problem(message, from_here(path), help="make it readable, or name the folders to search")
             )
             return None
-        return Folder(path, entries, self.request.root, base, named, self.warnings.append, self.errors.append)
+        return Folder(
+            path=path,
+            entries=entries,
+            root=self.request.root,
+            base=base,
+            named=named,
+            warn=self.warnings.append,
+            refuse=self.errors.append,
+            state=self.state,
+        )
 
-    def _offer(self, folder: Folder) -> list[Source]:
-        if CONFIG_NAME in folder.entries and not folder.named:
-            self.projects.add(folder.path)
+    def _sources_in(self, folder: Folder) -> list[Source]:
+        """What each format finds there. A format that fails costs only its own sources."""
         sources: list[Source] = []
         for source_class in self._formats:
             try:

@@ -7,16 +7,14 @@ import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
-from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 from assay.files.paths import relative
 from assay.model.problems import AssayError, Problem
-from assay.model.records import freeze
+from assay.model.records import EMPTY, freeze
 from assay.model.request import Request
 from assay.model.specs import Suite, TestSpec, UnresolvedSpec
-
-if TYPE_CHECKING:
-    from assay.process.processes import Processes
+from assay.process.processes import Processes
 
 
 def _raise(problem: Problem) -> None:
@@ -36,15 +34,19 @@ class Folder(NamedTuple):
     warn: Callable[[Problem], None]
     refuse: Callable[[Problem], None] = _raise
     """Reports an error, such as tests that would be passed over, and lets `find` go on."""
+    state: Mapping[str, Any] = EMPTY
+    """What formats have put in `collector.state` for this search, by their names."""
 
 
 @cache
 def _matcher(patterns: tuple[str, ...]) -> Callable[[str], object]:
-    return re.compile("|".join(map(fnmatch.translate, patterns)) or "(?!)", re.IGNORECASE).match
+    if not patterns:
+        return lambda name: False
+    return re.compile("|".join(map(fnmatch.translate, patterns)), re.IGNORECASE).match
 
 
 class Source:
-    """One file or folder of tests. A format subclasses this and passes the class to `collector.add_format`."""
+    """One file or folder of tests. A format subclasses this, and lists the class in its `sources`."""
 
     format: ClassVar[str]
     file_patterns: ClassVar[tuple[str, ...]] = ()
@@ -55,12 +57,6 @@ class Source:
 
     runs_code = False
     """Set it if `collect` executes user code. It then runs in a fork with a deadline, and may start processes."""
-
-    owns_folder = False
-    """Set it if naming the source's folder means this source alone, not the tree below."""
-
-    doubtful = False
-    """Set it if this is an unrelated file or folder, with no case in it: it is dropped if the walk finds any other."""
 
     def __init__(self, folder: Folder, file: str) -> None:
         self.root = folder.root
@@ -75,9 +71,13 @@ class Source:
     @classmethod
     def find(cls, folder: Folder) -> Iterable[Self]:
         """The sources that lie directly in a folder."""
-        if not (names := sorted(filter(_matcher(tuple(cls.file_patterns)), folder.entries))):
-            return ()
-        return [cls(folder, folder.entries[name].path) for name in names if not folder.entries[name].is_dir()]
+        names = filter(_matcher(tuple(cls.file_patterns)), folder.entries)
+        entries = [folder.entries[name] for name in sorted(names)]
+        return [cls(folder, entry.path) for entry in entries if not entry.is_dir()]
+
+    def search_below(self, request: Request) -> bool:
+        """Whether the search goes on below the folder in which this source was found."""
+        return True
 
     def covers(self, path: str) -> bool:
         """Whether a path that the user gave, in or below the source's folder, means some of its cases."""
@@ -124,15 +124,15 @@ class Collection:
 
     def suite(self, source: Source, error: Problem | None, stamp: str = "") -> Suite:
         return Suite(
-            source.name,
-            source.path,
-            source.format,
-            "" if source.base == source.root else source.base,
-            tuple(self.tags),
-            self.summary,
-            self.description,
-            freeze(self.facts),
-            source.runs_code,
-            error.headline if error else None,
-            stamp,
+            name=source.name,
+            path=source.path,
+            format=source.format,
+            base="" if source.base == source.root else source.base,
+            tags=tuple(self.tags),
+            summary=self.summary,
+            description=self.description,
+            facts=freeze(self.facts),
+            runs_code=source.runs_code,
+            error=error.headline if error else None,
+            stamp=stamp,
         )

@@ -73,3 +73,24 @@ def test_a_suite_needs_no_run_when_the_target_gives_the_runner(project):
 
     for path in ([], ["t"], ["t/a"]):
         assert project.assay("run", *path, "--target", "x").statuses == {"t/a": "fail"}
+
+
+def test_scenarios_beside_run_are_an_error(project):
+    project.suite("good")
+    project.script("flat/run", "cat")
+    project.write("flat/one/input.json", "1")
+    project.write("flat/one/expected.json", "2")
+
+    run = project.assay("run")
+
+    assert (run.exit_code, run.statuses) == (2, {"good/one": "pass"})
+    assert "move them into a folder named data" in run.stderr
+
+
+def test_a_named_folder_with_only_a_run_script_is_a_broken_suite(project):
+    project.suite("good")
+    project.script("bare/run", "cat")
+
+    run = project.assay("run", "good", "bare")
+
+    assert (run.exit_code, "this suite has no data/ folder" in run.stderr) == (2, True)

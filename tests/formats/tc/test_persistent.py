@@ -91,7 +91,7 @@ def test_trouble_at_shutdown_is_reported(project):
     run = project.assay("run")
 
     errors = sorted(name for name, status in run.statuses.items() if status != "pass")
-    assert errors == ["crashes/run (teardown)", "late/run (teardown)"]
+    assert errors == ["crashes/run (teardown)", "late/one", "late/run (teardown)"]
     assert run.exit_code == 1
     assert "did not shut down within 1 s" in run.stderr
     assert "status 7" in run.stdout
@@ -117,4 +117,44 @@ def test_a_reply_too_many_voids_the_verdicts_that_it_may_have_shifted(project):
 
     assert run.exit_code == 1
     assert "the verdicts on a, b, c are void" in run.case("s/run (teardown)")["reason"]
-    assert project.lines("s/.tc-result") == []
+    assert {json.loads(line)["status"] for line in project.lines("s/.tc-result")} == {"error"}
+    assert set(run.statuses.values()) == {"error"}
+    assert "pass" not in [case["status"] for case in project.assay("status", "--json").json["cases"]]
+
+
+# From here on, each reply is held back until the next request has come.
+def shifted(earlier, own):
+    return f"say(reply(output='{earlier}')); on_shutdown = \"say(reply(output='{own}'))\""
+
+
+def test_update_records_no_reply_that_may_be_another_scenarios(project):
+    persistent(project, "s", {"a": "say(reply(output='5'))", "b": shifted(5, 6)}, "parallel=false")
+
+    run = project.assay("run", "--update")
+
+    assert set(run.statuses.values()) == {"error"}
+    assert [project.lines(f"s/data/{name}/expected.json") for name in "ab"] == [["1"], ["1"]]
+
+
+def test_a_shift_is_found_even_if_it_ends_in_a_bad_reply(project):
+    persistent(project, "s", {"a": GOOD, "b": shifted(1, "x"), "c": shifted("x", 2)}, "parallel=false")
+
+    assert set(project.assay("run").statuses.values()) == {"error"}
+
+
+def test_update_keeps_one_runner_and_its_state(project):
+    counting = "count = globals().get('count', 1) + 1; say(reply(output=count))"
+    persistent(project, "s", dict.fromkeys("abc", counting), "parallel=false")
+
+    assert project.assay("run", "--update").exit_code == 0
+    assert [project.lines(f"s/data/{name}/expected.json") for name in "abc"] == [["2"], ["3"], ["4"]]
+
+
+def test_after_a_crash_only_replies_that_named_their_scenario_are_recorded(project):
+    statements = {"a": "say(reply(output='5', scenario='a'))", "b": "say(reply(output='6'))", "c": "sys.exit(3)"}
+    persistent(project, "s", statements, "parallel=false")
+
+    run = project.assay("run", "--update")
+
+    assert [run.status_of(f"s/{name}") for name in "abc"] == ["pass", "error", "error"]
+    assert [project.lines(f"s/data/{name}/expected.json") for name in "ab"] == [["5"], ["1"]]

@@ -195,3 +195,73 @@ def test_output_that_comes_in_packets_is_read_to_its_end(project):
     statuses = project.assay("run").statuses
 
     assert statuses == {f"s/{name}": "pass" if name.startswith("whole") else "fail" for name in scenarios}
+
+
+@pytest.mark.parametrize(
+    ("adapter", "is_excused"),
+    [
+        (None, False),
+        ("import no_such_module", False),
+        ("from json import no_such_name", False),
+        ("def (", False),
+        ("import subprocess; subprocess.run(['no-such-program'])", False),
+        ("import asked_for_by_the_input", True),
+        ("raise ValueError('a bug in the program')", True),
+    ],
+)
+def test_a_known_failure_does_not_excuse_an_adapter_that_never_reached_its_program(project, adapter, is_excused):
+    project.write("assay.toml", f'[targets.x]\nrunner = ["{sys.executable}", "adapter.py"]\nknown_failures = "known"')
+    project.write("known", "error: t/*")
+    project.scenario("t", "a", "import asked_for_by_the_input", 1)
+    if adapter:
+        project.write("adapter.py", adapter)
+
+    run = project.assay("run", "--target", "x")
+
+    assert (run.exit_code, run.status_of("t/a")) == ((0, "xfail") if is_excused else (1, "error"))
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "config"),
+    [
+        ("TC_DEFAULT_COMPARISON", "fuzzy", None),
+        ("TC_FUZZY_THRESHOLD", "0.1", "comparison=fuzzy\nsubset=true"),
+        ("TC_CUSTOM_PATTERNS", "word:^a", None),
+        ("TC_HOOKS_ENABLED", "false", None),
+    ],
+)
+def test_an_inherited_variable_loosens_no_check(project, name, value, config):
+    project.suite("s", config=config)
+    project.script("s/before_each.sh", "true")
+
+    run = project.assay("run", env={name: value})
+
+    assert (run.exit_code, run.statuses) == (2, {})
+    assert f"-e {name}=" in run.stderr
+    assert project.assay("run", "-e", f"{name}={value}").exit_code == 0
+
+
+def test_an_inherited_variable_without_effect_is_no_error(project):
+    project.suite("s", config="comparison=semantic_json")
+    inherited = {"TC_DEFAULT_COMPARISON": "fuzzy", "TC_FUZZY_THRESHOLD": "0.1", "TC_HOOKS_ENABLED": "false"}
+
+    assert project.assay("run", env=inherited).exit_code == 0
+
+
+def test_a_log_that_the_runner_writes_is_no_change(project):
+    project.suite("s", f'echo $$ >> "$TC_SUITE_PATH/debug.log"; {ECHO}', {"a": (1, 1), "b": (1, 2)})
+    project.assay("run")
+
+    assert project.assay("run", "--only", "failed").statuses == {"s/b": "fail"}
+
+
+def test_update_does_not_record_two_outputs_in_one_file(project):
+    project.suite("s", scenarios={"a": (1, 1), "b": (2, 1)})
+    (project / "s/data/b/expected.json").unlink()
+    (project / "s/data/b/expected.json").symlink_to("../a/expected.json")
+
+    run = project.assay("run", "--update")
+
+    assert run.statuses == {"s/a": "pass", "s/b": "error"}
+    assert "also what s/a expects" in run.case("s/b")["reason"]
+    assert project.lines("s/data/a/expected.json") == ["1"]

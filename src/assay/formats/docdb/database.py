@@ -20,7 +20,9 @@ _CONNECT_S = 10.0
 _SERVERS_OWN = ("admin", "config", "local")
 
 
-class Stage(Fixture):
+class WorkerDatabase(Fixture):
+    """The database in which one worker runs its suites. Fixtures are loaded again only if they may have changed."""
+
     connection: Connection
 
     def __init__(self, context: FixtureContext) -> None:
@@ -35,8 +37,8 @@ class Stage(Fixture):
         self._unreadable: dict[str, str] = {}
         self._refusals: dict[str, str] = {}
         self._rewritten: set[str] = set()
-        self._spoiled = True
-        self._gone: str | None = None
+        self._is_dirty = True
+        self._server_failure: str | None = None
 
     @property
     def scratch(self) -> Scratch:
@@ -47,16 +49,23 @@ class Stage(Fixture):
         """None if there is no server."""
         context = self._context
         uri = given_uri(context.request, context.target)
-        private = context.fixtures[SERVER.kind] if uri is None else None
-        if uri is None and not private:
-            return None
+        private = None
+        if uri is None:
+            private = context.fixtures[SERVER.kind]
+            if not private:
+                return None
+            uri = private.uri
         if uri == "":
             raise AssayError("the URI is empty", help="is the variable that it comes from set?")
         self._is_private = bool(private)
         trace = self._trace if self._request.option(DEBUG) else None
-        self.connection = Connection(private.uri if private else uri or "", _CONNECT_S, trace)
-        notes = private.folder if private else "" if self.is_shared else default_notes_folder()
-        self._scratch = Scratch(self.connection, notes, borrowed=self._borrowed() if self.is_shared else None)
+        self.connection = Connection(uri, _CONNECT_S, trace)
+        if self.is_shared:
+            self._scratch = Scratch(self.connection, notes_folder="", borrowed=self._borrowed())
+        elif private:
+            self._scratch = Scratch(self.connection, private.folder)
+        else:
+            self._scratch = Scratch(self.connection, default_notes_folder())
         return self
 
     def _borrowed(self) -> str:
@@ -72,32 +81,38 @@ class Stage(Fixture):
 
     def prepare(self, files: Mapping[str, str], effects: Effects) -> None:
         """Make the database hold just these fixtures, for a suite with these effects."""
-        if self._gone:
-            raise AssayError(self._gone)
+        if self._server_failure:
+            raise AssayError(self._server_failure)
         if files != self._files:
             self._read(files)
         always = self.is_shared or self._request.option(RELOAD_ALWAYS)
-        stale, self._spoiled = self._spoiled or effects.sees_history or always, True
+        stale = self._is_dirty or effects.sees_history or always
+        self._is_dirty = True
         try:
             if stale or not all(map(self._refill, sorted(self._rewritten))):
                 self._refusals = self.scratch.load(self._documents, self._request.option(SEED))
         except (ConnectionLost, CommandTimeout) as error:
             # Each of the remaining suites would wait as long again.
-            self._gone = f"the fixtures could not be loaded: {error}"
-            raise AssayError(self._gone) from None
-        self._spoiled, self._rewritten = False, set()
+            self._server_failure = f"the fixtures could not be loaded: {error}"
+            raise AssayError(self._server_failure) from None
+        self._is_dirty = False
+        self._rewritten = set()
         faults = [text for name, text in self._unreadable.items() if effects.needs(name)]
         faults += [f"{files[name]}: {text}" for name, text in self._refusals.items() if effects.needs(name)]
         if faults:
             raise AssayError("\n".join(faults))
         self.scratch.may_have_users = effects.makes_users
-        self._spoiled, self._rewritten = effects.changes_more, set(effects.rewritten)
+        self._is_dirty = effects.changes_more
+        self._rewritten = set(effects.rewritten)
 
-    def spoil(self) -> None:
-        self._spoiled = True
+    def mark_dirty(self) -> None:
+        self._is_dirty = True
 
     def _read(self, files: Mapping[str, str]) -> None:
-        self._files, self._documents, self._unreadable, self._spoiled = {}, {}, {}, True
+        self._files = {}
+        self._documents = {}
+        self._unreadable = {}
+        self._is_dirty = True
         for name, path in files.items():
             try:
                 self._documents[name] = read_fixture(absolute(path, self._context.request.root), path)
@@ -111,7 +126,7 @@ class Stage(Fixture):
 
     def drop(self) -> None:
         try:
-            if self._gone:
+            if self._server_failure:
                 raise ConnectionLost("the server stopped answering")
             self.scratch.drop()
         except AssayError as error:

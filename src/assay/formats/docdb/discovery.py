@@ -1,4 +1,4 @@
-"""Which JSON files are suites, and which folder holds their fixtures: their home."""
+"""Which JSON files are suites, and which folder holds their fixtures."""
 
 import os
 import re
@@ -32,11 +32,12 @@ def is_nearly_json(name: str) -> bool:
 
 def stem_of(name: str) -> str:
     """Of a suite or a fixture."""
-    return name[: -len(FIXTURE_SUFFIX if name.lower().endswith(FIXTURE_SUFFIX) else ".json")]
+    suffix = FIXTURE_SUFFIX if name.lower().endswith(FIXTURE_SUFFIX) else ".json"
+    return name[: -len(suffix)]
 
 
-def is_scenario(folder: Folder) -> bool:
-    """Of tc. Asked first, since a tree may have very many."""
+def is_test_data(folder: Folder) -> bool:
+    """Whether its JSON files are one test's input and output. Asked first, since a tree may have very many."""
     entries = folder.entries
     return ("input.json" in entries or "expected.json" in entries) and os.path.dirname(folder.path).endswith("/data")
 
@@ -57,7 +58,9 @@ def is_suite(entry: os.DirEntry[str]) -> bool:
 
 def looks_like_a_suite(entry: os.DirEntry[str]) -> bool:
     try:
-        with open(entry.path if entry.is_file() else os.devnull, "rb") as file:
+        if not entry.is_file():
+            return False
+        with open(entry.path, "rb") as file:
             # Without its zero bytes, UTF-16 is near enough.
             start = file.read(4096).replace(b"\0", b"")
     except OSError:
@@ -65,44 +68,47 @@ def looks_like_a_suite(entry: os.DirEntry[str]) -> bool:
     return b'"request"' in start and b"{{.Database}}" in start and is_suite(entry)
 
 
-def is_another_formats(path: str, names: Container[str]) -> bool:
-    return "CTestTestfile.cmake" in names or ("run" in names and "data" in names and os.path.isfile(f"{path}/run"))
+def holds_other_tests(path: str, names: Container[str]) -> bool:
+    """Whether the JSON files below a folder belong to a build tree, or to a program with its data."""
+    if "CTestTestfile.cmake" in names:
+        return True
+    return "run" in names and "data" in names and os.path.isfile(f"{path}/run")
 
 
-class Homes:
-    """For one walk. `given` is a home whether or not it has fixtures."""
+class FixtureFolders:
+    """Finds the folder that holds a suite's fixtures, during one search. `given` is one even without fixtures."""
 
     def __init__(self, given: str | None) -> None:
         self._given = given and os.path.realpath(given)
         self._listings: dict[str, frozenset[str]] = {}
-        self._homes: dict[tuple[str, str], str | None] = {}
+        self._found: dict[tuple[str, str], str | None] = {}
 
-    def fixtures_in(self, home: str) -> list[str]:
-        return sorted(filter(is_fixture, self._names(home)))
+    def fixtures_in(self, folder: str) -> list[str]:
+        return sorted(filter(is_fixture, self._names(folder)))
 
     def of(self, path: str, base: str) -> str | None:
-        """The outermost from `base` down, as fixtures below a home are not read; else the nearest above `base`."""
-        if (path, base) not in self._homes:
-            self._homes[path, base] = self._find(path, base)
-        return self._homes[path, base]
+        """The outermost from `base` down, as fixtures below that are not read; else the nearest above `base`."""
+        if (path, base) not in self._found:
+            self._found[path, base] = self._find(path, base)
+        return self._found[path, base]
 
     def _find(self, path: str, base: str) -> str | None:
         if self._given and os.path.realpath(path) == self._given:
             return path
         inside = path != base and within(path, base)
         if not inside and self.fixtures_in(path):
-            return None if is_another_formats(path, self._names(path)) else path
+            return None if holds_other_tests(path, self._names(path)) else path
         parent, name = os.path.split(path)
         reaches_up = not name.startswith(".") and (inside or self._may_look_above(path))
         outer = self.of(parent, base) if reaches_up else None
-        if not (outer or self.fixtures_in(path)) or self._belongs_to_another_format(path, base):
+        if not (outer or self.fixtures_in(path)) or self._lies_among_other_tests(path, base):
             return None
         return outer or path
 
-    def _belongs_to_another_format(self, path: str, base: str) -> bool:
-        if is_another_formats(path, self._names(path)):
+    def _lies_among_other_tests(self, path: str, base: str) -> bool:
+        if holds_other_tests(path, self._names(path)):
             return True
-        return path != base and within(path, base) and self._belongs_to_another_format(os.path.dirname(path), base)
+        return path != base and within(path, base) and self._lies_among_other_tests(os.path.dirname(path), base)
 
     def _may_look_above(self, path: str) -> bool:
         """A stray fixture in /tmp or the user's home must not turn every JSON file below into a suite."""
@@ -132,7 +138,7 @@ def data_files(folder: str) -> list[DataFile]:
     found = []
     for parent, folders, names in os.walk(folder, onerror=_refuse):
         entries = {*folders, *names}
-        if parent != folder and (is_another_formats(parent, entries) or not entries.isdisjoint(ENVIRONMENT_MARKS)):
+        if parent != folder and (holds_other_tests(parent, entries) or not entries.isdisjoint(ENVIRONMENT_MARKS)):
             folders.clear()
             continue
         folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in SKIPPED_FOLDERS)

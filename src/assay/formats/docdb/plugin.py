@@ -2,7 +2,8 @@
 
 import assay
 from assay.formats.docdb import options
-from assay.formats.docdb.source import SERVER, STAGE, SUITE, DocdbFile
+from assay.formats.docdb.discovery import FixtureFolders
+from assay.formats.docdb.source import DATABASE, SERVER, SUITE, DocdbFile
 
 
 @assay.hookimpl
@@ -10,11 +11,11 @@ def assay_formats() -> list[assay.Format]:
     return [
         assay.Format(
             name="docdb",
-            sources=[],
+            sources=[DocdbFile],
             policy="assay.formats.docdb.policy:RequestPolicy",
             fixtures={
                 SERVER.kind: "assay.formats.docdb.server:FallbackServer",
-                STAGE.kind: "assay.formats.docdb.database:Stage",
+                DATABASE.kind: "assay.formats.docdb.database:WorkerDatabase",
                 SUITE: "assay.formats.docdb.policy:SuiteRun",
             },
             options=options.OPTIONS,
@@ -23,24 +24,22 @@ def assay_formats() -> list[assay.Format]:
             commands={"docdb": "assay.formats.docdb.commands.group:docdb_command"},
             templates="assay.formats.docdb.scaffold:SCAFFOLD",
             doctor="assay.formats.docdb.server:checks",
-            before_search=_add_source,
+            before_search=_start_search,
             after_search=_keep_suites,
             session=_note_seed,
         )
     ]
 
 
-def _add_source(collector: assay.Collector) -> None:
-    collector.add_format(DocdbFile.for_one_walk(collector.request.option(options.FOLDER)))
+def _start_search(collector: assay.Collector) -> None:
+    collector.state[DocdbFile.format] = FixtureFolders(collector.request.option(options.FOLDER))
 
 
 def _keep_suites(collector: assay.Collector) -> None:
-    alone = collector.request.option(options.FOLDER) is not None
-    collector.sources = [
-        source
-        for source in collector.sources
-        if (not source.is_sound_fixture() if isinstance(source, DocdbFile) else not alone)
-    ]
+    sources = collector.sources
+    if collector.request.option(options.FOLDER) is not None:
+        sources = [source for source in sources if isinstance(source, DocdbFile)]
+    collector.sources = [one for one in sources if not (isinstance(one, DocdbFile) and one.is_sound_fixture())]
 
 
 def _note_seed(session: assay.Session) -> None:

@@ -5,7 +5,7 @@ from typing import Self
 from assay import AssayError, BrokenTest, ExecutionPolicy, Fixture, FixtureContext, Status, TestCase, Verdict
 from assay.files.paths import absolute
 from assay.formats.docdb.comparing import Strictness, compare_replies
-from assay.formats.docdb.database import Stage
+from assay.formats.docdb.database import WorkerDatabase
 from assay.formats.docdb.effects import effects_of
 from assay.formats.docdb.extjson import compact_text
 from assay.formats.docdb.files import Case, read_suite
@@ -13,7 +13,7 @@ from assay.formats.docdb.options import STRICTNESS
 from assay.formats.docdb.recording import SuiteRecorder
 from assay.formats.docdb.scratch import Document
 from assay.formats.docdb.server import NO_SERVER, NO_URI
-from assay.formats.docdb.source import STAGE, SUITE
+from assay.formats.docdb.source import DATABASE, SUITE
 from assay.protocols.mongo.connection import CommandTimeout
 
 
@@ -24,54 +24,57 @@ class SuiteRun(Fixture):
 
     def __init__(self, context: FixtureContext) -> None:
         settings = context.settings
-        self._stage: Stage | None = context.fixtures.get(STAGE.kind)
+        self._database: WorkerDatabase | None = context.fixtures.get(DATABASE.kind)
         self._fixture_files = settings["fixtures"]
         self._shown = settings["path"]
         self._file = absolute(self._shown, context.request.root)
         self.options = Strictness(**{one.name: context.request.option(one) for one in STRICTNESS})
         self.cases: list[Case] = []
-        self._obstacle: BrokenTest | None = None
+        self._blocker: BrokenTest | None = None
         self._prepared = False
 
     @property
-    def stage(self) -> Stage:
-        assert self._stage
-        return self._stage
+    def database(self) -> WorkerDatabase:
+        assert self._database
+        return self._database
 
     def setup(self) -> Self | None:
-        return self if self._stage else None
+        return self if self._database else None
 
     def prepare(self) -> None:
         """Not in `setup`, so that each case that could not be tried shows the cause."""
-        if self._obstacle:
-            raise self._obstacle.with_traceback(None)
+        if self._blocker:
+            raise self._blocker.with_traceback(None)
         if self._prepared:
             return
-        self._obstacle = BrokenTest("not run: its suite's fixtures were not loaded")
+        self._blocker = BrokenTest("not run: its suite's fixtures were not loaded")
         try:
-            database = self.stage.scratch.name
+            database = self.database.scratch.name
             self.recorder = SuiteRecorder(self._file, self._shown, database, self.options)
             self.cases = read_suite(self._file, self._shown, database)
-            self.stage.prepare(self._fixture_files, effects_of([case.request for case in self.cases], database))
+            self.database.prepare(self._fixture_files, effects_of([case.request for case in self.cases], database))
         except AssayError as error:
-            self._obstacle = BrokenTest(*error.args)
-            raise self._obstacle from None
-        self._obstacle, self._prepared = None, True
+            self._blocker = BrokenTest(*error.args)
+            raise self._blocker from None
+        self._blocker = None
+        self._prepared = True
 
     def send(self, case: Case, timeout_s: float) -> Document:
         try:
-            return self.stage.connection.command(case.request, timeout_s)
+            return self.database.connection.command(case.request, timeout_s)
         except BaseException:
-            self._obstacle = BrokenTest(f"not run: {case.name} got no reply, so what the database holds is unknown")
-            self.stage.spoil()
+            self._blocker = BrokenTest(f"not run: {case.name} got no reply, so what the database holds is unknown")
+            self.database.mark_dirty()
             raise
 
     def teardown(self) -> None:
-        if self._stage and self._stage.is_shared:
-            self._stage.drop()
+        if self._database and self._database.is_shared:
+            self._database.drop()
 
 
 class RequestPolicy(ExecutionPolicy):
+    """Sends one case's request, and compares the reply with its response or records it."""
+
     _written: Case
 
     def __init__(self, case: TestCase) -> None:
@@ -79,10 +82,12 @@ class RequestPolicy(ExecutionPolicy):
 
     def setup(self, case: TestCase) -> None:
         if not self._suite:
-            case.set_status(Status.BLOCKED, NO_URI if case.target and case.target.service else NO_SERVER)
+            has_service = case.target and case.target.service
+            case.set_status(Status.BLOCKED, NO_URI if has_service else NO_SERVER)
             return
         self._suite.prepare()
-        index, cases = case.spec.settings["index"], self._suite.cases
+        index = case.spec.settings["index"]
+        cases = self._suite.cases
         if index >= len(cases) or cases[index].name != case.spec.settings["case"]:
             raise BrokenTest("its cases have changed since the run began", case.spec.path, help="run again")
         self._written = cases[index]
@@ -110,5 +115,5 @@ class RequestPolicy(ExecutionPolicy):
         case.stdout = compact_text(outcome)
         if not expected:
             raise BrokenTest("it has no response yet: --update records one")
-        count = comparison.total
-        return Verdict(Status.FAIL, f"the reply differs from the response in {count} place{'' if count == 1 else 's'}")
+        places = "place" if comparison.total == 1 else "places"
+        return Verdict(Status.FAIL, f"the reply differs from the response in {comparison.total} {places}")

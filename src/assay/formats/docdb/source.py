@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from typing import ClassVar, Self
+from typing import Self
 
 from assay import (
     AssayError,
@@ -21,62 +21,62 @@ from assay import (
 )
 from assay.files.paths import relative, within
 from assay.formats.docdb.discovery import (
-    Homes,
+    FixtureFolders,
     is_fixture,
     is_json,
     is_nearly_json,
-    is_scenario,
     is_suite,
+    is_test_data,
     looks_like_a_suite,
     stem_of,
 )
 from assay.formats.docdb.options import USE_URI_DATABASE
 
 SERVER = FixtureSpec("docdb-server", "mongod", Scope.TARGET)
-STAGE = FixtureSpec("docdb-stage", "database", Scope.WORKER)
+DATABASE = FixtureSpec("docdb-stage", "database", Scope.WORKER)
 SUITE = "docdb-suite"
 
 _TIMEOUT_S = 60.0
 # Stands for the scratch database until a worker has one. No file would use the name as it is.
-_SOME_DATABASE = "assay_scratch_database"
+_SOME_NAME = "assay_scratch_database"
 
 
 class DocdbFile(Source):
     """A suite; or a fixture, which has no cases and is a source only so that a bad one is a load error."""
 
     format = "docdb"
-    homes: ClassVar[Homes]
 
-    def __init__(self, folder: Folder, file: str, home: str) -> None:
+    def __init__(self, folder: Folder, file: str, fixture_folder: str, fixtures: Sequence[str]) -> None:
         super().__init__(folder, file)
-        self._home = home
+        self._fixture_folder = fixture_folder
+        self._fixtures = fixtures
         self._is_fixture = is_fixture(os.path.basename(file))
 
     @classmethod
-    def for_one_walk(cls, given: str | None) -> type[DocdbFile]:
-        return type(cls.__name__, (cls,), {"homes": Homes(given)})
-
-    @classmethod
     def find(cls, folder: Folder) -> Iterable[Self]:
-        if is_scenario(folder):
+        if is_test_data(folder):
             return ()
         for name in sorted(filter(is_nearly_json, folder.entries)):
             if looks_like_a_suite(folder.entries[name]):
                 _refuse(folder, name, "looks like a docdb suite, but its name does not end in .json", "rename it")
-        names = sorted(filter(is_json, folder.entries))
-        home = cls.homes.of(folder.path, folder.base) if names else None
-        if home is None:
-            if name := next((name for name in names if looks_like_a_suite(folder.entries[name])), ""):
-                remedy = "add a NAME.fixture.json to the top folder of its suites, or use `assay docdb run --dir`"
-                _refuse(folder, name, "looks like a docdb suite, but no folder above it has a fixture", remedy)
+        entries = [folder.entries[name] for name in sorted(folder.entries) if is_json(name)]
+        if not entries:
             return ()
+        fixture_folders: FixtureFolders = folder.state[cls.format]
+        top = fixture_folders.of(folder.path, folder.base)
+        if top is None:
+            if stray := next(filter(looks_like_a_suite, entries), None):
+                remedy = "add a NAME.fixture.json to the top folder of its suites, or use `assay docdb run --dir`"
+                _refuse(folder, stray.name, "looks like a docdb suite, but no folder above it has a fixture", remedy)
+            return ()
+        fixtures = fixture_folders.fixtures_in(top)
         found = []
-        for entry in map(folder.entries.__getitem__, names):
-            if is_fixture(entry.name) and home != folder.path:
-                message = f"is not loaded: the fixtures are those directly in {relative(home, folder.root)}"
+        for entry in entries:
+            if is_fixture(entry.name) and top != folder.path:
+                message = f"is not loaded: the fixtures are those directly in {relative(top, folder.root)}"
                 _refuse(folder, entry.name, message, "move it there")
             elif is_fixture(entry.name) or is_suite(entry):
-                found.append(cls(folder, entry.path, home))
+                found.append(cls(folder, entry.path, top, fixtures))
         return found
 
     def covers(self, path: str) -> bool:
@@ -86,8 +86,7 @@ class DocdbFile(Source):
         return self._is_fixture and not _fixture_problem(self.file, self.path)
 
     def _fixture_files(self) -> dict[str, str]:
-        names = self.homes.fixtures_in(self._home)
-        return {stem_of(name): relative(f"{self._home}/{name}", self.root) for name in names}
+        return {stem_of(name): relative(f"{self._fixture_folder}/{name}", self.root) for name in self._fixtures}
 
     def collect(self, context: Collection) -> Iterator[UnresolvedSpec]:
         from assay.formats.docdb.effects import effects_of
@@ -96,11 +95,12 @@ class DocdbFile(Source):
         if self._is_fixture:
             read_fixture(self.file, self.path)
             return
-        cases = read_suite(self.file, self.path, _SOME_DATABASE)
-        effects = effects_of([case.request for case in cases], _SOME_DATABASE)
+        cases = read_suite(self.file, self.path, _SOME_NAME)
+        effects = effects_of([case.request for case in cases], _SOME_NAME)
         files = self._fixture_files()
         context.facts["fixtures"] = ", ".join(filter(effects.needs, files)) or "none"
         suite = FixtureSpec(SUITE, self.name, Scope.GROUP, freeze({"path": self.path, "fixtures": files}))
+        locks = ["the URI's database"] if context.request.option(USE_URI_DATABASE) else []
         for index, case in enumerate(cases):
             yield UnresolvedSpec(
                 name=f"{self.name}/{case.name}",
@@ -108,10 +108,10 @@ class DocdbFile(Source):
                 tags=case.tags,
                 timeout_s=_TIMEOUT_S,
                 timeout_is_default=True,
-                locks=["the URI's database"] if context.request.option(USE_URI_DATABASE) else (),
+                locks=locks,
                 exclusive=effects.sees_the_server,
                 group=Group(self.name),
-                fixtures=(SERVER, STAGE, suite),
+                fixtures=(SERVER, DATABASE, suite),
                 inputs=(self.path, *files.values()),
                 settings={"case": case.name, "index": index},
             )
@@ -120,7 +120,7 @@ class DocdbFile(Source):
         from assay.formats.docdb.effects import effects_of
         from assay.formats.docdb.files import read_suite
 
-        cases = read_suite(self.file, self.path, _SOME_DATABASE)
+        cases = read_suite(self.file, self.path, _SOME_NAME)
         for case in cases:
             if not case.response:
                 yield Problem(
@@ -129,9 +129,11 @@ class DocdbFile(Source):
             elif "$db" not in case.request and "errmsg" not in case.response:
                 remedy = 'add "$db": "{{.Database}}"'
                 yield Problem(f"the request of {case.name!r} names no database", self.path, case.line, help=remedy)
-        effects = effects_of([case.request for case in cases], _SOME_DATABASE)
+        effects = effects_of([case.request for case in cases], _SOME_NAME)
         for collection, path in self._fixture_files().items():
-            if effects.needs(collection) and (problem := _fixture_problem(os.path.join(self.root, path), path)):
+            if not effects.needs(collection):
+                continue
+            if problem := _fixture_problem(os.path.join(self.root, path), path):
                 yield Problem(f"needs a fixture that cannot be read: {problem.headline}", self.path)
 
 

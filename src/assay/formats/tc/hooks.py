@@ -13,15 +13,14 @@ from assay import AssayError, Fixture, FixtureContext, Problem
 from assay.files.paths import absolute, relative, wrong_name
 from assay.files.text import read_bytes
 from assay.files.writing import try_lock
-from assay.formats.tc.discovery import misnamed_among
+from assay.formats.tc.discovery import GLOBAL_FOLDER, misnamed_among
 from assay.formats.tc.scenario import settings_of, suite_variables
 from assay.formats.tc.settings import from_variables
 from assay.process.capture import shorten
 from assay.process.launch import describe_exit, why_not_runnable
+from assay.process.shell import source_file
 
 SUITE_HOOKS = ("setup", "before_each", "after_each", "teardown")
-GLOBAL_HOOKS = ("global_setup", "global_teardown")
-GLOBAL_FOLDER = ".tc/hooks"
 SUITE_FIXTURE = "tc-hooks"
 GLOBAL_FIXTURE = "tc-global-hooks"
 TC_ENV = ("tc-env", ".tc-env")
@@ -35,7 +34,8 @@ def global_hook_folders(suite: str, base: str) -> list[str]:
 
     Above `base`, the search ends at the top of the checkout or project, and before a stranger's folder.
     """
-    folders, owners = [suite], (os.stat(suite).st_uid, os.geteuid())
+    folders = [suite]
+    owners = os.stat(suite).st_uid, os.geteuid()
     while folders[-1] not in (base, "/"):
         folders.append(os.path.dirname(folders[-1]))
     while folders[-1] != "/" and not any(os.path.lexists(f"{folders[-1]}/{top}") for top in (".git", "assay.toml")):
@@ -54,8 +54,11 @@ def present(folder: str, shown: str, names: Sequence[str]) -> list[str]:
         raise wrong_name(os.path.normpath(f"{shown}/{name}"), meant)
     found = [name for name in names if f"{name}.sh" in files]
     for name in found:
-        path, where = f"{folder}/{name}.sh", os.path.normpath(f"{shown}/{name}.sh")
-        if not os.access(path, os.X_OK) and (problem := why_not_runnable(path, where)):
+        path = f"{folder}/{name}.sh"
+        if os.access(path, os.X_OK):
+            continue
+        where = os.path.normpath(f"{shown}/{name}.sh")
+        if problem := why_not_runnable(path, where):
             raise AssayError(problem.message, where, help=problem.help)
     return found
 
@@ -69,6 +72,15 @@ def users_own_env(folder: str, setup: str) -> list[str]:
     return paths
 
 
+def exported_by_hooks(fixtures: Mapping[str, Any]) -> Mapping[str, str]:
+    """The variables that a case's hooks have passed on so far."""
+    if SUITE_FIXTURE in fixtures:
+        suite_hooks: Hooks = fixtures[SUITE_FIXTURE]
+        return suite_hooks.exported
+    exported: Mapping[str, str] = fixtures.get(GLOBAL_FIXTURE, {})
+    return exported
+
+
 def _version(path: str) -> tuple[int, int, int] | None:
     try:
         about = os.stat(path)
@@ -78,7 +90,7 @@ def _version(path: str) -> tuple[int, int, int] | None:
 
 
 @contextlib.contextmanager
-def _our_turn(folder: str, context: FixtureContext) -> Iterator[None]:
+def _folder_lock(folder: str, context: FixtureContext) -> Iterator[None]:
     """Keeps other runs from the hooks that go with a folder. Waiting for them can be interrupted."""
 
     def is_ours() -> bool:
@@ -102,6 +114,7 @@ class Hooks:
     def __init__(
         self,
         context: FixtureContext,
+        *,
         names: Sequence[str],
         scripts: str,
         cwd: str,
@@ -154,11 +167,12 @@ class Hooks:
         except AssayError as error:
             printed = "\n".join(filter(None, (output.stdout.strip(), output.stderr.strip())))
             said = shorten(self._context.request.secrets.hide(printed), _MOST_QUOTED_CHARACTERS)
-            warn(dataclasses.replace(error.problem, message=error.problem.message + (f": {said}" if said else "")))
+            problem = error.problem
+            if said:
+                problem = dataclasses.replace(problem, message=f"{problem.message}: {said}")
+            warn(problem)
 
     def _source(self, variables: Mapping[str, str], *, forgiving: bool) -> None:
-        from assay.process.shell import source_file
-
         context = self._context
         base = {**context.env, **context.fixtures.get(GLOBAL_FIXTURE, {})}
         # Each reading starts afresh, so that a stale value is gone once the file no longer sets it.
@@ -181,8 +195,9 @@ class Hooks:
                     raise
                 return
             # Unless a hook of this run wrote it, the file may be one that another target's run left.
-            targets_own = context.target.env if context.target and _version(path) == self._found[name] else {}
-            exported |= {variable: value for variable, value in found.items() if variable not in targets_own}
+            if context.target and _version(path) == self._found[name]:
+                found = {variable: value for variable, value in found.items() if variable not in context.target.env}
+            exported |= found
         context.request.secrets.learn(exported)
         self.exported = exported
 
@@ -192,25 +207,36 @@ class _Output:
 
 
 class SuiteHooks(Fixture):
-    """Runs take turns with a suite that has hooks, since they would share its `tc-env` and all that it sets up."""
+    """A suite's `setup.sh` and `teardown.sh`.
+
+    Runs take turns with a suite that has hooks, since they would share its `tc-env` and all that it sets up.
+    """
 
     def __init__(self, context: FixtureContext) -> None:
-        frozen = context.settings
-        self._frozen = frozen
+        settings = context.settings
+        self._settings = settings
         self._context = context
         self._turn = contextlib.ExitStack()
         self._hooks: Hooks | None = None
         self._is_waiting = False
 
     def _begin(self) -> Hooks:
-        frozen, root = self._frozen, self._context.request.root
-        folder = absolute(frozen["suite"], root)
+        settings = self._settings
+        root = self._context.request.root
+        folder = absolute(settings["suite"], root)
         self._is_waiting = True
         # Not the suite's folder, which is locked to write the results.
-        self._turn.enter_context(_our_turn(f"{folder}/data", self._context))
+        self._turn.enter_context(_folder_lock(f"{folder}/data", self._context))
         self._is_waiting = False
-        timeout_s = settings_of(frozen).hook_timeout
-        self._hooks = Hooks(self._context, frozen["hooks"], folder, folder, timeout_s, suite_variables(frozen, root))
+        timeout_s = settings_of(settings).hook_timeout
+        self._hooks = Hooks(
+            self._context,
+            names=settings["hooks"],
+            scripts=folder,
+            cwd=folder,
+            timeout_s=timeout_s,
+            fixed=suite_variables(settings, root),
+        )
         return self._hooks
 
     def setup(self) -> Hooks:
@@ -229,12 +255,15 @@ class SuiteHooks(Fixture):
 
 
 class GlobalHooks(Fixture):
-    """Runs take turns only to write and read `tc-env`: two that each held one folder's hooks could wait for ever."""
+    """The hooks in a `.tc/hooks` folder.
+
+    Runs take turns only to write and read `tc-env`: two that each held one folder's hooks could wait for ever.
+    """
 
     def __init__(self, context: FixtureContext) -> None:
-        frozen = context.settings
-        self._names = frozen["hooks"]
-        self._folder = absolute(frozen["test_root"], context.request.root)
+        settings = context.settings
+        self._names = settings["hooks"]
+        self._folder = absolute(settings["test_root"], context.request.root)
         self._context = context
         self._hooks: Hooks | None = None
 
@@ -242,8 +271,10 @@ class GlobalHooks(Fixture):
         folder, scripts = self._folder, f"{self._folder}/{GLOBAL_FOLDER}"
         timeout_s = from_variables(self._context.env, None).hook_timeout
         fixed = {"TC_ROOT": folder, "TC_GLOBAL_HOOK": "true"}
-        with _our_turn(scripts, self._context):
-            self._hooks = Hooks(self._context, self._names, scripts, folder, timeout_s, fixed)
+        with _folder_lock(scripts, self._context):
+            self._hooks = Hooks(
+                self._context, names=self._names, scripts=scripts, cwd=folder, timeout_s=timeout_s, fixed=fixed
+            )
             self._hooks.run("global_setup", {}, self._context)
         return self._hooks.exported
 

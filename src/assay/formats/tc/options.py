@@ -35,11 +35,22 @@ _RUN_VARIABLES: tuple[tuple[str, str, Callable[[str], Any]], ...] = (
 
 
 def defaults() -> Mapping[str, Any]:
-    return {
-        option: value
-        for name, option, read in _RUN_VARIABLES
-        if (text := os.environ.get(name, "").strip()) and (value := convert(name, text, read, None)) is not None
-    }
+    options = {}
+    for name, option, read in _RUN_VARIABLES:
+        text = os.environ.get(name, "").strip()
+        value = convert(name, text, read, None) if text else None
+        if value is not None:
+            options[option] = value
+    return options
+
+
+def log_file() -> str | None:
+    """tc's running log. Written only for those who show that they want it."""
+    folder = os.environ.get("TC_REPORT_DIR")
+    name = os.environ.get("TC_LOG_FILE")
+    path = os.path.abspath(os.path.join(folder or "tc/tmp", name or "report.jsonl"))
+    is_wanted = folder or name or os.path.isdir(os.path.dirname(path))
+    return path if is_wanted else None
 
 
 def tag_argument(word: str) -> Argument | None:

@@ -3,13 +3,14 @@
 import contextlib
 import json
 import time
-from json.encoder import encode_basestring_ascii as _quote
+from collections.abc import Callable
+from typing import Any, Self
 
 from assay import AssayError, BrokenTest, Fixture, FixtureContext, Problem, TestCase
 from assay.files.text import MAX_FILE_BYTES
-from assay.formats.tc.hooks import GLOBAL_FIXTURE, SUITE_FIXTURE
+from assay.formats.tc.hooks import exported_by_hooks
 from assay.formats.tc.replies import Answer, read_output, unwrap
-from assay.formats.tc.result_files import IN_DOUBT
+from assay.formats.tc.result_files import VOIDS
 from assay.formats.tc.scenario import exit_error, runner_command, settings_of, suite_variables
 from assay.process.capture import Lines
 from assay.process.launch import describe_exit
@@ -17,154 +18,225 @@ from assay.process.processes import cpu_so_far, peak_memory_so_far
 from assay.process.supervisor import Child
 
 _KILL_AFTER_S = 1.0
+# How long a runner must outlive a reply for that to be recorded.
+_CRASH_WATCH_S = 0.2
 # Asking for the peak costs more than a quick scenario, and memory cannot grow much in less work than this.
 _PEAK_EVERY_CPU_S = 0.002
 _ONE_REPLY = "print exactly one line for each request, and everything else to stderr"
 
 
 class PersistentRunner(Fixture):
-    """Started by the first scenario that needs it, and again after any that leaves it in doubt."""
+    """A suite's runner. It is started by the first scenario that needs it, and again after any that leaves it in doubt.
+
+    A reply that does not name its scenario may be an earlier request's, if the runner gave one too many. That shows
+    only when the process ends and its replies are counted. So such a pass may be voided then, and --update writes
+    nothing before then.
+    """
 
     def __init__(self, context: FixtureContext) -> None:
-        frozen = context.settings
-        self._frozen = frozen
         self._context = context
+        self._settings = settings_of(context.settings)
         self._processes = context.processes
         self._child: Child | None = None
-        self._cpu_s = self._peak_at_cpu_s = 0.0
+        self._cpu_s = 0.0
+        self._peak_at_cpu_s = 0.0
         self._peak_bytes = 0
         self._asked: list[str] = []
         """The scenarios that the present process was given."""
         self._replies = 0
-        self._in_doubt: list[str] = []
-        self._late_crash: str | None = None
+        self._unnamed: dict[str, str] = {}
+        """By its case's id, each scenario whose reply from the present process did not name it."""
+        self._unwritten: dict[str, Callable[[], None]] = {}
+        self._voids: dict[str, str] = {}
+        """By a case's id, why its pass does not stand."""
+        self._errors: list[AssayError] = []
 
-    def setup(self) -> "PersistentRunner":
+    def setup(self) -> Self:
         return self
 
-    def ask(self, case: TestCase, scenario: str, input_file: str) -> Answer | None:
-        """None if no reply came within the case's time limit."""
+    def ask(self, case: TestCase, scenario: str, input_file: str, input_text: str) -> Answer | None:
+        """The runner's answer, or None if none came within the case's time limit."""
         deadline = time.monotonic() + case.timeout_s
-        child = self._running(case)
+        child = self._running()
         self._asked.append(scenario)
+        request = json.dumps({"command": "test", "scenario": scenario, "input_file": input_file})
         try:
-            request = f'{{"command": "test", "scenario": {_quote(scenario)}, "input_file": {_quote(input_file)}}}\n'
-            self._processes.write(child, request.encode(), case.timeout_s)
-            line: bytes | None = b""
-            while line is not None and not line.strip():
-                line = self._processes.read_line(child, max(deadline - time.monotonic(), 0))
-            if line is None:
-                self._fail_unless_late(child, case)
-                self._discard()
-                return None
-            case.stdout = line[:65536].decode(errors="replace")
-            reply = read_output(line, "the runner's reply")
-            self._replies += _is_a_reply(reply.values[0])
-            self.confirm_reply(0)
+            self._processes.write(child, f"{request}\n".encode(), case.timeout_s)
+            line = self._next_line(child, deadline)
         except BaseException:
-            self._discard()
+            self._end()
             raise
         finally:
             self._count_usage(case, child)
             case.stderr += child.stderr.take()
+        if line is None:
+            try:
+                self._fail_unless_late(child, case, input_text)
+            finally:
+                self._end()
+            return None
+        case.stdout = line[:65536].decode(errors="replace")
+        return self._answer_in(line, case, scenario)
+
+    def _next_line(self, child: Child, deadline: float) -> bytes | None:
+        while True:
+            line = self._processes.read_line(child, max(deadline - time.monotonic(), 0))
+            if line is None or line.strip():
+                return line
+
+    def _answer_in(self, line: bytes, case: TestCase, scenario: str) -> Answer:
+        fields: Any = None
         try:
-            return unwrap(reply, scenario, unique_keys=not settings_of(self._frozen).compares_text)
+            reply = read_output(line, "the runner's reply")
+            fields = reply.values[0]
+            self._replies += _is_a_reply(fields)
+            self._refuse_crash_or_stray_output()
+            answer = unwrap(reply, scenario, unique_keys=not self._settings.compares_text)
         except AssayError:
             # Unless it plainly reported an error, its next line may be the real reply to this request.
-            if not (isinstance(reply.values[0], dict) and reply.values[0].get("status") == "error"):
-                self._discard()
+            if not (isinstance(fields, dict) and fields.get("status") == "error"):
+                self._shut_down()
             raise
+        if "scenario" not in fields:
+            self._unnamed[case.spec.id] = scenario
+        return answer
+
+    def record_once_sure(self, case: TestCase, write: Callable[[], None]) -> None:
+        """Call `write` when the last reply is known to be this case's, and to be sound."""
+        child = self._child
+        if case.spec.id in self._unnamed:
+            self._unwritten[case.spec.id] = write
+            return
+        if child:
+            self._processes.wait(lambda: child.exit_code is not None, _CRASH_WATCH_S)
+        self._refuse_crash_or_stray_output()
+        write()
 
     def _count_usage(self, case: TestCase, child: Child) -> None:
         cpu_s = cpu_so_far(child)
-        if not 0 <= cpu_s - self._peak_at_cpu_s < _PEAK_EVERY_CPU_S or not self._peak_bytes:
-            self._peak_bytes, self._peak_at_cpu_s = peak_memory_so_far(child), cpu_s
+        is_recent = 0 <= cpu_s - self._peak_at_cpu_s < _PEAK_EVERY_CPU_S
+        if not (self._peak_bytes and is_recent):
+            self._peak_bytes = peak_memory_so_far(child)
+            self._peak_at_cpu_s = cpu_s
         case.add_usage(max(cpu_s - self._cpu_s, 0), self._peak_bytes)
         self._cpu_s = cpu_s
 
-    def confirm_reply(self, within_s: float) -> None:
-        """Raises AssayError if the runner goes on to crash, or to print more, which puts its reply in doubt."""
+    def _refuse_crash_or_stray_output(self) -> None:
+        """Either puts the last reply in doubt."""
         child = self._child
         if child is None:
             return
-        if within_s:
-            self._processes.wait(lambda: child.exit_code is not None, within_s)
         self._refuse_stray_output(child)
         if child.exit_code:
-            self._discard()
+            self._end()
             raise AssayError(f"the runner {describe_exit(child.exit_code)} after replying")
 
-    def _running(self, case: TestCase) -> Child:
+    def _refuse_stray_output(self, child: Child) -> None:
+        # A line too many would be taken for the next scenario's reply.
+        self._processes.refresh()
+        if not child.stdout.size:
+            return
+        if stray := child.stdout.text().strip():
+            self._shut_down()
+            raise AssayError(f"the runner printed {stray[:120]!r}, which answers no request", help=_ONE_REPLY)
+
+    def _running(self) -> Child:
         if child := self._child:
             self._refuse_stray_output(child)
             if child.exit_code is None:
                 return child
             if child.exit_code:
-                self._late_crash = f"the runner {describe_exit(child.exit_code)} after replying to {self._asked[-1]}"
-            self._discard()
+                self._note_crash(child.exit_code, f"after replying to {self._asked[-1]}")
+            self._end(has_finished=not child.exit_code)
         context = self._context
-        hooks = context.fixtures.get(SUITE_FIXTURE)
-        exported = hooks.exported if hooks else context.fixtures.get(GLOBAL_FIXTURE, {})
         root = context.request.root
-        self._cpu_s, self._peak_bytes = 0.0, 0
-        self._asked, self._replies = [], 0
-        command = runner_command(self._frozen, root, context.target)
-        env = {**context.env, **exported, **suite_variables(self._frozen, root)}
+        self._cpu_s = 0.0
+        self._peak_bytes = 0
+        command = runner_command(context.settings, root, context.target)
+        env = {**context.env, **exported_by_hooks(context.fixtures), **suite_variables(context.settings, root)}
         try:
             self._child = self._processes.start(command, env=env, stdout=Lines(MAX_FILE_BYTES))
         except AssayError as error:
             raise BrokenTest(*error.args) from None
         return self._child
 
-    def _refuse_stray_output(self, child: Child) -> None:
-        # A line too many would be taken for the next scenario's reply.
-        self._processes.refresh()
-        if stray := child.stdout.size and child.stdout.text().strip():
-            self._discard()
-            raise AssayError(f"the runner printed {stray[:120]!r}, which answers no request", help=_ONE_REPLY)
-
-    def _fail_unless_late(self, child: Child, case: TestCase) -> None:
+    def _fail_unless_late(self, child: Child, case: TestCase, input_text: str) -> None:
         case.stdout = child.stdout.text()
         if child.stdout.problem:
             raise AssayError(f"the runner {child.stdout.problem}")
         if child.exit_code is not None:
             case.exit_code = child.exit_code
             remedy = "with runner=persistent it reads requests from stdin, and answers each with one line"
-            raise exit_error(child.exit_code, " without replying", remedy)
+            raise exit_error(child.exit_code, case.stderr, input_text, when=" without replying", remedy=remedy)
 
-    def _discard(self, grace_s: float = 2.0) -> None:
-        if self._child:
-            self._processes.end(self._child, grace_s)
-            # Replies name no request. With one too many, any scenario may have been given another's.
-            if self._replies + _count_replies(self._child.stdout.text()) > len(self._asked):
-                self._in_doubt += self._asked
-            self._child = None
+    def _note_crash(self, exit_code: int, when: str) -> None:
+        message = f"the runner {describe_exit(exit_code)} {when}"
+        self._errors.append(AssayError(message, help="a crash puts the reply before it in doubt"))
 
     def teardown(self) -> None:
-        if self._child:
-            self._shut_down(self._child)
-        if self._in_doubt:
-            self._context.details[IN_DOUBT] = self._in_doubt
-            names = ", ".join(self._in_doubt[:10]) + (" and more" if len(self._in_doubt) > 10 else "")
-            raise AssayError(f"the runner had a reply left over, so the verdicts on {names} are void", help=_ONE_REPLY)
-        if self._late_crash:
-            raise AssayError(self._late_crash, help="a crash puts the reply before it in doubt")
+        self._shut_down()
+        if self._voids:
+            self._context.details[VOIDS] = self._voids
+        if self._errors:
+            raise self._errors[0]
 
-    def _shut_down(self, child: Child) -> None:
-        processes = self._processes
-        limit_s = settings_of(self._frozen).shutdown_timeout
-        processes.write(child, b'{"command": "shutdown"}\n', limit_s)
-        processes.close_stdin(child)
-        exited = processes.wait(lambda: child.exit_code is not None, limit_s)
+    def _shut_down(self) -> None:
+        """Let the runner say all that it has to say, so that its replies can be counted."""
+        child = self._child
+        if child is None:
+            return
+        limit_s = self._settings.shutdown_timeout
+        self._processes.write(child, b'{"command": "shutdown"}\n', limit_s)
+        self._processes.close_stdin(child)
+        exited = self._processes.wait(lambda: child.exit_code is not None, limit_s)
         last_words = child.stdout.text()
-        self._discard(_KILL_AFTER_S)
+        self._context.stdout = last_words
         if not exited and "shutdown" not in last_words:
             message = f"the runner did not shut down within {limit_s:g} s, and was ended"
-            self._context.warn(Problem(message, f"{self._frozen['suite']}/run"))
-        elif exited and child.exit_code:
+            self._context.warn(Problem(message, f"{self._context.settings['suite']}/run"))
+        elif child.exit_code:
             self._context.stderr = child.stderr.text()
-            self._late_crash = f"the runner {describe_exit(child.exit_code)} after its last reply"
-        self._context.stdout = last_words
+            self._note_crash(child.exit_code, "after its last reply")
+        self._end(has_finished=not child.exit_code)
+
+    def _end(self, *, has_finished: bool = False) -> None:
+        """End the process, and settle what rests on its replies. One that has not finished may have held some back."""
+        child = self._child
+        if child is None:
+            return
+        self._child = None
+        self._processes.end(child, _KILL_AFTER_S)
+        replies = self._replies + _count_replies(child.stdout.text())
+        if replies > len(self._asked):
+            self._void_unnamed()
+        else:
+            self._write_recordings(has_finished)
+        self._asked = []
+        self._replies = 0
+        self._unnamed = {}
+        self._unwritten = {}
+
+    def _void_unnamed(self) -> None:
+        message = "the runner had a reply left over"
+        for case_id in self._unnamed:
+            self._voids[case_id] = f"{message}, so this scenario may have been given another's"
+        if scenarios := list(self._unnamed.values()):
+            more = " and more" if len(scenarios) > 10 else ""
+            message += f", so the verdicts on {', '.join(scenarios[:10])}{more} are void"
+        self._errors.append(AssayError(message, help=_ONE_REPLY))
+
+    def _write_recordings(self, has_finished: bool) -> None:
+        for case_id, write in self._unwritten.items():
+            try:
+                if not has_finished:
+                    message = (
+                        f"{self._unnamed[case_id]} is not recorded: the runner failed before its replies were counted"
+                    )
+                    raise AssayError(message, help="put `scenario` in each reply, or update this scenario alone")
+                write()
+            except AssayError as error:
+                self._voids[case_id] = str(error)
+                self._errors.append(error)
 
 
 def _count_replies(text: str) -> int:

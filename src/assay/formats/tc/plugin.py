@@ -6,7 +6,7 @@ import os
 import assay
 from assay.formats.tc import options
 from assay.formats.tc.hooks import GLOBAL_FIXTURE, SUITE_FIXTURE, GlobalHooks, SuiteHooks
-from assay.formats.tc.source import PERSISTENT_RUNNER, TcSuite
+from assay.formats.tc.source import PERSISTENT_RUNNER, TcSuite, drop_unrelated_folders
 from assay.process.programs import check_program
 
 
@@ -29,7 +29,8 @@ def assay_formats() -> list[assay.Format]:
             doctor=_doctor,
             argument=options.tag_argument,
             search_folders=[options.TESTS_FOLDER],
-            session="assay.formats.tc.result_files:record_results",
+            after_search=drop_unrelated_folders,
+            session="assay.formats.tc.result_files:start_session",
             stored_results="assay.formats.tc.result_files:stored_results",
             written_files=_written_files,
         )
@@ -41,7 +42,5 @@ def _doctor() -> list[assay.Check]:
 
 
 def _written_files() -> list[str]:
-    from assay.formats.tc.result_files import log_file
-
-    chosen = filter(None, (os.environ.get("TC_RESULT_FILE"), log_file()))
+    chosen = filter(None, (os.environ.get("TC_RESULT_FILE"), options.log_file()))
     return [".tc-result*", "tc-result*", "tc-env", ".tc-env", *(f"{glob.escape(name)}*" for name in chosen)]

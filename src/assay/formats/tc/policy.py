@@ -1,19 +1,22 @@
-"""Running one scenario."""
+"""Running one scenario, and judging or recording its answer."""
 
 import os
-from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from assay import FAILED, AssayError, BrokenTest, ExecutionPolicy, Status, TestCase, Verdict
 from assay.compare.matcher import Comparison, compare_sequences
 from assay.compare.text import compare_whitespace_normalised, fuzzy_score
+from assay.compare.update import updated_json
 from assay.files.json_text import dump_json, parse_json
 from assay.files.paths import absolute, refuse_misnamed
 from assay.files.text import MAX_FILE_BYTES, decode, encode_like, read_bytes
 from assay.files.writing import NotRecorded, record, replacing
-from assay.formats.tc.hooks import GLOBAL_FIXTURE, SUITE_FIXTURE, Hooks
+from assay.formats.tc.hooks import SUITE_FIXTURE, Hooks, exported_by_hooks
+from assay.formats.tc.persistent import PersistentRunner
 from assay.formats.tc.replies import Answer, read_output, unwrap
+from assay.formats.tc.result_files import SHARED_EXPECTED
 from assay.formats.tc.scenario import (
     ChecksNothing,
     JsonFile,
@@ -35,24 +38,24 @@ from assay.process.supervisor import Child
 # What timeout(1) exits with.
 _TIMED_OUT = 124
 
-# How long a persistent runner must outlive a reply for that to be recorded.
-_CRASH_WATCH_S = 0.2
 
-
-@lru_cache(maxsize=64)
-def _of_suite(frozen: Mapping[str, Any], root: str) -> tuple[Settings, dict[str, str]]:
-    return settings_of(frozen), suite_variables(frozen, root)
+# A larger value stands in `.tc-result` as a note of its size.
+_MAX_RECORDED_CHARACTERS = 1 << 20
 
 
 class ScenarioPolicy(ExecutionPolicy):
+    """Runs one scenario, and compares the runner's answer with `expected.json` or records it there."""
+
     def __init__(self, case: TestCase) -> None:
-        self._settings, self._suite_variables = _of_suite(case.spec.settings, case.request.root)
+        self._settings = settings_of(case.spec.settings)
         self._shown = case.spec.path
         self._folder = absolute(self._shown, case.request.root)
         self._name = scenario_name(case.spec)
         self._variables = {"TC_SCENARIO": self._name, "TC_DATA_DIR": self._folder}
         self._hooks: Hooks | None = case.fixtures.get(SUITE_FIXTURE)
+        self._runner: PersistentRunner | None = case.fixtures.get(PERSISTENT_RUNNER)
         self._input = f"{self._folder}/input.json"
+        self._input_text = ""
         self._expected: JsonFile | None = None
         self._saved: bytes | None = None
         """What the expected file held when the case began."""
@@ -63,9 +66,11 @@ class ScenarioPolicy(ExecutionPolicy):
                 self._hooks.run("before_each", self._variables, case)
             except AssayError as error:
                 raise BrokenTest(*error.args) from None
-        case.env.update(self._hooks.exported if self._hooks else case.fixtures.get(GLOBAL_FIXTURE, ()))
-        case.env |= self._suite_variables | self._variables
+        case.env.update(exported_by_hooks(case.fixtures))
+        case.env.update(suite_variables(case.spec.settings, case.request.root))
+        case.env.update(self._variables)
         given = read_json(self._input, f"{self._shown}/input.json")
+        self._input_text = given.text
         # Read before the runner starts, so that nothing it writes can become its own expectation.
         self._read_expected(case)
         if b"\r" in given.saved or given.text.encode() != given.saved:
@@ -73,7 +78,8 @@ class ScenarioPolicy(ExecutionPolicy):
 
     def _read_expected(self, case: TestCase) -> None:
         """Under --update, a file that is missing or blank, or checks nothing, is one that is still to be written."""
-        path, shown = f"{self._folder}/expected.json", f"{self._shown}/expected.json"
+        path = f"{self._folder}/expected.json"
+        shown = f"{self._shown}/expected.json"
         if case.request.update:
             if not os.path.lexists(path):
                 refuse_misnamed(path, shown)
@@ -88,9 +94,8 @@ class ScenarioPolicy(ExecutionPolicy):
                 raise
 
     def execute(self, case: TestCase) -> Child | Answer | None:
-        if runner := case.fixtures.get(PERSISTENT_RUNNER):
-            answer: Answer | None = runner.ask(case, self._name, self._input)
-            return answer
+        if self._runner:
+            return self._runner.ask(case, self._name, self._input, self._input_text)
         command = [*runner_command(case.spec.settings, case.request.root, case.target), self._input]
         try:
             child = case.processes.run(command, env=case.env, stdin=self._input, stdout=Whole(MAX_FILE_BYTES))
@@ -109,44 +114,53 @@ class ScenarioPolicy(ExecutionPolicy):
                 f"the runner exited with 124, which means a timeout (assay's limit is {limit})",
             )
         answer = self._answer(case, outcome) if isinstance(outcome, Child) else outcome
-        verdict = self._expected and judge(case, self._settings, self._expected, answer)
-        if verdict and (verdict.status is Status.PASS or not case.request.update or answer.objection):
-            return verdict
+        if self._expected:
+            verdict = _judge(case, self._settings, self._expected, answer)
+            if verdict.status is Status.PASS or not case.request.update or answer.objection:
+                return verdict
         if answer.objection:
             raise AssayError(f"{answer.objection}, so nothing is recorded")
-        case.differences, case.details = (), {}
-        if runner := case.fixtures.get(PERSISTENT_RUNNER):
-            runner.confirm_reply(_CRASH_WATCH_S)
+        case.differences = ()
+        case.details = {}
         return self._record(case, answer)
 
     def _record(self, case: TestCase, answer: Answer) -> Verdict:
-        path, shown = f"{self._folder}/expected.json", f"{self._shown}/expected.json"
+        path = f"{self._folder}/expected.json"
+        shown = f"{self._shown}/expected.json"
         if os.path.realpath(path) == os.path.realpath(f"{self._folder}/input.json"):
             raise NotRecorded("not recorded: it is also the input", shown, help="replace the link with a file")
-        content = updated(shown, self._settings, self._expected, answer)
-        record(path, replacing(self._saved, content), case.request.secrets)
-        return Verdict(Status.PASS, f"{'updated' if self._expected else 'created'} {shown}")
+        if other := case.shared.get(SHARED_EXPECTED, {}).get(case.spec.id):
+            remedy = "give each a file of its own, or update one of them alone"
+            raise NotRecorded(f"not recorded: through a link, it is also what {other} expects", shown, help=remedy)
+        content = _updated(shown, self._settings, self._expected, answer)
+        write = partial(record, path, replacing(self._saved, content), case.request.secrets)
+        if self._runner:
+            self._runner.record_once_sure(case, write)
+        else:
+            write()
+        action = "updated" if self._expected else "created"
+        return Verdict(Status.PASS, f"{action} {shown}")
 
     def _answer(self, case: TestCase, child: Child) -> Answer:
         assert isinstance(child.stdout, Whole)
         if child.stdout.problem:
             raise AssayError(f"the runner {child.stdout.problem}, and was ended")
-        answer = None
         unique_keys = not self._settings.compares_text
         try:
             output = child.stdout.data(child.output_size)
             answer = read_output(output, unique_keys=unique_keys or self._settings.unwrap)
-            if not child.exit_code:
-                return unwrap(answer, self._name, unique_keys=unique_keys) if self._settings.unwrap else answer
         except AssayError:
+            if case.stdout.strip():
+                case.details["actual"] = dump_json(case.stdout)
             if not child.exit_code:
                 raise
-        finally:
-            if answer is None and case.stdout.strip():
-                case.details["actual"] = dump_json(case.stdout)
-        if answer:
-            case.details["actual"] = recorded(answer.text, answer.values)
-        raise exit_error(child.exit_code or 0)
+            raise exit_error(child.exit_code, case.stderr, self._input_text) from None
+        if child.exit_code:
+            case.details["actual"] = _for_result_file(answer.text, answer.values)
+            raise exit_error(child.exit_code, case.stderr, self._input_text)
+        if self._settings.unwrap:
+            return unwrap(answer, self._name, unique_keys=unique_keys)
+        return answer
 
     def teardown(self, case: TestCase) -> None:
         if case.status in FAILED and os.path.dirname(self._input) != self._folder:
@@ -155,27 +169,28 @@ class ScenarioPolicy(ExecutionPolicy):
             self._hooks.run_or_warn("after_each", self._variables, lambda problem: case.warn(str(problem)))
 
 
-# A larger value stands in `.tc-result` as a note of its size.
-MAX_RECORDED_CHARACTERS = 1 << 20
-
-
-def judge(case: TestCase, settings: Settings, expected: JsonFile, answer: Answer) -> Verdict:
+def _judge(case: TestCase, settings: Settings, expected: JsonFile, answer: Answer) -> Verdict:
     comparison = _compare(settings, expected, answer)
     passed = not comparison.total
-    count = comparison.total
-    reason = f"the output differs from expected.json in {count} place{'' if count == 1 else 's'}"
+    places = "place" if comparison.total == 1 else "places"
+    reason = f"the output differs from expected.json in {comparison.total} {places}"
     if settings.comparison == "fuzzy":
         threshold = settings.fuzzy_threshold
         score = 1.0 if passed else fuzzy_score(expected.values, answer.values, rules_of(settings), threshold)
         case.add_measurement("fuzzy_score", score)
         passed = score >= threshold
         reason = f"the fuzzy score {int(score * 10000) / 10000:g} is below {threshold:g}: {reason}"
-    if passed and not answer.objection:
+    reasons = []
+    if answer.objection:
+        reasons.append(answer.objection)
+    if not passed:
+        reasons.append(reason)
+    if not reasons:
         return Verdict(Status.PASS)
     case.differences = comparison.differences
-    case.details["expected"] = recorded(expected.text, expected.values)
-    case.details["actual"] = recorded(answer.text, answer.values)
-    return Verdict(Status.FAIL, "; ".join(filter(None, (answer.objection, None if passed else reason))))
+    case.details["expected"] = _for_result_file(expected.text, expected.values)
+    case.details["actual"] = _for_result_file(answer.text, answer.values)
+    return Verdict(Status.FAIL, "; ".join(reasons))
 
 
 def _compare(settings: Settings, expected: JsonFile, answer: Answer) -> Comparison:
@@ -184,21 +199,21 @@ def _compare(settings: Settings, expected: JsonFile, answer: Answer) -> Comparis
     return compare_sequences(expected.values, answer.values, rules_of(settings))
 
 
-def recorded(text: str, values: Sequence[Any]) -> str:
+def _for_result_file(text: str, values: Sequence[Any]) -> str:
     """JSON text for `.tc-result`, with numbers as they were spelled. Several values become an array."""
-    if len(text) > MAX_RECORDED_CHARACTERS:
+    if len(text) > _MAX_RECORDED_CHARACTERS:
         return dump_json(f"({len(text):,} characters, too large to record)")
     return dump_json(values[0] if len(values) == 1 else values)
 
 
-def updated(shown: str, settings: Settings, expected: JsonFile | None, answer: Answer) -> bytes:
+def _updated(shown: str, settings: Settings, expected: JsonFile | None, answer: Answer) -> bytes:
     """The new content of an expected file."""
-    from assay.compare.update import updated_json
-
-    if settings.compares_text:
-        crlf = expected and "\r\n" in expected.text
-        text = answer.text.replace("\r\n", "\n").replace("\n", "\r\n") if crlf else answer.text
-    else:
-        text = updated_json(expected.text if expected else None, answer.values, rules_of(settings))
+    old = expected or JsonFile(saved=b"", text="", values=[])
+    if not settings.compares_text:
+        text = updated_json(old.text, answer.values, rules_of(settings))
         refuse_vacuous(parse_json(text, shown), shown, settings)
-    return encode_like(text, expected.saved if expected else b"")
+    elif "\r\n" in old.text:
+        text = answer.text.replace("\r\n", "\n").replace("\n", "\r\n")
+    else:
+        text = answer.text
+    return encode_like(text, old.saved)

@@ -1,5 +1,9 @@
-"""`.tc-result`: one line for each scenario, kept up to date by runs and read when there is no workspace."""
+"""tc's own files: `.tc-result`, with one line for each scenario, and the running log.
 
+Runs keep them up to date, and `.tc-result` is read when there is no workspace.
+"""
+
+import calendar
 import contextlib
 import dataclasses
 import errno
@@ -8,8 +12,9 @@ import json
 import os
 import re
 import time
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from json.encoder import encode_basestring_ascii as _quote
 from typing import Any
 
@@ -33,14 +38,18 @@ from assay.files.json_text import MAX_DEPTH, dump_json, parse_json
 from assay.files.paths import absolute
 from assay.files.text import MAX_FILE_BYTES, read_text
 from assay.files.writing import locked, write_atomically
+from assay.formats.tc.options import log_file
 from assay.formats.tc.scenario import scenario_name, settings_of
 from assay.formats.tc.settings import RESULT_FILE
 
 SETUP = "setup"
-# In the details of a runner's failure: the scenarios whose verdicts it makes void.
-IN_DOUBT = "scenarios_in_doubt"
+# In the details of a fixture's error, the engine's key for the cases whose passes it takes back.
+VOIDS = "voids"
+# In `case.shared` under --update: by a case's id, another scenario of the run that has the same expected file.
+SHARED_EXPECTED = "tc_shared_expected"
 # A record holds values, in an array if there are several.
 _MAX_RECORD_DEPTH = MAX_DEPTH + 2
+_GOOD_RESULTS_WAIT_S = 1.0
 
 _WORDS = {Status.PASS: "pass", Status.FAIL: "fail", Status.DIFF: "fail", Status.TIMEOUT: "timeout"}
 _WORDS |= {Status.XFAIL: "fail", Status.XDIFF: "fail"}
@@ -50,13 +59,16 @@ _timestamp = lru_cache(maxsize=16)(iso_time)
 
 def word_for(result: Result) -> str:
     # tc has no word for an expected failure. It is a failure all the same.
-    return _WORDS.get(result.unlisted_status if result.unlisted_status and result.good else result.status, "error")
+    if result.unlisted_status and result.good:
+        return _WORDS.get(result.unlisted_status, "error")
+    return _WORDS.get(result.status, "error")
 
 
 def _paths(spec: TestSpec, root: str, target: str | None) -> list[str]:
     """The suite's result file, then the others that it may have."""
     names = dict.fromkeys((settings_of(spec.settings).result_file, RESULT_FILE, "tc-result"))
-    return [f"{absolute(spec.suite, root)}/{name}{'' if target is None else '.' + target}" for name in names]
+    suffix = "" if target is None else f".{target}"
+    return [f"{absolute(spec.suite, root)}/{name}{suffix}" for name in names]
 
 
 def _may_replace(path: str) -> bool:
@@ -110,11 +122,11 @@ def write_lines(
     target: str | None,
     lines: Mapping[str, str | None],
     run_started: float,
-    in_doubt: Collection[str] = (),
+    withdrawn_passes: Collection[str] = (),
 ) -> None:
     """Replace these scenarios' lines (None removes one), except where a run that started later has written.
 
-    The lines of scenarios that are gone are dropped, and so are passes in doubt.
+    The lines of scenarios that are gone are dropped, and so are the passes that are withdrawn.
     """
     folder = absolute(spec.suite, root)
     main, *others = _paths(spec, root, target)
@@ -129,7 +141,7 @@ def write_lines(
             return
         merged = {name: line for name, line in lines.items() if name not in newer}
         for name, record in records.items():
-            withdrawn = name in in_doubt and record["status"] == "pass"
+            withdrawn = name in withdrawn_passes and record["status"] == "pass"
             if name not in merged and not withdrawn and os.path.lexists(f"{folder}/data/{name}"):
                 merged[name] = dump_json(record)
         if merged or any(map(os.path.exists, paths)):
@@ -163,9 +175,12 @@ def _size(path: str) -> int:
 def _records(paths: Sequence[str]) -> dict[str, dict[str, Any]]:
     """Of the first file that exists, by scenario. tc spreads records over lines, and adds junk ones."""
     path = next(filter(os.path.isfile, paths), None)
-    values, text = [], ""
+    if path is None:
+        return {}
+    values = []
+    text = ""
     try:
-        text = read_text(path, path, MAX_FILE_BYTES) if path else ""
+        text = read_text(path, path, MAX_FILE_BYTES)
         values = parse_json(text, "", _MAX_RECORD_DEPTH) if text else []
     except AssayError:
         for line in text.split("\n"):
@@ -204,14 +219,20 @@ def read_results(specs: Sequence[TestSpec], root: str, target: str | None) -> It
 
 
 def _result(spec: TestSpec, target: str | None, record: Mapping[str, Any]) -> Result:
-    diff, duration = record.get("diff"), record.get("duration_ms")
+    diff = record.get("diff")
+    duration = record.get("duration_ms")
+    if not (isinstance(duration, (int, float)) and 0 <= duration < 1e15):
+        duration = 0.0
+    reason = str(record.get("error") or "")
+    if not reason and record["status"] == "fail":
+        reason = "the output differs from expected.json"
     return Result.of(
         spec,
         target,
         Status(record["status"]),
-        str(record.get("error") or ("the output differs from expected.json" if record["status"] == "fail" else "")),
+        reason,
         started=_started(record),
-        duration_ms=float(duration) if isinstance(duration, (int, float)) and 0 <= duration < 1e15 else 0.0,
+        duration_ms=float(duration),
         differences=_differences(diff) if isinstance(diff, dict) else (),
     )
 
@@ -234,19 +255,34 @@ def _started(record: Mapping[str, Any]) -> float:
 
 @lru_cache(maxsize=64)
 def _seconds(timestamp: str) -> float:
-    import calendar
-
     try:
         return calendar.timegm(time.strptime(timestamp, "%Y-%m-%dT%H:%M:%S"))
     except ValueError:
         return 0.0
 
 
-_GOOD_RESULTS_WAIT_S = 1.0
-
-
-def record_results(session: Session) -> None:
+def start_session(session: Session) -> None:
     session.subscribe(ResultRecorder(session.plan.root, session.warn))
+    if session.request.update:
+        session.subscribe(partial(_share_linked_expected_files, session))
+
+
+def _share_linked_expected_files(session: Session, event: Event) -> None:
+    """Recording one scenario's output in such a file would undo another's pass."""
+    if not isinstance(event, RunStarted):
+        return
+    users: defaultdict[str, dict[str, str]] = defaultdict(dict)
+    for spec, _ in event.jobs:
+        if spec.format == "tc":
+            file = os.path.realpath(f"{absolute(spec.path, event.plan.root)}/expected.json")
+            users[file][spec.id] = spec.name
+    others = {}
+    for names in users.values():
+        if len(names) > 1:
+            first, second = itertools.islice(names, 2)
+            others.update(dict.fromkeys(names, names[first]))
+            others[first] = names[second]
+    session.share(SHARED_EXPECTED, others)
 
 
 class _SuiteRun:
@@ -255,11 +291,16 @@ class _SuiteRun:
     def __init__(self, name: str, target: str | None) -> None:
         self.name = name
         self.target = target
-        self.written = 0
-        self.due = self.resting_until = 0.0
+        self.due = 0.0
+        self.resting_until = 0.0
         self.specs: dict[str, TestSpec] = {}
-        self.results: list[Result] = []
+        self.ended: set[str] = set()
+        self.unwritten: list[Result] = []
         self.failed_setup: Result | None = None
+
+    @property
+    def any_spec(self) -> TestSpec:
+        return next(iter(self.specs.values()))
 
 
 class ResultRecorder:
@@ -273,70 +314,85 @@ class ResultRecorder:
         self._waiting: set[_SuiteRun] = set()
         self._log = log_file()
         self._started = 0.0
-        self._doubts: list[Result] = []
-        self._first_specs: dict[str, TestSpec] = {}
 
     def __call__(self, event: Event) -> None:
         if isinstance(event, CaseFinished):
-            if IN_DOUBT in event.result.details:
-                self._doubts.append(event.result)
-            if event.final and (run := self._runs.get((event.result.suite, event.result.target))):
-                self._add(run, event.result)
+            if event.final:
+                self._case_finished(event.result)
         elif isinstance(event, Tick):
-            now = time.monotonic()
-            for waiting in [run for run in self._waiting if now >= max(run.due, run.resting_until)]:
-                self._write(waiting)
+            self._write_what_is_due()
         elif isinstance(event, RunStarted):
-            self._started = event.report.started
-            names = {suite.path: suite.name for suite in event.plan.suites if suite.format == "tc"}
-            for spec, target in event.jobs:
-                if spec.suite in names:
-                    self._first_specs.setdefault(spec.suite, spec)
-                    if (spec.suite, target) not in self._runs:
-                        folder_name = os.path.basename(absolute(spec.suite, self._root))
-                        self._runs[spec.suite, target] = _SuiteRun(
-                            folder_name if names[spec.suite] == "." else names[spec.suite], target
-                        )
-                    self._runs[spec.suite, target].specs[spec.id] = spec
-            for run in self._runs.values():
-                # The write at the suite's end will meet the same error, and report it.
-                with contextlib.suppress(OSError):
-                    withdraw_passes([*run.specs.values()], self._root, run.target)
+            self._run_started(event)
         elif isinstance(event, RunEnding):
-            for failure in self._doubts:
-                spec, names_in_doubt = self._first_specs[failure.suite], set(failure.details[IN_DOUBT])
-                # A file that cannot be written has been reported already.
-                with contextlib.suppress(OSError):
-                    write_lines(spec, self._root, failure.target, {}, self._started, names_in_doubt)
-            for cause, (first, *others) in self._unwritten.items():
-                more = f" (nor those of {len(others)} more)" if others else ""
-                self._warn(Problem(f"its results could not be written{more}: {cause}", first))
+            for run in list(self._waiting):
+                self._write(run)
+            self._warn_of_unwritten()
 
-    def _add(self, run: _SuiteRun, result: Result) -> None:
+    def _run_started(self, event: RunStarted) -> None:
+        self._started = event.report.started
+        suites = {suite.path: suite for suite in event.plan.suites if suite.format == "tc"}
+        for spec, target in event.jobs:
+            if spec.suite not in suites:
+                continue
+            if (spec.suite, target) not in self._runs:
+                name = suites[spec.suite].name
+                if name == ".":
+                    name = os.path.basename(absolute(spec.suite, self._root))
+                self._runs[spec.suite, target] = _SuiteRun(name, target)
+            self._runs[spec.suite, target].specs[spec.id] = spec
+        for run in self._runs.values():
+            # The write at the suite's end will meet the same error, and report it.
+            with contextlib.suppress(OSError):
+                withdraw_passes(list(run.specs.values()), self._root, run.target)
+
+    def _case_finished(self, result: Result) -> None:
+        """A pass that is voided comes a second time, as an error."""
+        run = self._runs.get((result.suite, result.target))
+        if run is None:
+            return
         if result.id in run.specs:
-            run.results.append(result)
+            run.unwritten.append(result)
+            was_last = result.id not in run.ended and len(run.ended) + 1 == len(run.specs)
+            run.ended.add(result.id)
+            if was_last:
+                self._write(run)
+                return
         elif os.path.basename(result.name) == SETUP:
             run.failed_setup = result
-        if len(run.results) == len(run.specs):
-            del self._runs[result.suite, result.target]
-            self._write(run)
-        elif not run.due or result.bad:
-            run.due = time.monotonic() + (0 if result.bad else _GOOD_RESULTS_WAIT_S)
-            self._waiting.add(run)
+        else:
+            return
+        if result.bad:
+            run.due = time.monotonic()
+        elif run not in self._waiting:
+            run.due = time.monotonic() + _GOOD_RESULTS_WAIT_S
+        self._waiting.add(run)
+
+    def _write_what_is_due(self) -> None:
+        now = time.monotonic()
+        for run in list(self._waiting):
+            if now >= max(run.due, run.resting_until):
+                self._write(run)
+
+    def _warn_of_unwritten(self) -> None:
+        for cause, (first, *others) in self._unwritten.items():
+            more = f" (nor those of {len(others)} more)" if others else ""
+            self._warn(Problem(f"its results could not be written{more}: {cause}", first))
 
     def _write(self, run: _SuiteRun) -> None:
         self._waiting.discard(run)
         began = time.monotonic()
-        fresh, run.written, run.due = run.results[run.written :], len(run.results), 0.0
+        fresh = run.unwritten
+        run.unwritten = []
         try:
             self._write_results(run, fresh)
         except OSError as error:
-            self._unwritten.setdefault(str(error.strerror), {})[next(iter(run.specs.values())).suite] = None
+            suites = self._unwritten.setdefault(str(error.strerror), {})
+            suites[run.any_spec.suite] = None
         # Each write rewrites the whole file, so a huge suite must wait longer between two.
         run.resting_until = began + (time.monotonic() - began) * 20
 
     def _write_results(self, run: _SuiteRun, results: Sequence[Result]) -> None:
-        any_spec = next(iter(run.specs.values()))
+        any_spec = run.any_spec
         mode = settings_of(any_spec.settings).comparison
         ended: dict[str, Result | None] = {}
         for result in results:
@@ -346,23 +402,16 @@ class ResultRecorder:
                 ended[name] = None if run.failed_setup or result.status is Status.SKIP else result
         if run.failed_setup:
             ended[SETUP] = run.failed_setup
-        lines = {
-            name: format_line(run.name, name, mode, result, self._started) if result else None
-            for name, result in ended.items()
-        }
+        tried = {name: result for name, result in ended.items() if result}
+        lines: dict[str, str | None] = dict.fromkeys(ended)
+        for name, result in tried.items():
+            lines[name] = format_line(run.name, name, mode, result, self._started)
         write_lines(any_spec, self._root, run.target, lines, self._started)
         if self._log:
             suite_path = absolute(any_spec.suite, self._root)
             os.makedirs(os.path.dirname(self._log), exist_ok=True)
             with open(self._log, "ab", buffering=0) as log:
-                log.write("".join(_log_line(suite_path, name, r) for name, r in ended.items() if r).encode())
-
-
-def log_file() -> str | None:
-    """tc's running log. Written only for those who show that they want it."""
-    folder, name = os.environ.get("TC_REPORT_DIR"), os.environ.get("TC_LOG_FILE")
-    path = os.path.abspath(os.path.join(folder or "tc/tmp", name or "report.jsonl"))
-    return path if folder or name or os.path.isdir(os.path.dirname(path)) else None
+                log.write("".join(_log_line(suite_path, name, result) for name, result in tried.items()).encode())
 
 
 def _log_line(suite_path: str, scenario: str, result: Result) -> str:
@@ -374,4 +423,6 @@ def _log_line(suite_path: str, scenario: str, result: Result) -> str:
         "status": "error" if word == "timeout" else word,
         "duration_ms": round(result.duration_ms),
     }
-    return json.dumps(record if word == "pass" else {**record, "error": result.reason}) + "\n"
+    if word != "pass":
+        record["error"] = result.reason
+    return json.dumps(record) + "\n"

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -13,9 +14,28 @@ from assay.files.paths import absolute, relative, within
 from assay.files.text import decode, read_bytes
 from assay.formats.tc.settings import Settings, rules_of
 from assay.process.launch import describe_exit
+from assay.process.programs import resolve_command
 
 # Entries of one folder that a clean copy gets links to. Without a bound, the work would grow with the square.
 _MOST_LINKED = 1000
+
+# How interpreters say that they lack a script, a module or a program. Each group is its name.
+_MISSING_CODE = "(?m)" + "|".join(
+    [
+        r": can't open file '(.+)': \[Errno",
+        r": No module named '?([\w.]+)",
+        r"^ImportError: (?:cannot import name ')?([^':\n]+)",
+        r'^  File "(.+\.py)", line \d+\n(?:    .*\n){1,2}(?:Syntax|Indentation|Tab)Error: ',
+        r"in _execute_child\n(?:    .*\n){0,2}(?:FileNotFound|Permission)Error: .*: '(.+)'$",
+        r": Cannot find (?:module|package) '([^'\n]+)'",
+        r"^Error: spawn(?:Sync)? (.+) ENOENT$",
+        r" -- (.+) \(LoadError\)$",
+        r"^Can't (?:locate|open perl script) \"?([^\s\"]+)(?: in @INC|\")",
+        r"^Error: (?:Could not find or load main class|Unable to access jarfile) (\S+)",
+        r"sh: \d+: (?:[Cc]an't|cannot) open ([^:\n]+)",
+    ]
+)
+_MOST_SEARCHED_CHARACTERS = 8000
 
 
 class JsonFile(NamedTuple):
@@ -51,7 +71,8 @@ def refuse_vacuous(values: list[Any], shown: str, settings: Settings) -> None:
 
 def scenario_name(spec: TestSpec) -> str:
     """Its path below the suite's `data`."""
-    return spec.path.removeprefix("data/" if spec.suite == "." else f"{spec.suite}/data/")
+    data = "data/" if spec.suite == "." else f"{spec.suite}/data/"
+    return spec.path.removeprefix(data)
 
 
 @lru_cache(maxsize=64)
@@ -68,33 +89,37 @@ def runner_command(frozen: Mapping[str, Any], root: str, target: Target | None) 
     words = target.settings.get("runner") if target else None
     if not words:
         return [f"{absolute(frozen['suite'], root)}/run"]
-    return [
-        os.path.normpath(absolute(word, root))
-        if ("/" in word if index == 0 else os.path.isfile(absolute(word, root)))
-        else word
-        for index, word in enumerate(words)
-    ]
+    return resolve_command(words, root)
 
 
-def exit_error(code: int, when: str = "", remedy: str | None = None) -> AssayError:
-    """For a runner that failed. A shell's 126 and 127 say that the program to be tested never started."""
+def exit_error(code: int, stderr: str, given: str, when: str = "", remedy: str | None = None) -> AssayError:
+    """The error for a runner that failed on the input `given`. It is a BrokenTest if the program was never reached."""
     message = f"the runner {describe_exit(code)}{when}"
     if code in (126, 127):
         return BrokenTest(message, help="a program that it calls is missing, or is not executable")
+    for found in re.finditer(_MISSING_CODE, stderr[-_MOST_SEARCHED_CHARACTERS:]):
+        missing = found[found.lastindex or 0]
+        # An interpreter may be the program under test, and fail on what a scenario asks it to load.
+        if missing not in given:
+            return BrokenTest(f"{message}: it could not load {missing}", help="install that, or correct its path")
     return AssayError(message, help=remedy)
 
 
 def clean_copy(folder: str, text: str, space: ExecutionSpace) -> str:
     """The path of a UTF-8 copy of a scenario's input, amid links to what lies round the original in the project."""
     data = os.path.dirname(folder)
-    original = space.root if within(data, space.root) and data != space.root else os.path.dirname(data)
+    original = os.path.dirname(data)
+    if within(original, space.root):
+        original = space.root
     mirror = space.scratch()
     for step in (*relative(folder, original).split("/"), "input.json"):
         with os.scandir(original) as listing:
             for entry in itertools.islice(listing, _MOST_LINKED):
-                if entry.name != step and not (original == data and entry.is_dir()):
+                is_another_scenario = original == data and entry.is_dir()
+                if entry.name != step and not is_another_scenario:
                     os.symlink(entry.path, os.path.join(mirror, entry.name))
-        original, mirror = os.path.join(original, step), os.path.join(mirror, step)
+        original = os.path.join(original, step)
+        mirror = os.path.join(mirror, step)
         if original != f"{folder}/input.json":
             os.mkdir(mirror)
     with open(mirror, "wb") as file:

@@ -11,6 +11,7 @@ from assay import AssayError, Problem, suggestion
 from assay.compare.rules import BUILT_IN, Patterns, Rules
 
 RESULT_FILE = ".tc-result"
+LOOSENING_VARIABLES = ("TC_DEFAULT_COMPARISON", "TC_FUZZY_THRESHOLD", "TC_CUSTOM_PATTERNS", "TC_HOOKS_ENABLED")
 _MODES = ("semantic_json", "whitespace_norm", "fuzzy")
 
 
@@ -36,6 +37,21 @@ class Settings(NamedTuple):
     def compares_text(self) -> bool:
         """Then all that is written counts, so there are no patterns, and a key may be repeated."""
         return self.comparison == "whitespace_norm"
+
+    def changed(self) -> dict[str, Any]:
+        """Those that differ from the defaults."""
+        return {key: value for key, value in self._asdict().items() if value != self._field_defaults[key]}
+
+    def checks(self, *, has_hooks: bool) -> dict[str, Any]:
+        """Those that a loosening variable may set, as far as they bear on this suite."""
+        checks: dict[str, Any] = {"comparison": self.comparison}
+        if self.comparison == "fuzzy":
+            checks["fuzzy_threshold"] = self.fuzzy_threshold
+        if not self.compares_text:
+            checks["patterns"] = self.patterns
+        if has_hooks:
+            checks["hooks_enabled"] = self.hooks_enabled
+        return checks
 
 
 @lru_cache(maxsize=64)
@@ -131,12 +147,17 @@ def convert(name: str, text: str, read: Callable[[str], Any], shown: str | None,
 
 def from_variables(variables: Mapping[str, str], shown: str | None) -> Settings:
     """`shown` names the `config.sh` that the variables have been through, if any."""
-    values = {
-        field: convert(name, text, read, shown)
-        for name, (field, read) in _VARIABLES.items()
-        if (text := variables.get(name, "").strip())
-    }
+    values = {}
+    for name, (field, read) in _VARIABLES.items():
+        if text := variables.get(name, "").strip():
+            values[field] = convert(name, text, read, shown)
     return Settings(**values, patterns=_patterns(variables.get("TC_CUSTOM_PATTERNS", ""), shown))
+
+
+def loosens(name: str, value: str) -> bool:
+    """Whether this value of one of the LOOSENING_VARIABLES checks less than the default does."""
+    settings = from_variables({name: value}, None)
+    return settings != Settings() and settings.fuzzy_threshold <= Settings().fuzzy_threshold
 
 
 def _patterns(text: str, shown: str | None) -> tuple[tuple[str, str], ...]:
@@ -172,7 +193,8 @@ def read_tc_config(text: str, shown: str, warn: Callable[[Problem], None]) -> tu
             raise AssayError(
                 "this line is not key=value", shown, number, help="write it like timeout=30, or put # first"
             )
-        if key.lower().startswith("env."):
+        known = key.lower()
+        if known.startswith("env."):
             if not re.fullmatch(r"\S+", key[4:]):
                 raise AssayError(f"{key[:80]!r} names no variable", shown, number, help="write env.NAME=value")
             if _unquoted(value) != value:
@@ -180,8 +202,9 @@ def read_tc_config(text: str, shown: str, warn: Callable[[Problem], None]) -> tu
                 warn(Problem(f"the quotes are part of the value of {key[:80]}", shown, number, help=remedy))
             # The runner gets UTF-8, even where the locale could not encode the value.
             env[key[4:]] = os.fsdecode(value.encode())
-        elif (known := key.lower()) in _KEYS:
-            setting = convert(known, _unquoted(value.partition("#")[0].strip()), _KEYS[known], shown, number)
+        elif known in _KEYS:
+            uncommented = value.partition("#")[0].strip()
+            setting = convert(known, _unquoted(uncommented), _KEYS[known], shown, number)
             if values.setdefault(known, setting) != setting:
                 raise AssayError(f"{known} is set twice, to different values", shown, number, help="keep one")
         else:
@@ -191,4 +214,5 @@ def read_tc_config(text: str, shown: str, warn: Callable[[Problem], None]) -> tu
 
 
 def _unquoted(text: str) -> str:
-    return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "\"'" else text
+    is_quoted = len(text) > 1 and text[0] == text[-1] and text[0] in "\"'"
+    return text[1:-1] if is_quoted else text

@@ -2,17 +2,18 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
-from typing import Self
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Self
 
 from assay import (
     AssayError,
     Collection,
+    Collector,
     FixtureSpec,
     Folder,
-    FrozenDict,
     Group,
     Problem,
+    Request,
     Scope,
     Source,
     TestSpec,
@@ -33,22 +34,35 @@ from assay.files.paths import (
 from assay.files.text import read_bytes, read_text
 from assay.formats.tc import hooks
 from assay.formats.tc.discovery import (
+    GLOBAL_FOLDER,
+    GLOBAL_HOOKS,
     SCENARIO_FILES,
-    holds_scenarios_directly,
+    Evidence,
+    evidence_of_a_suite,
     misnamed_among,
-    most_scenario_files,
     scenario_files,
     scenarios_in,
 )
 from assay.formats.tc.readme import Readme, read_readme
 from assay.formats.tc.scenario import read_expected, read_json, settings_of
-from assay.formats.tc.settings import RESULT_FILE, Settings, from_variables, read_tc_config
+from assay.formats.tc.settings import (
+    LOOSENING_VARIABLES,
+    RESULT_FILE,
+    Settings,
+    from_variables,
+    loosens,
+    read_tc_config,
+)
 from assay.process.launch import why_not_runnable
+from assay.process.limits import collect_timeout
+from assay.process.shell import source_file
 
 PERSISTENT_RUNNER = "tc-runner"
 
 _OWN_FILES = ("run", ".tc-config", "config.sh", "README.md", *(f"{name}.sh" for name in hooks.SUITE_HOOKS))
 _RESULTS = (".tc-result", "tc-result")
+# What a runner or an editor leaves beside `run`. As inputs, they would make every run look like a change.
+_BY_PRODUCTS = (".log", ".tmp", ".pid", ".swp", "~", "nohup.out", ".ds_store")
 # Interpreters for which a script with nothing below its #! line does nothing.
 _INTERPRETER = rb"#!.*\b((ba|da|z|k)?sh|python[\d.]*|node|ruby|perl)\s*"
 _LONGEST_BLANK_BYTES = 1 << 16
@@ -59,52 +73,42 @@ def _join(folder: str, name: str) -> str:
 
 
 class TcSuite(Source):
+    """A folder with a `run` and its scenarios."""
+
     format = "tc"
     worker_modules = ("assay.formats.tc.policy",)
 
-    def __init__(self, folder: Folder) -> None:
+    def __init__(self, folder: Folder, evidence: Evidence) -> None:
         super().__init__(folder, folder.path)
         self.name = relative(folder.path, folder.base)
+        self.evidence = evidence
+        self._is_named = folder.named
         self._files = sorted(name for name, entry in folder.entries.items() if not os.path.isdir(entry))
         self.runs_code = "config.sh" in self._files
-        self.owns_folder = True
 
     @classmethod
     def find(cls, folder: Folder) -> Iterable[Self]:
-        if os.path.basename(folder.path) == ".tc":
-            _refuse_misplaced_hooks(folder)
-        run, data = folder.entries.get("run"), folder.entries.get("data")
-        has_run = run is not None and not os.path.isdir(run)
-        # Projects have unrelated `run` scripts, and unrelated `data` folders.
-        executable = has_run and os.access(f"{folder.path}/run", os.X_OK)
-        files = most_scenario_files(data.path) if data else 0
-        if _refuse_misnamed_data(folder, executable and not files) and not files:
+        evidence = evidence_of_a_suite(folder)
+        if evidence is None:
             return ()
-        if files == len(SCENARIO_FILES) or (files and (has_run or _has_marks(folder))):
-            return [cls(folder)]
-        if run and executable and data and not os.path.isfile(data) and not run.is_symlink():
-            suite = cls(folder)
-            suite.owns_folder = False
-            return [suite]
-        if folder.named and (has_run or files):
-            suite = cls(folder)
-            suite.owns_folder = False
-            suite.doubtful = True
-            return [suite]
-        if files:
-            message = "is not taken for a suite: it has no `run`, and no scenario with both its files"
-            folder.warn(Problem(message, relative(folder.path, folder.root), help="if it is one, name it directly"))
-        return ()
+        return [cls(folder, evidence)]
+
+    def search_below(self, request: Request) -> bool:
+        """Naming a suite means that suite alone, without --all."""
+        return request.recursive or not self._is_named or self.evidence is not Evidence.SCENARIOS
 
     def covers(self, path: str) -> bool:
         return within(path, f"{self.file}/data") or relative(path, self.file) in _OWN_FILES
 
     def stamp(self) -> object:
+        # What these mean depends on how they were given, which the environment does not show.
+        if any(name in os.environ for name in LOOSENING_VARIABLES):
+            return None
         names = [name for name in self._files if not name.startswith(_RESULTS + hooks.TC_ENV)]
         paths = [f"{self.file}/{name}" for name in names]
         hook_folders = hooks.global_hook_folders(self.file, self.base)
         for folder in hook_folders:
-            paths += [entry.path for entry in os.scandir(f"{folder}/{hooks.GLOBAL_FOLDER}")]
+            paths += [entry.path for entry in os.scandir(f"{folder}/{GLOBAL_FOLDER}")]
         variables = sorted((name, value) for name, value in os.environ.items() if name.startswith("TC_"))
         changed = [(path, os.stat(path).st_ctime_ns) for path in paths]
         inputs = self._inputs(RESULT_FILE, hook_folders)
@@ -124,38 +128,37 @@ class TcSuite(Source):
         scenarios = self._scenarios()
         hook_folders = hooks.global_hook_folders(self.file, self.base)
         test_root = relative(hook_folders[-1] if hook_folders else self.base, self.root)
-        settings, env = self._settings(context, test_root)
-        suite_hooks = hooks.present(self.file, self.path, hooks.SUITE_HOOKS) if settings.hooks_enabled else []
+        settings, env = self._settings(context, test_root, hook_folders)
+        suite_hooks: list[str] = []
+        fixtures = []
+        if settings.hooks_enabled:
+            suite_hooks = hooks.present(self.file, self.path, hooks.SUITE_HOOKS)
+            fixtures = self._global_fixtures(hook_folders)
         context.facts.update(comparison=settings.comparison, runner=settings.runner, hooks=", ".join(suite_hooks))
 
-        changed = {key: value for key, value in settings._asdict().items() if value != Settings._field_defaults[key]}
-        shared = freeze({**changed, "suite": self.path, "test_root": test_root, "hooks": suite_hooks})
-        fixtures = self._global_fixtures(hook_folders) if settings.hooks_enabled else []
+        shared = freeze({**settings.changed(), "suite": self.path, "test_root": test_root, "hooks": suite_hooks})
         if suite_hooks:
             fixtures.append(FixtureSpec(hooks.SUITE_FIXTURE, _join(self.name, "setup"), Scope.GROUP, shared))
         if settings.runner == "persistent":
             # Under hooks, the runner starts after setup.sh and stops before teardown.sh.
             scope = Scope.GROUP if suite_hooks else Scope.WORKER
             fixtures.append(FixtureSpec(PERSISTENT_RUNNER, _join(self.name, "run"), scope, shared))
-        group = Group(self.name, stateful=bool(suite_hooks)) if suite_hooks or not settings.parallel else None
+        group = None
+        if suite_hooks or not settings.parallel:
+            group = Group(self.name, stateful=bool(suite_hooks))
         inputs = self._inputs(settings.result_file, hook_folders)
-        frozen_env, frozen_fixtures, locks = FrozenDict(env), tuple(fixtures), (self.path,) if group else ()
-        timeout_s = min(settings.timeout, settings.max_timeout or settings.timeout)
-        name_start, path_start = _join(self.name, ""), self._shown("data/")
+        common: dict[str, Any] = {
+            "tags": readme.tags,
+            "env": freeze(env),
+            "timeout_s": min(settings.timeout, settings.max_timeout or settings.timeout),
+            "locks": (self.path,) if group else (),
+            "group": group,
+            "fixtures": tuple(fixtures),
+            "settings": shared,
+        }
         for scenario in scenarios:
-            path = path_start + scenario
-            yield UnresolvedSpec(
-                name=name_start + scenario,
-                path=path,
-                tags=readme.tags,
-                env=frozen_env,
-                timeout_s=timeout_s,
-                locks=locks,
-                group=group,
-                fixtures=frozen_fixtures,
-                inputs=(path, *inputs),
-                settings=shared,
-            )
+            path = self._shown(f"data/{scenario}")
+            yield UnresolvedSpec(name=_join(self.name, scenario), path=path, inputs=(path, *inputs), **common)
 
     def _check_runner(self) -> None:
         path, shown = f"{self.file}/run", self._shown("run")
@@ -165,16 +168,16 @@ class TcSuite(Source):
                 remedy = f"rename {sibling!r} to run"
             raise AssayError("this suite has no `run`", self.path, help=remedy)
         if problem := why_not_runnable(path, shown):
-            raise AssayError(
-                problem.message, shown, problem.line, help=problem.help or "a suite needs an executable `run`"
-            )
+            remedy = problem.help or "a suite needs an executable `run`"
+            raise AssayError(problem.message, shown, problem.line, help=remedy)
         if _is_blank(path, shown):
             raise AssayError("is blank, so it tests nothing", shown, help="make it read the input and print the result")
 
     def _inputs(self, result_file: str, hook_folders: Sequence[str]) -> list[str]:
         """What bears on every scenario's verdict."""
         ignored = (*_RESULTS, "readme.md", result_file.lower(), *hooks.TC_ENV)
-        paths = [f"{self.file}/{name}" for name in self._files if not name.lower().startswith(ignored)]
+        names = [name for name in self._files if not name.lower().startswith(ignored)]
+        paths = [f"{self.file}/{name}" for name in names if not name.lower().endswith(_BY_PRODUCTS)]
         paths += hooks.users_own_env(self.file, f"{self.file}/setup.sh")
         with os.scandir(f"{self.file}/data") as listing:
             paths += sorted(entry.path for entry in listing if not os.path.isdir(entry))
@@ -183,13 +186,15 @@ class TcSuite(Source):
             with os.scandir(self.file) as listing:
                 paths += sorted(entry.path for entry in listing if _holds_helpers(entry))
         for folder in hook_folders:
-            scripts = f"{folder}/{hooks.GLOBAL_FOLDER}"
+            scripts = f"{folder}/{GLOBAL_FOLDER}"
             paths += [scripts, *hooks.users_own_env(folder, f"{scripts}/global_setup.sh")]
         return [relative(path, self.root) for path in paths]
 
     def _readme(self) -> Readme:
-        name = next((name for name in self._files if name.lower() == "readme.md"), None)
-        return read_readme(f"{self.file}/{name}", self._shown(name)) if name else Readme()
+        for name in self._files:
+            if name.lower() == "readme.md":
+                return read_readme(f"{self.file}/{name}", self._shown(name))
+        return Readme()
 
     def _scenarios(self) -> list[str]:
         remedy = "add data/NAME/input.json and data/NAME/expected.json"
@@ -209,47 +214,69 @@ class TcSuite(Source):
             )
         return names
 
-    def _settings(self, context: Collection, test_root: str) -> tuple[Settings, dict[str, str]]:
-        for name, meant in misnamed_among(self._files, (".tc-config", "config.sh")):
-            raise wrong_name(self._shown(name), meant)
-        if not set(hooks.TC_ENV) & set(self._files):
-            for name, meant in misnamed_among(self._files, ["tc-env"]):
-                raise wrong_name(self._shown(name), meant)
+    def _settings(
+        self, context: Collection, test_root: str, hook_folders: Sequence[str]
+    ) -> tuple[Settings, dict[str, str]]:
+        """The suite's settings, and the variables that it gives its programs."""
+        self._refuse_misnamed_settings()
+        inherited = {
+            name: os.environ[name]
+            for name in LOOSENING_VARIABLES
+            if name in os.environ and name not in context.request.variables and loosens(name, os.environ[name])
+        }
+        variables: Mapping[str, str] = {name: value for name, value in os.environ.items() if name not in inherited}
+        env: dict[str, str] = {}
+        config_sh = None
         if self.runs_code:
-            from assay.process.limits import collect_timeout
-            from assay.process.shell import source_file
-
-            shown = self._shown("config.sh")
+            config_sh = self._shown("config.sh")
             env, variables = source_file(
                 context.processes,
                 f"{self.file}/config.sh",
-                shown,
-                env={**os.environ, "TC_SUITE_PATH": self.file, "TC_ROOT": absolute(test_root, self.root)},
+                config_sh,
+                env={**variables, "TC_SUITE_PATH": self.file, "TC_ROOT": absolute(test_root, self.root)},
                 # Just inside the limit on collecting, so that the message can name the file.
                 timeout_s=collect_timeout() * 0.9,
                 prefix="TC_",
             )
-            settings = from_variables(variables, shown)
-        else:
-            env, settings = {}, from_variables(os.environ, None)
+        settings = from_variables(variables, config_sh)
+        own: dict[str, Any] = {}
         if ".tc-config" in self._files:
             shown = self._shown(".tc-config")
-            values, own_env = read_tc_config(read_text(f"{self.file}/.tc-config", shown), shown, context.warn)
-            settings, env = settings._replace(**values), env | own_env
+            own, own_env = read_tc_config(read_text(f"{self.file}/.tc-config", shown), shown, context.warn)
+            settings = settings._replace(**own)
+            env = env | own_env
+        has_hooks = bool(hook_folders) or any(f"{name}.sh" in self._files for name in hooks.SUITE_HOOKS)
+        for name, value in inherited.items():
+            loosened = from_variables({name: value, **variables}, config_sh)._replace(**own)
+            if loosened.checks(has_hooks=has_hooks) != settings.checks(has_hooks=has_hooks):
+                message = f"{name} is inherited from the environment, and would loosen this suite's checks"
+                remedy = f"unset it; if you mean it, give it with -e {name}=VALUE, or set it in the suite's config.sh"
+                raise AssayError(message, self.path, help=remedy)
         if settings.comparison == "fuzzy" and not settings.fuzzy_threshold:
             remedy = "set fuzzy_threshold, or TC_FUZZY_THRESHOLD, above 0"
             raise AssayError("a fuzzy threshold of 0 passes every output, so it checks nothing", self.path, help=remedy)
         return settings, env
 
+    def _refuse_misnamed_settings(self) -> None:
+        wanted = [".tc-config", "config.sh"]
+        if not any(name in self._files for name in hooks.TC_ENV):
+            wanted.append("tc-env")
+        for name, meant in misnamed_among(self._files, wanted):
+            raise wrong_name(self._shown(name), meant)
+
     def _global_fixtures(self, folders: Sequence[str]) -> list[FixtureSpec]:
         fixtures = []
         for folder in folders:
             shown = relative(folder, self.root)
-            scripts = f"{folder}/{hooks.GLOBAL_FOLDER}"
-            if found := hooks.present(scripts, _join(shown, hooks.GLOBAL_FOLDER), hooks.GLOBAL_HOOKS):
-                name = _join(relative(folder, self.base) if within(folder, self.base) else ".", "global_setup")
-                settings = freeze({"test_root": shown, "hooks": found})
-                fixtures.append(FixtureSpec(hooks.GLOBAL_FIXTURE, name, Scope.TARGET, settings, takes_turns=True))
+            scripts = f"{folder}/{GLOBAL_FOLDER}"
+            found = hooks.present(scripts, _join(shown, GLOBAL_FOLDER), GLOBAL_HOOKS)
+            if not found:
+                continue
+            name = "global_setup"
+            if within(folder, self.base):
+                name = _join(relative(folder, self.base), name)
+            settings = freeze({"test_root": shown, "hooks": found})
+            fixtures.append(FixtureSpec(hooks.GLOBAL_FIXTURE, name, Scope.TARGET, settings, takes_turns=True))
         return fixtures
 
     def lint(self, specs: Sequence[TestSpec], context: Collection) -> Iterable[Problem]:
@@ -268,35 +295,19 @@ class TcSuite(Source):
                 yield problem
 
 
-def _refuse_misnamed_data(folder: Folder, whatever_the_name: bool) -> bool:
-    """Reports each folder of scenarios that is not called `data`, and says whether there was one."""
-    refused = False
-    for name, entry in folder.entries.items():
-        if name != "data" and name.lower() == "data":
-            needed = 1 if "run" in folder.entries else len(SCENARIO_FILES)
-        elif name != "data" and whatever_the_name and name not in SKIPPED_FOLDERS:
-            needed = len(SCENARIO_FILES)
-        else:
-            continue
-        if holds_scenarios_directly(entry.path, needed):
-            folder.refuse(wrong_name(relative(entry.path, folder.root), "data").problem)
-            refused = True
-    return refused
+def drop_unrelated_folders(collector: Collector) -> None:
+    """A named folder with only a `run` script is a broken suite if it holds no tests, and no suite if it does."""
+    unsure = [one for one in collector.sources if isinstance(one, TcSuite) and one.evidence is Evidence.ONLY_NAMED]
+    if not unsure:
+        return
+    sure = [source for source in collector.sources if source not in unsure]
+    without_tests = [path for path in collector.named_paths if not any(_is_meant(source, path) for source in sure)]
+    unrelated = [suite for suite in unsure if not any(_is_meant(suite, path) for path in without_tests)]
+    collector.sources = [source for source in collector.sources if source not in unrelated]
 
 
-def _refuse_misplaced_hooks(folder: Folder) -> None:
-    """In `.tc`, global hooks count only inside `hooks`."""
-    for name, entry in folder.entries.items():
-        shown = relative(entry.path, folder.root)
-        if name.removesuffix(".sh") in hooks.GLOBAL_HOOKS:
-            folder.refuse(Problem("is not run from here", shown, help=f"move it into {hooks.GLOBAL_FOLDER}/"))
-        elif name != "hooks" and name.lower() in ("hook", "hooks"):
-            folder.refuse(wrong_name(shown, "hooks").problem)
-
-
-def _has_marks(folder: Folder) -> bool:
-    """Whether it has a file that only a suite would."""
-    return ".tc-config" in folder.entries or any(misnamed_among(folder.entries, ["run"]))
+def _is_meant(source: Source, named_path: str) -> bool:
+    return within(source.file, named_path) or source.covers(named_path)
 
 
 def _is_blank(path: str, shown: str) -> bool:
