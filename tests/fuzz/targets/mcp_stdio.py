@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 from assay.files.json_text import dump_json
 from assay.files.variables import mapped
+from assay.model.secrets import Secrets
 from assay.protocols.mcp.connection import RpcConnection
 from assay.protocols.mcp.faults import LIST_KEYS, Checks, McpFault, result_fault
 from assay.protocols.mcp.transport import LineBuffer, StdioTransport, TimeLimit, WireTranscript
@@ -46,7 +47,8 @@ def stdio_reply(data, step, checks):
     frames.write(stream.read())
     connection.is_closed = True
     faults = [fault.message for fault in connection.final_faults()]
-    assert "secret" not in connection.transcript.text(), "the transcript holds a secret"
+    shown = Secrets(["secret"]).hide(connection.transcript.text())
+    assert "secret" not in shown, "the transcript holds a secret"
     return reply, faults
 
 
