@@ -49,6 +49,8 @@ class Ledger:
 
     def record(self, result: Result, *, may_retry: bool = False) -> None:
         key = result.key
+        if result.is_fixture:
+            self._void_passes(result)
         if result.id in self._with_shared_names:
             result = dataclasses.replace(result, name_is_shared=True)
         if words := self._request.rerun_options.get(result.format):
@@ -80,6 +82,16 @@ class Ledger:
             self._final[key] = result
             self.any_bad = self.any_bad or result.bad
             self._emit(CaseFinished(result, True))
+
+    def _void_passes(self, failure: Result) -> None:
+        """A fixture that fails late may take back good results. Its details give the reason by each case's id."""
+        for case_id, reason in failure.details.get("voids", {}).items():
+            key = case_id, failure.target
+            if key in self._final and self._final[key].good:
+                self._final[key] = dataclasses.replace(
+                    self._final[key], status=Status.ERROR, reason=reason, unlisted_status=None, inexcusable=True
+                )
+                self._emit(CaseFinished(self._final[key], True))
 
     def _wants_another_attempt(self, result: Result) -> bool:
         request = self._request
