@@ -1,6 +1,7 @@
 """Short, valid JSON texts that stand for values and paths in a Difference."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -58,9 +59,8 @@ def unseen_difference(expected: str, actual: str) -> str:
     start = common_prefix_length(expected, actual)
     if max(len(expected), len(actual)) > MAX_EXCERPT:
         line = expected.count("\n", 0, start) + 1
-        return f"they part at character {start + 1:,}" + (f", in line {line:,}" if line > 1 else "")
-    import unicodedata
-
+        in_line = f", in line {line:,}" if line > 1 else ""
+        return f"they part at character {start + 1:,}{in_line}"
     if expected == actual or unicodedata.normalize("NFKC", expected) != unicodedata.normalize("NFKC", actual):
         return ""
     first, second = (f"U+{ord(text[start]):04X}" for text in (expected, actual))
@@ -79,7 +79,9 @@ def _window(text: str, start: int) -> str:
     width = MAX_EXCERPT
     while True:
         stop = start + width
-        shown = dump_json(("…" if start else "") + text[start:stop] + ("…" if stop < len(text) else ""))
+        before = "…" if start else ""
+        after = "…" if stop < len(text) else ""
+        shown = dump_json(before + text[start:stop] + after)
         if len(shown) <= MAX_EXCERPT:
             return shown
         width = width * 9 // 10
@@ -90,13 +92,16 @@ def _pieces(value: Any) -> Iterator[str]:
     if type(value) is dict:
         yield "{"
         for index, (key, child) in enumerate(value.items()):
-            yield f"{',' if index else ''}{dump_json(str(key)[:MAX_EXCERPT])}:"
+            if index:
+                yield ","
+            yield f"{dump_json(str(key)[:MAX_EXCERPT])}:"
             yield from _pieces(child)
         yield "}"
     elif type(value) is list:
         yield "["
         for index, child in enumerate(value):
-            yield "," if index else ""
+            if index:
+                yield ","
             yield from _pieces(child)
         yield "]"
     else:

@@ -37,11 +37,13 @@ class _Parser:
             assert match.lastindex
             word = match[match.lastindex]
             plain = match.lastindex == 1 or (match.lastindex == 2 and word in _CONNECTIVES)
-            self._tokens.append((word if plain else "word", word, match.start(match.lastindex) + 1))
+            kind = word if plain else "word"
+            self._tokens.append((kind, word, match.start(match.lastindex) + 1))
             position = match.end()
             if not plain:
                 check(word)
-        self._tokens.append(("other" if text[position:].strip() else "end", text[position:].strip()[:20], position + 1))
+        rest = text[position:].strip()
+        self._tokens.append(("other" if rest else "end", rest[:20], position + 1))
 
     def parse(self) -> Expression:
         expression = self._joined("or", 0)
@@ -50,16 +52,19 @@ class _Parser:
         return expression
 
     def _take(self, kind: str) -> bool:
-        found = self._tokens[self._next][0] == kind
-        self._next += found
-        return found
+        if self._tokens[self._next][0] != kind:
+            return False
+        self._next += 1
+        return True
 
     def _joined(self, operator: str, depth: int) -> Expression:
         parts: list[Expression] = []
         while not parts or self._take(operator):
             parts.append(self._joined("and", depth) if operator == "or" else self._operand(depth))
+        if len(parts) == 1:
+            return parts[0]
         combine = any if operator == "or" else all
-        return parts[0] if len(parts) == 1 else lambda decide: combine(part(decide) for part in parts)
+        return lambda decide: combine(part(decide) for part in parts)
 
     def _operand(self, depth: int) -> Expression:
         if depth > MAX_NESTING:
@@ -143,17 +148,20 @@ def _test(word: str, text: str) -> _Test:
     if operands[1:] == ["*"] and operators[0] in ("=", "==", "!="):
         return lambda parameters, loose: bool(parameters.get(name)) == (operators[0] != "!=")
     literals = [_literal(operand) for operand in operands]
+    has_number = any(type(literal) in (int, float) for literal in literals)
 
     def test(parameters: Mapping[str, Any], loose: bool) -> bool:
         if name not in parameters:
             raise _Undecidable
         value = parameters[name]
-        if loose and isinstance(value, str) and any(type(literal) in (int, float) for literal in literals):
-            value = _literal(value) if _NUMBER.fullmatch(value) else value
+        if loose and has_number and isinstance(value, str) and _NUMBER.fullmatch(value):
+            value = _literal(value)
+        if not operators:
+            return bool(value)
         values = [*literals[:position], value, *literals[position + 1 :]]
         try:
             pairs = zip(operators, pairwise(values), strict=True)
-            return all(_OPERATORS[sign](*pair) for sign, pair in pairs) if operators else bool(value)
+            return all(_OPERATORS[sign](*pair) for sign, pair in pairs)
         except TypeError:
             raise _Undecidable from None
 

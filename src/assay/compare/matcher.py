@@ -1,4 +1,4 @@
-"""Compare an expected value with an actual one, and list where they differ."""
+"""Comparing an expected value with an actual one: the verdict, and the list of differences."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -44,8 +44,9 @@ class Judge:
     def matches(self, expected: Any, actual: Any) -> bool:
         kind = type(expected)
         if kind is str:
-            check = self.rules.pattern(expected)
-            return check(actual) if check else type(actual) is str and expected == actual
+            if check := self.rules.pattern(expected):
+                return check(actual)
+            return type(actual) is str and expected == actual
         if kind in NUMBER_TYPES:
             return type(actual) in NUMBER_TYPES and self._numbers_match(expected, actual)
         if kind is not type(actual):
@@ -78,8 +79,10 @@ class Judge:
         while self._steps_left < 0 and self._uncounted:
             value = self._uncounted.pop()
             self._steps_left += STEPS_PER_VALUE
-            if type(value) is dict or type(value) is list:
-                self._uncounted.extend(value.values() if type(value) is dict else value)
+            if type(value) is dict:
+                self._uncounted.extend(value.values())
+            elif type(value) is list:
+                self._uncounted.extend(value)
         if self._steps_left < 0:
             raise AssayError(
                 "too many items of an unordered array look alike to pair them within the limit of "
@@ -129,19 +132,21 @@ def compare(expected: Any, actual: Any, rules: Rules) -> Comparison:
 
 def compare_sequences(expected_values: list[Any], actual_values: list[Any], rules: Rules) -> Comparison:
     """Compare values in a row, always in order. Where there are several, paths begin `#1`, `#2` and so on."""
-    walk = _Walk(Judge(rules, expected_values, actual_values))
+    finder = _DifferenceFinder(Judge(rules, expected_values, actual_values))
     count = max(len(expected_values), len(actual_values))
     for index in range(count):
-        walk.root = f"#{index + 1}" if count > 1 else ""
-        walk.visit(_at(expected_values, index), _at(actual_values, index))
-    return Comparison(tuple(walk.differences), walk.total)
+        finder.root = f"#{index + 1}" if count > 1 else ""
+        finder.visit(_at(expected_values, index), _at(actual_values, index))
+    return Comparison(tuple(finder.differences), finder.total)
 
 
 def _at(values: list[Any], index: int) -> Any:
     return values[index] if index < len(values) else _ABSENT
 
 
-class _Walk:
+class _DifferenceFinder:
+    """Walks two values side by side, and notes where they differ."""
+
     def __init__(self, judge: Judge) -> None:
         self.root = ""
         self.differences: list[Difference] = []
@@ -171,7 +176,8 @@ class _Walk:
         if self._judge.keys_are_misplaced(expected, actual):
             self.total += 1
             if self.total <= MAX_DIFFERENCES:
-                path, orders = path_text(self._steps, self.root), excerpts(list(expected), list(actual))
+                path = path_text(self._steps, self.root)
+                orders = excerpts(list(expected), list(actual))
                 self.differences.append(Difference(path, *orders, "the fields are in another order"))
         for key, value in expected.items():
             self._step(key, value, actual.get(key, _ABSENT))
@@ -184,12 +190,14 @@ class _Walk:
         start = end = 0
         if len(expected) != len(actual):
             # Without what both begin and end with, an inserted item is one difference, not one for each that follows.
-            shorter, matches = min(len(expected), len(actual)), self._judge.matches
+            shorter = min(len(expected), len(actual))
+            matches = self._judge.matches
             while start < shorter and matches(expected[start], actual[start]):
                 start += 1
             while start + end < shorter and matches(expected[-1 - end], actual[-1 - end]):
                 end += 1
-            expected, actual = expected[: len(expected) - end], actual[: len(actual) - end]
+            expected = expected[: len(expected) - end]
+            actual = actual[: len(actual) - end]
         for index in range(start, max(len(expected), len(actual))):
             self._step(index, _at(expected, index), _at(actual, index))
 
@@ -206,9 +214,12 @@ class _Walk:
     def _difference(self, expected: Any, actual: Any, note: str) -> Difference:
         path = path_text(self._steps, self.root)
         notation = self._judge.rules.notation
-        wanted, got = map(self._type_name, (expected, actual))
-        if notation:
-            expected, actual = (side if side is _ABSENT else notation.as_json(side) for side in (expected, actual))
+        wanted = self._type_name(expected)
+        got = self._type_name(actual)
+        if notation and expected is not _ABSENT:
+            expected = notation.as_json(expected)
+        if notation and actual is not _ABSENT:
+            actual = notation.as_json(actual)
         if expected is _ABSENT:
             return Difference(path, None, excerpt(actual), note)
         if actual is _ABSENT:

@@ -44,7 +44,7 @@ class Patterns:
 
     def check_for(self, text: str) -> Check | None:
         """What `text` asks of a value, or None if it is a literal."""
-        return self._checks.get(text) if text[:1] == "<" else None
+        return self._checks.get(text) if text.startswith("<") else None
 
 
 def _compile(name: str, source: str) -> Check:
@@ -100,11 +100,13 @@ class Rules:
 
     def pattern(self, expected: object) -> Check | None:
         """What `expected` asks of a value, if it is a pattern."""
-        return self.patterns.check_for(expected) if self.patterns and type(expected) is str else None
+        if self.patterns and type(expected) is str:
+            return self.patterns.check_for(expected)
+        return None
 
 
 def why_vacuous(expected: Any, rules: Rules) -> str | None:
-    """For a whole expected value that no answer of its kind could differ from."""
+    """Why a whole expected value checks nothing, or None if an answer of its kind could differ from it."""
     if rules.subset and type(expected) is dict and not expected:
         return "{} under subset matches every object"
     if expected == "<any>" and rules.pattern(expected):

@@ -14,6 +14,11 @@ from assay.model.results import Difference
 # ASCII only: a non-breaking space is content.
 _SPACE = re.compile(r"\s+", re.ASCII)
 
+# Finding a distance of d between texts of length n fills about n * d cells of a table.
+MAX_CELLS = 20_000_000_000
+# rapidfuzz's own tables take up to 64 bytes for each character.
+MAX_EXACT_LENGTH = 4_000_000
+
 
 def compare_whitespace_normalised(expected_text: str, actual_text: str) -> Comparison:
     expected, actual = (_SPACE.sub(" ", text).strip(" ") for text in (expected_text, actual_text))
@@ -23,14 +28,8 @@ def compare_whitespace_normalised(expected_text: str, actual_text: str) -> Compa
     return Comparison((Difference("$", *excerpts(expected, actual), note),), 1)
 
 
-# Finding a distance of d between texts of length n fills about n * d cells of a table.
-MAX_CELLS = 20_000_000_000
-# rapidfuzz's own tables take up to 64 bytes for each character.
-MAX_EXACT_LENGTH = 4_000_000
-
-
 def fuzzy_score(expected_values: list[Any], actual_values: list[Any], rules: Rules, threshold: float) -> float:
-    """1.0 for a match, and only for a match.
+    """How alike two rows of values are, from 0 to 1. It is 1.0 for a match, and only for a match.
 
     Where the exact score costs too much, this is a bound that lies on the same side of `threshold`.
     """
@@ -38,10 +37,9 @@ def fuzzy_score(expected_values: list[Any], actual_values: list[Any], rules: Rul
     if len(expected_values) == len(actual_values) and all(map(judge.matches, expected_values, actual_values)):
         return 1.0
     in_order = {index: index for index in range(min(len(expected_values), len(actual_values)))}
-    expected, actual = (
-        "\n".join(dump_json(value, sort_keys=True) for value in values)
-        for values in _reconcile_items(expected_values, actual_values, in_order, judge)
-    )
+    wanted, got = _reconcile_items(expected_values, actual_values, in_order, judge)
+    expected = _canonical_text(wanted)
+    actual = _canonical_text(got)
     longer = max(len(expected), len(actual))
     # A mismatch can have equal texts: the string "<uuid>" where the pattern <uuid> is expected.
     best, worst = ((longer - max(edits, 1)) / longer for edits in _distance_bounds(expected, actual))
@@ -56,6 +54,10 @@ def fuzzy_score(expected_values: list[Any], actual_values: list[Any], rules: Rul
     )
 
 
+def _canonical_text(values: list[Any]) -> str:
+    return "\n".join(dump_json(value, sort_keys=True) for value in values)
+
+
 def _reconcile(expected: Any, actual: Any, judge: Judge) -> tuple[Any, Any]:
     """Both sides without the differences that the rules allow."""
     if type(expected) is dict and type(actual) is dict:
@@ -67,17 +69,21 @@ def _reconcile(expected: Any, actual: Any, judge: Judge) -> tuple[Any, Any]:
         return wanted, got
     if type(expected) is list and type(actual) is list:
         return _reconcile_items(expected, actual, judge.counterparts(expected, actual), judge)
-    return (actual if judge.matches(expected, actual) else expected), actual
+    if judge.matches(expected, actual):
+        return actual, actual
+    return expected, actual
 
 
 def _reconcile_items(
     expected: list[Any], actual: list[Any], pairs: dict[int, int], judge: Judge
 ) -> tuple[list[Any], list[Any]]:
-    wanted, got = list(expected), []
+    wanted = list(expected)
+    got = []
     for index, counterpart in sorted(pairs.items()):
         wanted[index], item = _reconcile(expected[index], actual[counterpart], judge)
         got.append(item)
-    return wanted, got + [actual[index] for index in unpaired(pairs, expected, actual)[1]]
+    _, extra = unpaired(pairs, expected, actual)
+    return wanted, got + [actual[index] for index in extra]
 
 
 def _distance_bounds(first: str, second: str) -> tuple[int, int]:

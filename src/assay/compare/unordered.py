@@ -14,6 +14,12 @@ from typing import Any, Protocol
 from assay.compare.numbers import EXACT_BELOW, NUMBER_TYPES, as_double, exact_form, is_whole
 from assay.compare.rules import Rules
 
+# So few candidates that judging them all is cheaper than narrowing further.
+_FEW = 4
+# Arrays inside items are unordered too, so all their items share one place.
+_ITEM = object()
+_NO_KEY = object()
+
 
 class ItemMatcher(Protocol):
     """What pairing needs of the matcher, which in turn calls it for the arrays inside an item."""
@@ -57,20 +63,21 @@ def assign(expected: list[Any], actual: list[Any], judge: ItemMatcher) -> dict[i
                 assignment.owners[index] = kind
             else:
                 waiting.append(kind)
-    for kind in [kind for kind in waiting if not assignment.take_free(kind)]:
+    left_over = [kind for kind in waiting if not assignment.take_free(kind)]
+    for kind in left_over:
         assignment.make_room(kind)
     holders = {kind: iter(kind.indexes) for kind in kinds}
     return {next(holders[kind]): index for index, kind in sorted(assignment.owners.items())}
 
 
 def _kinds(expected: list[Any], actual: list[Any], judge: ItemMatcher) -> list[_Kind]:
-    if len(actual) <= FEW:
+    if len(actual) <= _FEW:
         return [_Kind(value, range(len(actual)), [index]) for index, value in enumerate(expected)]
     identical: dict[Hashable, list[int]] = {}
     for index, value in enumerate(expected):
         identical.setdefault(_identity(value), []).append(index)
     values = [expected[indexes[0]] for indexes in identical.values()]
-    candidates = CandidateIndex(judge.rules, judge.spend).search(values, actual)
+    candidates = _CandidateIndex(judge.rules, judge.spend).search(values, actual)
     return list(map(_Kind, values, candidates, identical.values()))
 
 
@@ -86,6 +93,8 @@ def _identity(value: Any) -> Hashable:
 
 
 class _Assignment:
+    """Which kind of expected item owns each actual item so far."""
+
     def __init__(self, actual: list[Any], judge: ItemMatcher) -> None:
         self.owners: dict[int, _Kind] = {}
         self._actual = actual
@@ -137,13 +146,6 @@ class _Assignment:
 #
 # Each leaf of an expected item is a clue: a match must hold that value at that place. The index may offer too
 # many candidates, since each is judged afterwards, but never too few.
-# So few candidates that judging them all is cheaper than narrowing further.
-FEW = 4
-# Arrays inside items are unordered too, so all their items share one place.
-_ITEM = object()
-_NO_KEY = object()
-
-
 @dataclass(slots=True, eq=False)
 class _Place:
     """One path inside the items, and which actual items have what there."""
@@ -165,7 +167,13 @@ class _Pool:
     narrowed: dict["_Pool", "_Pool"] = field(default_factory=dict)
 
 
-class CandidateIndex:
+class _CandidateIndex:
+    """Narrows down which actual items an expected item could match, without trying every pair.
+
+    Each leaf of an expected item is a clue: a match must hold that value at that place. The index may offer too
+    many candidates, since each is judged afterwards, but never too few.
+    """
+
     def __init__(self, rules: Rules, spend: Callable[[int], None]) -> None:
         self._rules = rules
         self._spend = spend
@@ -177,7 +185,7 @@ class CandidateIndex:
         root = self._places[0]
         clues = [self._clues(item, root, []) for item in expected]
         for index, item in enumerate(actual):
-            self._file(item, root, index)
+            self._add_actual(item, root, index)
         for place in self._places:
             place.by_size.sort()
         return [self._candidates(item_clues) for item_clues in clues]
@@ -187,24 +195,27 @@ class CandidateIndex:
         if type(value) not in (dict, list) or not value:
             found.append((place, value))
             return found
-        for key, child in value.items() if type(value) is dict else ((_ITEM, item) for item in value):
+        children = value.items() if type(value) is dict else [(_ITEM, item) for item in value]
+        for key, child in children:
             if key not in place.children:
                 place.children[key] = _Place(len(self._places))
                 self._places.append(place.children[key])
             self._clues(child, place.children[key], found)
         return found
 
-    def _file(self, value: Any, place: _Place, index: int) -> None:
+    def _add_actual(self, value: Any, place: _Place, index: int) -> None:
         self._spend(1)
         place.present.append(index)
         if type(value) is dict:
             for key in value.keys() & place.children.keys():
-                self._file(value[key], place.children[key], index)
+                self._add_actual(value[key], place.children[key], index)
         elif type(value) is list:
-            for item in value if _ITEM in place.children else ():
-                self._file(item, place.children[_ITEM], index)
+            if _ITEM in place.children:
+                for item in value:
+                    self._add_actual(item, place.children[_ITEM], index)
         elif self._rules.is_tolerant and type(value) in NUMBER_TYPES:
-            if math.isfinite(size := as_double(value)):
+            size = as_double(value)
+            if math.isfinite(size):
                 place.by_size.append((size, index))
             else:
                 place.has_unkeyed_number = True
@@ -216,9 +227,10 @@ class CandidateIndex:
     def _candidates(self, clues: list[tuple[_Place, Any]]) -> Sequence[int]:
         # Rare clues first, and like ones in a fixed order, so that items share the pools on their way.
         ranked = sorted((self._evidence(place, value) for place, value in clues), key=lambda clue: clue[:2])
-        pool = ranked[0][2]()
-        for _, _, holders in ranked[1:]:
-            if len(pool.members) <= FEW:
+        rarest, *others = [holders for _, _, holders in ranked]
+        pool = rarest()
+        for holders in others:
+            if len(pool.members) <= _FEW:
                 break
             other = holders()
             if other not in pool.narrowed:
@@ -272,4 +284,6 @@ def _key(value: Any) -> Hashable:
         if abs(size) < EXACT_BELOW:
             return size
         return exact_form(value) if is_whole(value) else _NO_KEY
-    return value if value is None or type(value) in (str, bool) else _NO_KEY
+    if value is None or type(value) in (str, bool):
+        return value
+    return _NO_KEY

@@ -17,6 +17,8 @@ _DEFAULT_INDENT = "  "
 _Path = tuple[str | int, ...]
 # A child's text, and the span that it takes the place of unless it is new.
 _Entry = tuple[str, Span | None]
+# The keys that lead to a plain value, its type, and the value.
+_Leaf = tuple[tuple[str, ...], type, Hashable]
 
 
 def updated_json(old_text: str | None, actual_values: list[Any], rules: Rules) -> str:
@@ -31,7 +33,8 @@ def updated_json(old_text: str | None, actual_values: list[Any], rules: Rules) -
 
 def _refuse_patterns(value: Any, path: _Path, rules: Rules) -> None:
     if type(value) is dict or type(value) is list:
-        for step, child in value.items() if type(value) is dict else enumerate(value):
+        children = value.items() if type(value) is dict else enumerate(value)
+        for step, child in children:
             if type(child) in (dict, list) or rules.pattern(child):
                 _refuse_patterns(child, (*path, step), rules)
     elif rules.pattern(value):
@@ -42,6 +45,8 @@ def _refuse_patterns(value: Any, path: _Path, rules: Rules) -> None:
 
 
 class _Rewriter:
+    """Writes new values over an old text, in that text's layout."""
+
     def __init__(self, text: str, judge: Judge) -> None:
         self._text = text
         self._judge = judge
@@ -54,7 +59,8 @@ class _Rewriter:
         if first:
             indented = re.search(r"[\r\n]([ \t]*)[^\s]", text[first.start : first.end])
             self._indent = indented[1] if indented else None
-        self._colon = self._first_colon(self._spans) or (":" if self._indent is None else ": ")
+        usual_colon = ":" if self._indent is None else ": "
+        self._colon = self._first_colon(self._spans) or usual_colon
 
     def document(self, old_values: list[Any], values: list[Any]) -> str:
         text, spans = self._text, self._spans
@@ -64,7 +70,8 @@ class _Rewriter:
                 parts += [self._newline, self._fresh(value, (), None if len(spans) > 1 else "")]
                 continue
             span = spans[index]
-            gap = text[spans[index - 1].end if index else 0 : span.start]
+            previous_end = spans[index - 1].end if index else 0
+            gap = text[previous_end : span.start]
             new = self._rewrite(span, old_values[index], value, (), "")
             # `{}{}` needs no gap, but `1` and `2` do.
             if index and not gap and parts[-1][-1].isalnum() and new[0] not in '[{"':
@@ -86,7 +93,8 @@ class _Rewriter:
     ) -> list[_Entry]:
         entries: list[_Entry] = []
         for child in span.children:
-            if (key := child.key) in new:
+            key = child.key
+            if key in new:
                 value = self._rewrite(child, old[key], new[key], (*path, key), margin)
                 entries.append((self._text[child.lead : child.start] + value, child))
         # Under subset, an object that has lost every key would go on to match anything.
@@ -132,7 +140,8 @@ class _Rewriter:
         opening = self._text[span.start + 1 : children[0].lead]
         last_gap = self._text[children[-2].end : children[-1].lead] if len(children) > 1 else opening
         for gap in (last_gap, opening):
-            if (line_start := max(gap.rfind("\n"), gap.rfind("\r"))) >= 0:
+            line_start = max(gap.rfind("\n"), gap.rfind("\r"))
+            if line_start >= 0:
                 return gap[line_start + 1 :].partition(",")[0]
         return None
 
@@ -153,12 +162,11 @@ class _Rewriter:
         return None
 
 
-# The keys that lead to a plain value, its type, and the value.
-_Leaf = tuple[tuple[str, ...], type, Hashable]
-
-
 def align(old: list[Any], new: list[Any], judge: Judge) -> dict[int, int]:
-    """From old index to new index. An item that is left out was removed, or added."""
+    """Which item of a changed array each old item has become, so that an update leaves its patterns with it.
+
+    From old index to new index. An item that is left out was removed, or added.
+    """
     rules = judge.rules
     if not (rules.subset or rules.is_tolerant or any(rules.pattern(value) for _, _, value in _leaves(old))):
         # The old items hold nothing that the new ones do not say as well.
@@ -228,7 +236,8 @@ def _pair_by_place(pairs: dict[int, int], old: list[Any], new: list[Any]) -> Non
             previous = pairs[index]
         else:
             old_after[previous].append(index)
-    taken, previous = set(pairs.values()), -1
+    taken = set(pairs.values())
+    previous = -1
     for index in range(len(new)):
         if index in taken:
             previous = index

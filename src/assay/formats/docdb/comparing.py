@@ -27,6 +27,8 @@ _ALSO_FITS: dict[str, Check] = {
 
 @dataclass(frozen=True, slots=True)
 class Strictness:
+    """What counts in a comparison."""
+
     strict: bool = False
     """Compare what replica sets and sharded clusters add to every reply."""
     codes_only: bool = False
@@ -37,8 +39,11 @@ class Strictness:
 
 class _BsonPatterns(Patterns):
     def check_for(self, text: str) -> Check | None:
-        check, also = super().check_for(text), _ALSO_FITS.get(text)
-        return (lambda value: check(value) or also(value)) if check and also else check
+        check = super().check_for(text)
+        also = _ALSO_FITS.get(text)
+        if check and also:
+            return lambda value: check(value) or also(value)
+        return check
 
 
 _RULES = {
@@ -85,7 +90,8 @@ def counterparts(expected: list[Any], actual: list[Any], options: Strictness) ->
 def leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
     """Each value that holds no others, with its path."""
     if type(value) in (dict, list) and value:
-        for step, child in value.items() if type(value) is dict else enumerate(value):
+        children = value.items() if type(value) is dict else enumerate(value)
+        for step, child in children:
             yield from leaves(child, (*path, step))
     else:
         yield path, value

@@ -51,12 +51,12 @@ def effects_of(requests: Sequence[dict[str, Any]], database: str) -> Effects:
             changes_more = True
     words |= {word.removeprefix(f"{database}.") for word in words}
     return Effects(
-        frozenset(rewritten),
-        changes_more,
-        bool(words & _SEE_HISTORY),
-        elsewhere or bool(words & _SEE_THE_SERVER),
-        None if sees_all else frozenset(words),
-        bool(words & {"createUser", "createRole"}),
+        rewritten=frozenset(rewritten),
+        changes_more=changes_more,
+        sees_history=bool(words & _SEE_HISTORY),
+        sees_the_server=elsewhere or bool(words & _SEE_THE_SERVER),
+        words=None if sees_all else frozenset(words),
+        makes_users=bool(words & {"createUser", "createRole"}),
     )
 
 

@@ -46,13 +46,16 @@ def _layout_of(tree: Any, comments: Iterable[Comment], is_suite: bool) -> "_Layo
     layout = _Layout(is_suite)
     for comment in comments:
         path = _surviving(comment.path, tree)
-        layout.comments.setdefault((path, comment.side if path == comment.path else "above"), []).append(comment.text)
+        side = comment.side if path == comment.path else "above"
+        layout.comments.setdefault((path, side), []).append(comment.text)
     return layout
 
 
 def _surviving(path: Path, node: Any) -> Path:
     for length, step in enumerate(path):
-        if step not in (node if type(node) is dict else range(len(node)) if type(node) is list else ()):
+        is_field = type(node) is dict and step in node
+        is_item = type(node) is list and step in range(len(node))
+        if not (is_field or is_item):
             return path[:length]
         node = node[step]
     return path
@@ -71,7 +74,8 @@ class _Layout:
             opening, closing = "{}" if type(node) is dict else "[]"
             self.lines.append(margin + label + opening)
             opened = len(self.lines)
-            for index, (step, child) in enumerate(node.items() if type(node) is dict else enumerate(node), 1):
+            children = node.items() if type(node) is dict else enumerate(node)
+            for index, (step, child) in enumerate(children, 1):
                 name = f"{self.quoted(step)}: " if type(step) is str else ""
                 self.write(child, (*path, step), name, "," if index < len(node) else "")
             self.write_comments(path, "inside", margin + "  ")

@@ -23,7 +23,7 @@ def assay_formats() -> list[assay.Format]:
             check=options.check,
             commands={"docdb": "assay.formats.docdb.commands.group:docdb_command"},
             templates="assay.formats.docdb.scaffold:SCAFFOLD",
-            doctor="assay.formats.docdb.server:checks",
+            doctor="assay.formats.docdb.server:doctor_checks",
             before_search=_start_search,
             after_search=_keep_suites,
             session=_note_seed,

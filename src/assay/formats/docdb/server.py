@@ -1,4 +1,4 @@
-"""A private mongod on loopback, for a run that was given no URI."""
+"""Which server a case goes to: its target's `uri`, else --uri, else a private mongod on loopback."""
 
 import importlib.util
 import os
@@ -16,7 +16,20 @@ from assay.process.servers import NotReady, reserve_port, start_server
 from assay.process.supervisor import Child
 
 INSTALL = "micromamba install -c conda-forge mongodb"
+NO_SERVER = f"there is no server: give --uri URI or a target with a uri, or put mongod on PATH ({INSTALL})"
+NO_URI = "the target has a service, but no uri: give it the uri that its service listens at"
 _START_S = 60.0
+
+
+def given_uri(request: Request, target: Target | None) -> str | None:
+    """An empty one is still given: falling back from it would pass off our mongod as the user's server."""
+    uri: str | None = target.settings.get("uri") if target else None
+    return request.option(URI) if uri is None else uri
+
+
+def may_fall_back(request: Request, target: Target | None) -> bool:
+    """A target with a service names a server of its own, and our mongod must not be scored under its name."""
+    return given_uri(request, target) is None and not (target and target.service)
 
 
 def find_mongod(env: Mapping[str, str]) -> str | None:
@@ -24,7 +37,7 @@ def find_mongod(env: Mapping[str, str]) -> str | None:
 
 
 class PrivateServer:
-    """Call `stop` even if `start` raised. It removes `folder`, and with it all the server's data."""
+    """A mongod of our own. Call `stop` even if `start` raised. That removes `folder`, with all its data."""
 
     def __init__(self, processes: Processes, env: Mapping[str, str]) -> None:
         self._processes = processes
@@ -76,8 +89,12 @@ class PrivateServer:
     def _failure(self, error: NotReady) -> AssayError:
         child = error.child
         complaints = [line for line in self._log().splitlines() if '"s":"E"' in line or '"s":"F"' in line]
-        said = (complaints[0] if complaints else (child.stdout.text() + child.stderr.text()).strip())[:500]
-        return AssayError(f"{error.problem.message}{said and f': {said}'}", help="or give --uri URI")
+        output = (child.stdout.text() + child.stderr.text()).strip()
+        said = complaints[0] if complaints else output
+        message = error.problem.message
+        if said:
+            message += f": {said[:500]}"
+        return AssayError(message, help="or give --uri URI")
 
     def stop(self) -> None:
         if self._child:
@@ -87,44 +104,32 @@ class PrivateServer:
             remove_tree(self.folder)
 
 
-NO_SERVER = f"there is no server: give --uri URI or a target with a uri, or put mongod on PATH ({INSTALL})"
-NO_URI = "the target has a service, but no uri: give it the uri that its service listens at"
+class PrivateAddress(NamedTuple):
+    """Where a private mongod listens, and keeps its data."""
 
-
-class Private(NamedTuple):
     uri: str
     folder: str
 
 
-def given_uri(request: Request, target: Target | None) -> str | None:
-    """An empty one is still given: falling back from it would pass off our mongod as the user's server."""
-    uri: str | None = target.settings.get("uri") if target else None
-    return request.option(URI) if uri is None else uri
-
-
-def may_fall_back(request: Request, target: Target | None) -> bool:
-    """A target with a service names a server of its own, and our mongod must not be scored under its name."""
-    return given_uri(request, target) is None and not (target and target.service)
-
-
 class FallbackServer(Fixture):
-    """One for each target, with its variables. Its value is None if it is not wanted, or there is no mongod."""
+    """A private mongod for one target. Its value is None if it is not wanted, or there is no mongod."""
 
     def __init__(self, context: FixtureContext) -> None:
         self._context = context
         self._server = PrivateServer(context.processes, context.env)
 
-    def setup(self) -> Private | None:
+    def setup(self) -> PrivateAddress | None:
         context = self._context
         if not (may_fall_back(context.request, context.target) and find_mongod(context.env)):
             return None
-        return Private(self._server.start(), self._server.folder)
+        return PrivateAddress(self._server.start(), self._server.folder)
 
     def teardown(self) -> None:
         self._server.stop()
 
 
-def checks() -> list[Check]:
+def doctor_checks() -> list[Check]:
+    """What this machine has for docdb suites."""
     found = [Check("docdb", "can run")]
     if not importlib.util.find_spec("pymongo"):
         finding = "pymongo is not installed; it is needed only for TLS, logins and discovery"

@@ -9,7 +9,7 @@ from assay.files.text import decode
 
 
 class Answer:
-    __slots__ = ("_text", "objection", "values")
+    """The JSON values that a runner gave for one scenario."""
 
     def __init__(self, text: str | None, values: list[Any]) -> None:
         """Without a text, there is one value."""

@@ -22,19 +22,23 @@ from assay.formats.docdb.outputs import ScriptFolder, rewrite
 def fmt_command(folder: str, check: bool) -> None:
     """Rewrite fixtures and suites in canonical form."""
     changed = []
+    verb = "would change" if check else "formatted"
 
     def reformat(file: DataFile) -> None:
         seen = read_bytes(file.path, file.path)
-        text = (formatted_fixture if file.is_fixture else formatted_suite)(file.path, file.path)
+        formatted = formatted_fixture if file.is_fixture else formatted_suite
+        text = formatted(file.path, file.path)
         if text.encode() != seen:
             if not check:
                 rewrite(file.path, seen, text)
             changed.append(file)
-            print_lines([f"{'would change' if check else 'formatted'} {one_line(file.path)}"])
+            print_lines([f"{verb} {one_line(file.path)}"])
 
     done, refused = _each_file(folder, reformat)
-    print(f"{plural(len(changed), 'file')} {'would change' if check else 'formatted'}, {done - len(changed)} canonical")
-    raise SystemExit(2 if refused else int(check and bool(changed)))
+    print(f"{plural(len(changed), 'file')} {verb}, {done - len(changed)} canonical")
+    if refused:
+        raise SystemExit(2)
+    raise SystemExit(1 if check and changed else 0)
 
 
 @click.command("convert")

@@ -10,7 +10,7 @@ from assay.formats.docdb.comparing import Strictness
 from assay.formats.docdb.extjson import compact_text
 from assay.formats.docdb.generate.operators import Operator
 from assay.formats.docdb.generate.recording import generate
-from assay.formats.docdb.generate.sandbox import benches
+from assay.formats.docdb.generate.sandbox import sandboxes
 from assay.formats.docdb.generate.searching import Search
 from assay.formats.docdb.generate.trials import chosen_operators
 from assay.formats.docdb.outputs import create
@@ -55,7 +55,7 @@ def generate_command(
         if not against:
             return _generate(folder, reference, operators, seed, limit, secrets)
         other = against if "://" in against else _uri_of(against)
-        with benches(reference, seed) as expected, benches(other, seed) as actual:
+        with sandboxes(reference, seed) as expected, sandboxes(other, seed) as actual:
             search = Search(expected, actual, Strictness(codes_only=codes_only))
             return _search(folder, search, operators, seed, budget or _BUDGET, limit, secrets)
     except AssayError as error:

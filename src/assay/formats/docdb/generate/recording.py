@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from assay.formats.docdb.files import fixture_text
 from assay.formats.docdb.generate.operators import Operator
-from assay.formats.docdb.generate.sandbox import benches, error_code, stable, text_of
+from assay.formats.docdb.generate.sandbox import error_code, sandboxes, stable, text_of
 from assay.formats.docdb.generate.trials import Document, Trial, crossed, in_turns
 
 Recorded = tuple[Trial, Document]
@@ -16,7 +16,7 @@ _TRIED_PER_WANTED = 5
 
 
 @dataclass(frozen=True, slots=True)
-class Generation:
+class GeneratedCases:
     successes: list[Recorded]
     errors: list[Recorded]
     tried: int
@@ -37,23 +37,26 @@ class Generation:
         return files | {f"{name}.json": text_of(recorded) for name, recorded in suites.items()}
 
 
-def generate(uri: str, operators: Sequence[Operator], seed: int, limit: int | None) -> Generation:
-    trials = crossed(operators, seed)[: limit and limit * _TRIED_PER_WANTED]
-    with benches(uri, seed, _fixtures(trials)) as rounds:
-        replies = [stable([bench.reply(trial) for bench in rounds]) for trial in trials]
+def generate(uri: str, operators: Sequence[Operator], seed: int, limit: int | None) -> GeneratedCases:
+    trials = crossed(operators, seed)
+    if limit is not None:
+        trials = trials[: limit * _TRIED_PER_WANTED]
+    with sandboxes(uri, seed, _fixtures(trials)) as rounds:
+        replies = [stable([sandbox.reply(trial) for sandbox in rounds]) for trial in trials]
     recorded = [(trial, reply) for trial, reply in zip(trials, replies, strict=True) if reply is not None]
     successes = [(trial, reply) for trial, reply in recorded if error_code(reply) is None]
     # An operator that never succeeds is one that the reference lacks: others should not be held to lacking it too.
     working = {trial.suite for trial, _ in successes}
     alike = defaultdict(list)
     for trial, reply in recorded:
-        if trial.suite in working and (code := error_code(reply)) is not None:
+        code = error_code(reply)
+        if trial.suite in working and code is not None:
             alike[trial.suite, code].append((trial, reply))
     errors = in_turns(alike.values())[: len(successes) // _SUCCESSES_PER_ERROR]
     if limit:
         errors = errors[: limit // (_SUCCESSES_PER_ERROR + 1)]
         successes = successes[: limit - len(errors)]
-    return Generation(successes, errors, len(trials), len(trials) - len(recorded))
+    return GeneratedCases(successes, errors, len(trials), len(trials) - len(recorded))
 
 
 def _fixtures(trials: Iterable[Trial]) -> dict[str, list[Document]]:

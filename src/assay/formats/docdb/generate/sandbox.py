@@ -21,9 +21,13 @@ DATABASE = "assay_generated_database"
 _TIMEOUT_S = 30.0
 
 
-class Bench:
+class Sandbox:
+    """One scratch database on a server, filled in an order of its own."""
+
     def __init__(self, connection: Connection, scratch: Scratch, seed: int) -> None:
-        self._connection, self._scratch, self._seed = connection, scratch, seed
+        self._connection = connection
+        self._scratch = scratch
+        self._seed = seed
         self._held: dict[str, tuple[Document, ...]] = {}
 
     def load(self, fixtures: dict[str, list[Document]]) -> None:
@@ -62,15 +66,16 @@ class Bench:
 
 
 @contextlib.contextmanager
-def benches(uri: str, seed: int, fixtures: dict[str, list[Document]] | None = None) -> Iterator[list[Bench]]:
+def sandboxes(uri: str, seed: int, fixtures: dict[str, list[Document]] | None = None) -> Iterator[list[Sandbox]]:
     with contextlib.ExitStack() as stack:
         connection = stack.enter_context(contextlib.closing(Connection(uri, _TIMEOUT_S)))
         made = []
         for index in range(ROUNDS):
             scratch = Scratch(connection, default_notes_folder())
             stack.enter_context(_dropped_after(scratch))
-            made.append(Bench(connection, scratch, seed * ROUNDS + index))
-            made[-1].load(fixtures or {READ: [], WRITTEN: []})
+            sandbox = Sandbox(connection, scratch, seed * ROUNDS + index)
+            sandbox.load(fixtures or {READ: [], WRITTEN: []})
+            made.append(sandbox)
         yield made
 
 
@@ -111,12 +116,16 @@ def stable(replies: Sequence[Document | None]) -> Document | None:
     cursor = first.get("cursor")
     if isinstance(cursor, dict) and number_in(cursor.get("id")):
         return None
-    return None if any("" in path or isinstance(leaf, Opaque) for path, leaf in leaves(first)) else first
+    if any("" in path or isinstance(leaf, Opaque) for path, leaf in leaves(first)):
+        return None
+    return first
 
 
 def error_code(reply: Document) -> int | None:
     """None for a success, and 0 for an error without a code."""
-    return None if number_in(reply.get("ok")) == 1 else int(number_in(reply.get("code")) or 0)
+    if number_in(reply.get("ok")) == 1:
+        return None
+    return int(number_in(reply.get("code")) or 0)
 
 
 def text_of(recorded: Sequence[tuple[Trial, Document]]) -> str:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from assay.formats.docdb.comparing import Strictness, compare_replies, leaves
 from assay.formats.docdb.files import fixture_text
 from assay.formats.docdb.generate.operators import Operator
-from assay.formats.docdb.generate.sandbox import Bench, error_code, stable, text_of
+from assay.formats.docdb.generate.sandbox import Sandbox, error_code, stable, text_of
 from assay.formats.docdb.generate.shrinking import shrunk
 from assay.formats.docdb.generate.trials import EDGE_DOCUMENTS, READ, Document, Trial, composed, crossed, in_turns
 
@@ -27,9 +27,15 @@ class Finding:
 
 
 class Search:
-    def __init__(self, reference: Sequence[Bench], other: Sequence[Bench], strictness: Strictness) -> None:
-        self._reference, self._other, self._strictness = reference, other, strictness
-        self.compared = self.uncompared = self.unstable = 0
+    """Puts trials to two servers, and shrinks each kind of difference to a minimal case."""
+
+    def __init__(self, reference: Sequence[Sandbox], other: Sequence[Sandbox], strictness: Strictness) -> None:
+        self._reference = reference
+        self._other = other
+        self._strictness = strictness
+        self.compared = 0
+        self.uncompared = 0
+        self.unstable = 0
         self.refused = [document["_id"] for document in EDGE_DOCUMENTS if not self._both_accept(document)]
         """The edge values that one of the servers does not store."""
 
@@ -65,8 +71,8 @@ class Search:
 
     def _minimal(self, kind: str, trial: Trial) -> Finding | None:
         trial = shrunk(trial, lambda smaller: self._kind(*self._replies(smaller)) == kind)
-        expected = stable([bench.reply_alone(trial) for bench in self._reference])
-        if expected and all(self._kind(expected, bench.reply_alone(trial)) == kind for bench in self._other):
+        expected = stable([sandbox.reply_alone(trial) for sandbox in self._reference])
+        if expected and all(self._kind(expected, sandbox.reply_alone(trial)) == kind for sandbox in self._other):
             return Finding(kind, trial, expected)
         return None
 
