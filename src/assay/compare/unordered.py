@@ -284,6 +284,6 @@ def _key(value: Any) -> Hashable:
         if abs(size) < EXACT_BELOW:
             return size
         return exact_form(value) if is_whole(value) else _NO_KEY
-    if value is None or type(value) in (str, bool):
+    if value is None or isinstance(value, (str, bool)):
         return value
     return _NO_KEY

@@ -218,7 +218,7 @@ def test_a_known_failure_does_not_excuse_an_adapter_that_never_reached_its_progr
 
     run = project.assay("run", "--target", "x")
 
-    assert (run.exit_code, run.status_of("t/a")) == ((0, "xfail") if is_excused else (1, "error"))
+    assert (run.exit_code, run.status_of("t/a", "x")) == ((0, "xfail") if is_excused else (1, "error"))
 
 
 @pytest.mark.parametrize(
@@ -237,8 +237,8 @@ def test_an_inherited_variable_loosens_no_check(project, name, value, config):
     run = project.assay("run", env={name: value})
 
     assert (run.exit_code, run.statuses) == (2, {})
-    assert f"-e {name}=" in run.stderr
-    assert project.assay("run", "-e", f"{name}={value}").exit_code == 0
+    assert f"--env {name}=" in run.stderr
+    assert project.assay("run", "--env", f"{name}={value}").exit_code == 0
 
 
 def test_an_inherited_variable_without_effect_is_no_error(project):

@@ -139,7 +139,7 @@ def test_semantic_json_and_its_patterns(project):
     project.suite("fail", scenarios={str(n): pair for n, pair in enumerate(unlike)})
     patterns = "ipv4:(\\d+\\.){3}\\d+:80\nword:^[[:alpha:]]+$\ndigit:[0-9]"
 
-    run = project.assay("run", "-e", f"TC_CUSTOM_PATTERNS={patterns}")
+    run = project.assay("run", "--env", f"TC_CUSTOM_PATTERNS={patterns}")
 
     assert len(run.statuses) == len(alike) + len(unlike)
     assert {name: status for name, status in run.statuses.items() if not name.startswith(status)} == {}

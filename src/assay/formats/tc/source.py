@@ -250,7 +250,7 @@ class TcSuite(Source):
             loosened = from_variables({name: value, **variables}, config_sh)._replace(**own)
             if loosened.checks(has_hooks=has_hooks) != settings.checks(has_hooks=has_hooks):
                 message = f"{name} is inherited from the environment, and would loosen this suite's checks"
-                remedy = f"unset it; if you mean it, give it with -e {name}=VALUE, or set it in the suite's config.sh"
+                remedy = f"unset it; if you mean it, give it with --env {name}=VALUE, or set it in config.sh"
                 raise AssayError(message, self.path, help=remedy)
         if settings.comparison == "fuzzy" and not settings.fuzzy_threshold:
             remedy = "set fuzzy_threshold, or TC_FUZZY_THRESHOLD, above 0"
