@@ -50,7 +50,7 @@ _MOST_VARIANTS = 64
 def check(data):
     if leads_outside(data):
         return
-    source, context = source_of(VvtFile, "a.vvt", data), collection(options=("mpi",))
+    source, context = source_of(VvtFile, "a.vvt", data), collection(extra={"options": ("mpi",)})
     header, problem = refusal(Header, source.file, source.root, lambda statement: True)
     # What the fuzzer writes is never executed.
     if problem or any(map(vvt_computed.runs_code, header.statements)):

@@ -66,16 +66,17 @@ def _add_dependencies(spec: ResolvedSpec, links: Sequence[DependsOn]) -> None:
 def shorten_long_names(specs: Sequence[ResolvedSpec]) -> None:
     """Shorten the cases' directories, since a case's name may be longer than a folder's can be."""
     for spec in specs:
-        if spec.draft.directory and spec.suite.format in CANARY_FORMATS:
-            spec.draft.directory = "/".join(map(_shortened, spec.draft.directory.split("/")))
+        directory = spec.draft.directory or ""
+        if len(directory) > _KEPT_CHARACTERS and spec.suite.format in CANARY_FORMATS:
+            spec.draft.directory = "/".join(map(_shortened, directory.split("/")))
 
 
 def keep_clear_of_assets(specs: Sequence[ResolvedSpec]) -> None:
     """Move a case aside if another's directory would lie in what it links or copies, and so in the user's folder."""
-    drafts = [spec.draft for spec in specs if spec.draft.directory]
     staging = [spec.draft for spec in specs if spec.suite.format in CANARY_FORMATS and "assets" in spec.draft.settings]
     if not staging:
         return
+    drafts = [spec.draft for spec in specs if spec.draft.directory]
     taken = set()
     for draft in drafts:
         folder = _rooted(draft.directory)
