@@ -245,7 +245,7 @@ def test_tags_that_are_no_list_of_words_are_refused_with_their_line(project):
     run = project.assay("list")
 
     assert run.exit_code == 2
-    assert re.search(r"cts/s.json:2\b.*tags must be a list of words", run.stderr)
+    assert re.search(r"cts/s.json:2\b.*`tags` must be a list of words", run.stderr)
 
 
 def test_new_writes_tags_that_select(project):

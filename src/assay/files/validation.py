@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from assay.files.json_text import Number
+from assay.files.json_text import Members, Number
 from assay.files.located import Expander, Map, Origin, Seq, read_json
 from assay.files.text import read_text
 from assay.model.problems import AssayError, suggestion
@@ -25,6 +25,7 @@ _NOUNS = {
     int: "a number",
     Number: "a number",
     Map: "a mapping",
+    Members: "a mapping",
     Seq: "a list",
     type(None): "empty",
 }
@@ -328,7 +329,8 @@ def _key_error(holder: Any, key: str | None, message: str, remedy: str) -> Excep
     """An error about which keys a mapping has."""
     if isinstance(holder, Map):
         return holder.error(key, message, remedy)
-    return ValidationError(f"is not valid: {message}", remedy)
+    path = () if key is None else (key,)
+    return ValidationError(f"is not valid: {message}", remedy, path)
 
 
 def _among(rules: Mapping[str, Sequence[str]], fields: Mapping[str, Shape]) -> dict[str, list[str]]:

@@ -86,8 +86,8 @@ def test_comments_survive_between_any_two_tokens(tmp_path):
 def test_bad_files_are_named_and_kept_while_the_rest_are_formatted(project):
     bad = {
         "a.json": ('{"a": {"request": {"x": 1,\n"x": 2}, "response": {}}}', ":2:1: the name 'x' is a duplicate"),
-        "b.json": ('{\n"a": {"request": {"x": 1}}}', ":2:1: the case 'a' has no response"),
-        "c.json": ('{"a": {\n"reqest": {}}}', ":2:1: a case has no field 'reqest'"),
+        "b.json": ('{\n"a": {"request": {"x": 1}}}', ":2:1: the case 'a' is not valid: a case must have `response`"),
+        "c.json": ('{"a": {\n"reqest": {}}}', ":2:1: `reqest` is not valid: unknown key 'reqest'"),
         "d.json": ('{\n"{{.Other}}": 1}', ":2:2: unknown template"),
         "e.json": ("{}", ":1:1: a suite must be an object with at least one case"),
         "f.fixture.json": ("[{},\n5]", ":2:1: an item of a fixture must be a document"),

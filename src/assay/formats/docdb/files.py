@@ -5,11 +5,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from assay import AssayError, suggestion
+from assay import AssayError
 from assay.compare.excerpts import path_text
 from assay.compare.rules import BUILT_IN
 from assay.files.json_text import Members
 from assay.files.text import read_text
+from assay.files.validation import Limited, ListOf, Record, Shape, ValidationError
 from assay.formats.docdb.comparing import leaves
 from assay.formats.docdb.json_source import Comment, Fault, JsonSource, Path
 from assay.formats.docdb.layout import laid_out
@@ -18,9 +19,15 @@ from assay.formats.docdb.wrappers import check_names, from_json, to_json, type_n
 from assay.protocols.mongo.bson import Opaque
 
 MAX_FILE_BYTES = 64 * 1024 * 1024
-_PARTS = ("request", "response")
 _TAGS = "tags"
 _CASE_SHAPE = 'write a case as {"request": {...}, "response": {...}}; a new one starts with "response": {}'
+_TAG = Limited("a word", [str], re.compile(r"[\w.:/+-]+").fullmatch)
+_DOCUMENT = Shape('a document, like {"name": "value"}', Members)
+_CASE = Record(
+    "a case",
+    {"request": _DOCUMENT, "response": _DOCUMENT, _TAGS: ListOf(_TAG, may_be_empty=True, noun="a list of words")},
+    required=["request", "response"],
+)
 _ESCAPED_PATTERN = re.compile(rf'"\\u003[cC](?:{"|".join(BUILT_IN)})\\u003[eE]"')
 
 
@@ -126,29 +133,20 @@ def _case(name: str, node: Any, line: int) -> Case:
     if type(node) is not Members:
         raise Fault(f"the case {name[:80]!r} is not an object", _CASE_SHAPE)
     check_names(node)
-    parts = {}
-    tags: tuple[str, ...] = ()
-    for index, (part, content) in enumerate(node):
-        if part == _TAGS:
-            tags = _tags(content, index)
-            continue
-        if part not in _PARTS:
-            raise Fault(f"a case has no field {part[:80]!r}", suggestion(part, (*_PARTS, _TAGS), _CASE_SHAPE), index)
-        parts[part] = _document(content, index, f"a {part}")
-    for part in _PARTS:
-        if part not in parts:
-            raise Fault(f"the case {name[:80]!r} has no {part}", _CASE_SHAPE)
-    if not parts["request"]:
-        raise Fault(
-            f"the request of {name[:80]!r} is empty", f'write a command, like {{"ping": 1, "$db": "{TEMPLATE}"}}'
-        )
-    return Case(name, parts["request"], parts["response"], line, tags)
-
-
-def _tags(node: Any, index: int) -> tuple[str, ...]:
-    if type(node) is not list or not all(type(tag) is str and re.fullmatch(r"[\w.:/+-]+", tag) for tag in node):
-        raise Fault("tags must be a list of words", 'write "tags": ["slow", "geo"]', index)
-    return tuple(node)
+    fields = dict(node)
+    indexes = {key: index for index, key in enumerate(fields)}
+    try:
+        _CASE.check(fields)
+    except ValidationError as error:
+        if not error.path:
+            raise Fault(f"the case {name[:80]!r} {error.complaint}", _CASE_SHAPE) from None
+        raise Fault(str(error), error.remedy, indexes[str(error.path[0])]) from None
+    request = _document(fields["request"], indexes["request"], "a request")
+    response = _document(fields["response"], indexes["response"], "a response")
+    if not request:
+        remedy = f'write a command, like {{"ping": 1, "$db": "{TEMPLATE}"}}'
+        raise Fault(f"the request of {name[:80]!r} is empty", remedy)
+    return Case(name, request, response, line, tuple(fields.get(_TAGS, ())))
 
 
 def _documents(source: JsonSource) -> list[dict[str, Any]]:
