@@ -66,7 +66,7 @@ def many(scratch: Path) -> list[bool]:
     return [
         goal("time for a case, 100,000 / 10,000", whole / times["10,000"].seconds / 10, at_most=1.2),
         goal("100,000: peak MB", max(each.peak_megabytes for each in times.values()), at_most=400),
-        goal("status, in % of the run", 100 * times["status of 100,000"].seconds / whole, at_most=5),
+        goal("status, in % of the run", 100 * times["status of 100,000"].seconds / whole, at_most=2),
         goal("--only failed, in % of the run", 100 * times["--only failed of 100,000"].seconds / whole, at_most=5),
     ]
 

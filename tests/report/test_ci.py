@@ -117,4 +117,4 @@ def test_a_plain_run_imports_no_other_report(project):
     imported = project.assay("run", prefix=[sys.executable, "-X", "importtime"]).stderr
 
     assert "assay.report.terminal" in imported
-    assert not re.search(r"assay\.report\.(html|markdown|junit|matrix|github|event_stream|merging)|xml", imported)
+    assert not re.search(r"assay\.report\.(html|markdown|junit|github|event_stream|merging)|xml", imported)

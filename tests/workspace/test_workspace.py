@@ -47,7 +47,7 @@ def assert_verdicts_with_warning(result, words):
 @pytest.mark.usefixtures("two_cases")
 def test_a_newer_format_is_refused_and_left_untouched(project):
     run(project)
-    assert query(project, "PRAGMA user_version") == [(1,)]
+    assert query(project, "PRAGMA user_version") == [(2,)]
     assert project.lines(".assay/.gitignore") == ["*"]
     query(project, "PRAGMA user_version = 99")
     before = contents(project / ".assay")

@@ -1,16 +1,23 @@
-"""What a run does with its cases' directories once every case has ended."""
+"""What a run does with its cases' directories once every case has ended: `--archive` and `--teardown`."""
 
+import glob
 import os
 import tarfile
+import tempfile
 import zlib
-from collections.abc import Callable
-from typing import BinaryIO
+from collections.abc import Callable, Iterator, Sequence
+from typing import BinaryIO, NamedTuple
 
-from assay.files.writing import check_replaceable, discard
+from assay.api.workspace import log_file
+from assay.files.paths import absolute, within
+from assay.files.writing import check_replaceable, discard, unlock_folder, write_atomically
 from assay.model.events import Event, RunEnding
 from assay.model.problems import AssayError, Problem
-from assay.model.specs import Plan
-from assay.workspace.artifacts import tear_down, write_archive
+from assay.model.results import Result
+from assay.model.specs import Plan, TestSpec
+from assay.plugins.formats import Format
+
+_CHUNK_BYTES = 1 << 20
 
 
 def check_archive(path: str) -> None:
@@ -21,7 +28,7 @@ def check_archive(path: str) -> None:
 
 
 def discard_archive(path: str) -> None:
-    """Once the command is accepted. An old archive must not pass for this run's."""
+    """Remove an old archive once the command is accepted, so that it cannot pass for this run's."""
     check_archive(path)
     try:
         os.makedirs(os.path.dirname(path), exist_ok=True)
@@ -43,9 +50,27 @@ def _is_our_archive(file: BinaryIO) -> bool:
         return False
 
 
+class _EndedCase(NamedTuple):
+    spec: TestSpec
+    result: Result
+    artifacts: list[str]
+    """The absolute paths of the files and folders that are worth keeping."""
+
+
 class ArtifactCleanup:
-    def __init__(self, plan: Plan, archive: str | None, teardown: bool, fail: Callable[[Problem], None]) -> None:
+    """The listener that packs the cases' artifacts, and clears away what else they left."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        formats: Sequence[Format],
+        *,
+        archive: str | None,
+        teardown: bool,
+        fail: Callable[[Problem], None],
+    ) -> None:
         self._plan = plan
+        self._formats = formats
         self._archive = archive
         self._teardown = teardown
         self._fail = fail
@@ -55,13 +80,93 @@ class ArtifactCleanup:
             return
         failure = "the archive cannot be written"
         try:
+            cases = list(self._cases(event.report.results))
             if self._archive:
                 check_archive(self._archive)
-                write_archive(self._archive, self._plan, event.report.results)
+                _write_archive(self._archive, self._plan.root, cases)
             failure = "--teardown cannot delete it"
             if self._teardown:
-                tear_down(self._plan, event.report.results)
+                _tear_down(self._plan, cases)
         except OSError as error:
             self._fail(Problem(f"{failure}: {error.strerror or error}", error.filename or self._archive))
         except AssayError as error:
             self._fail(error.problem)
+
+    def _cases(self, results: Sequence[Result]) -> Iterator[_EndedCase]:
+        specs = {spec.id: spec for spec in self._plan.specs}
+        for result in results:
+            if spec := specs.get(result.id):
+                yield _EndedCase(spec, result, self._artifacts(spec, result))
+
+    def _artifacts(self, spec: TestSpec, result: Result) -> list[str]:
+        """A case without a directory has only those that its spec gives as absolute."""
+        root = self._plan.root
+        directory = absolute(result.directory, root) if result.directory else None
+        is_due = {"always": True, "success": result.good, "failure": result.bad}
+        paths = []
+        for artifact in spec.artifacts:
+            if is_due[artifact.when] and (directory or os.path.isabs(artifact.glob)):
+                names = sorted(glob.glob(artifact.glob, root_dir=directory, recursive=True))
+                paths += [os.path.normpath(os.path.join(directory or "", name)) for name in names]
+        if log := log_file(result, root, self._formats):
+            paths.append(log)
+        return paths
+
+
+def _write_archive(path: str, root: str, cases: Sequence[_EndedCase]) -> None:
+    """Write a gzipped tar file with a folder for each case."""
+    with tempfile.TemporaryFile(dir=os.path.dirname(path)) as packed:
+        # Links in a case's directory lead into the source tree, which whoever unpacks this may not have.
+        with tarfile.open(fileobj=packed, mode="w:gz", dereference=True) as archive:
+            for spec, result, artifacts in cases:
+                directory = absolute(result.directory or ".", root)
+                folder = os.path.normpath(f"/{result.target or ''}/{spec.name}").lstrip("/")
+                for file in _files_in(artifacts):
+                    inside = os.path.relpath(file, directory) if within(file, directory) else file.lstrip("/")
+                    archive.add(file, f"{folder}/{inside}")
+        packed.seek(0)
+        write_atomically(path, iter(lambda: packed.read(_CHUNK_BYTES), b""))
+
+
+def _files_in(paths: list[str]) -> list[str]:
+    found = list(paths)
+    for path in paths:
+        for folder, _, names in os.walk(path):
+            found += [os.path.join(folder, name) for name in names]
+    return [path for path in dict.fromkeys(found) if os.path.isfile(path)]
+
+
+def _tear_down(plan: Plan, cases: Sequence[_EndedCase]) -> None:
+    """Empty good cases' directories, but for their artifacts.
+
+    A case that others depend on keeps its files, since a later run may reuse its result.
+    """
+    needed = {link.id for spec in plan.collected for link in spec.dependencies}
+    kept: set[str] = set()
+    emptied: set[str] = set()
+    for spec, result, artifacts in cases:
+        if not result.directory:
+            continue
+        directory = absolute(result.directory, plan.root)
+        if result.good and spec.id not in needed:
+            emptied.add(directory)
+            kept.update(artifacts)
+        else:
+            kept.add(directory)
+    # One case's directory may lie in another's, and is emptied in its own turn.
+    spared = kept | emptied
+    for directory in emptied - kept:
+        _empty(directory, spared)
+
+
+def _empty(folder: str, spared: set[str]) -> None:
+    unlock_folder(folder)
+    for entry in list(os.scandir(folder)):
+        if entry.path in spared:
+            continue
+        if not entry.is_dir(follow_symlinks=False):
+            os.unlink(entry.path)
+            continue
+        _empty(entry.path, spared)
+        if not os.listdir(entry.path):
+            os.rmdir(entry.path)

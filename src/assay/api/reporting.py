@@ -3,21 +3,22 @@
 import os
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Unpack
 
 from assay.api.history import status
 from assay.api.keywords import Path, ProjectOptions
 from assay.model.problems import AssayError, Problem
 from assay.model.report import Report
-from assay.model.results import Result
-from assay.model.specs import Masked
+from assay.model.results import Key, Latest, Result
+from assay.model.specs import Job, Masked, Suite
 from assay.model.status import Status
 from assay.project.project import Project
 from assay.report.json_reading import read_report
 from assay.report.merging import Part, merge
 from assay.workspace.layout import last_gap
-from assay.workspace.store import StoredRun, read_run, reading, stored_runs
+from assay.workspace.runs import StoredRun, read_run, stored_runs
+from assay.workspace.store import Store, reading
 
 LATEST = "latest"
 _LIST_THEM = "`assay report --list` shows the stored runs"
@@ -32,10 +33,13 @@ def load_report(*sources: Path, **options: Unpack[ProjectOptions]) -> Report:
     words = [os.fspath(source) for source in sources] or [LATEST]
     parts = [Part(word, read_source(project, word)) for word in words]
     # One file is checked as a merge too: it may be all that a glob found of several shards.
-    return parts[0].report if len(words) == 1 and not is_file(words[0]) else merge(parts)
+    if len(words) == 1 and not is_file(words[0]):
+        return parts[0].report
+    return merge(parts)
 
 
 def is_file(word: str) -> bool:
+    """Whether a source is a file's path, rather than a stored run."""
     return os.path.isfile(word) or not re.fullmatch(rf"{LATEST}|[0-9a-f][0-9a-f-]*", word)
 
 
@@ -44,7 +48,7 @@ def read_source(project: Project, word: str) -> Report:
         return read_report(word, project.root)
     with reading(project.workspace) as store:
         run = _choose(stored_runs(store) if store else [], word, project.workspace)
-        report = store and read_run(store, run.number, project.root)
+        report = read_run(store, run.number, project.root) if store else None
     if not report:
         raise AssayError(f"the run {word} has just been pruned", help=_LIST_THEM)
     if word in (LATEST, "0") and run.state == "whole" and report.started < last_gap(project.workspace):
@@ -76,18 +80,11 @@ def latest_results(**options: Unpack[ProjectOptions]) -> Report:
     suites = [state.suite for state in standing.suites]
     with reading(project.workspace) as store:
         begun = store.latest() if store else {}
-        # A search from the root does not reach the tests outside the project that have been run.
-        outside = store.cached(project.root, lambda suite: suite.base) if store else []
-        suites += [suite for suite, _, _ in outside]
-        specs = {spec.id: spec for _, own, _ in outside for spec in own}
-        paths = {suite.path for suite, _, _ in outside}
-        finished = []
-        for key, last in begun.items():
-            if key[0] in specs and last.unfinished:
-                not_run.append((specs[key[0]], key[1]))
-            elif key[0] in specs or last.fixture_of in paths:
-                finished.append(key)
-        results += store.latest_results(finished).values() if store else ()
+        if store:
+            outside_suites, outside_results, outside_unfinished = _outside_the_project(store, project.root, begun)
+            suites += outside_suites
+            results += outside_results
+            not_run += outside_unfinished
     # Cases that were selected and never finished count. Those that no run selected are only left out.
     results += [
         Result.of(spec, target, Status.CANCELLED, "not run: its run has not finished")
@@ -96,17 +93,34 @@ def latest_results(**options: Unpack[ProjectOptions]) -> Report:
     ]
     judged = {result.id for result in results}
     unasked = {spec.id: spec for spec, _ in not_run if spec.id not in judged}
+    load_errors = [Problem(suite.error, suite.path) for suite in suites if suite.error]
     return Report(
-        "latest-results",
-        project.root,
-        min((result.started for result in results if result.started), default=time.time()),
-        "all",
-        1,
-        suites,
-        sorted({result.target for result in results if result.target}),
-        results,
+        run_id="latest-results",
+        root=project.root,
+        started=min((result.started for result in results if result.started), default=time.time()),
+        mode="all",
+        parallelism=1,
+        suites=suites,
+        targets=sorted({result.target for result in results if result.target}),
+        results=results,
         masked=[Masked(spec, "no run has selected it", filtered=True) for spec in unasked.values()],
-        errors=[*standing.errors, *(Problem(suite.error, suite.path) for suite in suites if suite.error)],
+        errors=[*standing.errors, *load_errors],
         duration_ms=sum(result.duration_ms for result in results),
         history=dict(standing.history),
     )
+
+
+def _outside_the_project(
+    store: Store, root: str, latest: Mapping[Key, Latest]
+) -> tuple[list[Suite], list[Result], list[Job]]:
+    """The suites that have been run but that no search from the root reaches, their results, and unfinished cases."""
+    outside = store.cached(root, lambda suite: suite.base)
+    specs = {spec.id: spec for own in outside for spec in own.specs}
+    paths = {own.suite.path for own in outside}
+    finished, unfinished = [], []
+    for (identity, target), last in latest.items():
+        if identity in specs and last.unfinished:
+            unfinished.append((specs[identity], target))
+        elif identity in specs or last.fixture_of in paths:
+            finished.append((identity, target))
+    return [own.suite for own in outside], list(store.latest_results(finished).values()), unfinished

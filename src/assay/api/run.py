@@ -26,6 +26,7 @@ from assay.model.report import Report
 from assay.model.request import Request
 from assay.model.specs import Plan
 from assay.plan.planner import Planner
+from assay.plugins.formats import Format
 from assay.process.fork_server import ForkServer
 from assay.process.interrupts import catching_signals
 from assay.project.project import Project
@@ -33,7 +34,8 @@ from assay.report.files import discard_reports, report_listeners
 from assay.workspace.cleanup import wipe
 from assay.workspace.recorder import Recorder
 from assay.workspace.selections import check_name, write_selection
-from assay.workspace.store import reading, writing
+from assay.workspace.store import Store, reading, writing
+from assay.workspace.unchanged import FolderStamper
 from assay.workspace.view import ViewSettings
 
 
@@ -131,19 +133,35 @@ def _discard_old_outputs(request: Request) -> None:
 def _subscribe(session: Session, project: Project, earlier: EarlierResults, listeners: Sequence[Listener]) -> None:
     """In this order: what may still find an error comes before the reports, and those before the terminal."""
     request = session.request
+    formats = project.plugins.formats
     if request.archive or request.teardown:
         from assay.api.artifacts import ArtifactCleanup
 
-        session.subscribe(ArtifactCleanup(session.plan, request.archive, request.teardown, session.error))
+        session.subscribe(
+            ArtifactCleanup(
+                session.plan, formats, archive=request.archive, teardown=request.teardown, fail=session.error
+            )
+        )
     if request.update and not request.unstored:
         session.subscribe(after_update(session.warn))
     if earlier.writable_store and not request.unstored:
         view = ViewSettings.checked(**request.view)
-        session.subscribe(Recorder(earlier.writable_store, project.config.keep_runs, view, session.warn))
+        store, keep_runs = earlier.writable_store, project.config.keep_runs
+        session.subscribe(Recorder(store, keep_runs, view, warn=session.warn, set_history=session.set_history))
+        session.subscribe(_folder_stamper(store, formats))
     with plugin_errors("a plugin failed in assay_sessionstart"):
         project.plugins.hook.assay_sessionstart(session=session)
-    for listener in (*report_listeners(request.reports, session.error), *listeners):
+    for listener in (*report_listeners(request.reports, session.error, session.add_report_file), *listeners):
         session.subscribe(listener)
+
+
+def _folder_stamper(store: Store, formats: Sequence[Format]) -> FolderStamper:
+    written_files = {}
+    for format in formats:
+        if format.cases_are_folders:
+            globs = format.written_files
+            written_files[format.name] = globs() if callable(globs) else globs
+    return FolderStamper(store, written_files)
 
 
 def _before_the_first_case(session: Session, project: Project, earlier: EarlierResults) -> None:

@@ -16,14 +16,15 @@ from assay.model.request import CollectOptions, Request, SelectedCase, Selection
 from assay.model.results import Key, Latest, Result
 from assay.model.specs import Plan, Suite, TestSpec
 from assay.plan.places import vanished
+from assay.plugins.formats import Format
 from assay.process.fork_server import ForkServer
 from assay.project.config import WORKSPACE_NAME
 from assay.project.project import Project
 from assay.workspace import cleanup, selections
-from assay.workspace.artifacts import log_file
 from assay.workspace.layout import VIEW_NAME
 from assay.workspace.selections import Remembered
 from assay.workspace.store import Store, reading, writing
+from assay.workspace.unchanged import UnchangedSuite, unchanged_suites
 from assay.workspace.view import ViewSettings, clear_view, refresh_view
 
 
@@ -38,6 +39,10 @@ class KnownCases:
     """How each suite that the workspace has was last collected, by its path."""
     gone: Sequence[Problem]
     """The cases of a stored selection that no longer exist."""
+    search_order: Sequence[str]
+    """The suites' paths, as a search meets them."""
+    unread: Mapping[str, UnchangedSuite]
+    """By path, the suites whose cases are all meant, but are not in `specs`."""
 
     def selection(self, specs: Iterable[TestSpec], argument: str) -> Selection:
         """Some of them, as an argument for `run`. Messages call it `argument`."""
@@ -48,9 +53,17 @@ class KnownCases:
 
 
 def known_cases(
-    project: Project, store: Store | None, paths: Sequence[Cases], options: Mapping[str, Any]
+    project: Project,
+    store: Store | None,
+    paths: Sequence[Cases],
+    options: Mapping[str, Any],
+    *,
+    spare_unchanged: bool = False,
 ) -> KnownCases:
-    """Without paths, also those outside the project that have been run. The pool plays no part."""
+    """Without paths, also those outside the project that have been run. The pool plays no part.
+
+    With `spare_unchanged`, suites that are just as a run left them are neither searched nor collected.
+    """
     collect_options = store.collect_options() if store else {}
 
     def is_kept(suite: Suite) -> bool:
@@ -61,9 +74,52 @@ def known_cases(
     request = build_request(project, paths, {**options, "recursive": True}, looking=True)
     with ForkServer(project.plugins.manager) as fork_server:
         planner = make_planner(project, request, fork_server)
-        suites, specs = planner.survey([(suite, own) for suite, own, _ in kept])
-    stored = [spec for _, own, _ in store.cached(project.root) for spec in own] if store and request.selections else []
-    return KnownCases(request, suites, specs, collect_options, vanished(request.selections, stored + specs))
+        unchanged = []
+        if store and spare_unchanged:
+            unchanged = unchanged_suites(store, project.root, planner.holds_suite)
+        # Only a filter has to see their specs.
+        reused = [(own.suite, own.specs() if planner.has_filters else []) for own in unchanged]
+        case_trees = {tree for own in unchanged for tree in own.case_trees}
+        suites, specs = planner.survey(
+            stored=[(own.suite, own.specs) for own in kept],
+            unchanged=reused,
+            skipped_paths=case_trees - _folders_with_suites(project.root, collect_options),
+        )
+    stored = []
+    if store and request.selections:
+        stored = [spec for own in store.cached(project.root) for spec in own.specs]
+    found = {suite.path for suite in suites}
+    return KnownCases(
+        request=request,
+        suites=sorted(suites, key=lambda suite: suite.name),
+        specs=specs,
+        collect_options=collect_options,
+        gone=vanished(request.selections, stored + specs),
+        search_order=[suite.path for suite in suites],
+        unread={own.suite.path: own for own in unchanged if own.suite.path in found and not planner.has_filters},
+    )
+
+
+def _folders_with_suites(root: str, suite_paths: Iterable[str]) -> set[str]:
+    folders = {"/"}
+    for suite_path in suite_paths:
+        path = absolute(suite_path, root)
+        while path not in folders:
+            folders.add(path)
+            path = os.path.dirname(path)
+    return folders
+
+
+def log_file(result: Result, root: str, formats: Sequence[Format], *, errors: bool = False) -> str | None:
+    """The file in a case's directory that holds its whole output, or its stderr."""
+    if not result.directory:
+        return None
+    for format in formats:
+        for name in format.error_log_files if errors else format.log_files:
+            path = os.path.join(absolute(result.directory, root), name)
+            if os.path.isfile(path):
+                return path
+    return None
 
 
 class Workspace:
@@ -110,7 +166,7 @@ class Workspace:
             return list(store.latest_results(keys).values()) if store else []
 
     def log_file(self, result: Result) -> str | None:
-        return log_file(result, self.root)
+        return log_file(result, self.root, self._project.plugins.formats)
 
     def remembered(self) -> Remembered:
         """The paths and options of commands that are given no path."""

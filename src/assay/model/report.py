@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from operator import attrgetter
 from typing import Literal
 
 from assay.model.problems import Problem
@@ -21,12 +20,13 @@ def iso_time(seconds: float) -> str:
 
 
 def _counted(results: Iterable[Result]) -> Counter[str]:
-    return Counter({status.value: count for status, count in Counter(map(attrgetter("status"), results)).items()})
+    counts = Counter(result.status for result in results)
+    return Counter({status.value: count for status, count in counts.items()})
 
 
 @dataclass(frozen=True, slots=True)
 class SuiteState:
-    """`completed` means that it ran, whatever the verdicts; `error` that it could not."""
+    """How a suite stands. `completed` means that it ran, whatever the verdicts; `error` that it could not."""
 
     suite: Suite
     status: SuiteStatus
@@ -37,7 +37,7 @@ class SuiteState:
 def suite_states(
     suites: Iterable[Suite], results: Iterable[Result], waiting: Counter[str], running: frozenset[str]
 ) -> list[SuiteState]:
-    """`waiting` counts each suite's cases that have no result; `running` names suites that a live run holds."""
+    """Each suite's state. `waiting` counts its cases without a result; `running` names those that a live run holds."""
     by_suite: defaultdict[str, list[Result]] = defaultdict(list)
     for result in results:
         by_suite[result.suite].append(result)
@@ -61,7 +61,10 @@ def suite_states(
 
 @dataclass(eq=False, repr=False)
 class Report:
-    """What a run found. `results` holds one final result for each selected case and target."""
+    """What a run found. `results` holds one final result for each selected case and target.
+
+    While the run goes on, only its session writes to it.
+    """
 
     run_id: str
     root: str
@@ -87,14 +90,8 @@ class Report:
     files: list[tuple[str, str]] = field(default_factory=list)
     """The kind and path of each report that was written of this run."""
     notes: list[str] = field(default_factory=list)
-    untimed: frozenset[str] = frozenset()
-    """The formats whose durations are kept, but not printed."""
     rerun_options: Sequence[str] = ()
     """The run's options without which a case might end differently, as words of a command."""
-
-    @property
-    def timed_results(self) -> list[Result]:
-        return [result for result in self.results if result.format not in self.untimed]
 
     @property
     def counts(self) -> Counter[str]:
@@ -121,8 +118,9 @@ class Report:
         code = self.exit_code
         if code == ExitStatus.GOOD:
             return "success"
-        all_could_run = not any(result.is_fixture for result in self.results)
-        return "failure" if code == ExitStatus.BAD_CASE and all_could_run else "error"
+        if code == ExitStatus.BAD_CASE and not any(result.is_fixture for result in self.results):
+            return "failure"
+        return "error"
 
     def summary(self) -> dict[str, object]:
         counts = self.counts
@@ -195,7 +193,11 @@ class Score:
     def grade(self) -> Grade:
         if self.failed or self.broken:
             return "failed"
-        return "not_run" if self.not_run else "known" if self.known else "passed" if self.passed else "empty"
+        if self.not_run:
+            return "not_run"
+        if self.known:
+            return "known"
+        return "passed" if self.passed else "empty"
 
 
 class Matrix:

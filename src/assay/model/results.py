@@ -86,7 +86,10 @@ class Result:
     warnings: tuple[str, ...] = ()
     measurements: Mapping[str, Any] = EMPTY
     details: Mapping[str, Any] = EMPTY
-    """What the format wants kept for its own result files. Reports read `line`, `excerpt` and `rerun_options`."""
+    """What the format wants kept for its own result files. Reports read `line`, `excerpt` and `rerun_options`.
+
+    With `untimed`, its duration is kept but not printed.
+    """
     directory: str | None = None
     digest: str = ""
     """The case's fingerprint when it ran."""

@@ -68,6 +68,8 @@ class Collector:
         self.state: dict[str, Any] = {}
         """For what a format keeps during the search, under its name. `Source.find` has it as `folder.state`."""
         self._links_out: list[tuple[str, Place]] = []
+        self.skipped_paths: Container[str] = ()
+        """Folders that are known to hold no source."""
         self._formats: list[type[Source]] = []
         self._skipped = set(SKIPPED_FOLDERS)
         self._skipped_starts: tuple[str, ...] = ()
@@ -192,6 +194,7 @@ class Collector:
         folders = [entry for entry in folder.entries.values() if _is_folder(entry) and not self._is_skipped(entry.name)]
         if WORKSPACE_MARK in folder.entries:
             folders = [entry for entry in folders if entry.name not in _WORKSPACE_FOLDERS]
+        folders = [entry for entry in folders if entry.path not in self.skipped_paths]
         return sorted(folders, key=attrgetter("name"))
 
     def _is_skipped(self, name: str) -> bool:

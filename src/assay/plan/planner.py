@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import TYPE_CHECKING
 
 from assay.files.exceptions import as_error, plugin_errors
@@ -61,6 +61,7 @@ class Planner:
         self._refusal = refusal
         self.sources: dict[str, Source] = {}
         self._is_known: Callable[[Source], bool] = lambda source: False
+        self._skipped_paths: Container[str] = ()
 
     def plan(self) -> Plan:
         return self._choose(self._find(self._places))
@@ -77,20 +78,44 @@ class Planner:
                 found.specs += specs or ()
         return self._choose(found)
 
-    def survey(self, stored: Sequence[tuple[Suite, Sequence[TestSpec]]]) -> tuple[list[Suite], list[TestSpec]]:
-        """The suites and specs that the request points at, for a look at their results.
+    @property
+    def has_filters(self) -> bool:
+        return bool(self._filters)
 
-        The suites in `stored` are not collected again. Nothing is brought along.
+    def holds_suite(self, suite: Suite) -> bool:
+        """Whether an argument points at the whole of a suite."""
+        return any(place.holds_suite(self._request.root, suite) for place in self._places)
+
+    def survey(
+        self,
+        stored: Sequence[tuple[Suite, Sequence[TestSpec]]],
+        unchanged: Sequence[tuple[Suite, Sequence[TestSpec]]],
+        skipped_paths: Container[str],
+    ) -> tuple[list[Suite], list[TestSpec]]:
+        """The suites, in the search's order, and the specs that the request points at, for a look at their results.
+
+        Those in `stored` are not collected again, and come last. Nor are those in `unchanged`, which count only if the
+        search meets them. It does not enter `skipped_paths`. Nothing is brought along.
         """
-        known = {suite.path: (suite, specs) for suite, specs in stored}
-        self._is_known = lambda source: source.path in known
+        kept = {suite.path for suite, _ in stored}
+        reused = {suite.path for suite, _ in unchanged}
+        met: dict[str, None] = {}
+
+        def is_known(source: Source) -> bool:
+            if source.path not in kept:
+                met[source.path] = None
+            return source.path in kept or source.path in reused
+
+        self._is_known = is_known
+        self._skipped_paths = skipped_paths
         found = self._find(self._places)
-        for suite, specs in known.values():
-            found.suites[suite.path] = suite
-            found.specs += specs
+        for suite, specs in (*stored, *unchanged):
+            if suite.path in kept or suite.path in met:
+                found.suites[suite.path] = suite
+                found.specs += specs
         asked, paths = self._asked_for(found)
         specs = [s for s in asked if s.id not in found.masks and not any(judge(s) for judge in self._filters)]
-        return sorted((found.suites[path] for path in paths), key=lambda suite: suite.name), specs
+        return [found.suites[path] for path in {**met, **found.suites} if path in paths], specs
 
     def _find(self, places: Sequence[Place]) -> Found:
         found = Found()
@@ -128,6 +153,7 @@ class Planner:
 
     def _collect(self, places: Sequence[Place], found: Found) -> list[Loaded]:
         collector = Collector(self._request)
+        collector.skipped_paths = self._skipped_paths
         with plugin_errors("a plugin failed in assay_collectstart"):
             self._plugins.hook.assay_collectstart(collector=collector)
         collector.walk(places)

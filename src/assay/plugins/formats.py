@@ -102,6 +102,18 @@ class Format:
     written_files: Callable[[], Sequence[str]] | Sequence[str] = ()
     """Globs for what it writes among the tests, which `--watch` passes over."""
 
+    # Its results.
+    log_files: Sequence[str] = ()
+    """The names that the file with a case's whole output may have, in its directory."""
+    error_log_files: Sequence[str] = ()
+    """Likewise for its stderr, if that is kept apart."""
+    shows_ids: bool = False
+    """Its users know a case by the start of its id, so `assay status` shows that."""
+    cases_are_folders: bool = False
+    """A suite is a folder, whose own files and the names below decide its cases. `assay status` is quicker then."""
+    report_files: Mapping[str, str] = EMPTY
+    """By kind, where a report goes if no file is named. Not read for a plugin's format."""
+
     # Plugins that were written for another tool.
     more_plugins: Callable[[], Sequence[str]] | None = None
     """Plugins to load ahead of those that the user names."""

@@ -10,7 +10,7 @@ from assay.model.problems import AssayError
 from assay.model.request import Selection
 from assay.plugins.formats import Format, imported
 from assay.project.targets import DeclaredTarget, read_target
-from assay.workspace.cleanup import KEEP_RUNS
+from assay.workspace.layout import KEEP_RUNS
 
 WORKSPACE_NAME = ".assay"
 

@@ -10,11 +10,13 @@ from assay.model.problems import Problem
 from assay.model.report import Report
 from assay.model.results import Result
 from assay.model.status import FAILED, ExitStatus, Status
-from assay.report.summary import identity, verdict
+from assay.report.result_text import first_line
+from assay.report.summary import run_title, verdict
 
 # Below either of these, a difference in time is taken for noise.
 SLOWER_BY_FACTOR = 1.5
 SLOWER_BY_MS = 250
+_FIXABLE = FAILED | {Status.XFAIL, Status.XDIFF}
 
 
 class Change(NamedTuple):
@@ -44,7 +46,7 @@ class Comparison:
 
     @property
     def exit_code(self) -> int:
-        """Never better than the later run's own."""
+        """The status to exit with, which is never better than the later run's own."""
         if self.errors and self.after.status != "error":
             return ExitStatus.BAD_INPUT
         return self.after.exit_code
@@ -56,27 +58,35 @@ def compare(before: Report, after: Report) -> Comparison:
     slower = []
     for new in after.results:
         old = earlier.pop(_key(new), None)
-        change = Change(new.label, f"{old.status if old else 'new'} -> {new.status}", new.reason.partition("\n")[0])
-        # One that was only blocked or cancelled was not known to fail.
-        was_failing = old and old.bad and (old.status in FAILED or new.status not in FAILED)
-        if new.bad and not was_failing:
+        change = Change(new.label, f"{old.status if old else 'new'} -> {new.status}", first_line(new.reason))
+        if _is_newly_failing(old, new):
             found.newly_failing.append(change)
         elif old is None:
             found.added.append(Change(new.label, new.status.value))
         elif new.bad:
             found.still_failing += 1
-        elif new.status is Status.PASS and (old.status in FAILED or (old.good and old.status is not Status.PASS)):
+        elif new.status is Status.PASS and old.status in _FIXABLE:
             found.fixed.append(change)
         elif old.status is not new.status:
             found.changed.append(change)
         elif new.good and new.duration_ms >= max(old.duration_ms * SLOWER_BY_FACTOR, old.duration_ms + SLOWER_BY_MS):
-            slower.append((old.duration_ms, new.duration_ms, new.label))
-    for old_ms, new_ms, label in sorted(slower, key=lambda times: times[0] - times[1]):
-        found.slower.append(Change(label, f"{show_duration(old_ms / 1000)} -> {show_duration(new_ms / 1000)}"))
+            slower.append((old, new))
+    for old, new in sorted(slower, key=lambda pair: pair[0].duration_ms - pair[1].duration_ms):
+        how = f"{show_duration(old.duration_ms / 1000)} -> {show_duration(new.duration_ms / 1000)}"
+        found.slower.append(Change(new.label, how))
     masks = {(entry.spec.format, entry.spec.name): entry.reason for entry in after.masked}
-    found.gone = [Change(r.label, f"was {r.status}", masks.get((r.format, r.name), "")) for r in earlier.values()]
-    found.errors = list(_lost_targets(before, after)) if after.results else []
+    for old in earlier.values():
+        found.gone.append(Change(old.label, f"was {old.status}", masks.get((old.format, old.name), "")))
+    if after.results:
+        found.errors = list(_lost_targets(before, after))
     return found
+
+
+def _is_newly_failing(old: Result | None, new: Result) -> bool:
+    if old is None or not old.bad:
+        return new.bad
+    # One that was only blocked or cancelled was not known to fail.
+    return new.status in FAILED and old.status not in FAILED
 
 
 def _lost_targets(before: Report, after: Report) -> Iterator[Problem]:
@@ -96,7 +106,7 @@ def _key(result: Result) -> tuple[str, str, str | None]:
 
 def comparison_lines(comparison: Comparison, styler: Styler, limit: int | None) -> Iterator[str]:
     for word, report in (("before", comparison.before), ("after", comparison.after)):
-        yield f"{styler(f'{word:<6}', 'bold')}  {styler(identity(report).partition(', mode ')[0], 'dim')}"
+        yield f"{styler(f'{word:<6}', 'bold')}  {styler(run_title(report), 'dim')}"
         yield f"{'':<6}  {verdict(report, styler)}"
     sections = [
         ("newly failing", "red", comparison.newly_failing),
@@ -109,16 +119,25 @@ def comparison_lines(comparison: Comparison, styler: Styler, limit: int | None) 
     for title, colour, changes in sections:
         if changes:
             yield from ("", styler(title, colour, "bold"))
-            width = max(len(change.how) for change in changes[:limit])
-            for label, how, detail in changes[:limit]:
-                why = styler(f"  {one_line(detail)}", "dim") if detail else ""
-                yield f"  {styler(f'{how:<{width}}', colour)}  {one_line(label)}{why}"
-            if limit and len(changes) > limit:
-                yield styler(f"  and {len(changes) - limit} more; -v lists all", "dim")
+            yield from _change_lines(changes, colour, styler, limit)
     counts = [styler(f"{len(changes)} {title}", colour) for title, colour, changes in sections if changes]
     if not comparison.newly_failing:
-        sure = comparison.is_conclusive
-        counts.insert(0, "nothing newly failing" if sure else styler("the later run is incomplete or empty", "red"))
+        if comparison.is_conclusive:
+            counts.insert(0, "nothing newly failing")
+        else:
+            counts.insert(0, styler("the later run is incomplete or empty", "red"))
     if comparison.still_failing:
         counts.append(styler(f"{comparison.still_failing} still failing", "red"))
     yield from ("", ", ".join(counts))
+
+
+def _change_lines(changes: list[Change], colour: str, styler: Styler, limit: int | None) -> Iterator[str]:
+    shown = changes[:limit]
+    width = max(len(change.how) for change in shown)
+    for label, how, detail in shown:
+        line = f"  {styler(how.ljust(width), colour)}  {one_line(label)}"
+        if detail:
+            line += styler(f"  {one_line(detail)}", "dim")
+        yield line
+    if len(changes) > len(shown):
+        yield styler(f"  and {len(changes) - len(shown)} more; -v lists all", "dim")

@@ -1,4 +1,4 @@
-"""Printing as assay's own commands do, for a format's commands."""
+"""A plan as `assay list` and `assay explain` show it, and `Console`, by which a format's commands print."""
 
 import shlex
 import sys
@@ -10,7 +10,7 @@ from assay.files.terminal import Styler, one_line, plural, print_lines, print_pr
 from assay.model.results import Result
 from assay.model.specs import Masked, Plan, Suite, TestSpec
 from assay.model.status import ExitStatus
-from assay.report.result_text import captures, explain_result, result_line
+from assay.report.result_text import INDENT, captures, explain_result, result_line
 
 
 class Console:
@@ -21,8 +21,11 @@ class Console:
 
     def show_result(self, result: Result) -> None:
         """Its line, with its reason, or for a bad one all that explains it."""
-        detail = explain_result(result, self._styler) if result.bad else map(one_line, result.reason.splitlines())
-        print_lines([result_line(result, self._styler), *(" " * 10 + line for line in detail)])
+        if result.bad:
+            details = explain_result(result, self._styler)
+        else:
+            details = [one_line(line) for line in result.reason.splitlines()]
+        print_lines([result_line(result, self._styler), *(INDENT + line for line in details)])
 
     def show_output(self, results: Iterable[Result]) -> None:
         print_lines(captures(results, "oe", self._styler))
@@ -64,12 +67,14 @@ def list_plan(plan: Plan, styler: Styler) -> Iterator[str]:
     suites = 0
     for suite, specs, masked in _by_suite(plan):
         suites += 1
-        parts = [
-            styler(one_line(suite.name), "bold"),
-            styler(f"[{one_line(', '.join(suite.tags))}]", "cyan") if suite.tags else "",
-            styler("(could not be loaded)", "red") if suite.error else one_line(suite.summary),
-        ]
-        yield "  ".join(filter(None, parts))
+        parts = [styler(one_line(suite.name), "bold")]
+        if suite.tags:
+            parts.append(styler(f"[{one_line(', '.join(suite.tags))}]", "cyan"))
+        if suite.error:
+            parts.append(styler("(could not be loaded)", "red"))
+        elif suite.summary:
+            parts.append(one_line(suite.summary))
+        yield "  ".join(parts)
         yield from (_case_line(spec, plan, styler) for spec in specs)
         yield from (_masked_line(entry, styler) for entry in masked)
     yield styler(f"{plural(len(plan.specs), 'case')} in {plural(suites, 'suite')}", "dim")
@@ -78,14 +83,16 @@ def list_plan(plan: Plan, styler: Styler) -> Iterator[str]:
 def explain_plan(plan: Plan, styler: Styler) -> Iterator[str]:
     names = {spec.id: spec.name for spec in plan.collected}
     for index, (suite, specs, masked) in enumerate(_by_suite(plan)):
-        yield "\n" * bool(index) + styler(one_line(suite.name), "bold") + styler(f"  ({suite.format})", "dim")
+        if index:
+            yield ""
+        yield styler(one_line(suite.name), "bold") + styler(f"  ({suite.format})", "dim")
         about = {"path": suite.path, "what": suite.summary, "tags": ", ".join(suite.tags), **suite.facts}
         each = [_facts(spec, names) for spec in specs]
         # What all its cases have in common is said once.
-        common = (
-            {key: value for key, value in each[0].items() if all(own[key] == value for own in each)} if each else {}
-        )
-        yield from _labelled(about | {key: value for key, value in common.items() if key not in about}, "  ", styler)
+        common = _in_common(each)
+        for label, value in common.items():
+            about.setdefault(label, value)
+        yield from _labelled(about, "  ", styler)
         if suite.description:
             yield from ["", *(f"  {line}".rstrip() for line in sanitize(suite.description).split("\n"))]
         yield ""
@@ -96,7 +103,6 @@ def explain_plan(plan: Plan, styler: Styler) -> Iterator[str]:
 
 
 def _facts(spec: TestSpec, names: Mapping[str, str]) -> dict[str, str]:
-    order = "in order, sharing state" if spec.group and spec.group.stateful else "in order"
     return {
         "command": shlex.join(spec.command),
         "tags": ", ".join(spec.tags),
@@ -104,13 +110,28 @@ def _facts(spec: TestSpec, names: Mapping[str, str]) -> dict[str, str]:
         "timeout": show_duration(spec.timeout_s),
         "needs": ", ".join(f"{need.type}={need.count * need.slots}" for need in spec.needs),
         "variables": ", ".join(spec.env),
-        "runs": "alone" if spec.exclusive else order if spec.group else "in parallel",
+        "runs": _how_it_runs(spec),
         "fixtures": ", ".join(f"{fixture.name} (per {fixture.scope})" for fixture in spec.fixtures),
         "depends on": ", ".join(names.get(link.id, link.id) for link in spec.dependencies),
     }
 
 
+def _how_it_runs(spec: TestSpec) -> str:
+    if spec.exclusive:
+        return "alone"
+    if not spec.group:
+        return "in parallel"
+    return "in order, sharing state" if spec.group.stateful else "in order"
+
+
+def _in_common(facts: list[dict[str, str]]) -> dict[str, str]:
+    if not facts:
+        return {}
+    return {label: value for label, value in facts[0].items() if all(own[label] == value for own in facts)}
+
+
 def _labelled(facts: Mapping[str, str], indent: str, styler: Styler) -> Iterator[str]:
     for label, value in facts.items():
         if value:
-            yield f"{indent}{styler(f'{one_line(label)}:'.ljust(12), 'dim')} {one_line(value)}"
+            heading = styler(f"{one_line(label)}:".ljust(12), "dim")
+            yield f"{indent}{heading} {one_line(value)}"

@@ -4,27 +4,30 @@ import contextlib
 import os
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TextIO
 
-from assay.model.events import CaseFinished, Event, Notice, RunFinished, RunStarted, Tick
+from assay.model.events import CaseFinished, Event, Notice, RunFinished, Running, RunStarted, Tick
 from assay.model.problems import Problem
 from assay.model.report import Report
 from assay.model.results import Key, Result
 from assay.model.specs import Job
 from assay.model.status import Status
-from assay.report.files import STDOUT
 from assay.report.json_report import encode, problem_entry, result_entry
+from assay.report.result_text import job_label
 
 SCHEMA = 1
 
 
 class EventStream:
-    def __init__(self, path: str, fail: Callable[[Problem], None]) -> None:
+    """The listener that writes each event as it happens: to a file, or without a path to stdout."""
+
+    def __init__(self, path: str | None, fail: Callable[[Problem], None], written: Callable[[str, str], None]) -> None:
         self._path = path
         self._fail = fail
+        self._written = written
         self._stream: TextIO | None = None
-        self._early: list[str] = []
+        self._early_lines: list[str] = []
         self._broken = False
         self._waiting: dict[str, Job] = {}
         self._announced: set[Key] = set()
@@ -39,25 +42,26 @@ class EventStream:
             self._broken = True
             if not isinstance(error, BrokenPipeError):
                 self._fail(Problem(f"the events report could not be written: {error.strerror}", self._path))
-        if self._stream and self._path != STDOUT and (self._broken or isinstance(event, RunFinished)):
+        is_over = self._broken or isinstance(event, RunFinished)
+        if is_over and self._stream and self._path:
             with contextlib.suppress(OSError):
                 self._stream.close()
 
     def _write(self, event: Event) -> None:
-        lines = [*self._lines(event)]
+        lines = list(self._lines(event))
         if isinstance(event, RunStarted):
             self._stream = self._open()
-            lines += self._early
-            if self._path != STDOUT:
-                event.report.files.append(("events", self._path))
+            lines += self._early_lines
+            if self._path:
+                self._written("events", self._path)
         if not self._stream:
-            self._early += lines
+            self._early_lines += lines
         elif lines:
             self._stream.writelines(lines)
             self._stream.flush()
 
     def _open(self) -> TextIO:
-        if self._path == STDOUT:
+        if self._path is None:
             return sys.stdout
         os.makedirs(os.path.dirname(self._path), exist_ok=True)
         # The earlier report is gone by now, and /dev/stdout may lead to a log that must stay.
@@ -65,27 +69,39 @@ class EventStream:
 
     def _lines(self, event: Event) -> Iterator[str]:
         if isinstance(event, CaseFinished):
-            result = event.result
-            if result.key not in self._announced:
-                yield from _start_of(result)
-            self._announced.discard(result.key)
-            if event.final:
-                self._waiting.pop(result.label, None)
-            else:
-                self._attempts[result.key] = result.attempt
-            yield _line("case_finished", final=event.final, **result_entry(result))
+            yield from self._finished_lines(event.result, final=event.final)
         elif isinstance(event, Tick):
-            for label, seconds in event.running:
-                if (job := self._waiting.get(label)) and (key := (job[0].id, job[1])) not in self._announced:
-                    self._announced.add(key)
-                    yield _case_started(key, job[0].name, self._attempts.get(key, 0) + 1, time.time() - seconds)
+            yield from self._started_lines(event.running)
         elif isinstance(event, RunStarted):
-            self._waiting = {spec.name + f" [{target}]" * bool(target): (spec, target) for spec, target in event.jobs}
+            self._waiting = {job_label(spec, target): (spec, target) for spec, target in event.jobs}
             yield _run_started(event.report, len(event.jobs))
         elif isinstance(event, Notice):
             yield _line("error" if event.is_error else "warning", **problem_entry(event.problem))
         elif isinstance(event, RunFinished):
             yield _line("run_finished", **event.report.summary())
+
+    def _started_lines(self, running: Sequence[Running]) -> Iterator[str]:
+        for label, seconds in running:
+            if label not in self._waiting:
+                continue
+            spec, target = self._waiting[label]
+            key = spec.id, target
+            if key not in self._announced:
+                self._announced.add(key)
+                attempt = self._attempts.get(key, 0) + 1
+                yield _case_started(key, spec.name, attempt, started=time.time() - seconds)
+
+    def _finished_lines(self, result: Result, *, final: bool) -> Iterator[str]:
+        if result.key not in self._announced:
+            yield from _start_of(result)
+        if final:
+            # A second final result, which replaces the first, has no start of its own.
+            self._announced.add(result.key)
+            self._waiting.pop(result.label, None)
+        else:
+            self._announced.discard(result.key)
+            self._attempts[result.key] = result.attempt
+        yield _line("case_finished", final=final, **result_entry(result))
 
 
 def render_events(report: Report) -> Iterator[str]:

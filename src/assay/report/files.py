@@ -1,57 +1,94 @@
-"""Writing the reports that `--report KIND=FILE` asks for."""
+"""The kinds of report, and writing those that `--report KIND=FILE` asks for."""
 
 import contextlib
-import importlib
 import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from assay.files.writing import check_replaceable, discard, write_atomically
 from assay.model.events import Event, Listener, RunEnding
 from assay.model.problems import AssayError, Problem, suggestion
 from assay.model.report import Report
+from assay.plugins.formats import imported
+from assay.plugins.manager import built_in_formats
 
 STDOUT = "-"
-
-# Each kind's module, imported on use since most runs write none, and its file if none is named: Canary's.
-KINDS = {
-    "html": ("html.page", "HTML/index.html"),
-    "markdown": ("markdown", "MARKDOWN/index.md"),
-    "junit": ("junit", "junit.xml"),
-    "json": ("json_report", "canary.json"),
-    "events": ("event_stream", "events.jsonl"),
-}
-
-# How each kind begins, in every release.
-_BEGINNINGS = {
-    "html": r"(?s)<!doctype html>.*<title>assay report</title>",
-    "markdown": r"## \S+ assay: (success|failure|error)\s",
-    "junit": r'<\?xml [^>]*>\s*<testsuites name="assay" ',
-    "json": r'\{\s*"schema":\s*\d+,\s*"run":\s*\{\s*"run_id"',
-    "events": r'\{"schema": \d+, "event": "run_started"',
-}
 _BEGINNING_BYTES = 4096
+
+# A kind, and a path or STDOUT.
+ReportFile = tuple[str, str]
+OnFailure = Callable[[Problem], None]
+OnWritten = Callable[[str, str], None]
+
+
+class ReportKind(NamedTuple):
+    renderer: str
+    """Turns a Report into pieces of text. It is imported on use, since most runs write no report."""
+    file: str
+    """Where it goes if neither the user nor a format names a file."""
+    beginning: str
+    """A pattern for how it begins, in every release. Only such a file is replaced."""
+
+
+KINDS = {
+    "html": ReportKind(
+        "assay.report.html.page:render_html",
+        file="report.html",
+        beginning=r"(?s)<!doctype html>.*<title>assay report</title>",
+    ),
+    "markdown": ReportKind(
+        "assay.report.markdown:render_markdown",
+        file="report.md",
+        beginning=r"## \S+ assay: (success|failure|error)\s",
+    ),
+    "junit": ReportKind(
+        "assay.report.junit:render_junit",
+        file="junit.xml",
+        beginning=r'<\?xml [^>]*>\s*<testsuites name="assay" ',
+    ),
+    "json": ReportKind(
+        "assay.report.json_report:render_json",
+        file="report.json",
+        beginning=r'\{\s*"schema":\s*\d+,\s*"run":\s*\{\s*"run_id"',
+    ),
+    "events": ReportKind(
+        "assay.report.event_stream:render_events",
+        file="events.jsonl",
+        beginning=r'\{"schema": \d+, "event": "run_started"',
+    ),
+}
 
 
 def default_file(kind: str) -> str:
+    _check_kind(kind)
+    for format in built_in_formats():
+        if kind in format.report_files:
+            return format.report_files[kind]
+    return KINDS[kind].file
+
+
+def _check_kind(kind: str) -> None:
     if kind not in KINDS:
         remedy = suggestion(kind, KINDS, f"write KIND=FILE; the kinds are {', '.join(KINDS)}")
         raise AssayError(f"there is no report of the kind {kind!r}", help=remedy)
-    return KINDS[kind][1]
 
 
-def prepare_reports(wanted: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
+def takes_stdout(wanted: Iterable[ReportFile]) -> bool:
+    return any(path in (STDOUT, "/dev/stdout", "/dev/fd/1") for _, path in wanted)
+
+
+def prepare_reports(wanted: Sequence[ReportFile]) -> list[ReportFile]:
     """Refuse a bad request before anything runs. Gives each kind with its absolute path, or STDOUT."""
+    reports = []
     for kind, path in wanted:
-        default_file(kind)
+        _check_kind(kind)
         if not path or (path != STDOUT and os.path.isdir(path)):
             raise AssayError(f"the {kind} report needs a file's name", path or None, help=f"write {kind}=FILE")
-    paths = [path if path == STDOUT else os.path.abspath(path) for _, path in wanted]
-    if len(set(paths)) < len(paths):
+        reports.append((kind, path if path == STDOUT else os.path.abspath(path)))
+    if len({path for _, path in reports}) < len(reports):
         raise AssayError("two reports would be written to the same file", help="give each its own")
-    reports = [(kind, path) for (kind, _), path in zip(wanted, paths, strict=True)]
     for kind, path in reports:
         _check_replaceable(kind, path)
     return reports
@@ -59,17 +96,13 @@ def prepare_reports(wanted: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
 
 def _check_replaceable(kind: str, path: str) -> None:
     def is_report(file: BinaryIO) -> object:
-        return re.match(_BEGINNINGS[kind].encode(), file.read(_BEGINNING_BYTES))
+        return re.match(KINDS[kind].beginning.encode(), file.read(_BEGINNING_BYTES))
 
     if path != STDOUT:
         check_replaceable(path, f"{kind} report", is_report)
 
 
-def takes_stdout(wanted: Iterable[tuple[str, str]]) -> bool:
-    return any(path in (STDOUT, "/dev/stdout", "/dev/fd/1") for _, path in wanted)
-
-
-def discard_reports(wanted: Sequence[tuple[str, str]]) -> None:
+def discard_reports(wanted: Sequence[ReportFile]) -> None:
     """Once a command is accepted, remove the last run's reports, so that a run which dies leaves no green one."""
     for kind, path in wanted:
         _check_replaceable(kind, path)
@@ -81,21 +114,26 @@ def discard_reports(wanted: Sequence[tuple[str, str]]) -> None:
             raise AssayError(f"the earlier {kind} report cannot be removed: {error.strerror}", path) from None
 
 
-def report_listeners(wanted: Sequence[tuple[str, str]], fail: Callable[[Problem], None]) -> list[Listener]:
+def report_listeners(wanted: Sequence[ReportFile], fail: OnFailure, written: OnWritten) -> list[Listener]:
+    """The listeners that write a run's reports: events as they happen, and the others at the end."""
+
     def at_the_end(event: Event) -> None:
         if isinstance(event, RunEnding):
-            write_reports(event.report, [(kind, path) for kind, path in wanted if kind != "events"], fail)
+            write_reports(event.report, [(kind, path) for kind, path in wanted if kind != "events"], fail, written)
 
-    if live := [path for kind, path in wanted if kind == "events"]:
-        from assay.report.event_stream import EventStream
-
-        return [at_the_end, *(EventStream(path, fail) for path in live)]
-    return [at_the_end]
-
-
-def write_reports(report: Report, wanted: Iterable[tuple[str, str]], fail: Callable[[Problem], None]) -> None:
+    listeners: list[Listener] = [at_the_end]
     for kind, path in wanted:
-        pieces = getattr(importlib.import_module(f"assay.report.{KINDS[kind][0]}"), f"render_{kind}")(report)
+        if kind == "events":
+            from assay.report.event_stream import EventStream
+
+            listeners.append(EventStream(None if path == STDOUT else path, fail, written))
+    return listeners
+
+
+def write_reports(report: Report, wanted: Iterable[ReportFile], fail: OnFailure, written: OnWritten) -> None:
+    """`written` is given the kind and path of each file."""
+    for kind, path in wanted:
+        pieces = imported(KINDS[kind].renderer)(report)
         try:
             if path == STDOUT:
                 _print(pieces)
@@ -104,7 +142,7 @@ def write_reports(report: Report, wanted: Iterable[tuple[str, str]], fail: Calla
             _check_replaceable(kind, path)
             os.makedirs(os.path.dirname(path), exist_ok=True)
             write_atomically(path, (piece.encode() for piece in pieces), durable=False)
-            report.files.append((kind, path))
+            written(kind, path)
         except OSError as error:
             fail(Problem(f"the {kind} report could not be written: {error.strerror}", path))
         except AssayError as error:
@@ -112,7 +150,7 @@ def write_reports(report: Report, wanted: Iterable[tuple[str, str]], fail: Calla
 
 
 def _print(pieces: Iterable[str]) -> None:
-    """In UTF-8, whatever the locale."""
+    """Print in UTF-8, whatever the locale."""
     with contextlib.suppress(BrokenPipeError):
         sys.stdout.flush()
         if binary := getattr(sys.stdout, "buffer", None):

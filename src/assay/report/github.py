@@ -2,16 +2,18 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from typing import TextIO
 
 from assay.files.paths import absolute, relative, within
 from assay.files.terminal import PLAIN, one_line, sanitize
 from assay.model.problems import Problem
 from assay.model.report import Report
+from assay.model.results import Result
 from assay.report.markdown import markdown_within
 from assay.report.result_text import explain_result
-from assay.report.summary import bad_of, group_label, warnings_of
+from assay.report.summary import all_warnings, bad_results, group_label
 
 # GitHub's own limits for one step.
 MAX_SUMMARY_BYTES = 1 << 20
@@ -21,8 +23,8 @@ _LONGEST_TITLE = 200
 
 
 def tell_github(report: Report, log: TextIO) -> None:
-    """Nothing that goes wrong here changes the verdict."""
-    lines = [*_annotations(report), *_warnings(report)]
+    """Write the summary and print the annotations. Nothing that goes wrong here changes the verdict."""
+    lines = [*_error_annotations(report), *_warning_annotations(report)]
     if path := os.environ.get("GITHUB_STEP_SUMMARY"):
         try:
             _append_summary(report, path)
@@ -38,58 +40,76 @@ def _append_summary(report: Report, path: str) -> None:
     with open(path, "ab") as summary:
         used = os.fstat(summary.fileno()).st_size
         gap = b"\n\n" if used else b""
-        if not (text := markdown_within(report, MAX_SUMMARY_BYTES - used - len(gap))):
+        text = markdown_within(report, MAX_SUMMARY_BYTES - used - len(gap))
+        if not text:
             raise OSError(0, "it has reached its limit of 1 MiB")
         summary.write(gap + text)
 
 
-def _annotations(report: Report) -> Iterator[str]:
-    own, groups = bad_of(report.results)
-    count = len(report.errors) + len(own) + len(groups)
-    room = MAX_ANNOTATIONS - (count > MAX_ANNOTATIONS)
-    errors = report.errors[:room]
-    own = own[: room - len(errors)]
-    for problem in errors:
+def _error_annotations(report: Report) -> Iterator[str]:
+    ran, not_run = bad_results(report.results)
+    annotations = chain(
+        (_of_problem(problem, report.root) for problem in report.errors),
+        (_of_result(result, report) for result in ran),
+        (_annotation("error", f"{group[0].status}: {group_label(group)}", group[0].reason) for group in not_run),
+    )
+    return _limited("error", annotations, count=len(report.errors) + len(ran) + len(not_run))
+
+
+def _warning_annotations(report: Report) -> Iterator[str]:
+    warnings = all_warnings(report)
+    annotations = (_annotation("warning", "assay", str(problem)) for problem in warnings)
+    return _limited("warning", annotations, count=len(warnings))
+
+
+def _limited(level: str, annotations: Iterable[str], count: int) -> Iterator[str]:
+    """As many as GitHub shows of one level. If that is not all, the last says so."""
+    if count <= MAX_ANNOTATIONS:
+        yield from annotations
+        return
+    room = MAX_ANNOTATIONS - 1
+    yield from islice(annotations, room)
+    yield _annotation(level, "assay", f"and {count - room} more")
+
+
+def _of_problem(problem: Problem, root: str) -> str:
+    file = None
+    if problem.path:
         # A problem's path is as it was shown: from the root or from the current folder.
-        paths = [absolute(problem.path, folder) for folder in (report.root, os.getcwd())] if problem.path else []
-        yield _annotation("error", "assay", str(problem), next(filter(os.path.isfile, paths), None), problem.line)
-    for result in own:
-        path, line = report.places.get(result.id, (result.suite, None))
-        text = "\n".join(explain_result(result, PLAIN))
-        yield _annotation("error", f"{result.status}: {result.label}", text, path and absolute(path, report.root), line)
-    for group in groups[: room - len(errors) - len(own)]:
-        yield _annotation("error", f"{group[0].status}: {group_label(group)}", group[0].reason)
-    if count > room:
-        yield _annotation("error", "assay", f"and {count - room} more")
+        paths = [absolute(problem.path, folder) for folder in (root, os.getcwd())]
+        file = next(filter(os.path.isfile, paths), None)
+    return _annotation("error", "assay", str(problem), file, problem.line)
 
 
-def _warnings(report: Report) -> Iterator[str]:
-    """GitHub counts these apart from errors."""
-    warnings = [*report.warnings, *warnings_of(report.results)]
-    room = MAX_ANNOTATIONS - (len(warnings) > MAX_ANNOTATIONS)
-    for problem in warnings[:room]:
-        yield _annotation("warning", "assay", str(problem))
-    if len(warnings) > room:
-        yield _annotation("warning", "assay", f"and {len(warnings) - room} more")
+def _of_result(result: Result, report: Report) -> str:
+    path, line = report.places.get(result.id, (result.suite, None))
+    file = absolute(path, report.root) if path else None
+    message = "\n".join(explain_result(result, PLAIN))
+    return _annotation("error", f"{result.status}: {result.label}", message, file, line)
 
 
 def _annotation(level: str, title: str, message: str, path: str | None = None, line: int | None = None) -> str:
-    file = path and _in_workspace(path)
-    properties = {"file": file, "line": file and line, "title": one_line(title[:_LONGEST_TITLE])}
-    shown = ",".join(
-        f"{name}={_escaped(str(value)).replace(':', '%3A').replace(',', '%2C')}"
-        for name, value in properties.items()
-        if value
-    )
-    return f"::{level} {shown}::{_escaped(sanitize(message[:_LONGEST_MESSAGE]) or one_line(title))}"
+    file = _in_repository(path) if path else None
+    properties = []
+    if file:
+        properties.append(f"file={_escaped_property(file)}")
+    if file and line:
+        properties.append(f"line={line}")
+    properties.append(f"title={_escaped_property(one_line(title[:_LONGEST_TITLE]))}")
+    text = sanitize(message[:_LONGEST_MESSAGE]) or one_line(title)
+    return f"::{level} {','.join(properties)}::{_escaped(text)}"
+
+
+def _escaped_property(text: str) -> str:
+    return _escaped(text).replace(":", "%3A").replace(",", "%2C")
 
 
 def _escaped(text: str) -> str:
     return text.replace("%", "%25").replace("\r", "%0D").replace("\n", "%0A")
 
 
-def _in_workspace(path: str) -> str | None:
-    """An annotation needs a file, so a case that is a folder is shown on the first file in it."""
+def _in_repository(path: str) -> str | None:
+    """The path from the checkout. An annotation needs a file, so a case that is a folder is shown on its first."""
     with contextlib.suppress(OSError, ValueError):
         if os.path.isdir(path):
             with os.scandir(path) as entries:

@@ -2,11 +2,26 @@
 
 import json
 import re
-from collections.abc import Iterator
-from typing import Any, NoReturn, TypeVar, cast, get_args
+from collections.abc import Mapping, Sequence
+from typing import Any, get_args
 
-from assay.files.json_text import parse_json
+from assay.files.json_text import parse_json, refuse_repeated_keys
 from assay.files.text import decode, read_bytes
+from assay.files.validation import (
+    FLAG,
+    MAPPING,
+    NULL,
+    NUMBERS,
+    SOME_TEXT,
+    TEXT,
+    Choice,
+    Either,
+    Limited,
+    ListOf,
+    Record,
+    Shape,
+    validate,
+)
 from assay.model.problems import AssayError, Problem
 from assay.model.report import Report
 from assay.model.results import Difference, Evidence, Result
@@ -14,232 +29,264 @@ from assay.model.specs import Masked, Mode, Suite, TestSpec
 from assay.model.status import ExitStatus, Status
 from assay.report.json_report import SCHEMA
 
-T = TypeVar("T")
-
 MAX_REPORT_BYTES = 1 << 30
-_LARGEST_NUMBER = 10**15
 _REMEDY = "give the whole, unedited file that `assay run --report json=FILE` wrote"
 _IMAGE = re.compile(r"data:image/(?:png|jpeg|gif|webp);base64,[A-Za-z0-9+/]*={0,2}")
 _IMAGES_IN = {"text": 0, "json": 0, "image": 1, "pair": 2}
-_STATUSES = {status.value: status for status in Status}
+# `assay status --json` has cases that were not run.
+_STATUSES = {status.value: status for status in Status} | {"not_run": Status.CANCELLED}
+
+# A JSON object that has its shape.
+Entry = Mapping[str, Any]
 
 
-class _Entry:
-    """A JSON object that knows where it stands. An absent key and a null are the same."""
+def _record(title: str, required: Mapping[str, Shape] = {}, /, **optional: Shape) -> Record:
+    """Later releases add keys. An absent key and a null are the same."""
+    fields = {**required, **{key: Either(shape, NULL) for key, shape in optional.items()}}
+    return Record(title, fields, required=list(required), other_keys=True, may_be_empty=True)
 
-    def __init__(self, data: object, place: str, file: str) -> None:
-        self._place, self._file = place, file
-        if not isinstance(data, dict):
-            self.refuse("", "should be an object")
-        self.data: dict[str, Any] = data
 
-    def refuse(self, key: str, fault: str) -> NoReturn:
-        raise AssayError(f"{self._at(key)} {fault}", self._file, help=_REMEDY)
+def _list_of(item: Shape) -> ListOf:
+    return ListOf(item, may_be_empty=True)
 
-    def _at(self, key: str) -> str:
-        return ".".join(filter(None, (self._place, key)))
 
-    def _typed(self, key: str, kind: type[T], what: str) -> T | None:
-        value = self.data.get(key)
-        return value if value is None or type(value) is kind else self.refuse(key, f"should be {what}")
+_TEXTS = _list_of(TEXT)
+_NUMBER = Limited("a number of ordinary size", NUMBERS, lambda number: abs(number) <= 10**15)
+_WHOLE = Limited("a whole number", NUMBERS, lambda number: abs(number) <= 10**15 and number == int(number))
+_TIME = Limited("a time from 0 up", NUMBERS, lambda number: 0 <= number <= 1e11)
+_SIGNAL = Limited("a signal's number", NUMBERS, lambda number: number in range(1, 128))
+_STATUS = Choice(*_STATUSES)
 
-    def maybe_text(self, key: str) -> str | None:
-        return self._typed(key, str, "text")
-
-    def text(self, key: str) -> str:
-        return self.maybe_text(key) or ""
-
-    def required(self, key: str) -> str:
-        return self.text(key) or self.refuse(key, "is missing")
-
-    def flag(self, key: str) -> bool | None:
-        return self._typed(key, bool, "true or false")
-
-    def number(self, key: str, largest: float = _LARGEST_NUMBER) -> float:
-        value = self.data.get(key)
-        if value is not None and not (type(value) in (int, float) and abs(value) <= largest):
-            self.refuse(key, "should be a number of ordinary size")
-        return value or 0
-
-    def whole(self, key: str) -> int | None:
-        if (value := self.number(key)) != int(value):
-            self.refuse(key, "should be a whole number")
-        return None if self.data.get(key) is None else int(value)
-
-    def time(self, key: str) -> float:
-        return self.number(key, 1e11) if self.number(key) >= 0 else self.refuse(key, "should not be negative")
-
-    def items(self, key: str) -> list[Any]:
-        return self._typed(key, list, "a list") or []
-
-    def texts(self, key: str) -> tuple[str, ...]:
-        items = self.items(key)
-        return tuple(items) if all(type(item) is str for item in items) else self.refuse(key, "should hold only text")
-
-    def entry(self, key: str) -> "_Entry":
-        return _Entry({} if self.data.get(key) is None else self.data[key], self._at(key), self._file)
-
-    def entries(self, key: str) -> Iterator["_Entry"]:
-        return (_Entry(item, f"{self._at(key)}[{index}]", self._file) for index, item in enumerate(self.items(key)))
+_CASE = _record(
+    "a case",
+    {"name": SOME_TEXT, "status": _STATUS},
+    **dict.fromkeys(("id", "format", "suite", "target", "reason", "stdout", "stderr"), TEXT),
+    **dict.fromkeys(("directory", "path", "history"), TEXT),
+    **dict.fromkeys(("attempt", "peak_memory_bytes", "exit_code", "worker", "line"), _WHOLE),
+    **dict.fromkeys(("bad", "is_fixture", "flaky", "name_is_shared"), FLAG),
+    started=_TIME,
+    duration_ms=_NUMBER,
+    cpu_ms=_NUMBER,
+    unlisted_status=_STATUS,
+    warnings=_TEXTS,
+    rerun_options=_TEXTS,
+    measurements=MAPPING,
+    differences=_list_of(_record("a difference", path=TEXT, expected=TEXT, actual=TEXT, note=TEXT)),
+    evidence=_list_of(_record("evidence", {"kind": SOME_TEXT}, title=TEXT, text=TEXT, images=_TEXTS)),
+)
+_RUN = _record(
+    "the run",
+    **dict.fromkeys(("parallelism", "total_scenarios", "exit_code"), _WHOLE),
+    run_id=TEXT,
+    mode=TEXT,
+    started=_TIME,
+    duration_ms=_TIME,
+    signal=_SIGNAL,
+    shard=_list_of(_WHOLE),
+    targets=_TEXTS,
+    notes=_TEXTS,
+)
+_SUITE = _record(
+    "a suite",
+    {"path": SOME_TEXT},
+    **dict.fromkeys(("name", "format", "base", "summary", "description", "error"), TEXT),
+    tags=_TEXTS,
+)
+_MASKED = _record("a masked case", {"name": SOME_TEXT}, id=TEXT, format=TEXT, suite=TEXT, reason=TEXT, filtered=FLAG)
+_PROBLEM = _record("a problem", message=TEXT, path=TEXT, help=TEXT, line=_WHOLE, column=_WHOLE)
+_REPORT = _record(
+    "a report",
+    {"cases": _list_of(_CASE)},
+    run=_RUN,
+    retried=_list_of(_CASE),
+    masked=_list_of(_MASKED),
+    suites=_list_of(_SUITE),
+    errors=_list_of(_PROBLEM),
+    warnings=_list_of(_PROBLEM),
+)
 
 
 def read_report(path: str, root: str) -> Report:
-    """Only the contract's keys are needed. The verdict comes from the cases, and is never better than the file's."""
-    top = _Entry(_document(path), "", path)
-    run = top.entry("run")
-    mode = cast(Mode, run.text("mode")) if run.text("mode") in get_args(Mode) else "all"
+    """The report in a file. Its verdict comes from the cases, and is never better than the file's own."""
+    document = _read_document(path)
+    validate(document, _REPORT, path, remedy=_REMEDY)
+    run = document.get("run") or {}
+    cases = document["cases"]
+    total = _whole(run, "total_scenarios")
+    if total not in (None, len(cases)):
+        raise AssayError(f"`cases` holds {len(cases)} of the run's {total} cases", path, help=_REMEDY)
+
+    results = [_result(case, path) for case in cases]
+    places, history = {}, {}
+    for result, case in zip(results, cases, strict=True):
+        if case.get("path"):
+            places[result.id] = case["path"], _whole(case, "line")
+        if case.get("history"):
+            history[result.key] = case["history"]
+    targets = [*_items(run, "targets"), *(result.target for result in results if result.target)]
     report = Report(
-        run.text("run_id") or path,
-        root,
-        run.time("started"),
-        mode,
-        run.whole("parallelism") or 1,
-        suites=(),
-        retried=[_result(entry) for entry in top.entries("retried")],
-        masked=[_masked(entry) for entry in top.entries("masked")],
-        errors=[_problem(entry) for entry in top.entries("errors")],
-        warnings=[_problem(entry) for entry in top.entries("warnings")],
-        duration_ms=run.time("duration_ms"),
-        signal=run.whole("signal"),
-        shard=_shard(run),
-        notes=list(run.texts("notes")),
+        run_id=_text(run, "run_id") or path,
+        root=root,
+        started=run.get("started") or 0,
+        mode=run["mode"] if run.get("mode") in get_args(Mode) else "all",
+        parallelism=_whole(run, "parallelism") or 1,
+        suites=_suites(_items(document, "suites"), results),
+        targets=list(dict.fromkeys(targets)),
+        results=results,
+        retried=[_result(case, path) for case in _items(document, "retried")],
+        masked=[_masked(entry) for entry in _items(document, "masked")],
+        errors=[_problem(entry) for entry in _items(document, "errors")],
+        warnings=[_problem(entry) for entry in _items(document, "warnings")],
+        duration_ms=run.get("duration_ms") or 0,
+        signal=_whole(run, "signal"),
+        shard=_shard(run, path),
+        places=places,
+        history=history,
+        notes=list(_items(run, "notes")),
     )
-    if report.signal is not None and not 0 < report.signal < 128:
-        run.refuse("signal", "should be a signal's number")
-    for entry in top.entries("cases"):
-        report.results.append(result := _result(entry))
-        if place := entry.text("path"):
-            report.places[result.id] = place, entry.whole("line")
-        if history := entry.text("history"):
-            report.history[result.key] = history
-    if run.whole("total_scenarios") not in (None, len(report.results)):
-        top.refuse("cases", f"holds {len(report.results)} of the run's {run.whole('total_scenarios')} cases")
-    suites = {suite.path: suite for suite in map(_suite, top.entries("suites"))}
-    for result in report.results:
-        if result.suite and result.suite not in suites:
-            suites[result.suite] = Suite(result.suite, result.suite, result.format)
-    report.suites = list(suites.values())
-    report.targets = list(dict.fromkeys([*run.texts("targets"), *filter(None, (r.target for r in report.results))]))
-    sanitize = (None, ExitStatus.GOOD, ExitStatus.NOTHING_RAN)
-    if report.exit_code in sanitize and (code := run.whole("exit_code")) not in sanitize:
+    not_red = (None, ExitStatus.GOOD, ExitStatus.NOTHING_RAN)
+    code = _whole(run, "exit_code")
+    if report.exit_code in not_red and code not in not_red:
         report.errors.append(Problem(f"its run ended with exit status {code}, which its cases do not explain", path))
     return report
 
 
-def _document(path: str) -> dict[str, Any]:
+def _read_document(path: str) -> Entry:
     try:
-        text = decode(read_bytes(path, path, MAX_REPORT_BYTES), path)
-        try:
-            # Not the strict reader: a measurement may be NaN.
-            document = json.loads(text, object_pairs_hook=_without_repeats)
-        except (ValueError, RecursionError):
-            parse_json(text, path)
-            raise AssayError("this is not one JSON document", path) from None
+        document = _parse(decode(read_bytes(path, path, MAX_REPORT_BYTES), path), path)
     except AssayError as error:
         problem = error.problem
         raise AssayError(problem.message, path, problem.line, problem.column, _REMEDY) from None
-    schema = document.get("schema") if isinstance(document, dict) else None
-    if type(schema) in (int, float) and schema > SCHEMA:  # type: ignore[operator]
-        raise AssayError(f"the report has schema {schema}, and this assay reads {SCHEMA}", path, help="upgrade assay")
-    if schema != SCHEMA or schema is True or not isinstance(document.get("cases"), list):
-        raise AssayError(f'this is no report of assay\'s, which has "schema": {SCHEMA} and "cases"', path, help=_REMEDY)
-    return cast(dict[str, Any], document)
+    match document:
+        case {"schema": bool()}:
+            pass
+        case {"schema": int() | float() as schema} if schema > SCHEMA:
+            message = f"the report has schema {schema}, and this assay reads {SCHEMA}"
+            raise AssayError(message, path, help="upgrade assay")
+        case {"schema": schema, "cases": list()} if schema == SCHEMA:
+            return dict(document)
+    raise AssayError(f'this is no report of assay\'s, which has "schema": {SCHEMA} and "cases"', path, help=_REMEDY)
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """A second `status` or `cases` would hide the first."""
-    found = dict(pairs)
-    if len(found) < len(pairs):
-        seen: set[str] = set()
-        for key, _ in pairs:
-            if key in seen:
-                raise AssayError(f"the key {key[:50]!r} stands twice in one object")
-            seen.add(key)
-    return found
+def _parse(text: str, path: str) -> Any:
+    try:
+        # Not the strict reader: a measurement may be NaN. But a second `status` must not hide the first.
+        return json.loads(text, object_pairs_hook=refuse_repeated_keys)
+    except (ValueError, RecursionError):
+        # That one says where the fault is.
+        parse_json(text, path)
+        raise AssayError("this is not one JSON document", path) from None
 
 
-def _shard(run: _Entry) -> tuple[int, int] | None:
-    match run.items("shard"):
+def _text(entry: Entry, key: str) -> str:
+    return entry.get(key) or ""
+
+
+def _whole(entry: Entry, key: str) -> int | None:
+    number = entry.get(key)
+    return None if number is None else int(number)
+
+
+def _items(entry: Entry, key: str) -> tuple[Any, ...]:
+    return tuple(entry.get(key) or ())
+
+
+def _shard(run: Entry, path: str) -> tuple[int, int] | None:
+    match _items(run, "shard"):
+        case []:
+            return None
         case [int(index), int(count)] if 1 <= index <= count:
             return index, count
-        case [_, *_]:
-            run.refuse("shard", "should be [I, N]")
-    return None
+    raise AssayError("`run.shard` must be [I, N]", path, help=_REMEDY)
 
 
-def _status(entry: _Entry, key: str) -> Status:
-    # `assay status --json` has cases that were not run.
-    word = "cancelled" if entry.text(key) == "not_run" else entry.required(key)
-    return _STATUSES.get(word) or entry.refuse(key, f"is {word[:50]!r}, which is no status")
+def _case_id(case: Entry) -> str:
+    return _text(case, "id") or f"{_text(case, 'format')}:{case['name']}"
 
 
-def _result(entry: _Entry) -> Result:
-    name, form, status = entry.required("name"), entry.text("format"), _status(entry, "status")
-    suite = entry.maybe_text("suite")
+def _result(case: Entry, path: str) -> Result:
+    name, status = case["name"], _STATUSES[case["status"]]
+    suite = case.get("suite")
+    if suite is None:
+        suite = name.rpartition("/")[0] or name
     return Result(
-        entry.text("id") or f"{form}:{name}",
-        name,
-        form,
-        name.rpartition("/")[0] or name if suite is None else suite,
-        entry.text("target") or None,
-        status,
-        entry.text("reason"),
-        attempt=entry.whole("attempt") or 1,
-        started=entry.time("started"),
-        duration_ms=entry.number("duration_ms"),
-        cpu_ms=entry.number("cpu_ms"),
-        peak_memory_bytes=entry.whole("peak_memory_bytes") or 0,
-        exit_code=entry.whole("exit_code"),
-        differences=tuple(
-            Difference(d.text("path"), d.maybe_text("expected"), d.maybe_text("actual"), d.text("note"))
-            for d in entry.entries("differences")
-        ),
-        stdout=entry.text("stdout"),
-        stderr=entry.text("stderr"),
-        warnings=entry.texts("warnings"),
-        measurements=entry.entry("measurements").data,
-        details={"rerun_options": entry.texts("rerun_options")},
-        directory=entry.maybe_text("directory"),
-        worker=entry.whole("worker"),
-        excused=status is Status.BLOCKED and entry.flag("bad") is False,
-        is_fixture=bool(entry.flag("is_fixture")),
-        flaky=bool(entry.flag("flaky")),
-        unlisted_status=_status(entry, "unlisted_status") if entry.text("unlisted_status") else None,
-        evidence=tuple(map(_evidence, entry.entries("evidence"))),
-        name_is_shared=bool(entry.flag("name_is_shared")),
+        id=_case_id(case),
+        name=name,
+        format=_text(case, "format"),
+        suite=suite,
+        target=case.get("target") or None,
+        status=status,
+        reason=_text(case, "reason"),
+        attempt=_whole(case, "attempt") or 1,
+        started=case.get("started") or 0,
+        duration_ms=case.get("duration_ms") or 0,
+        cpu_ms=case.get("cpu_ms") or 0,
+        peak_memory_bytes=_whole(case, "peak_memory_bytes") or 0,
+        exit_code=_whole(case, "exit_code"),
+        differences=tuple(map(_difference, _items(case, "differences"))),
+        stdout=_text(case, "stdout"),
+        stderr=_text(case, "stderr"),
+        warnings=_items(case, "warnings"),
+        measurements=case.get("measurements") or {},
+        details={"rerun_options": _items(case, "rerun_options")},
+        directory=case.get("directory"),
+        worker=_whole(case, "worker"),
+        excused=status is Status.BLOCKED and case.get("bad") is False,
+        is_fixture=bool(case.get("is_fixture")),
+        flaky=bool(case.get("flaky")),
+        unlisted_status=_STATUSES.get(_text(case, "unlisted_status")),
+        evidence=tuple(_evidence(entry, name, path) for entry in _items(case, "evidence")),
+        name_is_shared=bool(case.get("name_is_shared")),
     )
 
 
-def _evidence(entry: _Entry) -> Evidence:
-    kind: Any = entry.required("kind")
+def _difference(entry: Entry) -> Difference:
+    return Difference(_text(entry, "path"), entry.get("expected"), entry.get("actual"), _text(entry, "note"))
+
+
+def _evidence(entry: Entry, case_name: str, path: str) -> Evidence:
+    title, kind, text = _text(entry, "title"), entry["kind"], _text(entry, "text")
     if kind not in _IMAGES_IN:
-        return Evidence(entry.text("title"), "text", entry.text("text") or "Showing this needs a newer assay.")
-    images = entry.texts("images")
+        return Evidence(title, "text", text or "Showing this needs a newer assay.")
+    images = _items(entry, "images")
     # A path would draw a file of this machine into the report.
     if len(images) != _IMAGES_IN[kind] or not all(map(_IMAGE.fullmatch, images)):
-        entry.refuse("images", f"should be {_IMAGES_IN[kind]} data: URIs of PNG, JPEG, GIF or WebP images")
-    return Evidence(entry.text("title"), kind, entry.text("text"), images)
+        wanted = f"{_IMAGES_IN[kind]} data: URIs of PNG, JPEG, GIF or WebP images"
+        raise AssayError(f"the `images` in the evidence of {case_name[:100]!r} must be {wanted}", path, help=_REMEDY)
+    return Evidence(title, kind, text, images)
 
 
-def _masked(entry: _Entry) -> Masked:
-    name, form, suite = entry.required("name"), entry.text("format"), entry.text("suite")
-    spec = TestSpec(entry.text("id") or f"{form}:{name}", name, form, suite, suite)
-    return Masked(spec, entry.text("reason"), bool(entry.flag("filtered")))
+def _masked(entry: Entry) -> Masked:
+    suite = _text(entry, "suite")
+    spec = TestSpec(_case_id(entry), entry["name"], _text(entry, "format"), suite, path=suite)
+    return Masked(spec, _text(entry, "reason"), filtered=bool(entry.get("filtered")))
 
 
-def _suite(entry: _Entry) -> Suite:
-    return Suite(
-        entry.text("name") or entry.required("path"),
-        entry.required("path"),
-        entry.text("format"),
-        entry.text("base"),
-        entry.texts("tags"),
-        entry.text("summary"),
-        entry.text("description"),
-        error=entry.maybe_text("error"),
+def _suites(entries: Sequence[Entry], results: Sequence[Result]) -> list[Suite]:
+    """Those that the file describes, and those that only its cases name."""
+    suites = {}
+    for entry in entries:
+        suites[entry["path"]] = Suite(
+            name=_text(entry, "name") or entry["path"],
+            path=entry["path"],
+            format=_text(entry, "format"),
+            base=_text(entry, "base"),
+            tags=_items(entry, "tags"),
+            summary=_text(entry, "summary"),
+            description=_text(entry, "description"),
+            error=entry.get("error"),
+        )
+    for result in results:
+        if result.suite and result.suite not in suites:
+            suites[result.suite] = Suite(name=result.suite, path=result.suite, format=result.format)
+    return list(suites.values())
+
+
+def _problem(entry: Entry) -> Problem:
+    return Problem(
+        message=_text(entry, "message"),
+        path=entry.get("path"),
+        line=_whole(entry, "line"),
+        column=_whole(entry, "column"),
+        help=entry.get("help"),
     )
-
-
-def _problem(entry: _Entry) -> Problem:
-    path, remedy = entry.maybe_text("path"), entry.maybe_text("help")
-    return Problem(entry.text("message"), path, entry.whole("line"), entry.whole("column"), remedy)

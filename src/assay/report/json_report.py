@@ -17,7 +17,7 @@ SCHEMA = 1
 
 
 def encode(value: Any) -> str:
-    """In a CI server's log, `##[` would be a command."""
+    """JSON text without `##[`, which in a CI server's log would be a command."""
     return json.dumps(value).replace("##[", "##\\u005b")
 
 
@@ -51,18 +51,18 @@ def render_plan(plan: Plan, targets: Sequence[str | None]) -> Iterator[str]:
 
 
 def document(**members: Mapping[str, Any] | Iterable[Mapping[str, Any]]) -> Iterator[str]:
-    """In pieces, with one entry to a line: a large run needs no large string, and grep works on it."""
+    """A document in pieces, with one entry to a line: a large run needs no large string, and grep works."""
     yield f'{{\n"schema": {SCHEMA}'
     for name, member in members.items():
         if isinstance(member, Mapping):
             yield f',\n"{name}": {encode(member)}'
             continue
         yield f',\n"{name}": ['
-        separator = "\n  "
+        is_empty = True
         for entry in member:
-            yield separator + encode(entry)
-            separator = ",\n  "
-        yield "]" if separator == "\n  " else "\n]"
+            yield ("\n  " if is_empty else ",\n  ") + encode(entry)
+            is_empty = False
+        yield "]" if is_empty else "\n]"
     yield "\n}\n"
 
 
@@ -98,7 +98,7 @@ def result_entry(result: Result) -> dict[str, Any]:
 
 
 def _whole_entry(result: Result, report: Report) -> dict[str, Any]:
-    """With all that it takes to show the result on another machine."""
+    """An entry with all that it takes to show the result on another machine."""
     entry = result_entry(result)
     entry["path"], entry["line"] = report.places.get(result.id, (None, None))
     entry["history"] = report.history.get(result.key, "")
@@ -178,7 +178,7 @@ def problem_entry(problem: Problem) -> dict[str, Any]:
 
 
 def read_image(source: str, root: str) -> bytes | None:
-    """From a path or a `data:` URI. None if it is gone, or too large."""
+    """An image, from a path or a `data:` URI. None if it is gone, or too large."""
     try:
         if source.startswith("data:"):
             return base64.b64decode(source.partition(",")[2])
@@ -188,6 +188,8 @@ def read_image(source: str, root: str) -> bytes | None:
 
 
 def data_uri(content: bytes) -> str | None:
-    """None for what is no raster image."""
+    """The image as a URI, or None for what is no raster image."""
     kind = media_type(content)
-    return kind and f"data:{kind};base64,{base64.b64encode(content).decode()}"
+    if kind is None:
+        return None
+    return f"data:{kind};base64,{base64.b64encode(content).decode()}"

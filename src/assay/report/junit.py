@@ -9,23 +9,14 @@ from assay.files.terminal import PLAIN, without_controls
 from assay.model.report import Report, iso_time
 from assay.model.results import Key, Result
 from assay.model.status import ExitStatus, Status
-from assay.report.result_text import explain_result
+from assay.report.result_text import explain_result, first_line
+
+# The suite that holds what belongs to no other: load errors, and the run's warnings.
+_OWN_SUITE = "assay"
 
 
 def render_junit(report: Report) -> Iterator[str]:
-    names = {suite.path: suite.name for suite in report.suites}
-    by_suite: defaultdict[str, list[Result]] = defaultdict(list)
-    for result in report.results:
-        name = names.get(result.suite, result.suite) or "assay"
-        by_suite[name if result.target is None else f"{name} [{result.target}]"].append(result)
-    for problem in report.errors:
-        by_suite["assay"].append(_stand_in(f"load {problem.path or 'error'}", str(problem)))
-    if report.exit_code == ExitStatus.NOTHING_RAN:
-        by_suite["assay"].append(_stand_in("run", "nothing ran"))
-    elif report.exit_code != ExitStatus.GOOD and not (report.errors or any(result.bad for result in report.results)):
-        by_suite["assay"].append(_stand_in("run", "the run was interrupted"))
-    if report.warnings:
-        by_suite.setdefault("assay", [])
+    by_suite = _by_suite(report)
     attempts: defaultdict[Key, list[Result]] = defaultdict(list)
     for result in report.retried:
         if result.bad:
@@ -34,26 +25,63 @@ def render_junit(report: Report) -> Iterator[str]:
     yield '<?xml version="1.0" encoding="UTF-8"?>\n'
     yield (
         f'<testsuites name="assay" tests="{totals["tests"]}" failures="{totals["failures"]}"'
-        f' errors="{totals["errors"]}" time="{report.duration_ms / 1000:.3f}">\n'
+        f' errors="{totals["errors"]}" time="{_seconds(report.duration_ms)}">\n'
     )
     for name, results in by_suite.items():
         suite = Element("testsuite", {"name": _xml(name), **_totals(results)})
-        suite.set("time", f"{sum(result.duration_ms for result in results) / 1000:.3f}")
+        suite.set("time", _seconds(sum(result.duration_ms for result in results)))
         suite.set("timestamp", iso_time(report.started).removesuffix("Z"))
         for result in results:
             _add_case(suite, name, result, attempts.get(result.key, ()))
-        if name == "assay" and report.warnings:
+        if name == _OWN_SUITE and report.warnings:
             SubElement(suite, "system-err").text = _xml(_warning_lines(report.warnings))
         indent(suite, level=1)
         yield f"  {_inert(tostring(suite, 'unicode'))}\n"
     yield "</testsuites>\n"
 
 
-def _stand_in(name: str, reason: str) -> Result:
-    return Result("", name, "", "", None, Status.ERROR, reason)
+def _by_suite(report: Report) -> dict[str, list[Result]]:
+    """What becomes a `testcase`, by the name of its `testsuite`."""
+    names = {suite.path: suite.name for suite in report.suites}
+    by_suite: defaultdict[str, list[Result]] = defaultdict(list)
+    for result in (*report.results, *_masked_as_skipped(report)):
+        name = names.get(result.suite, result.suite) or _OWN_SUITE
+        if result.target is not None:
+            name += f" [{result.target}]"
+        by_suite[name].append(result)
+    own = list(_errors_of_the_run(report))
+    if own or report.warnings:
+        by_suite[_OWN_SUITE] += own
+    return by_suite
+
+
+def _masked_as_skipped(report: Report) -> Iterator[Result]:
+    """The cases that their own files leave out. Those that the command line left out were not asked for."""
+    for masked in report.masked:
+        if not masked.filtered:
+            for target in [*report.targets] or [None]:
+                yield Result.of(masked.spec, target, Status.SKIP, masked.reason)
+
+
+def _errors_of_the_run(report: Report) -> Iterator[Result]:
+    for problem in report.errors:
+        yield _error(f"load {problem.path or 'error'}", str(problem))
+    if report.exit_code == ExitStatus.NOTHING_RAN:
+        yield _error("run", "nothing ran")
+    elif report.signal and not (report.errors or any(result.bad for result in report.results)):
+        yield _error("run", "the run was interrupted")
+
+
+def _error(name: str, reason: str) -> Result:
+    return Result(id="", name=name, format="", suite="", target=None, status=Status.ERROR, reason=reason)
+
+
+def _seconds(milliseconds: float) -> str:
+    return f"{milliseconds / 1000:.3f}"
 
 
 def _kind(result: Result) -> str | None:
+    """The element that says how it ended. A good one has none."""
     if result.bad:
         return "failure" if result.status in (Status.FAIL, Status.DIFF) else "error"
     return None if result.good else "skipped"
@@ -70,9 +98,9 @@ def _totals(results: Sequence[Result]) -> dict[str, str]:
 
 
 def _add_case(suite: Element, suite_name: str, result: Result, earlier: Sequence[Result]) -> None:
-    time = f"{result.duration_ms / 1000:.3f}"
+    time = _seconds(result.duration_ms)
     case = SubElement(suite, "testcase", name=_xml(result.name), classname=_xml(suite_name), time=time)
-    message = _xml(result.reason.partition("\n")[0])
+    message = _xml(first_line(result.reason))
     kind = _kind(result)
     if kind == "skipped":
         SubElement(case, kind, message=message)
@@ -80,9 +108,10 @@ def _add_case(suite: Element, suite_name: str, result: Result, earlier: Sequence
         body = "\n".join(explain_result(result, PLAIN))
         SubElement(case, kind, message=message, type=result.status.value).text = _xml(body)
     # Maven Surefire's way, which the schema knows: these elements count as no failure.
+    prefix = "flaky" if result.good else "rerun"
     for attempt in earlier:
-        tag = ("flaky" if result.good else "rerun") + str(_kind(attempt)).title()
-        element = SubElement(case, tag, message=_xml(attempt.reason.partition("\n")[0]), type=attempt.status.value)
+        tag = prefix + str(_kind(attempt)).title()
+        element = SubElement(case, tag, message=_xml(first_line(attempt.reason)), type=attempt.status.value)
         SubElement(element, "stackTrace").text = _xml("\n".join(explain_result(attempt, PLAIN)))
     stdout, stderr = ("", "") if result.good else (result.stdout, result.stderr)
     warnings = [warning for attempt in (*earlier, result) for warning in attempt.warnings]
@@ -101,5 +130,5 @@ def _inert(xml: str) -> str:
 
 
 def _xml(text: str) -> str:
-    """XML 1.0 has no way to write most control characters, nor these two."""
+    """The text as XML can hold it. XML 1.0 has no way to write most control characters, nor these two."""
     return re.sub("[\ufffe\uffff]", "\ufffd", without_controls(text))

@@ -9,10 +9,20 @@ from assay.files.terminal import PLAIN, one_line, sanitize
 from assay.model.problems import Problem
 from assay.model.report import Matrix, Report, Score
 from assay.model.results import Result
+from assay.model.specs import Suite
 from assay.report.matrix import NO_TARGET, TALLIES, fraction, percentage, rows_of
 from assay.report.rerun import RerunCommands
 from assay.report.result_text import explain_result
-from assay.report.summary import bad_of, flaky_of, group_label, identity, slowest_of, verdict, warnings_of
+from assay.report.summary import (
+    all_warnings,
+    bad_results,
+    flaky_results,
+    group_label,
+    run_settings,
+    run_title,
+    slowest_results,
+    totals,
+)
 
 _MARKS = {"passed": "✅ ", "known": "🟡 ", "failed": "❌ ", "not_run": "⛔ ", "empty": ""}
 _MOST_SUITES = 200
@@ -22,67 +32,73 @@ _CUT = "*The rest is left out for lack of room.*\n"
 
 
 def render_markdown(report: Report) -> Iterator[str]:
-    """Each piece is whole, and the more important come first."""
+    """The report in pieces. Each is whole, and the more important come first."""
     mark = _MARKS["passed" if report.status == "success" else "failed"]
-    yield f"## {mark}assay: {report.status}\n\n{verdict(report, PLAIN).partition(': ')[2]}\n\n"
+    yield f"## {mark}assay: {report.status}\n\n{totals(report, PLAIN)}\n\n"
     yield from _problems("Errors", report.errors)
     if report.results:
         yield _matrix(report)
-    own, groups = bad_of(report.results)
-    if own:
+    ran, not_run = bad_results(report.results)
+    if ran:
         yield "### Failures\n\n"
         commands = RerunCommands(report.root, report.suites, report.rerun_options)
-        yield from (_failure(result, commands) for result in own[:_MOST_ROWS])
-        yield _more(len(own))
-    unrun = [(code(group_label(group)), group[0].status.value, code(group[0].reason)) for group in groups]
-    yield _section("Not run", ("Cases", "Status", "Reason"), unrun)
-    yield from _problems("Warnings", [*report.warnings, *warnings_of(report.results)])
-    known = [(code(r.label), code(r.reason)) for r in report.results if r.good and r.status != "pass"]
-    yield _section("Known failures", ("Case", "Reason"), known)
-    flaky = [(code(result.label), why) for result, why in flaky_of(report.results, report.history)]
-    yield _section("Flaky cases", ("Case", "History"), flaky)
-    slow = [(code(r.label), show_duration(r.duration_ms / 1000)) for r in slowest_of(report.timed_results, _SLOWEST)]
-    yield _section("Slowest cases", ("Case", "Time"), slow)
-    masked = [(code(entry.spec.name), code(entry.reason)) for entry in report.masked if not entry.filtered]
-    skipped = [(code(r.label), r.status.value, code(r.reason)) for r in report.results if not (r.good or r.bad)]
-    yield _section("Skipped", ("Case", "Status", "Reason"), skipped)
-    yield _section("Masked", ("Case", "Reason"), masked)
+        yield from (_failure(result, commands) for result in ran[:_MOST_ROWS])
+        yield _more(len(ran))
+    groups = [(code(group_label(group)), group[0].status.value, code(group[0].reason)) for group in not_run]
+    yield _section("Not run", ("Cases", "Status", "Reason"), groups)
+    yield from _problems("Warnings", all_warnings(report))
+    yield from _further_sections(report)
     yield from (f"{code(note)}\n\n" for note in report.notes)
-    yield f"{code(identity(report))}\n"
+    yield code(f"{run_title(report)}, {run_settings(report)}") + "\n"
 
 
 def markdown_within(report: Report, room: int) -> bytes:
-    """At most `room` bytes, cut between pieces."""
-    kept: list[bytes] = []
-    room -= len(_CUT)
+    """The report in at most `room` bytes, cut between pieces."""
+    kept = b""
     for piece in render_markdown(report):
-        room -= len(data := piece.encode())
-        if room < 0:
-            return b"".join([*kept, _CUT.encode()]) if kept else b""
-        kept.append(data)
-    return b"".join(kept)
+        longer = kept + piece.encode()
+        if len(longer) + len(_CUT) > room:
+            return kept + _CUT.encode() if kept else b""
+        kept = longer
+    return kept
+
+
+def _further_sections(report: Report) -> Iterator[str]:
+    """Those about cases that are not bad."""
+    results = report.results
+    known = [(code(r.label), code(r.reason)) for r in results if r.good and r.status != "pass"]
+    yield _section("Known failures", ("Case", "Reason"), known)
+    flaky = [(code(result.label), why) for result, why in flaky_results(results, report.history)]
+    yield _section("Flaky cases", ("Case", "History"), flaky)
+    slow = [(code(r.label), show_duration(r.duration_ms / 1000)) for r in slowest_results(results, _SLOWEST)]
+    yield _section("Slowest cases", ("Case", "Time"), slow)
+    skipped = [(code(r.label), r.status.value, code(r.reason)) for r in results if not (r.good or r.bad)]
+    yield _section("Skipped", ("Case", "Status", "Reason"), skipped)
+    masked = [(code(entry.spec.name), code(entry.reason)) for entry in report.masked if not entry.filtered]
+    yield _section("Masked", ("Case", "Reason"), masked)
 
 
 def _matrix(report: Report) -> str:
     matrix = Matrix(report.targets, report.results)
     rows, unlisted = rows_of(matrix, report.suites, _MOST_SUITES)
-    totals = matrix.totals.values()
-    heads = [code(target) if target else NO_TARGET if report.targets else "Passed" for target in matrix.totals]
-
-    def cell(score: Score) -> str:
-        return _MARKS[score.grade] + fraction(score)
-
-    body = [
-        [code(suite.name), *(_MARKS["failed"] + "not loaded" if suite.error else cell(score) for score in scores)]
-        for suite, scores in rows
-    ]
+    scores = matrix.totals.values()
+    without_a_target = NO_TARGET if report.targets else "Passed"
+    heads = [code(target) if target else without_a_target for target in matrix.totals]
+    body = [[code(row.suite.name), *(_cell(row.suite, score) for score in row.scores)] for row in rows]
     if unlisted:
-        body.append([f"*{unlisted} more*", *[""] * len(heads)])
-    body.append(["**Score**", *(f"{_MARKS[total.grade]}**{percentage(total)}**" for total in totals)])
+        body.append([f"*{unlisted} more*", *("" for _ in heads)])
+    body.append(["**Score**", *(f"{_MARKS[score.grade]}**{percentage(score)}**" for score in scores)])
     for field, label in TALLIES.items():
-        if any(counts := [getattr(total, field) for total in totals]):
+        counts = [getattr(score, field) for score in scores]
+        if any(counts):
             body.append([_MARKS.get(field, "") + label, *map(str, counts)])
     return table(["Suite", *heads], body, "--:")
+
+
+def _cell(suite: Suite, score: Score) -> str:
+    if suite.error:
+        return _MARKS["failed"] + "not loaded"
+    return _MARKS[score.grade] + fraction(score)
 
 
 def _failure(result: Result, commands: RerunCommands) -> str:
@@ -99,7 +115,9 @@ def _problems(title: str, problems: Sequence[Problem]) -> Iterator[str]:
 
 
 def _section(title: str, heads: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    return f"### {title}\n\n{table(heads, rows[:_MOST_ROWS], ':--')}{_more(len(rows))}" if rows else ""
+    if not rows:
+        return ""
+    return f"### {title}\n\n{table(heads, rows[:_MOST_ROWS], ':--')}{_more(len(rows))}"
 
 
 def _more(count: int) -> str:

@@ -1,5 +1,6 @@
 """The matrix of suites and targets: its rows for any report, and its layout for a terminal."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -33,18 +34,26 @@ class Row(NamedTuple):
 
 
 def rows_of(matrix: Matrix, suites: Iterable[Suite], limit: int | None) -> tuple[list[Row], int]:
-    """And how many were left out. Past the limit, those with failures come first and those that all pass go."""
+    """The rows, and how many were left out. Past the limit, failures come first and rows that all pass go."""
     nothing = Score()
     rows = [Row(suite, [matrix.cells.get((suite.path, t), nothing) for t in matrix.totals]) for suite in suites]
     if limit is None or len(rows) <= limit:
         return rows, 0
-    notable = [row for row in rows if row.suite.error or any(s.grade not in ("passed", "empty") for s in row.scores)]
-    notable.sort(key=lambda row: not (row.suite.error or any(score.grade == "failed" for score in row.scores)))
-    return notable[:limit], len(rows) - len(notable[:limit])
+    failed, doubtful = [], []
+    for row in rows:
+        grades = {score.grade for score in row.scores}
+        if row.suite.error or "failed" in grades:
+            failed.append(row)
+        elif grades - {"passed", "empty"}:
+            doubtful.append(row)
+    listed = (failed + doubtful)[:limit]
+    return listed, len(rows) - len(listed)
 
 
 def fraction(score: Score) -> str:
-    return f"{score.passed}/{score.total}" if score.total or score.broken else "skip" if score.skipped else "-"
+    if score.total or score.broken:
+        return f"{score.passed}/{score.total}"
+    return "skip" if score.skipped else "-"
 
 
 def percentage(score: Score) -> str:
@@ -52,54 +61,88 @@ def percentage(score: Score) -> str:
 
 
 def matrix_lines(matrix: Matrix, suites: Iterable[Suite], styler: Styler, limit: int | None) -> Iterator[str]:
-    """Targets that do not fit side by side go on in a further table."""
+    """The matrix for a terminal. Targets that do not fit side by side go on in a further table."""
     rows, unlisted = rows_of(matrix, suites, limit)
-    totals = list(matrix.totals.values())
-    heads = [one_line(target or NO_TARGET) for target in matrix.totals]
-    widths = _widths(heads, totals)
-    if sum(widths) > styler.width - _NARROWEST_NAME:
-        heads = _shortened(heads, styler)
-        widths = _widths(heads, totals)
-    tallies = {field: label for field, label in TALLIES.items() if any(getattr(total, field) for total in totals)}
-    longest = max(map(columns_of, ["suite", *tallies.values(), *(one_line(row.suite.name) for row in rows)]))
-    bands = _bands(widths, styler.width - min(longest, _NARROWEST_NAME))
-    first = max(
-        min(longest, _WIDEST_NAME, styler.width - max(sum(widths[i] for i in band) for band in bands)), len("score")
-    )
-    marks = _MARKS if styler.unicode else _PLAIN_MARKS
-
-    def left(text: str) -> str:
-        text = fit(text, first, styler)
-        return text + " " * (first - columns_of(text))
-
-    def cell(index: int, text: str, *styles: str) -> str:
-        return " " * (widths[index] - columns_of(text)) + styler(text, *styles)
-
-    def graded(index: int, text: str, grade: Grade, *styles: str) -> str:
-        return cell(index, f"{text} {marks[grade]}", _COLOURS.get(grade, "dim"), *styles)
-
-    for band in bands:
-        rule = styler(("─" if styler.unicode else "-") * (first + sum(widths[i] for i in band)), "dim")
+    table = _Table(matrix, rows, styler)
+    for band in table.bands:
         yield ""
-        yield styler(left("suite"), "dim") + "".join(cell(i, heads[i], "bold") for i in band)
-        yield rule
-        for suite, scores in rows:
-            cells = "".join(graded(i, fraction(scores[i]), scores[i].grade) for i in band)
-            yield left(one_line(suite.name)) + (" " * _GAP + styler("not loaded", "red") if suite.error else cells)
+        yield table.heading(band)
+        yield table.rule(band)
+        for row in rows:
+            yield table.suite_line(row, band)
         if unlisted:
             yield styler(f"{plural(unlisted, 'suite')} not listed; `assay report -v` lists all", "dim")
-        yield rule
-        for field, label in tallies.items():
-            counts = {i: getattr(totals[i], field) for i in band}
+        yield table.rule(band)
+        yield from table.tally_lines(band)
+        yield table.score_line(band)
+
+
+class _Table:
+    """The widths of the matrix's columns, and its lines. A band is the columns that stand side by side."""
+
+    def __init__(self, matrix: Matrix, rows: Sequence[Row], styler: Styler) -> None:
+        self._styler = styler
+        self._marks = _MARKS if styler.unicode else _PLAIN_MARKS
+        self._totals = list(matrix.totals.values())
+        self._heads = [one_line(target or NO_TARGET) for target in matrix.totals]
+        if sum(_widths(self._heads, self._totals)) > styler.width - _NARROWEST_NAME:
+            self._heads = _shortened(self._heads, styler)
+        self._widths = _widths(self._heads, self._totals)
+
+        tallies = [label for field, label in TALLIES.items() if any(getattr(total, field) for total in self._totals)]
+        names = ["suite", *tallies, *(one_line(row.suite.name) for row in rows)]
+        longest_name = max(map(columns_of, names))
+        self.bands = _bands(self._widths, styler.width - min(longest_name, _NARROWEST_NAME))
+        room = styler.width - max(map(self._width_of, self.bands))
+        self._name_width = max(min(longest_name, _WIDEST_NAME, room), len("score"))
+
+    def heading(self, band: range) -> str:
+        cells = (self._cell(column, self._heads[column], "bold") for column in band)
+        return self._styler(self._name("suite"), "dim") + "".join(cells)
+
+    def rule(self, band: range) -> str:
+        dash = "─" if self._styler.unicode else "-"
+        return self._styler(dash * (self._name_width + self._width_of(band)), "dim")
+
+    def suite_line(self, row: Row, band: range) -> str:
+        name = self._name(one_line(row.suite.name))
+        if row.suite.error:
+            return name + " " * _GAP + self._styler("not loaded", "red")
+        scores = row.scores
+        return name + "".join(self._graded(column, fraction(scores[column]), scores[column].grade) for column in band)
+
+    def tally_lines(self, band: range) -> Iterator[str]:
+        for field, label in TALLIES.items():
+            counts = {column: getattr(self._totals[column], field) for column in band}
             if not any(counts.values()):
                 continue
-            colour = _COLOURS.get(field, "dim")
-            key = f"{label} {marks[field]}" if field in marks and len(label) + 2 <= first else label
-            yield styler(left(key), "dim") + "".join(
-                cell(i, f"{count or '-'}  ", colour if count else "dim") for i, count in counts.items()
-            )
-        scored = (graded(i, percentage(totals[i]), totals[i].grade, "bold") for i in band)
-        yield styler(left("score"), "bold") + "".join(scored)
+            if field in self._marks and len(label) + 2 <= self._name_width:
+                label += f" {self._marks[field]}"
+            line = self._styler(self._name(label), "dim")
+            for column, count in counts.items():
+                if count:
+                    line += self._cell(column, f"{count}  ", _COLOURS.get(field, "dim"))
+                else:
+                    line += self._cell(column, "-  ", "dim")
+            yield line
+
+    def score_line(self, band: range) -> str:
+        totals = self._totals
+        cells = (self._graded(column, percentage(totals[column]), totals[column].grade, "bold") for column in band)
+        return self._styler(self._name("score"), "bold") + "".join(cells)
+
+    def _width_of(self, band: range) -> int:
+        return sum(self._widths[column] for column in band)
+
+    def _name(self, text: str) -> str:
+        text = fit(text, self._name_width, self._styler)
+        return text + " " * (self._name_width - columns_of(text))
+
+    def _cell(self, column: int, text: str, *styles: str) -> str:
+        return " " * (self._widths[column] - columns_of(text)) + self._styler(text, *styles)
+
+    def _graded(self, column: int, text: str, grade: Grade, *styles: str) -> str:
+        return self._cell(column, f"{text} {self._marks[grade]}", _COLOURS.get(grade, "dim"), *styles)
 
 
 def _widths(heads: Sequence[str], totals: Sequence[Score]) -> list[int]:
@@ -108,7 +151,7 @@ def _widths(heads: Sequence[str], totals: Sequence[Score]) -> list[int]:
 
 
 def _shortened(heads: list[str], styler: Styler) -> list[str]:
-    """Only if they can still be told apart."""
+    """The heads cut short, if they can still be told apart."""
     short = [fit(head, _SHORT_TARGET, styler) for head in heads]
     return short if len(set(short)) == len(heads) else heads
 
@@ -116,7 +159,7 @@ def _shortened(heads: list[str], styler: Styler) -> list[str]:
 def _bands(widths: Sequence[int], room: int) -> list[range]:
     """The fewest runs of columns, as even as can be, that each fit."""
     for count in range(1, len(widths)):
-        size = -(-len(widths) // count)
+        size = math.ceil(len(widths) / count)
         bands = [range(start, min(start + size, len(widths))) for start in range(0, len(widths), size)]
         if all(sum(widths[index] for index in band) <= room for band in bands):
             return bands

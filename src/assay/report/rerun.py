@@ -8,14 +8,16 @@ import shlex
 from collections.abc import Iterable, Sequence
 
 from assay.files.paths import CASE_SEPARATOR, absolute, address, name_in_suite, within
+from assay.model.problems import AssayError
 from assay.model.results import Result
 from assay.model.specs import Suite
+from assay.plugins.manager import built_in_formats
 
 _SELECTION_OR_ID = r"\w[\w.+:-]*"
 
 
 def options_for(result: Result, of_the_run: Sequence[str]) -> list[str]:
-    """A result that was read from a JSON report holds its run's options itself, so parts may differ."""
+    """The options that bore on a verdict. A result from a JSON report holds its run's too."""
     return [*result.details.get("rerun_options", ()), *of_the_run]
 
 
@@ -29,16 +31,20 @@ class RerunCommands:
         self._here = here or os.getcwd()
         self._suites = {suite.path: suite for suite in suites}
         self._options = options
-        self._folder = ["-C", self._here] if moved else []
+        self._change_folder = ["-C", self._here] if moved else []
         self._entries = functools.cache(_entries_by_stem)
+        self._formats = built_in_formats()
+        tried = [os.path.join(self._here, folder) for format in self._formats for folder in format.search_folders]
+        self._other_start_folders = {root, *tried} - {self._here}
 
     def rerun(self, result: Result) -> str:
-        return " ".join(filter(None, self.in_two(result)))
+        command, options = self.command_and_options(result)
+        return f"{command} {options}" if options else command
 
-    def in_two(self, result: Result) -> tuple[str, str]:
+    def command_and_options(self, result: Result) -> tuple[str, str]:
         """The command up to its target, and its options, which may end in `--` and arguments."""
-        start = ["assay", "run", *self._arguments(result), *self._folder]
-        return " ".join(map(_quoted, start)), " ".join(map(_quoted, options_for(result, self._options)))
+        start = ["assay", "run", *self._arguments(result), *self._change_folder]
+        return _joined(start), _joined(options_for(result, self._options))
 
     def _arguments(self, result: Result) -> list[str]:
         target = ["--target", result.target] if result.target else []
@@ -65,15 +71,27 @@ class RerunCommands:
         return within(suite_path, folder) and all(rival == suite_path for rival in rivals)
 
     def _typed(self, path: str, rest: str = "") -> str:
-        """A path that does not begin with `./` is also tried as a selection, a tag, and from other folders."""
+        """An absolute path as an argument. It begins with `./` if it could else be taken for something different."""
         if not (within(path, self._root) or within(path, self._here)):
             return path + rest
         word = os.path.relpath(path, self._here) + rest
-        is_special = word.startswith(("-", "@", "=", "git@")) or re.fullmatch(_SELECTION_OR_ID, word)
-        elsewhere = {self._root, os.path.join(self._here, "tests")} - {self._here}
-        first = _stem(word.partition("/")[0].partition(CASE_SEPARATOR)[0])
-        is_elsewhere = first and any(first in self._entries(folder) for folder in elsewhere)
-        return f"./{word}" if is_special or is_elsewhere else word
+        if self._is_special(word) or self._is_also_elsewhere(word):
+            return f"./{word}"
+        return word
+
+    def _is_special(self, word: str) -> bool:
+        """Whether it reads as an option, a selection, an id, a format's own kind of argument, or a command to zsh."""
+        if word.startswith(("-", "=")) or re.fullmatch(_SELECTION_OR_ID, word):
+            return True
+        try:
+            return any(format.argument(word) for format in self._formats if format.argument)
+        except AssayError:
+            return True
+
+    def _is_also_elsewhere(self, word: str) -> bool:
+        first_step = word.partition("/")[0].partition(CASE_SEPARATOR)[0]
+        stem = _stem(first_step)
+        return bool(stem) and any(stem in self._entries(folder) for folder in self._other_start_folders)
 
 
 def _stem(entry: str) -> str:
@@ -92,13 +110,20 @@ def _can_be_typed(name: str) -> bool:
     return "\0" not in name and os.fsdecode(_bytes_of(name)) == name
 
 
+def _joined(words: Iterable[str]) -> str:
+    return " ".join(map(_quoted, words))
+
+
 def _quoted(word: str) -> str:
-    """What a terminal cannot show is spelled in the $'...' of bash and zsh."""
+    """A word for a shell. What a terminal cannot show is spelled in the $'...' of bash and zsh."""
     if word.isprintable() and "##[" not in word:
         return shlex.quote(word)
-    return (
-        "$'" + "".join(chr(b) if 32 <= b < 127 and b not in b"'\\#!" else f"\\x{b:02x}" for b in _bytes_of(word)) + "'"
-    )
+    return f"$'{''.join(map(_spelled, _bytes_of(word)))}'"
+
+
+def _spelled(byte: int) -> str:
+    is_plain = 32 <= byte < 127 and byte not in b"'\\#!"
+    return chr(byte) if is_plain else f"\\x{byte:02x}"
 
 
 def _bytes_of(word: str) -> bytes:

@@ -1,148 +1,64 @@
-"""What the terminal shows at the end of a run."""
+"""The summary of a run: what is worth picking out of its results, and how the terminal shows that at the end."""
 
 import heapq
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from assay.files.durations import show_duration
 from assay.files.paths import from_here
 from assay.files.terminal import Styler, fit, one_line, plural
 from assay.model.problems import Problem
-from assay.model.report import Report, iso_time
+from assay.model.report import Matrix, Report, SuiteState, iso_time
 from assay.model.results import RETRIED, Key, Result, changes
 from assay.model.status import ExitStatus, Status
-from assay.report.result_text import result_line, suite_table
+from assay.report.matrix import matrix_lines
+from assay.report.result_text import is_timed, result_line
 
 MOST_LISTED = 30
 MOST_BLOCKED_ALIKE = 2
 _SLOWEST = 3
 _MOST_FLAKY = 10
+_WIDEST_NAME = 60
+_SUITE_COLOURS = {"completed": "dim", "error": "red", "running": "cyan", "pending": "yellow"}
 
 
-def summary_lines(report: Report, styler: Styler, verbosity: int, *, highlights: bool) -> Iterator[str]:
-    limit = None if verbosity > 0 else MOST_LISTED
-    if not report.targets:
-        yield from _suites(report, styler, limit, only_troubled=verbosity < 0)
-    masked = [entry for entry in report.masked if not entry.filtered]
-    if masked and verbosity >= 0:
-        yield ""
-        for entry in masked[:limit]:
-            yield f"{styler('   MASKED', 'dim')} {one_line(entry.spec.name)}: {one_line(entry.reason)}"
-    yield from _bad(report, styler, limit)
-    if highlights and verbosity >= 0:
-        yield from highlight_lines(report.results, report.history, styler, report.untimed)
-    if report.notes and verbosity >= 0:
-        yield from ("", *map(one_line, report.notes))
-    # Last, so that it is what stays on the screen.
-    if report.targets and report.results:
-        from assay.model.report import Matrix
-        from assay.report.matrix import matrix_lines
-
-        yield from matrix_lines(Matrix(report.targets, report.results), report.suites, styler, limit)
-    yield ""
-    yield from file_lines(report, styler) if verbosity >= 0 else ()
-    line = identity(report)
-    yield styler(line if len(line) <= styler.width else line.replace(", mode ", "\nmode "), "dim")
-    yield verdict(report, styler)
+# What every kind of report picks out.
 
 
-def file_lines(report: Report, styler: Styler) -> Iterator[str]:
-    for kind, path in report.files:
-        yield f"{styler(f'{kind} report:', 'dim')} {one_line(from_here(path))}"
+class BadResults(NamedTuple):
+    ran: list[Result]
+    """Each has a story of its own."""
+    not_run: list[list[Result]]
+    """Grouped by target and cause, the largest group first."""
 
 
-def highlight_lines(
-    results: Sequence[Result], history: Mapping[Key, str], styler: Styler, untimed: Container[str] = ()
-) -> Iterator[str]:
-    timed = (result for result in results if result.format not in untimed)
-    if len(results) > _SLOWEST and (slowest := slowest_of(timed, _SLOWEST)):
-        yield from ("", styler("slowest", "bold"))
-        for result in slowest:
-            name = fit(one_line(result.label), styler.width - 11, styler)
-            yield f"{styler(f'{show_duration(result.duration_ms / 1000):>9}', 'dim')}  {name}"
-    if flaky := flaky_of(results, history):
-        yield from ("", styler("flaky", "bold"))
-        for result, why in flaky[:_MOST_FLAKY]:
-            yield f"  {one_line(result.label)}  {styler(why, 'yellow')}"
-        if len(flaky) > _MOST_FLAKY:
-            yield styler(f"  and {len(flaky) - _MOST_FLAKY} more", "dim")
+def bad_results(results: Iterable[Result]) -> BadResults:
+    ran = []
+    not_run = defaultdict[tuple[str | None, Status, str], list[Result]](list)
+    for result in results:
+        if result.bad and result.status in (Status.BLOCKED, Status.CANCELLED):
+            not_run[result.target, result.status, result.reason].append(result)
+        elif result.bad:
+            ran.append(result)
+    return BadResults(ran, sorted(not_run.values(), key=len, reverse=True))
 
 
-def group_lines(groups: Iterable[list[Result]], styler: Styler) -> Iterator[str]:
-    for group in groups:
-        reason = styler(one_line(group[0].reason), "dim")
-        yield f"{styler.status(group[0].status.value)} {'':>8}  {one_line(group_label(group))}  {reason}"
+def group_label(group: list[Result]) -> str:
+    first = group[0]
+    if len(group) == 1:
+        return first.label
+    cases = plural(len(group), "case")
+    return f"{cases} [{first.target}]" if first.target else cases
 
 
-def _suites(report: Report, styler: Styler, limit: int | None, *, only_troubled: bool) -> Iterator[str]:
-    states = report.suite_states
-    if limit and (len(states) > limit or only_troubled):
-        troubled = {result.suite for result in report.results if result.bad}
-        states = [state for state in states if state.suite.error or state.suite.path in troubled]
-    if states:
-        yield from ("", *suite_table(states[:limit], styler))
-    if unlisted := len(report.suite_states) - len(states[:limit]):
-        yield styler(f"{plural(unlisted, 'suite')} not listed; -v lists all", "dim")
-
-
-def _bad(report: Report, styler: Styler, limit: int | None) -> Iterator[str]:
-    """A long run repeats what was bad. Any run counts the blocked cases that it did not list."""
-    own, groups = bad_of(report.results)
-    groups = [group for group in groups if group[0].status is Status.BLOCKED]
-    if len(report.results) <= MOST_LISTED:
-        own, groups = [], [group for group in groups if len(group) > MOST_BLOCKED_ALIKE]
-    if own or groups:
-        lines = (result_line(result, styler, untimed=report.untimed) for result in own[:limit])
-        yield from ("", *lines, *group_lines(groups[:limit], styler))
-    if limit and (more := len(own[limit:]) + sum(map(len, groups[limit:]))):
-        yield styler(f"and {more} more; `assay status` lists them", "dim")
-
-
-def identity(report: Report) -> str:
-    started = f", started {iso_time(report.started)}" if report.started else ""
-    shard = ", shard {}/{}".format(*report.shard) if report.shard else ""
-    return (
-        f"run {one_line(report.run_id)}{started}{shard}, mode {report.mode},"
-        f" {plural(len(report.suites), 'suite')}, parallelism {report.parallelism}"
-    )
-
-
-def verdict(report: Report, styler: Styler) -> str:
-    counts = report.counts
-    word = styler(report.status, "green" if report.status == "success" else "red", "bold")
-    parts = [
-        f"{counts['pass']} passed",
-        f"{counts['fail']} failed",
-        plural(counts["error"], "error"),
-        plural(counts["timeout"], "timeout"),
-        styler.counts(Counter({s: n for s, n in counts.items() if s not in ("pass", "fail", "error", "timeout")})),
-    ]
-    notes = [
-        (sum(result.flaky for result in report.results), "flaky"),
-        (sum(bool(result.warnings) for result in report.results), "with warnings"),
-        (sum(not entry.filtered for entry in report.masked), "masked"),
-        (sum(entry.filtered for entry in report.masked), "left out"),
-    ]
-    took = "" if report.untimed and not report.timed_results else f" in {show_duration(report.duration_ms / 1000)}"
-    line = f"{word}: {plural(len(report.results), 'case')}{took}: "
-    line += ", ".join(filter(None, parts)) + "".join(f"; {count} {what}" for count, what in notes if count)
-    if report.errors:
-        line += styler(f"; {plural(len(report.errors), 'problem')} with files or settings", "red")
-    if report.signal:
-        line += styler("; interrupted", "red")
-    elif report.exit_code == ExitStatus.NOTHING_RAN:
-        unselected = "nothing was selected" if report.masked else "no tests were found"
-        line += styler(f"; nothing ran: {'every case was skipped' if report.results else unselected}", "red")
-    return line
-
-
-def slowest_of(results: Iterable[Result], count: int) -> list[Result]:
-    timed = (result for result in results if result.duration_ms and not result.is_fixture)
+def slowest_results(results: Iterable[Result], count: int) -> list[Result]:
+    timed = (result for result in results if result.duration_ms and is_timed(result) and not result.is_fixture)
     return heapq.nlargest(count, timed, key=lambda result: result.duration_ms)
 
 
-def flaky_of(results: Iterable[Result], history: Mapping[Key, str]) -> list[tuple[Result, str]]:
-    """Each with the grounds for calling it so."""
+def flaky_results(results: Iterable[Result], history: Mapping[Key, str]) -> list[tuple[Result, str]]:
+    """The flaky ones, each with the grounds for calling it so."""
     found = []
     for result in results:
         letters = history.get(result.key, "")
@@ -156,23 +72,176 @@ def flaky_of(results: Iterable[Result], history: Mapping[Key, str]) -> list[tupl
     return found
 
 
-def bad_of(results: Iterable[Result]) -> tuple[list[Result], list[list[Result]]]:
-    """The bad results that each have their own story, and those that were not run, grouped by target and cause."""
-    own = []
-    unrun = defaultdict[tuple[str | None, Status, str], list[Result]](list)
-    for result in results:
-        if result.bad and result.status in (Status.BLOCKED, Status.CANCELLED):
-            unrun[result.target, result.status, result.reason].append(result)
-        elif result.bad:
-            own.append(result)
-    return own, sorted(unrun.values(), key=len, reverse=True)
+def all_warnings(report: Report) -> list[Problem]:
+    """The run's warnings, then the cases', each under its case's name."""
+    of_cases = [Problem(f"{result.label}: {warning}") for result in report.results for warning in result.warnings]
+    return [*report.warnings, *of_cases]
 
 
-def warnings_of(results: Iterable[Result]) -> list[Problem]:
-    """The cases' warnings, each under its case's name."""
-    return [Problem(f"{result.label}: {warning}") for result in results for warning in result.warnings]
+def why_nothing_ran(report: Report) -> str:
+    if report.results:
+        return "every case was skipped"
+    return "nothing was selected" if report.masked else "no tests were found"
 
 
-def group_label(group: list[Result]) -> str:
-    first = group[0]
-    return first.label if len(group) == 1 else plural(len(group), "case") + f" [{first.target}]" * bool(first.target)
+def run_title(report: Report) -> str:
+    """Which run it is."""
+    title = f"run {one_line(report.run_id)}"
+    if report.started:
+        title += f", started {iso_time(report.started)}"
+    if report.shard:
+        title += f", shard {report.shard[0]}/{report.shard[1]}"
+    return title
+
+
+def run_settings(report: Report) -> str:
+    return f"mode {report.mode}, {plural(len(report.suites), 'suite')}, parallelism {report.parallelism}"
+
+
+def verdict(report: Report, styler: Styler) -> str:
+    """The last line of a run."""
+    colour = "green" if report.status == "success" else "red"
+    return f"{styler(report.status, colour, 'bold')}: {totals(report, styler)}"
+
+
+def totals(report: Report, styler: Styler) -> str:
+    """How many cases ended in each way, and what else bears on the verdict."""
+    line = plural(len(report.results), "case")
+    if _shows_its_duration(report):
+        line += f" in {show_duration(report.duration_ms / 1000)}"
+    line += f": {_status_counts(report.counts, styler)}"
+    further = {
+        "flaky": sum(result.flaky for result in report.results),
+        "with warnings": sum(bool(result.warnings) for result in report.results),
+        "masked": sum(not entry.filtered for entry in report.masked),
+        "left out": sum(entry.filtered for entry in report.masked),
+    }
+    line += "".join(f"; {count} {what}" for what, count in further.items() if count)
+    if report.errors:
+        line += styler(f"; {plural(len(report.errors), 'problem')} with files or settings", "red")
+    if report.signal:
+        line += styler("; interrupted", "red")
+    elif report.exit_code == ExitStatus.NOTHING_RAN:
+        line += styler(f"; nothing ran: {why_nothing_ran(report)}", "red")
+    return line
+
+
+def _shows_its_duration(report: Report) -> bool:
+    """Not if its time went only to cases that keep theirs from being printed."""
+    took_time = [result for result in report.results if result.duration_ms and not result.is_fixture]
+    return not took_time or any(map(is_timed, took_time))
+
+
+def _status_counts(counts: Counter[str], styler: Styler) -> str:
+    """Four of them are there even when they are 0."""
+    others = Counter(counts)
+    parts = [
+        f"{others.pop('pass', 0)} passed",
+        f"{others.pop('fail', 0)} failed",
+        plural(others.pop("error", 0), "error"),
+        plural(others.pop("timeout", 0), "timeout"),
+    ]
+    if others:
+        parts.append(styler.counts(others))
+    return ", ".join(parts)
+
+
+# The terminal's layout.
+
+
+def summary_lines(
+    report: Report, styler: Styler, verbosity: int, *, highlights: bool, notes: Sequence[str]
+) -> Iterator[str]:
+    """`notes` are those of the run's that have not been shown yet."""
+    limit = None if verbosity > 0 else MOST_LISTED
+    quiet = verbosity < 0
+    if not report.targets:
+        yield from _suite_lines(report, styler, limit, only_troubled=quiet)
+    masked = [entry for entry in report.masked if not entry.filtered]
+    if masked and not quiet:
+        yield ""
+        for entry in masked[:limit]:
+            yield f"{styler('   MASKED', 'dim')} {one_line(entry.spec.name)}: {one_line(entry.reason)}"
+    yield from _bad_lines(report, styler, limit)
+    if highlights and not quiet:
+        yield from highlight_lines(report.results, report.history, styler)
+    if notes and not quiet:
+        yield from ("", *map(one_line, notes))
+    # Last, so that it is what stays on the screen.
+    if report.targets and report.results:
+        yield from matrix_lines(Matrix(report.targets, report.results), report.suites, styler, limit)
+    yield ""
+    if not quiet:
+        yield from file_lines(report, styler)
+    line = f"{run_title(report)}, {run_settings(report)}"
+    if len(line) > styler.width:
+        line = f"{run_title(report)}\n{run_settings(report)}"
+    yield styler(line, "dim")
+    yield verdict(report, styler)
+
+
+def _suite_lines(report: Report, styler: Styler, limit: int | None, *, only_troubled: bool) -> Iterator[str]:
+    states = report.suite_states
+    if limit and (len(states) > limit or only_troubled):
+        troubled = {result.suite for result in report.results if result.bad}
+        states = [state for state in states if state.suite.error or state.suite.path in troubled][:limit]
+    if states:
+        yield from ("", *suite_table(states, styler))
+    if unlisted := len(report.suite_states) - len(states):
+        yield styler(f"{plural(unlisted, 'suite')} not listed; -v lists all", "dim")
+
+
+def suite_table(states: Sequence[SuiteState], styler: Styler) -> Iterator[str]:
+    names = [one_line(state.suite.name) for state in states]
+    width = min(max(map(len, [*names, "suite"])), _WIDEST_NAME)
+    yield styler(f"{'suite':<{width}}  {'status':<9}  {'last run':<20}  cases", "dim")
+    for name, state in zip(names, states, strict=True):
+        status = styler(f"{state.status:<9}", _SUITE_COLOURS[state.status])
+        last_run = styler((state.last_run or "never").ljust(20), "dim")
+        if state.suite.error:
+            cases = styler(f"not loaded: {one_line(state.suite.error)}", "red")
+        else:
+            cases = styler.counts(state.counts)
+        yield f"{name:<{width}}  {status}  {last_run}  {cases}"
+
+
+def _bad_lines(report: Report, styler: Styler, limit: int | None) -> Iterator[str]:
+    """A long run repeats what was bad. Any run counts the blocked cases that it did not list."""
+    ran, not_run = bad_results(report.results)
+    blocked = [group for group in not_run if group[0].status is Status.BLOCKED]
+    if len(report.results) <= MOST_LISTED:
+        ran = []
+        blocked = [group for group in blocked if len(group) > MOST_BLOCKED_ALIKE]
+    if ran or blocked:
+        yield ""
+    for result in ran[:limit]:
+        yield result_line(result, styler)
+    for group in blocked[:limit]:
+        reason = styler(one_line(group[0].reason), "dim")
+        yield f"{styler.status(Status.BLOCKED)} {'':>8}  {one_line(group_label(group))}  {reason}"
+    unlisted = len(ran[limit:]) + sum(map(len, blocked[limit:]))
+    if limit and unlisted:
+        yield styler(f"and {unlisted} more; `assay status` lists them", "dim")
+
+
+def highlight_lines(results: Sequence[Result], history: Mapping[Key, str], styler: Styler) -> Iterator[str]:
+    """The slowest cases and the flaky ones."""
+    slowest = slowest_results(results, _SLOWEST)
+    if slowest and len(results) > _SLOWEST:
+        yield from ("", styler("slowest", "bold"))
+        for result in slowest:
+            duration = show_duration(result.duration_ms / 1000).rjust(9)
+            name = fit(one_line(result.label), styler.width - 11, styler)
+            yield f"{styler(duration, 'dim')}  {name}"
+    if flaky := flaky_results(results, history):
+        yield from ("", styler("flaky", "bold"))
+        for result, why in flaky[:_MOST_FLAKY]:
+            yield f"  {one_line(result.label)}  {styler(why, 'yellow')}"
+        if len(flaky) > _MOST_FLAKY:
+            yield styler(f"  and {len(flaky) - _MOST_FLAKY} more", "dim")
+
+
+def file_lines(report: Report, styler: Styler) -> Iterator[str]:
+    """Where its reports were written."""
+    for kind, path in report.files:
+        yield f"{styler(f'{kind} report:', 'dim')} {one_line(from_here(path))}"

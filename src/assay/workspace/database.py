@@ -11,8 +11,10 @@ from urllib.parse import quote
 from assay.files.paths import absolute
 from assay.files.writing import is_full, locked, write_atomically
 from assay.model.problems import AssayError
+from assay.workspace.layout import DATABASE_NAME
 
-FILE_NAME = "workspace.sqlite3"
+# The .gitignore of the folders that assay makes.
+IGNORE_ALL = b"*\n"
 
 # One step for each format version. A released step never changes: add another.
 _MIGRATIONS = (
@@ -35,11 +37,13 @@ _MIGRATIONS = (
         # The options that cases were collected with are kept by their names.
         "UPDATE suites SET generation = named_collect_options(generation)",
         "UPDATE selections SET generation = named_collect_options(generation)",
+        "ALTER TABLE suites ADD COLUMN folder_stamp TEXT",
     ),
 )
 FORMAT_VERSION = len(_MIGRATIONS)
 
 _BUSY_TIMEOUT_S = 30
+_QUICK_TIMEOUT_S = 0.2
 # Ids are hashes, so every write touches pages all over the table of latest results.
 _CACHE_KIB = 32 << 10
 _NETWORK_FILESYSTEMS = (
@@ -60,7 +64,7 @@ _NETWORK_FILESYSTEMS = (
 
 
 def named_collect_options(values: Sequence[Any]) -> dict[str, Any]:
-    """Format version 1 kept them as a pair."""
+    """The options that cases were collected with, from the pair in which format version 1 kept them."""
     return {name: value for name, value in zip(("options", "ctest_config"), values, strict=True) if value}
 
 
@@ -71,13 +75,16 @@ def open_for_writing(directory: str) -> sqlite3.Connection:
     with locked(directory):
         # A folder of the user's that was named as the workspace must not vanish from git.
         if not os.listdir(directory):
-            write_atomically(os.path.join(directory, ".gitignore"), b"*\n", durable=False)
-        connection = _connect(os.path.join(directory, FILE_NAME))
+            write_atomically(os.path.join(directory, ".gitignore"), IGNORE_ALL, durable=False)
+        connection = _connect(os.path.join(directory, DATABASE_NAME))
         try:
             version = _version(connection, directory)
-            local = not _on_a_network(directory)
-            connection.execute(f"PRAGMA synchronous = {'NORMAL' if local else 'FULL'}")
-            connection.execute(f"PRAGMA journal_mode = {'WAL' if local else 'DELETE'}")
+            if _on_a_network(directory):
+                connection.execute("PRAGMA synchronous = FULL")
+                connection.execute("PRAGMA journal_mode = DELETE")
+            else:
+                connection.execute("PRAGMA synchronous = NORMAL")
+                connection.execute("PRAGMA journal_mode = WAL")
             connection.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
             _upgrade(connection, version)
         except BaseException:
@@ -87,14 +94,12 @@ def open_for_writing(directory: str) -> sqlite3.Connection:
 
 
 def open_for_reading(directory: str) -> sqlite3.Connection | None:
-    """None if there is no workspace. One that cannot be written to is read from a copy in memory."""
-    path = os.path.join(directory, FILE_NAME)
+    """Open the workspace, if there is one. One that cannot be written to is read from a copy in memory."""
+    path = os.path.join(directory, DATABASE_NAME)
     if not os.path.exists(path):
         return None
     with contextlib.suppress(OSError, sqlite3.OperationalError):
         return open_for_writing(directory)
-    from urllib.parse import quote
-
     copy = _connect(":memory:")
     with contextlib.closing(sqlite3.connect(f"file:{quote(os.fsencode(path))}?immutable=1", uri=True)) as original:
         original.backup(copy)
@@ -131,14 +136,14 @@ def _upgrade(connection: sqlite3.Connection, version: int) -> None:
 
 @contextlib.contextmanager
 def transaction(connection: sqlite3.Connection) -> Iterator[None]:
-    """Takes the write lock at once: upgrading a read lock later fails without waiting."""
+    """A transaction that takes the write lock at once: upgrading a read lock later fails without waiting."""
     connection.execute("BEGIN IMMEDIATE")
     with connection:
         yield
 
 
 def _on_a_network(directory: str) -> bool:
-    """WAL needs memory that all users of the database share, which hosts do not."""
+    """Whether other hosts may use the folder. WAL needs memory that all users of the database share."""
     device = os.stat(directory).st_dev
     wanted = f"{os.major(device)}:{os.minor(device)}"
     with contextlib.suppress(OSError), open("/proc/self/mountinfo", errors="replace") as mounts:
@@ -154,7 +159,7 @@ def workspace_errors(directory: str) -> Iterator[None]:
     try:
         yield
     except (OSError, sqlite3.Error, json.JSONDecodeError) as error:
-        cause = (error.strerror if isinstance(error, OSError) else None) or str(error)
+        cause = getattr(error, "strerror", None) or str(error)
         remedy = "--workspace DIR keeps it somewhere else"
         if not isinstance(error, (OSError, sqlite3.OperationalError)):
             remedy = "it is damaged: delete the folder, which holds only caches and past results"
@@ -166,29 +171,28 @@ def workspace_errors(directory: str) -> Iterator[None]:
         raise AssayError(f"cannot use the workspace: {cause}", directory, help=remedy) from None
 
 
-_PATIENCE_S = 0.2
-
-
 @contextlib.contextmanager
 def open_readonly(workspace: str) -> Iterator[sqlite3.Connection | None]:
-    path = os.path.abspath(os.path.join(workspace, FILE_NAME))
+    """Open the workspace, if there is one, without upgrading it or waiting for it."""
+    path = os.path.abspath(os.path.join(workspace, DATABASE_NAME))
     if not os.path.exists(path):
         yield None
         return
     # Even a reader makes files beside a database in WAL mode.
     mode = "mode=ro" if os.access(workspace, os.W_OK) else "immutable=1"
     address = f"file:{quote(os.fsencode(path))}?{mode}"
-    with contextlib.closing(sqlite3.connect(address, uri=True, timeout=_PATIENCE_S)) as connection:
+    with contextlib.closing(sqlite3.connect(address, uri=True, timeout=_QUICK_TIMEOUT_S)) as connection:
         yield connection
 
 
 def cached_names(workspace: str, root: str) -> list[str]:
-    """Of the cases in the project's suites that still exist. Building their specs would take too long for a Tab."""
+    """The names of the cases in the project's stored suites. Building their specs would take too long for a Tab."""
     query = (
         "SELECT suites.path, json_extract(spec.value, '$.name') FROM suites, json_each(suites.specs) AS spec"
         " WHERE suites.path IN (SELECT path FROM suites WHERE json_extract(suite, '$.base') IS NULL)"
     )
     with open_readonly(workspace) as connection:
         rows = connection.execute(query).fetchall() if connection else []
-    present = {path for path in {path for path, _ in rows} if os.path.exists(absolute(os.fsdecode(path), root))}
+    paths = {path for path, _ in rows}
+    present = {path for path in paths if os.path.exists(absolute(os.fsdecode(path), root))}
     return [name for path, name in rows if path in present]

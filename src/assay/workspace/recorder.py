@@ -1,10 +1,12 @@
 """Storing a run as it goes. A workspace that fails costs the history, never the verdicts."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from assay.model.events import CaseFinished, Event, RunEnding, RunFinished, RunStarted, Tick
 from assay.model.problems import AssayError, Problem
+from assay.model.report import Report
+from assay.model.results import Key
 from assay.model.specs import Plan
 from assay.workspace.cleanup import prune
 from assay.workspace.database import workspace_errors
@@ -18,22 +20,28 @@ _FLOOD_WAIT_S = 0.5
 
 
 def not_recorded(error: AssayError) -> Problem:
+    """The warning for a run that the workspace cannot take."""
     problem = error.problem
     return Problem(f"{problem.message}; this run's results are not stored", problem.path, help=problem.help)
 
 
 class Recorder:
+    """The listener that stores a run, refreshes the view and prunes old runs."""
+
     def __init__(
         self,
         store: Store,
         keep_runs: int,
         view: ViewSettings,
+        *,
         warn: Callable[[Problem], None],
+        set_history: Callable[[Mapping[Key, str]], None],
     ) -> None:
         self._store = store
         self._keep_runs = keep_runs
         self._view = view
         self._warn = warn
+        self._set_history = set_history
         self._unsaved: list[CaseFinished] = []
         self._uncached: Plan | None = None
         self._saved_at = 0.0
@@ -46,7 +54,8 @@ class Recorder:
             return
         if isinstance(event, CaseFinished):
             self._unsaved.append(event)
-            self._jobs_left -= event.final
+            if event.final:
+                self._jobs_left -= 1
             return
         try:
             with workspace_errors(self._store.directory):
@@ -56,39 +65,47 @@ class Recorder:
             mark_gap(self._store.directory)
             self._warn(not_recorded(error))
 
+    def _handle(self, event: Event) -> None:
+        if isinstance(event, RunStarted):
+            self._uncached = event.plan
+            self._jobs_left = len(event.jobs)
+            self._run = self._store.begin_run(event.report, event.jobs)
+        elif isinstance(event, Tick):
+            self._cache_plan()
+            if not self._is_flooded():
+                self._save_results()
+        elif isinstance(event, RunEnding):
+            self._cache_plan()
+            self._save_results()
+            self._set_history(self._store.flaky_histories())
+            self._refresh_view(event.report)
+            prune(self._store, event.report.root, self._keep_runs)
+        elif isinstance(event, RunFinished):
+            # Only now are all its errors known: a report may have failed to be written.
+            self._store.end_run(self._run, event.report)
+
+    def _cache_plan(self) -> None:
+        """Done after the start, so that the first cases run meanwhile."""
+        if self._uncached:
+            self._store.cache(self._uncached)
+            self._uncached = None
+
     def _is_flooded(self) -> bool:
         is_recent = time.monotonic() - self._saved_at < _FLOOD_WAIT_S
         # Near the end, waiting would leave the writing until the workers are done.
-        return (
-            is_recent
-            and _FLOOD < len(self._unsaved) < self._jobs_left
-            and all(result.good for result, _ in self._unsaved)
-        )
+        are_many = _FLOOD < len(self._unsaved) < self._jobs_left
+        return is_recent and are_many and all(result.good for result, _ in self._unsaved)
 
-    def _handle(self, event: Event) -> None:
-        store = self._store
-        if isinstance(event, RunStarted):
-            self._uncached, self._jobs_left = event.plan, len(event.jobs)
-            self._run = store.begin_run(event.report, event.jobs)
-        elif isinstance(event, (Tick, RunEnding)):
-            # Not before now, so that the first cases run meanwhile.
-            if self._uncached:
-                store.cache(self._uncached)
-                self._uncached = None
-            if self._unsaved and (isinstance(event, RunEnding) or not self._is_flooded()):
-                store.add_results(self._run, self._unsaved)
-                self._unsaved, self._saved_at = [], time.monotonic()
-        if isinstance(event, RunEnding):
-            report = event.report
-            if flaky := store.flaky_histories():
-                report.history = {result.key: flaky[result.key] for result in report.results if result.key in flaky}
-            superseded = store.superseded(self._run)
-            latest = [result for result in report.results if result.key not in superseded]
-            try:
-                refresh_view(report.root, latest, self._view, report.status == "success")
-            except OSError as error:
-                self._warn(Problem(f"cannot be brought up to date: {error.strerror}", VIEW_NAME))
-            prune(store, report.root, self._keep_runs)
-        elif isinstance(event, RunFinished):
-            # Only now are all its errors known: a report may have failed to be written.
-            store.end_run(self._run, event.report)
+    def _save_results(self) -> None:
+        if self._unsaved:
+            self._store.add_results(self._run, self._unsaved)
+            self._unsaved = []
+            self._saved_at = time.monotonic()
+
+    def _refresh_view(self, report: Report) -> None:
+        superseded = self._store.superseded(self._run)
+        latest = [result for result in report.results if result.key not in superseded]
+        try:
+            refresh_view(report.root, latest, self._view, succeeded=report.status == "success")
+        except OSError as error:
+            self._warn(Problem(f"cannot be brought up to date: {error.strerror}", VIEW_NAME))

@@ -30,7 +30,8 @@ def selection_names(store: Store) -> list[str]:
 def read_selection(store: Store, name: str) -> Selection:
     query = "SELECT cases, generation FROM selections WHERE name = ?"
     cases, options = map(json.loads, store.connection.execute(query, (os.fsencode(name),)).fetchone())
-    return Selection(name, {key: SelectedCase(*case) for key, case in cases.items()}, frozenset([freeze(options)]))
+    selected = {identity: SelectedCase(*case) for identity, case in cases.items()}
+    return Selection(name, selected, frozenset([freeze(options)]))
 
 
 def write_selection(store: Store, name: str, plan: Plan) -> None:
@@ -55,7 +56,10 @@ def rename_selection(store: Store, old: str, new: str) -> None:
 
 
 class Remembered(NamedTuple):
-    """It is kept in a file beside the database, so that commands learn of its absence without opening that."""
+    """The paths and options of commands that are given no path.
+
+    It is kept in a file beside the database, so that commands learn of its absence without opening that.
+    """
 
     outside: Sequence[str] = ()
     """Absolute paths outside the project, which are searched too."""

@@ -38,12 +38,17 @@ def assay_formats() -> list[assay.Format]:
             doctor=_doctor,
             after_search=sources.add_conf_files_above,
             after_linking=_after_linking,
+            log_files=["canary-out.txt"],
+            error_log_files=["canary-err.txt"],
+            shows_ids=True,
         ),
         assay.Format(
             name="vvt",
             sources=[sources.VvtFile],
             policy="assay.formats.canary.running.vvt:VvtPolicy",
             templates="assay.formats.canary.scaffold:VVT",
+            log_files=["execute.log"],
+            shows_ids=True,
         ),
         # Its sources and policies are those of the Canary plugins that are loaded.
         assay.Format(
@@ -56,6 +61,8 @@ def assay_formats() -> list[assay.Format]:
             argument=_argument,
             rewrite_command_line=command_line.rewrite,
             exit_status=options.exit_status,
+            shows_ids=True,
+            report_files=command_line.REPORT_FILES,
             skipped_folders=[".canary", ".canary.*"],
             before_linking=_before_linking,
             more_plugins=_plugin_names,

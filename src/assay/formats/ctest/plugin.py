@@ -20,6 +20,8 @@ def assay_formats() -> list[assay.Format]:
             policy="assay.formats.ctest.policy:CTestPolicy",
             fixtures={SERVICES: "assay.formats.ctest.policy:SetupProcesses"},
             options=OPTIONS,
+            log_files=["canary-out.txt"],
+            shows_ids=True,
             templates="assay.formats.ctest.scaffold:SCAFFOLD",
             doctor="assay.formats.ctest.listing:doctor",
             # ctest's logs, which a test that runs ctest would write.

@@ -32,6 +32,7 @@ def assay_formats() -> list[assay.Format]:
             after_search=drop_unrelated_folders,
             session="assay.formats.tc.result_files:start_session",
             stored_results="assay.formats.tc.result_files:stored_results",
+            cases_are_folders=True,
             written_files=_written_files,
         )
     ]

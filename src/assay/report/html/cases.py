@@ -21,6 +21,8 @@ _BAD, _FLAKY, _FIXTURE = 1, 2, 4
 
 
 class _Numbered(Generic[_Value]):
+    """Gives each distinct value a number, in the order met."""
+
     def __init__(self, *values: _Value) -> None:
         self._numbers = {value: number for number, value in enumerate(dict.fromkeys(values))}
 
@@ -61,11 +63,12 @@ class CaseTable:
         return [target and one_line(target) for target in self._target]
 
     def row(self, result: Result) -> list[object]:
+        flags = {_BAD: result.bad, _FLAKY: result.flaky, _FIXTURE: result.is_fixture}
         return [
             self._case(result),
             self._target(result.target),
             self._text(result.status.value),
-            _BAD * result.bad | _FLAKY * result.flaky | _FIXTURE * result.is_fixture,
+            sum(flag for flag, is_set in flags.items() if is_set),
             self._text(result.reason),
             round((result.started - self._started) * 1000, 1) if result.started else None,
             round(result.duration_ms, 1),
@@ -93,7 +96,7 @@ class CaseTable:
         number = self._case_numbers.setdefault((result.id, result.name), len(self.cases))
         if number == len(self.cases):
             name = one_line(result.name)
-            command, options = self._commands.in_two(replace(result, target=None))
+            command, options = self._commands.command_and_options(replace(result, target=None))
             usual = command == f"assay run {name}"
             suite, form = self._suite(result.suite), self._text(result.format)
             self.cases.append([name, suite, form, 0 if usual else command, self._text(options)])
@@ -129,7 +132,7 @@ def _shown(value: object) -> str:
 
 
 class Images:
-    """Numbers the sources as they are met, and reads them afterwards, one at a time."""
+    """Evidence images. Numbers the sources as they are met, and reads them afterwards, one at a time."""
 
     def __init__(self, root: str) -> None:
         self._root = root

@@ -14,7 +14,7 @@ from assay.model.problems import Problem
 from assay.model.report import Matrix, Report
 from assay.model.status import ExitStatus
 from assay.report.html.cases import CaseTable, Images
-from assay.report.summary import warnings_of
+from assay.report.summary import all_warnings, why_nothing_ran
 
 _STYLES = ("base", "overview", "tables", "case")
 # They share one scope, in this order.
@@ -47,7 +47,7 @@ def render_html(report: Report) -> Iterator[str]:
     yield from _blocks("targets", table.targets)
     yield from _blocks("texts", table.texts)
     yield from (_block("image", image) for image in images.inlined())
-    yield _block("run", summarise(report))
+    yield _block("run", _summary(report))
     yield f'<script type="module">{script}</script>\n</body>\n</html>\n'
 
 
@@ -71,7 +71,8 @@ def _block(name: str, value: object) -> str:
     return f'<script type="application/json" data-block="{name}">{text}</script>\n'
 
 
-def summarise(report: Report) -> dict[str, object]:
+def _summary(report: Report) -> dict[str, object]:
+    """What the top of the page says of the run as a whole."""
     tone, verdict, explanation = _verdict(report)
     return {
         "project": one_line(os.path.basename(report.root)),
@@ -84,12 +85,12 @@ def summarise(report: Report) -> dict[str, object]:
         "verdict": verdict,
         "explanation": explanation,
         "errors": [_problem(problem) for problem in report.errors],
-        "warnings": [_problem(problem) for problem in (*report.warnings, *warnings_of(report.results))],
+        "warnings": [_problem(problem) for problem in all_warnings(report)],
     }
 
 
 def _verdict(report: Report) -> tuple[str, str, str]:
-    """Follows the exit status, so that the page is green only when the command was."""
+    """A tone, a word and its explanation. They follow the exit status: the page is green only if the command was."""
     code = report.exit_code
     counts = PLAIN.counts(report.counts)
     if code == ExitStatus.GOOD:
@@ -99,8 +100,7 @@ def _verdict(report: Report) -> tuple[str, str, str]:
     if code == ExitStatus.BAD_INPUT:
         return "bad", "Error", f"{plural(len(report.errors), 'error')} outside the cases"
     if code == ExitStatus.NOTHING_RAN:
-        why = "nothing was selected" if report.masked else "no tests were found"
-        return "warn", "Nothing ran", counts or why
+        return "warn", "Nothing ran", counts or why_nothing_ran(report)
     return "warn", "Interrupted", f"signal {report.signal} ended the run"
 
 
