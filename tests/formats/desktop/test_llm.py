@@ -192,7 +192,7 @@ def test_a_key_goes_to_another_server_only_if_it_is_named_and_never_in_a_prompt(
     ],
 )
 def test_the_api_and_the_key_follow_from_the_name_and_the_url(stored, flags, expected):
-    settings = ModelSettings(**stored).with_flags(flags)
+    settings = ModelSettings(**stored).with_flags(**flags)
 
     assert (settings.protocol, settings.variable) == expected
 

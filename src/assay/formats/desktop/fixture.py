@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Self
 from assay import AssayError, Fixture, FixtureContext
 from assay.formats.desktop.frames import Box, Frame
 from assay.formats.desktop.options import OWN_SCREEN, SHOW
-from assay.formats.desktop.settings import App, read_settings
+from assay.formats.desktop.settings import App, settings_of
 from assay.formats.desktop.tool_server import START_S, RemoteScreen, ToolFault, ToolServer, launch_for
 from assay.formats.desktop.x11.private_desktop import PrivateDesktop
 from assay.process.launch import last_words
@@ -37,7 +37,7 @@ class DesktopFixture(Fixture):
     def __init__(self, context: FixtureContext) -> None:
         given = context.target.settings if context.target else {}
         self.root = context.request.root
-        self.settings = read_settings(self.root)
+        self.settings = settings_of(context.request)
         self.is_local = not given.get("desktop_tools") or bool(given.get("desktop_private"))
         """Whether assay can see the desktop for itself, and start programs on it."""
         self.is_private = self.is_local and not (context.request.option(OWN_SCREEN) or self.settings.screen == "own")

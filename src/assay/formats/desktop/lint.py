@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from assay import AssayError, Collection, Problem
+from assay import AssayError, Collection, Problem, Request, Target
 from assay.formats.desktop.checks.expected_errors import read_expectation
 from assay.formats.desktop.parse.phrases import read_action, read_check
 from assay.formats.desktop.replay.plan import ReplayPlan, sentence_of
@@ -15,8 +17,13 @@ from assay.formats.desktop.replay.plan_file import Topic
 from assay.formats.desktop.replay.playback import replay_refusal, topic_of_action
 from assay.formats.desktop.run.arguments import lint_call
 from assay.formats.desktop.scenario import Call, Fence, Part, Scenario, Sentence, Step, Verification
-from assay.formats.desktop.settings import DesktopSettings, read_settings
+from assay.formats.desktop.settings import DesktopSettings, settings_of
 from assay.formats.desktop.tool_schemas import TOOL_SCHEMAS
+from assay.formats.desktop.tool_server import START_S, ToolFault, ToolServer, launch_for
+from assay.formats.desktop.x11.private_desktop import PrivateDesktop
+from assay.process.fork_server import ForkServer
+from assay.process.isolated import call_isolated
+from assay.process.processes import Processes
 
 _Servers = dict[str, Mapping[str, Any]]
 """Each server's schemas, by the words that a message about it ends with."""
@@ -36,7 +43,7 @@ def lint_scenario(scenario: Scenario, path: str, context: Collection) -> Iterato
                 context.warn(problem)
             else:
                 yield problem
-    settings = read_settings(context.request.root)
+    settings = settings_of(context.request)
     yield from _lint_prose(scenario, path, settings, context)
     if "" in _ASKED[context] and (target_app := settings.unknown_target(scenario.target_app)):
         message = f"nothing is started for the Target App {target_app!r}"
@@ -69,14 +76,40 @@ def _ask_servers(context: Collection) -> Iterator[Problem]:
         if target and target.problem:
             yield target.problem
         elif target and target.settings.get("desktop_tools"):
-            from assay.formats.desktop.tool_server import live_schemas
-
             try:
-                servers[f" (on {target.name})"] = live_schemas(target, context.request.root)
+                servers[f" (on {target.name})"] = _live_schemas(target, context.request)
             except AssayError as error:
                 yield error.problem
         else:
             servers[""] = {tool: about["inputSchema"] for tool, about in TOOL_SCHEMAS.items()}
+
+
+def _live_schemas(target: Target, request: Request) -> dict[str, Any]:
+    """Each tool's inputSchema, from a target's server, which is started in a worker. Raises AssayError."""
+    job = partial(_list_tools, target, settings_of(request))
+    with ForkServer(None) as fork_server:
+        ((schemas, failure, _),) = call_isolated(fork_server, [job], 1, 3 * START_S)
+    if not isinstance(schemas, dict):
+        raise AssayError(f"cannot list the tools of target {target.name}: {failure or schemas}")
+    return schemas
+
+
+def _list_tools(target: Target, settings: DesktopSettings, processes: Processes) -> dict[str, Any] | str:
+    """The schemas, or why there are none."""
+    env = {**os.environ, **target.env}
+    with contextlib.ExitStack() as stack:
+        try:
+            if target.settings.get("desktop_private"):
+                desktop = PrivateDesktop(processes, env, settings)
+                stack.callback(desktop.stop)
+                desktop.start()
+                env = desktop.env
+            server = ToolServer(launch_for(target, settings.root, env), processes)
+            stack.callback(server.stop)
+            server.connect()
+        except (ToolFault, AssayError) as fault:
+            return str(fault)
+        return server.schemas
 
 
 def _complaints(step: Step, servers: _Servers) -> Iterator[tuple[Call, str, bool]]:

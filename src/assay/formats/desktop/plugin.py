@@ -20,7 +20,7 @@ def assay_formats() -> list[assay.Format]:
             fixtures={DESKTOP.kind: "assay.formats.desktop.fixture:DesktopFixture"},
             options=OPTIONS,
             target_keys=TARGET_KEYS,
-            settings=_check_settings,
+            settings="assay.formats.desktop.settings:parse_settings",
             check=_learn_secrets,
             commands={"desktop": "assay.formats.desktop.commands.group:desktop_command"},
             templates="assay.formats.desktop.scaffold:SCAFFOLD",
@@ -32,23 +32,16 @@ def assay_formats() -> list[assay.Format]:
     ]
 
 
-def _check_settings(table: Table, root: str) -> bool:
-    from assay.formats.desktop.settings import read_settings
-
-    # A program that calls the API twice may have changed the file in between.
-    read_settings.cache_clear()
-    read_settings(root)
-    return True
-
-
 def _learn_secrets(request: assay.Request) -> None:
     if not ("desktop" in request.settings or request.option(MODEL) or request.option(MODEL_URL)):
         return
-    from assay.formats.desktop.settings import read_settings
+    from assay.formats.desktop.settings import model_settings_of, settings_of
 
-    settings = read_settings(request.root)
-    chosen = settings.model.with_flags(request.extra)
-    variables = (settings.model.key_variable, chosen.variable if chosen.name else None)
+    settings = settings_of(request)
+    chosen = model_settings_of(request)
+    variables = [settings.model.key_variable]
+    if chosen.name:
+        variables.append(chosen.variable)
     keys = [os.environ.get(variable, "") for variable in variables if variable]
     apps = [[app.env, named_arguments(app.command)] for app in settings.apps.values()]
     request.secrets.learn({"api key": keys, "url": settings.model.url, "apps": apps})

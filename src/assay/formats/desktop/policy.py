@@ -50,7 +50,7 @@ class ScenarioPolicy(ExecutionPolicy):
         request = case.request
         path = absolute(case.spec.path, request.root)
         plan = ReplayPlan.load(self._scenario, path, desktop.settings)
-        self._model = model_for(request, desktop.settings, case.processes)
+        self._model = model_for(request, case.processes)
         try:
             desktop.reset()
             context = ScenarioContext(

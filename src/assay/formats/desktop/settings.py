@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
 import os
 import re
 from collections.abc import Mapping
@@ -11,13 +10,15 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal, NamedTuple
 from urllib.parse import urlsplit
 
-from assay import EMPTY, AssayError
+from assay import AssayError, Request
 from assay.files.paths import within
-from assay.files.toml import Table, read_table
+from assay.files.toml import Table
 from assay.formats.desktop.frames import Box
+from assay.formats.desktop.options import MODEL, MODEL_URL
 
 _DEFAULT_MONITORS = (Box(0, 0, 1280, 800), Box(1280, 0, 1280, 800))
 _GEOMETRY = re.compile(r"([1-9][0-9]{0,4})x([1-9][0-9]{0,4})\+?([+-][0-9]{1,5})\+?([+-][0-9]{1,5})")
+_DEFAULT_WAIT_S = 5.0
 _MOST_MONITORS = 16
 _LONGEST_SIDE = 16384
 
@@ -32,7 +33,7 @@ class App(NamedTuple):
     command: tuple[str, ...]
     title: str
     """A part of its window's title."""
-    env: Mapping[str, str] = EMPTY
+    env: Mapping[str, str] = {}
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,9 +55,10 @@ class ModelSettings:
     def protocol(self) -> str:
         if self.api:
             return self.api
-        is_claude = (
-            urlsplit(self.url).hostname == _VENDOR_HOSTS["anthropic"] if self.url else self.name.startswith("claude")
-        )
+        if self.url:
+            is_claude = urlsplit(self.url).hostname == _VENDOR_HOSTS["anthropic"]
+        else:
+            is_claude = self.name.startswith("claude")
         return "anthropic" if is_claude else "openai"
 
     @property
@@ -65,14 +67,17 @@ class ModelSettings:
 
     @property
     def variable(self) -> str | None:
-        """Where the key is. A maker's key goes to no other server unless the user names it."""
-        return self.key_variable or (f"{self.protocol.upper()}_API_KEY" if self.is_vendor_hosted else None)
+        """The variable that holds the key. A vendor's key goes to no other server unless the user names it."""
+        if self.key_variable:
+            return self.key_variable
+        return f"{self.protocol.upper()}_API_KEY" if self.is_vendor_hosted else None
 
-    def with_flags(self, extra: Mapping[str, Any]) -> ModelSettings:
-        name, url = extra.get("model") or self.name, extra.get("model_url") or self.url
+    def with_flags(self, *, model: str | None = None, model_url: str | None = None) -> ModelSettings:
+        name = model or self.name
+        url = model_url or self.url
         if url and not _is_plain_url(url):
             raise AssayError("--model-url must be an http(s) URL without a login or a query", help=_URL_REMEDY)
-        if url and not name and extra.get("model_url"):
+        if model_url and not name:
             raise AssayError("--model-url needs the name of a model", help="add --model NAME")
         # A key that was named for one server is not meant for another.
         key_variable = None if self.url and url != self.url else self.key_variable
@@ -83,13 +88,13 @@ class ModelSettings:
 class DesktopSettings:
     monitors: tuple[Box, ...] = _DEFAULT_MONITORS
     """The first is the primary."""
-    apps: Mapping[str, App] = EMPTY
+    apps: Mapping[str, App] = field(default_factory=dict)
     results: str | None = None
-    """Absolute, if assay.toml names it. See `results_for`."""
+    """From the root, if assay.toml names it. See `results_for`."""
     plans: str | None = None
-    """Absolute: the folder for plans and baselines, if they are not beside their scenarios."""
+    """From the root: the folder for plans and baselines, if they are not beside their scenarios."""
     model: ModelSettings = field(default_factory=ModelSettings)
-    wait_s: float = 5.0
+    wait_s: float = _DEFAULT_WAIT_S
     allow_commands: bool = False
     screen: Literal["private", "own"] = "private"
     root: str = "."
@@ -100,8 +105,9 @@ class DesktopSettings:
 
     def unknown_target(self, target_app: str | None) -> str | None:
         """The Target App, if it asks for an application and names none that is configured."""
-        asks = target_app and not re.match(r"(?i)(none|n/a|any|all|system|desktop)\b", target_app)
-        return target_app if asks and not self.apps_in(target_app or "") else None
+        if not target_app or re.match(r"(?i)(none|n/a|any|all|system|desktop)\b", target_app):
+            return None
+        return None if self.apps_in(target_app) else target_app
 
     def apps_in(self, target_app: str | None) -> list[App]:
         """The configured applications that a Target App names, in its order. "None (opens Notepad)" names none."""
@@ -121,7 +127,7 @@ class DesktopSettings:
     def results_for(self, file: str) -> str:
         """The results folder for a scenario file, given absolute or from the root."""
         if self.results:
-            return self.results
+            return os.path.normpath(os.path.join(self.root, self.results))
         folder = os.path.dirname(os.path.normpath(os.path.join(self.root, file)))
         while folder != self.root and within(folder, self.root):
             folder, name = os.path.split(folder)
@@ -130,22 +136,28 @@ class DesktopSettings:
         return os.path.join(self.root, "results")
 
 
-@functools.cache
-def read_settings(root: str) -> DesktopSettings:
-    path = os.path.join(root, "assay.toml")
-    if not os.path.isfile(path):
-        return DesktopSettings(root=root)
-    table = read_table(path).table("desktop")
-    results, plans, screen = table.text("results"), table.text("plans"), table.text("screen")
+def settings_of(request: Request) -> DesktopSettings:
+    """The request's `[desktop]`, with the request's own root: a cluster's worker may have a copy of the project."""
+    settings: DesktopSettings = request.settings.get("desktop") or DesktopSettings()
+    return dataclasses.replace(settings, root=request.root)
+
+
+def model_settings_of(request: Request) -> ModelSettings:
+    """`[desktop.model]`, with what --model and --model-url override."""
+    return settings_of(request).model.with_flags(model=request.option(MODEL), model_url=request.option(MODEL_URL))
+
+
+def parse_settings(table: Table, root: str) -> DesktopSettings:
+    screen = table.text("screen")
     if screen not in (None, "private", "own"):
         raise table.error("screen", 'must be "private" or "own"')
     settings = DesktopSettings(
         monitors=_monitors(table),
         apps=_apps(table.table("apps")),
-        results=os.path.normpath(os.path.join(root, results)) if results else None,
-        plans=os.path.normpath(os.path.join(root, plans)) if plans else None,
+        results=table.text("results"),
+        plans=table.text("plans"),
         model=_model_settings(table.table("model")),
-        wait_s=table.duration("wait") or table.duration("wait_s") or DesktopSettings().wait_s,
+        wait_s=table.duration("wait") or table.duration("wait_s") or _DEFAULT_WAIT_S,
         allow_commands=table.flag("allow_commands"),
         screen="own" if screen == "own" else "private",
         root=root,

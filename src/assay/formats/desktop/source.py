@@ -61,7 +61,7 @@ class DesktopFile(Source):
     def collect(self, context: Collection) -> Iterable[UnresolvedSpec]:
         from assay.formats.desktop.parse.document import read_scenario
         from assay.formats.desktop.recordings import baselines_folder, plan_path
-        from assay.formats.desktop.settings import read_settings
+        from assay.formats.desktop.settings import settings_of
 
         if not self.file.lower().endswith(".md"):
             raise AssayError("this scenario would never run", self.path, help="name the file like TC-MOUSE-001.md")
@@ -71,7 +71,7 @@ class DesktopFile(Source):
         context.description = scenario.objective
         context.facts = {"target app": scenario.target_app or "none", "steps": str(len(scenario.steps))}
         root = context.request.root
-        settings = read_settings(root)
+        settings = settings_of(context.request)
         _refuse_vacuous(scenario, settings, self.path)
         for app in settings.apps.values():
             context.request.secrets.learn(app.env)

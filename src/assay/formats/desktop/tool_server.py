@@ -2,24 +2,23 @@
 
 import base64
 import json
-import os
 import sys
 import time
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 from assay import AssayError, Target
-from assay.compare import png
-from assay.files.paths import absolute
 from assay.formats.desktop.frames import Box, Frame, Monitor, enclosing
 from assay.process.launch import last_line
 from assay.process.processes import Processes
+from assay.process.programs import resolve_command
 from assay.protocols.mcp.client import Client, Reply
 from assay.protocols.mcp.faults import Checks, McpFault
 from assay.protocols.mcp.server import Launch, Server
 
 START_S = 60.0
+# -P: a file of the project must not be imported in place of a module.
+_OWN_SERVER = (sys.executable, "-P", "-m", "assay.formats.desktop.x11.toolbox")
 # The server is the means here, not the subject.
 _LENIENT = Checks(stdout=False, eof=False, leaks=False, output_schema=False)
 
@@ -82,46 +81,13 @@ class ToolServer:
 
 
 def launch_for(target: Target | None, root: str, env: Mapping[str, str]) -> Launch:
-    named = target.settings.get("desktop_tools") if target else None
-    if target and isinstance(named, str):
-        return Launch(url=named, headers=target.settings.get("desktop_headers", {}), startup_timeout_s=START_S)
-    # -P: a file of the project must not be imported in place of a module.
-    program, *words = named or (sys.executable, "-P", "-m", "assay.formats.desktop.x11.toolbox")
-    program = absolute(program, root) if "/" in program else program
-    return Launch(command=(program, *words), env=env, cwd=root, startup_timeout_s=START_S)
-
-
-def live_schemas(target: Target, root: str) -> dict[str, Any]:
-    """Each tool's inputSchema, from a target's server. For the coordinator; raises AssayError."""
-    from assay.process.fork_server import ForkServer
-    from assay.process.isolated import call_isolated
-
-    with ForkServer(None) as fork_server:
-        ((schemas, failure, _),) = call_isolated(fork_server, [partial(_ask, target, root)], 1, 3 * START_S)
-    if not isinstance(schemas, dict):
-        raise AssayError(f"cannot list the tools of target {target.name}: {failure or schemas}")
-    return schemas
-
-
-def _ask(target: Target, root: str, processes: Processes) -> dict[str, Any] | str:
-    from assay.formats.desktop.settings import read_settings
-    from assay.formats.desktop.x11.private_desktop import PrivateDesktop
-
-    env, desktop, server = {**os.environ, **target.env}, None, None
-    try:
-        if target.settings.get("desktop_private"):
-            desktop = PrivateDesktop(processes, env, read_settings(root))
-            desktop.start()
-        server = ToolServer(launch_for(target, root, desktop.env if desktop else env), processes)
-        server.connect()
-        return server.schemas
-    except (ToolFault, AssayError) as fault:
-        return str(fault)
-    finally:
-        if server:
-            server.stop()
-        if desktop:
-            desktop.stop()
+    """How to reach the target's tool server, or else assay's own."""
+    settings = target.settings if target else {}
+    tools = settings.get("desktop_tools") or _OWN_SERVER
+    if isinstance(tools, str):
+        return Launch(url=tools, headers=settings.get("desktop_headers", {}), startup_timeout_s=START_S)
+    command = resolve_command(tools, root, cwd=root)
+    return Launch(command=tuple(command), env=env, cwd=root, startup_timeout_s=START_S)
 
 
 def _tool_reply(reply: Reply) -> dict[str, Any]:
@@ -159,6 +125,9 @@ class RemoteScreen:
             raise ToolFault("tool server: list_monitors gave no monitors with an index and bounds") from None
 
     def frame(self, timeout_s: float) -> Frame:
+        # Linting needs no numpy.
+        from assay.compare import png
+
         reply = self._ask(_WHOLE, timeout_s)
         try:
             pixels = png.decode(base64.b64decode(reply["image_data"]))

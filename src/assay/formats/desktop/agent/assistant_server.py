@@ -23,7 +23,7 @@ from assay.formats.desktop.fixture import DesktopFixture, open_app
 from assay.formats.desktop.parse.document import read_scenario
 from assay.formats.desktop.replay.plan import ReplayPlan
 from assay.formats.desktop.scenario import Scenario
-from assay.formats.desktop.settings import App, read_settings
+from assay.formats.desktop.settings import App, settings_of
 from assay.formats.desktop.source import DesktopFile
 from assay.formats.desktop.tool_schemas import TOOL_SCHEMAS
 from assay.formats.desktop.tool_server import ToolFault
@@ -160,7 +160,7 @@ class ScenarioCatalog:
     def read(self, path: str) -> tuple[Scenario, ReplayPlan]:
         root = self._request.root
         scenario = read_scenario(path, relative(path, root), lambda problem: None)
-        return scenario, ReplayPlan.load(scenario, path, read_settings(root))
+        return scenario, ReplayPlan.load(scenario, path, settings_of(self._request))
 
     def _files(self, places: Sequence[str]) -> list[str]:
         root = self._request.root
@@ -177,7 +177,7 @@ class ScenarioCatalog:
             scenario, plan = self.read(path)
         except AssayError as error:
             return entry | {"error": str(error)}
-        questions = OpenSentences(scenario, plan, read_settings(self._request.root))
+        questions = OpenSentences(scenario, plan, settings_of(self._request))
         return entry | {"objective": scenario.objective.partition("\n")[0], "open": len(questions.open)}
 
 

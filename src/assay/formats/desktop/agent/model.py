@@ -25,7 +25,7 @@ from assay.formats.desktop.agent.providers import (
     object_schema,
     send,
 )
-from assay.formats.desktop.settings import DesktopSettings, ModelSettings
+from assay.formats.desktop.settings import ModelSettings, model_settings_of
 from assay.process.processes import Processes
 from assay.protocols.mcp.schemas import mismatch
 
@@ -151,10 +151,10 @@ class Model:
         return ModelFault(f"the model's reply is malformed, {why}: {excerpt(self._hide(text))}")
 
 
-def model_for(request: Request, settings: DesktopSettings, processes: Processes) -> Model | None:
-    """None unless a model is configured."""
-    chosen = settings.model.with_flags(request.extra)
-    return Model(chosen, processes, request.secrets) if chosen.name else None
+def model_for(request: Request, processes: Processes) -> Model | None:
+    """The model that the request configures, if any."""
+    settings = model_settings_of(request)
+    return Model(settings, processes, request.secrets) if settings.name else None
 
 
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -32,7 +32,7 @@ def serve_command(names: tuple[str, ...], show: bool, own_screen: bool, update: 
 
     from assay.formats.desktop import doctor
     from assay.formats.desktop.commands.serve import host
-    from assay.formats.desktop.settings import read_settings
+    from assay.formats.desktop.settings import settings_of
     from assay.process.isolated import run_guarded
 
     if show and own_screen:
@@ -40,7 +40,7 @@ def serve_command(names: tuple[str, ...], show: bool, own_screen: bool, update: 
     # Stdout is the protocol's, and a plugin may print.
     with contextlib.redirect_stdout(sys.stderr):
         options = make_request(update=update, extra={"show": show, "own_screen": own_screen})
-    settings = read_settings(options.root)
+    settings = settings_of(options)
     apps = []
     for name in names:
         if not (app := settings.app_named(name)):

@@ -19,7 +19,7 @@ from assay.formats.desktop.evidence.documents import Document
 from assay.formats.desktop.options import CATEGORY
 from assay.formats.desktop.outcome import Decision, Judged, ScenarioOutcome
 from assay.formats.desktop.scenario import Scenario
-from assay.formats.desktop.settings import read_settings
+from assay.formats.desktop.settings import settings_of
 
 _PLACES = "desktop_evidence"
 _REMEDY = "name a folder that can be written to, as `results` under [desktop] in assay.toml"
@@ -94,7 +94,7 @@ class _EvidenceWriter:
 
     def _open(self) -> None:
         session = self._session
-        settings = read_settings(session.request.root)
+        settings = settings_of(session.request)
         results = {spec.id: os.path.realpath(settings.results_for(spec.path)) for spec in self._specs.values()}
         self._run_id = claim_run_id(set(results.values()), session.report.started)
         taken: set[_ScenarioFolder] = set()
