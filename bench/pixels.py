@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from assay.compare.visual_diff import diff_files
+from assay.compare.pixels import diff_files
 from bench.measuring import ASSAY, goal, program
 from tests.peers import npm_peer
 

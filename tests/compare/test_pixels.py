@@ -196,7 +196,7 @@ UNUSABLE = {
     "not a PNG": b"\xff\xd8\xff\xe0",
     "empty": b"",
     "cut short": png.encode(blank(4, 4))[:-20],
-    "too few rows": png_file(4, 4, bytes(13)),
+    "IDAT stream too short": png_file(4, 4, bytes(13)),
     "damaged": png_file(4, 4, b"\x09" * 52),
     "the limit is 100,000,000 pixels": png_file(60_000, 60_000, b""),
     "b.png": None,

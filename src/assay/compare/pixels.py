@@ -1,18 +1,24 @@
-"""Which pixels differ between two images."""
+"""Which pixels differ between two images, and the VisualDiff document that says so."""
 
+import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Pixels = NDArray[np.uint8]
+from assay.compare import png
+from assay.compare.png import Pixels
+from assay.files.text import read_bytes
+from assay.files.writing import write_atomically
+from assay.model.problems import AssayError
 
 TOLERANCE = 10
 THRESHOLD = 1.0
 MAX_REGIONS = 100
+MAX_FILE_BYTES = 512 << 20
 
 _BAND_ROWS = 16
 # Changes nearer to each other than this, such as the letters of a word, are one region.
@@ -81,26 +87,19 @@ def diff(
 
 
 def _changed_pixels(before: Pixels, after: Pixels, tolerance: int) -> NDArray[np.bool_]:
-    channels = min(before.shape[2], after.shape[2])
+    """A band of rows at a time, since most of a screenshot is unchanged."""
     where = np.zeros(before.shape[:2], np.bool_)
     for top in range(0, len(where), _BAND_ROWS):
         rows = slice(top, top + _BAND_ROWS)
-        old, new = _packed(before[rows], channels), _packed(after[rows], channels)
+        old, new = before[rows, :, :3], after[rows, :, :3]
         unequal = old != new
         if unequal.any():
             values = np.flatnonzero(unequal.any(axis=0))
-            columns = slice(values[0] // channels, values[-1] // channels + 1)
+            columns = slice(values[0] // 3, values[-1] // 3 + 1)
             old, new = old[:, columns], new[:, columns]
             over = np.maximum(old, new) - np.minimum(old, new) > tolerance
             where[rows, columns] = over[..., 0] | over[..., 1] | over[..., 2]
     return where
-
-
-def _packed(band: Pixels, channels: int) -> Pixels:
-    """numpy is many times slower on a view that leaves out alpha, and copies one fastest channel by channel."""
-    if band.shape[2] == channels and band.strides[1:] == (channels, 1):
-        return band
-    return np.stack([band[..., channel] for channel in range(channels)], axis=2)
 
 
 def _regions(where: NDArray[np.bool_]) -> tuple[Region, ...]:
@@ -123,7 +122,10 @@ def _cut(where: NDArray[np.bool_], gap: int) -> list[Region] | None:
             pieces += [Region(box.x + left, box.y + top, width, height) for left, width in columns]
             if len(done) + len(waiting) + len(pieces) > MAX_REGIONS:
                 return None
-        (done if len(pieces) == 1 else waiting).extend(pieces)
+        if len(pieces) == 1:
+            done += pieces
+        else:
+            waiting += pieces
     return done
 
 
@@ -132,3 +134,59 @@ def _spans(marks: ArrayLike, gap: int) -> list[tuple[int, int]]:
     places = np.flatnonzero(marks)
     stretches = np.split(places, np.flatnonzero(np.diff(places) > gap) + 1)
     return [(int(stretch[0]), int(stretch[-1] - stretch[0]) + 1) for stretch in stretches]
+
+
+def visual_diff(
+    names: tuple[str, str],
+    found: PixelDiff,
+    *,
+    image: str | None = None,
+    error: str | None = None,
+    tolerance: int = TOLERANCE,
+    threshold: float = THRESHOLD,
+) -> dict[str, Any]:
+    return {
+        "beforeImage": names[0],
+        "afterImage": names[1],
+        **({"diffImage": image} if image else {}),
+        "changedPixels": found.changed,
+        "totalPixels": found.total,
+        "changePercentage": found.rounded_percentage,
+        "threshold": threshold,
+        "isSignificantChange": found.significant,
+        "pixelTolerance": tolerance,
+        "changedRegions": [region._asdict() for region in found.regions],
+        "dimensionsMismatch": found.mismatch,
+        **({"error": error} if error else {}),
+    }
+
+
+def size_error(before: Pixels, after: Pixels) -> str | None:
+    sizes = [f"{pixels.shape[1]}x{pixels.shape[0]}" for pixels in (before, after)]
+    return None if sizes[0] == sizes[1] else f"the images differ in size: {sizes[0]} and {sizes[1]}"
+
+
+def diff_files(
+    before: str, after: str, *, image: str | None = None, tolerance: int = TOLERANCE, threshold: float = THRESHOLD
+) -> dict[str, Any]:
+    """The VisualDiff of two files. It has `error` for unusable input. If a pixel has changed, `image` is written."""
+    started = time.perf_counter()
+    names = (before, after)
+    try:
+        old, new = _read(before), _read(after)
+    except AssayError as error:
+        return visual_diff(names, PixelDiff(), error=str(error), tolerance=tolerance, threshold=threshold)
+    found = diff(old, new, tolerance=tolerance, threshold=threshold)
+    elapsed_ms = round((time.perf_counter() - started) * 1000)
+    if not found.changed:
+        image = None
+    if image:
+        write_atomically(image, png.encode(found.diff_image(new)))
+    document = visual_diff(
+        names, found, image=image, error=size_error(old, new), tolerance=tolerance, threshold=threshold
+    )
+    return document | {"computationTimeMs": elapsed_ms}
+
+
+def _read(path: str) -> Pixels:
+    return png.decode(read_bytes(path, path, MAX_FILE_BYTES), path)

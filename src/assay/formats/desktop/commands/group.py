@@ -83,7 +83,7 @@ def diff_command(before: str, after: str, tolerance: int, threshold: float, diff
     if diff_image:
         check_replaceable(diff_image, "PNG image", lambda file: file.read(4) == b"\x89PNG")
     try:
-        from assay.compare.visual_diff import diff_files
+        from assay.compare.pixels import diff_files
     except ImportError as error:
         raise AssayError(f"comparing images needs {error.name}: {extra_command('desktop')}") from None
     document = diff_files(before, after, image=diff_image, tolerance=tolerance, threshold=threshold)

@@ -8,7 +8,8 @@ from typing import NamedTuple
 from PIL import Image
 
 from assay import Attachments
-from assay.compare.pixels import Pixels, Region
+from assay.compare.pixels import Region
+from assay.compare.png import Pixels
 from assay.formats.desktop.outcome import Judged, ScenarioOutcome, StepRecord
 
 # Of pictures, for one scenario.

@@ -15,8 +15,8 @@ import numpy as np
 
 from assay import AssayError, Attachments
 from assay.compare import png
-from assay.compare.pixels import Pixels, diff
-from assay.compare.visual_diff import size_error, visual_diff
+from assay.compare.pixels import diff, size_error, visual_diff
+from assay.compare.png import Pixels
 from assay.files.writing import write_atomically
 from assay.formats.desktop.evidence import documents, previews
 from assay.formats.desktop.evidence.documents import Document, Hide
