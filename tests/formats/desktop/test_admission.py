@@ -7,11 +7,13 @@ import pytest
 from assay.formats.desktop.parse.intent import only_looks, read_intent
 from assay.formats.desktop.parse.phrases import read_check
 from assay.formats.desktop.replay.admission import omission, refusal
-from assay.formats.desktop.scenario import Scenario, Step
+from assay.formats.desktop.scenario import Scenario, ScenarioStep
 from assay.formats.desktop.settings import App, DesktopSettings
 
 SETTINGS = DesktopSettings(apps={name: App(name, ("true",), name.lower()) for name in ("Notepad", "Calculator")})
-STEP = Step(1, "Act", 1, (), 'Type "Hello", Enter and "World". Move to (100, 200). 7 and 3 make 10, not 100 or 11.')
+STEP = ScenarioStep(
+    1, "Act", 1, (), 'Type "Hello", Enter and "World". Move to (100, 200). 7 and 3 make 10, not 100 or 11.'
+)
 SCENARIO = Scenario(
     id="TC-A-001",
     category="A",

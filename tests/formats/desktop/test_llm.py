@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from assay.formats.desktop.agent.model import Model
-from assay.formats.desktop.agent.providers import Image, ModelFault, ModelTool, Turn
+from assay.formats.desktop.agent.providers import ModelFault, ModelTool, PngImage, Turn
 from assay.formats.desktop.settings import ModelSettings
 from assay.model.secrets import Secrets
 from desktops import new_processes
@@ -51,7 +51,7 @@ def in_turn(*replies):
 
 @for_both
 def test_a_conversation_arrives_whole_and_its_cost_is_counted(api):
-    turns = [Turn("user", ["Look.", Image(b"\x89PNG")]), Turn("assistant", ["Seen."]), Turn("user", ["And?"])]
+    turns = [Turn("user", ["Look.", PngImage(b"\x89PNG")]), Turn("assistant", ["Seen."]), Turn("user", ["And?"])]
     with scripted_model(in_turn(YES, PRESS), api) as served:
         model = model_at(served, vision=True)
         assert model.answer("Be strict.", turns, VERDICT) == YES
@@ -157,7 +157,7 @@ def test_a_silent_server_runs_into_the_timeout(api):
 
 def test_a_model_without_vision_is_not_asked_about_a_picture():
     with scripted_model(lambda asked: YES) as served, pytest.raises(ModelFault, match="vision = true"):
-        model_at(served).answer("Judge.", [Turn("user", ["Is it red?", Image(b"\x89PNG")])], VERDICT)
+        model_at(served).answer("Judge.", [Turn("user", ["Is it red?", PngImage(b"\x89PNG")])], VERDICT)
 
     assert served.requests == []
 

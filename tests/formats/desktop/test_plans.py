@@ -186,10 +186,10 @@ GOOD = "version: 1\nsteps: {1: Act}\nlessons:\n- for: criterion\n  text: x\n  ch
 DAMAGED = {
     "": ":1: this is no plan",
     GOOD.replace("version: 1", "version: 2"): ":1: this plan has version 2",
-    GOOD.replace("checks", "check"): ":6: a lesson has no field 'check'",
+    GOOD.replace("checks", "check"): ":6: unknown key 'check' in a lesson",
     GOOD.replace("[y]", "y"): ":6: `checks` must be a list",
     GOOD.replace("[y]", "[y]\n  checks: []"): ":7: this key is repeated",
-    GOOD.replace("  written_by: z\n", ""): ":4: a lesson lacks `written_by`",
+    GOOD.replace("  written_by: z\n", ""): ":4: a lesson must have `written_by`",
     GOOD.replace("  text: x\n", "<<<<<<< HEAD\n  text: x\n"): ":5:1: not valid YAML: a merge conflict marker",
     GOOD.replace("  text", "\ttext"): ":5:1: not valid YAML: a tab in the indentation",
     GOOD.replace("checks: [y]", "calls: [{tool: t, targets: {at: {role: Button}}}]"): ":6: a target needs one of",
@@ -210,7 +210,9 @@ def test_a_damaged_plan_is_a_located_error(project):
         assert (project / f"{name}.plan.yaml").read_text() == text
 
 
-@pytest.mark.parametrize("text", ["no", "010", "2024-01-01", "a: b # c", " a \n\n\tb \n", "é\x85😀\u2028\0", "=", "<<"])
+@pytest.mark.parametrize(
+    "text", ["no", "010", "2024-01-01", "a: b # c", " a \n\n\tb \n", "é\x85😀\u2028\0", "=", "<<", "1e3"]
+)
 def test_any_text_comes_back_from_the_file(tmp_path, text):
     call = PlannedCall("keyboard_control", {"text": text, "repeat": 2}, {"focus": {"window": text}})
     entries = {

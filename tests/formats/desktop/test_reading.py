@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from assay.formats.desktop.parse.document import read_scenario
-from assay.formats.desktop.scenario import Call, Scenario, Sentence, Verification
+from assay.formats.desktop.scenario import Scenario, Sentence, ToolCall, Verification
 from assay.model.problems import AssayError
 from harness import skip_without
 
@@ -34,7 +34,7 @@ def test_the_corpus_loads_whole():
     for file in files:
         text, scenario = file.read_text(), read_scenario(str(file), file.name, lambda _: None)
         parts = [part for step in scenario.steps for part in step.parts]
-        calls = [part for part in parts if isinstance(part, Call)]
+        calls = [part for part in parts if isinstance(part, ToolCall)]
         assert [call.tool for call in calls] == re.findall(r"MCP Tool\*\*: `(\w+)", text)
         assert len(scenario.steps) == text.count("\n### Step ") + text.count("\n## Cleanup")
         assert len(scenario.criteria) == text.split("## Pass Criteria")[1].count("- [ ]")

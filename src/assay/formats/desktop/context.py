@@ -36,6 +36,8 @@ class OutOfTime(Exception):
 
 
 class ScenarioContext:
+    """A running scenario's access to its desktop, with the calls and frames so far, and its deadline."""
+
     first_frame: Frame
     """The desktop before the first step."""
 
@@ -83,12 +85,15 @@ class ScenarioContext:
         before = self.frame()
         began = time.monotonic()
         reply = self.desktop.call(tool, arguments, self.time_left())
-        record = CallRecord(self.step, tool, dict(arguments), reply, round((time.monotonic() - began) * 1000, 3))
+        duration_ms = round((time.monotonic() - began) * 1000, 3)
+        record = CallRecord(self.step, tool, dict(arguments), reply, duration_ms)
         self.calls.append(record)
         self.note_activity()
         after = self.frame() if arguments.get("action", "capture") in _ONLY_LOOKING else self.frame_at_rest()
-        self._frames[self.step] = self._frames.get(self.step, (before,))[0], after
-        self.recorder.call(self.step, sum(call.step == self.step for call in self.calls), before, after, reply)
+        first, _ = self._frames.get(self.step, (before, after))
+        self._frames[self.step] = first, after
+        index = sum(call.step == self.step for call in self.calls)
+        self.recorder.call(self.step, index, before, after, reply)
         return record
 
     def observe(self, tool: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
@@ -106,7 +111,7 @@ class ScenarioContext:
     def frame_at_rest(self) -> Frame:
         began = changed = time.monotonic()
         frame = self.frame()
-        while (now := time.monotonic()) - changed < _AT_REST_S and now - began < _RESTLESS_S:
+        while time.monotonic() < min(changed + _AT_REST_S, began + _RESTLESS_S):
             self._pause(_AT_REST_S / 3)
             earlier, frame = frame, self.frame()
             if frame.pixels is not earlier.pixels:
@@ -137,7 +142,9 @@ class ScenarioContext:
             return Decision(None, f"assay cannot start {app.name} on the tool server's own desktop")
         self.note_activity()
         handle = self._opened_in_advance.pop(app.name, None)
-        window = handle and self.observe("window_management", {"action": "activate", "handle": handle}).get("window")
+        window = None
+        if handle:
+            window = self.observe("window_management", {"action": "activate", "handle": handle}).get("window")
         try:
             box = self.monitor().box
             window = window or self.desktop.open_app(app, self.processes, box, self.time_left(_APP_START_S))
@@ -156,7 +163,7 @@ class ScenarioContext:
     def title_of(self, name: str) -> str:
         """An app's configured window title, else the name. Apps are configured for this machine's desktops only."""
         app = self.settings.app_named(name) if self.desktop.is_local else None
-        return (app and app.title) or name
+        return app.title if app else name
 
     def poll(self, probe: Callable[[], Decision], timeout_s: float | None = None) -> Decision:
         """Until it holds, is undecided or the wait is over."""

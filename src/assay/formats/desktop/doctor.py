@@ -14,23 +14,25 @@ _HELPER_FOLDERS = ("/usr/libexec", "/usr/lib/at-spi2-core", "/usr/libexec/at-spi
 BUS_LAUNCHER = "at-spi-bus-launcher"
 
 
-class Need(NamedTuple):
+class Requirement(NamedTuple):
     package: str
     purpose: str
 
 
 PROGRAMS = {
-    "Xvfb": Need("xvfb", "private desktops"),
-    "openbox": Need("openbox", "private desktops"),
-    "dbus-daemon": Need("dbus", "private desktops"),
-    BUS_LAUNCHER: Need("at-spi2-core", "private desktops"),
-    "Xephyr": Need("xserver-xephyr", "--show"),
-    "tesseract": Need("tesseract-ocr", "OCR"),
+    "Xvfb": Requirement("xvfb", "private desktops"),
+    "openbox": Requirement("openbox", "private desktops"),
+    "dbus-daemon": Requirement("dbus", "private desktops"),
+    BUS_LAUNCHER: Requirement("at-spi2-core", "private desktops"),
+    "Xephyr": Requirement("xserver-xephyr", "--show"),
+    "tesseract": Requirement("tesseract-ocr", "OCR"),
 }
 
 
 def find_program(name: str, env: Mapping[str, str]) -> str | None:
-    folders = [env.get("PATH", os.defpath), *(_HELPER_FOLDERS if name == BUS_LAUNCHER else ())]
+    folders = [env.get("PATH", os.defpath)]
+    if name == BUS_LAUNCHER:
+        folders += _HELPER_FOLDERS
     return shutil.which(name, path=os.pathsep.join(folders))
 
 

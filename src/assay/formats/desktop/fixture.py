@@ -8,6 +8,7 @@ import hashlib
 import os
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Self
 
 from assay import AssayError, Fixture, FixtureContext
@@ -29,11 +30,13 @@ _TURN_EVERY_S = 0.05
 _RELEASE_S = 10.0
 _EXTRA_MODULES = ("numpy", "PIL", "pyspng", "mss", "Xlib", "jeepney", "mcp")
 
-Call = Callable[[str, dict[str, Any]], dict[str, Any]]
+CallTool = Callable[[str, dict[str, Any]], dict[str, Any]]
 _POLL_S = 0.02
 
 
 class DesktopFixture(Fixture):
+    """A desktop and its tool server, kept by a worker from one scenario to the next."""
+
     def __init__(self, context: FixtureContext) -> None:
         given = context.target.settings if context.target else {}
         self.root = context.request.root
@@ -50,14 +53,11 @@ class DesktopFixture(Fixture):
         self._remote: RemoteScreen | None = None
 
     def setup(self) -> Self:
-        from importlib.util import find_spec
-
-        if missing := next((name for name in _EXTRA_MODULES if not find_spec(name)), None):
-            raise AssayError(f"desktop scenarios need the module {missing}: {extra_command('desktop')}")
+        for name in _EXTRA_MODULES:
+            if not find_spec(name):
+                raise AssayError(f"desktop scenarios need the module {name}: {extra_command('desktop')}")
         context = self._context
         if self.is_private:
-            from assay.formats.desktop.x11.private_desktop import PrivateDesktop
-
             show = bool(context.request.option(SHOW))
             self._desktop = PrivateDesktop(context.processes, context.env, self.settings, show=show)
             self._desktop.start()
@@ -79,8 +79,13 @@ class DesktopFixture(Fixture):
 
     @property
     def description(self) -> dict[str, Any]:
-        desktop = "private" if self.is_private else "own screen" if self.is_local else "the tool server's"
-        return {"desktop": desktop, "toolServer": self._server.name if self._server else ""}
+        if self.is_private:
+            kind = "private"
+        elif self.is_local:
+            kind = "own screen"
+        else:
+            kind = "the tool server's"
+        return {"desktop": kind, "toolServer": self._server.name if self._server else ""}
 
     @contextlib.contextmanager
     def turn(self, processes: Processes) -> Iterator[None]:
@@ -92,7 +97,7 @@ class DesktopFixture(Fixture):
         name = f"assay-desktop-{os.getuid()}-{hashlib.sha256(repr(shared).encode()).hexdigest()[:16]}.lock"
         descriptor = os.open(os.path.join(tempfile.gettempdir(), name), os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
         try:
-            while not _take(descriptor):
+            while not _try_lock(descriptor):
                 processes.wait(lambda: False, _TURN_EVERY_S)
             yield
         finally:
@@ -121,7 +126,10 @@ class DesktopFixture(Fixture):
         return self._server.call(tool, arguments, timeout_s)
 
     def observe(self, tool: str, arguments: Mapping[str, Any], timeout_s: float) -> dict[str, Any]:
-        return self._toolbox.call(tool, dict(arguments)) if self._toolbox else self.call(tool, arguments, timeout_s)
+        """A call through assay's own tools where they can see the desktop, so that the server's word is not taken."""
+        if self._toolbox:
+            return self._toolbox.call(tool, dict(arguments))
+        return self.call(tool, arguments, timeout_s)
 
     def frame(self, timeout_s: float) -> Frame:
         if self._remote:
@@ -141,7 +149,7 @@ class DesktopFixture(Fixture):
         """Gives its window. For a local desktop only; raises AssayError."""
 
         assert self._toolbox
-        return open_app(app, processes, self.env, self._toolbox.call, monitor, timeout_s, self.root)
+        return open_app(app, processes, self.env, self._toolbox.call, monitor, timeout_s=timeout_s, cwd=self.root)
 
     def _connect(self) -> None:
         context = self._context
@@ -150,8 +158,6 @@ class DesktopFixture(Fixture):
         self._server.connect()
         self.release_keys()
         if not self.is_local:
-            from assay.formats.desktop.tool_server import RemoteScreen
-
             self._remote = RemoteScreen(self._server, START_S)
         elif self._toolbox is None:
             from assay.formats.desktop.x11.toolbox import Toolbox
@@ -180,7 +186,7 @@ def _display_errors() -> Iterator[None]:
         raise ToolFault(f"the desktop cannot be seen: {error}") from error
 
 
-def _take(descriptor: int) -> bool:
+def _try_lock(descriptor: int) -> bool:
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
@@ -192,12 +198,12 @@ def open_app(
     app: App,
     processes: Processes,
     env: Mapping[str, str],
-    call: Call,
+    call: CallTool,
     monitor: Box | None,
     timeout_s: float,
     cwd: str | None = None,
 ) -> dict[str, Any]:
-    """Start it, wait for a new window with its title, centre that on the monitor and activate it."""
+    """Start an application, wait for a new window with its title, centre that on the monitor and activate it."""
     remedy = f"check `command` and `title` under [desktop.apps.{app.name}] in assay.toml"
 
     def manage(action: str, **arguments: Any) -> dict[str, Any]:
@@ -219,14 +225,18 @@ def open_app(
         return its_window() or child.exit_code
 
     poll(processes, is_settled, timeout_s, _POLL_S)
-    if (window := its_window()) is None:
-        if child.exit_code:
-            said = last_words(child.stderr.text())
-            message = f"{app.name} exited with code {child.exit_code} before it had a window"
-            raise AssayError(f"{message}: {said}" if said else message, help=remedy)
+    window = its_window()
+    if window is None and child.exit_code:
+        message = f"{app.name} exited with code {child.exit_code} before it had a window"
+        if said := last_words(child.stderr.text()):
+            message += f": {said}"
+        raise AssayError(message, help=remedy)
+    if window is None:
         processes.end(child)
-        others = f", only {', '.join(repr(window['title']) for window in new)}" if new else ""
-        raise AssayError(f"{app.name} showed no window titled {app.title!r} in {timeout_s:g} s{others}", help=remedy)
+        message = f"{app.name} showed no window titled {app.title!r} in {timeout_s:g} s"
+        if new:
+            message += ", only " + ", ".join(repr(other["title"]) for other in new)
+        raise AssayError(message, help=remedy)
     if monitor:
         x = monitor.x + max(monitor.width - window["bounds"]["width"], 0) // 2
         y = monitor.y + max(monitor.height - window["bounds"]["height"], 0) // 2

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -16,7 +16,16 @@ from assay.formats.desktop.replay.plan import ReplayPlan, sentence_of
 from assay.formats.desktop.replay.plan_file import Topic
 from assay.formats.desktop.replay.playback import replay_refusal, topic_of_action
 from assay.formats.desktop.run.arguments import lint_call
-from assay.formats.desktop.scenario import Call, Fence, Part, Scenario, Sentence, Step, Verification
+from assay.formats.desktop.scenario import (
+    Fence,
+    Part,
+    Scenario,
+    ScenarioStep,
+    Sentence,
+    ToolCall,
+    Verification,
+    shorten,
+)
 from assay.formats.desktop.settings import DesktopSettings, settings_of
 from assay.formats.desktop.tool_schemas import TOOL_SCHEMAS
 from assay.formats.desktop.tool_server import START_S, ToolFault, ToolServer, launch_for
@@ -29,7 +38,6 @@ _Servers = dict[str, Mapping[str, Any]]
 """Each server's schemas, by the words that a message about it ends with."""
 
 _ASKED: WeakKeyDictionary[Collection, _Servers] = WeakKeyDictionary()
-_LONGEST_QUOTE = 100
 
 
 def lint_scenario(scenario: Scenario, path: str, context: Collection) -> Iterator[Problem]:
@@ -45,7 +53,8 @@ def lint_scenario(scenario: Scenario, path: str, context: Collection) -> Iterato
                 yield problem
     settings = settings_of(context.request)
     yield from _lint_prose(scenario, path, settings, context)
-    if "" in _ASKED[context] and (target_app := settings.unknown_target(scenario.target_app)):
+    target_app = settings.unknown_target(scenario.target_app)
+    if target_app and "" in _ASKED[context]:
         message = f"nothing is started for the Target App {target_app!r}"
         context.warn(Problem(message, path, help="add it to [desktop.apps] in assay.toml, or write None"))
     if not settings.allow_commands:
@@ -59,15 +68,16 @@ def _lint_prose(scenario: Scenario, path: str, settings: DesktopSettings, contex
     except AssayError as error:
         yield error.problem
         return
-    for written_as, sentence, step in _beyond_the_phrasebook(scenario, settings):
-        subject = f"step {step.number}" if step else f"a {written_as}"
-        topic = topic_of_action(plan, sentence, step) if step and written_as == "action" else written_as
-        if (recorded := plan.recorded_for(topic, sentence, step)) is None:
-            quote = sentence.text if len(sentence.text) <= _LONGEST_QUOTE else sentence.text[:_LONGEST_QUOTE] + "..."
-            context.warn(Problem(f"{subject} would need a model: {quote}", path, sentence.line))
-        elif flaw := replay_refusal(recorded, plan.key_for(topic, sentence, step), settings):
+    for topic, sentence, step in _beyond_the_phrasebook(scenario, settings):
+        subject = f"step {step.number}" if step else f"a {topic}"
+        if step and topic == "action":
+            topic = topic_of_action(plan, sentence, step)
+        recorded = plan.recorded_for(topic, sentence, step)
+        if recorded is None:
+            context.warn(Problem(f"{subject} would need a model: {shorten(sentence.text)}", path, sentence.line))
+        elif refusal := replay_refusal(recorded, plan.key_for(topic, sentence, step), settings):
             remedy = f"correct that lesson in {os.path.basename(plan.path)}, or delete it and record it again"
-            yield Problem(f"{subject}: {flaw}", path, sentence.line, help=remedy)
+            yield Problem(f"{subject}: {refusal}", path, sentence.line, help=remedy)
 
 
 def _ask_servers(context: Collection) -> Iterator[Problem]:
@@ -112,42 +122,51 @@ def _list_tools(target: Target, settings: DesktopSettings, processes: Processes)
         return server.schemas
 
 
-def _complaints(step: Step, servers: _Servers) -> Iterator[tuple[Call, str, bool]]:
-    """With whether the call is expected to fail, and so may be wrong on purpose."""
-    call: Call | None = None
-    checks: dict[Call, bool] = {}
+def _complaints(step: ScenarioStep, servers: _Servers) -> Iterator[tuple[ToolCall, str, bool]]:
+    """What the servers have against each call, and whether it is expected to fail, and so may be wrong on purpose."""
+    call: ToolCall | None = None
+    may_fail: dict[ToolCall, bool] = {}
     for part in step.parts:
-        if isinstance(part, Call):
-            checks[call := part] = False
-        elif call and isinstance(part, Verification):
-            checks[call] |= part.label == "expected error" or any(_expects_error(part, s) for s in part.sentences)
-    for call, may_fail in checks.items():
+        if isinstance(part, ToolCall):
+            call = part
+            may_fail[call] = False
+        elif call and isinstance(part, Verification) and _expects_error(part):
+            may_fail[call] = True
+    for call, is_meant in may_fail.items():
         for where, schemas in servers.items():
             for complaint in lint_call(call, schemas):
-                yield call, complaint + where, may_fail and call.tool in schemas
+                yield call, complaint + where, is_meant and call.tool in schemas
 
 
-def _expects_error(check: Verification, sentence: Sentence) -> bool:
-    return read_expectation([sentence.text], is_error=check.label == "expected error") is not None
+def _expects_error(check: Verification) -> bool:
+    return check.label == "expected error" or any(read_expectation([each.text]) for each in check.sentences)
 
 
 def _beyond_the_phrasebook(
     scenario: Scenario, settings: DesktopSettings
-) -> Iterator[tuple[Topic, Sentence, Step | None]]:
-    yield from (("precondition", s, None) for s in scenario.preconditions if read_check(s.text, settings) is None)
+) -> Iterator[tuple[Topic, Sentence, ScenarioStep | None]]:
+    for sentence in scenario.preconditions:
+        if read_check(sentence.text, settings) is None:
+            yield "precondition", sentence, None
     for step in scenario.steps:
-        parts = step.parts or (Sentence(step.title, step.line),)
-        yield from ((topic, sentence, step) for part in parts for topic, sentence in _unread(part, settings))
-    yield from (("criterion", s, None) for s in scenario.criteria if read_check(s.text, settings) is None)
+        for part in step.body:
+            for topic, sentence in _unread(part, settings):
+                yield topic, sentence, step
+    for sentence in scenario.criteria:
+        if read_check(sentence.text, settings) is None:
+            yield "criterion", sentence, None
 
 
-def _unread(part: Part, settings: DesktopSettings) -> Sequence[tuple[Topic, Sentence]]:
+def _unread(part: Part, settings: DesktopSettings) -> Iterator[tuple[Topic, Sentence]]:
     if isinstance(part, Sentence):
-        return () if read_action(part.text, settings) or read_check(part.text, settings) else [("action", part)]
-    if isinstance(part, Verification):
-        unread = (s for s in part.sentences if not (_is_about_the_reply(part, s) or read_check(s.text, settings)))
-        return [("verification", sentence) for sentence in unread]
-    return [("arguments", sentence_of(part))] if isinstance(part, Call) and part.unreadable else ()
+        if not (read_action(part.text, settings) or read_check(part.text, settings)):
+            yield "action", part
+    elif isinstance(part, Verification):
+        for sentence in part.sentences:
+            if not (_is_about_the_reply(part, sentence) or read_check(sentence.text, settings)):
+                yield "verification", sentence
+    elif isinstance(part, ToolCall) and part.unreadable:
+        yield "arguments", sentence_of(part)
 
 
 def _is_about_the_reply(check: Verification, sentence: Sentence) -> bool:

@@ -17,11 +17,13 @@ def _any_of(texts: Iterable[str]) -> str:
 
 
 def _by_label(kind: str) -> Callable[[str | None, TestSpec], str | None]:
-    """A case needs any one of the words as a tag, in any letter case."""
+    """A filter by tags: a case needs any one of the words, in any letter case."""
 
     def leaves_out(text: str | None, spec: TestSpec) -> str | None:
         wanted = set((text or "").casefold().replace(",", " ").split())
-        return f"is not of {kind} {text}" if wanted.isdisjoint(map(str.casefold, spec.tags)) else None
+        if wanted.isdisjoint(map(str.casefold, spec.tags)):
+            return f"is not of {kind} {text}"
+        return None
 
     return leaves_out
 

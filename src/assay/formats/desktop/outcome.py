@@ -9,6 +9,8 @@ ScenarioStatus = Literal["PASS", "FAIL", "BLOCKED", "SKIPPED"]
 
 
 class Decision(NamedTuple):
+    """Whether something holds or was done, and how that is known."""
+
     holds: bool | None
     """None: undecided."""
     evidence: str
@@ -63,7 +65,7 @@ class ModelUse(NamedTuple):
 
 @dataclass(slots=True)
 class ScenarioOutcome:
-    """Times are seconds since the epoch."""
+    """A scenario's status, and all that was decided on the way. Times are seconds since the epoch."""
 
     scenario_id: str
     category: str

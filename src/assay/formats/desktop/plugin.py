@@ -16,7 +16,7 @@ def assay_formats() -> list[assay.Format]:
         assay.Format(
             name="desktop",
             sources=[DesktopFile],
-            policy="assay.formats.desktop.policy:ScenarioPolicy",
+            policy="assay.formats.desktop.policy:DesktopPolicy",
             fixtures={DESKTOP.kind: "assay.formats.desktop.fixture:DesktopFixture"},
             options=OPTIONS,
             target_keys=TARGET_KEYS,

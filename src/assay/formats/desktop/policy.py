@@ -27,8 +27,8 @@ _STATUSES = {"PASS": Status.PASS, "FAIL": Status.FAIL}
 _NOT_EXCUSED = "no known-failure line excuses a step that was left undone, or a failed clean-up"
 
 
-class ScenarioPolicy(ExecutionPolicy):
-    """Waiting for a turn, resetting, opening the Target App and cleaning up are outside the scenario's time limit."""
+class DesktopPolicy(ExecutionPolicy):
+    """Runs a scenario. Waiting for a turn, resetting, opening apps and cleaning up are outside its time limit."""
 
     def __init__(self, case: TestCase) -> None:
         self._scenario = Scenario.from_data(case.spec.settings["scenario"])
@@ -61,7 +61,8 @@ class ScenarioPolicy(ExecutionPolicy):
             return
         self._outcome.environment = desktop.description
         allowed = desktop.settings.allow_commands or bool(request.option(ALLOW_COMMANDS))
-        self._interpreter = PlanInterpreter(context, plan, ModelResolver(context, self._model) if self._model else None)
+        resolver = ModelResolver(context, self._model) if self._model else None
+        self._interpreter = PlanInterpreter(context, plan, resolver)
         self._runner = ScenarioRunner(self._interpreter, self._outcome, allow_commands=allowed)
         self._runner.open_apps()
 
@@ -69,7 +70,7 @@ class ScenarioPolicy(ExecutionPolicy):
         runner = self._runner
         assert runner
         runner.context.deadline = case.processes.deadline
-        runner.perform()
+        runner.run()
         if runner.timed_out:
             case.processes.expired = True
 
@@ -85,7 +86,8 @@ class ScenarioPolicy(ExecutionPolicy):
     def teardown(self, case: TestCase) -> None:
         with self._held:
             try:
-                if (runner := self._runner) and not self._is_finished:
+                runner = self._runner
+                if runner and not self._is_finished:
                     runner.interruption = runner.interruption or case.reason or "it was stopped"
                     if case.status is Status.TIMEOUT and runner.timed_out:
                         case.reason += runner.interruption.removeprefix("timed out")
@@ -100,7 +102,8 @@ class ScenarioPolicy(ExecutionPolicy):
             for name, count in runner.measurements().items():
                 case.add_measurement(name, count)
         else:
-            outcome.ended, outcome.reason, outcome.observations = time.time(), case.reason, case.reason
+            outcome.ended = time.time()
+            outcome.reason = outcome.observations = case.reason
         try:
             if runner:
                 self._save_plan(case)

@@ -37,6 +37,8 @@ def _folder(scenario_path: str, settings: DesktopSettings) -> str:
 
 
 class NewBaselines:
+    """The baselines that `--update` takes. They are written only once the scenario is known to have gone well."""
+
     def __init__(self, folder: str, *, update: bool) -> None:
         self.pending: dict[str, bytes] = {}
         """By file name. What was confirmed as it is counts too, so that no later check replaces it."""
@@ -54,7 +56,8 @@ class NewBaselines:
         """Gives the paths. Raises NotRecorded."""
         paths = []
         for name in self.changed:
-            paths.append(path := os.path.join(self._folder, name))
+            path = os.path.join(self._folder, name)
+            paths.append(path)
             # A picture's bytes hold no text, and could match a secret only by chance.
             record(path, replacing(self.at_the_start(name), self.pending[name]), Secrets())
         return paths

@@ -5,6 +5,7 @@ import re
 
 from assay import AssayError, NewTest, Scaffold
 from assay.files.text import read_text
+from assay.formats.desktop.parse.metadata import CATEGORIES
 
 _OUR_TEMPLATES = os.path.join(os.path.dirname(__file__), "templates")
 _TEMPLATE = "templates/scenario-template.md"
@@ -23,19 +24,17 @@ title = "galculator"
 """
 
 
-def _ours(name: str) -> str:
+def _built_in_template(name: str) -> str:
     path = os.path.join(_OUR_TEMPLATES, os.path.basename(name))
     return read_text(path, path)
 
 
 def _init() -> dict[str, str]:
-    return {name: _ours(name) for name in _LAYOUT} | {"results/.gitignore": _IGNORED}
+    return {name: _built_in_template(name) for name in _LAYOUT} | {"results/.gitignore": _IGNORED}
 
 
 def _place(path: str) -> str:
-    """An id stands as it is. Any other name gets the next number of the category it begins with, or of WORKFLOW."""
-    from assay.formats.desktop.parse.metadata import CATEGORIES
-
+    """The new file's path. An id stands as it is; any other name gets the next number of its category, or WORKFLOW."""
     folder, name = os.path.split(path)
     name = name.upper().removesuffix(".MD")
     if name.startswith("TC-"):
@@ -45,29 +44,40 @@ def _place(path: str) -> str:
         return os.path.join(folder, f"{name}.md")
     if os.path.isdir(path):
         raise AssayError("is a folder", path, help=f"add an id or a category: {os.path.join(path, 'mouse')}")
-    category = next((category for category in CATEGORIES if name.partition("-")[0] == category), "WORKFLOW")
-    names = os.listdir(folder or ".") if os.path.isdir(folder or ".") else []
-    taken = [int(match[1]) for name in names if (match := re.match(rf"TC-{category}-([0-9]{{3}})", name))]
-    if (number := max(taken, default=0) + 1) > 999:
+    category = name.partition("-")[0]
+    if category not in CATEGORIES:
+        category = "WORKFLOW"
+    number = _highest_number(folder or ".", category) + 1
+    if number > 999:
         raise AssayError(f"{category} has no number after 999", help="give a free id")
     return os.path.join(folder, f"TC-{category}-{number:03}.md")
+
+
+def _highest_number(folder: str, category: str) -> int:
+    if not os.path.isdir(folder):
+        return 0
+    matches = (re.match(rf"TC-{category}-([0-9]{{3}})", name) for name in os.listdir(folder))
+    return max((int(match[1]) for match in matches if match), default=0)
 
 
 def _new(test: NewTest) -> dict[str, str]:
     test.require_template("desktop", "scenario")
     folder, file = os.path.split(test.name)
     identity = file.removesuffix(".md")
-    theirs = os.path.normpath(os.path.join(folder, os.pardir, _TEMPLATE))
-    text = read_text(theirs, theirs) if os.path.isfile(theirs) else _ours(_TEMPLATE)
+    own_template = os.path.normpath(os.path.join(folder, os.pardir, _TEMPLATE))
+    text = read_text(own_template, own_template) if os.path.isfile(own_template) else _built_in_template(_TEMPLATE)
     rows = {"ID": identity, "Category": identity.split("-")[1], "Priority": _PRIORITIES.get(test.priority, "P2")}
-    rows |= {"Dependencies": ", ".join(test.depends)} if test.depends else {}
+    if test.depends:
+        rows["Dependencies"] = ", ".join(test.depends)
     text = _fill(text, r"^(# Test Case: ).*", identity)
     for name, value in rows.items():
         text = _fill(text, rf"^(\| *\*\*{name}\*\*[^|\n]*\| *)[^|\n]*", f"{value} ")
     if tags := test.checked_tags():
         text, found = re.subn(r"(?m)^(\| *\*\*Priority\*\*.*)", rf"\1\n| **Tags** | {', '.join(tags)} |", text, count=1)
         if not found:
-            raise AssayError("has no Priority row for the tags to follow", theirs, help="add one, or leave --tags out")
+            raise AssayError(
+                "has no Priority row for the tags to follow", own_template, help="add one, or leave --tags out"
+            )
     if test.description:
         text = _fill(text, r"^(## Objective.*\n+)(?!#).+", " ".join(test.description.split()))
     return {file: text}

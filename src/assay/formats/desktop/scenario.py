@@ -7,6 +7,7 @@ from dataclasses import KW_ONLY, asdict, dataclass
 from typing import Any, Literal
 
 TOOLS = ("mouse_control", "keyboard_control", "window_management", "screenshot_control", "ui_automation")
+_LONGEST_QUOTE = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,27 +19,34 @@ class Sentence:
 
 
 @dataclass(frozen=True, slots=True)
-class Argument:
+class CallArgument:
     name: str
     text: str
     """Without its backticks and any remark. A JSON string keeps its quotes."""
 
 
 @dataclass(frozen=True, slots=True)
-class Call:
+class ToolCall:
     tool: str
-    arguments: tuple[Argument, ...]
+    arguments: tuple[CallArgument, ...]
     """`action` is among them."""
     line: int
     condition: str | None = None
     """Such as "If not found"."""
-    alternative: tuple[Argument, ...] | None = None
+    alternative: tuple[CallArgument, ...] | None = None
     """What to try in place of `arguments` if the call fails."""
     unreadable: str | None = None
     """Parameters that were given as prose."""
     save_as: str | None = None
     save_metadata: str | None = None
     record: tuple[str, ...] = ()
+
+    @property
+    def action(self) -> str | None:
+        for argument in self.arguments:
+            if argument.name == "action":
+                return argument.text.strip('"')
+        return None
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,11 +64,11 @@ class Verification:
     sentences: tuple[Sentence, ...]
 
 
-Part = Call | Sentence | Fence | Verification
+Part = ToolCall | Sentence | Fence | Verification
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class ScenarioStep:
     number: int
     title: str
     line: int
@@ -68,6 +76,15 @@ class Step:
     """In the order written. Notes, purposes and examples ask for nothing, and are only in `source`."""
     source: str
     cleanup: bool = False
+
+    @property
+    def body(self) -> tuple[Part, ...]:
+        """Its parts. A step that has none is its title."""
+        return self.parts or (Sentence(self.title, self.line),)
+
+    @property
+    def calls(self) -> list[ToolCall]:
+        return [part for part in self.parts if isinstance(part, ToolCall)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,7 +95,7 @@ class Scenario:
     priority: str
     objective: str
     preconditions: tuple[Sentence, ...]
-    steps: tuple[Step, ...]
+    steps: tuple[ScenarioStep, ...]
     """Those of a Cleanup section come last, and go on with the numbering."""
     expected_result: str
     criteria: tuple[Sentence, ...]
@@ -99,10 +116,19 @@ class Scenario:
         lists = {
             "preconditions": _sentences(data["preconditions"]),
             "criteria": _sentences(data["criteria"]),
-            "steps": tuple(Step(**{**step, "parts": tuple(map(_part, step["parts"]))}) for step in data["steps"]),
+            "steps": tuple(
+                ScenarioStep(**{**step, "parts": tuple(map(_part, step["parts"]))}) for step in data["steps"]
+            ),
             **{name: tuple(data[name]) for name in ("tags", "tools", "dependencies", "failure_indicators")},
         }
         return cls(**{**data, **lists})
+
+
+def shorten(sentence: str) -> str:
+    """A sentence as a message quotes it."""
+    if len(sentence) <= _LONGEST_QUOTE:
+        return sentence
+    return sentence[:_LONGEST_QUOTE] + "..."
 
 
 def _sentences(data: Any) -> tuple[Sentence, ...]:
@@ -112,8 +138,8 @@ def _sentences(data: Any) -> tuple[Sentence, ...]:
 def _part(data: Mapping[str, Any]) -> Part:
     if "tool" in data:
         given = [key for key in ("arguments", "alternative") if data[key] is not None]
-        arguments = {key: tuple(Argument(**item) for item in data[key]) for key in given}
-        return Call(**{**data, **arguments, "record": tuple(data["record"])})
+        arguments = {key: tuple(CallArgument(**item) for item in data[key]) for key in given}
+        return ToolCall(**{**data, **arguments, "record": tuple(data["record"])})
     if "label" in data:
         return Verification(data["label"], _sentences(data["sentences"]))
     return Fence(**data) if "code" in data else Sentence(**data)

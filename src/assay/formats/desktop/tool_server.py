@@ -30,7 +30,7 @@ class ToolFault(Exception):
 
 
 class ToolServer:
-    """Starts when it is needed, and again after a fault."""
+    """An MCP connection to a tool server. It starts when it is needed, and again after a fault."""
 
     def __init__(self, launch: Launch, processes: Processes) -> None:
         self.schemas: dict[str, Any] = {}
@@ -50,11 +50,11 @@ class ToolServer:
             tools = client.tools(timeout_s=START_S)
         except McpFault as fault:
             raise self._fault(fault) from None
-        self.schemas = {
-            tool["name"]: schema if isinstance(schema := tool.get("inputSchema"), dict) else {}
-            for tool in tools
-            if isinstance(tool.get("name"), str)
-        }
+        self.schemas = {}
+        for tool in tools:
+            name, schema = tool.get("name"), tool.get("inputSchema")
+            if isinstance(name, str):
+                self.schemas[name] = schema if isinstance(schema, dict) else {}
         self.name = str((client.server_info or {}).get("name", ""))
         self._client = client
         return client
@@ -76,8 +76,11 @@ class ToolServer:
             server.stop()
 
     def _fault(self, fault: McpFault) -> ToolFault:
-        last_words = last_line(self._server.stderr()) if self._server else ""
-        return ToolFault(f"tool server: {fault.message}" + (f" (it last said: {last_words})" if last_words else ""))
+        message = f"tool server: {fault.message}"
+        said = last_line(self._server.stderr()) if self._server else ""
+        if said:
+            message += f" (it last said: {said})"
+        return ToolFault(message)
 
 
 def launch_for(target: Target | None, root: str, env: Mapping[str, str]) -> Launch:
@@ -115,6 +118,8 @@ def _parsed(text: str) -> Any:
 
 
 class RemoteScreen:
+    """A desktop that only its tool server can see."""
+
     def __init__(self, server: ToolServer, timeout_s: float) -> None:
         self._server = server
         reply = self._ask({"action": "list_monitors"}, timeout_s)

@@ -22,13 +22,15 @@ from assay.formats.desktop.replay.plan_file import OPEN_APP, PlannedCall, Record
 from assay.formats.desktop.replay.playback import all_of, topic_of_action
 from assay.formats.desktop.run.arguments import unknown_arguments
 from assay.formats.desktop.run.interpreter import perform_action
-from assay.formats.desktop.scenario import Call, Scenario, Sentence, Step, Verification
+from assay.formats.desktop.scenario import Scenario, ScenarioStep, Sentence, ToolCall, Verification
 from assay.formats.desktop.settings import DesktopSettings
 
 Answer = Mapping[str, Any]
 
 
 class OpenSentence(NamedTuple):
+    """A sentence that neither the phrasebook nor the plan settles."""
+
     id: str
     topic: Topic
     sentence: Sentence
@@ -37,13 +39,13 @@ class OpenSentence(NamedTuple):
     @property
     def instruction(self) -> str:
         """The part that asks for something to be done."""
-        return read_intent(self.sentence.text)[0] if self.topic == "action" else ""
+        return read_intent(self.sentence.text).instruction if self.topic == "action" else ""
 
     @property
     def claim(self) -> str:
         """The part that must be true."""
         if self.topic == "action":
-            return read_intent(self.sentence.text)[1]
+            return read_intent(self.sentence.text).claim
         return "" if self.topic == "arguments" else self.sentence.text
 
     def shown(self) -> dict[str, Any]:
@@ -53,7 +55,7 @@ class OpenSentence(NamedTuple):
 
 
 class OpenSentences:
-    """Those that only the run brings up, such as a call's missing arguments, get their id then."""
+    """A scenario's open sentences by id. One that only the run brings up gets its id then."""
 
     def __init__(self, scenario: Scenario, plan: ReplayPlan, settings: DesktopSettings) -> None:
         self.open: dict[str, OpenSentence] = {}
@@ -85,13 +87,13 @@ class OpenSentences:
         return self._all[-1]
 
 
-def _prose_sentences(scenario: Scenario) -> Iterator[tuple[Topic, Sentence, Step | None]]:
+def _prose_sentences(scenario: Scenario) -> Iterator[tuple[Topic, Sentence, ScenarioStep | None]]:
     for sentence in scenario.preconditions:
         yield "precondition", sentence, None
     for step in scenario.steps:
         has_called = False
-        for part in step.parts or (Sentence(step.title, step.line),):
-            has_called |= isinstance(part, Call)
+        for part in step.body:
+            has_called |= isinstance(part, ToolCall)
             if isinstance(part, Sentence):
                 yield "action", part, step
             elif isinstance(part, Verification):
@@ -103,10 +105,12 @@ def _prose_sentences(scenario: Scenario) -> Iterator[tuple[Topic, Sentence, Step
 
 
 class AnswerRefused(Exception):
-    """The sentence stays open, and the assistant is told why."""
+    """An answer that does not count. The sentence stays open, and the assistant is told why."""
 
 
 class RecordingContext(ScenarioContext):
+    """A ScenarioContext that notes calls as a plan keeps them."""
+
     noted: list[PlannedCall] | None = None
     """While it is a list, it takes the calls that succeed."""
 
@@ -142,7 +146,7 @@ def observe_for_assistant(context: ScenarioContext, tool: str, arguments: Mappin
 
 
 def call_for_assistant(context: ScenarioContext, tool: str, arguments: Mapping[str, Any]) -> CallRecord:
-    if unknown := tool in context.schemas and unknown_arguments(arguments, context.schemas[tool]):
+    if unknown := unknown_arguments(arguments, context.schemas.get(tool, {})):
         raise AnswerRefused(f"{tool} has no argument named {', '.join(unknown)}")
     return anchors.make_call(context, tool, arguments)
 
@@ -159,16 +163,17 @@ def read_action_phrase(text: str, context: ScenarioContext) -> phrases.PhraseAct
 def carry_out_action(context: RecordingContext, instruction: str | Mapping[str, Any]) -> Decision | None:
     """A false Decision if a call that should be refused is not."""
     if isinstance(instruction, str):
-        if not (done := perform_action(read_action_phrase(instruction, context), context)).holds:
+        done = perform_action(read_action_phrase(instruction, context), context)
+        if not done.holds:
             raise AnswerRefused(f"{instruction!r} was not done: {done.evidence}")
         return None
     tool, arguments = instruction["tool"], instruction["arguments"]
-    refusable = anchors.anchor(context, tool, arguments)._replace(fails=True) if instruction.get("fails") else None
+    failing_call = anchors.anchor(context, tool, arguments)._replace(fails=True) if instruction.get("fails") else None
     made = call_for_assistant(context, tool, arguments)
-    if refusable and made.succeeded:
+    if failing_call and made.succeeded:
         return Decision(False, f"{tool} {abbreviate(arguments)} should be refused, but succeeded", "check")
-    if refusable and has_failed(made) and context.noted is not None:
-        context.noted.append(refusable)
+    if failing_call and has_failed(made) and context.noted is not None:
+        context.noted.append(failing_call)
     elif not made.succeeded:
         raise AnswerRefused(f"{tool} {abbreviate(arguments)} replied {abbreviate(made.reply)}")
     return None
@@ -230,7 +235,9 @@ def apply_answer(
     try:
         return _decide(question, answer, context, read, decided_early.get)
     except AnswerRefused as refused:
-        raise AnswerRefused(f"{refused}; `do` was done, so leave it out" if answer.get("do") else refused) from None
+        if answer.get("do"):
+            raise AnswerRefused(f"{refused}; `do` was done, so leave it out") from None
+        raise
 
 
 def _decide(
@@ -252,21 +259,22 @@ def _decide(
     if checked.holds is None:
         raise AnswerRefused(f"undecided: {checked.evidence}")
     has_acted = not all(assistant_answers.is_read_only_call(call.tool, call.arguments) for call in calls)
-    is_mere_word = bool(question.instruction) and not (has_acted or intent.only_looks(question.instruction))
-    if checked.holds and is_mere_word and "holds" not in answer:
+    is_unproven = bool(question.instruction) and not (has_acted or intent.only_looks(question.instruction))
+    if checked.holds and is_unproven and "holds" not in answer:
         raise AnswerRefused(
             "the calls only looked: act, or if looking is all that it asks, add `holds` and a `description`"
         )
     recorded = RecordedStep(
-        calls, tuple(read), by_picture=bool(_uncovered_claim(question, read, context)) or (is_mere_word and not read)
+        calls, tuple(read), by_picture=bool(_uncovered_claim(question, read, context)) or (is_unproven and not read)
     )
     if not checked.holds:
         # Kept without the calls that bring it about, a precondition would block every later attempt.
-        return checked, None if recorded.by_picture or may_act(question) else recorded
+        is_kept = not (recorded.by_picture or may_act(question))
+        return checked, recorded if is_kept else None
     if answer.get("holds") is False:
         return Decision(False, answer["description"], "agent"), None
     if not (question.instruction or recorded.by_picture):
         return checked, recorded
     made = ", ".join(f"{call.tool} {call.arguments.get('action', '')}".strip() for call in calls)
-    said = (made and f"called {made}", checked.evidence, answer.get("description"))
+    said = (f"called {made}" if made else "", checked.evidence, answer.get("description"))
     return Decision(True, "; ".join(filter(None, said)), "agent"), recorded

@@ -16,7 +16,13 @@ from mcp.server.stdio import stdio_server
 from assay import AssayError, Collector, Request, suggestion
 from assay.files.paths import absolute, relative
 from assay.formats.desktop.agent.assistant_answers import OpenSentences
-from assay.formats.desktop.agent.assistant_session import Reply, RequestQueue, ToolRequest, error_reply
+from assay.formats.desktop.agent.assistant_session import (
+    AssistantSession,
+    Reply,
+    RequestQueue,
+    ToolRequest,
+    error_reply,
+)
 from assay.formats.desktop.agent.assistant_tools import ASSISTANT_TOOLS, PICTURE
 from assay.formats.desktop.evidence.documents import hide_secrets
 from assay.formats.desktop.fixture import DesktopFixture, open_app
@@ -35,14 +41,17 @@ from assay.version import __version__
 
 
 class AssistantServer:
-    """`call`, `interrupt` and `close` are for the server's threads; the rest for the one that owns the processes."""
+    """The tools that a client sees. Outside a scenario the five desktop tools are plain; inside, they are recorded.
 
-    def __init__(self, desktop: DesktopFixture, processes: Processes, options: Request) -> None:
+    `call`, `interrupt` and `close` are for the server's threads; the rest for the one that owns the processes.
+    """
+
+    def __init__(self, desktop: DesktopFixture, processes: Processes, project_request: Request) -> None:
         self._desktop = desktop
         self._processes = processes
-        self._options = options
-        self._catalog = ScenarioCatalog(options)
-        self._inbox = RequestQueue(processes)
+        self._project_request = project_request
+        self._catalog = ScenarioCatalog(project_request)
+        self._queue = RequestQueue(processes)
         self._ending: Reply | None = None
         self._in_scenario = False
         self._toolbox = Toolbox(desktop.env)
@@ -51,15 +60,17 @@ class AssistantServer:
 
     def call(self, tool: str, arguments: Mapping[str, Any]) -> Reply:
         """What the screen says goes to the assistant's service, so secrets are hidden in it."""
-        reply: Reply = hide_secrets(self._call(tool, arguments), self._options.secrets.hide)
+        reply: Reply = hide_secrets(self._call(tool, arguments), self._project_request.secrets.hide)
         return reply
 
     def _call(self, tool: str, arguments: Mapping[str, Any]) -> Reply:
         if tool not in ASSISTANT_TOOLS and not self._in_scenario:
             return self._toolbox.call(tool, arguments)
-        if complaint := tool in ASSISTANT_TOOLS and mismatch(ASSISTANT_TOOLS[tool]["inputSchema"], arguments):
-            return error_reply(complaint)
-        return self._inbox.ask(tool, arguments)
+        if tool in ASSISTANT_TOOLS:
+            complaint = mismatch(ASSISTANT_TOOLS[tool]["inputSchema"], arguments)
+            if complaint:
+                return error_reply(complaint)
+        return self._queue.ask(tool, arguments)
 
     def interrupt(self) -> None:
         self._toolbox.interrupt()
@@ -68,22 +79,22 @@ class AssistantServer:
         try:
             self._toolbox.close()
         finally:
-            self._inbox.is_closed.set()
+            self._queue.is_closed.set()
 
     def open_app(self, app: App) -> dict[str, Any]:
-        desktop = self._desktop
-        return open_app(app, self._processes, desktop.env, self._toolbox.call, None, START_S, desktop.root)
+        env, root = self._desktop.env, self._desktop.root
+        return open_app(app, self._processes, env, self._toolbox.call, monitor=None, timeout_s=START_S, cwd=root)
 
     def serve_requests(self) -> None:
         """Until the client has gone."""
-        while request := self._inbox.take():
+        while request := self._queue.take():
             if request.tool == "begin_scenario":
                 self._run_scenario(request)
                 continue
             try:
                 request.reply.set_result(self._answer(request.tool, request.arguments))
             except AssayError as error:
-                request.reply.set_result(_explained(error))
+                request.reply.set_result(_error_with_help(error))
 
     def _answer(self, tool: str, arguments: Mapping[str, Any]) -> Reply:
         if tool == "list_scenarios":
@@ -97,8 +108,6 @@ class AssistantServer:
         return error_reply("no scenario is under way: call begin_scenario")
 
     def _run_scenario(self, begin: ToolRequest) -> None:
-        from assay.formats.desktop.agent.assistant_session import AssistantSession
-
         session, self._ending = None, None
         try:
             path = self._catalog.find(begin.arguments["scenario"])
@@ -106,12 +115,19 @@ class AssistantServer:
             with contextlib.ExitStack() as stack:
                 self._prepare_desktop(stack)
                 session = AssistantSession(
-                    scenario, path, plan, self._desktop, self._processes, self._inbox, self._options
+                    scenario,
+                    path,
+                    plan,
+                    desktop=self._desktop,
+                    processes=self._processes,
+                    request_queue=self._queue,
+                    project_request=self._project_request,
                 )
                 reply = self._ending = session.run(begin)
         except (AssayError, ToolFault, OSError) as error:
-            reply = _explained(error)
-        if waiting := session.conversation.waiting if session else begin:
+            reply = _error_with_help(error)
+        waiting = session.resolver.waiting if session else begin
+        if waiting:
             waiting.reply.set_result(dict(reply))
 
     def _prepare_desktop(self, stack: contextlib.ExitStack) -> None:
@@ -126,17 +142,21 @@ class AssistantServer:
     def _resume(self) -> None:
         self._processes.close()
         self._in_scenario = False
-        if not self._inbox.is_closed.is_set():
+        if not self._queue.is_closed.is_set():
             # A reset may have started another display.
             self._toolbox = Toolbox(self._desktop.env)
 
 
-def _explained(error: Exception) -> Reply:
-    remedy = error.problem.help if isinstance(error, AssayError) else None
-    return error_reply(error) | ({"help": remedy} if remedy else {})
+def _error_with_help(error: Exception) -> Reply:
+    reply = error_reply(error)
+    if isinstance(error, AssayError) and error.problem.help:
+        reply["help"] = error.problem.help
+    return reply
 
 
 class ScenarioCatalog:
+    """The scenarios that an assistant may ask for, found as a run finds them."""
+
     def __init__(self, request: Request) -> None:
         self._request = request
 

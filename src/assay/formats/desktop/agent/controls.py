@@ -31,7 +31,8 @@ def for_translator(view: DesktopView, frame: Frame) -> list[Control]:
     """One pair will do, since a check cannot be guessed as a yes or a no can."""
     count = len(frame.monitors)
     monitors = f"There are exactly {count} monitors connected", f"There are exactly {count + 1} monitors connected"
-    return _shuffled([next(iter([*_texts(view), *_titles(view), monitors]))])
+    pairs = [*_texts(view), *_titles(view), monitors]
+    return _shuffled(pairs[:1])
 
 
 def for_judge(view: DesktopView, frame: Frame) -> list[Control]:
@@ -65,14 +66,16 @@ def _shuffled(pairs: Sequence[_Pair]) -> list[Control]:
 def _titles(view: DesktopView) -> Iterator[_Pair]:
     open_titles = " ".join(str(window.get("title", "")) for window in view.windows)
     decoy = _absent(_DECOY_TITLES, open_titles)
-    if (title := _title(view)) and decoy:
+    title = _title(view)
+    if title and decoy:
         yield f"The {_quoted(title)} window has appeared", f"The {_quoted(decoy)} window has appeared"
 
 
 def _texts(view: DesktopView) -> Iterator[_Pair]:
     texts = [str(each.get("text", "")) for each in view.elements if each.get("control_type") in TEXT_AREAS]
     words = [word for text in texts if _FITS_IN_SIGHT.fullmatch(text) for word in re.findall(r"\w{1,20}", text)]
-    if words and (title := _title(view)):
+    title = _title(view)
+    if words and title:
         word = max(words, key=len)
         decoys = [f"{int(word) + 37 * times}" for times in range(3, 9)] if word.isdecimal() else _DECOY_WORDS
         everything = " ".join(f"{each.get('name', '')} {each.get('text', '')}" for each in view.elements)
@@ -82,7 +85,8 @@ def _texts(view: DesktopView) -> Iterator[_Pair]:
 
 
 def _places(view: DesktopView, frame: Frame) -> Iterator[_Pair]:
-    if not view.front or not (title := _title(view)) or "bounds" not in view.front:
+    title = _title(view)
+    if not view.front or not title or "bounds" not in view.front:
         return
     box, whole = observer.box_of(view.front), frame.box
     offsets = {

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from assay.formats.desktop.agent import executor, views
 from assay.formats.desktop.agent.model import Model
-from assay.formats.desktop.agent.providers import Image, ModelTool, Turn, object_schema
+from assay.formats.desktop.agent.providers import ModelTool, PngImage, Turn, object_schema
 from assay.formats.desktop.checks.observer import abbreviate, may_change_desktop
 from assay.formats.desktop.context import ScenarioContext
 from assay.formats.desktop.outcome import CallRecord, Decision
@@ -16,7 +16,7 @@ from assay.formats.desktop.parse import intent
 from assay.formats.desktop.parse.intent import has_several_clauses
 from assay.formats.desktop.replay import anchors
 from assay.formats.desktop.replay.plan_file import OPEN_APP, PlannedCall
-from assay.formats.desktop.scenario import TOOLS, Call, Step
+from assay.formats.desktop.scenario import TOOLS, ScenarioStep, ToolCall
 from assay.formats.desktop.tool_schemas import TOOL_SCHEMAS
 from assay.protocols.mcp.schemas import mismatch
 
@@ -79,7 +79,8 @@ def invalid_call(name: str, arguments: Mapping[str, Any], tools: Sequence[ModelT
     tool = next((tool for tool in tools if tool.name == name), None)
     if tool is None:
         return f"{name[:80]!r} is not on offer, only {', '.join(tool.name for tool in tools)}"
-    return f"{name}: {fault}" if (fault := mismatch(tool.schema, arguments)) else None
+    fault = mismatch(tool.schema, arguments)
+    return f"{name}: {fault}" if fault else None
 
 
 def _closed(schema: Mapping[str, Any]) -> dict[str, Any]:
@@ -93,6 +94,8 @@ def _closed(schema: Mapping[str, Any]) -> dict[str, Any]:
 
 
 class InstructionExecutor:
+    """Has a model carry out one instruction."""
+
     def __init__(self, context: ScenarioContext, model: Model, instruction: str) -> None:
         self.planned: list[PlannedCall] = []
         """The calls that worked."""
@@ -111,18 +114,21 @@ class InstructionExecutor:
         for _ in range(MOST_TURNS):
             unfinished = self._unfinished()
             # What varies comes last, so that a server can reuse its work on the rest.
-            tools = [*([AGAIN] if repeated else self._tools), GIVE_UP, *([] if unfinished else [DONE])]
+            tools = [AGAIN, GIVE_UP] if repeated else [*self._tools, GIVE_UP]
+            if not unfinished:
+                tools.append(DONE)
             name, arguments = self._choose(tools)
             if name == DONE.name and unfinished:
                 refusal: str | None = f"it said done, but {unfinished}"
             else:
                 refusal = executor.invalid_call(name, arguments, tools)
             if refusal:
-                if (refusals := refusals + 1) == _MOST_REFUSALS:
-                    return _undone(f"{refusals} of the model's calls were refused, the last because {refusal}")
-                self._tell(name, arguments, f"Refused: {refusal}")
+                refusals += 1
+                if refusals == _MOST_REFUSALS:
+                    return _undecided(f"{refusals} of the model's calls were refused, the last because {refusal}")
+                self._add_to_history(name, arguments, f"Refused: {refusal}")
             elif name == GIVE_UP.name:
-                return _undone(f"the model gave up: {abbreviate(arguments['reason'])}")
+                return _undecided(f"the model gave up: {abbreviate(arguments['reason'])}")
             elif name == DONE.name:
                 self.observation = arguments["observation"]
                 calls = "; ".join(
@@ -134,10 +140,10 @@ class InstructionExecutor:
                 repeated = None
             elif repeated := self._same_as_last(name, arguments):
                 # Small models repeat themselves where they mean that they have finished.
-                self._tell(name, arguments, "Not run: you have just done that, and it worked.")
+                self._add_to_history(name, arguments, "Not run: you have just done that, and it worked.")
             else:
                 self._make(name, arguments)
-        return _undone(f"the model had not finished after {MOST_TURNS} turns")
+        return _undecided(f"the model had not finished after {MOST_TURNS} turns")
 
     def _choose(self, tools: list[ModelTool]) -> tuple[str, dict[str, Any]]:
         context = self._context
@@ -152,12 +158,13 @@ class InstructionExecutor:
 
     def _make(self, tool: str, arguments: Mapping[str, Any]) -> None:
         planned = anchors.anchor(self._context, tool, arguments)
-        self._made.append(call := anchors.make_call(self._context, tool, arguments))
+        call = anchors.make_call(self._context, tool, arguments)
+        self._made.append(call)
         if self._worked(call):
             self.planned.append(planned._replace(fails=not call.succeeded))
-        self._tell(tool, arguments, views.fenced([views.describe_call(call)]))
+        self._add_to_history(tool, arguments, views.fenced([views.describe_call(call)]))
 
-    def _tell(self, tool: str, arguments: Mapping[str, Any], reply: str) -> None:
+    def _add_to_history(self, tool: str, arguments: Mapping[str, Any], reply: str) -> None:
         call = json.dumps({"call": {"tool": tool, "arguments": arguments}}, ensure_ascii=False)
         self._history += [Turn("assistant", [call]), Turn("user", [reply])]
 
@@ -169,14 +176,14 @@ class InstructionExecutor:
         return next(filter(self._worked, same), None)
 
     def _unfinished(self) -> str | None:
-        deeds = [call for call in self._made if may_change_desktop(call) or intent.only_looks(self._instruction)]
-        if not deeds:
+        acting_calls = [call for call in self._made if may_change_desktop(call) or intent.only_looks(self._instruction)]
+        if not acting_calls:
             return "no call has done anything"
-        return None if self._worked(deeds[-1]) else f"its last call failed: {abbreviate(deeds[-1].reply)}"
+        return None if self._worked(acting_calls[-1]) else f"its last call failed: {abbreviate(acting_calls[-1].reply)}"
 
 
 def resolve_call_arguments(
-    context: ScenarioContext, model: Model, step: Step, call: Call, unresolved: Mapping[str, str]
+    context: ScenarioContext, model: Model, step: ScenarioStep, call: ToolCall, unresolved: Mapping[str, str]
 ) -> dict[str, Any] | None:
     """What the scenario itself gives cannot be overridden."""
     given = {argument.name for argument in call.arguments} - unresolved.keys()
@@ -198,16 +205,17 @@ def resolve_call_arguments(
     return dict(answer["arguments"]) if answer["known"] else None
 
 
-def _surroundings(context: ScenarioContext, model: Model) -> list[str | Image]:
-    monitors = "; ".join(
-        f"{monitor.number}{' (primary)' * monitor.is_primary} has x, y, width, height {tuple(monitor.box)}"
-        for monitor in context.first_frame.monitors
-    )
+def _surroundings(context: ScenarioContext, model: Model) -> list[str | PngImage]:
+    """The monitors, the windows and, for a model that sees, the screen."""
+    monitors = []
+    for monitor in context.first_frame.monitors:
+        mark = " (primary)" if monitor.is_primary else ""
+        monitors.append(f"{monitor.number}{mark} has x, y, width, height {tuple(monitor.box)}")
     pictures = [views.picture(context.frame())] if model.has_vision else []
-    return [f"Monitors: {monitors}", str(views.look(context)), *pictures]
+    return [f"Monitors: {'; '.join(monitors)}", str(views.look(context)), *pictures]
 
 
-def _undone(reason: str) -> Decision:
+def _undecided(reason: str) -> Decision:
     return Decision(None, reason, "model")
 
 
@@ -221,6 +229,7 @@ class _MenuEntry(NamedTuple):
 def choose_narrowly(
     model: Model, system: str, turns: Sequence[Turn], tools: Sequence[ModelTool], instruction: str
 ) -> tuple[str, dict[str, Any]]:
+    """One call from a few small questions, for a model that loses its way among all the tools' fields."""
     if DONE in tools:
         fields = {"observation": {**TEXT, "maxLength": _LONGEST_REMARK}}
         question = "Say in a few words what the screen shows."
@@ -240,7 +249,9 @@ def choose_narrowly(
     if not given:
         schemas = {name: {**schema, "maxLength": _LONGEST_REMARK} for name, schema in schemas.items()}
     asked = _ending_with(turns, f"The action is {word}. Give its {' and '.join(names)} for: {instruction}")
-    return tool.name, given | (model.answer(system, asked, object_schema(**schemas)) if names else {})
+    if not names:
+        return tool.name, dict(given)
+    return tool.name, given | model.answer(system, asked, object_schema(**schemas))
 
 
 def _actions(tools: Sequence[ModelTool]) -> dict[str, _MenuEntry]:

@@ -14,11 +14,11 @@ from typing import Any
 from assay import Request, Secrets
 from assay.formats.desktop.agent.providers import (
     RETRIES,
-    Image,
     ModelFault,
     ModelReply,
     ModelRequest,
     ModelTool,
+    PngImage,
     RequestRejected,
     Turn,
     excerpt,
@@ -45,6 +45,8 @@ class Usage:
 
 
 class Model:
+    """A language model, with one scenario's budget of calls and tokens."""
+
     def __init__(self, settings: ModelSettings, processes: Processes, secrets: Secrets) -> None:
         self.name = settings.name
         self.has_vision = settings.is_vendor_hosted if settings.vision is None else settings.vision
@@ -110,7 +112,7 @@ class Model:
 
     def _fit(self, turn: Turn) -> Turn:
         parts = [turn.content] if isinstance(turn.content, str) else turn.content
-        if not self.has_vision and any(isinstance(part, Image) for part in parts):
+        if not self.has_vision and any(isinstance(part, PngImage) for part in parts):
             # Dropping the picture would have the model judge what it never saw.
             raise ModelFault(f"{self.name} is not known to see pictures: set vision = true if it does")
         return Turn(turn.role, [self._hide(part) if isinstance(part, str) else part for part in parts if part])
@@ -166,8 +168,10 @@ def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _tokens(reported: object, texts: Sequence[str]) -> int:
-    """Estimated where the server reports none, so that the budget still ends."""
-    return reported if type(reported) is int and reported > 0 else sum(map(len, texts)) // _CHARACTERS_PER_TOKEN
+    """A count of tokens, estimated where the server reports none, so that the budget still ends."""
+    if type(reported) is int and reported > 0:
+        return reported
+    return sum(map(len, texts)) // _CHARACTERS_PER_TOKEN
 
 
 def _describe(tools: Sequence[ModelTool]) -> str:

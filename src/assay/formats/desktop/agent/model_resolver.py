@@ -19,7 +19,7 @@ from assay.formats.desktop.parse.phrases import PhraseCheck
 from assay.formats.desktop.replay import admission
 from assay.formats.desktop.replay.plan_file import RecordedStep
 from assay.formats.desktop.run.interpreter import SentenceKind
-from assay.formats.desktop.scenario import Call, Sentence, Step
+from assay.formats.desktop.scenario import ScenarioStep, Sentence, ToolCall
 
 _Resolved = tuple[Decision, RecordedStep | None]
 _LONGEST_REMARK = 2000
@@ -58,6 +58,8 @@ _VERDICT_SCHEMA = object_schema(description=executor.TEXT, verdict={"type": "str
 
 
 class ModelResolver:
+    """Gives each sentence to the executor, the translator or the judge, and says what a plan should keep."""
+
     def __init__(self, context: ScenarioContext, model: Model) -> None:
         self._context = context
         self._model = model
@@ -66,13 +68,13 @@ class ModelResolver:
         self._fault: str | None = None
         """After one the scenario cannot pass, so nothing more is asked or paid for."""
 
-    def do(self, step: Step, sentence: Sentence) -> _Resolved:
+    def do(self, step: ScenarioStep, sentence: Sentence) -> _Resolved:
         return self._guarded(lambda: self._do(sentence.text))
 
     def decide(self, sentence: Sentence, kind: SentenceKind) -> _Resolved:
         return self._guarded(lambda: self._decide(sentence.text, kind))
 
-    def resolve(self, step: Step, call: Call, unresolved: Mapping[str, str]) -> dict[str, Any] | None:
+    def resolve(self, step: ScenarioStep, call: ToolCall, unresolved: Mapping[str, str]) -> dict[str, Any] | None:
         try:
             return (
                 None
@@ -104,24 +106,28 @@ class ModelResolver:
             return done, recorded
         decision, checked = self._decide(claim, "verification")
         # Calls without their verification would replay as a pass.
-        return decision, checked._replace(calls=recorded.calls) if checked else None
+        if not checked:
+            return decision, None
+        return decision, checked._replace(calls=recorded.calls)
 
     def _carry_out(self, instruction: str) -> _Resolved:
-        executor_run = executor.InstructionExecutor(self._context, self._model, instruction)
-        decision = executor_run.run()
-        self._remark(executor_run.observation)
-        return decision, RecordedStep(tuple(executor_run.planned)) if decision.holds else None
+        execution = executor.InstructionExecutor(self._context, self._model, instruction)
+        decision = execution.run()
+        self._remark(execution.observation)
+        return decision, RecordedStep(tuple(execution.planned)) if decision.holds else None
 
     def _decide(self, statement: str, kind: SentenceKind) -> _Resolved:
         translation = self._translator.translate(statement)
         decision, recorded = self._settle(statement, translation, poll=kind not in ("condition", "precondition"))
         if kind != "precondition" or decision.holds is not False:
             return decision, recorded
-        done, brought = self._carry_out(f"Make this true: {statement}")
-        if not brought:
+        done, set_up = self._carry_out(f"Make this true: {statement}")
+        if not set_up:
             return decision._replace(evidence=f"{decision.evidence}; {done.evidence}"), None
         decision, recorded = self._settle(statement, translation, poll=True)
-        return decision, recorded._replace(calls=brought.calls) if recorded and decision.holds else None
+        if not (recorded and decision.holds):
+            return decision, None
+        return decision, recorded._replace(calls=set_up.calls)
 
     def _settle(self, statement: str, translation: Translation, *, poll: bool) -> _Resolved:
         """The checks come first, and no picture overrules them."""
@@ -139,7 +145,8 @@ class ModelResolver:
             return Decision(None, f"{translation.gap}, and {self._model.name} does not see pictures", "model"), None
         judged = self._judge.judge(statement)
         self._remark(self._judge.description)
-        seen += [translation.gap] if judged.holds is None else []
+        if judged.holds is None:
+            seen.append(translation.gap)
         return judged._replace(evidence="; ".join([*seen, judged.evidence])), recorded if judged.holds else None
 
     def _remark(self, text: str) -> None:
@@ -160,6 +167,8 @@ class ControlFailed(Exception):
 
 
 class Translator:
+    """Has a model put a statement as phrasebook checks. The model is never told whether they hold."""
+
     def __init__(self, context: ScenarioContext, model: Model) -> None:
         self._context = context
         self._model = model
@@ -197,7 +206,8 @@ class Translator:
             refusals = []
             for sentence in answer["checks"]:
                 check = phrases.read_check(sentence, self._context.settings)
-                if refusal := admission.refusal(check, statement, self._context) if check else "no phrase says this":
+                refusal = admission.refusal(check, statement, self._context) if check else "no phrase says this"
+                if refusal:
                     refusals.append(f"{sentence[:200]!r} is refused: {refusal}")
                 elif check and check not in admitted:
                     admitted.append(check)
@@ -211,6 +221,8 @@ class Translator:
 
 
 class PictureJudge:
+    """Has a model decide from pictures what no check can. It gets no tree, so the controls prove that it sees."""
+
     def __init__(self, context: ScenarioContext, model: Model) -> None:
         self.description = ""
         """Of the screen, from the latest statement that was judged."""

@@ -18,7 +18,10 @@ if TYPE_CHECKING:
     from anthropic import Anthropic
     from openai import OpenAI
 
+Ending = Literal["whole", "cut off", "refused"]
+
 RETRIES = 2
+_IN_ALL_TRIES = f"in {RETRIES + 1} tries"
 _LONGEST_EXCERPT = 300
 # The SDKs insist on a key, and would take their maker's from the environment.
 _NO_KEY = "none"
@@ -40,7 +43,7 @@ class RequestRejected(ModelFault):
     """The server will not take a request of this form, and may take another."""
 
 
-class Image(NamedTuple):
+class PngImage(NamedTuple):
     png: bytes
 
     @property
@@ -48,7 +51,7 @@ class Image(NamedTuple):
         return base64.b64encode(self.png).decode()
 
 
-Content = Sequence[str | Image]
+Content = Sequence[str | PngImage]
 
 
 class ModelTool(NamedTuple):
@@ -64,7 +67,7 @@ class Turn(NamedTuple):
 
 
 class ModelRequest(NamedTuple):
-    """Has either tools to choose from or a schema to answer in."""
+    """What is sent to a model, for every provider. It has tools to choose from, or a schema to answer in."""
 
     system: str
     turns: Sequence[Turn]
@@ -77,7 +80,7 @@ class ModelReply(NamedTuple):
     text: str
     """The arguments as JSON, if a tool was called."""
     tool: str | None
-    ending: Literal["whole", "cut off", "refused"]
+    ending: Ending
     input_tokens: object
     output_tokens: object
     """As the server gave them, if it did."""
@@ -89,33 +92,42 @@ def object_schema(**properties: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def send(settings: ModelSettings, question: ModelRequest, hide: Callable[[str], str]) -> ModelReply:
+    """One request through the provider's SDK, which does the retries. Raises ModelFault."""
     try:
         sdk = importlib.import_module(settings.protocol)
     except ImportError:
         raise ModelFault(f"this model needs the module {settings.protocol}: {extra_command('llm')}") from None
-    is_claude = settings.protocol == "anthropic"
-    ask, read = (_ask_anthropic, _read_anthropic) if is_claude else (_ask_openai, _read_openai)
+    ask = _ask_anthropic if settings.protocol == "anthropic" else _ask_openai
+    read = _read_anthropic if settings.protocol == "anthropic" else _read_openai
     server = f"the model server at {settings.url}" if settings.url else "the model server"
-    tries = f"in {RETRIES + 1} tries"
     try:
         body = ask(_client(sdk, settings, _key(settings)), settings, question)
     except sdk.APITimeoutError:
-        raise ModelFault(f"{server} did not answer within {settings.timeout_s:g} s {tries} (timeout)") from None
+        raise ModelFault(f"{server} did not answer within {settings.timeout_s:g} s {_IN_ALL_TRIES} (timeout)") from None
     except sdk.APIConnectionError as error:
         cause = excerpt(hide(str(error.__cause__ or error)))
-        raise ModelFault(f"{server} is unreachable, or hung up, {tries}: {cause}") from None
+        raise ModelFault(f"{server} is unreachable, or hung up, {_IN_ALL_TRIES}: {cause}") from None
     except sdk.APIStatusError as error:
-        status = error.status_code
-        remark = tries if status == 429 or status >= 500 else f"({_REMEDIES[status]})" if status in _REMEDIES else ""
-        message = f"{server} answered HTTP {status} {remark}".rstrip() + f": {excerpt(hide(_complaint(error)))}"
-        # llama.cpp answers 500 to tools unless it was started with --jinja.
-        is_about_the_form = status in (400, 422, 501) or (status == 500 and "tool" in error.response.text)
-        raise (RequestRejected if is_about_the_form else ModelFault)(message) from None
+        raise _status_fault(server, error, hide) from None
     try:
         return read(json.loads(body), question)
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         why = f"it is not of the {settings.protocol} API"
         raise ModelFault(f"the reply of {server} is malformed, {why}: {excerpt(hide(body))}") from None
+
+
+def _status_fault(server: str, error: Any, hide: Callable[[str], str]) -> ModelFault:
+    status = error.status_code
+    message = f"{server} answered HTTP {status}"
+    if status == 429 or status >= 500:
+        message += f" {_IN_ALL_TRIES}"
+    elif status in _REMEDIES:
+        message += f" ({_REMEDIES[status]})"
+    message += f": {excerpt(hide(_complaint(error)))}"
+    # llama.cpp answers 500 to tools unless it was started with --jinja.
+    if status in (400, 422, 501) or (status == 500 and "tool" in error.response.text):
+        return RequestRejected(message)
+    return ModelFault(message)
 
 
 def excerpt(text: str) -> str:
@@ -129,7 +141,8 @@ def _client(sdk: ModuleType, settings: ModelSettings, key: str) -> Any:
     if settings.protocol == "openai":
         return sdk.OpenAI(base_url=settings.url, **options)
     # This SDK adds /v1 by itself.
-    return sdk.Anthropic(base_url=settings.url and settings.url.rstrip("/").removesuffix("/v1"), **options)
+    url = settings.url.rstrip("/").removesuffix("/v1") if settings.url else None
+    return sdk.Anthropic(base_url=url, **options)
 
 
 def _key(settings: ModelSettings) -> str:
@@ -144,11 +157,16 @@ def _key(settings: ModelSettings) -> str:
 
 
 def _complaint(error: Any) -> str:
-    body = error.body.get("error", error.body) if isinstance(error.body, dict) else None
-    return str(body.get("message", body) if isinstance(body, dict) else error.response.text)
+    body = error.body
+    if isinstance(body, dict):
+        body = body.get("error", body)
+    if isinstance(body, dict):
+        return str(body.get("message", body))
+    return str(error.response.text)
 
 
 def _ask_openai(client: OpenAI, settings: ModelSettings, question: ModelRequest) -> str:
+    """Through chat completions, which llama.cpp, Ollama and vLLM also speak."""
     messages = [{"role": turn.role, "content": _openai_content(turn.content)} for turn in question.turns]
     body: dict[str, Any] = {"messages": [{"role": "system", "content": question.system}, *messages]}
     if settings.is_vendor_hosted:
@@ -167,21 +185,24 @@ def _ask_openai(client: OpenAI, settings: ModelSettings, question: ModelRequest)
 
 
 def _read_openai(body: Any, question: ModelRequest) -> ModelReply:
-    choice, usage = body["choices"][0], body.get("usage") or {}
-    message, reason = choice["message"], choice.get("finish_reason")
-    text, tool = message.get("refusal") or message.get("content") or "", None
+    choice = body["choices"][0]
+    message = choice["message"]
+    text = message.get("refusal") or message.get("content") or ""
+    tool = None
     if question.tools and message.get("tool_calls"):
         # Later calls were chosen without seeing what the first one did.
         function = message["tool_calls"][0]["function"]
-        text, tool = function.get("arguments") or "{}", str(function["name"])
-    is_refused = message.get("refusal") or reason == "content_filter"
-    return ModelReply(
-        text if isinstance(text, str) else json.dumps(text),
-        tool,
-        "refused" if is_refused else "cut off" if reason == "length" else "whole",
-        usage.get("prompt_tokens"),
-        usage.get("completion_tokens"),
-    )
+        text = function.get("arguments") or "{}"
+        tool = str(function["name"])
+    if not isinstance(text, str):
+        text = json.dumps(text)
+    ending: Ending = "whole"
+    if message.get("refusal") or choice.get("finish_reason") == "content_filter":
+        ending = "refused"
+    elif choice.get("finish_reason") == "length":
+        ending = "cut off"
+    usage = body.get("usage") or {}
+    return ModelReply(text, tool, ending, usage.get("prompt_tokens"), usage.get("completion_tokens"))
 
 
 def _openai_content(parts: Content) -> str | list[dict[str, Any]]:
@@ -189,12 +210,13 @@ def _openai_content(parts: Content) -> str | list[dict[str, Any]]:
     if len(texts) == len(parts):
         # Not every chat template takes a list.
         return "\n\n".join(texts)
-    return [
-        {"type": "text", "text": part}
-        if isinstance(part, str)
-        else {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{part.base64}"}}
-        for part in parts
-    ]
+    return [_openai_block(part) for part in parts]
+
+
+def _openai_block(part: str | PngImage) -> dict[str, Any]:
+    if isinstance(part, str):
+        return {"type": "text", "text": part}
+    return {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{part.base64}"}}
 
 
 def _ask_anthropic(client: Anthropic, settings: ModelSettings, question: ModelRequest) -> str:
@@ -224,18 +246,24 @@ def _ask_anthropic(client: Anthropic, settings: ModelSettings, question: ModelRe
 
 
 def _read_anthropic(body: Any, question: ModelRequest) -> ModelReply:
-    blocks, reason, usage = body["content"], body.get("stop_reason"), body.get("usage") or {}
+    blocks = body["content"]
     call = next((block for block in blocks if block["type"] == "tool_use"), None)
-    return ModelReply(
-        json.dumps(call["input"]) if call else "".join(block["text"] for block in blocks if block["type"] == "text"),
-        str(call["name"]) if call and question.tools else None,
-        "refused" if reason == "refusal" else "cut off" if reason in _CUT_OFF else "whole",
-        usage.get("input_tokens"),
-        usage.get("output_tokens"),
-    )
+    if call:
+        text = json.dumps(call["input"])
+        tool = str(call["name"]) if question.tools else None
+    else:
+        text = "".join(block["text"] for block in blocks if block["type"] == "text")
+        tool = None
+    ending: Ending = "whole"
+    if body.get("stop_reason") == "refusal":
+        ending = "refused"
+    elif body.get("stop_reason") in _CUT_OFF:
+        ending = "cut off"
+    usage = body.get("usage") or {}
+    return ModelReply(text, tool, ending, usage.get("input_tokens"), usage.get("output_tokens"))
 
 
-def _anthropic_block(part: str | Image) -> dict[str, Any]:
+def _anthropic_block(part: str | PngImage) -> dict[str, Any]:
     if isinstance(part, str):
         return {"type": "text", "text": part}
     return {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": part.base64}}

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from assay.compare import png
-from assay.formats.desktop.agent.providers import Image
+from assay.formats.desktop.agent.providers import PngImage
 from assay.formats.desktop.checks import observer
 from assay.formats.desktop.checks.observer import Element, Undecided, Window
 from assay.formats.desktop.context import ScenarioContext
@@ -65,7 +65,9 @@ def scenario_summary(context: ScenarioContext, *, with_steps: bool = True) -> st
     for step in scenario.steps:
         source = " ".join(step.source.split())[:_LONGEST_STEP]
         lines.append(f"Step {step.number}: {source if with_steps or step.number == context.step else step.title}")
-    return "\n".join([*lines, f"Expected: {scenario.expected_result}"] if with_steps else lines)
+    if with_steps:
+        lines.append(f"Expected: {scenario.expected_result}")
+    return "\n".join(lines)
 
 
 def describe_call(call: CallRecord, most: int = _LONGEST_REPLY) -> str:
@@ -73,8 +75,8 @@ def describe_call(call: CallRecord, most: int = _LONGEST_REPLY) -> str:
     return f"step {call.step}: {call.tool} {_as_json(call.arguments)} replied {_as_json(reply)[:most]}"
 
 
-def picture(frame: Frame) -> Image:
-    return Image(png.encode(frame.pixels))
+def picture(frame: Frame) -> PngImage:
+    return PngImage(png.encode(frame.pixels))
 
 
 def _window(window: Window) -> str:

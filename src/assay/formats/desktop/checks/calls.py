@@ -53,7 +53,9 @@ def _could_differ_if_whole(check: PhraseCheck, seen: Observation) -> bool:
     values = check.arguments
     if check.kind == "reply_count":
         return not (seen.true and values.get("bound") == "at least")
-    return values["field"] in ("count", "text") if "value" in values else not seen.true
+    if "value" in values:
+        return values["field"] in ("count", "text")
+    return not seen.true
 
 
 def _fits(call: CallRecord, values: PhraseValues) -> bool:
@@ -62,7 +64,8 @@ def _fits(call: CallRecord, values: PhraseValues) -> bool:
 
 
 def _action(call: CallRecord) -> str:
-    return str(call.arguments.get("action", "capture" if call.tool == "screenshot_control" else "")).lower()
+    default = "capture" if call.tool == "screenshot_control" else ""
+    return str(call.arguments.get("action", default)).lower()
 
 
 def _replied(call: CallRecord, what: str) -> str:
@@ -125,7 +128,8 @@ def _has_field(call: CallRecord, values: PhraseValues) -> Observation:
 
 
 def _has_count(call: CallRecord, values: PhraseValues) -> Observation:
-    if not isinstance(items := _present(call, values["field"]), list):
+    items = _present(call, values["field"])
+    if not isinstance(items, list):
         raise TargetMissing(_replied(call, f"{values['field']} = {abbreviate(items)}, which is no list"))
     return Observation(within(len(items), values), _replied(call, f"{len(items)} in {values['field']}"))
 

@@ -20,6 +20,27 @@ from assay.formats.desktop.outcome import Decision
 from assay.formats.desktop.parse.phrases import PhraseCheck
 
 _Look = Callable[["ScenarioContext", PhraseValues], Observation]
+_OBSERVERS: dict[str, _Look] = {
+    "text_appears": windows.text_appears,
+    "text_is": windows.text_is,
+    "text_selected": windows.text_selected,
+    "element_exists": windows.element_exists,
+    "element_state": windows.element_state,
+    "window_open": windows.window_open,
+    "window_count": windows.window_count,
+    "window_foreground": windows.window_foreground,
+    "window_titled": windows.window_titled,
+    "window_maximized": windows.window_maximized,
+    "window_minimized": windows.window_minimized,
+    "window_monitor": windows.window_monitor,
+    "window_at": windows.window_at,
+    "window_size": windows.window_size,
+    "dialog": windows.dialog,
+    "pointer": windows.pointer,
+    "monitors": windows.monitors,
+    "installed": windows.installed,
+}
+_OF_PIXELS = ("changed", "screenshot_current", "baseline")
 # No later look could say otherwise.
 _SETTLED = ("screenshot_current", "monitors", "installed")
 
@@ -27,12 +48,12 @@ _SETTLED = ("screenshot_current", "monitors", "installed")
 def decide_check(
     check: PhraseCheck, context: ScenarioContext, *, poll: bool = True, timeout_s: float | None = None
 ) -> Decision:
-    """Without `poll`, what is false now is false. A claim of absence is watched either way."""
+    """Whether a check holds. Without `poll`, what is false now is false. A claim of absence is watched either way."""
     if obstacle := unknown_app(context, check.arguments) or _wrong_moment(check, context):
         return Decision(None, obstacle)
     if check.is_about_calls:
         return attempt(context, lambda: _meaning(check, judge_calls(context, check)), 0)
-    look = _observers(recording=context.update and not check.negated)[check.kind]
+    look = _observer_for(check, update=context.update)
 
     def probe() -> Decision:
         return _meaning(check, look(context, check.arguments))
@@ -40,7 +61,9 @@ def decide_check(
     if check.kind in _SETTLED:
         return attempt(context, probe, 0)
     decision = attempt(context, probe, timeout_s if poll else 0)
-    return _watch(context, probe, decision) if decision.holds and _claims_absence(check) else decision
+    if decision.holds and _claims_absence(check):
+        return _watch(context, probe, decision)
+    return decision
 
 
 def attempt(context: ScenarioContext, probe: Callable[[], Decision], timeout_s: float | None = None) -> Decision:
@@ -112,17 +135,17 @@ def _watch(context: ScenarioContext, probe: Callable[[], Decision], decision: De
     return decision
 
 
-def _observers(*, recording: bool) -> dict[str, _Look]:
-    # Reading a sentence must not need numpy.
+def _observer_for(check: PhraseCheck, *, update: bool) -> _Look:
+    """The function that observes a check."""
+    if check.kind not in _OF_PIXELS:
+        return _OBSERVERS[check.kind]
+    # Linting must not need numpy.
     from assay.formats.desktop.checks import pictures
 
-    looks = (
-        *(windows.text_appears, windows.text_is, windows.text_selected),
-        *(windows.element_exists, windows.element_state),
-        *(windows.window_open, windows.window_count, windows.window_foreground, windows.window_titled),
-        *(windows.window_maximized, windows.window_minimized, windows.window_monitor),
-        *(windows.window_at, windows.window_size, windows.dialog, windows.pointer, windows.monitors, windows.installed),
-        *(pictures.changed, pictures.screenshot_current),
-    )
-    baseline = pictures.record_baseline if recording else pictures.baseline
-    return {look.__name__: look for look in looks} | {"baseline": baseline}
+    if check.kind == "changed":
+        return pictures.changed
+    if check.kind == "screenshot_current":
+        return pictures.screenshot_current
+    if update and not check.negated:
+        return pictures.record_baseline
+    return pictures.baseline

@@ -70,7 +70,9 @@ def read_expectation(sentences: Sequence[str], *, is_error: bool = False) -> Exp
                 is_message = earlier == "message" or (earlier != "code" and text.startswith('"'))
                 branch = ExpectedOutcome("message" if is_message else "code", text.strip('`"'))
             branches.append(branch)
-    return tuple(branches) if any(branch.kind not in ("success", "other") for branch in branches) else None
+    if all(branch.kind in ("success", "other") for branch in branches):
+        return None
+    return tuple(branches)
 
 
 def judge_expectation(expectation: Expectation, call: CallRecord, decide: Callable[[str], Decision]) -> Decision:
@@ -84,7 +86,8 @@ def judge_expectation(expectation: Expectation, call: CallRecord, decide: Callab
         if branch.kind == "error":
             undecided = Decision(None, f"{evidence}, which settles nothing")
             continue
-        decision = decide(branch.text if branch.kind == "other" else f"The error indicates {branch.text}")
+        claim = branch.text if branch.kind == "other" else f"The error indicates {branch.text}"
+        decision = decide(claim)
         if decision.holds:
             return decision
         if decision.holds is None:
@@ -141,7 +144,9 @@ def _holds(branch: ExpectedOutcome, call: CallRecord) -> bool | None:
     if branch.kind == "meaning":
         # The same words prove it; other words may mean the same, so they do not disprove it.
         is_said = any(_words(branch.text) in _words(message) for message in members(call, MESSAGE_KEYS))
-        return is_said or has_code(call, branch.text) or None
+        if is_said or has_code(call, branch.text):
+            return True
+        return None
     return None if could_not_look(call) else True
 
 

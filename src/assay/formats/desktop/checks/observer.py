@@ -41,8 +41,11 @@ class Observation(NamedTuple):
 
 
 def abbreviate(value: Any) -> str:
+    """A value as JSON, cut short for a message."""
     text = json.dumps(value, ensure_ascii=False)
-    return text if len(text) <= _SHOWN_CHARACTERS else f"{text[:_SHOWN_CHARACTERS]}... ({len(text)} characters)"
+    if len(text) <= _SHOWN_CHARACTERS:
+        return text
+    return f"{text[:_SHOWN_CHARACTERS]}... ({len(text)} characters)"
 
 
 def may_change_desktop(call: CallRecord) -> bool:
@@ -51,8 +54,13 @@ def may_change_desktop(call: CallRecord) -> bool:
 
 
 def within(count: int, values: PhraseValues) -> bool:
+    """Whether a count is as the phrase says: at least, at most or exactly."""
     wanted: int = values["count"]
-    return {"at least": count >= wanted, "at most": count <= wanted}.get(values.get("bound", ""), count == wanted)
+    if values.get("bound") == "at least":
+        return count >= wanted
+    if values.get("bound") == "at most":
+        return count <= wanted
+    return count == wanted
 
 
 def box_of(thing: Window | Element) -> Box:
@@ -106,10 +114,11 @@ def windows_named(context: ScenarioContext, values: PhraseValues) -> list[Window
 
 
 def one_window(context: ScenarioContext, values: PhraseValues) -> Window:
-    """If the sentence names none, the one in the foreground."""
+    """The window that the sentence names. If it names none, the one in the foreground."""
     found = windows_named(context, values)
     if not names_a_window(values):
-        if not (found := [window for window in found if window.get("is_foreground")]):
+        found = [window for window in found if window.get("is_foreground")]
+        if not found:
             raise TargetMissing("no window is in the foreground")
     elif len(found) > 1:
         found = [window for window in found if window.get("title") == values.get("title")] or found

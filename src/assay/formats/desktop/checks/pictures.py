@@ -6,31 +6,25 @@ import base64
 import contextlib
 import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from assay import AssayError
 from assay.compare import png
 from assay.compare.pixels import diff
+from assay.compare.png import Pixels
 from assay.formats.desktop.checks import observer
 from assay.formats.desktop.checks.observer import Observation, PhraseValues, TargetMissing, Undecided
+from assay.formats.desktop.context import ScenarioContext
 from assay.formats.desktop.frames import Box, Frame
 from assay.formats.desktop.outcome import CallRecord
 from assay.formats.desktop.recordings import baselines_folder, refusal_to_write
-from assay.formats.desktop.scenario import Call
-
-if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
-
-    from assay.formats.desktop.context import ScenarioContext
-
-    Pixels = NDArray[np.uint8]
+from assay.formats.desktop.scenario import ToolCall
 
 _CURSOR_REACH = 48
 
 
 def changed(context: ScenarioContext, values: PhraseValues) -> Observation:
-    first, last = values.get("step", values.get("since", 0) + 1), values.get("step", values.get("until"))
+    first = values.get("step", values.get("since", 0) + 1)
+    last = values.get("step", values.get("until"))
     steps = [call.step for call in context.calls if first <= call.step <= (last or call.step)]
     if "step" not in values and "since" not in values:
         before, start = context.first_frame, "the first step"
@@ -58,9 +52,11 @@ def record_baseline(context: ScenarioContext, values: PhraseValues) -> Observati
     path, frame = _baseline_path(context, name), context.frame_at_rest()
     pixels = frame.crop(_area(context, values, frame))
     with contextlib.suppress(Undecided):
-        if (old := new.at_the_start(name)) and (seen := _compared(old, pixels, values)).true:
-            new.pending[name] = old
-            return seen
+        if old := new.at_the_start(name):
+            seen = _compared(old, pixels, values)
+            if seen.true:
+                new.pending[name] = old
+                return seen
     if refusal := refusal_to_write(path, context.settings):
         raise Undecided(f"the baseline {name} cannot be written: {refusal}")
     data = png.encode(pixels)
@@ -132,7 +128,7 @@ def _steps_that_save(context: ScenarioContext, name: str) -> list[int]:
         step.number
         for step in context.scenario.steps
         for part in step.parts
-        if isinstance(part, Call) and part.save_as in (name, f"{name}.png")
+        if isinstance(part, ToolCall) and part.save_as in (name, f"{name}.png")
     ]
 
 
@@ -171,7 +167,9 @@ def _area(context: ScenarioContext, values: PhraseValues, frame: Frame) -> Box:
             raise Undecided(f"the region {tuple(box)} is empty or leaves the desktop {tuple(frame.box)}")
         return box
     if not observer.names_a_window(values):
-        return observer.monitor_named(context, values).box if "monitor" in values or "screen" in values else frame.box
+        if "monitor" in values or "screen" in values:
+            return observer.monitor_named(context, values).box
+        return frame.box
     window = observer.one_window(context, values)
     if window["state"] == observer.MINIMIZED or not frame.crop(observer.box_of(window)).size:
         raise TargetMissing(f"window {observer.titles([window])} is not on the screen")

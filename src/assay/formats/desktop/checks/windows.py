@@ -69,12 +69,14 @@ def window_monitor(context: ScenarioContext, values: PhraseValues) -> Observatio
 
 
 def window_at(context: ScenarioContext, values: PhraseValues) -> Observation:
-    box = box_of(window := one_window(context, values))
+    window = one_window(context, values)
+    box = box_of(window)
     return Observation(box[:2] == (values["x"], values["y"]), f"window {titles([window])} is at ({box.x}, {box.y})")
 
 
 def window_size(context: ScenarioContext, values: PhraseValues) -> Observation:
-    box = box_of(window := one_window(context, values))
+    window = one_window(context, values)
+    box = box_of(window)
     return Observation(
         box[2:] == (values["width"], values["height"]), f"window {titles([window])} is {box.width}x{box.height}"
     )
@@ -110,8 +112,13 @@ def pointer(context: ScenarioContext, values: PhraseValues) -> Observation:
 
 def monitors(context: ScenarioContext, values: PhraseValues) -> Observation:
     count = len(context.first_frame.monitors)
-    enough = observer.within(count, values) if "count" in values else count >= (1 if values.get("fallback") else 2)
-    return Observation(enough, f"the desktop has {count} monitor{'s' * (count != 1)}")
+    if "count" in values:
+        is_enough = observer.within(count, values)
+    else:
+        least = 1 if values.get("fallback") else 2
+        is_enough = count >= least
+    noun = "monitor" if count == 1 else "monitors"
+    return Observation(is_enough, f"the desktop has {count} {noun}")
 
 
 def installed(context: ScenarioContext, values: PhraseValues) -> Observation:

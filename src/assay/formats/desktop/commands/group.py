@@ -1,13 +1,18 @@
 """`assay desktop`: the commands for desktops that need no scenario."""
 
+import contextlib
 import json
 import math
 import os
+import sys
 
 import click
 
 from assay import AssayError, ExitStatus, make_request, suggestion
 from assay.files.writing import check_replaceable
+from assay.formats.desktop import doctor
+from assay.formats.desktop.settings import settings_of
+from assay.process.isolated import run_guarded
 from assay.process.programs import extra_command
 
 
@@ -26,21 +31,13 @@ def serve_command(names: tuple[str, ...], show: bool, own_screen: bool, update: 
 
     They work on a private desktop, which ends when the input does.
     """
-    import contextlib
-    import os
-    import sys
-
-    from assay.formats.desktop import doctor
-    from assay.formats.desktop.commands.serve import host
-    from assay.formats.desktop.settings import settings_of
-    from assay.process.isolated import run_guarded
 
     if show and own_screen:
         raise AssayError("--show and --own-screen exclude each other", help="your own screen is already in view")
     # Stdout is the protocol's, and a plugin may print.
     with contextlib.redirect_stdout(sys.stderr):
-        options = make_request(update=update, extra={"show": show, "own_screen": own_screen})
-    settings = settings_of(options)
+        request = make_request(update=update, extra={"show": show, "own_screen": own_screen})
+    settings = settings_of(request)
     apps = []
     for name in names:
         if not (app := settings.app_named(name)):
@@ -48,9 +45,12 @@ def serve_command(names: tuple[str, ...], show: bool, own_screen: bool, update: 
             raise AssayError(f"no application is named {name!r}", help=remedy)
         apps.append(app)
     doctor.require([], os.environ)
+    # It needs the desktop extra, which is now known to be there.
+    from assay.formats.desktop.commands.serve import host
+
     # A worker is given no stdin.
-    requests = os.dup(0)
-    run_guarded(lambda supervisor: host(supervisor, requests, options, apps))
+    input_descriptor = os.dup(0)
+    run_guarded(lambda supervisor: host(supervisor, input_descriptor, request, apps))
 
 
 @desktop_command.command("diff")

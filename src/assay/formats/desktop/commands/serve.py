@@ -7,16 +7,18 @@ from collections.abc import Sequence
 from concurrent.futures import Future
 
 from assay import FixtureContext, Request
+from assay.formats.desktop.agent.assistant_server import AssistantServer, serve
 from assay.formats.desktop.agent.assistant_tools import ASSISTANT_TOOLS
 from assay.formats.desktop.fixture import DesktopFixture
 from assay.formats.desktop.options import OWN_SCREEN
 from assay.formats.desktop.settings import App
+from assay.formats.desktop.tool_schemas import TOOL_SCHEMAS
 from assay.process.processes import Processes
 from assay.process.supervisor import Supervisor
 
 
 class _OutsideARun(FixtureContext):
-    """As much as a Workplace needs."""
+    """As much of a FixtureContext as DesktopFixture needs."""
 
     def __init__(self, request: Request, processes: Processes) -> None:
         self.request = request
@@ -25,27 +27,25 @@ class _OutsideARun(FixtureContext):
         self.env = dict(os.environ)
 
 
-def host(supervisor: Supervisor, requests: int, options: Request, apps: Sequence[App]) -> None:
-    """In a worker: serve what comes from the descriptor `requests`, until that ends or the worker is cancelled."""
-    from assay.formats.desktop.agent.assistant_server import AssistantServer, serve
-    from assay.formats.desktop.tool_schemas import TOOL_SCHEMAS
+def host(supervisor: Supervisor, input_descriptor: int, request: Request, apps: Sequence[App]) -> None:
+    """In a worker: serve what comes from `input_descriptor`, until that ends or the worker is cancelled."""
 
-    os.dup2(requests, 0)
+    os.dup2(input_descriptor, 0)
     with contextlib.ExitStack() as stack:
-        desktop = DesktopFixture(_OutsideARun(options, stack.enter_context(contextlib.closing(Processes(supervisor)))))
+        desktop = DesktopFixture(_OutsideARun(request, stack.enter_context(contextlib.closing(Processes(supervisor)))))
         # A client gets the user's own screen by the flag alone, whatever assay.toml says of runs.
-        desktop.is_private = not options.option(OWN_SCREEN)
+        desktop.is_private = not request.option(OWN_SCREEN)
         stack.callback(desktop.teardown)
         desktop.setup()
         processes = stack.enter_context(contextlib.closing(Processes(supervisor)))
-        desk = stack.enter_context(contextlib.closing(AssistantServer(desktop, processes, options)))
+        server = stack.enter_context(contextlib.closing(AssistantServer(desktop, processes, request)))
         for app in apps:
-            desk.open_app(app)
+            server.open_app(app)
         ended: Future[None] = Future()
 
         def run_server() -> None:
             try:
-                serve(desk, TOOL_SCHEMAS | ASSISTANT_TOOLS)
+                serve(server, TOOL_SCHEMAS | ASSISTANT_TOOLS)
             except BaseException as error:
                 ended.set_exception(error)
             else:
@@ -53,5 +53,5 @@ def host(supervisor: Supervisor, requests: int, options: Request, apps: Sequence
 
         # This thread stays with the supervisor, which drains the programs' output and takes the signals.
         threading.Thread(target=run_server, daemon=True).start()
-        desk.serve_requests()
+        server.serve_requests()
         ended.result()

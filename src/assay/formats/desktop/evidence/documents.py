@@ -40,22 +40,21 @@ def write_json(folder: str, name: str, value: Any) -> None:
 
 
 def composite(stem: str, frame: Frame) -> Document:
-    """Monitors are placed in the image, and the virtual screen on the desktop."""
+    """A frame's metadata. Monitors are placed in the image, and the virtual screen on the desktop."""
     height, width = frame.pixels.shape[:2]
+    monitors = []
+    for monitor in frame.monitors:
+        box = monitor.box._replace(x=monitor.box.x - frame.box.x, y=monitor.box.y - frame.box.y)
+        about: Document = {"index": monitor.number, **box._asdict(), "isPrimary": monitor.is_primary}
+        if monitor.device_name:
+            about["deviceName"] = monitor.device_name
+        monitors.append(about)
     return {
         "filename": f"{stem}.png",
         "metadataFilename": f"{stem}-meta.json",
         "captureTime": timestamp(frame.captured),
         "virtualScreen": frame.box._asdict(),
-        "monitors": [
-            {
-                "index": monitor.number,
-                **monitor.box._replace(x=monitor.box.x - frame.box.x, y=monitor.box.y - frame.box.y)._asdict(),
-                "isPrimary": monitor.is_primary,
-                **({"deviceName": monitor.device_name} if monitor.device_name else {}),
-            }
-            for monitor in frame.monitors
-        ],
+        "monitors": monitors,
         "width": width,
         "height": height,
     }

@@ -89,7 +89,7 @@ class _EvidenceWriter:
             elif isinstance(event, RunEnding) and self._places:
                 self._close(event.report.results)
         except OSError as error:
-            path = error.filename and from_here(error.filename)
+            path = from_here(error.filename) if error.filename else None
             self._session.error(Problem(f"the evidence could not be written: {error.strerror}", path, help=_REMEDY))
 
     def _open(self) -> None:
@@ -149,12 +149,12 @@ class _EvidenceWriter:
         started = result.started or self._session.report.started
         undecided = Decision(None, "the scenario reached no verdict")
         return ScenarioOutcome(
-            scenario.id,
-            scenario.category,
-            started,
-            started + result.duration_ms / 1000,
-            "SKIPPED" if skipped else "BLOCKED",
-            _reason(result),
+            scenario_id=scenario.id,
+            category=scenario.category,
+            started=started,
+            ended=started + result.duration_ms / 1000,
+            status="SKIPPED" if skipped else "BLOCKED",
+            reason=_reason(result),
             criteria=[Judged(criterion.text, criterion.line, undecided) for criterion in scenario.criteria],
         )
 

@@ -54,7 +54,7 @@ def result_page(run: Document) -> str:
         "Screenshots": _table(("File", "Step", "Description", "Captured"), screenshots),
         "Visual Diff Analysis": _table(("After", *_CHANGE_HEADS), diffs),
         "Tool Invocations": _table(("Step", "Tool", "Parameters", "Result", "Time"), calls),
-        "Observations": observations and _block(observations),
+        "Observations": _block(observations) if observations else "",
         "Failure Details": _failure(run),
         "Environment": _environment([run]),
     }
@@ -67,27 +67,35 @@ def report_page(summary: Document) -> str:
     if "category" in summary:
         head += f"**Category**: {_word(summary['category'])}\n\n"
     totals = [str(summary[key]) for key in ("totalTests", *_TOTALS.values())]
-    diffs = [(run, diff) for run in runs for diff in run["visualDiffs"] if diff["changedPixels"]]
-    diffs.sort(key=lambda pair: -pair[1]["changedPixels"] / pair[1]["totalPixels"])
-    largest = [(_scenario(run), *_change(diff, f"{run['folder']}/")) for run, diff in diffs[:_LARGEST_DIFFS]]
-    timeline = [
-        (run["startTime"], _scenario(run), run["status"], _duration(run), *_cost(run))
-        for run in sorted(runs, key=lambda run: run["startTime"])
-    ]
+    categories = sorted({run["category"] for run in runs})
     sections = {
         "Totals": _table(("Total", *map(str.title, _TOTALS.values())), [totals]),
-        "Largest Diffs": _table(("Scenario", *_CHANGE_HEADS), largest),
-        "Results by Category": "".join(_category(name, runs) for name in sorted({run["category"] for run in runs})),
-        **{
-            _TOTALS[status].title(): "".join(
-                f"### {_scenario(run)}\n\n{_failure(run)}" for run in runs if run["status"] == status
-            )
-            for status in ("FAIL", "BLOCKED", "SKIPPED")
-        },
+        "Largest Diffs": _largest_diffs(runs),
+        "Results by Category": "".join(_category(name, runs) for name in categories),
+        "Failed": _failures(runs, "FAIL"),
+        "Blocked": _failures(runs, "BLOCKED"),
+        "Skipped": _failures(runs, "SKIPPED"),
         "Environment": _environment(runs),
-        "Timeline": _table(("Started", "Scenario", "Status", "Time", *_COST_HEADS), timeline),
+        "Timeline": _timeline(runs),
     }
     return head + _sections(sections)
+
+
+def _largest_diffs(runs: Sequence[Document]) -> str:
+    diffs = [(run, diff) for run in runs for diff in run["visualDiffs"] if diff["changedPixels"]]
+    diffs.sort(key=lambda pair: -pair[1]["changedPixels"] / pair[1]["totalPixels"])
+    rows = [(_scenario(run), *_change(diff, f"{run['folder']}/")) for run, diff in diffs[:_LARGEST_DIFFS]]
+    return _table(("Scenario", *_CHANGE_HEADS), rows)
+
+
+def _failures(runs: Sequence[Document], status: str) -> str:
+    return "".join(f"### {_scenario(run)}\n\n{_failure(run)}" for run in runs if run["status"] == status)
+
+
+def _timeline(runs: Sequence[Document]) -> str:
+    in_order = sorted(runs, key=lambda run: run["startTime"])
+    rows = [(run["startTime"], _scenario(run), run["status"], _duration(run), *_cost(run)) for run in in_order]
+    return _table(("Started", "Scenario", "Status", "Time", *_COST_HEADS), rows)
 
 
 def _sections(sections: Mapping[str, str]) -> str:
@@ -148,18 +156,15 @@ def _category(name: str, runs: Iterable[Document]) -> str:
 def _failure(run: Document) -> str:
     if run["status"] == "PASS":
         return ""
-    places = [
-        ("Precondition", run["preconditions"]),
-        *((f"Step {step['stepNumber']}", step["decisions"]) for step in run["steps"]),
-        ("Criterion", run["criteria"] if run["steps"] else ()),
-    ]
-    rows = [
-        (f"{place}, line {one['line']}", *_verdict(one))
-        for place, decisions in places
-        for one in decisions
-        if not one["holds"]
-    ]
-    return (run["reason"] and _block(run["reason"])) + _table(("Where", "What", *_VERDICT_HEADS), rows)
+    places = [("Precondition", run["preconditions"])]
+    places += [(f"Step {step['stepNumber']}", step["decisions"]) for step in run["steps"]]
+    if run["steps"]:
+        places.append(("Criterion", run["criteria"]))
+    rows = []
+    for place, decisions in places:
+        rows += [(f"{place}, line {one['line']}", *_verdict(one)) for one in decisions if not one["holds"]]
+    reason = _block(run["reason"]) if run["reason"] else ""
+    return reason + _table(("Where", "What", *_VERDICT_HEADS), rows)
 
 
 def _environment(runs: Iterable[Document]) -> str:

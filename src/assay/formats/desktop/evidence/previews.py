@@ -28,10 +28,11 @@ class Preview(NamedTuple):
     caption: str
 
 
-def small(pixels: Pixels) -> bytes:
+def thumbnail_of(pixels: Pixels) -> bytes:
     image = Image.fromarray(pixels)
     image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE), Image.Resampling.BOX, reducing_gap=1.0)
-    image.save(stream := io.BytesIO(), "WEBP", quality=80, method=1)
+    stream = io.BytesIO()
+    image.save(stream, "WEBP", quality=80, method=1)
     return stream.getvalue()
 
 
@@ -39,7 +40,7 @@ def close_up(before: Pixels, after: Pixels, regions: Sequence[Region]) -> tuple[
     """What changed, with its surroundings: a whole desktop would be too small to read."""
     rows = _widened([(box.y, box.y + box.height) for box in regions], _LEAST_CLOSE_UP[1], after.shape[0])
     columns = _widened([(box.x, box.x + box.width) for box in regions], _LEAST_CLOSE_UP[0], after.shape[1])
-    return small(before[rows, columns]), small(after[rows, columns])
+    return thumbnail_of(before[rows, columns]), thumbnail_of(after[rows, columns])
 
 
 def _widened(spans: Sequence[tuple[int, int]], least: int, limit: int) -> slice:
@@ -52,16 +53,24 @@ def _widened(spans: Sequence[tuple[int, int]], least: int, limit: int) -> slice:
 def attach_steps(
     evidence: Attachments, outcome: ScenarioOutcome, previews: Mapping[int | None, Sequence[Preview]], folder: str
 ) -> None:
-    """`previews` are by step, and None stands for the end."""
-    verdicts = [*_lines(outcome.criteria), *(["", "Preconditions"] if outcome.preconditions else [])]
-    evidence.add_text("Criteria", "\n".join([*verdicts, *_lines(outcome.preconditions), "", f"Evidence: {folder}"]))
-    if (model := outcome.model).calls or outcome.remarks:
+    """Add the criteria and steps to a case's report. `previews` are by step, and None stands for the end."""
+    verdicts = _lines(outcome.criteria)
+    if outcome.preconditions:
+        verdicts += ["", "Preconditions", *_lines(outcome.preconditions)]
+    evidence.add_text("Criteria", "\n".join([*verdicts, "", f"Evidence: {folder}"]))
+
+    model = outcome.model
+    about_model = list(outcome.remarks)
+    if model.calls:
         tokens = model.input_tokens + model.output_tokens
-        cost = f"{model.name}: {model.calls} calls, {tokens} tokens, {model.seconds:.1f} s"
-        evidence.add_text("Model", "\n".join([*([cost] if model.calls else []), *outcome.remarks]))
+        about_model.insert(0, f"{model.name}: {model.calls} calls, {tokens} tokens, {model.seconds:.1f} s")
+    if about_model:
+        evidence.add_text("Model", "\n".join(about_model))
+
     items = [item for step in outcome.steps for item in _items(step, previews.get(step.number, ()))]
     items += [("At the end", preview) for preview in previews.get(None, ())]
-    kept = _within(BYTES_WHEN_PASSED if outcome.status == "PASS" else BYTES_OTHERWISE, [one for _, one in items])
+    room = BYTES_WHEN_PASSED if outcome.status == "PASS" else BYTES_OTHERWISE
+    kept = _within(room, [preview for _, preview in items])
     for title, (images, caption) in items:
         if not images:
             evidence.add_text(title, caption)
@@ -92,7 +101,8 @@ def _within(room: int, previews: Sequence[Preview]) -> set[bytes]:
     """The last come first, as they are nearest to the verdict."""
     kept: set[bytes] = set()
     for preview in reversed(previews):
-        if (size := sum(map(len, set(preview.images) - kept))) <= room:
+        size = sum(map(len, set(preview.images) - kept))
+        if size <= room:
             room -= size
             kept.update(preview.images)
     return kept

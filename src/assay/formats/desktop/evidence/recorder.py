@@ -33,7 +33,7 @@ MAX_WAITING_BYTES = 256 << 20
 
 
 class EvidenceRecorder:
-    """Pictures are written as they come, by a thread. Texts wait for `finish`, which knows what to hide in them."""
+    """One scenario's evidence. A thread writes pictures as they come; texts wait for `finish`, which hides secrets."""
 
     def __init__(self, folder: str) -> None:
         self.folder = folder
@@ -111,8 +111,11 @@ class EvidenceRecorder:
         names = f"{stem}-before.png", f"{stem}-after.png"
         self._pictures.write(names[0], before.pixels)
         digest = self._pictures.write(names[1], after.pixels)
-        found, error = diff(before.pixels, after.pixels), size_error(before.pixels, after.pixels)
-        if image := f"{stem}-diff.png" if found.changed else None:
+        found = diff(before.pixels, after.pixels)
+        error = size_error(before.pixels, after.pixels)
+        image = None
+        if found.changed:
+            image = f"{stem}-diff.png"
             self._pictures.write(image, found.diff_image(after.pixels))
             caption = f"{found.changed:,} pixels changed ({found.rounded_percentage:.2f}%)"
             preview = Preview(previews.close_up(before.pixels, after.pixels, found.regions), caption)
@@ -124,7 +127,7 @@ class EvidenceRecorder:
 
     def _overview(self, frame: Frame, digest: bytes) -> bytes:
         if digest not in self._overviews:
-            self._overviews[digest] = previews.small(frame.pixels)
+            self._overviews[digest] = previews.thumbnail_of(frame.pixels)
         return self._overviews[digest]
 
 

@@ -46,7 +46,7 @@ class _Section:
 
 
 def read_scenario(path: str, shown: str, warn: Warn) -> Scenario:
-    """Raises AssayError, with the line, for whatever cannot be read."""
+    """The scenario in a file. Raises AssayError, with the line, for whatever cannot be read."""
     text = read_text(path, shown, MOST_BYTES)
     stem = os.path.splitext(os.path.basename(path))[0]
     try:
@@ -67,7 +67,8 @@ def _scenario(lines: list[str], stem: str, warn: Warn) -> Scenario:
         remedy = "under ## Steps, write a numbered list or ### Step 1: TITLE"
         raise AssayError("a scenario needs a step", line=sections["steps"].line, help=remedy)
     steps += read_cleanup(sections["cleanup"].blocks, sections["cleanup"].source, len(steps))
-    if not (criteria := _sentences(sections["pass criteria"])):
+    criteria = _sentences(sections["pass criteria"])
+    if not criteria:
         remedy = "under ## Pass Criteria, write - [ ] WHAT MUST HOLD"
         raise AssayError("a scenario needs a pass criterion", line=sections["pass criteria"].line, help=remedy)
     fields = metadata.read_fields(sections["metadata"].blocks, warn)
@@ -75,10 +76,11 @@ def _scenario(lines: list[str], stem: str, warn: Warn) -> Scenario:
     dependencies, conditions = metadata.dependencies(fields.get("dependencies"))
     if missing := [name.title() for name in ("objective", "expected result") if not sections[name].text]:
         warn(Problem(f"there is no {' and no '.join(missing)}", line=1, help=f"add ## {missing[0]}"))
+    priority = fields.get("priority") or next(iter(_sentences(sections["priority"])), None)
     return Scenario(
         id=identity,
         category=category,
-        priority=metadata.priority(fields.get("priority") or next(iter(_sentences(sections["priority"])), None), warn),
+        priority=metadata.priority(priority, warn),
         objective=sections["objective"].text,
         preconditions=(*conditions, *filter(metadata.value, _sentences(sections["preconditions"]))),
         steps=tuple(steps),

@@ -33,14 +33,16 @@ class Intent(NamedTuple):
 
 
 def read_intent(text: str) -> Intent:
-    """A statement is a claim, so that no deed can pass for its truth."""
+    """A sentence's instruction and its claim. A statement is a claim, so that no action can pass for its truth."""
     masked = _QUOTED.sub(lambda quote: "_" * len(quote[0]), text)
     found = _VERIFICATION.search(masked)
     end = found.start() if found else len(text)
     main = _MAIN_CLAUSE.match(masked[:end])
     if _DESCRIBES.match(text) or (main and _STATES.search(main[1])):
         return Intent("", text)
-    return Intent(text[:end].strip(), (text[found.end() :].strip() or text) if found else "")
+    if not found:
+        return Intent(text.strip(), "")
+    return Intent(text[:end].strip(), text[found.end() :].strip() or text)
 
 
 def only_looks(instruction: str) -> bool:

@@ -50,21 +50,28 @@ def identify(stem: str, title: Block | None, fields: Fields, warn: Warn) -> tupl
     """The id and the category."""
     line = title.line if title else 1
     if not ID.fullmatch(stem):
-        remedy = (
-            f"rename it to {stem.upper()}.md" if ID.fullmatch(stem.upper()) else "name the file like TC-MOUSE-001.md"
-        )
+        remedy = "name the file like TC-MOUSE-001.md"
+        if ID.fullmatch(stem.upper()):
+            remedy = f"rename it to {stem.upper()}.md"
         raise AssayError(f"{stem!r} is no scenario id", line=line, help=remedy)
-    claims = [Sentence(found[0], line)] if title and (found := ID.search(title.text)) else []
-    for claim in [*claims, *([fields["id"]] if "id" in fields else [])]:
+    claims = []
+    in_title = ID.search(title.text) if title else None
+    if in_title:
+        claims.append(Sentence(in_title[0], line))
+    if "id" in fields:
+        claims.append(fields["id"])
+    for claim in claims:
         if claim.text != stem:
             remedy = "make the title, the ID row and the file's name agree"
             raise AssayError(f"the id here is {claim.text!r}, but the file is {stem}", line=claim.line, help=remedy)
-    category = named = stem.split("-")[1].upper()
-    if (row := fields.get("category")) and row.text:
-        category, line = row.text.split()[0].upper(), row.line
+    category = category_in_id = stem.split("-")[1].upper()
+    row = fields.get("category")
+    if row and row.text:
+        category = row.text.split()[0].upper()
+        line = row.line
     if category not in CATEGORIES:
         warn(Problem(f"{category} is not a listed category", line=line, help=f"they are {', '.join(CATEGORIES)}"))
-    elif not re.fullmatch(r"TC-[A-Z]+-[0-9]{3}", stem) or category != named:
+    elif not re.fullmatch(r"TC-[A-Z]+-[0-9]{3}", stem) or category != category_in_id:
         warn(Problem(f"the id {stem} is not TC-{category}- and three digits", line=line))
     return stem, category
 
@@ -83,7 +90,8 @@ def timeout_s(given: Sentence | None) -> float:
         return 30.0
     text = re.sub(r" ?(s)ec(?:ond)?s?$| ?(m)in(?:ute)?s?$", r"\1\2", given.text.lower().partition("(")[0].strip())
     try:
-        if 1 <= (seconds := parse_duration(text.replace(" ", ""))) <= LONGEST_TIMEOUT_S:
+        seconds = parse_duration(text.replace(" ", ""))
+        if 1 <= seconds <= LONGEST_TIMEOUT_S:
             return seconds
     except ValueError:
         pass
@@ -92,14 +100,16 @@ def timeout_s(given: Sentence | None) -> float:
 
 
 def monitor(given: Sentence | None) -> Literal["primary", "secondary", "any"]:
-    match re.findall(r"\w+", given.text.lower())[:1] if given else []:
+    if given is None:
+        return "secondary"
+    match re.findall(r"\w+", given.text.lower())[:1]:
         case [] | ["secondary"]:
             return "secondary"
         case ["primary"]:
             return "primary"
         case ["any" | "all"]:
             return "any"
-    raise AssayError("this names no monitor", line=given.line if given else None, help="give Primary, Secondary or Any")
+    raise AssayError("this names no monitor", line=given.line, help="give Primary, Secondary or Any")
 
 
 def value(given: Sentence | None) -> str | None:
@@ -112,7 +122,8 @@ def words(given: Sentence | None) -> tuple[str, ...]:
 
 def dependencies(given: Sentence | None) -> tuple[tuple[str, ...], list[Sentence]]:
     """The ids; and anything else that the row says, which is a precondition."""
-    if given is None or not (text := value(given)):
+    text = value(given)
+    if given is None or not text:
         return (), []
     text = re.sub(r"\]\([^()]*\)", "]", text)
     has_prose = re.search(r"\w", re.sub(r"\band\b|\([^()]*\)", "", ID.sub("", text)))

@@ -6,7 +6,7 @@ import json
 import re
 
 from assay import AssayError
-from assay.formats.desktop.scenario import Argument
+from assay.formats.desktop.scenario import CallArgument
 
 MOST_PARAMETERS = 200
 
@@ -38,7 +38,7 @@ def code_span(text: str, start: int = 0) -> tuple[str, int] | None:
     return (match[match.lastindex or 0], match.end()) if match else None
 
 
-def from_bullet(text: str, *, loosely: bool = False) -> list[Argument] | None:
+def from_bullet(text: str, *, loosely: bool = False) -> list[CallArgument] | None:
     """None if it is prose. A remark after the value is left out."""
     arguments, rest = from_inline(text)
     if arguments and not rest:
@@ -48,44 +48,56 @@ def from_bullet(text: str, *, loosely: bool = False) -> list[Argument] | None:
         return None
     value = text[name.end() :]
     if span := code_span(value):
-        return [Argument(name[1], span[0])]
+        return [CallArgument(name[1], span[0])]
     bare = _FORMULA.match(value) or _BARE.match(value)
     if bare and (value[0] in '"{[' or not _REMARK.sub("", value[bare.end() :], count=1)):
-        return [Argument(name[1], bare[0])]
+        return [CallArgument(name[1], bare[0])]
     return None
 
 
-def from_inline(text: str) -> tuple[list[Argument], str]:
+def from_inline(text: str) -> tuple[list[CallArgument], str]:
     """The leading `name=value` pairs, and whatever follows them."""
-    arguments: list[Argument] = []
+    arguments: list[CallArgument] = []
     start = end = 0
     while pair := _pair(text, start):
         arguments += pair[0]
         check_count(len(arguments))
-        end = remark.end() if (remark := _REMARK.match(text, pair[1])) else pair[1]
-        start = separator.end() if (separator := _SEPARATOR.match(text, end)) else end
+        end = _skip(_REMARK, text, pair[1])
+        start = _skip(_SEPARATOR, text, end)
     return arguments, text[end:].lstrip(".,; ")
 
 
-def _pair(text: str, start: int) -> tuple[list[Argument], int] | None:
-    if (span := code_span(text, start)) and (name := re.match(r"([A-Za-z_]\w*)\s*=\s*", span[0])):
-        several, rest = from_inline(span[0])
-        return several if len(several) > 1 and not rest else [Argument(name[1], span[0][name.end() :])], span[1]
-    if not (name := _NAME.match(text, start)):
+def _skip(pattern: re.Pattern[str], text: str, start: int) -> int:
+    match = pattern.match(text, start)
+    return match.end() if match else start
+
+
+def _pair(text: str, start: int) -> tuple[list[CallArgument], int] | None:
+    """The `name=value` at `start`, or several in one code span, and where that ends."""
+    if span := code_span(text, start):
+        code, end = span
+        if name := re.match(r"([A-Za-z_]\w*)\s*=\s*", code):
+            several, rest = from_inline(code)
+            if len(several) > 1 and not rest:
+                return several, end
+            return [CallArgument(name[1], code[name.end() :])], end
+    name = _NAME.match(text, start)
+    if not name:
         return None
     if span := code_span(text, name.end()):
-        return [Argument(name[1], span[0])], span[1]
-    if "=" not in name[0] or not (bare := _BARE.match(text, name.end())):
+        return [CallArgument(name[1], span[0])], span[1]
+    bare = _BARE.match(text, name.end()) if "=" in name[0] else None
+    if not bare:
         return None
     # A full stop after a bare word ends the sentence.
-    return [Argument(name[1], bare[0].removesuffix(".") or ".")], bare.end()
+    return [CallArgument(name[1], bare[0].removesuffix(".") or ".")], bare.end()
 
 
-def from_json(text: str) -> list[Argument] | None:
+def from_json(text: str) -> list[CallArgument] | None:
     try:
         value = json.loads(text)
     except (ValueError, RecursionError):
         return None
     if not isinstance(value, dict):
         return None
-    return [Argument(name, json.dumps(item, ensure_ascii=False)) for name, item in value.items()]
+    return [CallArgument(name, json.dumps(item, ensure_ascii=False)) for name, item in value.items()]

@@ -11,6 +11,8 @@ from assay.formats.desktop.settings import DesktopSettings
 
 
 class PhraseCheck(NamedTuple):
+    """What a sentence claims, as plain data."""
+
     kind: str
     arguments: Mapping[str, Any]
     negated: bool = False
@@ -34,6 +36,8 @@ class PhraseCheck(NamedTuple):
 
 
 class PhraseAction(NamedTuple):
+    """What a sentence asks to be done, as plain data."""
+
     kind: str
     arguments: Mapping[str, Any]
     until: PhraseCheck | None = None
@@ -41,6 +45,8 @@ class PhraseAction(NamedTuple):
 
 
 class PhraseForm(NamedTuple):
+    """One phrase of the phrasebook."""
+
     role: Literal["action", "check"]
     kind: str
     template: str
@@ -241,7 +247,7 @@ _VERIFY = re.compile(r"\A(?:verify|check|confirm)\s+(?:that\s+)?(?!box\b)", re.I
 
 
 def read_check(text: str, settings: DesktopSettings | None = None) -> PhraseCheck | None:
-    """With `settings`, a bare name counts only if it is a configured application."""
+    """The check that a sentence makes, if a phrase says it. With `settings`, an app must be a configured one."""
     sentence, after_step = _plain(text), None
     if match := _AFTER_STEP.fullmatch(sentence):
         after_step, sentence = int(match[1]), match[2]
@@ -252,20 +258,29 @@ def read_check(text: str, settings: DesktopSettings | None = None) -> PhraseChec
 
 
 def read_action(text: str, settings: DesktopSettings | None = None) -> PhraseAction | None:
+    """The action that a sentence asks for, if a phrase says it."""
     sentence = _plain(text)
     if match := _WAIT.fullmatch(sentence):
-        values, check = _TEMPLATES["wait"].read(match[1]), read_check(match[2], settings)
-        return PhraseAction("wait", values, check) if values is not None and check else None
-    return next(
-        (PhraseAction(*reading) for reading in _readings("action", sentence, settings) if reading[0] != "wait"), None
-    )
+        wait = _TEMPLATES["wait"].read(match[1])
+        check = read_check(match[2], settings)
+        if wait is None or check is None:
+            return None
+        return PhraseAction("wait", wait, check)
+    for kind, values in _readings("action", sentence, settings):
+        if kind != "wait":
+            return PhraseAction(kind, values)
+    return None
 
 
 def spell(check: PhraseCheck) -> str:
     """A sentence that reads back as the same check. Raises ValueError if there is none."""
     template = _TEMPLATES.get(check.kind)
-    values = {**check.arguments, **({"not": True} if check.negated else {})}
-    sentence = (template.write(values) if template else None) or ""
+    values = dict(check.arguments)
+    if check.negated:
+        values["not"] = True
+    sentence = ""
+    if template:
+        sentence = template.write(values) or ""
     implied = _last_step(check.kind, values)
     if check.after_step not in (None, implied):
         sentence = f"After step {check.after_step}, {sentence}"
@@ -281,7 +296,8 @@ def _plain(text: str) -> str:
 
 def _readings(role: str, sentence: str, settings: DesktopSettings | None) -> Iterator[tuple[str, dict[str, Any]]]:
     for form in FORMS:
-        if form.role != role or (values := _TEMPLATES[form.kind].read(sentence)) is None:
+        values = _TEMPLATES[form.kind].read(sentence) if form.role == role else None
+        if values is None:
             continue
         if settings is None or "app" not in values or settings.app_named(values["app"]):
             yield form.kind, values

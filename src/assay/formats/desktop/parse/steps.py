@@ -12,7 +12,7 @@ from typing import Any, Literal
 from assay import AssayError
 from assay.formats.desktop.parse import parameters
 from assay.formats.desktop.parse.blocks import Block
-from assay.formats.desktop.scenario import Argument, Call, Fence, Part, Sentence, Step, Verification
+from assay.formats.desktop.scenario import CallArgument, Fence, Part, ScenarioStep, Sentence, ToolCall, Verification
 
 STEP_HEADING = re.compile(r"\**Step\s+([0-9]{1,6})\b\**\s*[:.)\u2013\u2014-]?\**\s*(.*)", re.I)
 
@@ -51,7 +51,7 @@ _SAVED = {"save as": ("save_as", ".png"), "save metadata": ("save_metadata", ".j
 _SELECTORS = frozenset(("name", "controlType", "automationId", "elementId"))
 
 
-def read_steps(blocks: list[Block], source: _SourceText) -> list[Step]:
+def read_steps(blocks: list[Block], source: _SourceText) -> list[ScenarioStep]:
     if any(block.kind == "heading" for block in blocks):
         return _headed(blocks, source, 0, cleanup=False)
     items = [block for block in blocks if block.kind == "item"]
@@ -62,16 +62,16 @@ def read_steps(blocks: list[Block], source: _SourceText) -> list[Step]:
     return _split(blocks, {item.line for item in markers if item.depth <= depth + 1}, source, 0, cleanup=False)
 
 
-def read_cleanup(blocks: list[Block], source: _SourceText, before: int) -> list[Step]:
+def read_cleanup(blocks: list[Block], source: _SourceText, before: int) -> list[ScenarioStep]:
     if any(block.kind == "heading" for block in blocks):
         return _headed(blocks, source, before, cleanup=True)
     if not blocks or (len(blocks) == 1 and re.fullmatch(r"none( required| needed)?\.?", blocks[0].text, re.I)):
         return []
     line = blocks[0].line
-    return [Step(before + 1, "Cleanup", line, read_parts(blocks), source(line, None), cleanup=True)]
+    return [ScenarioStep(before + 1, "Cleanup", line, read_parts(blocks), source(line, None), cleanup=True)]
 
 
-def _headed(blocks: list[Block], source: _SourceText, before: int, *, cleanup: bool) -> list[Step]:
+def _headed(blocks: list[Block], source: _SourceText, before: int, *, cleanup: bool) -> list[ScenarioStep]:
     starts: set[int] = set()
     for block in (block for block in blocks if block.kind == "heading"):
         due = before + len(starts) + 1
@@ -87,16 +87,19 @@ def _headed(blocks: list[Block], source: _SourceText, before: int, *, cleanup: b
     return _split(blocks, starts, source, before, cleanup=cleanup)
 
 
-def _split(blocks: list[Block], starts: set[int], source: _SourceText, before: int, *, cleanup: bool) -> list[Step]:
+def _split(
+    blocks: list[Block], starts: set[int], source: _SourceText, before: int, *, cleanup: bool
+) -> list[ScenarioStep]:
     places = [index for index, block in enumerate(blocks) if block.line in starts]
     stray = read_parts(blocks[: places[0]]) if places else ()
     if stray and not cleanup:
         remedy = "move it into a step, or begin it with **Note**:"
         raise AssayError("this stands before the first step", line=blocks[0].line, help=remedy)
-    steps: list[Step] = []
+    steps: list[ScenarioStep] = []
     for start, end in zip(places, [*places[1:], None], strict=False):
         head, body = blocks[start], blocks[start + 1 : end]
-        title = match[2] if head.kind == "heading" and (match := STEP_HEADING.fullmatch(head.text)) else head.text
+        match = STEP_HEADING.fullmatch(head.text) if head.kind == "heading" else None
+        title = match[2] if match else head.text
         # Quoted text is the application's, not a mark.
         marks = re.sub(r'"[^"]*"|`[^`]*`', "_", title)
         is_cleanup, is_optional = bool(_CLEANUP.search(marks)), bool(_OPTIONAL.search(marks))
@@ -104,11 +107,14 @@ def _split(blocks: list[Block], starts: set[int], source: _SourceText, before: i
             text = _CLEANUP.sub("", title, count=1) if is_cleanup else title
             text = _OPTIONAL.sub("", text, count=1) if is_optional else text
             body = [replace(head, text=text.strip()), *body]
-        parts = (*(() if steps else stray), *read_parts(body))
+        parts = read_parts(body)
+        if not steps:
+            parts = (*stray, *parts)
         if not (title or parts):
             raise AssayError("this step is empty", line=head.line, help="say what it does, or remove it")
         text = source(head.line, blocks[end].line if end else None)
-        steps.append(Step(before + len(steps) + 1, title, head.line, parts, text, cleanup or is_cleanup))
+        number = before + len(steps) + 1
+        steps.append(ScenarioStep(number, title, head.line, parts, source=text, cleanup=cleanup or is_cleanup))
     return steps
 
 
@@ -121,16 +127,24 @@ def starts_call(block: Block) -> bool:
 
 
 def _label(block: Block) -> tuple[str, str]:
-    match = block.kind in ("text", "item") and (_BOLD_LABEL.fullmatch(block.text) or _PLAIN_LABEL.fullmatch(block.text))
-    return (match[2].strip().lower(), match[3]) if match else ("", block.text)
+    """A block's label in small letters, or an empty one, and the text after it."""
+    if block.kind in ("text", "item"):
+        match = _BOLD_LABEL.fullmatch(block.text) or _PLAIN_LABEL.fullmatch(block.text)
+        if match:
+            return match[2].strip().lower(), match[3]
+    return "", block.text
 
 
 def _checks_apart(block: Block) -> Iterator[Block]:
-    """`Click "OK". Verify: ...` is an action and a check."""
-    found = _CHECK_WITHIN.finditer(block.text) if block.kind in ("text", "item") else ()
-    cuts = [0, *(match.start() for match in found if match["check"]), len(block.text)]
-    yield replace(block, text=block.text[: cuts[1]].rstrip("; ")) if len(cuts) > 2 else block
-    for start, end in pairwise(cuts[1:]):
+    """A block, cut before each check in it: `Click "OK". Verify: ...` is an action and a check."""
+    cuts = []
+    if block.kind in ("text", "item"):
+        cuts = [match.start() for match in _CHECK_WITHIN.finditer(block.text) if match["check"]]
+    if not cuts:
+        yield block
+        return
+    yield replace(block, text=block.text[: cuts[0]].rstrip("; "))
+    for start, end in pairwise([*cuts, len(block.text)]):
         yield replace(block, text=block.text[start:end].strip(), after_blank=False)
 
 
@@ -153,7 +167,8 @@ class _StepBodyReader:
             if taken + len(self._blocks) > MOST_PIECES_IN_A_STEP:
                 message = f"this step has more than the limit of {MOST_PIECES_IN_A_STEP:,} paragraphs and bullets"
                 raise AssayError(message, line=self._blocks[0].line, help="split it into several steps")
-            block, taken = self._blocks.popleft(), taken + 1
+            block = self._blocks.popleft()
+            taken += 1
             try:
                 self._take(block)
             except AssayError as error:
@@ -168,11 +183,11 @@ class _StepBodyReader:
             self._parts.append(Sentence(block.text, block.line))
 
     @property
-    def _call(self) -> Call | None:
+    def _call(self) -> ToolCall | None:
         part = None if self._call_at is None else self._parts[self._call_at]
-        return part if isinstance(part, Call) else None
+        return part if isinstance(part, ToolCall) else None
 
-    def _change(self, **fields: Any) -> None:
+    def _update_call(self, **fields: Any) -> None:
         assert self._call is not None
         assert self._call_at is not None
         self._parts[self._call_at] = replace(self._call, **fields)
@@ -180,7 +195,7 @@ class _StepBodyReader:
     def _unlabelled(self, block: Block) -> bool:
         text = block.text
         if call := _COMPACT_CALL.fullmatch(text):
-            self._begin(call[1], block.line)
+            self._begin_call(call[1], block.line)
             self._inline(block, call[2] or "")
             if text.endswith(":"):
                 self._bullets(block)
@@ -196,15 +211,16 @@ class _StepBodyReader:
 
     def _labelled(self, block: Block, label: str, text: str) -> bool:
         if label in _TOOL:
-            if not re.fullmatch(r"[\w.-]+", tool := _word(text)):
+            tool = _word(text)
+            if not re.fullmatch(r"[\w.-]+", tool):
                 raise AssayError("this names no tool", line=block.line, help="write **MCP Tool**: `mouse_control`")
-            self._begin(tool, block.line)
+            self._begin_call(tool, block.line)
             self._rest_of(block, text)
         elif label in _CHECKS:
             self._verification(block, label, text)
         elif label in _REMARKS:
             if not text or text.endswith(":"):
-                self._under(block, fences=label == "example" or not text)
+                self._take_list_under(block, fences=label == "example" or not text)
         elif label == "parameters":
             if not self._call:
                 raise AssayError("these parameters belong to no call", line=block.line, help="add **MCP Tool**: above")
@@ -216,21 +232,22 @@ class _StepBodyReader:
             return self._call is not None and self._about_the_call(self._call, block, label, text)
         return True
 
-    def _about_the_call(self, call: Call, block: Block, label: str, text: str) -> bool:
+    def _about_the_call(self, call: ToolCall, block: Block, label: str, text: str) -> bool:
         # After a check or a sentence, an Action is something more to do, not a field of the call.
         if label == "action" and self._parts[-1] is call and re.fullmatch(r"[\w.-]*", _word(text)):
-            self._add([Argument("action", _word(text))], block.line)
+            self._add_arguments([CallArgument("action", _word(text))], block.line)
             self._rest_of(block, text)
         elif label in _SAVED:
             field, suffix = _SAVED[label]
-            if not re.fullmatch(rf"[^/\\\0]+\{suffix}", name := _word(text)):
+            name = _word(text)
+            if not re.fullmatch(rf"[^/\\\0]+\{suffix}", name):
                 remedy = f"give a name that ends in {suffix}, without a folder"
                 raise AssayError(f"nothing can be saved as {name!r}", line=block.line, help=remedy)
             if getattr(call, field):
                 raise AssayError("this call is already saved", line=block.line, help="keep one name")
-            self._change(**{field: name})
+            self._update_call(**{field: name})
         elif label in ("record", "store") and re.fullmatch(r"(`\w+`(,| and)* ?)+\.?", text):
-            self._change(record=(*call.record, *re.findall(r"`(\w+)`", text)))
+            self._update_call(record=(*call.record, *re.findall(r"`(\w+)`", text)))
         elif label in ("alternative", "alternative parameters") and call.alternative is None:
             return self._alternative(call, block, text)
         else:
@@ -240,26 +257,27 @@ class _StepBodyReader:
     def _rest_of(self, block: Block, text: str) -> None:
         """Keep what follows a field's value, unless it is a remark in parentheses."""
         span = parameters.code_span(text)
-        if span and (rest := text[span[1] :].strip(" .,")) and not re.fullmatch(r"\([^()]*\)", rest):
+        rest = text[span[1] :].strip(" .,") if span else ""
+        if rest and not re.fullmatch(r"\([^()]*\)", rest):
             self._blocks.appendleft(replace(block, text=rest))
 
-    def _begin(self, tool: str, line: int) -> None:
+    def _begin_call(self, tool: str, line: int) -> None:
         self._call_at = len(self._parts)
-        self._parts.append(Call(tool, (), line, condition=self._condition))
+        self._parts.append(ToolCall(tool, (), line, condition=self._condition))
         self._condition = None
 
-    def _add(self, arguments: list[Argument], line: int) -> None:
+    def _add_arguments(self, arguments: list[CallArgument], line: int) -> None:
         known = {argument.name: argument for argument in self._call.arguments} if self._call else {}
         for argument in arguments:
             if known.setdefault(argument.name, argument).text.strip('"') != argument.text.strip('"'):
                 remedy = "keep one; a further call begins with its own **MCP Tool** line"
                 raise AssayError(f"this call is given {argument.name!r} twice", line=line, help=remedy)
         parameters.check_count(len(known))
-        self._change(arguments=tuple(known.values()))
+        self._update_call(arguments=tuple(known.values()))
 
-    def _prose(self, text: str) -> None:
+    def _add_unreadable(self, text: str) -> None:
         earlier = self._call.unreadable if self._call else None
-        self._change(unreadable=f"{earlier}; {text}" if earlier else text)
+        self._update_call(unreadable=f"{earlier}; {text}" if earlier else text)
 
     def _inline(self, block: Block, text: str) -> None:
         if parameters.says_none(text):
@@ -267,35 +285,37 @@ class _StepBodyReader:
         arguments, rest = parameters.from_inline(text)
         if not arguments and (whole := parameters.from_json(text.strip("`"))) is not None:
             arguments, rest = whole, ""
-        self._add(arguments, block.line)
+        self._add_arguments(arguments, block.line)
         if rest and (not arguments or "=" in rest or rest[0] in "+-*/"):
-            self._prose(rest)
+            self._add_unreadable(rest)
         elif rest:
             self._parts.append(Sentence(rest, block.line))
 
     def _bullets(self, label: Block) -> None:
-        for block in self._under(label, fences=True, loose=True):
+        for block in self._take_list_under(label, fences=True, loose=True):
             read = parameters.from_json if block.kind == "fence" else parameters.from_bullet
             if (arguments := read(block.text)) is not None:
-                self._add(arguments, block.line)
+                self._add_arguments(arguments, block.line)
             elif not parameters.says_none(block.text):
-                self._prose(block.text)
+                self._add_unreadable(block.text)
 
-    def _alternative(self, call: Call, label: Block, text: str) -> bool:
-        blocks = self._under(label, fences=False)
+    def _alternative(self, call: ToolCall, label: Block, text: str) -> bool:
+        blocks = self._take_list_under(label, fences=False)
         found = [parameters.from_bullet(line, loosely=True) for line in (text, *(b.text for b in blocks)) if line]
         if not found or None in found:
             self._blocks.extendleft(reversed(blocks))
             return False
         given = {argument.name: argument for arguments in found for argument in arguments or ()}
         # Another way to find an element replaces the first; the action, window and so on stay.
-        replaced = given.keys() | (_SELECTORS if given.keys() & _SELECTORS else set())
-        self._change(alternative=(*(old for old in call.arguments if old.name not in replaced), *given.values()))
+        replaced = set(given)
+        if replaced & _SELECTORS:
+            replaced |= _SELECTORS
+        self._update_call(alternative=(*(old for old in call.arguments if old.name not in replaced), *given.values()))
         return True
 
     def _verification(self, block: Block, label: str, text: str) -> None:
         sentences = [Sentence(text, block.line)] if text else []
-        under = self._under(block, fences=not text or text.endswith(":"))
+        under = self._take_list_under(block, fences=not text or text.endswith(":"))
         sentences += [Sentence(each.text, each.line) for each in under if each.text]
         if not sentences and self._blocks and self._blocks[0].kind == "text" and not _label(self._blocks[0])[0]:
             following = self._blocks.popleft()
@@ -304,14 +324,15 @@ class _StepBodyReader:
             raise AssayError("this asks for a check, and names none", line=block.line, help="say what must hold")
         self._parts.append(Verification(_CHECKS[label], tuple(sentences)))
 
-    def _under(self, label: Block, *, fences: bool, loose: bool = False) -> list[Block]:
+    def _take_list_under(self, label: Block, *, fences: bool, loose: bool = False) -> list[Block]:
         """Take the list, or the fence, that a label introduces."""
         text = _label(label)[1]
         introduces = not text or text.endswith(":")
         if fences and introduces and self._blocks and self._blocks[0].kind == "fence":
             return [self._blocks.popleft()]
         taken: list[Block] = []
-        while self._blocks and (block := self._blocks[0]).kind == "item":
+        while self._blocks and self._blocks[0].kind == "item":
+            block = self._blocks[0]
             is_sibling = label.kind == "item" and block.depth <= label.depth
             is_apart = block.after_blank and (bool(taken) or not introduces)
             if is_apart and loose and parameters.from_bullet(block.text):
@@ -323,8 +344,8 @@ class _StepBodyReader:
 
 
 def _with_default_action(part: Part) -> Part:
-    if not isinstance(part, Call) or part.tool != "screenshot_control":
+    if not isinstance(part, ToolCall) or part.tool != "screenshot_control":
         return part
     if any(argument.name == "action" for argument in part.arguments):
         return part
-    return replace(part, arguments=(Argument("action", "capture"), *part.arguments))
+    return replace(part, arguments=(CallArgument("action", "capture"), *part.arguments))

@@ -1,6 +1,6 @@
 """A template both reads a sentence and writes it.
 
-`(a|b)` is a choice, of which the first that fits is written; `[a]` may be left out; `{name}` is a slot of slots.py;
+`(a|b)` is a choice, of which the first that fits is written; `[a]` may be left out; `{name}` is one of SLOTS;
 `{name!}` sets `name` to true without any text; a backslash takes the next character as it is.
 """
 
@@ -62,8 +62,10 @@ def _parse(tokens: Iterator[str]) -> _Choice:
             break
         if token == "|":
             options.append([])
-        elif token in ("(", "["):
-            options[-1].append(_parse(tokens) if token == "(" else [[], *_parse(tokens)])
+        elif token == "(":
+            options[-1].append(_parse(tokens))
+        elif token == "[":
+            options[-1].append([[], *_parse(tokens)])
         else:
             options[-1].append(token)
     return options
@@ -139,7 +141,10 @@ def _quote(value: Any) -> str:
 
 def _value(text: str) -> Any:
     bare = text.strip("`")
-    return json.loads(bare) if re.fullmatch(_SCALAR, bare) and not re.match(r"-?0[0-9]", bare) else _word(text)
+    has_leading_zero = re.match(r"-?0[0-9]", bare)
+    if re.fullmatch(_SCALAR, bare) and not has_leading_zero:
+        return json.loads(bare)
+    return _word(text)
 
 
 def _word(text: str) -> str:

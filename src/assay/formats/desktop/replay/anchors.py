@@ -34,27 +34,49 @@ _NEAR_THE_MIDDLE = 2
 
 
 def anchor(context: ScenarioContext, tool: str, arguments: Mapping[str, Any]) -> PlannedCall:
-    """Before the call runs. What points at nothing, such as a handle that is wrong on purpose, stays as it is."""
-    kept, found = dict(arguments), {}
+    """A call that is about to run, as a plan keeps it.
+
+    What points at nothing, such as a handle that is wrong on purpose, stays as it is.
+    """
+    kept = dict(arguments)
+    targets: dict[str, Target] = {}
     with contextlib.suppress(Undecided, KeyError):
-        windows = observer.all_windows(context) if tool != OPEN_APP else []
-        for window in windows:
-            handle = str(window["handle"])
-            for name in HANDLES:
-                if str(kept.get(name)).strip().lower() in (handle, hex(int(handle)) if handle.isdigit() else handle):
-                    found[name] = describe_window(context, window, windows)
-                    del kept[name]
-            if tool == "keyboard_control" and kept.get("action") not in _NEEDS_NO_FOCUS and window["is_foreground"]:
-                found[FOCUS] = describe_window(context, window, windows)
-        if ELEMENT in kept and (element := describe_element(context, kept[ELEMENT])):
-            found[ELEMENT] = element
+        if tool != OPEN_APP:
+            _anchor_windows(context, tool, kept, targets)
+        element = describe_element(context, kept[ELEMENT]) if ELEMENT in kept else None
+        if element:
+            targets[ELEMENT] = element
             del kept[ELEMENT]
-        for name, (x, y) in POINTS.items() if tool == "mouse_control" else ():
-            is_given = all(type(kept.get(axis)) is int for axis in (x, y))
-            if is_given and (point := describe_point(context, kept[x], kept[y])):
-                found[name] = point
-                del kept[x], kept[y]
-    return PlannedCall(tool, kept, found)
+        if tool == "mouse_control":
+            _anchor_points(context, kept, targets)
+    return PlannedCall(tool, kept, targets)
+
+
+def _anchor_windows(context: ScenarioContext, tool: str, kept: dict[str, Any], targets: dict[str, Target]) -> None:
+    """Move handles from `kept` to `targets`, and note the window that keys go to."""
+    needs_focus = tool == "keyboard_control" and kept.get("action") not in _NEEDS_NO_FOCUS
+    windows = observer.all_windows(context)
+    for window in windows:
+        handle = str(window["handle"])
+        spellings = [handle]
+        if handle.isdigit():
+            spellings.append(hex(int(handle)))
+        for name in HANDLES:
+            if str(kept.get(name)).strip().lower() in spellings:
+                targets[name] = describe_window(context, window, windows)
+                del kept[name]
+        if needs_focus and window["is_foreground"]:
+            targets[FOCUS] = describe_window(context, window, windows)
+
+
+def _anchor_points(context: ScenarioContext, kept: dict[str, Any], targets: dict[str, Target]) -> None:
+    """Move coordinates from `kept` to `targets`."""
+    for name, (x, y) in POINTS.items():
+        if type(kept.get(x)) is not int or type(kept.get(y)) is not int:
+            continue
+        if point := describe_point(context, kept[x], kept[y]):
+            targets[name] = point
+            del kept[x], kept[y]
 
 
 def locate(context: ScenarioContext, planned: PlannedCall) -> dict[str, Any] | Decision:
@@ -76,12 +98,17 @@ def locate(context: ScenarioContext, planned: PlannedCall) -> dict[str, Any] | D
 
 
 def make_call(context: ScenarioContext, tool: str, arguments: Mapping[str, Any]) -> CallRecord:
+    """Call a tool, or open an application as if that were one."""
     if tool != OPEN_APP:
         return context.call(tool, arguments)
     began = time.monotonic()
     opened = context.open_app(str(arguments.get("name", "")))
-    reply = {"success": bool(opened.holds), "message" if opened.holds else "error": opened.evidence}
-    return CallRecord(context.step, tool, dict(arguments), reply, round((time.monotonic() - began) * 1000, 3))
+    duration_ms = round((time.monotonic() - began) * 1000, 3)
+    if opened.holds:
+        reply = {"success": True, "message": opened.evidence}
+    else:
+        reply = {"success": False, "error": opened.evidence}
+    return CallRecord(context.step, tool, dict(arguments), reply, duration_ms)
 
 
 def _find(context: ScenarioContext, tool: str, name: str, target: Target) -> dict[str, Any]:
@@ -107,12 +134,13 @@ def _find_control(context: ScenarioContext, arguments: Mapping[str, Any]) -> Non
 
 
 def describe_window(context: ScenarioContext, window: Window, windows: list[Window]) -> dict[str, Any]:
-    """By its application where that is enough, since titles change with the document."""
-    for name in context.settings.apps if context.desktop.is_local else ():
-        if observer.matching(context, {"app": name}, windows) == [window]:
-            return {"app": name}
-    alike = _titled(window.get("title", ""), windows)
-    return {"window": window.get("title", ""), **_place_among(alike, window, "window_nth")}
+    """A window by its application where that is enough, since titles change with the document."""
+    if context.desktop.is_local:
+        for name in context.settings.apps:
+            if observer.matching(context, {"app": name}, windows) == [window]:
+                return {"app": name}
+    title = window.get("title", "")
+    return {"window": title, **_place_among(_titled(title, windows), window, "window_nth")}
 
 
 def find_window(context: ScenarioContext, target: Target) -> Window:
@@ -165,11 +193,17 @@ def find_point(context: ScenarioContext, target: Target) -> tuple[int, int]:
     window = find_window(context, target)
     if window["state"] == observer.MINIMIZED:
         raise TargetMissing(f"window {observer.titles([window])} is minimized")
-    return _point_in(box_of(find_element(context, target, window) if "role" in target else window), target)
+    if "role" in target:
+        return _point_in(box_of(find_element(context, target, window)), target)
+    return _point_in(box_of(window), target)
 
 
 def _point_in(box: Box, target: Target) -> tuple[int, int]:
-    x, y = (box.x + target["offset"][0], box.y + target["offset"][1]) if "offset" in target else _middle(box)
+    if "offset" in target:
+        right, down = target["offset"]
+        x, y = box.x + right, box.y + down
+    else:
+        x, y = _middle(box)
     if not contains(box, x, y):
         raise TargetMissing(f"{abbreviate(dict(target))} is {box.width}x{box.height} now, so the place is outside it")
     return x, y
@@ -219,7 +253,8 @@ def _place_among(alike: list[dict[str, Any]], one: dict[str, Any], key: str) -> 
 
 def _pick(alike: list[dict[str, Any]], nth: int | None, called: str, more: str = "") -> dict[str, Any]:
     if len(alike) < (nth or 1):
-        raise TargetMissing(f"there is no {called}{f' (number {nth})' if nth else ''}{more}")
+        number = f" (number {nth})" if nth else ""
+        raise TargetMissing(f"there is no {called}{number}{more}")
     if nth is None and len(alike) > 1:
         raise TargetMissing(f"there was one {called}, and now there are {len(alike)}")
     return alike[(nth or 1) - 1]

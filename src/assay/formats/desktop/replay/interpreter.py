@@ -9,7 +9,7 @@ import math
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import Any, Protocol
 
 from assay import Secrets
 from assay.compare import png
@@ -24,17 +24,22 @@ from assay.formats.desktop.parse.phrases import PhraseCheck
 from assay.formats.desktop.recordings import baselines_folder, refusal_to_write
 from assay.formats.desktop.replay import anchors
 from assay.formats.desktop.replay.plan import ReplayPlan, sentence_of
-from assay.formats.desktop.replay.plan_file import (
-    PlanKey,
-    PlannedCall,
-    RecordedStep,
-    StepResolver,
-    Topic,
-    call_in_a_line,
-)
+from assay.formats.desktop.replay.plan_file import PlanKey, PlannedCall, RecordedStep, Topic, call_in_a_line
 from assay.formats.desktop.replay.playback import all_of, replay_calls, replay_refusal, topic_of_action
 from assay.formats.desktop.run.interpreter import NEEDS_A_MODEL, PhraseInterpreter, SentenceKind
-from assay.formats.desktop.scenario import Call, Sentence, Step, Verification
+from assay.formats.desktop.scenario import ScenarioStep, Sentence, ToolCall, Verification
+
+
+class StepResolver(Protocol):
+    """A model or an assistant, asked about a sentence. It gives no RecordedStep where nothing is worth keeping."""
+
+    def do(self, step: ScenarioStep, sentence: Sentence) -> tuple[Decision, RecordedStep | None]: ...
+
+    def decide(self, sentence: Sentence, kind: SentenceKind) -> tuple[Decision, RecordedStep | None]:
+        """A precondition may be brought about by calls first."""
+
+    def resolve(self, step: ScenarioStep, call: ToolCall, unresolved: Mapping[str, str]) -> dict[str, Any] | None: ...
+
 
 _Ask = Callable[[StepResolver], tuple[Decision, RecordedStep | None]]
 _HOW_TO_REPAIR = "if that is intended, repair the plan with --update and a model"
@@ -43,6 +48,8 @@ _UNJUDGED = "nobody has judged this: --update keeps the screen as a baseline, so
 
 
 class PlanInterpreter(PhraseInterpreter):
+    """A PhraseInterpreter that replays the plan for other sentences, and asks a resolver about the rest."""
+
     def __init__(self, context: ScenarioContext, plan: ReplayPlan, resolver: StepResolver | None = None) -> None:
         super().__init__(context)
         self.plan = plan
@@ -57,49 +64,60 @@ class PlanInterpreter(PhraseInterpreter):
     def checks_for(self, sentence: Sentence, kind: SentenceKind) -> list[PhraseCheck]:
         if known := super().checks_for(sentence, kind):
             return known
-        return list(self._sound_checks(kind, sentence).values())
+        return list(self._replayable_checks(kind, sentence).values())
 
     def after_step(self, number: int) -> None:
+        """Decide the plan's checks that are about this moment, for sentences that come later."""
         scenario = self.context.scenario
         last = max((step.number for step in scenario.steps if not step.cleanup), default=0)
         for criterion in scenario.criteria:
-            planned = self._sound_checks("criterion", criterion)
+            planned = self._replayable_checks("criterion", criterion)
             # A criterion that waits for the clean-up must still see the desktop as it was before that.
             waits = any((check.after_step or 0) > last for check in planned.values())
             for text, check in planned.items():
-                if number == (check.after_step or (last if waits and not check.is_about_calls else None)):
+                moment = check.after_step
+                if not moment and waits and not check.is_about_calls:
+                    moment = last
+                if moment == number:
                     self._decided_early[text] = decide_check(check, self.context)
-        for step in (step for step in scenario.steps if step.number > number):
+        later_steps = [step for step in scenario.steps if step.number > number]
+        for step in later_steps:
             for topic, sentence in _sentences_of(step):
-                for text, check in self._sound_checks(topic, sentence, step).items():
+                for text, check in self._replayable_checks(topic, sentence, step).items():
                     if check.after_step == number:
                         self._looked_back[text] = decide_check(check, self.context)
 
-    def do(self, step: Step, sentence: Sentence) -> Decision:
+    def do(self, step: ScenarioStep, sentence: Sentence) -> Decision:
         if phrases.read_action(sentence.text, self.context.settings) or self.check_for(sentence):
             return super().do(step, sentence)
         topic = topic_of_action(self.plan, sentence, step)
         if topic == "verification":
             return self.decide(sentence, topic)
         if topic == "action":
-            return self._settle(topic, sentence, lambda resolver: resolver.do(step, sentence))
+            return self._replay_or_resolve(topic, sentence, lambda resolver: resolver.do(step, sentence))
         if step.number not in self._whole_steps:
             texts = [part.text for part in step.parts if isinstance(part, Sentence)]
             whole = Sentence("\n".join(texts) or sentence.text, sentence.line)
-            self._whole_steps[step.number] = self._settle(topic, whole, lambda resolver: resolver.do(step, whole))
+            self._whole_steps[step.number] = self._replay_or_resolve(
+                topic, whole, lambda resolver: resolver.do(step, whole)
+            )
         return self._whole_steps[step.number]
 
     def decide(self, sentence: Sentence, kind: SentenceKind) -> Decision:
         if self.check_for(sentence):
             return super().decide(sentence, kind)
-        return self._settle(kind, sentence, lambda resolver: resolver.decide(sentence, kind))
+        return self._replay_or_resolve(kind, sentence, lambda resolver: resolver.decide(sentence, kind))
 
-    def resolve(self, step: Step, call: Call, unresolved: Mapping[str, str]) -> dict[str, Any] | Decision | None:
+    def resolve(
+        self, step: ScenarioStep, call: ToolCall, unresolved: Mapping[str, str]
+    ) -> dict[str, Any] | Decision | None:
         sentence = sentence_of(call)
         gone: Decision | None = None
         if recorded := self.plan.recorded_for("arguments", sentence, step):
-            if flaw := replay_refusal(recorded, self.plan.key_for("arguments", sentence, step), self.context.settings):
-                return Decision(None, flaw, "replay")
+            if refusal := replay_refusal(
+                recorded, self.plan.key_for("arguments", sentence, step), self.context.settings
+            ):
+                return Decision(None, refusal, "replay")
             found = anchors.locate(self.context, recorded.calls[0])
             if not isinstance(found, Decision) or found.holds is None:
                 return found
@@ -111,7 +129,7 @@ class PlanInterpreter(PhraseInterpreter):
         if not isinstance(supplied, dict) or not supplied.keys() >= unresolved.keys():
             return gone or supplied
         # The action says whether the window that has the focus is a target.
-        action = {each.name: each.text.strip('"') for each in call.arguments if each.name == "action"}
+        action = {} if call.action is None else {"action": call.action}
         calls = (anchors.anchor(self.context, call.tool, action | supplied),)
         self.plan.add_recording("arguments", sentence, step, RecordedStep(calls))
         if recorded:
@@ -132,10 +150,12 @@ class PlanInterpreter(PhraseInterpreter):
             raise
 
     @property
-    def _step(self) -> Step | None:
+    def _step(self) -> ScenarioStep | None:
         return next((step for step in self.context.scenario.steps if step.number == self.context.step), None)
 
-    def _sound_checks(self, kind: Topic, sentence: Sentence, step: Step | None = None) -> dict[str, PhraseCheck]:
+    def _replayable_checks(
+        self, kind: Topic, sentence: Sentence, step: ScenarioStep | None = None
+    ) -> dict[str, PhraseCheck]:
         step = step or self._step
         recorded, settings = self.plan.recorded_for(kind, sentence, step), self.context.settings
         if (
@@ -146,7 +166,7 @@ class PlanInterpreter(PhraseInterpreter):
             return {}
         return {text: check for text in recorded.checks if (check := phrases.read_check(text, settings))}
 
-    def _settle(self, topic: Topic, sentence: Sentence, ask: _Ask) -> Decision:
+    def _replay_or_resolve(self, topic: Topic, sentence: Sentence, ask: _Ask) -> Decision:
         step = self._step
         key = self.plan.key_for(topic, sentence, step)
         if (recorded := self.plan.recorded_for(topic, sentence, step)) is None:
@@ -156,12 +176,14 @@ class PlanInterpreter(PhraseInterpreter):
                 if recorded.by_picture and decision.holds and self.context.update:
                     self.baselines.approve(key)
             return decision
-        if flaw := replay_refusal(recorded, key, self.context.settings):
-            return Decision(None, flaw, "replay")
+        if refusal := replay_refusal(recorded, key, self.context.settings):
+            return Decision(None, refusal, "replay")
         poll = topic != "condition"
         may_hold_already = topic == "precondition" and recorded.calls and not recorded.by_picture
-        if may_hold_already and (held := all_of(self._check(recorded, topic, poll=False))).holds:
-            return held
+        if may_hold_already:
+            held = all_of(self._check(recorded, topic, poll=False))
+            if held.holds:
+                return held
         done, gone_at = replay_calls(self.context, recorded.calls)
         if gone_at is not None:
             done = self._repair(topic, sentence, recorded, gone_at, ask) or _with_remedy(done)
@@ -170,9 +192,10 @@ class PlanInterpreter(PhraseInterpreter):
         decision = all_of([done, *self._check(recorded, topic, poll=poll)])
         source = done.source
         if recorded.by_picture and decision.holds:
-            seen = self._look(key, sentence, ask, poll=poll)
+            seen = self._decide_by_picture(key, sentence, ask, poll=poll)
             decision = all_of([decision, seen])
-            source = seen.source if seen.source in ("model", "agent") else source
+            if seen.source in ("model", "agent"):
+                source = seen.source
         return decision._replace(source=source)
 
     def _check(self, recorded: RecordedStep, topic: Topic, *, poll: bool) -> list[Decision]:
@@ -180,19 +203,25 @@ class PlanInterpreter(PhraseInterpreter):
         for text in recorded.checks:
             check = phrases.read_check(text, self.context.settings)
             assert check
-            early = (self._decided_early if topic == "criterion" else self._looked_back).get(text)
-            decision = early or decide_check(check, self.context, poll=poll)
+            decided = self._decided_early if topic == "criterion" else self._looked_back
+            decision = decided.get(text) or decide_check(check, self.context, poll=poll)
             decisions.append(decision._replace(evidence=f"{text} ({decision.evidence})"))
         return decisions
 
-    def _look(self, key: PlanKey, sentence: Sentence, ask: _Ask, *, poll: bool) -> Decision:
+    def _decide_by_picture(self, key: PlanKey, sentence: Sentence, ask: _Ask, *, poll: bool) -> Decision:
+        """Decide what only a picture can: by its baseline, or with --update by approving one."""
         if self.baselines.has(key) or not self.context.update:
             return self.baselines.compare(key, poll=poll)
-        # Only an action's claim is asked about, or its deed would be done again.
-        acts, claim = key.topic in ("action", "step"), Sentence(read_intent(key.text).claim, sentence.line)
-        if not self._resolver or (acts and not claim.text):
+        if not self._resolver:
             return self.baselines.approve(key)
-        judged, _ = self._ask((lambda resolver: resolver.decide(claim, "verification")) if acts else ask)
+        if key.topic in ("action", "step"):
+            # Only an action's claim is asked about, or its instruction would be carried out again.
+            claim = Sentence(read_intent(key.text).claim, sentence.line)
+            if not claim.text:
+                return self.baselines.approve(key)
+            judged, _ = self._ask(lambda resolver: resolver.decide(claim, "verification"))
+        else:
+            judged, _ = self._ask(ask)
         if judged.holds:
             self.baselines.approve(key)
         return judged
@@ -200,7 +229,7 @@ class PlanInterpreter(PhraseInterpreter):
     def _repair(
         self, topic: Topic, sentence: Sentence, recorded: RecordedStep, gone_at: int, ask: _Ask
     ) -> Decision | None:
-        """The teacher goes on from where the replay stopped. The lesson's checks are then decided as ever."""
+        """The resolver goes on from where the replay stopped. The recorded checks are then decided as ever."""
         if not self.context.update:
             return None
         decision, resolved = self._ask(ask)
@@ -226,22 +255,26 @@ class PlanInterpreter(PhraseInterpreter):
 
     @contextlib.contextmanager
     def _deadline_paused(self) -> Iterator[None]:
-        """The model's budget bounds its turn, and no one call to a tool may outlast the scenario's limit."""
-        context, began = self.context, time.monotonic()
+        """Stop the scenario's clock. The model's budget bounds its turn, and the scenario's limit each tool call."""
+        context = self.context
+        began = time.monotonic()
         context.time_left()
-        before = context.deadline, context.processes.deadline, context.longest_wait_s
+        deadline = context.deadline
+        processes_deadline = context.processes.deadline
+        longest_wait_s = context.longest_wait_s
         context.deadline = context.processes.deadline = math.inf
         context.longest_wait_s = context.scenario.timeout_s
         try:
             yield
         finally:
             taken_s = time.monotonic() - began
-            context.deadline, context.processes.deadline = before[0] + taken_s, before[1] + taken_s
-            context.longest_wait_s = before[2]
+            context.deadline = deadline + taken_s
+            context.processes.deadline = processes_deadline + taken_s
+            context.longest_wait_s = longest_wait_s
 
 
-def _sentences_of(step: Step) -> Iterator[tuple[Topic, Sentence]]:
-    for part in step.parts or (Sentence(step.title, step.line),):
+def _sentences_of(step: ScenarioStep) -> Iterator[tuple[Topic, Sentence]]:
+    for part in step.body:
         if isinstance(part, Sentence):
             yield "action", part
         elif isinstance(part, Verification):
@@ -253,7 +286,10 @@ def _with_remedy(gone: Decision) -> Decision:
 
 
 class ApprovedPictures:
-    """One that exists is never replaced: a repair with --update would approve whatever else has broken."""
+    """The baselines of sentences that only a picture decides.
+
+    One that exists is never replaced: a repair with --update would approve whatever else has broken.
+    """
 
     def __init__(self, context: ScenarioContext) -> None:
         self._context = context

@@ -7,17 +7,17 @@ import os
 import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Literal, NamedTuple, Protocol, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 import yaml
 
-from assay import EMPTY, AssayError, suggestion
+from assay import AssayError
+from assay.files.located import Map, Origin, Seq, new_map, new_seq
 from assay.files.paths import refuse_misnamed
 from assay.files.text import decode, read_bytes
+from assay.files.validation import FLAG, INTEGER, MAPPING, TEXT, Choice, Limited, ListOf, MapOf, Record, validate
+from assay.files.variables import mapped
 from assay.files.yaml_text import bad_yaml
-from assay.formats.desktop.outcome import Decision
-from assay.formats.desktop.run.interpreter import SentenceKind
-from assay.formats.desktop.scenario import Call, Sentence, Step
 
 OPEN_APP = "open_app"
 """No tool of a server: with {name}, it opens a configured application."""
@@ -35,23 +35,59 @@ VERSION = 1
 _HEADER = "# How assay replays this scenario's prose. Written by a language model: review it as you would code.\n"
 _REMEDY = "correct it, restore it from version control, or delete the plan and record it again"
 _LARGEST = 4 << 20
-_TOP = {"version": int, "steps": dict, "lessons": list}
-_ENTRY = {"for": str, "text": str, "nth": int, "step": str, "step_nth": int}
-_CALL = {"tool": str, "arguments": dict, "targets": dict, "fails": bool}
-_TARGET = {"app": str, "window": str, "window_nth": int, "monitor": int, "role": str, "name": str}
-_TYPE_NAMES = {int: "a whole number", str: "text", list: "a list", dict: "a mapping", bool: "true or false"}
+
+_FROM_ONE = Limited("a whole number from 1 up", [int], lambda number: number >= 1)
+_OFFSET = Limited("two whole numbers", [Seq], lambda offset: [type(each) for each in offset] == [int, int])
+_TARGET = Record(
+    "a target",
+    {
+        "app": TEXT,
+        "window": TEXT,
+        "window_nth": _FROM_ONE,
+        "monitor": INTEGER,
+        "role": TEXT,
+        "name": TEXT,
+        "nth": _FROM_ONE,
+        "offset": _OFFSET,
+    },
+)
+_TARGETS = Record("`targets`", dict.fromkeys((*POINTS, *HANDLES, ELEMENT, FOCUS), _TARGET), may_be_empty=True)
+_CALL = Record("a call", {"tool": TEXT, "arguments": MAPPING, "targets": _TARGETS, "fails": FLAG}, required=["tool"])
+_ENTRY = Record(
+    "a lesson",
+    {
+        "for": Choice(*get_args(Topic)),
+        "text": TEXT,
+        "nth": _FROM_ONE,
+        "step": TEXT,
+        "step_nth": _FROM_ONE,
+        "calls": ListOf(_CALL, may_be_empty=True),
+        "checks": ListOf(TEXT, may_be_empty=True),
+        "by_picture": FLAG,
+        "written_by": TEXT,
+    },
+    required=["for", "written_by"],
+)
+_PLAN = Record(
+    "a plan",
+    {"version": _FROM_ONE, "steps": MapOf(INTEGER, TEXT), "lessons": ListOf(_ENTRY, may_be_empty=True)},
+    required=["version", "steps", "lessons"],
+)
+_KEY_FIELDS = {"precondition": ("text",), "criterion": ("text",), "step": ("step",)}
 
 
 class PlannedCall(NamedTuple):
     tool: str
     arguments: Mapping[str, Any]
-    targets: Mapping[str, Mapping[str, Any]] = EMPTY
+    targets: Mapping[str, Mapping[str, Any]] = {}
     """In place of handles, element ids and pixels, which do not outlast a run."""
     fails: bool = False
     """The sentence asks for a call that the tool refuses."""
 
 
 class RecordedStep(NamedTuple):
+    """What a plan keeps for one sentence: the calls to make, and the checks that must then hold."""
+
     calls: tuple[PlannedCall, ...] = ()
     checks: tuple[str, ...] = ()
     """Phrasebook sentences. All must hold, after the calls."""
@@ -59,22 +95,9 @@ class RecordedStep(NamedTuple):
     """Something is left that only a picture decides."""
 
 
-class StepResolver(Protocol):
-    """The Lesson is None where nothing worth keeping was learnt."""
-
-    def do(self, step: Step, sentence: Sentence) -> tuple[Decision, RecordedStep | None]: ...
-
-    def decide(self, sentence: Sentence, kind: SentenceKind) -> tuple[Decision, RecordedStep | None]:
-        """A precondition may be brought about by calls first."""
-
-    def resolve(self, step: Step, call: Call, unresolved: Mapping[str, str]) -> dict[str, Any] | None: ...
-
-
-_ENTRY |= {"calls": list, "checks": list, "by_picture": bool, "written_by": str}
-_TARGET |= {"nth": int, "offset": list}
-
-
 class PlanKey(NamedTuple):
+    """The text that a recorded step is for."""
+
     topic: Topic
     text: str
     step: str = ""
@@ -107,17 +130,116 @@ def normalize(text: str) -> str:
 
 
 def read_plan_file(path: str, shown: str) -> PlanFile:
+    """The plan at `path`, or an empty one if there is no file. A damaged one raises AssayError."""
     if not os.path.lexists(path):
         refuse_misnamed(path, shown)
         return PlanFile(None, {}, {}, [])
     content = read_bytes(path, shown, _LARGEST)
     text = decode(content, shown)
     try:
-        return _PlanReader(text, shown).plan(content)
+        top = _PlanLoader(text, Origin(path, shown)).document()
     except yaml.YAMLError as error:
         raise bad_yaml(text, shown, error) from None
     except RecursionError:
         raise AssayError("it is nested too deeply to be a plan", shown, help=_REMEDY) from None
+    if not isinstance(top, Map):
+        raise AssayError("this is no plan: it should begin with `version: 1`", shown, 1, help=_REMEDY)
+    version = top.get("version")
+    if type(version) is int and version > VERSION:
+        message = f"this plan has version {version}, and this assay reads up to {VERSION}"
+        raise top.error("version", message, "upgrade assay")
+    validate(top, _PLAN, shown)
+
+    first_lines = [data.line for data in top["lessons"]]
+    comments: list[list[str]] = [[] for _ in range(len(first_lines) + 1)]
+    for line, comment in _comments(text):
+        comments[bisect_right(first_lines, line)].append(comment)
+    entries: dict[PlanKey, PlanEntry] = {}
+    for data, its_comments in zip(top["lessons"], comments[1:], strict=True):
+        key = _read_key(data)
+        if key in entries:
+            raise data.error(None, "a second lesson for the same text", _REMEDY)
+        calls = tuple(_read_call(call) for call in data.get("calls", ()))
+        recorded = RecordedStep(calls, tuple(data.get("checks", ())), data.get("by_picture", False))
+        entries[key] = PlanEntry(recorded, data["written_by"], tuple(its_comments))
+    return PlanFile(content, dict(top["steps"]), entries, comments[0])
+
+
+def _read_key(data: Map) -> PlanKey:
+    for name in _KEY_FIELDS.get(data["for"], ("text", "step")):
+        if name not in data:
+            raise data.error(None, f"this lesson must have `{name}`", _REMEDY)
+    return PlanKey(
+        topic=data["for"],
+        text=normalize(data.get("text", "")),
+        step=normalize(data.get("step", "")),
+        step_nth=data.get("step_nth", 1),
+        nth=data.get("nth", 1),
+    )
+
+
+def _read_call(data: Map) -> PlannedCall:
+    targets = data.get("targets", {})
+    for name, target in targets.items():
+        if "role" not in target and (name == ELEMENT or "name" in target):
+            raise target.error(None, "a target must have `role`", _REMEDY)
+        allowed = ("app", "window", "monitor") if name in POINTS else ("app", "window")
+        given = [place for place in ("app", "window", "monitor") if place in target]
+        if len(given) != 1 or given[0] not in allowed:
+            raise target.error(None, f"a target needs one of {', '.join(allowed)}", _REMEDY)
+    arguments = mapped(data.get("arguments", {}), str)
+    return PlannedCall(data["tool"], arguments, mapped(targets, str), data.get("fails", False))
+
+
+class _PlanLoader:
+    """Reads a plan as located data, by the rules of YAML 1.1.
+
+    Plans are written by those rules, where a bare `1e3` is text. `read_yaml` would make a number of it.
+    """
+
+    def __init__(self, text: str, origin: Origin) -> None:
+        self._loader = yaml.SafeLoader(text)
+        self._origin = origin
+        self._seen: set[yaml.Node] = set()
+
+    def document(self) -> Any:
+        node = self._loader.get_single_node()
+        return self._value(node) if node else None
+
+    def _value(self, node: yaml.Node) -> Any:
+        if node in self._seen:
+            raise self._error(node, "a plan has no YAML aliases", "write the value out")
+        self._seen.add(node)
+        if isinstance(node, yaml.ScalarNode):
+            return self._scalar(node)
+        if isinstance(node, yaml.SequenceNode):
+            items = [self._value(item) for item in node.value]
+            return new_seq(items, self._origin, [_line_of(item) for item in node.value])
+        members: dict[Any, Any] = {}
+        lines: dict[Any, int] = {}
+        for key_node, item in node.value:
+            key = self._value(key_node)
+            if not isinstance(key, str | int) or key in members:
+                raise self._error(key_node, "this key is repeated, or is no name", _REMEDY)
+            lines[key] = _line_of(key_node)
+            members[key] = self._value(item)
+        return new_map(members, self._origin, _line_of(node), lines)
+
+    def _scalar(self, node: yaml.ScalarNode) -> Any:
+        """As JSON would hold it, so a date is text."""
+        if node.tag.rpartition(":")[2] not in ("int", "float", "bool", "null"):
+            return node.value
+        try:
+            return self._loader.construct_object(node)
+        except (ValueError, KeyError, IndexError):
+            raise self._error(node, "this value cannot be read", "put it in quotes") from None
+
+    def _error(self, node: yaml.Node, message: str, remedy: str) -> AssayError:
+        return AssayError(message, self._origin.shown, _line_of(node), help=remedy)
+
+
+def _line_of(node: yaml.Node) -> int:
+    return node.start_mark.line + 1
 
 
 def format_plan(titles: Mapping[int, str], entries: Mapping[PlanKey, PlanEntry], comments: Sequence[str] = ()) -> str:
@@ -154,8 +276,12 @@ class _PlanDumper(yaml.SafeDumper):
 
 
 def _represent_text(dumper: _PlanDumper, text: str) -> yaml.Node:
-    # YAML takes these for line ends, which only an escape keeps.
-    style = '"' if any(mark in text for mark in "\x85\u2028\u2029") else "|" if "\n" in text else None
+    style = None
+    if any(mark in text for mark in "\x85\u2028\u2029"):
+        # YAML takes these for line ends, which only an escape keeps.
+        style = '"'
+    elif "\n" in text:
+        style = "|"
     return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
 
 
@@ -168,121 +294,22 @@ def _dump(data: object) -> str:
 
 
 def _entry_data(key: PlanKey, entry: PlanEntry) -> dict[str, Any]:
-    recorded = entry.recorded
-    data = {"for": key.topic, "text": key.text, "nth": key.nth > 1 and key.nth, "step": key.step}
-    data |= {"step_nth": key.step_nth > 1 and key.step_nth, "calls": [*map(_call_data, recorded.calls)]}
-    data |= {"checks": list(recorded.checks), "by_picture": recorded.by_picture}
+    data = {
+        "for": key.topic,
+        "text": key.text,
+        "nth": key.nth if key.nth > 1 else None,
+        "step": key.step,
+        "step_nth": key.step_nth if key.step_nth > 1 else None,
+        "calls": [_call_data(call) for call in entry.recorded.calls],
+        "checks": list(entry.recorded.checks),
+        "by_picture": entry.recorded.by_picture,
+    }
+    given = {name: value for name, value in data.items() if value}
     # Last and required, so that a file cut short cannot lose a check unnoticed.
-    return {name: value for name, value in data.items() if value} | {"written_by": entry.written_by}
+    return given | {"written_by": entry.written_by}
 
 
 def _call_data(call: PlannedCall) -> dict[str, Any]:
     targets = {name: _Inline(target) for name, target in call.targets.items()}
     data = {"tool": call.tool, "arguments": _Inline(call.arguments), "targets": targets, "fails": call.fails}
     return {name: value for name, value in data.items() if value}
-
-
-class _PlanReader:
-    def __init__(self, text: str, shown: str) -> None:
-        self._text = text
-        self._shown = shown
-        self._lines: dict[int, int] = {}
-        """By the id of a list or mapping."""
-        self._key_lines: dict[tuple[int, object], int] = {}
-        self._seen: set[int] = set()
-        self._loader = yaml.SafeLoader(text)
-
-    def plan(self, content: bytes) -> PlanFile:
-        node = self._loader.get_single_node()
-        top = self._value(node) if node else None
-        if not isinstance(top, dict):
-            raise self._error("this is no plan: it should begin with `version: 1`", top)
-        if type(version := top.get("version")) is int and version > VERSION:
-            message = f"this plan has version {version}, and this assay reads up to {VERSION}"
-            raise self._error(message, top, "version", "upgrade assay")
-        self._fields(top, "a plan", _TOP, *_TOP)
-        if not all(type(number) is int and type(title) is str for number, title in top["steps"].items()):
-            raise self._error("`steps` must give a title for each step's number", top, "steps")
-        entries: dict[PlanKey, PlanEntry] = {}
-        lessons = list(self._items(top, "lessons", dict))
-        first_lines = [self._lines[id(data)] for data in lessons]
-        above_all, *of_lessons = comments = [list[str]() for _ in range(len(lessons) + 1)]
-        for line, comment in _comments(self._text):
-            comments[bisect_right(first_lines, line)].append(comment)
-        for data, its_comments in zip(lessons, of_lessons, strict=True):
-            key, entry = self._entry(data)
-            entry = entry._replace(comments=tuple(its_comments))
-            if entries.setdefault(key, entry) is not entry:
-                raise self._error("a second lesson for the same text", data)
-        return PlanFile(content, top["steps"], entries, above_all)
-
-    def _entry(self, data: dict[str, Any]) -> tuple[PlanKey, PlanEntry]:
-        self._fields(data, "a lesson", _ENTRY, "for", "written_by")
-        if (topic := data["for"]) not in get_args(Topic):
-            raise self._error(f"`for` must be one of {', '.join(get_args(Topic))}", data, "for")
-        needed = {"precondition": ("text",), "criterion": ("text",), "step": ("step",)}.get(topic, ("text", "step"))
-        self._fields(data, "this lesson", _ENTRY, *needed)
-        calls = tuple(map(self._call, self._items(data, "calls", dict)))
-        recorded = RecordedStep(calls, tuple(self._items(data, "checks", str)), data.get("by_picture", False))
-        text, step = (normalize(data.get(name, "")) for name in ("text", "step"))
-        return PlanKey(topic, text, step, data.get("step_nth", 1), data.get("nth", 1)), PlanEntry(
-            recorded, data["written_by"]
-        )
-
-    def _call(self, data: dict[str, Any]) -> PlannedCall:
-        self._fields(data, "a call", _CALL, "tool")
-        targets = data.get("targets", {})
-        self._fields(targets, "`targets`", dict.fromkeys((*POINTS, *HANDLES, ELEMENT, FOCUS), dict))
-        for name, target in targets.items():
-            self._fields(target, "a target", _TARGET, *(["role"] if name == ELEMENT or "name" in target else []))
-            places = ("app", "window", *(["monitor"] if name in POINTS else []))
-            if len(target.keys() & {"app", "window", "monitor"}) != 1 or not target.keys() & places:
-                raise self._error(f"a target needs one of {', '.join(places)}", target)
-            if [*map(type, target.get("offset", (0, 0)))] != [int, int]:
-                raise self._error("`offset` must be two whole numbers", target, "offset")
-        return PlannedCall(data["tool"], data.get("arguments", {}), targets, data.get("fails", False))
-
-    def _fields(self, data: dict[str, Any], what: str, types: Mapping[str, type], *required: str) -> None:
-        for name, value in data.items():
-            if name not in types:
-                raise self._error(f"{what} has no field {name!r}", data, name, suggestion(str(name), types, _REMEDY))
-            if type(value) is not types[name]:
-                raise self._error(f"`{name}` must be {_TYPE_NAMES[types[name]]}", data, name)
-            if type(value) is int and name != "monitor" and value < 1:
-                raise self._error(f"`{name}` counts from 1", data, name)
-        if missing := next((name for name in required if name not in data), None):
-            raise self._error(f"{what} lacks `{missing}`; was the file cut short?", data)
-
-    def _items(self, data: dict[str, Any], name: str, kind: type) -> Iterator[Any]:
-        for item in data.get(name, ()):
-            if type(item) is not kind:
-                raise self._error(f"each of `{name}` must be {_TYPE_NAMES[kind]}", data, name)
-            yield item
-
-    def _value(self, node: yaml.Node) -> Any:
-        """As JSON would hold it, noting the lines."""
-        line = node.start_mark.line + 1
-        if id(node) in self._seen:
-            raise AssayError("a plan has no YAML aliases", self._shown, line, help="write the value out")
-        self._seen.add(id(node))
-        if isinstance(node, yaml.SequenceNode):
-            return [self._value(item) for item in node.value]
-        if isinstance(node, yaml.ScalarNode):
-            is_plain = node.tag.rpartition(":")[2] in ("int", "float", "bool", "null")
-            try:
-                return self._loader.construct_object(node) if is_plain else node.value
-            except (ValueError, KeyError, IndexError):
-                raise AssayError("this value cannot be read", self._shown, line, help="put it in quotes") from None
-        data: dict[Any, Any] = {}
-        self._lines[id(data)] = line
-        for key_node, item in node.value:
-            key, line = self._value(key_node), key_node.start_mark.line + 1
-            if not isinstance(key, str | int) or key in data:
-                raise AssayError("this key is repeated, or is no name", self._shown, line, help=_REMEDY)
-            self._key_lines[id(data), key] = line
-            data[key] = self._value(item)
-        return data
-
-    def _error(self, message: str, data: object, key: object = None, remedy: str = _REMEDY) -> AssayError:
-        line = self._key_lines.get((id(data), key)) or self._lines.get(id(data), 1)
-        return AssayError(message, self._shown, line, help=remedy)

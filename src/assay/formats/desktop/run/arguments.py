@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-from assay.formats.desktop.scenario import Argument, Call
+from assay.formats.desktop.scenario import CallArgument, ToolCall
 
 _PLACEHOLDER = re.compile(r"\{([\w(+ -][\w .+*/()-]*)\}")
 _WORD = re.compile(r"[^\W\d]\w*")
@@ -30,7 +30,7 @@ _OPERATIONS: dict[type, Callable[..., Any]] = {
 
 
 def resolve_arguments(
-    arguments: Iterable[Argument], schema: Mapping[str, Any], look_up: Callable[[str], Any]
+    arguments: Iterable[CallArgument], schema: Mapping[str, Any], look_up: Callable[[str], Any]
 ) -> tuple[dict[str, Any], dict[str, str]]:
     """The values that could be worked out; and for each other argument, why not."""
     values, unresolved = {}, {}
@@ -49,20 +49,17 @@ def unknown_arguments(names: Iterable[str], schema: Mapping[str, Any]) -> list[s
     return [] if is_open else [name for name in names if name not in properties]
 
 
-def lint_call(call: Call, schemas: Mapping[str, Any]) -> list[str]:
+def lint_call(call: ToolCall, schemas: Mapping[str, Any]) -> list[str]:
     """What the schemas, each tool's inputSchema by its name, have against a call. Placeholders are taken on trust."""
     if call.tool not in schemas:
         return [f"the tool server has no tool named {call.tool}{_suggestion(call.tool, schemas)}"]
-    complaints = (
-        complaint
-        for arguments in (call.arguments, call.alternative)
-        if arguments is not None
-        for complaint in _complaints(call, arguments, schemas[call.tool])
-    )
+    complaints = list(_complaints(call, call.arguments, schemas[call.tool]))
+    if call.alternative is not None:
+        complaints += _complaints(call, call.alternative, schemas[call.tool])
     return list(dict.fromkeys(complaints))
 
 
-def _complaints(call: Call, arguments: tuple[Argument, ...], schema: Mapping[str, Any]) -> Iterator[str]:
+def _complaints(call: ToolCall, arguments: tuple[CallArgument, ...], schema: Mapping[str, Any]) -> Iterator[str]:
     properties = _properties(schema)
     values, _ = resolve_arguments(arguments, schema, _unknown)
     for argument in arguments:
@@ -91,17 +88,19 @@ def _suggestion(name: str, known: Iterable[str]) -> str:
 
 def _properties(schema: Mapping[str, Any]) -> dict[str, Mapping[str, Any]]:
     found = schema.get("properties")
-    return (
-        {key: part if isinstance(part, dict) else {} for key, part in found.items()} if isinstance(found, dict) else {}
-    )
+    if not isinstance(found, dict):
+        return {}
+    return {key: part if isinstance(part, dict) else {} for key, part in found.items()}
 
 
 def _accepted_types(schema: Mapping[str, Any], name: str) -> set[str]:
-    """Empty where the schema does not say."""
+    """The JSON types of an argument. Empty where the schema does not say."""
     shape = _properties(schema).get(name, {})
     types: set[str] = set()
     for option in (shape, *shape.get("anyOf", ()), *shape.get("oneOf", ())):
-        named = option.get("type", ()) if isinstance(option, dict) else ()
+        if not isinstance(option, dict):
+            continue
+        named = option.get("type", ())
         types.update([named] if isinstance(named, str) else named)
     return types - {"null"}
 
@@ -119,12 +118,13 @@ def _json(text: str) -> Any:
     return value
 
 
-def _value(argument: Argument, types: set[str], look_up: Callable[[str], Any]) -> Any:
+def _value(argument: CallArgument, types: set[str], look_up: Callable[[str], Any]) -> Any:
     text = argument.text
     is_quoted = len(text) > 1 and text[0] == text[-1] == '"'
     if is_quoted:
         # A Windows path is no JSON string, and means what it says.
-        text = decoded if isinstance(decoded := _json(text), str) else text[1:-1]
+        decoded = _json(text)
+        text = decoded if isinstance(decoded, str) else text[1:-1]
         if argument.name == "text":
             return text
     if placeholder := _PLACEHOLDER.fullmatch(text):

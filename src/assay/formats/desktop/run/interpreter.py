@@ -12,7 +12,7 @@ from assay.formats.desktop.context import ScenarioContext
 from assay.formats.desktop.outcome import Decision
 from assay.formats.desktop.parse import phrases
 from assay.formats.desktop.parse.phrases import PhraseAction, PhraseCheck
-from assay.formats.desktop.scenario import Call, Sentence, Step
+from assay.formats.desktop.scenario import ScenarioStep, Sentence, ToolCall
 
 SentenceKind = Literal["precondition", "verification", "condition", "criterion"]
 
@@ -22,6 +22,8 @@ _Call = tuple[str, dict[str, Any]]
 
 
 class PhraseInterpreter:
+    """Carries out and decides the sentences that the phrasebook has. A subclass may know more."""
+
     def __init__(self, context: ScenarioContext) -> None:
         self.context = context
 
@@ -30,44 +32,50 @@ class PhraseInterpreter:
         return phrases.read_check(sentence.text, self.context.settings)
 
     def checks_for(self, sentence: Sentence, kind: SentenceKind) -> list[PhraseCheck]:
-        """Like `check_for`, with those that a subclass knows."""
-        return [check] if (check := self.check_for(sentence)) else []
+        """The checks that stand for a sentence, with those that a subclass knows."""
+        check = self.check_for(sentence)
+        return [check] if check else []
 
     def after_step(self, number: int) -> None:
         """The moment for whatever a subclass must see before the next step."""
 
-    def do(self, step: Step, sentence: Sentence) -> Decision:
+    def do(self, step: ScenarioStep, sentence: Sentence) -> Decision:
         if action := phrases.read_action(sentence.text, self.context.settings):
             return perform_action(action, self.context)
         return self.decide(sentence, "verification")
 
     def decide(self, sentence: Sentence, kind: SentenceKind) -> Decision:
         check = self.check_for(sentence)
-        return decide_check(check, self.context, poll=kind != "condition") if check else NEEDS_A_MODEL
+        if check is None:
+            return NEEDS_A_MODEL
+        return decide_check(check, self.context, poll=kind != "condition")
 
-    def resolve(self, step: Step, call: Call, unresolved: Mapping[str, str]) -> dict[str, Any] | Decision | None:
+    def resolve(
+        self, step: ScenarioStep, call: ToolCall, unresolved: Mapping[str, str]
+    ) -> dict[str, Any] | Decision | None:
         """Values for the arguments that no rule gives, and for those of `call.unreadable`. Else it is left undone."""
         return None
 
 
 def perform_action(action: PhraseAction, context: ScenarioContext) -> Decision:
-    kind, named = action.kind, action.arguments
+    kind, values = action.kind, action.arguments
     if action.until:
-        return decide_check(action.until, context, timeout_s=named.get("seconds"))
-    if obstacle := unknown_app(context, named):
+        return decide_check(action.until, context, timeout_s=values.get("seconds"))
+    if obstacle := unknown_app(context, values):
         return Decision(None, obstacle)
     if kind == "open":
-        opened = context.open_app(named["app"])
-        if not opened.holds or named.keys() == {"app"}:
+        opened = context.open_app(values["app"])
+        if not opened.holds or values.keys() == {"app"}:
             return opened
         kind = "move_to_monitor"
     planned: list[_Call] = []
 
     def plan() -> Decision:
-        planned.append(_call_for(kind, named, context))
+        planned.append(_call_for(kind, values, context))
         return Decision(True, "")
 
-    if not (found := attempt(context, plan)).holds:
+    found = attempt(context, plan)
+    if not found.holds:
         return found
     tool, arguments = planned[0]
     record = context.call(tool, arguments)
@@ -75,27 +83,27 @@ def perform_action(action: PhraseAction, context: ScenarioContext) -> Decision:
     return Decision(record.succeeded, f"{tool} {abbreviate(arguments)} {ending}")
 
 
-def _call_for(kind: str, named: PhraseValues, context: ScenarioContext) -> _Call:
+def _call_for(kind: str, values: PhraseValues, context: ScenarioContext) -> _Call:
     if kind == "type":
-        return "keyboard_control", {"action": "type", "text": named["text"]}
+        return "keyboard_control", {"action": "type", "text": values["text"]}
     if kind == "press":
-        *modifiers, key = named["keys"].split("+")
+        *modifiers, key = values["keys"].split("+")
         held = {"modifiers": ",".join(modifiers)} if modifiers else {}
-        return "keyboard_control", {"action": "press", "key": key, **held, "repeat": named.get("count", 1)}
+        return "keyboard_control", {"action": "press", "key": key, **held, "repeat": values.get("count", 1)}
     if kind == "screenshot":
-        area = {"target": "monitor", **_monitor(context, named)} if named else {"target": "all_monitors"}
+        area = {"target": "monitor", **_monitor(context, values)} if values else {"target": "all_monitors"}
         return "screenshot_control", {"action": "capture", **area}
-    window = observer.one_window(context, named)
-    if "element" in named:
+    window = observer.one_window(context, values)
+    if "element" in values:
         if window["state"] == observer.MINIMIZED:
             raise TargetMissing(f"window {observer.titles([window])} is minimized")
-        box = observer.box_of(observer.one_element(context, named, window))
+        box = observer.box_of(observer.one_element(context, values, window))
         return "mouse_control", {"action": kind, "x": box.x + box.width // 2, "y": box.y + box.height // 2}
-    place = {key: named[key] for key in ("x", "y", "width", "height") if key in named}
+    place = {key: values[key] for key in ("x", "y", "width", "height") if key in values}
     if kind == "move_to_monitor":
-        place = _monitor(context, named)
+        place = _monitor(context, values)
     return "window_management", {"action": kind, "handle": str(window["handle"]), **place}
 
 
-def _monitor(context: ScenarioContext, named: PhraseValues) -> dict[str, int]:
-    return {"monitorIndex": observer.monitor_named(context, named).number}
+def _monitor(context: ScenarioContext, values: PhraseValues) -> dict[str, int]:
+    return {"monitorIndex": observer.monitor_named(context, values).number}

@@ -21,13 +21,17 @@ Json = Mapping[str, Any]
 
 
 class Placeholders:
+    """The values of the names in braces, for one scenario."""
+
     def __init__(self, context: ScenarioContext) -> None:
         self.recorded: dict[str, Any] = {}
         self._context = context
 
     def look_up(self, name: str) -> Any:
-        if (key := _snake(name)) in self.recorded:
-            if isinstance(value := self.recorded[key], Unresolved):
+        key = _snake_case(name)
+        if key in self.recorded:
+            value = self.recorded[key]
+            if isinstance(value, Unresolved):
                 raise value
             return value
         try:
@@ -40,21 +44,21 @@ class Placeholders:
         unresolved = {}
         for name in names:
             try:
-                self.recorded[_snake(name)] = self._from_reply(name, call)
+                self.recorded[_snake_case(name)] = self._from_reply(name, call)
             except Unresolved as reason:
                 unresolved[name] = str(reason)
-                self.recorded[_snake(name)] = Unresolved(f"{{{name}}} could not be recorded: {reason}")
+                self.recorded[_snake_case(name)] = Unresolved(f"{{{name}}} could not be recorded: {reason}")
         return unresolved
 
     def _from_reply(self, name: str, call: CallRecord) -> Any:
         with contextlib.suppress(Unresolved):
-            return _follow(call.reply, [name])
-        key = _snake(name)
-        subject, measure = _split(key)
+            return _member_at(call.reply, [name])
+        key = _snake_case(name)
+        subject, measure = _subject_and_measure(key)
         if call.tool == "window_management" and measure and not _MONITOR.fullmatch(subject):
             return _of_window(_one_window(_items(call.reply, "window"), "the reply"), measure)
         if call.tool == "ui_automation" and key.endswith("element_id"):
-            return _follow(_one_element(call), ["element_id"])
+            return _member_at(_one_element(call), ["element_id"])
         if call.tool == "ui_automation" and measure:
             return _measure(_bounds(_one_element(call)), measure)
         if "monitors" in call.reply and measure and not subject:
@@ -62,19 +66,20 @@ class Placeholders:
         return self._derive(name)
 
     def _derive(self, name: str) -> Any:
-        context, key = self._context, _snake(name)
+        context, key = self._context, _snake_case(name)
         owner, *path = name.split(".")
         if path and owner in ("element", "window", "reply"):
             with contextlib.suppress(Unresolved):
-                return _follow(self._latest(owner), path)
+                return _member_at(self._latest(owner), path)
         if key.endswith("element_id"):
-            return _follow(self._element(key.removesuffix("element_id").strip("_")), ["element_id"])
+            return _member_at(self._element(key.removesuffix("element_id").strip("_")), ["element_id"])
         if monitor := _MONITOR.fullmatch(key):
             return context.monitor(monitor[1]).number
-        subject, measure = _split(key)
+        subject, measure = _subject_and_measure(key)
         if not measure:
             raise Unresolved("nothing was recorded under that name")
-        if (monitor := _MONITOR.fullmatch(subject)) and measure != "handle":
+        monitor = _MONITOR.fullmatch(subject)
+        if monitor and measure != "handle":
             found = context.monitor(monitor[1])
             return found.number if measure == "index" else _measure(found.box, measure)
         # `target_x` is some thing's position, but `target_center_x` is the middle of the Target Monitor.
@@ -96,51 +101,59 @@ class Placeholders:
         for call in reversed(self._context.calls):
             if call.tool == "ui_automation" and call.arguments.get("action") in ("find", "wait_for"):
                 asked = (call.arguments.get(name) for name in ("name", "automationId", "controlType"))
-                if _names(subject, titles.get(call.step), *asked):
+                if _mentions(subject, titles.get(call.step), *asked):
                     return _one_element(call)
         raise Unresolved("no earlier call looked for such an element")
 
     def _window(self, subject: str) -> Json:
         """The window last found for an application, or for any, as it is now."""
         context = self._context
-        app = next((name for name in context.settings.apps if _snake(name).replace("_", "") == _joined(subject)), None)
+        app = next(
+            (
+                name
+                for name in context.settings.apps
+                if _snake_case(name).replace("_", "") == _without_underscores(subject)
+            ),
+            None,
+        )
         title = context.title_of(app) if app else None
         for call in reversed(context.calls):
-            if call.tool != "window_management" or not (found := _items(call.reply, "window")):
+            if call.tool != "window_management" or "handle" in call.arguments:
                 continue
-            if "handle" in call.arguments:
-                continue
+            found = _items(call.reply, "window")
             asked = call.arguments.get("title") or call.arguments.get("filter")
-            if subject and not (title and asked == title) and not _names(subject, asked):
+            if subject and not (title and asked == title) and not _mentions(subject, asked):
                 found = [window for window in found if _is_of(window, subject, title)]
             if found:
                 return self._refreshed(_one_window(found, f"step {call.step}", title or subject))
         if not title:
             raise Unresolved("it names no monitor, configured app or window that was found")
-        return _one_window([window for window in self._open() if _is_of(window, subject, title)], "a look", title)
+        return _one_window(
+            [window for window in self._open_windows() if _is_of(window, subject, title)], "a look", title
+        )
 
-    def _open(self) -> list[Json]:
+    def _open_windows(self) -> list[Json]:
         return _items(self._context.observe("window_management", {"action": "list"}), "window")
 
     def _refreshed(self, window: Json) -> Json:
-        return next((now for now in self._open() if now.get("handle") == window.get("handle")), window)
+        return next((now for now in self._open_windows() if now.get("handle") == window.get("handle")), window)
 
 
-def _snake(name: str) -> str:
+def _snake_case(name: str) -> str:
     return re.sub(r"[\W_]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)).lower().replace("centre", "center")
 
 
-def _joined(subject: str) -> str:
+def _without_underscores(subject: str) -> str:
     return subject.replace("_", "")
 
 
-def _split(key: str) -> tuple[str, str]:
+def _subject_and_measure(key: str) -> tuple[str, str]:
     match = _MEASURED.fullmatch(key)
     return (match[1] or "", match[2]) if match else ("", "")
 
 
-def _names(subject: str, *texts: Any) -> bool:
-    return not subject or any(f"_{subject}_" in f"_{_snake(text)}_" for text in texts if isinstance(text, str))
+def _mentions(subject: str, *texts: Any) -> bool:
+    return not subject or any(f"_{subject}_" in f"_{_snake_case(text)}_" for text in texts if isinstance(text, str))
 
 
 def _is_of(window: Json, subject: str, title: str | None) -> bool:
@@ -149,7 +162,7 @@ def _is_of(window: Json, subject: str, title: str | None) -> bool:
     if title:
         return title.casefold() in shown.casefold()
     names = (shown.rpartition(" - ")[2], str(window.get("process_name", "")))
-    return any(_joined(_snake(name)) == _joined(subject) for name in names)
+    return any(_without_underscores(_snake_case(name)) == _without_underscores(subject) for name in names)
 
 
 def _items(reply: Json, kind: str) -> list[Json]:
@@ -166,28 +179,29 @@ def _one_window(found: list[Json], source: str, title: str = "") -> Json:
 
 
 def _one_element(call: CallRecord) -> Json:
-    if len(found := _items(call.reply, "element")) != 1:
+    found = _items(call.reply, "element")
+    if len(found) != 1:
         raise Unresolved(f"step {call.step} found {len(found)} such elements")
     return found[0]
 
 
-def _follow(value: Any, path: list[str]) -> Any:
+def _member_at(value: Any, path: list[str]) -> Any:
     for name in path:
-        members = {_snake(key): member for key, member in value.items()} if isinstance(value, Mapping) else {}
-        if (value := members.get(_snake(name))) is None:
+        members = {_snake_case(key): member for key, member in value.items()} if isinstance(value, Mapping) else {}
+        if (value := members.get(_snake_case(name))) is None:
             raise Unresolved(f"the reply has no {name}")
     return value
 
 
 def _bounds(item: Json) -> Box:
-    box = Box(*(_follow(item, ["bounds", side]) for side in Box._fields))
+    box = Box(*(_member_at(item, ["bounds", side]) for side in Box._fields))
     if not all(type(number) in (int, float) for number in box):
         raise Unresolved("the reply's bounds are not numbers")
     return box
 
 
 def _of_window(window: Json, measure: str) -> Any:
-    return _follow(window, ["handle"]) if measure == "handle" else _measure(_bounds(window), measure)
+    return _member_at(window, ["handle"]) if measure == "handle" else _measure(_bounds(window), measure)
 
 
 def _measure(box: Box, measure: str) -> int:

@@ -13,18 +13,20 @@ from assay.formats.desktop.parse.phrases import PhraseCheck
 from assay.formats.desktop.run.interpreter import PhraseInterpreter
 from assay.formats.desktop.run.placeholders import Placeholders
 from assay.formats.desktop.run.step import StepRunner, is_about
-from assay.formats.desktop.scenario import Call, Scenario, Sentence, Step
+from assay.formats.desktop.scenario import Scenario, ScenarioStep, Sentence, shorten
 from assay.formats.desktop.tool_server import ToolFault
 
 CLEANUP_S = 20.0
 _NOT_REACHED = Decision(None, "not reached", "none")
 
 _MOST_NAMED = 8
-_LONGEST_QUOTE = 100
 
 
 class ScenarioRunner:
-    """A tool server's fault or the time limit raises nothing here: it sets `interruption`, and ends the play."""
+    """Runs a scenario: `run` and `finish`, or step by step with `begin`, `run_step` and `decide_criteria`.
+
+    A tool server's fault or the time limit raises nothing here: it sets `interruption`, and ends the run.
+    """
 
     def __init__(
         self, interpreter: PhraseInterpreter, outcome: ScenarioOutcome, *, allow_commands: bool = False
@@ -43,10 +45,10 @@ class ScenarioRunner:
         while steps and steps[-1].cleanup:
             steps.pop()
         self.main_steps = tuple(steps)
-        """All but the clean-up at the end, which `finish` plays."""
+        """All but the clean-up at the end, which `finish` runs."""
 
     @property
-    def may_go_on(self) -> bool:
+    def can_continue(self) -> bool:
         return not self.interruption and all(each.decision.holds is not False for each in self.outcome.preconditions)
 
     def open_apps(self) -> None:
@@ -71,66 +73,68 @@ class ScenarioRunner:
             context.first_frame = context.frame()
 
     def begin(self) -> None:
+        """Decide the preconditions."""
+        if not self.can_continue:
+            return
         with self._guarded("the preconditions"):
-            for sentence in self.scenario.preconditions if self.may_go_on else ():
+            for sentence in self.scenario.preconditions:
                 decision = self.interpreter.decide(sentence, "precondition")
                 self.outcome.preconditions.append(Judged(sentence.text, sentence.line, decision))
 
-    def play(self, step: Step) -> StepRecord:
-        """Also decides the criteria that ask for this moment."""
-        named = sum(isinstance(part, Call) for part in step.parts)
-        record = StepRecord(step.number, step.title, step.cleanup, explicit_calls=named)
+    def run_step(self, step: ScenarioStep) -> StepRecord:
+        """Carry out a step, and decide the criteria that ask for the moment after it."""
+        record = StepRecord(step.number, step.title, step.cleanup, explicit_calls=len(step.calls))
         self.outcome.steps.append(record)
         self.context.step = step.number
-        play = StepRunner(step, record, self.interpreter, self.placeholders, allow_commands=self._allow_commands)
-        self._step_runners.append(play)
+        step_runner = StepRunner(step, record, self.interpreter, self.placeholders, allow_commands=self._allow_commands)
+        self._step_runners.append(step_runner)
         is_done = False
         try:
             with self._guarded(f"step {step.number}"):
-                play.play()
+                step_runner.run()
                 is_done = True
                 self.interpreter.after_step(step.number)
-                for index, sentence in enumerate(self.scenario.criteria):
-                    if (
-                        self.may_go_on
-                        and (check := self.interpreter.check_for(sentence))
-                        and check.after_step == step.number
-                    ):
-                        self._criteria[index] = self.interpreter.decide(sentence, "criterion")
+                self._decide_criteria_after(step.number)
         finally:
             record.calls = [call for call in self.context.calls if call.step == step.number]
             if not is_done:
                 record.decisions.append(Judged(step.title, step.line, Decision(None, "not finished", "none")))
         return record
 
+    def _decide_criteria_after(self, number: int) -> None:
+        for index, sentence in enumerate(self.scenario.criteria):
+            check = self.interpreter.check_for(sentence)
+            if self.can_continue and check and check.after_step == number:
+                self._criteria[index] = self.interpreter.decide(sentence, "criterion")
+
     def decide_criteria(self) -> None:
         """Those that are due. One about a step still to come, or about its calls, is left for later."""
         with self._guarded("the criteria"):
             for index, sentence in enumerate(self.scenario.criteria):
-                if self.may_go_on and index not in self._criteria and not self._must_wait(sentence):
+                if self.can_continue and index not in self._criteria and not self._must_wait(sentence):
                     self._criteria[index] = self.interpreter.decide(sentence, "criterion")
 
-    def perform(self) -> None:
+    def run(self) -> None:
         """All that the scenario's time limit is for."""
         self.begin()
         for step in self.main_steps:
-            if self.may_go_on:
-                self.play(step)
+            if self.can_continue:
+                self.run_step(step)
         self.decide_criteria()
 
     def finish(self) -> ScenarioOutcome:
-        """Play the clean-up steps that are left, whatever came before, and give the verdict."""
+        """Run the clean-up steps that are left, whatever came before, and give the verdict."""
         self.context.deadline = time.monotonic() + CLEANUP_S
-        if all(step.cleanup for step in self._unplayed()):
+        if all(step.cleanup for step in self._remaining_steps()):
             self.decide_criteria()
         with contextlib.suppress(ToolFault, OutOfTime):
             if not self.interruption:
                 self.context.recorder.final(self.context.frame())
-        for step in self._unplayed():
+        for step in self._remaining_steps():
             if step.cleanup:
                 self.context.deadline = time.monotonic() + CLEANUP_S
-                self.play(step)
-        if not self._unplayed():
+                self.run_step(step)
+        if not self._remaining_steps():
             self.decide_criteria()
         if not self.context.desktop.is_private and not self.interruption:
             with contextlib.suppress(ToolFault):
@@ -148,39 +152,37 @@ class ScenarioRunner:
         return self.outcome
 
     def measurements(self) -> dict[str, int]:
-        """A step has run if each of its calls was made, or was not needed."""
-        named = [sum(isinstance(part, Call) for part in step.parts) for step in self.scenario.steps]
-        played = list(zip(self.outcome.steps, self._step_runners, strict=True))
+        """Counts of the explicit calls. A step has run if each of its calls was made, or was not needed."""
+        steps_run = 0
+        for record, step_runner in zip(self.outcome.steps, self._step_runners, strict=True):
+            accounted_for = record.explicit_calls_run + step_runner.calls_not_needed
+            if record.explicit_calls and accounted_for == record.explicit_calls:
+                steps_run += 1
         return {
-            "explicit_steps": sum(map(bool, named)),
-            "explicit_steps_run": sum(
-                0 < record.explicit_calls == record.explicit_calls_run + play.calls_not_needed
-                for record, play in played
-            ),
-            "explicit_calls": sum(named),
-            "explicit_calls_run": sum(record.explicit_calls_run for record, _ in played),
-            "explicit_calls_not_needed": sum(play.calls_not_needed for _, play in played),
+            "explicit_steps": sum(1 for step in self.scenario.steps if step.calls),
+            "explicit_steps_run": steps_run,
+            "explicit_calls": sum(len(step.calls) for step in self.scenario.steps),
+            "explicit_calls_run": sum(record.explicit_calls_run for record in self.outcome.steps),
+            "explicit_calls_not_needed": sum(step_runner.calls_not_needed for step_runner in self._step_runners),
         }
 
-    def _unplayed(self) -> list[Step]:
-        played = {record.number for record in self.outcome.steps}
-        return [step for step in self.scenario.steps if step.number not in played]
+    def _remaining_steps(self) -> list[ScenarioStep]:
+        done_steps = {record.number for record in self.outcome.steps}
+        return [step for step in self.scenario.steps if step.number not in done_steps]
 
     def _must_wait(self, criterion: Sentence) -> bool:
         check = self.interpreter.check_for(criterion)
         if check and check.after_step is not None:
-            # Its moment is in `play`. After a step that does not exist, it never comes.
+            # Its moment is in `run_step`. After a step that does not exist, it never comes.
             return True
         return any(map(self._is_about_a_later_step, self.interpreter.checks_for(criterion, "criterion")))
 
     def _is_about_a_later_step(self, check: PhraseCheck) -> bool:
-        for step in self._unplayed():
+        for step in self._remaining_steps():
             if step.number in (check.after_step, check.arguments.get("step")):
                 return True
-            for call in (part for part in step.parts if isinstance(part, Call)):
-                action = next((each.text.strip('"') for each in call.arguments if each.name == "action"), None)
-                if is_about(check, step.number, call.tool, action):
-                    return True
+            if any(is_about(check, step.number, call.tool, call.action) for call in step.calls):
+                return True
         return False
 
     @contextlib.contextmanager
@@ -203,8 +205,7 @@ class _Finding(NamedTuple):
         return self.judged.decision.holds
 
     def __str__(self) -> str:
-        text = " ".join(self.judged.text.split())
-        text = text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "..."
+        text = shorten(" ".join(self.judged.text.split()))
         word = {True: "holds", False: "is false", None: "is undecided"}[self.holds]
         return f"{self.place} (line {self.judged.line}) {word}: {text}: {self.judged.decision.account}"
 
@@ -215,7 +216,10 @@ def set_verdict(outcome: ScenarioOutcome, scenario: Scenario, interruption: str 
     outcome.status, outcome.reason = _verdict(findings, outcome, scenario, interruption)
     calls = [call for step in outcome.steps for call in step.calls]
     summary = f"Calls: {len(calls)} made, {sum(call.succeeded for call in calls)} successful."
-    outcome.observations = "\n".join([summary, *map(str, findings), *([interruption] if interruption else [])])
+    lines = [summary, *map(str, findings)]
+    if interruption:
+        lines.append(interruption)
+    outcome.observations = "\n".join(lines)
 
 
 def is_wrong_answer(outcome: ScenarioOutcome) -> bool:
@@ -244,7 +248,8 @@ def _verdict(
         return "BLOCKED", _listed(unmet)
     # What goes wrong after something was left undone proves nothing.
     first_gap = next((index for index, finding in enumerate(findings) if finding.holds is None), len(findings))
-    if any(finding.holds is False for finding in findings[:first_gap]) or any(f.place == "criterion" for f in false):
+    is_false_before_any_gap = any(finding.holds is False for finding in findings[:first_gap])
+    if is_false_before_any_gap or any(finding.place == "criterion" for finding in false):
         # A step that was left undone may be why a criterion is false.
         undone = [finding for finding in findings if finding.holds is None and finding.place != "criterion"]
         return "FAIL", _listed([*false, *undone])
@@ -259,5 +264,7 @@ def _verdict(
 
 
 def _listed(findings: list[_Finding]) -> str:
-    more = [f"and {len(findings) - _MOST_NAMED} more, in result.md"] if len(findings) > _MOST_NAMED else []
-    return "\n".join([*map(str, findings[:_MOST_NAMED]), *more])
+    lines = [str(finding) for finding in findings[:_MOST_NAMED]]
+    if len(findings) > _MOST_NAMED:
+        lines.append(f"and {len(findings) - _MOST_NAMED} more, in result.md")
+    return "\n".join(lines)

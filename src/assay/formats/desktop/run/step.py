@@ -8,7 +8,6 @@ import shutil
 from collections.abc import Sequence
 from typing import Any
 
-from assay import media_type
 from assay.formats.desktop.checks.expected_errors import (
     Expectation,
     could_not_look,
@@ -23,7 +22,7 @@ from assay.formats.desktop.parse.phrases import PhraseCheck
 from assay.formats.desktop.run.arguments import resolve_arguments, unknown_arguments
 from assay.formats.desktop.run.interpreter import PhraseInterpreter
 from assay.formats.desktop.run.placeholders import Placeholders
-from assay.formats.desktop.scenario import Argument, Call, Fence, Part, Sentence, Step, Verification
+from assay.formats.desktop.scenario import CallArgument, Fence, Part, ScenarioStep, Sentence, ToolCall, Verification
 from assay.process.launch import describe_exit, last_words
 
 _IF_NOT_FOUND = re.compile(r"if (?:it is )?not found|if nothing is found", re.IGNORECASE)
@@ -31,6 +30,7 @@ _IF_IT_FAILED = re.compile(r"if (?:it|that|this|the call) fail(?:s|ed)|alternati
 _IF_FOUND = re.compile(r"if (?:it is )?found", re.IGNORECASE)
 _ONE_OF = re.compile(r"(?:one of|any of|either)(?: these| the following)?:?", re.IGNORECASE)
 _HINTS_AT_AN_ERROR = re.compile(r"error|fail|reject|refus|denied", re.IGNORECASE)
+_PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _NOT_NEEDED = Decision(True, "not needed: the call's condition does not hold")
 
 _POWERSHELL = ("pwsh", "-NoProfile", "-NonInteractive", "-Command")
@@ -45,9 +45,11 @@ _SHELLS = {
 
 
 class StepRunner:
+    """Runs one step, and adds a decision to its record for each part."""
+
     def __init__(
         self,
-        step: Step,
+        step: ScenarioStep,
         record: StepRecord,
         interpreter: PhraseInterpreter,
         placeholders: Placeholders,
@@ -65,11 +67,11 @@ class StepRunner:
         self._subject: CallRecord | Decision | None = None
         """The latest explicit call, or why it was not made."""
 
-    def play(self) -> None:
+    def run(self) -> None:
         step = self._step
-        parts = step.parts or (Sentence(step.title, step.line),)
+        parts = step.body
         for index, part in enumerate(parts):
-            if isinstance(part, Call):
+            if isinstance(part, ToolCall):
                 self._call(part, parts[index + 1 :])
             elif isinstance(part, Verification):
                 self._verify(part)
@@ -81,20 +83,22 @@ class StepRunner:
     def _note(self, text: str, line: int, decision: Decision) -> None:
         self._record.decisions.append(Judged(text, line, decision))
 
-    def _call(self, call: Call, later: Sequence[Part]) -> None:
-        action = next((argument.text.strip('"') for argument in call.arguments if argument.name == "action"), "")
-        title = f"Call {call.tool} {action}".strip()
-        made = self._obstacle(call) or self._make(call, call.arguments)
-        self._record.explicit_calls_run += isinstance(made, CallRecord)
-        self.calls_not_needed += made is _NOT_NEEDED
-        if isinstance(made, CallRecord) and call.alternative is not None and _came_to_nothing(made):
-            made = self._make(call, call.alternative)
+    def _call(self, call: ToolCall, later: Sequence[Part]) -> None:
+        title = f"Call {call.tool} {call.action or ''}".strip()
+        made = self._reason_not_to_call(call) or self._make(call, call.arguments)
+        if made is _NOT_NEEDED:
+            self.calls_not_needed += 1
+        elif isinstance(made, CallRecord):
+            self._record.explicit_calls_run += 1
+            if call.alternative is not None and _came_to_nothing(made):
+                made = self._make(call, call.alternative)
         self._subject = made
         if isinstance(made, Decision):
             self._note(title, call.line, made)
             return
         self._note(title, call.line, self._judge(made, later))
-        if made.succeeded and (unknown := unknown_arguments(made.arguments, self._context.schemas[call.tool])):
+        unknown = unknown_arguments(made.arguments, self._context.schemas[call.tool])
+        if made.succeeded and unknown:
             reason = f"{call.tool} has no argument named {', '.join(unknown)}, so it may have done something else"
             self._note(title, call.line, Decision(None, reason))
         for name, reason in self._placeholders.record(call.record, made).items():
@@ -102,7 +106,7 @@ class StepRunner:
         if made.succeeded:
             self._save(call, made)
 
-    def _obstacle(self, call: Call) -> Decision | None:
+    def _reason_not_to_call(self, call: ToolCall) -> Decision | None:
         if call.condition is not None:
             # Calls joined by "Then" share one condition, which the first of them may have changed.
             if call.condition not in self._conditions:
@@ -127,7 +131,7 @@ class StepRunner:
             return Decision(None, "the call before it was not made")
         return Decision(_came_to_nothing(earlier) != bool(_IF_FOUND.fullmatch(text)), describe_outcome(earlier))
 
-    def _make(self, call: Call, arguments: tuple[Argument, ...]) -> CallRecord | Decision:
+    def _make(self, call: ToolCall, arguments: tuple[CallArgument, ...]) -> CallRecord | Decision:
         context = self._context
         values, unresolved = resolve_arguments(arguments, context.schemas[call.tool], self._placeholders.look_up)
         if unresolved or call.unreadable:
@@ -136,12 +140,17 @@ class StepRunner:
                 return supplied
             if supplied is None or not supplied.keys() >= unresolved.keys():
                 reasons = [f"{name}: {reason}" for name, reason in unresolved.items()]
-                reasons += [f"parameters are given as prose: {call.unreadable}"] if call.unreadable else []
+                if call.unreadable:
+                    reasons.append(f"parameters are given as prose: {call.unreadable}")
                 return Decision(None, "not made: " + "; ".join(reasons), "none")
             # What the scenario itself gives stands, or another call could pass for this one.
             values |= {name: value for name, value in supplied.items() if name in unresolved or name not in values}
         for name in ("title", "filter"):
-            if isinstance(given := values.get(name), str) and (title := context.title_of(given)) != given:
+            given = values.get(name)
+            if not isinstance(given, str):
+                continue
+            title = context.title_of(given)
+            if title != given:
                 values[name] = re.escape(title) if values.get("regex") is True else title
         return context.call(call.tool, values)
 
@@ -152,17 +161,21 @@ class StepRunner:
             return Decision(made.succeeded or None, evidence)
         verifications: list[Verification] = []
         for part in later:
-            if isinstance(part, Call):
+            if isinstance(part, ToolCall):
                 condition = (part.condition or "").replace("*", "").strip(" :")
-                is_first_try = not self._conditions.keys() & {part.condition}
-                if is_first_try and (_IF_IT_FAILED.fullmatch(condition) or _misses(condition, made)):
+                is_first_try = part.condition not in self._conditions
+                if is_first_try and (_IF_IT_FAILED.fullmatch(condition) or _is_failed_search(condition, made)):
                     return Decision(True, f"{evidence}, which the next call provides for")
                 break
-            verifications += [part] if isinstance(part, Verification) else []
+            if isinstance(part, Verification):
+                verifications.append(part)
         sentences = [sentence for verification in verifications for sentence in verification.sentences]
         checks = [self._interpreter.checks_for(sentence, "verification") for sentence in sentences]
         if (
-            any(each.label == "expected error" or any(found for _, found in _read(each)) for each in verifications)
+            any(
+                each.label == "expected error" or any(found for _, found in _expectations(each))
+                for each in verifications
+            )
             or any(_asks_for_error(check, made) for those in checks for check in those)
             or self._is_expected_by_a_criterion(made)
         ):
@@ -188,7 +201,7 @@ class StepRunner:
             decision = Decision(holds, f"an error was expected: {describe_outcome(subject)}")
             self._note("Expected Error", verification.sentences[0].line, decision)
             return
-        for sentence, expectation in _read(verification):
+        for sentence, expectation in _expectations(verification):
             self._note(sentence.text, sentence.line, self._decide(sentence, expectation))
 
     def _decide(self, sentence: Sentence, expectation: Expectation | None) -> Decision:
@@ -201,9 +214,9 @@ class StepRunner:
             expectation, subject, lambda text: self._interpreter.decide(Sentence(text, sentence.line), "verification")
         )
 
-    def _save(self, call: Call, made: CallRecord) -> None:
+    def _save(self, call: ToolCall, made: CallRecord) -> None:
         if call.save_as:
-            if png := _image(made.reply):
+            if png := _png_in(made.reply):
                 self._context.recorder.named(call.save_as, png, self._context.step)
             else:
                 holds = False if made.arguments.get("action") == "capture" else None
@@ -224,7 +237,7 @@ def _asks_for_error(check: PhraseCheck, made: CallRecord) -> bool:
     return asks and is_about(check, made.step, made.tool, made.arguments.get("action"))
 
 
-def _read(verification: Verification) -> list[tuple[Sentence, Expectation | None]]:
+def _expectations(verification: Verification) -> list[tuple[Sentence, Expectation | None]]:
     first, *rest = sentences = verification.sentences
     is_error = verification.label == "expected error"
     if rest and _ONE_OF.fullmatch(first.text):
@@ -237,23 +250,24 @@ def _came_to_nothing(call: CallRecord) -> bool:
     return has_failed(call) or call.reply.get("count") == 0
 
 
-def _misses(condition: str, call: CallRecord) -> bool:
+def _is_failed_search(condition: str, call: CallRecord) -> bool:
     """Whether a search failed for want of a match, and the condition is for that."""
     is_search = call.arguments.get("action") in ("find", "wait_for")
     return bool(_IF_NOT_FOUND.fullmatch(condition)) and is_search and not could_not_look(call)
 
 
-def _image(reply: dict[str, Any]) -> bytes | None:
+def _png_in(reply: dict[str, Any]) -> bytes | None:
     try:
         data = base64.b64decode(reply["image_data"])
     except (KeyError, TypeError, ValueError):
         return None
-    return data if media_type(data) == "image/png" else None
+    return data if data.startswith(_PNG_SIGNATURE) else None
 
 
 def run_fence(fence: Fence, context: ScenarioContext, *, allowed: bool) -> Decision:
     """What it leaves running lasts until the scenario ends."""
-    shell, desktop = _SHELLS.get(fence.language.lower()), context.desktop
+    desktop = context.desktop
+    shell = _SHELLS.get(fence.language.lower())
     if shell is None:
         return Decision(None, "only sh, bash and powershell fences can be run")
     if not allowed:
@@ -273,5 +287,7 @@ def run_fence(fence: Fence, context: ScenarioContext, *, allowed: bool) -> Decis
     context.time_left()
     context.note_activity()
     said = last_words(child.stdout.text())
-    evidence = f"{shell[0]} {describe_exit(child.exit_code or 0)}" + (f": {said}" if said else "")
+    evidence = f"{shell[0]} {describe_exit(child.exit_code or 0)}"
+    if said:
+        evidence += f": {said}"
     return Decision(child.exit_code == 0 and not child.timed_out, evidence)

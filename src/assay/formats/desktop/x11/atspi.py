@@ -131,6 +131,8 @@ def attributes(to: ElementAddress, interface: str) -> BusCall:
 
 
 class AccessibilityBus:
+    """The accessibility bus. Calls go out in batches, and none is waited on for ever."""
+
     def __init__(self, env: Mapping[str, str]) -> None:
         address = env.get("AT_SPI_BUS_ADDRESS")
         if not address:
@@ -243,7 +245,8 @@ class Element:
         """This and all below it, in reading order."""
         waiting = [self]
         while waiting:
-            yield (element := waiting.pop())
+            element = waiting.pop()
+            yield element
             waiting.extend(reversed(element.children))
 
     def as_data(self) -> dict[str, Any]:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from assay import AssayError
-from assay.formats.desktop.frames import Box
+from assay.formats.desktop.frames import Box, Frame
 from assay.formats.desktop.x11 import ocr
 from assay.formats.desktop.x11.atspi import (
     MOST_LEVELS,
@@ -19,11 +19,8 @@ from assay.formats.desktop.x11.atspi import (
     attribute,
     method,
 )
+from assay.formats.desktop.x11.connection import XConnection
 from assay.formats.desktop.x11.ui_search import POLL_S, ElementSearch, Reply, UiError, UiRequest, Window, window_with
-
-if TYPE_CHECKING:
-    from assay.formats.desktop.x11.toolbox import Toolbox
-
 
 _DEFAULT_WAIT_MS, _LONGEST_WAIT_MS = 5_000, 300_000
 _EFFECT_S = 3.0
@@ -32,8 +29,18 @@ _FARTHEST = 1 << 20
 _WORTH_WAITING_OUT = ("element_not_found", "search_incomplete", "accessibility_unavailable")
 
 
+class OtherTools(Protocol):
+    """What ui_automation needs of the toolbox that holds it."""
+
+    connection: XConnection
+
+    def call(self, tool: str, arguments: Mapping[str, Any]) -> Reply: ...
+
+    def frame(self) -> Frame: ...
+
+
 class Automation:
-    def __init__(self, toolbox: Toolbox, env: Mapping[str, str]) -> None:
+    def __init__(self, toolbox: OtherTools, env: Mapping[str, str]) -> None:
         self._toolbox = toolbox
         self._env = env
         self._connected: AccessibilityBus | None = None
@@ -111,12 +118,16 @@ class Automation:
 
     def _get_tree(self, request: UiRequest) -> Reply:
         depth, kinds = request.number("depth", 0, MOST_LEVELS), request.control_types()
-        kinds += [request.control_type] if request.control_type else []
+        if request.control_type:
+            kinds.append(request.control_type)
         search = self._search(request)
         gaps = search.walk.gaps
 
         def kept_below(element: Element) -> list[Element]:
-            return [kept for child in element.children for kept in ([child] if is_kept(child) else kept_below(child))]
+            kept = []
+            for child in element.children:
+                kept += [child] if is_kept(child) else kept_below(child)
+            return kept
 
         def is_kept(element: Element) -> bool:
             # Boxes that only lay others out would use up any depth that a scenario asks for.

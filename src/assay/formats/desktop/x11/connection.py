@@ -36,7 +36,7 @@ class DisplayUnavailable(AssayError):
 
 
 class XConnection:
-    """Connects on first use, and again after a loss."""
+    """A connection to an X display. It connects on first use, and again after a loss."""
 
     def __init__(self, env: Mapping[str, str]) -> None:
         self.name = env.get("DISPLAY", "")
@@ -96,17 +96,14 @@ class XConnection:
         found = root.xrandr_get_monitors().monitors if hasattr(root, "xrandr_get_monitors") else ()
         if not found:
             size = root.get_geometry()
-            return (Monitor(0, Box(0, 0, size.width, size.height), True, "screen"),)
+            return (Monitor(0, Box(0, 0, size.width, size.height), is_primary=True, device_name="screen"),)
         primary = next((number for number, each in enumerate(found) if each.primary), 0)
-        return tuple(
-            Monitor(
-                number,
-                Box(each.x, each.y, each.width_in_pixels, each.height_in_pixels),
-                number == primary,
-                self.display.get_atom_name(each.name),
-            )
-            for number, each in enumerate(found)
-        )
+        monitors = []
+        for number, each in enumerate(found):
+            box = Box(each.x, each.y, each.width_in_pixels, each.height_in_pixels)
+            name = self.display.get_atom_name(each.name)
+            monitors.append(Monitor(number, box, is_primary=number == primary, device_name=name))
+        return tuple(monitors)
 
     def pointer(self) -> tuple[int, int]:
         place = self.root.query_pointer()
@@ -190,7 +187,8 @@ class XConnection:
         waiting = {handle for handle in handles if self.answers_pings(handle)}
         if not waiting:
             return waiting
-        ping, serial = self.atom("_NET_WM_PING"), (os.getpid() << 10) + next(self._serials) & 0xFFFFFFFF
+        ping = self.atom("_NET_WM_PING")
+        serial = ((os.getpid() << 10) + next(self._serials)) & 0xFFFFFFFF
 
         def all_answered(events: list[Any]) -> bool:
             for each in events:
@@ -219,11 +217,10 @@ class XConnection:
         if name := self.read(window, "_NET_WM_NAME"):
             return bytes(name).decode(errors="replace")
         old = window.get_full_property(Xatom.WM_NAME, X.AnyPropertyType)
-        return (
-            bytes(old.value).decode("latin-1" if old.property_type == Xatom.STRING else "utf-8", "replace")
-            if old
-            else ""
-        )
+        if not old:
+            return ""
+        encoding = "latin-1" if old.property_type == Xatom.STRING else "utf-8"
+        return bytes(old.value).decode(encoding, "replace")
 
 
 @contextlib.contextmanager

@@ -30,6 +30,8 @@ class _SetMonitor(rq.Request):
 
 
 class DisplayResetter:
+    """Lays out a private display's monitors, and restores its windows, keys and clipboard between scenarios."""
+
     def __init__(self, env: Mapping[str, str], monitors: Sequence[Box]) -> None:
         self._display = open_display(env["DISPLAY"], env["XAUTHORITY"])
         self._root = self._display.screen().root
@@ -112,7 +114,7 @@ class DisplayResetter:
         self._display.sync()
         return not windows
 
-    def tidy(self) -> None:
+    def reset(self) -> None:
         self._release_input()
         self._restore_keymap()
         holder = self._root.create_window(0, 0, 1, 1, 0, X.CopyFromParent)

@@ -60,7 +60,9 @@ class Keyboard(X11Tool):
         return {"characters_typed": len(text)}
 
     def _press(self, given: ToolArguments) -> Reply:
-        keysym, modifiers, repeat = _key(given), _modifiers(given), given.integer("repeat", 1, _REPEATS)
+        keysym = _key(given)
+        modifiers = _modifiers(given)
+        repeat = given.integer("repeat", 1, _REPEATS)
         with self._sending():
             for _ in range(repeat):
                 self._x.pause(0)
@@ -115,7 +117,9 @@ class Keyboard(X11Tool):
     def _get_keyboard_layout(self, given: ToolArguments) -> Reply:
         _, _, names, *_ = [*bytes(self._x.read(self._x.root, "_XKB_RULES_NAMES")).split(b"\0"), b"", b""]
         layouts = names.decode(errors="replace").split(",")
-        name = layouts[(self._x.root.query_pointer().mask >> 13 & 3) % len(layouts)] or "unknown"
+        # Bits 13 and 14 of the state say which layout is active.
+        group = self._x.root.query_pointer().mask >> 13 & 3
+        name = layouts[group % len(layouts)] or "unknown"
         tag, display_name, language = _LAYOUTS.get(name, ("und", name, 0))
         layout = {
             "language_tag": tag,

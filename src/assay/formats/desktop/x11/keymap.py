@@ -199,7 +199,9 @@ class Keymap:
         state = self._x.root.query_pointer().mask
         # What we have read of the characters holds for the first layout only.
         is_other_layout = state & _GROUP_BITS
-        lock = [self._plain[KEYS["capslock"]]] if state & X.LockMask and KEYS["capslock"] in self._plain else []
+        lock = []
+        if state & X.LockMask and KEYS["capslock"] in self._plain:
+            lock.append(self._plain[KEYS["capslock"]])
         held = [code for _, code in self.held.values()]
         lacking = {
             keysym

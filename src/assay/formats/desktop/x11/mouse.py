@@ -58,7 +58,9 @@ class Mouse(X11Tool):
         return self._outcome(window)
 
     def _drag(self, given: ToolArguments) -> Reply:
-        start, end, button = self._point(given), self._point(given, "endX", "endY"), _button(given)
+        start = self._point(given)
+        end = self._point(given, "endX", "endY")
+        button = _button(given)
         with self._modified(given):
             self._go(start)
             window = self._window_at(start)

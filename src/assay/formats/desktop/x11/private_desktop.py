@@ -55,7 +55,7 @@ class PrivateDesktop:
         self._number = 0
         self._services: dict[str, Child] = {}
         self._resetter: DisplayResetter | None = None
-        self._lasting = contextlib.ExitStack()
+        self._cleanup = contextlib.ExitStack()
 
     def start(self) -> None:
         self._server = _server_program(self._show, self._outer)
@@ -70,14 +70,14 @@ class PrivateDesktop:
 
     def reset(self) -> bool:
         """Leave nothing of the last scenario. True if that took a restart: connections to the desktop are then dead."""
-        restarted = not self._tidy()
+        restarted = not self._reset_in_place()
         if restarted:
             self._start_on_a_free_display()
             self._start_session()
         return restarted
 
     def stop(self) -> None:
-        with self._lasting:
+        with self._cleanup:
             self._stop_services()
 
     def _make_folder(self) -> None:
@@ -85,10 +85,10 @@ class PrivateDesktop:
         if len(os.fsencode(parent)) > _LONGEST_TEMPORARY_FOLDER:
             parent = "/tmp"
         self._folder = Path(tempfile.mkdtemp(prefix="assay-desktop-", dir=parent))
-        self._lasting.callback(remove_tree, str(self._folder))
+        self._cleanup.callback(remove_tree, str(self._folder))
         cleaner = self._processes.start(["/bin/sh", "-c", _CLEANUP_SCRIPT, "sh", str(self._folder)], env=self._outer)
-        self._lasting.callback(self._processes.end, cleaner)
-        self._lasting.callback(self._processes.close_stdin, cleaner)
+        self._cleanup.callback(self._processes.end, cleaner)
+        self._cleanup.callback(self._processes.close_stdin, cleaner)
 
     def _start_on_a_free_display(self) -> None:
         for _ in range(_NUMBERS_TRIED):
@@ -127,7 +127,7 @@ class PrivateDesktop:
             raise self._failure(doctor.BUS_LAUNCHER)
         if not self._resetter.manager_answers(lambda done: self._wait(done, START_S)):
             raise self._failure("openbox")
-        self._resetter.tidy()
+        self._resetter.reset()
 
     def _launch(self, name: str, arguments: list[str], env: Mapping[str, str] | None = None) -> Child:
         argv = [self._paths[name], *arguments]
@@ -144,24 +144,27 @@ class PrivateDesktop:
             return False
         return True
 
-    def _dead(self) -> list[str]:
+    def _dead_services(self) -> list[str]:
         self._processes.refresh()
         return [name for name, child in self._services.items() if child.exit_code is not None]
 
     def _wait(self, done: Callable[[], object], timeout_s: float) -> bool:
         """False if a service has died, or time ran out."""
-        return poll(self._processes, lambda: done() or self._dead(), timeout_s, _POLL_S) and not self._dead()
+        return (
+            poll(self._processes, lambda: done() or self._dead_services(), timeout_s, _POLL_S)
+            and not self._dead_services()
+        )
 
-    def _tidy(self) -> bool:
+    def _reset_in_place(self) -> bool:
         from assay.formats.desktop.x11.display_reset import X_FAULTS
 
         resetter = self._resetter
-        if resetter is None or self._dead():
+        if resetter is None or self._dead_services():
             return False
         try:
             if resetter.was_rebuilt() or not self._wait(resetter.kill_clients, RESET_S):
                 return False
-            resetter.tidy()
+            resetter.reset()
             if not resetter.manager_answers(lambda done: self._wait(done, RESET_S)):
                 return False
         except X_FAULTS:
@@ -177,14 +180,17 @@ class PrivateDesktop:
             self._processes.end(self._services.popitem()[1])
 
     def _failure(self, awaited: str) -> AssayError:
-        name = next(iter(self._dead()), awaited)
+        name = next(iter(self._dead_services()), awaited)
         child = self._services[name]
-        fate = f"was not ready in {START_S:g} s" if child.exit_code is None else f"exited with code {child.exit_code}"
-        said = last_words(child.stderr.text())
-        message = f"the private desktop did not start: {name} {fate}" + (f": {said}" if said else "")
-        return AssayError(
-            message, help="check that DISPLAY can be opened" if name == "Xephyr" else "run `assay doctor`"
-        )
+        message = f"the private desktop did not start: {name} "
+        if child.exit_code is None:
+            message += f"was not ready in {START_S:g} s"
+        else:
+            message += f"exited with code {child.exit_code}"
+        if said := last_words(child.stderr.text()):
+            message += f": {said}"
+        remedy = "check that DISPLAY can be opened" if name == "Xephyr" else "run `assay doctor`"
+        return AssayError(message, help=remedy)
 
 
 def _from_origin(monitors: Sequence[Box]) -> list[Box]:
@@ -202,9 +208,9 @@ def _server_program(show: bool, env: Mapping[str, str]) -> str:
 def _server_arguments(show: bool, number: int, width: int, height: int, authority: str) -> list[str]:
     """The server prints its number when it is ready. It has an abstract socket only, so it can leave no file."""
     size = f"{width}x{height}x24"
-    screen = (
-        ["-title", f"assay desktop :{number}", "-no-host-grab", "-screen", size] if show else ["-screen", "0", size]
-    )
+    screen = ["-screen", "0", size]
+    if show:
+        screen = ["-title", f"assay desktop :{number}", "-no-host-grab", "-screen", size]
     listening = ["-displayfd", "1", "-auth", authority, "-nolisten", "tcp", "-nolisten", "unix"]
     return [f":{number}", *screen, *listening, "-noreset", "-dpi", "96", "-s", "0", "-br"]
 

@@ -10,6 +10,7 @@ import mss
 import numpy as np
 from numpy.typing import NDArray
 
+from assay.compare.png import encode
 from assay.formats.desktop.frames import Box, Frame, Monitor, desktop_box, is_on_screen, overlap
 from assay.formats.desktop.tool_schemas import TARGETS
 from assay.formats.desktop.x11.connection import XConnection
@@ -46,15 +47,15 @@ class Screenshots(X11Tool):
 
     def call(self, arguments: Mapping[str, Any]) -> Reply:
         reply = super().call(arguments)
-        return reply | ({"error_code": "success"} if reply["success"] else {"message": reply["error"]})
+        if reply["success"]:
+            return reply | {"error_code": "success"}
+        return reply | {"message": reply["error"]}
 
     def _list_monitors(self, given: ToolArguments) -> Reply:
         monitors = self._x.monitors()
         return {"monitors": _listed(monitors), "message": f"Found {len(monitors)} monitor(s)"}
 
     def _capture(self, given: ToolArguments) -> Reply:
-        from assay.compare.png import encode
-
         target = given.choice("target", TARGETS, "invalid_request", "primary_screen")
         monitors, with_cursor = self._x.monitors(), given.flag("includeCursor")
         box = self._box(target, given, monitors)
@@ -87,7 +88,8 @@ class Screenshots(X11Tool):
             return _region(given, monitors)
         if target == "primary_screen":
             return next(monitor.box for monitor in monitors if monitor.is_primary)
-        if not 0 <= (number := given.integer("monitorIndex")) < len(monitors):
+        number = given.integer("monitorIndex")
+        if not 0 <= number < len(monitors):
             message = f"Invalid monitor index {number}: it is out of range; use 0 to {len(monitors) - 1}"
             raise ToolError("invalid_monitor_index", message, available_monitors=_listed(monitors))
         return monitors[number].box

@@ -80,7 +80,7 @@ def whole_number(value: object) -> int | None:
 
 
 class X11Tool:
-    """Has a method `_ACTION(arguments)` for each action, which gives the fields of its reply."""
+    """One of the desktop tools. Its method `_ACTION(arguments)` gives the fields of that action's reply."""
 
     name: ClassVar[str]
     codes: ClassVar[ErrorCodes]

@@ -1,7 +1,6 @@
 """The five tools on one display. Run as a module, it serves them on stdio to assay's own client."""
 
 import contextlib
-import functools
 import json
 import os
 import signal
@@ -13,6 +12,7 @@ from typing import Any, Protocol
 
 from assay.formats.desktop.frames import Frame
 from assay.formats.desktop.tool_schemas import TOOL_SCHEMAS
+from assay.formats.desktop.x11.automation import Automation
 from assay.formats.desktop.x11.connection import DisplayUnavailable, XConnection
 from assay.formats.desktop.x11.keyboard import Keyboard
 from assay.formats.desktop.x11.keymap import Keymap
@@ -40,7 +40,6 @@ class Toolbox:
     """Works on the display that `env` names, one call at a time. Any of its tools may be replaced by a wrapper."""
 
     def __init__(self, env: Mapping[str, str]) -> None:
-        self._env = dict(env)
         self._lock = threading.RLock()
         self.connection = XConnection(env)
         self._keymap = Keymap(self.connection)
@@ -48,12 +47,8 @@ class Toolbox:
         self.keyboard: CallableTool = Keyboard(self.connection, self._keymap)
         self.windows: CallableTool = Windows(self.connection)
         self.screenshots: CallableTool = Screenshots(self.connection)
-
-    @functools.cached_property
-    def automation(self) -> CallableTool:
-        from assay.formats.desktop.x11.automation import Automation
-
-        return Automation(self, self._env)
+        self._automation = Automation(self, dict(env))
+        self.automation: CallableTool = self._automation
 
     def call(self, tool: str, arguments: Mapping[str, Any]) -> Reply:
         """The tool's reply. Bad arguments and a lost display give `success: false`."""
@@ -84,16 +79,15 @@ class Toolbox:
             self.connection.interrupted.clear()
             with contextlib.suppress(DisplayUnavailable), self.connection.in_use():
                 self._keymap.release_all()
-            if close := getattr(self.__dict__.get("automation"), "close", None):
-                close()
+            self._automation.close()
             self.connection.close()
 
 
-# The five tools on stdio, for assay's own client. Run as a module, it serves the display in its environment.
-#
-# Other clients get `serving`, through the official SDK. Importing that would cost every worker two seconds.
 def serve_stdio(toolbox: Toolbox) -> None:
-    """Until the input ends. Then closes the toolbox."""
+    """Answer MCP requests until the input ends, and then close the toolbox.
+
+    Other clients are served through the official SDK, whose import would cost every worker two seconds.
+    """
 
     def stop(number: int, frame: FrameType | None) -> None:
         # Unwinding closes the toolbox: a key left down would stay down.

@@ -183,9 +183,12 @@ class ElementSearch:
             time.sleep(POLL_S)
         # As on Windows, its pop-up menus and modal dialogs are part of a window, where it is clear whose they are.
         is_main = [top for top in frames if "modal" not in top.states] == [own]
-        parts = [
-            top for top in tops if top is not own and (is_main if top in frames else is_main or window["is_foreground"])
-        ]
+        has_pop_ups = is_main or window["is_foreground"]
+        parts = []
+        for top in tops:
+            belongs = is_main if top in frames else has_pop_ups
+            if belongs and top is not own:
+                parts.append(top)
         self.walk.fill([own])
         self.walk.fill(parts)
         own.children += [part for part in parts if part.children]

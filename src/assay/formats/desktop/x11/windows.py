@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import psutil
 from Xlib import X, Xutil
 
-from assay import REGEX_ERRORS
 from assay.formats.desktop.frames import Box, monitor_of
 from assay.formats.desktop.x11.connection import GONE, RESPONSE_TIMEOUT_S, XConnection
 from assay.formats.desktop.x11.tool import ErrorCodes, Reply, ToolArguments, ToolError, X11Tool, whole_number
@@ -91,8 +90,10 @@ def _read(x: XConnection, window: Any) -> TopLevelWindow:
         state = WindowState.MINIMIZED
     elif not is_showing:
         state = WindowState.HIDDEN
+    elif all(maximized) or is_full_screen:
+        state = WindowState.MAXIMIZED
     else:
-        state = WindowState.MAXIMIZED if all(maximized) or is_full_screen else WindowState.NORMAL
+        state = WindowState.NORMAL
     desktop = first("_NET_WM_DESKTOP", default=_EVERY_DESKTOP)
     pid = first("_NET_WM_PID")
     process_name, is_elevated = _process(pid)
@@ -171,7 +172,7 @@ class Windows(X11Tool):
     def _search(self, given: ToolArguments, text: str) -> Callable[[], list[TopLevelWindow]]:
         try:
             pattern = re.compile(text if given.flag("regex") else re.escape(text), re.IGNORECASE)
-        except REGEX_ERRORS as error:
+        except (re.error, ValueError, OverflowError, RecursionError) as error:
             raise ToolError("InvalidRegexPattern", f"Invalid regex pattern {text!r:.80}: {error}") from None
         everywhere = given.flag("includeAllDesktops")
         return lambda: [
@@ -188,7 +189,8 @@ class Windows(X11Tool):
         return {"window": describe_windows(self._x, [client])[0]}
 
     def _target(self, given: ToolArguments) -> TopLevelWindow:
-        handle = whole_number(value := given.value("handle"))
+        value = given.value("handle")
+        handle = whole_number(value)
         if handle is None or handle <= 0:
             raise ToolError("InvalidHandle", f"Invalid handle format {value!r:.80}: use a handle from list or find")
         return self._current(handle)
@@ -208,7 +210,8 @@ class Windows(X11Tool):
         self._x.until(lambda: done(self._current(client.handle)), _ANIMATION_S if has_answered else 0)
         # The program may answer a change with one of its own.
         self._x.unresponsive([client.handle])
-        if not done(client := self._current(client.handle)):
+        client = self._current(client.handle)
+        if not done(client):
             x, y, width, height = client.bounds
             verb = "did not" if has_answered else "is not answering, and did not"
             now = f"{client.state.name.lower()}, {width}x{height} at ({x}, {y})"
@@ -274,7 +277,8 @@ class Windows(X11Tool):
         self._x.until(lambda: is_gone() or question(), RESPONSE_TIMEOUT_S)
         self._x.await_manager()
         if not is_gone():
-            why = f"it opened the dialog {dialog.title!r}" if (dialog := question()) else "it is still there"
+            dialog = question()
+            why = f"it opened the dialog {dialog.title!r}" if dialog else "it is still there"
             raise ToolError("CloseFailed", f"The window did not close: {why}", **about)
         return {**about, "message": "The window is closed"}
 
@@ -299,7 +303,9 @@ class Windows(X11Tool):
         return self._about(self._placed(client, client.bounds._replace(**wanted), code))
 
     def _move_to_monitor(self, given: ToolArguments) -> Reply:
-        client, number, monitors = self._target(given), given.integer("monitorIndex"), self._x.monitors()
+        client = self._target(given)
+        number = given.integer("monitorIndex")
+        monitors = self._x.monitors()
         if not 0 <= number < len(monitors):
             raise ToolError("InvalidCoordinates", f"Invalid monitor index {number}: use 0 to {len(monitors) - 1}")
         was_maximized = client.state == WindowState.MAXIMIZED
@@ -330,7 +336,8 @@ class Windows(X11Tool):
         # A terminal can only be a whole number of characters wide and high.
         steps = [1, 1, 1, 1]
         with contextlib.suppress(*GONE):
-            if (hints := self._x.window(client.handle).get_wm_normal_hints()) and hints.flags & Xutil.PResizeInc:
+            hints = self._x.window(client.handle).get_wm_normal_hints()
+            if hints and hints.flags & Xutil.PResizeInc:
                 steps[2:] = max(hints.width_inc, 1), max(hints.height_inc, 1)
 
         def fits(now: TopLevelWindow) -> bool:
