@@ -89,7 +89,8 @@ class ScenarioContext:
         record = CallRecord(self.step, tool, dict(arguments), reply, duration_ms)
         self.calls.append(record)
         self.note_activity()
-        after = self.frame() if arguments.get("action", "capture") in _ONLY_LOOKING else self.frame_at_rest()
+        only_looks = arguments.get("action", "capture") in _ONLY_LOOKING
+        after = self.frame() if only_looks else self.frame_at_rest()
         first, _ = self._frames.get(self.step, (before, after))
         self._frames[self.step] = first, after
         index = sum(call.step == self.step for call in self.calls)

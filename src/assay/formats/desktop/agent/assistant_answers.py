@@ -168,7 +168,9 @@ def carry_out_action(context: RecordingContext, instruction: str | Mapping[str, 
             raise AnswerRefused(f"{instruction!r} was not done: {done.evidence}")
         return None
     tool, arguments = instruction["tool"], instruction["arguments"]
-    failing_call = anchors.anchor(context, tool, arguments)._replace(fails=True) if instruction.get("fails") else None
+    failing_call = None
+    if instruction.get("fails"):
+        failing_call = anchors.anchor(context, tool, arguments)._replace(fails=True)
     made = call_for_assistant(context, tool, arguments)
     if failing_call and made.succeeded:
         return Decision(False, f"{tool} {abbreviate(arguments)} should be refused, but succeeded", "check")
@@ -202,15 +204,17 @@ def validate_answer(
     text, read = question.claim or question.instruction, {}
     for wording in answer.get("checks", ()):
         check = phrases.read_check(wording, context.settings)
-        reason = admission.static_refusal(check, text, context.settings) if check else "no check phrase says this"
-        if reason or not check:
+        if check is None:
+            raise AnswerRefused(f"{wording!r} is refused: no check phrase says this")
+        if reason := admission.static_refusal(check, text, context.settings):
             raise AnswerRefused(f"{wording!r} is refused: {reason}")
         read[wording] = check
     if question.instruction and not (has_acted or answer.get("do") or answer.get("holds") is False):
         raise AnswerRefused(
             "this asks for a deed, and no call has succeeded: give `do`, or use the tools while it is `now`"
         )
-    if "holds" not in answer and (gap := _uncovered_claim(question, read, context)):
+    gap = None if "holds" in answer else _uncovered_claim(question, read, context)
+    if gap:
         raise AnswerRefused(
             f"{gap}: give `checks` for all of it; for what no phrase says, add `holds` and a `description`"
         )
@@ -218,7 +222,9 @@ def validate_answer(
 
 
 def _uncovered_claim(question: OpenSentence, read: Mapping[str, PhraseCheck], context: RecordingContext) -> str | None:
-    return admission.omission(list(read.values()), question.claim, context.settings) if question.claim else None
+    if question.claim:
+        return admission.omission(list(read.values()), question.claim, context.settings)
+    return None
 
 
 def apply_answer(

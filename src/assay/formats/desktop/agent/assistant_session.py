@@ -240,7 +240,9 @@ class AssistantResolver:
         question = self._questions.reach("arguments", sentence_of(call), step.number)
 
         def values(answer: Answer) -> dict[str, Any] | None:
-            if "values" in answer and (missing := unresolved.keys() - answer["values"].keys()):
+            if "values" not in answer:
+                return None
+            if missing := unresolved.keys() - answer["values"].keys():
                 raise AnswerRefused(f"`values` lacks {', '.join(sorted(missing))}")
             return answer.get("values")
 
@@ -249,7 +251,8 @@ class AssistantResolver:
     def checks_ahead(self, sentence: Sentence) -> dict[str, PhraseCheck]:
         """Those given for a sentence that is still to come."""
         for question in self._questions.open.values():
-            if question.sentence == sentence and (answer := self._answers.get(question.id)):
+            answer = self._answers.get(question.id)
+            if answer and question.sentence == sentence:
                 with contextlib.suppress(AnswerRefused):
                     return assistant_answers.validate_answer(question, answer, self._context, has_acted=False)
         return {}

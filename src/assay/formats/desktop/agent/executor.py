@@ -147,7 +147,9 @@ class InstructionExecutor:
 
     def _choose(self, tools: list[ModelTool]) -> tuple[str, dict[str, Any]]:
         context = self._context
-        ask = "Call done if it has been carried out. Else make the next call." if self._made else "Make the first call."
+        ask = "Make the first call."
+        if self._made:
+            ask = "Call done if it has been carried out. Else make the next call."
         now = [*_surroundings(context, self._model), f"Instruction: {self._instruction}\n{ask}"]
         turns = [Turn("user", [views.scenario_summary(context, with_steps=False)]), *self._history]
         turns[-1] = Turn("user", [*turns[-1].content, *now])
@@ -179,7 +181,9 @@ class InstructionExecutor:
         acting_calls = [call for call in self._made if may_change_desktop(call) or intent.only_looks(self._instruction)]
         if not acting_calls:
             return "no call has done anything"
-        return None if self._worked(acting_calls[-1]) else f"its last call failed: {abbreviate(acting_calls[-1].reply)}"
+        if self._worked(acting_calls[-1]):
+            return None
+        return f"its last call failed: {abbreviate(acting_calls[-1].reply)}"
 
 
 def resolve_call_arguments(

@@ -75,12 +75,10 @@ class ModelResolver:
         return self._guarded(lambda: self._decide(sentence.text, kind))
 
     def resolve(self, step: ScenarioStep, call: ToolCall, unresolved: Mapping[str, str]) -> dict[str, Any] | None:
+        if self._fault:
+            return None
         try:
-            return (
-                None
-                if self._fault
-                else executor.resolve_call_arguments(self._context, self._model, step, call, unresolved)
-            )
+            return executor.resolve_call_arguments(self._context, self._model, step, call, unresolved)
         except ModelFault as fault:
             self._fault = str(fault)
             self._remark(f"no arguments for {call.tool}: {fault}")

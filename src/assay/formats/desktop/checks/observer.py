@@ -109,7 +109,9 @@ def windows_named(context: ScenarioContext, values: PhraseValues) -> list[Window
     windows = all_windows(context)
     if found := matching(context, values, windows):
         return found
-    which = f"of {abbreviate(values.get('app') or values['title'])} " if names_a_window(values) else ""
+    which = ""
+    if names_a_window(values):
+        which = f"of {abbreviate(values.get('app') or values['title'])} "
     raise TargetMissing(f"no window {which}is open; open windows: {titles(windows)}")
 
 

@@ -26,9 +26,10 @@ def changed(context: ScenarioContext, values: PhraseValues) -> Observation:
     first = values.get("step", values.get("since", 0) + 1)
     last = values.get("step", values.get("until"))
     steps = [call.step for call in context.calls if first <= call.step <= (last or call.step)]
+    frames = context.frames_of(steps[0]) if steps else None
     if "step" not in values and "since" not in values:
         before, start = context.first_frame, "the first step"
-    elif steps and (frames := context.frames_of(steps[0])):
+    elif frames:
         before, start = frames[0], f"step {steps[0]}"
     else:
         raise Undecided("no call has run in those steps, so there is no picture of them")

@@ -259,7 +259,8 @@ def _comments(text: str) -> Iterator[tuple[int, str]]:
         for number, line in enumerate(gap.split("\n")):
             if line.strip().startswith("#") and line.strip() != _HEADER.strip():
                 follows = number == 0 and before.end_mark.column > 0
-                yield (before.end_mark.line if follows else after.start_mark.line) + 1, line.strip()
+                mark = before.end_mark if follows else after.start_mark
+                yield mark.line + 1, line.strip()
 
 
 def call_in_a_line(call: PlannedCall) -> str:

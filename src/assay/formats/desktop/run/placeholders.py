@@ -201,7 +201,9 @@ def _bounds(item: Json) -> Box:
 
 
 def _of_window(window: Json, measure: str) -> Any:
-    return _member_at(window, ["handle"]) if measure == "handle" else _measure(_bounds(window), measure)
+    if measure == "handle":
+        return _member_at(window, ["handle"])
+    return _measure(_bounds(window), measure)
 
 
 def _measure(box: Box, measure: str) -> int:

@@ -256,7 +256,9 @@ def _enabled(element: Element) -> Element:
 
 
 def _called(element: Element) -> str:
-    return f"the {element.control_type} {element.name!r}" if element.name else f"the {element.control_type}"
+    if element.name:
+        return f"the {element.control_type} {element.name!r}"
+    return f"the {element.control_type}"
 
 
 def _about(element: Element) -> Reply:

@@ -142,7 +142,8 @@ class Keymap:
         if self._borrowed.keys() <= self.held.keys():
             return
         self._x.await_manager()
-        if not self._x.answers_pings(active := self._x.active()):
+        active = self._x.active()
+        if not self._x.answers_pings(active):
             self._x.pause(_BLIND_WAIT_S)
         elif self._x.unresponsive([active], 2 * RESPONSE_TIMEOUT_S):
             raise KeysNotRead
@@ -234,7 +235,8 @@ def key_named(name: str) -> int | None:
 
 def modifiers_in(text: str) -> list[int]:
     """Raises ValueError for an unknown one: without it, the key would do something else and still succeed."""
-    names = [name for part in text.lower().split(",") if (name := part.strip()) and name != "none"]
+    parts = [part.strip() for part in text.lower().split(",")]
+    names = [name for name in parts if name not in ("", "none")]
     for name in names:
         if name not in MODIFIERS:
             raise ValueError(
