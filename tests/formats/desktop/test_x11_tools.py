@@ -207,7 +207,7 @@ def test_a_frozen_window_manager_fails_window_actions(desk, live, monkeypatch):
 
 
 def test_a_cursor_that_x_refuses_is_left_out_of_a_screenshot(desk, monkeypatch):
-    camera = connection.XConnection.camera
+    camera = connection.XConnection.screen_grabber
 
     def refusing(self, with_cursor):
         if with_cursor:

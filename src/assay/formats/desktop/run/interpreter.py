@@ -91,7 +91,7 @@ def _call_for(kind: str, values: PhraseValues, context: ScenarioContext) -> _Cal
         held = {"modifiers": ",".join(modifiers)} if modifiers else {}
         return "keyboard_control", {"action": "press", "key": key, **held, "repeat": values.get("count", 1)}
     if kind == "screenshot":
-        area = {"target": "all_monitors"}
+        area: dict[str, Any] = {"target": "all_monitors"}
         if values:
             area = {"target": "monitor", **_monitor(context, values)}
         return "screenshot_control", {"action": "capture", **area}
