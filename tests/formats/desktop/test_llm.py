@@ -24,6 +24,8 @@ from formats.desktop.scripted_models import (
     Text,
     scripted_model,
 )
+from formats.desktop.test_plans import far
+from formats.desktop.test_running import FALSE, FAR, OK, write
 
 KEY = "sk-0123456789-private"
 YES = {"holds": True}
@@ -222,11 +224,12 @@ def test_a_bad_setting_is_refused_without_showing_a_key(project, line, flags, me
 
 
 def test_the_key_is_hidden_in_what_any_case_prints_and_the_rerun_command_keeps_the_model(project):
-    project.write("assay.toml", '[desktop.model]\nkey_variable = "MY_KEY"\n')
+    far(project, more='[desktop.model]\nkey_variable = "MY_KEY"\n')
+    write(project, 1, OK, criteria=[FALSE])
     project.suite("leaky", run='echo "key=$MY_KEY" >&2; exit 1')
     flags = ("--model", "x", "--model-url", "http://127.0.0.1:1/v1")
 
-    run = project.assay("run", *flags, env={"MY_KEY": KEY})
+    run = project.assay(*FAR, *flags, env={"MY_KEY": KEY})
 
     assert "key=***" in run.output
     assert " ".join(flags) in run.output

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import hashlib
 import os
 import tempfile
@@ -12,6 +11,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Self
 
 from assay import AssayError, Fixture, FixtureContext
+from assay.files.writing import try_lock
 from assay.formats.desktop.frames import Box, Frame
 from assay.formats.desktop.options import OWN_SCREEN, SHOW
 from assay.formats.desktop.settings import App, settings_of
@@ -97,7 +97,7 @@ class DesktopFixture(Fixture):
         name = f"assay-desktop-{os.getuid()}-{hashlib.sha256(repr(shared).encode()).hexdigest()[:16]}.lock"
         descriptor = os.open(os.path.join(tempfile.gettempdir(), name), os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
         try:
-            while not _try_lock(descriptor):
+            while not try_lock(descriptor):
                 processes.wait(lambda: False, _TURN_EVERY_S)
             yield
         finally:
@@ -184,14 +184,6 @@ def _display_errors() -> Iterator[None]:
         yield
     except Exception as error:
         raise ToolFault(f"the desktop cannot be seen: {error}") from error
-
-
-def _try_lock(descriptor: int) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
 
 
 def open_app(
