@@ -225,7 +225,7 @@ def test_a_known_failure_does_not_excuse_an_adapter_that_never_reached_its_progr
     ("name", "value", "config"),
     [
         ("TC_DEFAULT_COMPARISON", "fuzzy", None),
-        ("TC_FUZZY_THRESHOLD", "0.1", "comparison=fuzzy\nsubset=true"),
+        ("TC_FUZZY_THRESHOLD", "0.1", "comparison=fuzzy"),
         ("TC_CUSTOM_PATTERNS", "word:^a", None),
         ("TC_HOOKS_ENABLED", "false", None),
     ],
