@@ -148,6 +148,7 @@ class Collector:
     def _search_tree(self, top: str, place: Place, searched: set[str], links: deque[str]) -> list[Source]:
         """The sources below `top`. Adds each folder's real path to `searched`, and the links it meets to `links`."""
         sources = []
+        owned: set[str] = set()
         pending = [(top, os.path.realpath(top))]
         while pending:
             path, real = pending.pop()
@@ -164,7 +165,9 @@ class Collector:
             sources += here
             if place.name or not all(source.search_below(self.request) for source in here):
                 continue
-            below = self._below(folder)
+            for source in here:
+                owned.update(source.own_folders())
+            below = [entry for entry in self._below(folder) if entry.path not in owned]
             links.extend(entry.path for entry in below if entry.is_symlink())
             for entry in reversed(below):
                 if not entry.is_symlink():

@@ -79,6 +79,10 @@ class Source:
         """Whether the search goes on below the folder in which this source was found."""
         return True
 
+    def own_folders(self) -> Iterable[str]:
+        """Folders below it that it knows to hold nothing but its own files. The search does not list them again."""
+        return ()
+
     def covers(self, path: str) -> bool:
         """Whether a path that the user gave, in or below the source's folder, means some of its cases."""
         return path == self.file

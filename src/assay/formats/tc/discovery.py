@@ -4,6 +4,7 @@ import enum
 import os
 import re
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from assay import Folder, Problem
 from assay.files.paths import SKIPPED_FOLDERS, relative, within, wrong_name
@@ -20,6 +21,15 @@ class Evidence(enum.Enum):
     RUN_BESIDE_DATA = enum.auto()
     ONLY_NAMED = enum.auto()
     """The user named it, and it has one part of a suite. That counts only if it holds no other tests."""
+
+
+class DataFolder(NamedTuple):
+    """A folder below a suite's `data`."""
+
+    name: str
+    files: set[str]
+    """Which of a scenario's two files it has."""
+    has_only_those: bool
 
 
 def evidence_of_a_suite(folder: Folder) -> Evidence | None:
@@ -112,8 +122,8 @@ def _most_scenario_files(data: str) -> int:
     """2 if a folder below `data` has both of a scenario's files, 1 if any has one, else 0."""
     most = 0
     try:
-        for _, files in _folders_below(data):
-            most = max(most, len(files))
+        for folder in folders_below(data):
+            most = max(most, len(folder.files))
             if most == len(SCENARIO_FILES):
                 break
     except OSError:
@@ -135,12 +145,12 @@ def _count_scenario_files(folder: str) -> int:
     return sum(os.path.lexists(f"{folder}/{name}") for name in SCENARIO_FILES)
 
 
-def scenarios_in(data: str) -> list[str]:
-    """Their names, such as `adds` or `group/inner`. Raises OSError."""
-    folders = dict(_folders_below(data))
+def scenarios_among(listing: Iterable[DataFolder]) -> list[str]:
+    """The scenarios' names, such as `adds` or `group/inner`."""
+    folders = {folder.name: folder.files for folder in listing}
     groups = {""}
     for name, files in folders.items():
-        if files:
+        if files and "/" in name:
             groups.update(_parents(name))
 
     def lacks_its_files(name: str) -> bool:
@@ -158,8 +168,8 @@ def _parents(name: str) -> Iterator[str]:
         yield name
 
 
-def _folders_below(data: str) -> Iterator[tuple[str, set[str]]]:
-    """The name of each folder, and which of a scenario's files it has."""
+def folders_below(data: str) -> Iterator[DataFolder]:
+    """Every folder below a suite's `data`. Raises OSError."""
     real_data = os.path.realpath(data)
     searched = set()
     pending = [("", real_data, False)]
@@ -175,21 +185,29 @@ def _folders_below(data: str) -> Iterator[tuple[str, set[str]]]:
         files: set[str] = set()
         if name:
             files = scenario_files(entry.name for entry in entries)
-            yield name, files
+            has_only_those = len(entries) == len(files) == len(SCENARIO_FILES) and all(map(_is_plain_file, entries))
+            yield DataFolder(name, files, has_only_those)
+            if has_only_those:
+                continue
         if real in searched:
             continue
         searched.add(real)
         in_a_scenario = in_a_scenario or bool(files)
+        prefix = f"{name}/" if name else ""
         for entry in entries:
             # A deeper `data` is that of another suite.
             if name and (entry.name == "data" or entry.name in SKIPPED_FOLDERS):
                 continue
             if entry.is_dir(follow_symlinks=False):
-                pending.append((os.path.join(name, entry.name), entry.path, in_a_scenario))
+                pending.append((prefix + entry.name, entry.path, in_a_scenario))
             elif entry.is_symlink():
                 target = os.path.realpath(entry)
                 if _is_followed(target, real, real_data, in_a_scenario):
-                    pending.append((os.path.join(name, entry.name), target, in_a_scenario))
+                    pending.append((prefix + entry.name, target, in_a_scenario))
+
+
+def _is_plain_file(entry: os.DirEntry[str]) -> bool:
+    return entry.is_file(follow_symlinks=False)
 
 
 def _is_followed(target: str, folder: str, data: str, in_a_scenario: bool) -> bool:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any, Self
 
 from assay import (
@@ -37,11 +38,13 @@ from assay.formats.tc.discovery import (
     GLOBAL_FOLDER,
     GLOBAL_HOOKS,
     SCENARIO_FILES,
+    DataFolder,
     Evidence,
     evidence_of_a_suite,
+    folders_below,
     misnamed_among,
     scenario_files,
-    scenarios_in,
+    scenarios_among,
 )
 from assay.formats.tc.readme import Readme, read_readme
 from assay.formats.tc.scenario import read_expected, read_json, settings_of
@@ -97,6 +100,17 @@ class TcSuite(Source):
         """Naming a suite means that suite alone, without --all."""
         return request.recursive or not self._is_named or self.evidence is not Evidence.SCENARIOS
 
+    @cached_property
+    def _data_folders(self) -> list[DataFolder]:
+        return list(folders_below(f"{self.file}/data"))
+
+    def own_folders(self) -> Iterable[str]:
+        try:
+            return [f"{self.file}/data/{folder.name}" for folder in self._data_folders if folder.has_only_those]
+        except OSError:
+            # Collecting will say what is wrong.
+            return ()
+
     def covers(self, path: str) -> bool:
         return within(path, f"{self.file}/data") or relative(path, self.file) in _OWN_FILES
 
@@ -112,7 +126,7 @@ class TcSuite(Source):
         variables = sorted((name, value) for name, value in os.environ.items() if name.startswith("TC_"))
         changed = [(path, os.stat(path).st_ctime_ns) for path in paths]
         inputs = self._inputs(RESULT_FILE, hook_folders)
-        return self.name, variables, changed, inputs, scenarios_in(f"{self.file}/data")
+        return self.name, variables, changed, inputs, scenarios_among(self._data_folders)
 
     def _shown(self, name: str) -> str:
         return _join(self.path, name)
@@ -200,7 +214,7 @@ class TcSuite(Source):
         remedy = "add data/NAME/input.json and data/NAME/expected.json"
         data = f"{self.file}/data"
         try:
-            names = scenarios_in(data)
+            names = scenarios_among(self._data_folders)
         except (FileNotFoundError, NotADirectoryError):
             raise AssayError("this suite has no data/ folder", self.path, help=remedy) from None
         except OSError as error:
