@@ -154,3 +154,14 @@ def test_ci_gets_plain_lines_even_on_a_terminal(project):
 
     assert "PASS" in frame
     assert "\x1b" not in frame
+
+
+def test_junit_shows_a_disabled_case_as_skipped_but_not_one_that_was_filtered_out(project):
+    project.suite("s", scenarios=("wanted", "other"))
+    project.write("wanted.pyt", "import canary\ncanary.directives.enable(False)\n")
+
+    run = project.assay("run", "-k", "wanted", "--report", "junit=out.xml")
+
+    cases = {case.get("name"): case.find("skipped") for case in ElementTree.parse(project / "out.xml").iter("testcase")}
+    assert (run.exit_code, set(cases), cases["s/wanted"]) == (0, {"s/wanted", "wanted"}, None)
+    assert cases["wanted"].get("message") == next(m["reason"] for m in run.report["masked"] if m["name"] == "wanted")
