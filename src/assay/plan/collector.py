@@ -165,8 +165,10 @@ class Collector:
             sources += here
             if place.name or not all(source.search_below(self.request) for source in here):
                 continue
-            for source in here:
-                owned.update(source.own_folders())
+            # To answer, a source would list the very folders that are to be skipped.
+            if here and not any(entry.path in self.skipped_paths for entry in folder.entries.values()):
+                for source in here:
+                    owned.update(source.own_folders())
             below = [entry for entry in self._below(folder) if entry.path not in owned]
             links.extend(entry.path for entry in below if entry.is_symlink())
             for entry in reversed(below):
