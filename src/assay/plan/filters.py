@@ -51,9 +51,9 @@ def _by_keywords(text: str, root: str) -> Filter:
 
     def judge(spec: TestSpec) -> str | None:
         others = list(spec.aliases)
-        if spec.aliases:
+        if spec.whole_words:
             others.append(absolute(spec.suite, root))
-        if not spec.whole_words:
+        else:
             others += spec.name.split("/")
         name, *words = [word.casefold() for word in (spec.name, *spec.tags, *others)]
 
