@@ -8,7 +8,13 @@ from markdown_it import MarkdownIt
 
 from harness import REPOSITORY
 
-PATTERNS = ("README.md", "docs/*.md", "examples/**/README.md", "src/assay/formats/desktop/templates/*.md")
+PATTERNS = (
+    "README.md",
+    "CHANGELOG.md",
+    "docs/*.md",
+    "examples/**/README.md",
+    "src/assay/formats/desktop/templates/*.md",
+)
 PAGES = sorted(str(path.relative_to(REPOSITORY)) for pattern in PATTERNS for path in REPOSITORY.glob(pattern))
 
 
