@@ -5,13 +5,24 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
-from assay import AssayError, Collection, FixtureSpec, FrozenDict, Group, Scope, UnresolvedSpec, Unstored, freeze
+from assay import (
+    AssayError,
+    Collection,
+    FixtureSpec,
+    FrozenDict,
+    Group,
+    Scope,
+    Source,
+    UnresolvedSpec,
+    Unstored,
+    freeze,
+)
 from assay.files.located import Map
 from assay.files.paths import relative, within
+from assay.formats.mcp import SHARED_SERVER, SNAPSHOT_SUFFIX
 from assay.formats.mcp.grammar import CONFIG_KEYS, FILE, VERBS, seconds
 from assay.formats.mcp.reading import SuiteReader
 from assay.formats.mcp.settings import is_external, needs_a_command, server_settings
-from assay.formats.mcp.source import SHARED_SERVER, SNAPSHOT_SUFFIX, McpFile
 from assay.protocols.mcp.protocol import REVISIONS
 
 DEFAULT_TIMEOUT_MS = 30_000
@@ -21,7 +32,8 @@ _SERVER_KEYS = frozenset(
 )
 
 
-def load(source: McpFile, context: Collection) -> list[UnresolvedSpec]:
+def load(source: Source, stem: str, context: Collection) -> list[UnresolvedSpec]:
+    """`stem` is the file without `.mcp.yaml`."""
     reader = SuiteReader(source.root)
     top = reader.read(source.file)
     if type(top) is not Map:
@@ -30,7 +42,7 @@ def load(source: McpFile, context: Collection) -> list[UnresolvedSpec]:
     FILE.check(top)
     context.tags = _tags(top)
     context.summary, _, context.description = top.get("description", "").strip().partition("\n")
-    return _Loader(source, top, reader).specs()
+    return _Loader(source, stem, top, reader).specs()
 
 
 def _tags(holder: Map) -> tuple[str, ...]:
@@ -54,7 +66,8 @@ def _revisions(holder: Map) -> list[tuple[str, Mapping[str, Any]]]:
 class _Loader:
     """Makes the specs of one file, whose shape has been checked."""
 
-    def __init__(self, source: McpFile, top: Map, reader: SuiteReader) -> None:
+    def __init__(self, source: Source, stem: str, top: Map, reader: SuiteReader) -> None:
+        self._snapshots = relative(stem + SNAPSHOT_SUFFIX, source.root)
         self._source = source
         self._top = top
         self._reader = reader
@@ -170,7 +183,7 @@ class _Loader:
         _refuse_vacuous(step)
         if expect := step.get("expect"):
             if "snapshot" in expect:
-                self._reader.inputs[relative(self._source.stem + SNAPSHOT_SUFFIX, self._source.root)] = None
+                self._reader.inputs[self._snapshots] = None
             image = expect.get("image")
             if type(image) is Map and "file" in image:
                 name = image["file"].replace("${dir}", self._folder)

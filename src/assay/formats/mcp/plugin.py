@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 
 import assay
-from assay.formats.mcp.source import SHARED_SERVER, SNAPSHOT_SUFFIX, McpFile
+from assay.formats.mcp import SHARED_SERVER, SNAPSHOT_SUFFIX
+from assay.formats.mcp.source import McpFile
 
 
 @assay.hookimpl

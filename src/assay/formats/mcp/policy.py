@@ -8,12 +8,12 @@ from typing import Any
 from assay import AssayError, BrokenTest, ExecutionPolicy, Status, TestCase, Verdict
 from assay.compare.excerpts import excerpt
 from assay.files.terminal import in_ci
+from assay.formats.mcp import SHARED_SERVER
 from assay.formats.mcp.expectations import SUBSET, Assertions, one_or_more
 from assay.formats.mcp.instance import TRANSCRIPT, ServerInstance, SharedServer
 from assay.formats.mcp.outcomes import ExpectationFailed
 from assay.formats.mcp.snapshots import Snapshots, snapshot_file
-from assay.formats.mcp.source import SHARED_SERVER
-from assay.formats.mcp.steps import Step, StepRunner, title_of
+from assay.formats.mcp.steps import McpStepRunner, Step, title_of
 from assay.formats.mcp.workbench import toolboxes_in
 from assay.process.launch import describe_exit
 from assay.protocols.mcp.container import container_obstacle
@@ -45,7 +45,7 @@ class McpPolicy(ExecutionPolicy):
         self._shared: SharedServer | None = case.fixtures.get(SHARED_SERVER)
         self._has_instance = self._stopped = False
         self._step: Step | None = None
-        self._steps: StepRunner | None = None
+        self._steps: McpStepRunner | None = None
         self._snapshots: Snapshots | None = None
         self._listed: list[str] | None = None
         self._fault: McpFault | None = None
@@ -172,7 +172,7 @@ class McpPolicy(ExecutionPolicy):
         if self._expect:
             _check_server_info(self._expect, instance, self._assertions)
         written = settings.get("steps") or self._opening_every_toolbox()
-        steps = StepRunner(instance, self._assertions, snapshots=self._snapshots_of_test, steps=written)
+        steps = McpStepRunner(instance, self._assertions, snapshots=self._snapshots_of_test, steps=written)
         self._steps = steps
         must_fail = settings.get("expected_behavior") == "error"
         for step in written:
@@ -189,7 +189,7 @@ class McpPolicy(ExecutionPolicy):
         names = toolboxes_in(self._settings.get("config_text") or "")
         return [{"verb": "open_toolbox", "subject": name, "line": self._case.spec.line} for name in names]
 
-    def _check_after_steps(self, steps: StepRunner) -> None:
+    def _check_after_steps(self, steps: McpStepRunner) -> None:
         instance, shared = self._instance, self._shared
         assert instance.server
         has_listed_tools = shared and shared.has_listed_tools

@@ -12,9 +12,6 @@ from assay import AssayError, Collection, Folder, Problem, Source, UnresolvedSpe
 from assay.files.paths import relative, within
 from assay.files.text import read_text
 
-SHARED_SERVER = "mcp-server"
-SNAPSHOT_SUFFIX = ".mcp.snap.json"
-
 _SUFFIXES = (".mcp.yaml", ".mcp.yml", ".mcp.json")
 _NEAR_SUFFIXES = (*(f"{suffix}.txt" for suffix in _SUFFIXES), ".mcp.jsonc", ".mcp.json5")
 
@@ -46,7 +43,7 @@ class McpFile(Source):
     def collect(self, context: Collection) -> Iterable[UnresolvedSpec]:
         from assay.formats.mcp.loading import load
 
-        specs = load(self, context)
+        specs = load(self, self.stem, context)
         if context.request.update and context.request.cluster:
             # They share one file of snapshots, and a file lock does not reach from one machine's copy to another's.
             for spec in specs:

@@ -33,7 +33,7 @@ def title_of(step: Step) -> str:
     return str(step.get("name") or f"{step['verb']} {subject}")
 
 
-class StepRunner:
+class McpStepRunner:
     """Carries out the steps of one test, one at a time."""
 
     def __init__(
