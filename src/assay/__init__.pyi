@@ -36,7 +36,7 @@ from .model.problems import (
     Problem as Problem,
     suggestion as suggestion,
 )
-from .model.records import EMPTY as EMPTY, FrozenDict as FrozenDict, Unstored as Unstored, freeze as freeze
+from .model.records import FrozenDict as FrozenDict, Unstored as Unstored, freeze as freeze
 from .model.report import Report as Report, iso_time as iso_time
 from .model.request import Argument as Argument, Request as Request, Selection as Selection, Target as Target
 from .model.resources import NODES as NODES, Share as Share

@@ -74,6 +74,8 @@ class Command(click.Command):
         return [*self.params, *self._flags, self._folder, *filter(None, [self.get_help_option(ctx)])]
 
     def _declare(self, formats: Sequence[Format]) -> None:
+        if [format.name for format in formats] == [format.name for format in self._formats]:
+            return
         taken = {word for own in self.params for word in (own.name, *own.opts)}
         by_spelling: defaultdict[tuple[str, str], list[Option[Any]]] = defaultdict(list)
         for format, option in declared_options(formats):

@@ -14,7 +14,7 @@ GLOBAL_HOOKS = ("global_setup", "global_teardown")
 GLOBAL_FOLDER = ".tc/hooks"
 
 
-class Evidence(enum.Enum):
+class SuiteEvidence(enum.Enum):
     """Why a folder is taken for a suite. Projects have unrelated `run` scripts, and unrelated `data` folders."""
 
     SCENARIOS = enum.auto()
@@ -32,7 +32,7 @@ class DataFolder(NamedTuple):
     has_only_those: bool
 
 
-def evidence_of_a_suite(folder: Folder) -> Evidence | None:
+def evidence_of_a_suite(folder: Folder) -> SuiteEvidence | None:
     """None if the folder is no suite. What is nearly one is reported."""
     if folder.path.endswith("/.tc"):
         _refuse_misplaced_hooks(folder)
@@ -47,11 +47,11 @@ def evidence_of_a_suite(folder: Folder) -> Evidence | None:
     if lacks_scenarios and _refuse_scenarios_beside_run(folder):
         return None
     if files == len(SCENARIO_FILES) or (files and (has_run or _has_marks(folder))):
-        return Evidence.SCENARIOS
+        return SuiteEvidence.SCENARIOS
     if run and executable and data and not os.path.isfile(data) and not run.is_symlink():
-        return Evidence.RUN_BESIDE_DATA
+        return SuiteEvidence.RUN_BESIDE_DATA
     if folder.named and (has_run or files):
-        return Evidence.ONLY_NAMED
+        return SuiteEvidence.ONLY_NAMED
     if files:
         message = "is not taken for a suite: it has no `run`, and no scenario with both its files"
         folder.warn(Problem(message, relative(folder.path, folder.root), help="if it is one, name it directly"))

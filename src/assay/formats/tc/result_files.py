@@ -3,7 +3,6 @@
 Runs keep them up to date, and `.tc-result` is read when there is no workspace.
 """
 
-import calendar
 import contextlib
 import dataclasses
 import errno
@@ -14,6 +13,7 @@ import re
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from datetime import UTC, datetime
 from functools import lru_cache, partial
 from json.encoder import encode_basestring_ascii as _quote
 from typing import Any
@@ -256,7 +256,7 @@ def _started(record: Mapping[str, Any]) -> float:
 @lru_cache(maxsize=64)
 def _seconds(timestamp: str) -> float:
     try:
-        return calendar.timegm(time.strptime(timestamp, "%Y-%m-%dT%H:%M:%S"))
+        return datetime.strptime(timestamp, "%Y-%m-%dT%H:%M:%S").replace(tzinfo=UTC).timestamp()
     except ValueError:
         return 0.0
 

@@ -39,7 +39,7 @@ from assay.formats.tc.discovery import (
     GLOBAL_HOOKS,
     SCENARIO_FILES,
     DataFolder,
-    Evidence,
+    SuiteEvidence,
     evidence_of_a_suite,
     folders_below,
     misnamed_among,
@@ -81,7 +81,7 @@ class TcSuite(Source):
     format = "tc"
     worker_modules = ("assay.formats.tc.policy",)
 
-    def __init__(self, folder: Folder, evidence: Evidence) -> None:
+    def __init__(self, folder: Folder, evidence: SuiteEvidence) -> None:
         super().__init__(folder, folder.path)
         self.name = relative(folder.path, folder.base)
         self.evidence = evidence
@@ -98,7 +98,7 @@ class TcSuite(Source):
 
     def search_below(self, request: Request) -> bool:
         """Naming a suite means that suite alone, without --all."""
-        return request.recursive or not self._is_named or self.evidence is not Evidence.SCENARIOS
+        return request.recursive or not self._is_named or self.evidence is not SuiteEvidence.SCENARIOS
 
     @cached_property
     def _data_folders(self) -> list[DataFolder]:
@@ -311,7 +311,7 @@ class TcSuite(Source):
 
 def drop_unrelated_folders(collector: Collector) -> None:
     """A named folder with only a `run` script is a broken suite if it holds no tests, and no suite if it does."""
-    unsure = [one for one in collector.sources if isinstance(one, TcSuite) and one.evidence is Evidence.ONLY_NAMED]
+    unsure = [one for one in collector.sources if isinstance(one, TcSuite) and one.evidence is SuiteEvidence.ONLY_NAMED]
     if not unsure:
         return
     sure = [source for source in collector.sources if source not in unsure]
