@@ -57,9 +57,10 @@ def _by_suite(report: Report) -> dict[str, list[Result]]:
 
 def _masked_as_skipped(report: Report) -> Iterator[Result]:
     """The cases that their own files leave out. Those that the command line left out were not asked for."""
+    targets: Sequence[str | None] = report.targets or (None,)
     for masked in report.masked:
         if not masked.filtered:
-            for target in [*report.targets] or [None]:
+            for target in targets:
                 yield Result.of(masked.spec, target, Status.SKIP, masked.reason)
 
 
