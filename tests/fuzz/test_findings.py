@@ -10,7 +10,6 @@ from assay.files.variables import escape, expand
 from assay.formats.canary.sources import VvtFile
 from assay.formats.desktop.parse.document import read_scenario
 from assay.formats.docdb.files import read_suite
-from assay.formats.mcp.loading import load as load_mcp
 from assay.formats.mcp.source import McpFile
 from assay.formats.tc.settings import read_tc_config
 from assay.model.problems import AssayError
@@ -42,8 +41,8 @@ def mcp(line):
 READERS = {
     "vvt": lambda data: list(source_of(VvtFile, "a.vvt", data).collect(collection())),
     "scenario": lambda data: read_scenario(saved("TC-MOUSE-001.md", data), "a.md", lambda warning: None),
-    "mcp_file": lambda data: load_mcp(
-        source_of(McpFile, "a.mcp.json" if data[:1] == b"{" else "a.mcp.yaml", data), collection()
+    "mcp_file": lambda data: source_of(McpFile, "a.mcp.json" if data[:1] == b"{" else "a.mcp.yaml", data).collect(
+        collection()
     ),
     "tc_config": lambda data: read_tc_config(data.decode(), ".tc-config", print),
     "known_failures": lambda data: parse_known_failures(data.decode(), "known.txt"),

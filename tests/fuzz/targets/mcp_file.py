@@ -5,7 +5,6 @@ import pickle
 
 from assay.files.json_text import dump_json
 from assay.files.text import read_text
-from assay.formats.mcp.loading import load
 from assay.formats.mcp.reading import SuiteReader
 from assay.formats.mcp.source import McpFile
 from fuzz.scratch import collection, leads_outside, source_of
@@ -57,7 +56,7 @@ def check(data):
         return
     is_json = data.startswith(b"{")
     source = source_of(McpFile, "a.mcp.json" if is_json else "a.mcp.yaml", data)
-    specs, problem = refusal(load, source, collection())
+    specs, problem = refusal(source.collect, collection())
     if problem:
         return
     assert specs, "it has no case, and no error"
