@@ -7,6 +7,8 @@ from typing import Any
 
 from assay.files.json_text import Number, dump_json
 
+# For the side of a difference that has no value.
+ABSENT: Any = object()
 MAX_EXCERPT = 400
 _MAX_KEY = 80
 _LEAD_IN = 40
@@ -30,11 +32,23 @@ def excerpt(value: Any) -> str:
     """Compact JSON, or a JSON string that holds its beginning and an ellipsis."""
     if type(value) is str:
         return _window(value, 0)
+    text = _beginning(_pieces(value), MAX_EXCERPT)
+    return _window(text, 0) if len(text) > MAX_EXCERPT else text
+
+
+def fitted(value: Any, width: int) -> str | None:
+    """The value as one line of JSON, with spaces, if that is no longer than `width`."""
+    text = _beginning(_pieces(value, " ", width), width)
+    return text if len(text) <= width else None
+
+
+def _beginning(pieces: Iterable[str], length: int) -> str:
+    """As many of the pieces as it takes to pass that length."""
     text = ""
-    for piece in _pieces(value):
+    for piece in pieces:
         text += piece
-        if len(text) > MAX_EXCERPT:
-            return _window(text, 0)
+        if len(text) > length:
+            break
     return text
 
 
@@ -87,25 +101,23 @@ def _window(text: str, start: int) -> str:
         width = width * 9 // 10
 
 
-def _pieces(value: Any) -> Iterator[str]:
-    """Compact JSON piece by piece, so that a huge value costs no more than is shown of it."""
+def _pieces(value: Any, space: str = "", longest: int = MAX_EXCERPT) -> Iterator[str]:
+    """JSON piece by piece, so that a huge value costs no more than is shown of it."""
     if type(value) is dict:
         yield "{"
         for index, (key, child) in enumerate(value.items()):
-            if index:
-                yield ","
-            yield f"{dump_json(str(key)[:MAX_EXCERPT])}:"
-            yield from _pieces(child)
+            yield "," + space if index else ""
+            yield f"{dump_json(str(key)[:longest])}:{space}"
+            yield from _pieces(child, space, longest)
         yield "}"
     elif type(value) is list:
         yield "["
         for index, child in enumerate(value):
-            if index:
-                yield ","
-            yield from _pieces(child)
+            yield "," + space if index else ""
+            yield from _pieces(child, space, longest)
         yield "]"
     else:
-        yield _scalar(value[:MAX_EXCERPT] if type(value) is str else value)
+        yield _scalar(value[:longest] if type(value) is str else value)
 
 
 def _scalar(value: Any) -> str:

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from assay.compare.excerpts import excerpt, excerpts, path_text, unseen_difference
+from assay.compare.excerpts import ABSENT, excerpt, excerpts, path_text, unseen_difference
+from assay.compare.line_diff import diff_of
 from assay.compare.numbers import NUMBER_TYPES, same_number, within
 from assay.compare.rules import Rules
 from assay.compare.unordered import assign
@@ -11,11 +12,12 @@ from assay.model.problems import AssayError
 from assay.model.results import Difference
 
 MAX_DIFFERENCES = 50
+# So many of them get a line diff.
+MAX_DIFFS = 10
 # The budget for pairing the items of unordered arrays.
 BASE_STEPS = 5_000_000
 STEPS_PER_VALUE = 20
 
-_ABSENT = object()
 _TYPE_NAMES = {
     dict: "an object",
     list: "an array",
@@ -141,7 +143,7 @@ def compare_sequences(expected_values: list[Any], actual_values: list[Any], rule
 
 
 def _at(values: list[Any], index: int) -> Any:
-    return values[index] if index < len(values) else _ABSENT
+    return values[index] if index < len(values) else ABSENT
 
 
 class _DifferenceFinder:
@@ -162,10 +164,13 @@ class _DifferenceFinder:
                 self._visit_unordered(expected, actual)
             else:
                 self._visit_in_order(expected, actual)
-        elif actual is _ABSENT or not self._judge.matches(expected, actual):
-            self.total += 1
-            if self.total <= MAX_DIFFERENCES:
-                self.differences.append(self._difference(expected, actual, note))
+        elif actual is ABSENT or not self._judge.matches(expected, actual):
+            self._add(expected, actual, note)
+
+    def _add(self, expected: Any, actual: Any, note: str = "", kind: str = "") -> None:
+        self.total += 1
+        if self.total <= MAX_DIFFERENCES:
+            self.differences.append(self._difference(expected, actual, note, kind))
 
     def _step(self, step: Any, expected: Any, actual: Any, note: str = "") -> None:
         self._steps.append(step)
@@ -174,17 +179,15 @@ class _DifferenceFinder:
 
     def _visit_objects(self, expected: dict[Any, Any], actual: dict[Any, Any]) -> None:
         if self._judge.keys_are_misplaced(expected, actual):
-            self.total += 1
-            if self.total <= MAX_DIFFERENCES:
-                path = path_text(self._steps, self.root)
-                orders = excerpts(list(expected), list(actual))
-                self.differences.append(Difference(path, *orders, "the fields are in another order"))
+            self._add(
+                list(expected), list(actual), "the fields are in another order", "has its fields in another order"
+            )
         for key, value in expected.items():
-            self._step(key, value, actual.get(key, _ABSENT))
+            self._step(key, value, actual.get(key, ABSENT))
         if not self._judge.rules.subset:
             for key in actual:
                 if key not in expected:
-                    self._step(key, _ABSENT, actual[key])
+                    self._step(key, ABSENT, actual[key])
 
     def _visit_in_order(self, expected: list[Any], actual: list[Any]) -> None:
         start = end = 0
@@ -198,8 +201,28 @@ class _DifferenceFinder:
                 end += 1
             expected = expected[: len(expected) - end]
             actual = actual[: len(actual) - end]
+        total_before = self.total
+        differing = []
         for index in range(start, max(len(expected), len(actual))):
+            total = self.total
             self._step(index, _at(expected, index), _at(actual, index))
+            if self.total > total:
+                differing.append(index)
+        if len(expected) == len(actual) and self._are_shuffled(expected, actual, differing):
+            self.total = total_before
+            del self.differences[total_before:]
+            self._add(expected, actual, "the same items, in another order", "is in another order")
+
+    def _are_shuffled(self, expected: list[Any], actual: list[Any], indexes: list[int]) -> bool:
+        """Whether the documents at these places have only changed places, which would show in all their fields."""
+        if len(indexes) < 2 or type(expected[indexes[0]]) not in (dict, list):
+            return False
+        wanted, got = ([items[index] for index in indexes] for items in (expected, actual))
+        judge = Judge(self._judge.rules, wanted, got)
+        try:
+            return any(judge.matches(wanted[0], item) for item in got) and len(judge.pair(wanted, got)) == len(got)
+        except AssayError:
+            return False
 
     def _visit_unordered(self, expected: list[Any], actual: list[Any]) -> None:
         missing, extra = unpaired(self._judge.pair(expected, actual), expected, actual)
@@ -207,35 +230,54 @@ class _DifferenceFinder:
             self._step(missing[0], expected[missing[0]], actual[extra[0]])
             return
         for index in missing:
-            self._step(index, expected[index], _ABSENT, "no actual item is left that matches this one")
+            self._step(index, expected[index], ABSENT, "no actual item is left that matches this one")
         for index in extra:
-            self._step(index, _ABSENT, actual[index], "no expected item is left that matches this one")
+            self._step(index, ABSENT, actual[index], "no expected item is left that matches this one")
 
-    def _difference(self, expected: Any, actual: Any, note: str) -> Difference:
-        path = path_text(self._steps, self.root)
-        notation = self._judge.rules.notation
-        wanted = self._type_name(expected)
-        got = self._type_name(actual)
-        if notation and expected is not _ABSENT:
-            expected = notation.as_json(expected)
-        if notation and actual is not _ABSENT:
-            actual = notation.as_json(actual)
-        if expected is _ABSENT:
-            return Difference(path, None, excerpt(actual), note)
-        if actual is _ABSENT:
-            return Difference(path, excerpt(expected), None, note)
-        if self._judge.rules.pattern(expected):
-            return Difference(path, excerpt(expected), excerpt(actual), f"does not fit the pattern {expected}")
+    def _difference(self, expected: Any, actual: Any, note: str, kind: str) -> Difference:
+        if not (kind or expected is ABSENT or actual is ABSENT):
+            note, kind = self._note_and_kind(expected, actual)
+        expected, actual = self._as_json(expected), self._as_json(actual)
+        sides: tuple[str | None, str | None]
+        if expected is ABSENT:
+            sides = None, excerpt(actual)
+        elif actual is ABSENT:
+            sides = excerpt(expected), None
+        elif self._judge.rules.pattern(expected):
+            sides = excerpt(expected), excerpt(actual)
+        else:
+            sides = excerpts(expected, actual)
+        diff = diff_of(expected, actual) if self.total <= MAX_DIFFS else ""
+        return Difference(path_text(self._steps, self.root), *sides, note, kind, diff)
+
+    def _note_and_kind(self, expected: Any, actual: Any) -> tuple[str, str]:
+        rules = self._judge.rules
+        wanted, got = self._type_name(expected), self._type_name(actual)
+        if rules.pattern(expected):
+            note = f"does not fit the pattern {expected}"
+            return note, note
         if wanted != got:
-            note = f"expected {wanted}, got {got}"
-        elif type(expected) in NUMBER_TYPES and self._judge.rules.is_tolerant:
-            note = "outside the tolerance"
-        elif type(expected) is str and type(actual) is str:
-            note = note or unseen_difference(expected, actual)
-        return Difference(path, *excerpts(expected, actual), note)
+            return f"expected {wanted}, got {got}", f"is {got}, which is the wrong type"
+        if type(expected) in NUMBER_TYPES and rules.is_tolerant:
+            return "outside the tolerance", ""
+        if type(expected) is str and type(actual) is str:
+            return unseen_difference(expected, actual), _kind_of_edit(expected, actual)
+        return "", ""
+
+    def _as_json(self, value: Any) -> Any:
+        notation = self._judge.rules.notation
+        return notation.as_json(value) if notation and value is not ABSENT else value
 
     def _type_name(self, value: Any) -> str:
         notation = self._judge.rules.notation
-        if notation and value is not _ABSENT:
+        if notation and value is not ABSENT:
             return notation.type_name(value)
         return _TYPE_NAMES.get(type(value), type(value).__name__)
+
+
+def _kind_of_edit(expected: str, actual: str) -> str:
+    if expected.casefold() == actual.casefold():
+        return "differs in letter case"
+    if expected.split() == actual.split():
+        return "differs in white space"
+    return ""

@@ -6,6 +6,7 @@ import dataclasses
 import json
 import os
 import resource
+import shlex
 import tempfile
 import time
 from collections.abc import Callable, Sequence
@@ -32,6 +33,7 @@ from assay.process.supervisor import RSS_UNIT, Child
 
 # Output kept of a good case. A bad one keeps all that was captured.
 GOOD_LOG_CHARACTERS = 4096
+MAX_INPUT_CHARACTERS = 32 << 10
 _LEAKS_NAMED = 5
 _AMD_GPU_VARIABLES = ("HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
 
@@ -91,6 +93,9 @@ class TestCase:
         self.exit_code: int | None = None
         self.stdout = ""
         self.stderr = ""
+        self.stopped_by = ""
+        """For a case that a policy blocks: the name of the case that is to blame."""
+        self._input = ("", "")
         self._worker = worker
         self._warnings: list[str] = []
         self._digest = digest
@@ -116,6 +121,10 @@ class TestCase:
 
     def add_measurement(self, name: str, value: Any) -> None:
         self.measurements[name] = freeze(value)
+
+    def set_input(self, title: str, text: str) -> None:
+        """Say what the program was asked: its input, request or command. Reports show it beside a failure."""
+        self._input = title, text
 
     def add_variables(self, **variables: str) -> None:
         self.env.update(variables)
@@ -258,13 +267,11 @@ class TestCase:
         if status in GOOD:
             stdout = shorten(stdout, GOOD_LOG_CHARACTERS)
             stderr = shorten(stderr, GOOD_LOG_CHARACTERS)
+        input_title, input_text = self._input if status in FAILED else ("", "")
         directory = self.workspace.directory
         cpu_s, peak_memory_bytes = self._usage()
-        return Result(
-            id=self.spec.id,
-            name=self.spec.name,
-            format=self.spec.format,
-            suite=self.spec.suite,
+        return Result.of(
+            self.spec,
             target=self.target.name if self.target else None,
             status=status,
             reason=shorten(reason, GOOD_LOG_CHARACTERS),
@@ -286,6 +293,9 @@ class TestCase:
             evidence=tuple(self.evidence.items),
             inexcusable=self._inexcusable,
             untried=self._untried,
+            input_title=str(input_title),
+            input=shorten(str(input_text), MAX_INPUT_CHARACTERS),
+            stopped_by=str(self.stopped_by),
         )
 
     def _check_types(self) -> None:
@@ -345,6 +355,7 @@ class SubprocessExecutionPolicy(ExecutionPolicy):
     def execute(self, case: TestCase) -> Any:
         if not self.command:
             raise AssayError(f"no plugin runs cases of the format {case.spec.format!r}, and this one has no command")
+        case.set_input("command", shlex.join(self.command))
         child = case.processes.run(self.command, env=case.env)
         case.keep_output(child)
         return child.exit_code

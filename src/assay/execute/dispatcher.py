@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, assert_never
 
 from assay.execute.backend import Backend, Handle
-from assay.execute.fixtures import fixture_error, reporting_spec
+from assay.execute.fixtures import fixture_error, fixture_failure, reporting_spec
 from assay.execute.ledger import Ledger
 from assay.execute.messages import Batch, Done, Halt, HostFixture, Lost, Returned, TaskStarted, TearDownGroup, Update
 from assay.execute.resources import Allocation
@@ -124,7 +124,7 @@ class Dispatcher:
             self._backend.cancel()
 
     def _must_stop(self) -> bool:
-        if self._request.fail_fast and self._ledger.any_bad:
+        if self._request.fail_fast and self._ledger.first_bad:
             self._stop("--fail-fast stopped the run")
         return self.stop_reason is not None
 
@@ -387,7 +387,7 @@ class Dispatcher:
         spec = reporting_spec(host.fixture, host.unit.specs[0])
         self._record_fixture_error(host.fixture.name, spec, host.unit.target, lost)
         if host.is_setting_up:
-            self._finish_setup(host, Done(failure=f"{host.fixture.name} failed"))
+            self._finish_setup(host, Done(failure=fixture_failure(host.fixture.name)))
 
     def _recover_batch(self, batch: _RunningBatch, lost: Lost) -> None:
         """Blame the case that a dead worker was running, take back the rest, and tear down its group."""

@@ -147,7 +147,7 @@ class LiveFixture:
         self.fail(name, reason, started)
 
     def fail(self, name: str, reason: str, started: float) -> None:
-        self.failure = f"{name} failed"
+        self.failure = fixture_failure(name)
         result = fixture_error(name, self._spec, self._target, reason, started)
         context = self._context
         result = dataclasses.replace(
@@ -159,6 +159,11 @@ class LiveFixture:
 def reporting_spec(fixture: FixtureSpec, spec: TestSpec) -> TestSpec:
     """The case under whose suite a fixture's failure is listed. A target's service belongs to no suite."""
     return dataclasses.replace(spec, suite="") if fixture == TARGET_SERVICE else spec
+
+
+def fixture_failure(name: str) -> str:
+    """Why the cases that need this fixture cannot run."""
+    return f"{name} failed"
 
 
 def fixture_error(name: str, spec: TestSpec, target: str | None, reason: str, started: float) -> Result:

@@ -4,7 +4,9 @@ import dataclasses
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
+from assay.execute.fixtures import fixture_failure
 from assay.execute.messages import Upstream
 from assay.execute.scheduler import Unit
 from assay.model.events import CaseFinished, Event, Notice
@@ -29,7 +31,7 @@ class Ledger:
         self, request: Request, plan: Plan, earlier: Mapping[Key, Result], emit: Callable[[Event], None]
     ) -> None:
         """`earlier` holds the results, from past runs, of dependencies that do not run now."""
-        self.any_bad = False
+        self.first_bad: Result | None = None
         self.retried: list[Result] = []
         """Attempts that a retry replaced."""
         self._request = request
@@ -43,6 +45,8 @@ class Ledger:
         self._with_shared_names = with_shared_names([*plan.collected, *masked])
         self._emit = emit
         self._final: dict[Key, Result] = {}
+        self._fixtures_by_reason: dict[str, str] = {}
+        """The names of those that failed, by the reason of the cases that they block."""
         self._to_retry: dict[Key, Result] = {}
         self._held: dict[Key, Result] = {}
         """Blocked, perhaps by an earlier case of its group that is about to be tried again."""
@@ -50,7 +54,10 @@ class Ledger:
     def record(self, result: Result, *, may_retry: bool = False) -> None:
         key = result.key
         if result.is_fixture:
+            self._fixtures_by_reason[f"not run: {fixture_failure(result.name)}"] = result.name
             self._void_passes(result)
+        if not result.was_run and (stopper := self._stopper_of(result)):
+            result = dataclasses.replace(result, stopped_by=stopper)
         if result.id in self._with_shared_names:
             result = dataclasses.replace(result, name_is_shared=True)
         if words := self._request.rerun_options.get(result.format):
@@ -80,8 +87,14 @@ class Ledger:
             self._emit(CaseFinished(result, False))
         else:
             self._final[key] = result
-            self.any_bad = self.any_bad or result.bad
+            if result.bad and not self.first_bad:
+                self.first_bad = result
             self._emit(CaseFinished(result, True))
+
+    def _stopper_of(self, result: Result) -> str | None:
+        if result.status is Status.CANCELLED and self._request.fail_fast and self.first_bad:
+            return self.first_bad.name
+        return self._fixtures_by_reason.get(result.reason)
 
     def _void_passes(self, failure: Result) -> None:
         """A fixture that fails late may take back good results. Its details give the reason by each case's id."""
@@ -117,9 +130,9 @@ class Ledger:
             message = f"{result.label} was good, but ended as {result.status} when replayed for a later case's retry"
             self._emit(Notice(Problem(message)))
 
-    def record_unrun(self, spec: TestSpec, unit: Unit, status: Status, reason: str, excused: bool = False) -> None:
+    def record_unrun(self, spec: TestSpec, unit: Unit, status: Status, reason: str, **fields: Any) -> None:
         if (spec.id, unit.target) not in self._final:
-            self.record(Result.of(spec, unit.target, status, reason, started=time.time(), excused=excused))
+            self.record(Result.of(spec, unit.target, status, reason, started=time.time(), **fields))
 
     def upstream(
         self, specs: Sequence[TestSpec], target: str | None, by_id: Mapping[str, TestSpec]
@@ -144,7 +157,7 @@ class Ledger:
             return False
         link, cause = max(unmet, key=lambda pair: pair[1].bad)
         reason = f"not run: {cause.name} ended as {_own_status(cause)}, not {' or '.join(link.accepts)}"
-        self.record_unrun(spec, unit, Status.BLOCKED, reason, excused=not cause.bad)
+        self.record_unrun(spec, unit, Status.BLOCKED, reason, excused=not cause.bad, stopped_by=cause.name)
         return True
 
     def retry_of(self, specs: Sequence[TestSpec], target: str | None) -> list[TestSpec]:

@@ -10,7 +10,7 @@ from typing import Any
 import pluggy
 
 from assay.execute.case import TestCase
-from assay.execute.fixtures import Fixture, FixtureContext, FixtureStore, LiveFixture
+from assay.execute.fixtures import Fixture, FixtureContext, FixtureStore, LiveFixture, fixture_failure
 from assay.execute.known_failures import apply_known_failure, describe
 from assay.execute.messages import (
     Alive,
@@ -208,7 +208,7 @@ class Worker:
             return without_running(Status.SKIP, f"skipped on this target ({describe(entry, known.path)})")
         try:
             if service and not service.begin(spec):
-                return without_running(Status.BLOCKED, f"not run: {TARGET_SERVICE.name} failed")
+                return without_running(Status.BLOCKED, f"not run: {fixture_failure(TARGET_SERVICE.name)}")
             fixtures, failure = self._fixtures.values(spec, batch.target, batch.shared)
         except Cancelled:
             return without_running(Status.CANCELLED, "stopped before it started")

@@ -92,6 +92,8 @@ class Report:
     notes: list[str] = field(default_factory=list)
     rerun_options: Sequence[str] = ()
     """The run's options without which a case might end differently, as words of a command."""
+    sources: Sequence[str] = ()
+    """The JSON reports that it was read from, if it is no run of this workspace."""
 
     @property
     def counts(self) -> Counter[str]:

@@ -31,6 +31,10 @@ class Difference:
     expected: str | None
     actual: str | None
     note: str = ""
+    kind: str = ""
+    """What is wrong at the path, without the values, where that is more than that it differs: `is a string`."""
+    diff: str = ""
+    """A unified diff, for documents and for texts of several lines. See `compare/line_diff.py`."""
 
 
 # Where, in a run's folder, its images are kept.
@@ -110,6 +114,13 @@ class Result:
     """Its target's service went down while it ran, so it is to run again, alone."""
     name_is_shared: bool = False
     """Its name, as an argument, would select other cases too."""
+    tags: tuple[str, ...] = ()
+    parameters: Mapping[str, Any] = EMPTY
+    input_title: str = ""
+    input: str = ""
+    """What the program was asked: an input, a request or a command. Only a case that went wrong keeps it."""
+    stopped_by: str = ""
+    """If it was blocked or cancelled: the name of the case or fixture that stopped it."""
 
     @property
     def key(self) -> Key:
@@ -124,12 +135,17 @@ class Result:
         return not (self.status in GOOD or self.status is Status.SKIP or self.excused)
 
     @property
+    def was_run(self) -> bool:
+        return self.status not in (Status.BLOCKED, Status.CANCELLED)
+
+    @property
     def label(self) -> str:
         return self.name if self.target is None else f"{self.name} [{self.target}]"
 
     @classmethod
     def of(cls, spec: TestSpec, target: str | None, status: Status, reason: str, **fields: Any) -> Result:
-        return cls(spec.id, spec.name, spec.format, spec.suite, target, status, reason, **fields)
+        traits: dict[str, Any] = {"tags": spec.tags, "parameters": spec.parameters}
+        return cls(spec.id, spec.name, spec.format, spec.suite, target, status, reason, **traits, **fields)
 
     @classmethod
     def from_data(cls, data: Mapping[str, Any]) -> Result:
@@ -190,5 +206,5 @@ def changes(history: str) -> int:
 
 
 def is_flaky(history: str) -> bool:
-    """One change is a fix or a break."""
-    return RETRIED in history or changes(history) > 1
+    """Two changes are a break and its fix."""
+    return RETRIED in history or changes(history) > 2

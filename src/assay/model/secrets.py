@@ -290,6 +290,10 @@ class Secrets:
             reason=hide(result.reason),
             stdout=hide(result.stdout),
             stderr=hide(result.stderr),
+            input_title=hide(result.input_title),
+            input=hide(result.input),
+            tags=self.hide_in_data(result.tags),
+            parameters=self.hide_in_data(result.parameters),
             warnings=self.hide_in_data(result.warnings),
             measurements=self.hide_in_data(result.measurements),
             details=self.hide_in_data(result.details),
@@ -300,6 +304,8 @@ class Secrets:
                     expected=difference.expected and in_json(difference.expected),
                     actual=difference.actual and in_json(difference.actual),
                     note=hide(difference.note),
+                    kind=hide(difference.kind),
+                    diff=hide(difference.diff),
                 )
                 for difference in result.differences
             ),

@@ -71,6 +71,7 @@ class ScenarioPolicy(ExecutionPolicy):
         case.env.update(self._variables)
         given = read_json(self._input, f"{self._shown}/input.json")
         self._input_text = given.text
+        case.set_input("input.json", given.text)
         # Read before the runner starts, so that nothing it writes can become its own expectation.
         self._read_expected(case)
         if b"\r" in given.saved or given.text.encode() != given.saved:
