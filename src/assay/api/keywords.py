@@ -21,6 +21,7 @@ class SelectOptions(ProjectOptions, total=False):
     tags: str | Sequence[str]
     parameters: str | Sequence[str]
     owners: str | Sequence[str]
+    causes: str | Sequence[str]
     regex: str | None
     recursive: bool
     shard: tuple[int, int] | None

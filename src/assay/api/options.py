@@ -120,6 +120,8 @@ OPTIONS: Sequence[Option[Any]] = (
     _option("-p", "Select by parameters: 'n>2 and mode!=fast'.",
             name="parameters", metavar="EXPR", multiple=True, stage="select"),
     _option("--owner", "Select cases with this owner.", name="owners", metavar="NAME", multiple=True, stage="select"),
+    _option("--cause", "Select the cases of a cause that a run has shown.",
+            name="causes", metavar="ID[@FILE.json]", multiple=True, stage="select"),
     _option("--regex", "Select by the text of a test's files.", metavar="RE", stage="select"),
     _option("--all", "Also search below a suite that is named.", name="recursive", flag=True, stage="plan"),
     _option("--shard", "Take the I-th of N parts.", metavar="I/N", type=tuple | list, parse=_shard, stage="plan"),

@@ -38,7 +38,12 @@ def build_request(
     """`looking` is for commands that only look at cases, however those were collected."""
     formats = project.plugins.formats
     options = check_options(given, formats, allow_extra=bool(project.plugins.files))
-    arguments = read_arguments(project, [*paths, *options.pop("paths", ())], options, looking=looking)
+    cases = [*paths, *options.pop("paths", ())]
+    if "causes" in options:
+        from assay.api.causes import select_causes
+
+        cases.append(select_causes(project, options["causes"]))
+    arguments = read_arguments(project, cases, options, looking=looking)
     options |= arguments.implied_options
     _learn_secrets(project, options)
 

@@ -20,7 +20,7 @@ from assay.model.status import ExitStatus
 from assay.report.json_report import document, result_entry, spec_entry, suite_state_entry
 from assay.report.matrix import matrix_lines
 from assay.report.result_text import explain_result, first_line, job_label, result_line, slowest
-from assay.report.summary import highlight_lines, suite_table
+from assay.report.summary import flaky_lines, slowest_lines, suite_table
 
 _SHORT_ID = 7
 
@@ -103,7 +103,8 @@ def _overview(standing: Standing, styler: Styler) -> Iterator[str]:
     """The matrix if there are targets, and else the table of suites."""
     if any(result.target for result in standing.results) or any(target for _, target in standing.not_run):
         matrix = Matrix((), standing.results, standing.not_run)
-        yield from highlight_lines(standing.results, standing.history, styler)
+        yield from slowest_lines(standing.results, styler)
+        yield from flaky_lines(standing.results, standing.history, styler)
         yield from matrix_lines(matrix, [state.suite for state in standing.suites], styler, limit=None)
         yield ""
     elif standing.suites:

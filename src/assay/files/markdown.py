@@ -40,6 +40,6 @@ def code(text: str) -> str:
 def fenced(lines: Iterable[str]) -> str:
     text = "\n".join(lines)
     if len(text) > _LONGEST_BLOCK:
-        text = text[:_LONGEST_BLOCK] + "\n..."
+        text = text[:_LONGEST_BLOCK] + "\n[... cut here; the JSON and HTML reports have the rest ...]"
     ticks = _ticks(text, 3)
     return f"{ticks}text\n{text}\n{ticks}\n\n"

@@ -12,7 +12,7 @@ from unicodedata import category, east_asian_width
 
 from assay.model.problems import Problem
 
-_CODES = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33", "magenta": "35", "cyan": "36"}
+_CODES = {"bold": 1, "dim": 2, "inverse": 7, "red": 31, "green": 32, "yellow": 33, "magenta": 35, "cyan": 36}
 
 STATUS_COLOURS = {
     "pass": "green",
@@ -126,7 +126,7 @@ class Styler:
         if colour is None:
             forced = os.environ.get("FORCE_COLOR", "") not in ("", "0")
             colour = not os.environ.get("NO_COLOR") and (forced or is_terminal(stream))
-        self._enabled = colour
+        self.has_colour = colour
         self._stream = stream
         self.unicode = (getattr(stream, "encoding", None) or "").lower().startswith("utf")
 
@@ -138,9 +138,9 @@ class Styler:
             return _WIDTH_OF_A_LOG
 
     def __call__(self, text: str, *styles: str) -> str:
-        if not (self._enabled and text):
+        if not (self.has_colour and text):
             return text
-        return f"\x1b[{';'.join(_CODES[style] for style in styles)}m{text}\x1b[0m"
+        return f"\x1b[{';'.join(str(_CODES[style]) for style in styles)}m{text}\x1b[0m"
 
     def status(self, status: str, word: str | None = None) -> str:
         return self(f"{word or status.upper():>9}", STATUS_COLOURS[status], "bold")

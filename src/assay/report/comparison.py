@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from assay.files.durations import show_duration
-from assay.files.terminal import Styler, one_line
+from assay.files.terminal import Styler, one_line, plural
 from assay.model.problems import Problem
 from assay.model.report import Report
 from assay.model.results import Result
 from assay.model.status import FAILED, ExitStatus, Status
+from assay.report.causes import causes_of
 from assay.report.result_text import first_line
 from assay.report.summary import run_title, verdict
 
@@ -26,7 +27,7 @@ class Change(NamedTuple):
 
 
 @dataclass
-class Comparison:
+class RunComparison:
     before: Report
     after: Report
     newly_failing: list[Change] = field(default_factory=list)
@@ -35,6 +36,8 @@ class Comparison:
     slower: list[Change] = field(default_factory=list)
     added: list[Change] = field(default_factory=list)
     gone: list[Change] = field(default_factory=list)
+    causes: list[Change] = field(default_factory=list)
+    """Those that are new, have grown or shrunk, or are fixed."""
     still_failing: int = 0
     errors: list[Problem] = field(default_factory=list)
     """The targets of which nothing could be compared."""
@@ -52,8 +55,8 @@ class Comparison:
         return self.after.exit_code
 
 
-def compare(before: Report, after: Report) -> Comparison:
-    found = Comparison(before, after)
+def compare(before: Report, after: Report) -> RunComparison:
+    found = RunComparison(before, after, causes=_changed_causes(before, after))
     earlier = {_key(result): result for result in before.results}
     slower = []
     for new in after.results:
@@ -82,6 +85,29 @@ def compare(before: Report, after: Report) -> Comparison:
     return found
 
 
+def _changed_causes(before: Report, after: Report) -> list[Change]:
+    earlier = {cause.id: cause for cause in causes_of(before)}
+    new, grown, shrunk, ended = [], [], [], []
+    for cause in causes_of(after):
+        old = earlier.pop(cause.id, None)
+        if old is None:
+            new.append(Change(cause.summary, f"new, {plural(cause.count, 'case')}"))
+        elif cause.count > old.count:
+            grown.append(Change(cause.summary, f"grown, {old.count} -> {cause.count}"))
+        elif cause.count < old.count:
+            shrunk.append(Change(cause.summary, f"shrunk, {old.count} -> {cause.count}"))
+    passing = {_key(result) for result in after.results if result.status is Status.PASS}
+    for old in earlier.values():
+        cases = [result for result in old.results if not result.is_fixture] or old.results
+        passed = sum(_key(result) in passing for result in cases)
+        # A cause is fixed only where its cases were seen to pass. They may be left out, or fail earlier now.
+        if passed == len(cases):
+            ended.append(Change(old.summary, f"fixed, {plural(old.count, 'case')}"))
+        else:
+            ended.append(Change(old.summary, "not seen", f"{passed} of its {plural(len(cases), 'case')} passed"))
+    return [*new, *grown, *shrunk, *ended]
+
+
 def _is_newly_failing(old: Result | None, new: Result) -> bool:
     if old is None or not old.bad:
         return new.bad
@@ -104,10 +130,13 @@ def _key(result: Result) -> tuple[str, str, str | None]:
     return result.format, result.name, result.target
 
 
-def comparison_lines(comparison: Comparison, styler: Styler, limit: int | None) -> Iterator[str]:
+def comparison_lines(comparison: RunComparison, styler: Styler, limit: int | None) -> Iterator[str]:
     for word, report in (("before", comparison.before), ("after", comparison.after)):
         yield f"{styler(f'{word:<6}', 'bold')}  {styler(run_title(report), 'dim')}"
         yield f"{'':<6}  {verdict(report, styler)}"
+    if comparison.causes:
+        yield from ("", styler("causes", "bold"))
+        yield from _change_lines(comparison.causes, "bold", styler, limit)
     sections = [
         ("newly failing", "red", comparison.newly_failing),
         ("fixed", "green", comparison.fixed),

@@ -11,9 +11,11 @@ from assay.files.terminal import PLAIN, one_line, sanitize
 from assay.model.problems import Problem
 from assay.model.report import Report
 from assay.model.results import Result
+from assay.report.cause_text import examples_of, extent, fact_lines
+from assay.report.causes import Cause, causes_of
 from assay.report.markdown import markdown_within
 from assay.report.result_text import explain_result
-from assay.report.summary import all_warnings, bad_results, group_label
+from assay.report.summary import all_warnings
 
 # GitHub's own limits for one step.
 MAX_SUMMARY_BYTES = 1 << 20
@@ -47,13 +49,15 @@ def _append_summary(report: Report, path: str) -> None:
 
 
 def _error_annotations(report: Report) -> Iterator[str]:
-    ran, not_run = bad_results(report.results)
+    """Each cause has one before any has a second, since GitHub shows so few."""
+    examples = list(examples_of(causes_of(report)))
+    firsts = [(cause, shown[0]) for cause, shown in examples]
+    others = [(cause, result) for cause, shown in examples for result in shown[1:]]
     annotations = chain(
         (_of_problem(problem, report.root) for problem in report.errors),
-        (_of_result(result, report) for result in ran),
-        (_annotation("error", f"{group[0].status}: {group_label(group)}", group[0].reason) for group in not_run),
+        (_of_result(result, cause, report) for cause, result in (*firsts, *others)),
     )
-    return _limited("error", annotations, count=len(report.errors) + len(ran) + len(not_run))
+    return _limited("error", annotations, count=len(report.errors) + len(firsts) + len(others))
 
 
 def _warning_annotations(report: Report) -> Iterator[str]:
@@ -81,11 +85,13 @@ def _of_problem(problem: Problem, root: str) -> str:
     return _annotation("error", "assay", str(problem), file, problem.line)
 
 
-def _of_result(result: Result, report: Report) -> str:
+def _of_result(result: Result, cause: Cause, report: Report) -> str:
     path, line = report.places.get(result.id, (result.suite, None))
     file = absolute(path, report.root) if path else None
-    message = "\n".join(explain_result(result, PLAIN))
-    return _annotation("error", f"{result.status}: {result.label}", message, file, line)
+    lines = explain_result(result, PLAIN)
+    if cause.count > 1:
+        lines = [f"{extent(cause)}: {one_line(cause.summary)}", *fact_lines(cause), *lines]
+    return _annotation("error", f"{result.status}: {result.label}", "\n".join(lines), file, line)
 
 
 def _annotation(level: str, title: str, message: str, path: str | None = None, line: int | None = None) -> str:
@@ -96,7 +102,9 @@ def _annotation(level: str, title: str, message: str, path: str | None = None, l
     if file and line:
         properties.append(f"line={line}")
     properties.append(f"title={_escaped_property(one_line(title[:_LONGEST_TITLE]))}")
-    text = sanitize(message[:_LONGEST_MESSAGE]) or one_line(title)
+    if len(message) > _LONGEST_MESSAGE:
+        message = message[:_LONGEST_MESSAGE] + "\n[... cut here; the step's log has the rest ...]"
+    text = sanitize(message) or one_line(title)
     return f"::{level} {','.join(properties)}::{_escaped(text)}"
 
 

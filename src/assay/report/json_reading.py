@@ -61,7 +61,7 @@ _CASE = _record(
     "a case",
     {"name": SOME_TEXT, "status": _STATUS},
     **dict.fromkeys(("id", "format", "suite", "target", "reason", "stdout", "stderr"), TEXT),
-    **dict.fromkeys(("directory", "path", "history"), TEXT),
+    **dict.fromkeys(("directory", "path", "history", "stopped_by"), TEXT),
     **dict.fromkeys(("attempt", "peak_memory_bytes", "exit_code", "worker", "line"), _WHOLE),
     **dict.fromkeys(("bad", "is_fixture", "flaky", "name_is_shared"), FLAG),
     started=_TIME,
@@ -71,7 +71,12 @@ _CASE = _record(
     warnings=_TEXTS,
     rerun_options=_TEXTS,
     measurements=MAPPING,
-    differences=_list_of(_record("a difference", path=TEXT, expected=TEXT, actual=TEXT, note=TEXT)),
+    tags=_TEXTS,
+    parameters=MAPPING,
+    input=_record("an input", title=TEXT, text=TEXT),
+    differences=_list_of(
+        _record("a difference", path=TEXT, expected=TEXT, actual=TEXT, note=TEXT, kind=TEXT, diff=TEXT)
+    ),
     evidence=_list_of(_record("evidence", {"kind": SOME_TEXT}, title=TEXT, text=TEXT, images=_TEXTS)),
 )
 _RUN = _record(
@@ -143,6 +148,7 @@ def read_report(path: str, root: str) -> Report:
         places=places,
         history=history,
         notes=list(_items(run, "notes")),
+        sources=[path],
     )
     not_red = (None, ExitStatus.GOOD, ExitStatus.NOTHING_RAN)
     code = _whole(run, "exit_code")
@@ -237,11 +243,17 @@ def _result(case: Entry, path: str) -> Result:
         unlisted_status=_STATUSES.get(_text(case, "unlisted_status")),
         evidence=tuple(_evidence(entry, name, path) for entry in _items(case, "evidence")),
         name_is_shared=bool(case.get("name_is_shared")),
+        tags=_items(case, "tags"),
+        parameters=case.get("parameters") or {},
+        input_title=_text(case.get("input") or {}, "title"),
+        input=_text(case.get("input") or {}, "text"),
+        stopped_by=_text(case, "stopped_by"),
     )
 
 
 def _difference(entry: Entry) -> Difference:
-    return Difference(_text(entry, "path"), entry.get("expected"), entry.get("actual"), _text(entry, "note"))
+    texts = {key: _text(entry, key) for key in ("path", "note", "kind", "diff")}
+    return Difference(expected=entry.get("expected"), actual=entry.get("actual"), **texts)
 
 
 def _evidence(entry: Entry, case_name: str, path: str) -> Evidence:

@@ -1,6 +1,7 @@
 """The JSON documents of `--report json`, `assay list --json` and `assay status --json`."""
 
 import base64
+import dataclasses
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -11,7 +12,8 @@ from assay.model.problems import AssayError, Problem
 from assay.model.report import Report, SuiteState
 from assay.model.results import MAX_IMAGE_BYTES, Evidence, Result, media_type
 from assay.model.specs import Masked, Plan, Suite, TestSpec
-from assay.report.rerun import options_for
+from assay.report.causes import causes_of
+from assay.report.rerun import RerunCommands, options_for
 
 SCHEMA = 1
 
@@ -24,6 +26,7 @@ def encode(value: Any) -> str:
 def render_json(report: Report) -> Iterator[str]:
     return document(
         run={**report.summary(), "notes": report.notes},
+        causes=_cause_entries(report),
         cases=(_whole_entry(result, report) for result in report.results),
         retried=(_whole_entry(result, report) for result in report.retried),
         masked=map(_masked_entry, report.masked),
@@ -31,6 +34,26 @@ def render_json(report: Report) -> Iterator[str]:
         errors=map(problem_entry, report.errors),
         warnings=map(problem_entry, report.warnings),
     )
+
+
+def _cause_entries(report: Report) -> Iterator[dict[str, Any]]:
+    causes = causes_of(report)
+    if not causes:
+        return
+    commands = RerunCommands(report, here=report.root)
+    indexes = {id(result): index for index, result in enumerate(report.results)}
+    for cause in causes:
+        yield {
+            "summary": cause.summary,
+            "count": cause.count,
+            "cases": [result.name for result in cause.results],
+            "indexes": [indexes[id(result)] for result in cause.results],
+            "id": cause.id,
+            "targets": cause.targets,
+            "common": cause.common,
+            "smallest": indexes[id(cause.smallest)],
+            "rerun": commands.rerun_all(cause),
+        }
 
 
 def _planned_entry(plan: Plan, spec: TestSpec, target: str | None) -> dict[str, Any]:
@@ -85,15 +108,17 @@ def result_entry(result: Result) -> dict[str, Any]:
         "peak_memory_bytes": result.peak_memory_bytes,
         "worker": result.worker,
         "exit_code": result.exit_code,
-        "differences": [
-            {"path": d.path, "expected": d.expected, "actual": d.actual, "note": d.note} for d in result.differences
-        ],
+        "input": {"title": result.input_title, "text": result.input} if result.input else None,
+        "differences": [dataclasses.asdict(difference) for difference in result.differences],
         "stdout": result.stdout,
         "stderr": result.stderr,
         "warnings": result.warnings,
         "measurements": result.measurements,
         "directory": result.directory,
         "unlisted_status": result.unlisted_status,
+        "stopped_by": result.stopped_by or None,
+        "tags": result.tags,
+        "parameters": result.parameters,
     }
 
 

@@ -13,6 +13,11 @@ from assay.report.result_text import explain_result, first_line
 
 # The suite that holds what belongs to no other: load errors, and the run's warnings.
 _OWN_SUITE = "assay"
+# GitLab reads no file of 30 MB or more.
+MAX_BYTES = 29_000_000
+_SHORTEST_CUT = 200
+_LONGEST_MESSAGE = 300
+_CUT = "\n[... cut to keep this file small; `assay log` has the rest ...]\n"
 
 
 def render_junit(report: Report) -> Iterator[str]:
@@ -21,12 +26,7 @@ def render_junit(report: Report) -> Iterator[str]:
     for result in report.retried:
         if result.bad:
             attempts[result.key].append(result)
-    totals = _totals([result for results in by_suite.values() for result in results])
-    yield '<?xml version="1.0" encoding="UTF-8"?>\n'
-    yield (
-        f'<testsuites name="assay" tests="{totals["tests"]}" failures="{totals["failures"]}"'
-        f' errors="{totals["errors"]}" time="{_seconds(report.duration_ms)}">\n'
-    )
+    suites = []
     for name, results in by_suite.items():
         suite = Element("testsuite", {"name": _xml(name), **_totals(results)})
         suite.set("time", _seconds(sum(result.duration_ms for result in results)))
@@ -36,8 +36,57 @@ def render_junit(report: Report) -> Iterator[str]:
         if name == _OWN_SUITE and report.warnings:
             SubElement(suite, "system-err").text = _xml(_warning_lines(report.warnings))
         indent(suite, level=1)
-        yield f"  {_inert(tostring(suite, 'unicode'))}\n"
+        suites.append(suite)
+    totals = _totals([result for results in by_suite.values() for result in results])
+    yield '<?xml version="1.0" encoding="UTF-8"?>\n'
+    yield (
+        f'<testsuites name="assay" tests="{totals["tests"]}" failures="{totals["failures"]}"'
+        f' errors="{totals["errors"]}" time="{_seconds(report.duration_ms)}">\n'
+    )
+    yield from _within_the_limit(suites)
     yield "</testsuites>\n"
+
+
+def _within_the_limit(suites: Sequence[Element]) -> Iterator[str]:
+    """The suites as text. While they are too large, the longest of the texts that matter least are halved."""
+    pieces = []
+    size = 0
+    for suite in suites:
+        text = _serialised(suite)
+        size += len(text.encode())
+        if size <= MAX_BYTES:
+            pieces.append(text)
+    if size <= MAX_BYTES:
+        return iter(pieces)
+    for texts in _texts_by_worth(suites):
+        originals = {element: element.text or "" for element in texts}
+        limit = max(map(len, originals.values()), default=0)
+        while size > MAX_BYTES and limit:
+            limit = limit // 2 if limit > _SHORTEST_CUT else 0
+            for element, text in originals.items():
+                if len(text) > limit + len(_CUT):
+                    size -= len(_serialised(element).encode())
+                    element.text = text[: limit // 2] + _CUT + text[len(text) - limit // 2 :]
+                    size += len(_serialised(element).encode())
+    return map(_serialised, suites)
+
+
+def _texts_by_worth(suites: Sequence[Element]) -> tuple[list[Element], list[Element], list[Element]]:
+    """The elements with text: of cases that are not bad, of bad ones' output, and of what explains them."""
+    of_good, of_output, of_verdicts = [], [], []
+    for case in (case for suite in suites for case in suite):
+        verdicts = [element for element in case if element.tag in ("failure", "error")]
+        others = [element for element in case.iter() if element.tag in ("system-out", "system-err", "stackTrace")]
+        of_verdicts += verdicts
+        if verdicts:
+            of_output += others
+        else:
+            of_good += others
+    return of_good, of_output, of_verdicts
+
+
+def _serialised(element: Element) -> str:
+    return f"  {_inert(tostring(element, 'unicode'))}\n"
 
 
 def _by_suite(report: Report) -> dict[str, list[Result]]:
@@ -101,7 +150,7 @@ def _totals(results: Sequence[Result]) -> dict[str, str]:
 def _add_case(suite: Element, suite_name: str, result: Result, earlier: Sequence[Result]) -> None:
     time = _seconds(result.duration_ms)
     case = SubElement(suite, "testcase", name=_xml(result.name), classname=_xml(suite_name), time=time)
-    message = _xml(first_line(result.reason))
+    message = _message(result)
     kind = _kind(result)
     if kind == "skipped":
         SubElement(case, kind, message=message)
@@ -112,13 +161,18 @@ def _add_case(suite: Element, suite_name: str, result: Result, earlier: Sequence
     prefix = "flaky" if result.good else "rerun"
     for attempt in earlier:
         tag = prefix + str(_kind(attempt)).title()
-        element = SubElement(case, tag, message=_xml(first_line(attempt.reason)), type=attempt.status.value)
+        element = SubElement(case, tag, message=_message(attempt), type=attempt.status.value)
         SubElement(element, "stackTrace").text = _xml("\n".join(explain_result(attempt, PLAIN)))
     stdout, stderr = ("", "") if result.good else (result.stdout, result.stderr)
     warnings = [warning for attempt in (*earlier, result) for warning in attempt.warnings]
     for tag, text in (("system-out", stdout), ("system-err", _warning_lines(warnings) + stderr)):
         if text:
             SubElement(case, tag).text = _xml(text)
+
+
+def _message(result: Result) -> str:
+    line = first_line(result.reason)
+    return _xml(line if len(line) <= _LONGEST_MESSAGE else line[:_LONGEST_MESSAGE] + "...")
 
 
 def _warning_lines(warnings: Iterable[object]) -> str:

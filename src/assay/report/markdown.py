@@ -5,19 +5,18 @@ from collections.abc import Iterator, Sequence
 
 from assay.files.durations import show_duration
 from assay.files.markdown import code, fenced, short, table
-from assay.files.terminal import PLAIN, one_line, sanitize
+from assay.files.terminal import PLAIN, in_brief, sanitize
 from assay.model.problems import Problem
 from assay.model.report import Matrix, Report, Score
 from assay.model.results import Result
 from assay.model.specs import Suite
+from assay.report.cause_text import example_lines, examples_of, extent, fact_lines, headline
+from assay.report.causes import Cause, causes_of
 from assay.report.matrix import NO_TARGET, TALLIES, fraction, percentage, rows_of
 from assay.report.rerun import RerunCommands
-from assay.report.result_text import explain_result
 from assay.report.summary import (
     all_warnings,
-    bad_results,
     flaky_results,
-    group_label,
     run_settings,
     run_title,
     slowest_results,
@@ -36,16 +35,16 @@ def render_markdown(report: Report) -> Iterator[str]:
     mark = _MARKS["passed" if report.status == "success" else "failed"]
     yield f"## {mark}assay: {report.status}\n\n{totals(report, PLAIN)}\n\n"
     yield from _problems("Errors", report.errors)
+    causes = causes_of(report)
+    yield _cause_table(causes)
     if report.results:
         yield _matrix(report)
-    ran, not_run = bad_results(report.results)
-    if ran:
+    if causes:
         yield "### Failures\n\n"
-        commands = RerunCommands(report.root, report.suites, report.rerun_options)
-        yield from (_failure(result, commands) for result in ran[:_MOST_ROWS])
-        yield _more(len(ran))
-    groups = [(code(group_label(group)), group[0].status.value, code(group[0].reason)) for group in not_run]
-    yield _section("Not run", ("Cases", "Status", "Reason"), groups)
+        commands = RerunCommands(report)
+        for number, (cause, shown) in enumerate(list(examples_of(causes))[:_MOST_ROWS], 1):
+            yield _cause(number, cause, shown, commands)
+        yield _more(len(causes))
     yield from _problems("Warnings", all_warnings(report))
     yield from _further_sections(report)
     yield from (f"{code(note)}\n\n" for note in report.notes)
@@ -101,11 +100,26 @@ def _cell(suite: Suite, score: Score) -> str:
     return _MARKS[score.grade] + fraction(score)
 
 
-def _failure(result: Result, commands: RerunCommands) -> str:
+def _cause_table(causes: Sequence[Cause]) -> str:
+    rows = [
+        (
+            f"{number}. {code(cause.summary)}",
+            str(cause.count),
+            code(", ".join(cause.targets)),
+            code("; ".join(cause.common)),
+        )
+        for number, cause in enumerate(causes, 1)
+    ]
+    return _section(headline(causes), ("Cause", "Cases", "Targets", "In common"), rows)
+
+
+def _cause(number: int, cause: Cause, shown: Sequence[Result], commands: RerunCommands) -> str:
     # Inside an HTML block, Markdown is not read.
-    title = f"<b>{result.status}</b> <code>{html.escape(short(result.label))}</code>"
-    lines = [*explain_result(result, PLAIN), f"rerun: {one_line(commands.rerun(result))}"]
-    return f"<details><summary>{title}</summary>\n\n{fenced(lines)}</details>\n\n"
+    title = f"<b>{number}. {html.escape(short(extent(cause)))}</b> <code>{html.escape(short(cause.summary))}</code>"
+    lines = [*fact_lines(cause), *example_lines(cause, shown, commands, PLAIN)]
+    if others := [result.label for result in cause.failed if all(result is not one for one in shown)]:
+        lines.insert(-1, f"also: {in_brief(others, _MOST_ROWS)}")
+    return f"<details><summary>{title}</summary>\n\n{fenced(lines[:-1])}{fenced(lines[-1:])}</details>\n\n"
 
 
 def _problems(title: str, problems: Sequence[Problem]) -> Iterator[str]:

@@ -41,6 +41,7 @@ def merge(parts: Sequence[Part]) -> Report:
         warnings=list(dict.fromkeys(problem for report in reports for problem in report.warnings)),
         # The longest, not the span: the parts may have run days apart.
         duration_ms=max(report.duration_ms for report in reports),
+        sources=[source for report in reports for source in report.sources],
         signal=next((report.signal for report in reports if report.signal), None),
     )
     _join_results(parts, whole)

@@ -1,6 +1,7 @@
-"""The command that runs one case again."""
+"""The commands that run one case again, or all the cases of a cause."""
 
 import contextlib
+import dataclasses
 import functools
 import os
 import re
@@ -9,28 +10,40 @@ from collections.abc import Iterable, Sequence
 
 from assay.files.paths import CASE_SEPARATOR, absolute, address, name_in_suite, within
 from assay.model.problems import AssayError
+from assay.model.report import Report
 from assay.model.results import Result
 from assay.model.specs import Suite
 from assay.plugins.manager import built_in_formats
+from assay.report.causes import Cause
 
+# Names work on any machine, and `--cause` only where the run is stored. So what others read has more room for them.
+LONGEST_IN_A_FILE = 2000
+LONGEST_ON_A_SCREEN = 200
 _SELECTION_OR_ID = r"\w[\w.+:-]*"
 
 
 def options_for(result: Result, of_the_run: Sequence[str]) -> list[str]:
     """The options that bore on a verdict. A result from a JSON report holds its run's too."""
-    return [*result.details.get("rerun_options", ()), *of_the_run]
+    return _before_the_rest(result.details.get("rerun_options", ()), of_the_run)
 
 
 class RerunCommands:
-    """The commands that name one case, as typed in the folder `here`, which is by default the current one."""
+    """The commands that name a report's cases, as typed in the folder `here`, which is by default the current one."""
 
     def __init__(
-        self, root: str, suites: Iterable[Suite], options: Sequence[str], *, moved: bool = False, here: str = ""
+        self, report: Report, *, moved: bool = False, here: str = "", longest: int = LONGEST_IN_A_FILE
     ) -> None:
+        """`longest` is the length up to which a command lists a cause's cases by name."""
+        root = report.root
+        self._report = report
+        self._longest = longest
         self._root = root
         self._here = here or os.getcwd()
-        self._suites = {suite.path: suite for suite in suites}
-        self._options = options
+        # A stored or merged run may hold results of suites that it does not describe.
+        formats = {result.suite: result.format for result in report.results if result.suite}
+        self._suites = {path: Suite(path, path, format) for path, format in formats.items()}
+        self._suites |= {suite.path: suite for suite in report.suites}
+        self._options = report.rerun_options
         self._change_folder = ["-C", self._here] if moved else []
         self._entries = functools.cache(_entries_by_stem)
         self._formats = built_in_formats()
@@ -45,6 +58,39 @@ class RerunCommands:
         """The command up to its target, and its options, which may end in `--` and arguments."""
         start = ["assay", "run", *self._arguments(result), *self._change_folder]
         return _joined(start), _joined(options_for(result, self._options))
+
+    def log(self, result: Result) -> str:
+        """The command that shows a result in full."""
+        if self._report.sources:
+            return _joined(["assay", "report", "-vv", *self._report.sources])
+        arguments = [result.name] if result.is_fixture else self._arguments(result)
+        return _joined(["assay", "log", *arguments, *self._change_folder])
+
+    def rerun_all(self, cause: Cause) -> str:
+        results = cause.results
+        targets = [word for target in cause.targets for word in ("--target", target)]
+        # Each format's options once, and whatever follows `--` last.
+        choices = dict.fromkeys(tuple(options_for(result, ())) for result in results)
+        options = [word for words in sorted(choices, key=lambda words: "--" in words) for word in words]
+        ending = [*targets, *self._change_folder, *_before_the_rest(options, self._options)]
+        return _joined(["assay", "run", *(self._names(results) or self._by_id(cause)), *ending])
+
+    def _names(self, results: Sequence[Result]) -> list[str]:
+        """The arguments for these cases, or none if they are too long."""
+        cases = [result for result in results if not result.is_fixture] or results
+        words: dict[str, None] = {}
+        length = 0
+        for result in {case.id: case for case in cases}.values():
+            for word in self._arguments(dataclasses.replace(result, target=None)):
+                words[word] = None
+                length += len(word) + 1
+            if length > self._longest and len(words) > 1:
+                return []
+        return list(words)
+
+    def _by_id(self, cause: Cause) -> list[str]:
+        values = [f"{cause.id}@{source}" for source in self._report.sources] or [cause.id]
+        return [word for value in values for word in ("--cause", value)]
 
     def _arguments(self, result: Result) -> list[str]:
         target = ["--target", result.target] if result.target else []
@@ -92,6 +138,12 @@ class RerunCommands:
         first_step = word.partition("/")[0].partition(CASE_SEPARATOR)[0]
         stem = _stem(first_step)
         return bool(stem) and any(stem in self._entries(folder) for folder in self._other_start_folders)
+
+
+def _before_the_rest(words: Sequence[str], more: Sequence[str]) -> list[str]:
+    """The words, with more options ahead of any `--`."""
+    end = words.index("--") if "--" in words else len(words)
+    return [*words[:end], *more, *words[end:]]
 
 
 def _stem(entry: str) -> str:

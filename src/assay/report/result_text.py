@@ -1,15 +1,17 @@
 """A result as lines of text, for every report that prints one: its line, what differs, and what the program said."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
+from assay.compare.line_diff import Span, changed_words
 from assay.files.durations import show_duration
-from assay.files.terminal import Styler, one_line, plural, sanitize
+from assay.files.terminal import Styler, columns_of, one_line, plural, sanitize
 from assay.model.results import Difference, Result
 from assay.model.specs import TestSpec
 
 SHOWN_DIFFERENCES = 10
 SHOWN_LINES = 20
+SHOWN_DIFF_LINES = 40
 SHOWN_COLUMNS = 400
 # What explains a result begins below its duration.
 INDENT = " " * 10
@@ -38,47 +40,102 @@ def result_line(result: Result, styler: Styler, word: str | None = None) -> str:
     return line
 
 
-def explain_result(result: Result, styler: Styler, *, whole: bool = False) -> list[str]:
-    """Its reason, differences and output, without indentation. Unless `whole`, long parts are cut."""
-    lines = sanitize(result.reason).splitlines()
-    differences = result.differences if whole else result.differences[:SHOWN_DIFFERENCES]
-    for difference in differences:
-        lines += _difference_lines(difference, styler)
-    if hidden := len(result.differences) - len(differences):
-        lines.append(styler(f"... {plural(hidden, 'more difference')} in the log", "dim"))
+def explain_result(result: Result, styler: Styler, *, whole: bool = False, log_command: str = "assay log") -> list[str]:
+    """Its reason, input, differences and output, without indentation.
+
+    Unless `whole`, long parts are cut, and the last line says that `log_command` shows the rest.
+    """
+    text = _ResultText(styler, whole=whole)
+    text.lines += sanitize(result.reason).splitlines()
+    text.add_block(result.input_title, result.input, from_the_end=False)
+    text.add_differences(result.differences)
     # A diff already says what matters of the output.
     if whole or not result.differences:
-        lines += _output_lines("stdout", result.stdout, styler, whole=whole)
-    lines += _output_lines("stderr", result.stderr, styler, whole=whole)
+        text.add_block("stdout", result.stdout)
+    text.add_block("stderr", result.stderr)
     if excerpt := result.details.get("excerpt"):
-        lines += _output_lines(one_line(excerpt["title"]), excerpt["text"], styler, whole=whole)
-    return lines
+        text.add_block(excerpt["title"], excerpt["text"])
+    if text.is_cut:
+        text.lines.append(f"{styler('the rest:', 'dim')} {one_line(log_command)}")
+    return text.lines
 
 
-def _difference_lines(difference: Difference, styler: Styler) -> list[str]:
-    heading = styler(one_line(difference.path), "bold")
-    if difference.note:
-        heading += styler(f"  {one_line(difference.note)}", "dim")
-    return [
-        heading,
-        "  " + styler(f"expected: {one_line(difference.expected or '(absent)')}", "green"),
-        "  " + styler(f"  actual: {one_line(difference.actual or '(absent)')}", "red"),
-    ]
+class _ResultText:
+    def __init__(self, styler: Styler, *, whole: bool) -> None:
+        self.lines: list[str] = []
+        self.is_cut = False
+        self._styler = styler
+        self._whole = whole
+
+    def add_differences(self, differences: Sequence[Difference]) -> None:
+        styler = self._styler
+        shown = differences if self._whole else differences[:SHOWN_DIFFERENCES]
+        for difference in shown:
+            heading = styler(one_line(difference.path), "bold")
+            if difference.note:
+                heading += styler(f"  {one_line(difference.note)}", "dim")
+            if difference.diff:
+                self.lines.append(f"{heading}  {styler('- expected', 'green')} {styler('+ actual', 'red')}")
+                self._add_diff(difference.diff)
+            else:
+                self.lines.append(heading)
+                self.lines.append("  " + styler(f"expected: {_side(difference.expected)}", "green"))
+                self.lines.append("  " + styler(f"  actual: {_side(difference.actual)}", "red"))
+        self._add_cut(len(differences) - len(shown), "more difference")
+
+    def _add_diff(self, diff: str) -> None:
+        lines = sanitize(diff, prefixed=True).expandtabs().split("\n")
+        shown = lines if self._whole else lines[:SHOWN_DIFF_LINES]
+        changed = changed_words(shown)
+        for index, line in enumerate(shown):
+            self.lines += [self._bar + part for part in _diff_line(line, changed.get(index, []), self._styler)]
+        self._add_cut(len(lines) - len(shown), "more line")
+
+    def add_block(self, title: str, text: str, *, from_the_end: bool = True) -> None:
+        if not text.strip():
+            return
+        title = one_line(title)
+        lines = sanitize(text, prefixed=True).rstrip("\n").split("\n")
+        if not self._whole and len(lines) > SHOWN_LINES:
+            self.is_cut = True
+            title += f" ({'last' if from_the_end else 'first'} {SHOWN_LINES} lines)"
+            lines = lines[-SHOWN_LINES:] if from_the_end else lines[:SHOWN_LINES]
+        self.lines.append(self._styler(f"{title}:", "dim"))
+        for line in lines:
+            if not self._whole and len(line) > SHOWN_COLUMNS:
+                self.is_cut = True
+                line = line[:SHOWN_COLUMNS] + "..."
+            self.lines.append(self._bar + line)
+
+    @property
+    def _bar(self) -> str:
+        """It keeps a test's output from passing for ours, or for a command to a CI server."""
+        return self._styler("  | ", "dim")
+
+    def _add_cut(self, count: int, noun: str) -> None:
+        if count:
+            self.is_cut = True
+            self.lines.append(self._styler(f"... {plural(count, noun)}", "dim"))
 
 
-def _output_lines(title: str, text: str, styler: Styler, *, whole: bool) -> Iterator[str]:
-    if not text.strip():
-        return
-    lines = sanitize(text, prefixed=True).rstrip("\n").split("\n")
-    if not whole and len(lines) > SHOWN_LINES:
-        title += f" (last {SHOWN_LINES} lines)"
-        lines = lines[-SHOWN_LINES:]
-    yield styler(f"{title}:", "dim")
-    for line in lines:
-        if not whole and len(line) > SHOWN_COLUMNS:
-            line = line[:SHOWN_COLUMNS] + "..."
-        # The bar keeps a test's output from passing for ours, or for a command to a CI server.
-        yield styler("  | ", "dim") + line
+def _side(excerpt: str | None) -> str:
+    return one_line(excerpt or "(absent)")
+
+
+def _diff_line(line: str, spans: Sequence[Span], styler: Styler) -> list[str]:
+    """The line, with its changed words in inverse. Without colour, a second line points at them."""
+    if line.startswith(" "):
+        return [line]
+    colour = {"-": "green", "+": "red"}.get(line[:1], "dim")
+    painted = marks = ""
+    done = 0
+    for start, stop in spans:
+        same, changed = line[done:start], line[start:stop]
+        painted += styler(same, colour) + styler(changed, colour, "inverse")
+        marks += " " * columns_of(same) + "^" * columns_of(changed)
+        done = stop
+    painted += styler(line[done:], colour)
+    return [painted, marks] if marks and not styler.has_colour else [painted]
 
 
 def captures(results: Iterable[Result], streams: str, styler: Styler) -> Iterator[str]:
@@ -87,7 +144,7 @@ def captures(results: Iterable[Result], streams: str, styler: Styler) -> Iterato
         stdout = result.stdout if "o" in streams else ""
         stderr = result.stderr if "e" in streams else ""
         if (stdout + stderr).strip():
-            bare = dataclasses.replace(result, reason="", differences=(), stdout=stdout, stderr=stderr)
+            bare = dataclasses.replace(result, reason="", differences=(), input="", stdout=stdout, stderr=stderr)
             yield from ["", result_line(result, styler).lstrip(), *explain_result(bare, styler, whole=True)]
 
 

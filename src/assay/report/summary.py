@@ -1,9 +1,8 @@
 """The summary of a run: what is worth picking out of its results, and how the terminal shows that at the end."""
 
 import heapq
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
 
 from assay.files.durations import show_duration
 from assay.files.paths import from_here
@@ -11,12 +10,12 @@ from assay.files.terminal import Styler, fit, one_line, plural
 from assay.model.problems import Problem
 from assay.model.report import Matrix, Report, SuiteState, iso_time
 from assay.model.results import RETRIED, Key, Result, changes
-from assay.model.status import ExitStatus, Status
+from assay.model.status import ExitStatus
 from assay.report.matrix import matrix_lines
-from assay.report.result_text import is_timed, result_line
+from assay.report.result_text import is_timed
 
 MOST_LISTED = 30
-MOST_BLOCKED_ALIKE = 2
+_FEW = 5
 _SLOWEST = 3
 _MOST_FLAKY = 10
 _WIDEST_NAME = 60
@@ -24,32 +23,6 @@ _SUITE_COLOURS = {"completed": "dim", "error": "red", "running": "cyan", "pendin
 
 
 # What every kind of report picks out.
-
-
-class BadResults(NamedTuple):
-    ran: list[Result]
-    """Each has a story of its own."""
-    not_run: list[list[Result]]
-    """Grouped by target and cause, the largest group first."""
-
-
-def bad_results(results: Iterable[Result]) -> BadResults:
-    ran = []
-    not_run = defaultdict[tuple[str | None, Status, str], list[Result]](list)
-    for result in results:
-        if result.bad and result.status in (Status.BLOCKED, Status.CANCELLED):
-            not_run[result.target, result.status, result.reason].append(result)
-        elif result.bad:
-            ran.append(result)
-    return BadResults(ran, sorted(not_run.values(), key=len, reverse=True))
-
-
-def group_label(group: list[Result]) -> str:
-    first = group[0]
-    if len(group) == 1:
-        return first.label
-    cases = plural(len(group), "case")
-    return f"{cases} [{first.target}]" if first.target else cases
 
 
 def slowest_results(results: Iterable[Result], count: int) -> list[Result]:
@@ -64,7 +37,7 @@ def flaky_results(results: Iterable[Result], history: Mapping[Key, str]) -> list
         letters = history.get(result.key, "")
         if letters or result.flaky:
             why = "passed on a retry"
-            if changes(letters) > 1:
+            if changes(letters) > 2:
                 why = f"changed verdict {changes(letters)} times in {len(letters)} runs"
             elif len(letters) > 1:
                 why += f" in {letters.count(RETRIED)} of {len(letters)} runs"
@@ -149,29 +122,43 @@ def _status_counts(counts: Counter[str], styler: Styler) -> str:
 # The terminal's layout.
 
 
-def summary_lines(
+def overview_lines(
     report: Report, styler: Styler, verbosity: int, *, highlights: bool, notes: Sequence[str]
 ) -> Iterator[str]:
-    """`notes` are those of the run's that have not been shown yet."""
+    """What comes before the causes. `notes` are those of the run's that have not been shown yet."""
     limit = None if verbosity > 0 else MOST_LISTED
     quiet = verbosity < 0
+    has_passed = report.status == "success"
+    # Of a run that passed, there is little to know.
+    few = _FEW if limit and has_passed else limit
     if not report.targets:
-        yield from _suite_lines(report, styler, limit, only_troubled=quiet)
-    masked = [entry for entry in report.masked if not entry.filtered]
-    if masked and not quiet:
-        yield ""
-        for entry in masked[:limit]:
-            yield f"{styler('   MASKED', 'dim')} {one_line(entry.spec.name)}: {one_line(entry.reason)}"
-    yield from _bad_lines(report, styler, limit)
-    if highlights and not quiet:
-        yield from highlight_lines(report.results, report.history, styler)
+        yield from _suite_lines(report, styler, few, only_troubled=quiet)
+    if not quiet:
+        yield from _masked_lines(report, styler, few)
+    if highlights and not quiet and (verbosity > 0 or not has_passed):
+        yield from slowest_lines(report.results, styler)
+    if not quiet:
+        yield from flaky_lines(report.results, report.history, styler)
     if notes and not quiet:
         yield from ("", *map(one_line, notes))
-    # Last, so that it is what stays on the screen.
     if report.targets and report.results:
-        yield from matrix_lines(Matrix(report.targets, report.results), report.suites, styler, limit)
+        yield from matrix_lines(Matrix(report.targets, report.results), report.suites, styler, few)
+
+
+def _masked_lines(report: Report, styler: Styler, limit: int | None) -> Iterator[str]:
+    masked = [entry for entry in report.masked if not entry.filtered]
+    if masked:
+        yield ""
+    for entry in masked[:limit]:
+        yield f"{styler('   MASKED', 'dim')} {one_line(entry.spec.name)}: {one_line(entry.reason)}"
+    if limit and len(masked) > limit:
+        yield styler(f"{'':>9} and {len(masked) - limit} more; -v lists all", "dim")
+
+
+def closing_lines(report: Report, styler: Styler, verbosity: int) -> Iterator[str]:
+    """What comes after the causes."""
     yield ""
-    if not quiet:
+    if verbosity >= 0:
         yield from file_lines(report, styler)
     line = f"{run_title(report)}, {run_settings(report)}"
     if len(line) > styler.width:
@@ -205,27 +192,7 @@ def suite_table(states: Sequence[SuiteState], styler: Styler) -> Iterator[str]:
         yield f"{name:<{width}}  {status}  {last_run}  {cases}"
 
 
-def _bad_lines(report: Report, styler: Styler, limit: int | None) -> Iterator[str]:
-    """A long run repeats what was bad. Any run counts the blocked cases that it did not list."""
-    ran, not_run = bad_results(report.results)
-    blocked = [group for group in not_run if group[0].status is Status.BLOCKED]
-    if len(report.results) <= MOST_LISTED:
-        ran = []
-        blocked = [group for group in blocked if len(group) > MOST_BLOCKED_ALIKE]
-    if ran or blocked:
-        yield ""
-    for result in ran[:limit]:
-        yield result_line(result, styler)
-    for group in blocked[:limit]:
-        reason = styler(one_line(group[0].reason), "dim")
-        yield f"{styler.status(Status.BLOCKED)} {'':>8}  {one_line(group_label(group))}  {reason}"
-    unlisted = len(ran[limit:]) + sum(map(len, blocked[limit:]))
-    if limit and unlisted:
-        yield styler(f"and {unlisted} more; `assay status` lists them", "dim")
-
-
-def highlight_lines(results: Sequence[Result], history: Mapping[Key, str], styler: Styler) -> Iterator[str]:
-    """The slowest cases and the flaky ones."""
+def slowest_lines(results: Sequence[Result], styler: Styler) -> Iterator[str]:
     slowest = slowest_results(results, _SLOWEST)
     if slowest and len(results) > _SLOWEST:
         yield from ("", styler("slowest", "bold"))
@@ -233,6 +200,9 @@ def highlight_lines(results: Sequence[Result], history: Mapping[Key, str], style
             duration = show_duration(result.duration_ms / 1000).rjust(9)
             name = fit(one_line(result.label), styler.width - 11, styler)
             yield f"{styler(duration, 'dim')}  {name}"
+
+
+def flaky_lines(results: Sequence[Result], history: Mapping[Key, str], styler: Styler) -> Iterator[str]:
     if flaky := flaky_results(results, history):
         yield from ("", styler("flaky", "bold"))
         for result, why in flaky[:_MOST_FLAKY]:

@@ -4,8 +4,7 @@ import contextlib
 import os
 import time
 from collections import Counter
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TextIO
 
 from assay.files.durations import show_duration
@@ -14,10 +13,10 @@ from assay.model.events import CaseFinished, Event, Notice, RunFinished, Running
 from assay.model.report import Report
 from assay.model.results import Key, Result
 from assay.model.status import Status
-from assay.report.rerun import RerunCommands
-from assay.report.result_text import INDENT, explain_result, result_line
-from assay.report.summary import MOST_BLOCKED_ALIKE, summary_lines
+from assay.report.result_text import INDENT, result_line
+from assay.report.summary import closing_lines, overview_lines
 
+_MOST_BLOCKED_ALIKE = 2
 _SLOW_EVERY_S = 60
 _SPINNER = "|/-\\"
 _BAR_WIDTH = 24
@@ -31,7 +30,7 @@ class Style(NamedTuple):
     """None: on a terminal, outside CI."""
     animate: bool = True
     verbosity: int = 0
-    """Below 0, only what is bad, and warnings. Above, every case, mask and suite."""
+    """Below 0, only what is bad, and warnings. Above, every case, mask and suite. Above 1, nothing is cut."""
 
 
 class Terminal:
@@ -113,39 +112,52 @@ class Terminal:
     def _show_case(self, result: Result) -> None:
         if self._progress:
             self._progress.count(result)
-        if result.reason and self._verbosity <= 0 and self._is_one_of_many(result):
+        if result.bad:
+            self._show_bad_case(result)
             return
-        noteworthy = result.bad or result.flaky or result.warnings or (result.reason and self._verbosity >= 0)
+        noteworthy = result.flaky or result.warnings or (result.reason and self._verbosity >= 0)
         if noteworthy or self._lists_good:
             self._lines.append(result_line(result, self._styler))
         if noteworthy:
-            self._lines += [INDENT + line for line in self._details(result)]
+            self._lines += [INDENT + line for line in sanitize(result.reason).splitlines()]
+            self._show_warnings(result)
+
+    def _show_bad_case(self, result: Result) -> None:
+        """One line. What went wrong comes at the end, once for each cause."""
+        if self._verbosity <= 0 and self._is_one_of_many(result):
+            return
+        self._lines.append(result_line(result, self._styler))
+        self._show_warnings(result)
 
     def _is_one_of_many(self, result: Result) -> bool:
-        """Whether to leave it to the summary, which counts such results."""
-        if result.status is Status.BLOCKED and result.bad:
+        """Whether to leave it to its cause, which counts such results."""
+        if result.status is Status.BLOCKED:
             self._blocked[result.target, result.reason] += 1
-            return self._blocked[result.target, result.reason] > MOST_BLOCKED_ALIKE
+            return self._blocked[result.target, result.reason] > _MOST_BLOCKED_ALIKE
         return result.status is Status.CANCELLED and not result.duration_ms
 
-    def _details(self, result: Result) -> list[str]:
-        styler = self._styler
-        lines = explain_result(result, styler) if result.bad else sanitize(result.reason).splitlines()
+    def _show_warnings(self, result: Result) -> None:
         for warning in result.warnings:
-            lines += f"{styler('warning:', 'yellow')} {sanitize(warning)}".splitlines()
-        if result.bad and result.status not in (Status.CANCELLED, Status.BLOCKED):
-            lines.append(f"{styler('rerun:', 'dim')} {one_line(self._commands.rerun(result))}")
-        return lines
-
-    @cached_property
-    def _commands(self) -> RerunCommands:
-        report = self._report
-        return RerunCommands(report.root, report.suites, report.rerun_options, moved=self._moved)
+            text = f"{self._styler('warning:', 'yellow')} {sanitize(warning)}"
+            self._lines += [INDENT + line for line in text.splitlines()]
 
     def _summarise(self, report: Report, *, highlights: bool) -> None:
+        styler, verbosity = self._styler, self._verbosity
         notes = report.notes[self._notes_shown :]
-        self._lines += summary_lines(report, self._styler, self._verbosity, highlights=highlights, notes=notes)
+        self._lines += overview_lines(report, styler, verbosity, highlights=highlights, notes=notes)
+        if any(result.bad for result in report.results):
+            self._lines += self._cause_lines(report)
+        self._lines += closing_lines(report, styler, verbosity)
         self._flush()
+
+    def _cause_lines(self, report: Report) -> Iterator[str]:
+        # A run that passes need not load these.
+        from assay.report.cause_text import cause_lines
+        from assay.report.rerun import LONGEST_IN_A_FILE, LONGEST_ON_A_SCREEN, RerunCommands
+
+        longest = LONGEST_IN_A_FILE if in_ci() else LONGEST_ON_A_SCREEN
+        commands = RerunCommands(report, moved=self._moved, longest=longest)
+        return cause_lines(report, commands, self._styler, self._verbosity)
 
     def _flush(self) -> None:
         erase = self._progress.erase() if self._progress else ""

@@ -48,7 +48,7 @@ class CaseTable:
         paths = {result.suite: result.format for result in report.results if result.suite}
         self._suites = {path: Suite(path, path, format) for path, format in paths.items()}
         self._suites |= {suite.path: suite for suite in report.suites}
-        self._commands = RerunCommands(report.root, self._suites.values(), report.rerun_options, here=report.root)
+        self._commands = RerunCommands(report, here=report.root)
 
     @property
     def texts(self) -> Iterator[str]:
