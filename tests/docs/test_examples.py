@@ -21,6 +21,8 @@ SETTINGS = [block for block in BLOCKS if block.language == "toml"]
 # A page, a part of the block ("" for all that name no language), and the reason.
 NOT_RUN_HERE = [
     ("docs/architecture.md", "", "diagrams"),
+    ("docs/failures.md", "", "output for an imagined project; tests/report/test_causes.py has real output"),
+    ("docs/failures.md", "--cause", "commands for that project"),
     (
         "docs/desktop-evidence.md",
         "summary.json",
