@@ -87,6 +87,11 @@ class Report:
     """The path and line of each bad case, by its id."""
     history: dict[Key, str] = field(default_factory=dict)
     """The recent verdicts of the cases that they show to be flaky, as `assay.model.results` spells them."""
+    measurement_history: dict[Key, dict[str, list[tuple[str, float, float]]]] = field(default_factory=dict)
+    """For each case and numeric measurement that has two values or more: the run's id, its start and the value.
+
+    The oldest comes first, and this run's last.
+    """
     files: list[tuple[str, str]] = field(default_factory=list)
     """The kind and path of each report that was written of this run."""
     notes: list[str] = field(default_factory=list)
