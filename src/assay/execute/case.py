@@ -400,26 +400,31 @@ class Attachments:
         self._root = root
         self._folder = folder
 
-    def add_text(self, title: str, text: str) -> None:
-        self.items.append(Evidence(str(title), "text", shorten(str(text), MAX_TEXT_CHARACTERS)))
+    def add_text(self, title: str, text: str, *, failed: bool = False) -> None:
+        """`failed`, here and below, marks what shows the failure. The HTML report opens that."""
+        text = shorten(str(text), MAX_TEXT_CHARACTERS)
+        self.items.append(Evidence(str(title), "text", text, failed=bool(failed)))
 
-    def add_json(self, title: str, value: Any) -> None:
+    def add_json(self, title: str, value: Any, *, failed: bool = False) -> None:
         text = json.dumps(value, indent=2, ensure_ascii=False)
         if len(text) > MAX_TEXT_CHARACTERS:
-            self.add_text(title, text)
+            self.add_text(title, text, failed=failed)
         else:
-            self.items.append(Evidence(str(title), "json", text))
+            self.items.append(Evidence(str(title), "json", text, failed=bool(failed)))
 
-    def add_image(self, title: str, image: Image, *, caption: str = "") -> None:
-        self._add_images(title, "image", caption, image)
+    def add_image(self, title: str, image: Image, *, caption: str = "", failed: bool = False) -> None:
+        self._add_images(title, "image", caption, image, failed=failed)
 
-    def add_pair(self, title: str, before: Image, after: Image, *, caption: str = "") -> None:
+    def add_pair(self, title: str, before: Image, after: Image, *, caption: str = "", failed: bool = False) -> None:
         """Two images of one scene, which the HTML report lays over each other with a slider."""
-        self._add_images(title, "pair", caption, before, after)
+        self._add_images(title, "pair", caption, before, after, failed=failed)
 
-    def _add_images(self, title: str, kind: Literal["image", "pair"], caption: str, *images: Image) -> None:
+    def _add_images(
+        self, title: str, kind: Literal["image", "pair"], caption: str, *images: Image, failed: bool
+    ) -> None:
         paths = tuple(self._keep(title, image) for image in images)
-        self.items.append(Evidence(str(title), kind, shorten(str(caption), MAX_TEXT_CHARACTERS), paths))
+        caption = shorten(str(caption), MAX_TEXT_CHARACTERS)
+        self.items.append(Evidence(str(title), kind, caption, paths, failed=bool(failed)))
 
     def _keep(self, title: str, image: Image) -> str:
         if isinstance(image, bytes):

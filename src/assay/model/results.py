@@ -50,6 +50,8 @@ class Evidence:
     """The text, the JSON text, or the images' caption."""
     images: tuple[str, ...] = ()
     """One for an image; before and after for a pair. Each is a root-relative path, or a `data:` URI."""
+    failed: bool = False
+    """It shows what went wrong, so the HTML report opens it."""
 
 
 def media_type(image: bytes) -> str | None:

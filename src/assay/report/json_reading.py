@@ -258,14 +258,15 @@ def _difference(entry: Entry) -> Difference:
 
 def _evidence(entry: Entry, case_name: str, path: str) -> Evidence:
     title, kind, text = _text(entry, "title"), entry["kind"], _text(entry, "text")
+    failed = entry.get("failed") is True
     if kind not in _IMAGES_IN:
-        return Evidence(title, "text", text or "Showing this needs a newer assay.")
+        return Evidence(title, "text", text or "Showing this needs a newer assay.", failed=failed)
     images = _items(entry, "images")
     # A path would draw a file of this machine into the report.
     if len(images) != _IMAGES_IN[kind] or not all(map(_IMAGE.fullmatch, images)):
         wanted = f"{_IMAGES_IN[kind]} data: URIs of PNG, JPEG, GIF or WebP images"
         raise AssayError(f"the `images` in the evidence of {case_name[:100]!r} must be {wanted}", path, help=_REMEDY)
-    return Evidence(title, kind, text, images)
+    return Evidence(title, kind, text, images, failed=failed)
 
 
 def _masked(entry: Entry) -> Masked:

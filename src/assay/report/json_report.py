@@ -134,11 +134,11 @@ def _whole_entry(result: Result, report: Report) -> dict[str, Any]:
 
 
 def _evidence_entry(item: Evidence, root: str) -> dict[str, Any]:
-
+    entry = {"title": item.title, "kind": item.kind, "text": item.text, "failed": item.failed}
     images = [data_uri(read_image(image, root) or b"") for image in item.images]
     if not all(images):
-        return {"title": item.title, "kind": "text", "text": "The image is no longer in the workspace.", "images": []}
-    return {"title": item.title, "kind": item.kind, "text": item.text, "images": images}
+        return {**entry, "kind": "text", "text": "The image is no longer in the workspace.", "images": []}
+    return {**entry, "images": images}
 
 
 def spec_entry(spec: TestSpec, target: str | None) -> dict[str, Any]:
