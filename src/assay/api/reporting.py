@@ -17,6 +17,7 @@ from assay.project.project import Project
 from assay.report.json_reading import read_report
 from assay.report.merging import Part, merge
 from assay.workspace.layout import last_gap
+from assay.workspace.measurements import measurement_history
 from assay.workspace.runs import StoredRun, read_run, stored_runs
 from assay.workspace.store import Store, reading
 
@@ -85,6 +86,7 @@ def latest_results(**options: Unpack[ProjectOptions]) -> Report:
             suites += outside_suites
             results += outside_results
             not_run += outside_unfinished
+        measured = measurement_history(store.connection, results, None) if store else {}
     # Cases that were selected and never finished count. Those that no run selected are only left out.
     results += [
         Result.of(spec, target, Status.CANCELLED, "not run: its run has not finished")
@@ -107,6 +109,7 @@ def latest_results(**options: Unpack[ProjectOptions]) -> Report:
         errors=[*standing.errors, *load_errors],
         duration_ms=sum(result.duration_ms for result in results),
         history=dict(standing.history),
+        measurement_history=measured,
     )
 
 

@@ -70,6 +70,7 @@ def build_request(
         "fail_fast": given.get("fail_fast", project.defaults.get("fail_fast", False)),
         "reports": _reports(options.get("reports", ())),
         "archive": options.get("archive") and os.path.abspath(options["archive"]),
+        "bounds": project.config.bounds,
         "settings": project.config.settings,
         "extra": FrozenDict({name: value for name, value in options.items() if name not in own}),
     }

@@ -147,7 +147,16 @@ def _subscribe(session: Session, project: Project, earlier: EarlierResults, list
     if earlier.writable_store and not request.unstored:
         view = ViewSettings.checked(**request.view)
         store, keep_runs = earlier.writable_store, project.config.keep_runs
-        session.subscribe(Recorder(store, keep_runs, view, warn=session.warn, set_history=session.set_history))
+        shows_measurements = any(kind in ("json", "html") for kind, _ in request.reports)
+        recorder = Recorder(
+            store,
+            keep_runs,
+            view,
+            warn=session.warn,
+            set_history=session.set_history,
+            set_measurement_history=session.set_measurement_history if shows_measurements else None,
+        )
+        session.subscribe(recorder)
         session.subscribe(_folder_stamper(store, formats))
     with plugin_errors("a plugin failed in assay_sessionstart"):
         project.plugins.hook.assay_sessionstart(session=session)

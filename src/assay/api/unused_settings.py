@@ -35,6 +35,7 @@ def unused_settings(config: Config, request: Request, plan: Plan) -> Iterator[Pr
     if not (request.paths or request.selections or plan.errors) and os.getcwd() == request.root:
         for known in filter(None, (target.known_failures for target in request.targets)):
             yield from _unused_lines(known, plan)
+        yield from _unused_bounds(request, plan)
 
 
 def after_update(warn: Callable[[Problem], None]) -> Listener:
@@ -52,8 +53,22 @@ def after_update(warn: Callable[[Problem], None]) -> Listener:
     return listen
 
 
+def _case_names(plan: Plan) -> set[str]:
+    return {spec.name for spec in (*plan.collected, *(entry.spec for entry in plan.masked))}
+
+
+def _unused_bounds(request: Request, plan: Plan) -> Iterator[Problem]:
+    if not request.bounds:
+        return
+    names = _case_names(plan)
+    for table in request.bounds:
+        if not any(map(table.applies_to, names)):
+            remedy = suggestion(table.pattern, names, "match the whole name that `assay list` shows")
+            yield Problem(f"the bounds for {table.pattern!r} apply to no case", CONFIG_NAME, table.line, help=remedy)
+
+
 def _unused_lines(known: KnownFailures, plan: Plan) -> Iterator[Problem]:
-    names = {spec.name for spec in (*plan.collected, *(entry.spec for entry in plan.masked))}
+    names = _case_names(plan)
     used = set(map(known.entry_for, names))
     unused = [entry for entry in known.by_name.values() if entry not in used]
     for entry in unused[:_MOST_NAMED]:

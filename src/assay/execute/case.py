@@ -19,6 +19,7 @@ from assay.files.exceptions import as_error
 from assay.files.paths import relative
 from assay.files.text import read_bytes
 from assay.files.writing import remove_tree, write_atomically
+from assay.model.measurements import bounds_for, checked_bounds, narrowed, violations
 from assay.model.problems import AssayError, BrokenTest
 from assay.model.records import freeze
 from assay.model.resources import Share
@@ -87,6 +88,8 @@ class TestCase:
         self.status: Status | None = None
         self.reason = ""
         self.measurements: dict[str, Any] = {}
+        self.bounds = bounds_for(spec.name, request.bounds)
+        """By measurement, the least and the greatest value with which the case may pass."""
         self.details: dict[str, Any] = {}
         self.differences: Sequence[Difference] = ()
         self.evidence = Attachments(request.root, worker.evidence_folder)
@@ -119,8 +122,27 @@ class TestCase:
         self._stopped = True
         self._inexcusable = True
 
-    def add_measurement(self, name: str, value: Any) -> None:
+    def add_measurement(self, name: str, value: Any, *, min: float | None = None, max: float | None = None) -> None:
+        """Record a value. The case fails unless the last one under this name is within every bound given for it."""
         self.measurements[name] = freeze(value)
+        if min is not None or max is not None:
+            bounds = checked_bounds(min, max)
+            self.bounds[name] = narrowed(self.bounds.get(name, bounds), bounds)
+
+    def check_bounds(self) -> None:
+        """Fail a good case whose measurements are out of bounds. It is done after the teardown in any event."""
+        if not self.bounds:
+            return
+        self.details["bounds"] = self.bounds
+        if self.status not in GOOD:
+            return
+        found = list(violations(self.measurements, self.bounds))
+        if self.status is not Status.PASS:
+            # A case that is expected to fail need not get as far as measuring.
+            found = [difference for difference in found if difference.actual is not None]
+        if found:
+            self.differences = found
+            self.set_status(Status.FAIL, "; ".join(f"{difference.path} {difference.kind}" for difference in found))
 
     def set_input(self, title: str, text: str) -> None:
         """Say what the program was asked: its input, request or command. Reports show it beside a failure."""
@@ -163,6 +185,7 @@ class TestCase:
     def teardown(self) -> None:
         if policy := self.execution_policy:
             self._run_closing_step("teardown failed", lambda: policy.teardown(self))
+        self.check_bounds()
         self._learn_secrets()
         self.processes.close()
         self._warn_of_leaks()

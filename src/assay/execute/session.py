@@ -17,6 +17,7 @@ from assay.execute.scheduler import Scheduler, build_units
 from assay.files.exceptions import as_error
 from assay.files.paths import absolute
 from assay.model.events import Event, Listener, Notice, RunEnding, RunFinished, RunStarted
+from assay.model.measurements import MeasurementHistory
 from assay.model.problems import Problem
 from assay.model.report import Report
 from assay.model.request import EVERY_FORMAT, Request
@@ -80,6 +81,9 @@ class Session:
     def set_history(self, history: Mapping[Key, str]) -> None:
         """The recent verdicts of flaky cases. The report keeps those of its own."""
         self.report.history = {r.key: history[r.key] for r in self.report.results if r.key in history}
+
+    def set_measurement_history(self, history: dict[Key, MeasurementHistory]) -> None:
+        self.report.measurement_history = history
 
     def error(self, problem: Problem) -> None:
         """Something that the user asked for could not be done. The run goes on, and exits 2."""

@@ -84,6 +84,9 @@ class Table:
                 raise self.error(key, "is not a known key", remedy)
 
     def error(self, key: str, message: str, remedy: str | None = None) -> AssayError:
+        return AssayError(f"{'.'.join((*self._place, key))} {message}", self._shown, self.line_of(key), help=remedy)
+
+    def line_of(self, key: str) -> int:
         # tomllib keeps no positions: find each part of the key's path in turn.
         position = 0
         for part in (*self._place, key):
@@ -91,8 +94,7 @@ class Table:
             line_start = self._text.rfind("\n", 0, position) + 1
             if found := spelling.search(self._text, line_start):
                 position = found.start(1)
-        line = self._text.count("\n", 0, position) + 1
-        return AssayError(f"{'.'.join((*self._place, key))} {message}", self._shown, line, help=remedy)
+        return self._text.count("\n", 0, position) + 1
 
 
 def read_table(path: str) -> Table:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
+from assay.model.measurements import MeasurementHistory
 from assay.model.problems import Problem
 from assay.model.results import Key, Result
 from assay.model.specs import Job, Masked, Mode, Suite
@@ -87,10 +88,10 @@ class Report:
     """The path and line of each bad case, by its id."""
     history: dict[Key, str] = field(default_factory=dict)
     """The recent verdicts of the cases that they show to be flaky, as `assay.model.results` spells them."""
-    measurement_history: dict[Key, dict[str, list[tuple[str, float, float]]]] = field(default_factory=dict)
+    measurement_history: dict[Key, MeasurementHistory] = field(default_factory=dict)
     """For each case and numeric measurement that has two values or more: the run's id, its start and the value.
 
-    The oldest comes first, and this run's last.
+    The oldest comes first, and this run's last. A live run has it only if it writes a JSON or HTML report.
     """
     files: list[tuple[str, str]] = field(default_factory=list)
     """The kind and path of each report that was written of this run."""

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeVar
 
+from assay.model.measurements import DeclaredBounds
 from assay.model.options import Option
 from assay.model.problems import Problem
 from assay.model.records import EMPTY, FrozenDict
@@ -166,6 +167,7 @@ class Request:
     repeat: int = 1
     """Run a good case this many times in all, or until it is bad."""
     update: bool = False
+    bounds: Sequence[DeclaredBounds] = ()
 
     # What is kept.
     reports: Sequence[tuple[str, str]] = ()

@@ -13,6 +13,7 @@ from hashlib import blake2b
 from operator import attrgetter
 
 from assay.files.paths import absolute
+from assay.model.measurements import bounds_for
 from assay.model.request import EVERY_FORMAT, Request, Target
 from assay.model.secrets import looks_random
 from assay.model.specs import TestSpec
@@ -41,6 +42,8 @@ class Fingerprints:
         own = (spec.command, spec.env, spec.parameters, spec.settings, marks, sorted(of_dependencies))
         digest = blake2b(self._of_run(spec.format, target_name) + self._as_bytes(own), digest_size=12)
         digest.update(self._of_fixtures(spec.fixtures))
+        if bounds := bounds_for(spec.name, self._request.bounds):
+            digest.update(self._as_bytes(sorted(bounds.items())))
         for path in spec.inputs or (spec.path,):
             digest.update(self._of_input(path))
         return digest.hexdigest()

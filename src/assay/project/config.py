@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 from assay.files.paths import CASE_SEPARATOR, CONFIG_NAME, from_here, misnamed, nearest_with, refuse_misnamed
 from assay.files.toml import Table, read_table
+from assay.files.validation import NUMBERS, Limited
+from assay.model.measurements import Bounds, DeclaredBounds, checked_bounds, is_number
 from assay.model.problems import AssayError
 from assay.model.request import Selection
 from assay.plugins.formats import Format, imported
@@ -13,6 +15,7 @@ from assay.project.targets import DeclaredTarget, read_target
 from assay.workspace.layout import KEEP_RUNS
 
 WORKSPACE_NAME = ".assay"
+_BOUND = Limited("a finite number", NUMBERS, is_number)
 
 
 class Config(NamedTuple):
@@ -27,6 +30,7 @@ class Config(NamedTuple):
     """Likewise: what each format made of its own table."""
     secrets: Sequence[str] = ()
     cluster: Mapping[str, Any] = {}
+    bounds: Sequence[DeclaredBounds] = ()
     top: Table | None = None
     """Its other keys are refused once the plugins have claimed theirs."""
 
@@ -81,8 +85,32 @@ def read_config(root: str) -> Config:
         skip_oversized=table.flag("skip_oversized"),
         resources={kind: resources.count(kind) or 0 for kind in resources.names()},
         cluster=_read_cluster(table.table("cluster"), root),
+        bounds=_read_bounds(table.table("bounds")),
         top=table,
     )
+
+
+def _read_bounds(tables: Table) -> list[DeclaredBounds]:
+    declared = []
+    for pattern in tables.names():
+        table = tables.table(pattern)
+        if not table.names():
+            raise tables.error(pattern, "bounds nothing", "add a line such as `seconds = { max = 2 }`")
+        by_name = {name: _read_min_and_max(table, name) for name in table.names()}
+        declared.append(DeclaredBounds(pattern, by_name, tables.line_of(pattern)))
+    return declared
+
+
+def _read_min_and_max(measurements: Table, name: str) -> Bounds:
+    table = measurements.table(name)
+    least, most = table.get("min", _BOUND), table.get("max", _BOUND)
+    table.refuse_the_rest()
+    if least is None and most is None:
+        raise measurements.error(name, "bounds nothing", "give it `min`, `max` or both")
+    try:
+        return checked_bounds(least, most)
+    except ValueError as error:
+        raise measurements.error(name, f"allows no value: {error}", "swap the two") from None
 
 
 def _read_cluster(table: Table, root: str) -> Mapping[str, Any]:

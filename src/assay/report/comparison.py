@@ -1,11 +1,13 @@
 """What changed between two runs."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from assay.files.durations import show_duration
 from assay.files.terminal import Styler, one_line, plural
+from assay.model.measurements import is_number, numbers_in
 from assay.model.problems import Problem
 from assay.model.report import Report
 from assay.model.results import Result
@@ -17,6 +19,8 @@ from assay.report.summary import run_title, verdict
 # Below either of these, a difference in time is taken for noise.
 SLOWER_BY_FACTOR = 1.5
 SLOWER_BY_MS = 250
+# Below this share of its earlier value, so is a change in a measurement.
+MOVED_BY = 0.05
 _FIXABLE = FAILED | {Status.XFAIL, Status.XDIFF}
 
 
@@ -34,6 +38,8 @@ class RunComparison:
     fixed: list[Change] = field(default_factory=list)
     changed: list[Change] = field(default_factory=list)
     slower: list[Change] = field(default_factory=list)
+    moved: list[Change] = field(default_factory=list)
+    """Measurements, the largest relative change first."""
     added: list[Change] = field(default_factory=list)
     gone: list[Change] = field(default_factory=list)
     causes: list[Change] = field(default_factory=list)
@@ -57,6 +63,7 @@ class RunComparison:
 
 def compare(before: Report, after: Report) -> RunComparison:
     found = RunComparison(before, after, causes=_changed_causes(before, after))
+    found.moved = _moved_measurements(before, after)
     earlier = {_key(result): result for result in before.results}
     slower = []
     for new in after.results:
@@ -108,6 +115,32 @@ def _changed_causes(before: Report, after: Report) -> list[Change]:
     return [*new, *grown, *shrunk, *ended]
 
 
+def _moved_measurements(before: Report, after: Report) -> list[Change]:
+    earlier = {_key(result): result.measurements for result in before.results if result.measurements}
+    moves = []
+    for result in after.results:
+        for name, old in numbers_in(earlier.get(_key(result), {})).items():
+            label = f"{result.label}: {name}"
+            new = result.measurements.get(name)
+            if is_number(new):
+                share = _relative_change(old, result.measurements[name])
+                if abs(share) >= MOVED_BY:
+                    percent = f"{share:+.0%}" if math.isfinite(share) else ""
+                    moves.append((abs(share), Change(label, f"{old:g} -> {new:g}", percent)))
+            elif name in result.measurements:
+                moves.append((math.inf, Change(label, f"{old:g} -> no finite number")))
+            elif result.good:
+                moves.append((math.inf, Change(label, f"{old:g} -> missing")))
+    moves.sort(key=lambda move: (-move[0], move[1]))
+    return [change for _, change in moves]
+
+
+def _relative_change(old: float, new: float) -> float:
+    if old == new:
+        return 0.0
+    return (float(new) - old) / abs(old) if old else math.inf
+
+
 def _is_newly_failing(old: Result | None, new: Result) -> bool:
     if old is None or not old.bad:
         return new.bad
@@ -142,6 +175,7 @@ def comparison_lines(comparison: RunComparison, styler: Styler, limit: int | Non
         ("fixed", "green", comparison.fixed),
         ("otherwise changed", "yellow", comparison.changed),
         ("slower", "yellow", comparison.slower),
+        ("measurements moved", "yellow", comparison.moved),
         ("added", "cyan", comparison.added),
         ("gone", "magenta", comparison.gone),
     ]

@@ -22,6 +22,7 @@ from assay.files.validation import (
     Shape,
     validate,
 )
+from assay.model.measurements import Bounds, MeasurementHistory, is_number
 from assay.model.problems import AssayError, Problem
 from assay.model.report import Report
 from assay.model.results import Difference, Evidence, Result
@@ -30,6 +31,7 @@ from assay.model.status import ExitStatus, Status
 from assay.report.json_report import SCHEMA
 
 MAX_REPORT_BYTES = 1 << 30
+_LAST_TIME = 1e11
 _REMEDY = "give the whole, unedited file that `assay run --report json=FILE` wrote"
 _IMAGE = re.compile(r"data:image/(?:png|jpeg|gif|webp);base64,[A-Za-z0-9+/]*={0,2}")
 _IMAGES_IN = {"text": 0, "json": 0, "image": 1, "pair": 2}
@@ -53,7 +55,7 @@ def _list_of(item: Shape) -> ListOf:
 _TEXTS = _list_of(TEXT)
 _NUMBER = Limited("a number of ordinary size", NUMBERS, lambda number: abs(number) <= 10**15)
 _WHOLE = Limited("a whole number", NUMBERS, lambda number: abs(number) <= 10**15 and number == int(number))
-_TIME = Limited("a time from 0 up", NUMBERS, lambda number: 0 <= number <= 1e11)
+_TIME = Limited("a time from 0 up", NUMBERS, lambda number: 0 <= number <= _LAST_TIME)
 _SIGNAL = Limited("a signal's number", NUMBERS, lambda number: number in range(1, 128))
 _STATUS = Choice(*_STATUSES)
 
@@ -71,6 +73,8 @@ _CASE = _record(
     warnings=_TEXTS,
     rerun_options=_TEXTS,
     measurements=MAPPING,
+    bounds=MAPPING,
+    measurement_history=MAPPING,
     tags=_TEXTS,
     parameters=MAPPING,
     input=_record("an input", title=TEXT, text=TEXT),
@@ -122,12 +126,14 @@ def read_report(path: str, root: str) -> Report:
         raise AssayError(f"`cases` holds {len(cases)} of the run's {total} cases", path, help=_REMEDY)
 
     results = [_result(case, path) for case in cases]
-    places, history = {}, {}
+    places, history, measured = {}, {}, {}
     for result, case in zip(results, cases, strict=True):
         if case.get("path"):
             places[result.id] = case["path"], _whole(case, "line")
         if case.get("history"):
             history[result.key] = case["history"]
+        if case.get("measurement_history"):
+            measured[result.key] = _measurement_history(case, path)
     targets = [*_items(run, "targets"), *(result.target for result in results if result.target)]
     report = Report(
         run_id=_text(run, "run_id") or path,
@@ -147,6 +153,7 @@ def read_report(path: str, root: str) -> Report:
         shard=_shard(run, path),
         places=places,
         history=history,
+        measurement_history=measured,
         notes=list(_items(run, "notes")),
         sources=[path],
     )
@@ -234,7 +241,7 @@ def _result(case: Entry, path: str) -> Result:
         stderr=_text(case, "stderr"),
         warnings=_items(case, "warnings"),
         measurements=case.get("measurements") or {},
-        details={"rerun_options": _items(case, "rerun_options")},
+        details={"rerun_options": _items(case, "rerun_options"), "bounds": _bounds(case, path)},
         directory=case.get("directory"),
         worker=_whole(case, "worker"),
         excused=status is Status.BLOCKED and case.get("bad") is False,
@@ -249,6 +256,34 @@ def _result(case: Entry, path: str) -> Result:
         input=_text(case.get("input") or {}, "text"),
         stopped_by=_text(case, "stopped_by"),
     )
+
+
+def _bounds(case: Entry, path: str) -> dict[str, Bounds]:
+    found = {}
+    for name, pair in (case.get("bounds") or {}).items():
+        match pair:
+            case [least, most] if all(bound is None or is_number(bound) for bound in pair):
+                found[name] = least, most
+            case _:
+                raise AssayError(f"the `bounds` of {case['name'][:100]!r} must be [MIN, MAX]", path, help=_REMEDY)
+    return found
+
+
+def _measurement_history(case: Entry, path: str) -> MeasurementHistory:
+    found = {}
+    for name, points in case["measurement_history"].items():
+        if not (isinstance(points, list) and len(points) > 1 and all(map(_is_point, points))):
+            message = f"the `measurement_history` of {case['name'][:100]!r} must have lists of [RUN, TIME, VALUE]"
+            raise AssayError(message, path, help=_REMEDY)
+        found[name] = [(run_id, float(started), float(value)) for run_id, started, value in points]
+    return found
+
+
+def _is_point(point: Any) -> bool:
+    match point:
+        case [str(), started, value]:
+            return is_number(started) and 0 <= started <= _LAST_TIME and is_number(value)
+    return False
 
 
 def _difference(entry: Entry) -> Difference:

@@ -118,6 +118,8 @@ def _join_results(parts: Sequence[Part], whole: Report) -> None:
             whole.places[kept.id] = report.places[result.id]
         if result.key in report.history:
             whole.history[kept.key] = report.history[result.key]
+        if result.key in report.measurement_history:
+            whole.measurement_history[kept.key] = report.measurement_history[result.key]
     part_of = {key: index for key, (index, _) in chosen.items()}
     for index, (_, report) in enumerate(parts):
         for result in report.retried:

@@ -10,6 +10,7 @@ from urllib.parse import quote
 
 from assay.files.paths import absolute
 from assay.files.writing import is_full, locked, write_atomically
+from assay.model.measurements import numbers_in
 from assay.model.problems import AssayError
 from assay.workspace.layout import DATABASE_NAME
 
@@ -38,6 +39,14 @@ _MIGRATIONS = (
         "UPDATE suites SET generation = named_collect_options(generation)",
         "UPDATE selections SET generation = named_collect_options(generation)",
         "ALTER TABLE suites ADD COLUMN folder_stamp TEXT",
+        """CREATE TABLE measurements (
+            id TEXT, target TEXT, run INTEGER, run_id TEXT, started REAL, numbers TEXT, PRIMARY KEY (id, target, run)
+        ) WITHOUT ROWID""",
+        """INSERT OR REPLACE INTO measurements
+            SELECT json_extract(measured, '$.id'), json_extract(measured, '$.target'), run, run_id,
+                json_extract(opening, '$.started'), json_extract(measured, '$.numbers')
+            FROM (SELECT run, measured(data) AS measured FROM results WHERE final AND instr(data, '"measurements":'))
+            JOIN runs ON runs.number = run""",
     ),
 )
 FORMAT_VERSION = len(_MIGRATIONS)
@@ -122,11 +131,19 @@ def _version(connection: sqlite3.Connection, directory: str) -> int:
     return version
 
 
+def _measured(text: str) -> str:
+    """A stored result's case and numeric measurements. SQLite could not read it: a measurement may be NaN."""
+    result = json.loads(text)
+    numbers = numbers_in(result.get("measurements", {}))
+    return json.dumps({"id": result["id"], "target": result["target"] or "", "numbers": json.dumps(numbers)})
+
+
 def _upgrade(connection: sqlite3.Connection, version: int) -> None:
     if version < FORMAT_VERSION:
         connection.create_function(
             "named_collect_options", 1, lambda text: json.dumps(named_collect_options(json.loads(text)))
         )
+        connection.create_function("measured", 1, _measured)
         with transaction(connection):
             for step in _MIGRATIONS[_version(connection, "") :]:
                 for statement in step:

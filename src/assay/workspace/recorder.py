@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Mapping
 
 from assay.model.events import CaseFinished, Event, RunEnding, RunFinished, RunStarted, Tick
+from assay.model.measurements import MeasurementHistory
 from assay.model.problems import AssayError, Problem
 from assay.model.report import Report
 from assay.model.results import Key
@@ -11,6 +12,7 @@ from assay.model.specs import Plan
 from assay.workspace.cleanup import prune
 from assay.workspace.database import workspace_errors
 from assay.workspace.layout import VIEW_NAME, mark_gap
+from assay.workspace.measurements import measurement_history
 from assay.workspace.store import Store
 from assay.workspace.view import ViewSettings, refresh_view
 
@@ -36,12 +38,15 @@ class Recorder:
         *,
         warn: Callable[[Problem], None],
         set_history: Callable[[Mapping[Key, str]], None],
+        set_measurement_history: Callable[[dict[Key, MeasurementHistory]], None] | None,
     ) -> None:
+        """Without `set_measurement_history`, earlier measurements are not read."""
         self._store = store
         self._keep_runs = keep_runs
         self._view = view
         self._warn = warn
         self._set_history = set_history
+        self._set_measurement_history = set_measurement_history
         self._unsaved: list[CaseFinished] = []
         self._uncached: Plan | None = None
         self._saved_at = 0.0
@@ -78,6 +83,9 @@ class Recorder:
             self._cache_plan()
             self._save_results()
             self._set_history(self._store.flaky_histories())
+            if self._set_measurement_history:
+                measured = measurement_history(self._store.connection, event.report.results, self._run)
+                self._set_measurement_history(measured)
             self._refresh_view(event.report)
             prune(self._store, event.report.root, self._keep_runs)
         elif isinstance(event, RunFinished):

@@ -10,6 +10,7 @@ from assay.model.report import Report
 from assay.model.results import Key, Result
 from assay.model.specs import Masked, Suite, TestSpec
 from assay.model.status import Status
+from assay.workspace.measurements import measurement_history
 from assay.workspace.store import Store
 
 RunState = Literal["whole", "running", "killed", "pruned"]
@@ -54,6 +55,7 @@ def read_run(store: Store, number: int, root: str) -> Report | None:
         for text in store.connection.execute(query, (number,)).fetchone():
             data |= json.loads(text or "{}")
         last, retried = _attempts(store, number)
+        measured = measurement_history(store.connection, last.values(), number)
 
     what_happened = "is still going" if run.state == "running" else "was killed"
     of_jobs = []
@@ -65,6 +67,7 @@ def read_run(store: Store, number: int, root: str) -> Report | None:
             unfinished += 1
         of_jobs.append(result)
     report = _report(run.run_id, root, data, [*last.values(), *of_jobs], retried)
+    report.measurement_history = measured
 
     if run.state == "pruned":
         total = run.summary.get("total_scenarios", "its")

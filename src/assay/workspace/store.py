@@ -24,6 +24,7 @@ from assay.model.specs import Job, Plan, Suite, TestSpec
 from assay.model.status import Status
 from assay.workspace.database import open_for_reading, open_for_writing, transaction, workspace_errors
 from assay.workspace.layout import LIVE_FOLDER, RUNS_FOLDER, last_gap
+from assay.workspace.measurements import add_measurements
 
 _READ_AT_ONCE = 100
 _encode = json.JSONEncoder(default=fields_of, separators=(",", ":"), check_circular=False).encode
@@ -141,7 +142,9 @@ class Store:
         )
 
     def forget(self, ids: Iterable[str]) -> None:
-        self.connection.executemany("DELETE FROM latest WHERE id = ?", zip(ids))
+        rows = list(zip(ids))
+        self.connection.executemany("DELETE FROM latest WHERE id = ?", rows)
+        self.connection.executemany("DELETE FROM measurements WHERE id = ?", rows)
 
     def cached(self, root: str, wanted: Callable[[Suite], object] = lambda suite: True) -> list[CachedSuite]:
         """The stored suites that still exist."""
@@ -216,6 +219,7 @@ class Store:
                     latest_rows.append(_latest_row(run, number, result))
             self.connection.executemany("INSERT INTO results VALUES (?, ?, ?, ?)", result_rows)
             self.connection.executemany(_UPDATE_LATEST, sorted(latest_rows, key=itemgetter("id")))
+            add_measurements(self.connection, run, (result for result, final in finished if final))
 
     def end_run(self, run: int, report: Report) -> None:
         ending = {name: getattr(report, name) for name in _ENDING_FIELDS}

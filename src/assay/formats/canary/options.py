@@ -216,6 +216,7 @@ NOT_LOADED = 3
 NOTHING_RAN = 7
 _UNRECOGNISED = 64
 _BITS = {Status.DIFF: 2, Status.TIMEOUT: 4, Status.FAIL: 8, Status.ERROR: 8, Status.CANCELLED: 16}
+_BITS |= dict.fromkeys((Status.PASS, Status.XFAIL, Status.XDIFF, Status.SKIP, Status.BLOCKED), 0)
 
 
 def exit_status(options: Mapping[str, Any], report: Report | None) -> int | None:
@@ -233,7 +234,7 @@ def _exit_mask(report: Report) -> int:
     if not report.results:
         return NOTHING_RAN
     bad = [result for result in report.results if result.bad]
-    mask = sum({_BITS.get(result.status, 0) for result in bad})
+    mask = sum({_BITS[result.status] for result in bad})
     if bad and not mask:
         # A blocked case has no bit, but a run with a bad one must not exit 0.
         return _UNRECOGNISED

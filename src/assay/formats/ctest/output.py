@@ -1,10 +1,11 @@
 """A test's whole output as ctest sees it, and CMake's regular expressions, which are matched against it."""
 
+import html
 import mmap
 import os
 import re
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import IO
 
@@ -15,6 +16,8 @@ MAX_BYTES = 1 << 30
 _LONGEST_HELD_LINE = 1 << 16
 _LINE_END = re.compile(rb"(?<!\r)\r+\n")
 _MESSAGE_TO_CTEST = re.compile(rb"(?m)^(?=.*?<CTest(Details|Label)>)(?=.*</CTest\1>).*\n")
+_MEASUREMENT = re.compile(rb"<(CTest|Dart)Measurement(\s[^<>]{0,1000})>([^<]{0,1000})</\1Measurement>")
+_ATTRIBUTE = re.compile(r"""\s(name|type)\s*=\s*(["'])(.*?)\2""")
 
 
 class OutputLog(Log):
@@ -73,10 +76,29 @@ class OutputLog(Log):
         with mmap.mmap(self._file.fileno(), self.written, access=mmap.ACCESS_READ) as text:
             return next((pattern for pattern in patterns if compile_pattern(pattern).search(text)), None)
 
+    def measurements(self) -> Iterator[tuple[str, float | str]]:
+        """The name and value in each `<CTestMeasurement>` or `<DartMeasurement>` whose type is numeric."""
+        if not self.written:
+            return
+        with mmap.mmap(self._file.fileno(), self.written, access=mmap.ACCESS_READ) as text:
+            tags = _MEASUREMENT.findall(text)
+        for _, head, body in tags:
+            attributes = {key: value for key, _, value in _ATTRIBUTE.findall(head.decode(errors="replace"))}
+            if attributes.get("name") and attributes.get("type", "").startswith("numeric/"):
+                yield html.unescape(attributes["name"]), _number(body.decode(errors="replace").strip())
+
     def close(self) -> None:
         if self._log:
             self._log.close()
         self._file.close()
+
+
+def _number(text: str) -> float | str:
+    """What is no number stays text, so that it meets no bound."""
+    try:
+        return float(text)
+    except ValueError:
+        return text
 
 
 _TOKEN = re.compile(rb"\[\^?+\]?+[^\]]*\]|\\.|.", re.S)

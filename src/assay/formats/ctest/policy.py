@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shlex
 import signal
 import time
 from collections.abc import Mapping, Sequence
@@ -62,6 +63,7 @@ class CTestPolicy(ExecutionPolicy):
         self._command = case.spec.command or _late_command(case)
         case.env = _environment(case)
         case.request.secrets.learn(case.env)
+        case.set_input("command", _command_text(case, self._command))
 
     def execute(self, case: TestCase) -> Any:
         self._output = output = OutputLog(LOG, case.request.secrets)
@@ -91,6 +93,8 @@ class CTestPolicy(ExecutionPolicy):
             case.add_usage(child.cpu_s, child.peak_memory_bytes)
         if output.problem:
             raise AssayError(f"it {output.problem}")
+        for name, value in output.measurements():
+            case.add_measurement(name, value)
         return child.exit_code
 
     def judge(self, case: TestCase, outcome: Any) -> Verdict:
@@ -100,6 +104,13 @@ class CTestPolicy(ExecutionPolicy):
     def teardown(self, case: TestCase) -> None:
         if self._output:
             self._output.close()
+
+
+def _command_text(case: TestCase, command: Sequence[str]) -> str:
+    """The command as a failure shows it, to be typed in the project's root."""
+    # Secrets are hidden first, since quoting may change how one is spelt.
+    words = map(case.request.secrets.hide, command)
+    return f"cd {shlex.quote(case.spec.settings['folder'])} && {shlex.join(words)}"
 
 
 def _late_command(case: TestCase) -> Sequence[str]:

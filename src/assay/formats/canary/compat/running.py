@@ -15,7 +15,7 @@ from assay.formats.canary.compat.namespace import canary_importable
 from assay.formats.canary.declarations import CATEGORIES, OUTCOMES
 from assay.formats.canary.running.judging import overrule
 from assay.formats.canary.running.lockfile import canary_names, read_lock
-from assay.formats.canary.running.policy import ScriptPolicy
+from assay.formats.canary.running.policy import ScriptPolicy, show_command
 from assay.formats.canary.running.staging import LOCK, write_own
 from assay.formats.canary.running.vvt import VvtPolicy
 
@@ -100,8 +100,8 @@ class Job:
         word = str(getattr(outcome or category, "name", outcome or category))
         overrule(self._case, word, reason or "a plugin said so")
 
-    def add_measurement(self, name: str, value: Any) -> None:
-        self._case.add_measurement(name, value)
+    def add_measurement(self, name: str, value: Any, *, min: float | None = None, max: float | None = None) -> None:
+        self._case.add_measurement(name, value, min=min, max=max)
 
     def add_variables(self, **variables: object) -> None:
         self._case.add_variables(**{name: str(value) for name, value in variables.items()})
@@ -223,7 +223,9 @@ class LaunchedPolicy(ScriptPolicy):
         if not command or isinstance(command, str):
             remedy = "give its spec a list as `command`, or answer canary_runtest_launcher"
             raise AssayError(f"its command is {command!r}, so there is nothing to run", case.spec.path, help=remedy)
-        return self._run(case, [str(word) for word in command]).exit_code
+        argv = [str(word) for word in command]
+        show_command(case, argv)
+        return self._run(case, argv).exit_code
 
 
 class LaunchedVvtPolicy(LaunchedPolicy, VvtPolicy):

@@ -3,7 +3,7 @@
 import json
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Any, NamedTuple
 
 from assay import Status, TestCase, TestSpec, Upstream
@@ -50,10 +50,25 @@ def read_lock(directory: str) -> dict[str, Any]:
     return lock if isinstance(lock, dict) and isinstance(lock.get("spec"), dict) else {}
 
 
+def take_measurements(case: TestCase, of_plugins: Container[str]) -> None:
+    """Give the case the measurements and bounds that its script left in the lock. A plugin's own values stand."""
+    lock = read_lock(str(case.workspace.directory))
+    if not lock or lock["spec"].get("id") != case.spec.id:
+        return
+    for name, value in lock.get("measurements", {}).items():
+        if name not in of_plugins:
+            case.add_measurement(name, value)
+    for name, least, most in lock.get("bounds", ()):
+        try:
+            case.add_measurement(name, case.measurements.get(name), min=least, max=most)
+        except ValueError as error:
+            case.fail_cleanup(f"the bounds of the measurement {name} are wrong: {error}")
+
+
 def write_lock(
     case: TestCase, log_name: str, variables: Mapping[str, str], baselines: Mapping[str, str | None]
 ) -> None:
-    """Write the lock, before the run and again with the verdict. The script's attributes and measurements stay."""
+    """Write the lock, before the run and again with the verdict. The script's attributes stay."""
     directory = str(case.workspace.directory)
     request = case.request
     spec = _spec(case.spec, request.root) | {"timeout": case.timeout_s, "stdout": log_name}
@@ -63,9 +78,6 @@ def write_lock(
     left = read_lock(directory) if case.status is not None else {}
     if left and left["spec"].get("id") == case.spec.id:
         spec["attributes"] = left["spec"].get("attributes", {})
-        for name, value in left.get("measurements", {}).items():
-            if name not in case.measurements:
-                case.add_measurement(name, value)
     lock = {
         "version": VERSION,
         "spec": spec,

@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import re
+import shlex
 import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -19,7 +20,7 @@ from assay.formats.canary.declarations import OUTCOMES
 from assay.formats.canary.options import ANALYZE, REBASELINE, SCRIPT_ARGUMENTS
 from assay.formats.canary.running import staging
 from assay.formats.canary.running.judging import judge_exit, overrule, what_is_missing
-from assay.formats.canary.running.lockfile import read_lock, unmask_lock, write_lock
+from assay.formats.canary.running.lockfile import read_lock, take_measurements, unmask_lock, write_lock
 from assay.formats.canary.running.staging import add_own_variables, adopt_environment, script_of
 from assay.formats.canary.running.vacuous import python_fault
 from assay.process.capture import FileLog
@@ -83,14 +84,16 @@ class ScriptPolicy(ExecutionPolicy):
         return arguments
 
     def setup(self, case: TestCase) -> None:
-        settings, directory = case.spec.settings, str(case.workspace.directory)
+        settings = case.spec.settings
         if case.request.option(REBASELINE):
+            # It only copies what an earlier run left, so it measures nothing.
+            case.bounds.clear()
             if not settings.get("baselines"):
                 case.set_status(Status.SKIP, "it declares no baseline")
             elif not case.workspace.reused:
                 case.set_status(Status.SKIP, "it has not run, so there is nothing to take a baseline from")
             return
-        verdict = _after_bad_stage(directory, settings["stage"]) if settings.get("stage") else None
+        verdict = _after_bad_stage(case, settings["stage"]) if settings.get("stage") else None
         if verdict:
             self._variables = {}
             case.set_status(verdict.status, verdict.reason)
@@ -166,6 +169,10 @@ class ScriptPolicy(ExecutionPolicy):
 
     def teardown(self, case: TestCase) -> None:
         was_set_up = self._is_set_up
+        of_plugins = set(case.measurements)
+        # Before its teardown function too, which may delete the lock.
+        if self._variables is not None:
+            take_measurements(case, of_plugins)
         try:
             self._tear_down(case)
         except AssayError as error:
@@ -180,6 +187,10 @@ class ScriptPolicy(ExecutionPolicy):
                 case.stdout = log.text() + case.stdout
                 if log.incomplete:
                     case.warn(f"{self.log_name} is cut short: {log.incomplete}")
+        if was_set_up and "teardown" in case.spec.settings:
+            take_measurements(case, of_plugins)
+        # Now, since later stages and dependent cases read the verdict in the lock.
+        case.check_bounds()
         status = case.status or Status.ERROR
         is_broken = status is Status.ERROR and not was_set_up
         case.details.setdefault("outcome", "BROKEN" if is_broken else OUTCOMES[status])
@@ -208,6 +219,7 @@ class ScriptPolicy(ExecutionPolicy):
 
     def launch(self, case: TestCase) -> int | None:
         argv = [*self.command(case), *self.arguments(case)]
+        show_command(case, argv)
         warm = case.fixtures.get(WARM_PYTHON.kind)
         is_plain = argv[:2] == [sys.executable, os.path.basename(case.spec.path)]
         child = None
@@ -284,6 +296,16 @@ class ScriptPolicy(ExecutionPolicy):
         return updated, missing
 
 
+def show_command(case: TestCase, argv: Sequence[str]) -> None:
+    """Have a failure show the command, and the parameters, which reach the script through files."""
+    secrets = case.request.secrets
+    words = ["python" if word == sys.executable else secrets.hide(word) for word in argv]
+    lines = [shlex.join(words)]
+    if parameters := secrets.hide_in_data(case.spec.parameters):
+        lines.append("# with " + ", ".join(f"{name}={value}" for name, value in parameters.items()))
+    case.set_input("command", "\n".join(lines))
+
+
 def function_command(file: str, function: str) -> list[str]:
     return [sys.executable, os.path.join(RUNTIME, "canary_pyt", "_call.py"), file, function]
 
@@ -306,9 +328,9 @@ def _summary(updated: Sequence[str], missing: Sequence[str]) -> str:
     return "; ".join(parts)
 
 
-def _after_bad_stage(directory: str, stage: int) -> Verdict | None:
+def _after_bad_stage(case: TestCase, stage: int) -> Verdict | None:
     """The verdict of a stage that must not run. The lock in the shared directory is that of the stage before."""
-    lock = read_lock(directory)
+    lock = read_lock(str(case.workspace.directory))
     status = {}
     if lock and lock["spec"].get("stage") == stage - 1:
         status = lock.get("status", {})
@@ -316,6 +338,8 @@ def _after_bad_stage(directory: str, stage: int) -> Verdict | None:
         return None
     if status.get("outcome") == "SKIPPED":
         return Verdict(Status.SKIP, "an earlier stage was skipped")
+    if status:
+        case.stopped_by = lock["spec"].get("fullname", "")
     return Verdict(Status.BLOCKED, "not run: an earlier stage did not pass")
 
 

@@ -206,8 +206,23 @@ class Job(TestInstance):
         """In a `@setup` function, these reach the test."""
         os.environ.update({name: str(value) for name, value in variables.items()})
 
-    def add_measurement(self, name: str, value: Any) -> None:
-        _lock.update(self.lockfile, lambda lock: lock["measurements"].update({name: value}))
+    def add_measurement(self, name: str, value: Any, *, min: float | None = None, max: float | None = None) -> None:
+        """The case fails unless the last value under this name is within every bound given for it."""
+        has_bounds = min is not None or max is not None
+
+        def record(lock: dict[str, Any]) -> None:
+            lock["measurements"][name] = _plain(value)
+            if has_bounds:
+                lock.setdefault("bounds", []).append([str(name), _plain(min), _plain(max)])
+
+        text = _lock.update(self.lockfile, record)
+        if has_bounds:
+            _lock.keep(self.lockfile, text)
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's numbers and arrays as Python's own, which JSON can hold."""
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
 class NoInstance:

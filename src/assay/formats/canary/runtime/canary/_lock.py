@@ -46,13 +46,46 @@ def unmasked(lock: Any) -> Any:
     return {**whole, "measurements": lock["measurements"]}
 
 
-def update(path: str, change: Any) -> None:
-    """`change` edits the content in place."""
+def update(path: str, change: Any) -> str:
+    """`change` edits the content in place. Gives the new text."""
+    import contextlib
+    import fcntl
     import json
 
-    lock = read(path)
-    change(lock)
-    text = json.dumps(lock, default=str)
+    folder = os.open(os.path.dirname(path) or ".", os.O_RDONLY)
+    try:
+        # A test's threads and processes take turns. Some network file systems have no locks.
+        with contextlib.suppress(OSError):
+            fcntl.flock(folder, fcntl.LOCK_EX)
+        lock = read(path)
+        change(lock)
+        text = json.dumps(lock, default=str)
+        _write(path, text)
+    finally:
+        os.close(folder)
+    return text
+
+
+_kept: dict[str, str] = {}
+
+
+def keep(path: str, text: str) -> None:
+    """Write the lock again at exit if it is gone: a script that tidies its directory must not shed its bounds."""
+    import atexit
+
+    if not _kept:
+        atexit.register(_restore)
+    _kept[path] = text
+
+
+def _restore() -> None:
+    for path, text in _kept.items():
+        if not os.path.exists(path):
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            _write(path, text)
+
+
+def _write(path: str, text: str) -> None:
     temporary = f"{path}.{os.urandom(6).hex()}"
     with open(temporary, "w") as file:
         file.write(text)
