@@ -92,7 +92,7 @@ def test_compare_shows_what_moved_with_the_largest_change_first(project):
 
     compared = project.assay("report", "--compare")
 
-    section = compared.stdout.partition("measurements moved\n")[2].partition("\n\n")[0]
+    section = compared.stdout.partition("\nmoved\n")[2].partition("\n\n")[0]
     assert [" ".join(line.split()) for line in section.splitlines()] == [
         "1 -> missing solve: lost",
         "100 -> 3 solve: gflops -97%",

@@ -175,7 +175,7 @@ def comparison_lines(comparison: RunComparison, styler: Styler, limit: int | Non
         ("fixed", "green", comparison.fixed),
         ("otherwise changed", "yellow", comparison.changed),
         ("slower", "yellow", comparison.slower),
-        ("measurements moved", "yellow", comparison.moved),
+        ("moved", "yellow", comparison.moved),
         ("added", "cyan", comparison.added),
         ("gone", "magenta", comparison.gone),
     ]

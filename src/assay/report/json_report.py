@@ -114,7 +114,6 @@ def result_entry(result: Result) -> dict[str, Any]:
         "stderr": result.stderr,
         "warnings": result.warnings,
         "measurements": result.measurements,
-        "bounds": result.details.get("bounds", {}),
         "directory": result.directory,
         "unlisted_status": result.unlisted_status,
         "stopped_by": result.stopped_by or None,
@@ -128,6 +127,7 @@ def _whole_entry(result: Result, report: Report) -> dict[str, Any]:
     entry = result_entry(result)
     entry["path"], entry["line"] = report.places.get(result.id, (None, None))
     entry["history"] = report.history.get(result.key, "")
+    entry["bounds"] = result.details.get("bounds", {})
     entry["measurement_history"] = report.measurement_history.get(result.key, {})
     entry["rerun_options"] = options_for(result, report.rerun_options)
     entry["name_is_shared"] = result.name_is_shared
