@@ -63,6 +63,9 @@ class ScenarioContext:
         self.schemas: dict[str, Any] = desktop.schemas
         self.step = 0
         self.calls: list[CallRecord] = []
+        self.pending_call: tuple[str, dict[str, Any]] | None = None
+        self.last_call: tuple[int, int] | None = None
+        """The place of the last call that has its pictures."""
         self.deadline = math.inf
         """On the monotonic clock. Past it, whatever would wait raises OutOfTime."""
         self.longest_wait_s = 3600.0
@@ -84,17 +87,20 @@ class ScenarioContext:
         """Through the tool server, with frames and evidence round it."""
         before = self.frame()
         began = time.monotonic()
+        self.pending_call = tool, dict(arguments)
         reply = self.desktop.call(tool, arguments, self.time_left())
+        self.pending_call = None
         duration_ms = round((time.monotonic() - began) * 1000, 3)
-        record = CallRecord(self.step, tool, dict(arguments), reply, duration_ms)
+        number = 1 + sum(call.step == self.step for call in self.calls)
+        record = CallRecord(self.step, tool, dict(arguments), reply, duration_ms, number)
         self.calls.append(record)
         self.note_activity()
         only_looks = arguments.get("action", "capture") in _ONLY_LOOKING
         after = self.frame() if only_looks else self.frame_at_rest()
         first, _ = self._frames.get(self.step, (before, after))
         self._frames[self.step] = first, after
-        index = sum(call.step == self.step for call in self.calls)
-        self.recorder.call(self.step, index, before, after, reply)
+        self.recorder.call(self.step, number, before, after, reply)
+        self.last_call = record.place
         return record
 
     def observe(self, tool: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
@@ -108,6 +114,10 @@ class ScenarioContext:
             frame = dataclasses.replace(frame, pixels=latest.pixels)
         self._latest = frame
         return frame
+
+    @property
+    def latest_frame(self) -> Frame:
+        return self._latest or self.first_frame
 
     def frame_at_rest(self) -> Frame:
         began = changed = time.monotonic()
@@ -151,7 +161,7 @@ class ScenarioContext:
             window = window or self.desktop.open_app(app, self.processes, box, self.time_left(_APP_START_S))
         except AssayError as error:
             self.time_left()
-            return Decision(False, str(error))
+            return Decision(False, str(error), symptom=error.problem.message)
         if in_advance:
             self._opened_in_advance[app.name] = window["handle"]
         self.frame_at_rest()

@@ -17,6 +17,10 @@ class Decision(NamedTuple):
     """What was seen, and where; or why nothing could be."""
     source: str = "check"
     """Who decided: check, replay, model or agent. Where nobody could, it may be none."""
+    symptom: str = ""
+    """What went wrong, without the step and the values."""
+    call: tuple[int, int] | None = None
+    """The `place` of the call whose reply it is about."""
 
     @property
     def account(self) -> str:
@@ -36,10 +40,24 @@ class CallRecord:
     arguments: dict[str, Any]
     reply: dict[str, Any]
     duration_ms: float
+    number: int = 1
+    """Among its step's calls, from 1."""
+
+    @property
+    def place(self) -> tuple[int, int]:
+        return self.step, self.number
+
+    @property
+    def name(self) -> str:
+        return call_name(self.tool, self.arguments)
 
     @property
     def succeeded(self) -> bool:
         return self.reply.get("success") is True
+
+
+def call_name(tool: str, arguments: dict[str, Any]) -> str:
+    return f"{tool} {arguments.get('action', '')}".strip()
 
 
 @dataclass(slots=True)
@@ -76,6 +94,10 @@ class ScenarioOutcome:
     preconditions: list[Judged] = field(default_factory=list)
     steps: list[StepRecord] = field(default_factory=list)
     criteria: list[Judged] = field(default_factory=list)
+    interrupted_in: Judged | None = None
+    """The mark of the step that a fault or the time limit cut short."""
+    unanswered_call: tuple[str, dict[str, Any]] | None = None
+    """The tool and the arguments of the call that was then under way."""
     observations: str = ""
     remarks: list[str] = field(default_factory=list)
     """A model's own words."""

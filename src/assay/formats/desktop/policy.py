@@ -12,11 +12,12 @@ from assay.files.paths import absolute
 from assay.formats.desktop.agent.model import Model, model_for
 from assay.formats.desktop.agent.model_resolver import ModelResolver
 from assay.formats.desktop.context import ScenarioContext
+from assay.formats.desktop.evidence.failure import first_failure, headline, what_was_asked
 from assay.formats.desktop.evidence.folders import folder_for
 from assay.formats.desktop.evidence.recorder import EvidenceRecorder
 from assay.formats.desktop.fixture import DesktopFixture
 from assay.formats.desktop.options import ALLOW_COMMANDS
-from assay.formats.desktop.outcome import ModelUse, ScenarioOutcome
+from assay.formats.desktop.outcome import ModelUse, ScenarioOutcome, call_name
 from assay.formats.desktop.replay.interpreter import PlanInterpreter
 from assay.formats.desktop.replay.plan import ReplayPlan
 from assay.formats.desktop.run.runner import ScenarioRunner, is_wrong_answer
@@ -80,7 +81,7 @@ class DesktopPolicy(ExecutionPolicy):
         self._is_finished = True
         known = case.target and case.target.known_failures
         if ended.status == "FAIL" and known and known.entry_for(case.spec.name) and not is_wrong_answer(ended):
-            return Verdict(Status.BLOCKED, f"{_NOT_EXCUSED}\n{ended.reason}")
+            return Verdict(Status.BLOCKED, f"{ended.reason}\n{_NOT_EXCUSED}")
         return Verdict(_STATUSES.get(ended.status, Status.BLOCKED), ended.reason)
 
     def teardown(self, case: TestCase) -> None:
@@ -112,6 +113,24 @@ class DesktopPolicy(ExecutionPolicy):
         # The evidence has rules of its own, and what it does not let pass must not pass here.
         if case.status is Status.PASS and outcome.status != "PASS":
             case.set_status(Status.BLOCKED, outcome.reason)
+        if runner:
+            self._explain(case, runner)
+
+    def _explain(self, case: TestCase, runner: ScenarioRunner) -> None:
+        """Show the failing step as the input, and begin the reason with the line that failures are grouped by."""
+        outcome = self._outcome
+        failure = first_failure(outcome)
+        if failure:
+            scene = runner.context.recorder.scenes.get(failure.judged)
+            case.set_input(*what_was_asked(failure, scene, self._scenario, outcome))
+        if case.status is Status.TIMEOUT:
+            if outcome.unanswered_call:
+                case.reason += f", waiting for {call_name(*outcome.unanswered_call)}"
+        elif outcome.reason and case.reason.startswith(outcome.reason):
+            if runner.fault and outcome.reason == runner.interruption:
+                case.reason = f"{runner.fault}\n{case.reason}"
+            elif failure:
+                case.reason = f"{headline(failure, outcome)}\n{case.reason}"
 
     def _write_evidence(self, case: TestCase) -> None:
         outcome = self._outcome

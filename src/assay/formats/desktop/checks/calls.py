@@ -33,7 +33,7 @@ def judge_calls(context: ScenarioContext, check: PhraseCheck) -> Observation:
         raise Undecided(f"calls of steps {steps} fit, and they differ: say `in step N` or `every`")
     deciding = contrary or answers
     more = f"; and {len(deciding) - 3} more" if len(deciding) > 3 else ""
-    return Observation(deciding[0].true, "; ".join(answer.evidence for answer in deciding[:3]) + more)
+    return Observation(deciding[0].true, "; ".join(answer.evidence for answer in deciding[:3]) + more, deciding[0].call)
 
 
 def _judge(call: CallRecord, check: PhraseCheck) -> Observation:
@@ -46,7 +46,7 @@ def _judge(call: CallRecord, check: PhraseCheck) -> Observation:
             raise Undecided(f"{_ending(call)}, which settles nothing")
     elif call.reply.get("truncated") is True and "field" in values and _could_differ_if_whole(check, seen):
         raise Undecided(f"{seen.evidence}, but the reply is truncated")
-    return seen
+    return seen._replace(call=call)
 
 
 def _could_differ_if_whole(check: PhraseCheck, seen: Observation) -> bool:
@@ -108,7 +108,7 @@ def _field(call: CallRecord, path: str) -> Any:
 
 def _present(call: CallRecord, path: str) -> Any:
     if (value := _field(call, path)) is _ABSENT:
-        raise TargetMissing(f"{_ending(call)}, without {path}")
+        raise TargetMissing(f"{_ending(call)}, without {path}", f"{call.name} replied without {path}")
     return value
 
 

@@ -15,6 +15,7 @@ from assay.formats.desktop.checks.observer import (
     Undecided,
     may_change_desktop,
 )
+from assay.formats.desktop.checks.symptoms import symptom_of_check
 from assay.formats.desktop.context import ScenarioContext
 from assay.formats.desktop.outcome import Decision
 from assay.formats.desktop.parse.phrases import PhraseCheck
@@ -52,11 +53,11 @@ def decide_check(
     if obstacle := unknown_app(context, check.arguments) or _wrong_moment(check, context):
         return Decision(None, obstacle)
     if check.is_about_calls:
-        return attempt(context, lambda: _meaning(check, judge_calls(context, check)), 0)
+        return attempt(context, lambda: _meaning(check, context, judge_calls(context, check)), 0)
     look = _observer_for(check, update=context.update)
 
     def probe() -> Decision:
-        return _meaning(check, look(context, check.arguments))
+        return _meaning(check, context, look(context, check.arguments))
 
     if check.kind in _SETTLED:
         return attempt(context, probe, 0)
@@ -75,7 +76,7 @@ def attempt(context: ScenarioContext, probe: Callable[[], Decision], timeout_s: 
         try:
             last = probe()
         except TargetMissing as missing:
-            last = Decision(False, str(missing))
+            last = Decision(False, str(missing), symptom=missing.symptom)
         except Undecided as reason:
             last = Decision(None, str(reason))
             if isinstance(reason, NotYet):
@@ -109,8 +110,11 @@ def _wrong_moment(check: PhraseCheck, context: ScenarioContext) -> str | None:
     return None
 
 
-def _meaning(check: PhraseCheck, seen: Observation) -> Decision:
-    return Decision(seen.true != check.negated, seen.evidence)
+def _meaning(check: PhraseCheck, context: ScenarioContext, seen: Observation) -> Decision:
+    if seen.true != check.negated:
+        return Decision(True, seen.evidence)
+    symptom = symptom_of_check(check, context, seen.call)
+    return Decision(False, seen.evidence, symptom=symptom, call=seen.call.place if seen.call else None)
 
 
 def _claims_absence(check: PhraseCheck) -> bool:

@@ -101,7 +101,7 @@ def has_failed(call: CallRecord) -> bool:
 
 
 def describe_outcome(call: CallRecord) -> str:
-    subject = f"{call.tool} {call.arguments.get('action', '')}".strip() + f" in step {call.step}"
+    subject = f"{call.name} in step {call.step}"
     if call.succeeded:
         return f"{subject} returned success"
     if not has_failed(call):

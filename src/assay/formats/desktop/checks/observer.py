@@ -28,6 +28,11 @@ class Undecided(Exception):
 class TargetMissing(Exception):
     """The window or element that a sentence speaks of is not there, so both a check and its negation are false."""
 
+    def __init__(self, message: str, symptom: str = "") -> None:
+        """`symptom` is the message without what varies from one scenario to another."""
+        super().__init__(message)
+        self.symptom = symptom or message
+
 
 class NotYet(Undecided):
     """Another look may succeed: a program that has just started, for one, shows no elements."""
@@ -38,6 +43,8 @@ class Observation(NamedTuple):
 
     true: bool
     evidence: str
+    call: CallRecord | None = None
+    """For a check about calls, the one that decided it."""
 
 
 def abbreviate(value: Any) -> str:
@@ -112,7 +119,8 @@ def windows_named(context: ScenarioContext, values: PhraseValues) -> list[Window
     which = ""
     if names_a_window(values):
         which = f"of {abbreviate(values.get('app') or values['title'])} "
-    raise TargetMissing(f"no window {which}is open; open windows: {titles(windows)}")
+    symptom = f"no window {which}is open"
+    raise TargetMissing(f"{symptom}; open windows: {titles(windows)}", symptom)
 
 
 def one_window(context: ScenarioContext, values: PhraseValues) -> Window:
@@ -163,9 +171,9 @@ def elements_named(elements: list[Element], values: PhraseValues) -> list[Elemen
 def one_element(context: ScenarioContext, values: PhraseValues, window: Window) -> Element:
     found = elements_named(elements_of(context, window), values)
     if not found:
-        raise TargetMissing(
-            f"{titles([window])} shows no {values.get('control', 'element')} named {abbreviate(values['element'])}"
-        )
+        lack = f"shows no {values.get('control', 'element')} named {abbreviate(values['element'])}"
+        name = values.get("app") or values.get("title") or window.get("process_name") or titles([window])
+        raise TargetMissing(f"{titles([window])} {lack}", f"{name} {lack}")
     found = [element for element in found if element.get("name") == values["element"]] or found
     if len(found) > 1:
         kinds = ", ".join(str(element.get("control_type")) for element in found)

@@ -142,7 +142,8 @@ def text_appears(context: ScenarioContext, values: PhraseValues) -> Observation:
     if found:
         # A calculator has "7" on a key whatever it has computed.
         raise TargetMissing(
-            f"{place} has that text only on a {found[0].get('control_type')}; it reads {abbreviate(contents)}"
+            f"{place} has that text only on a {found[0].get('control_type')}; it reads {abbreviate(contents)}",
+            f"{place} has a text only on a {found[0].get('control_type')}",
         )
     return Observation(False, f"{place} reads {abbreviate(contents)}")
 
@@ -164,7 +165,7 @@ def text_selected(context: ScenarioContext, values: PhraseValues) -> Observation
     selections = [element["selected_text"] for element in elements if element.get("selected_text")]
     evidence = f"{place} has {abbreviate(selections) if selections else 'nothing'} selected"
     if values["text"] not in selections and any(values["text"] in selection for selection in selections):
-        raise TargetMissing(f"{evidence}, which is more than that text")
+        raise TargetMissing(f"{evidence}, which is more than that text", f"{place} has too much selected")
     return Observation(values["text"] in selections, evidence)
 
 

@@ -1,22 +1,26 @@
 """The steps as the HTML report shows them, with pictures small enough to embed."""
 
 import io
-import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from PIL import Image
 
 from assay import Attachments
-from assay.compare.pixels import Region
+from assay.compare.pixels import Region, diff
 from assay.compare.png import Pixels
+from assay.formats.desktop.evidence.failure import Failure, Scene, call_text, first_failure
+from assay.formats.desktop.frames import Box, enclosing, overlap
 from assay.formats.desktop.outcome import Judged, ScenarioOutcome, StepRecord
+from assay.formats.desktop.scenario import shorten
 
 # Of pictures, for one scenario.
 BYTES_WHEN_PASSED = 256 << 10
 BYTES_OTHERWISE = 1 << 20
 
 _LONGEST_SIDE = 1280
+_LONGEST_WEBP_SIDE = 16_383
+_MOST_LOSSLESS_BYTES = 256 << 10
 _LEAST_CLOSE_UP = (640, 360)
 _MARGIN = 40
 _MARKS = {True: "✓", False: "✗", None: "?"}
@@ -28,11 +32,57 @@ class Preview(NamedTuple):
     caption: str
 
 
+_NO_PICTURE = Preview((), "")
+
+
+class _Item(NamedTuple):
+    title: str
+    preview: Preview
+    failed: bool = False
+
+
 def thumbnail_of(pixels: Pixels) -> bytes:
     image = Image.fromarray(pixels)
     image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE), Image.Resampling.BOX, reducing_gap=1.0)
     stream = io.BytesIO()
     image.save(stream, "WEBP", quality=80, method=1)
+    return stream.getvalue()
+
+
+def picture_of_failure(scene: Scene, before: Pixels | None, after: Pixels) -> Preview:
+    """The window and whatever changed, or else the monitor, at full resolution. `before` is from before the call."""
+    origin = scene.frame.box
+    found = diff(before, after) if before is not None else None
+    boxes = [Box(*region) for region in found.regions] if found else []
+    whole = Box(0, 0, after.shape[1], after.shape[0])
+    area = scene.area
+    if area is None and not boxes:
+        area = scene.monitor
+    if area and (visible := overlap(area._replace(x=area.x - origin.x, y=area.y - origin.y), whole)):
+        boxes.append(visible)
+    box = enclosing(boxes or [whole])
+    rows = _widened([(box.y, box.y + box.height)], 0, whole.height)
+    columns = _widened([(box.x, box.x + box.width)], 0, whole.width)
+    picture = _at_full_size(after[rows, columns])
+    if scene.call is None:
+        return Preview((picture,), "The screen at that moment.")
+    call = f"call {scene.call[1]} of step {scene.call[0]}"
+    moment = "after it" if scene.is_after_call else "at the check"
+    if before is None or not found or not found.changed:
+        remark = " No pixel changed." if found and not found.mismatch else ""
+        return Preview((picture,), f"The screen since {call}.{remark}")
+    return Preview((_at_full_size(before[rows, columns]), picture), f"Before {call}, and {moment}.")
+
+
+def _at_full_size(pixels: Pixels) -> bytes:
+    """Lossless, which suits windows. A photograph would be too large so."""
+    image = Image.fromarray(pixels)
+    image.thumbnail((_LONGEST_WEBP_SIDE, _LONGEST_WEBP_SIDE))
+    stream = io.BytesIO()
+    image.save(stream, "WEBP", lossless=True, quality=20, method=1)
+    if stream.tell() > _MOST_LOSSLESS_BYTES:
+        stream = io.BytesIO()
+        image.save(stream, "WEBP", quality=80, method=1)
     return stream.getvalue()
 
 
@@ -51,7 +101,11 @@ def _widened(spans: Sequence[tuple[int, int]], least: int, limit: int) -> slice:
 
 
 def attach_steps(
-    evidence: Attachments, outcome: ScenarioOutcome, previews: Mapping[int | None, Sequence[Preview]], folder: str
+    evidence: Attachments,
+    outcome: ScenarioOutcome,
+    previews: Mapping[int | None, Sequence[Preview]],
+    folder: str,
+    of_failure: Preview | None,
 ) -> None:
     """Add the criteria and steps to a case's report. `previews` are by step, and None stands for the end."""
     verdicts = _lines(outcome.criteria)
@@ -67,30 +121,59 @@ def attach_steps(
     if about_model:
         evidence.add_text("Model", "\n".join(about_model))
 
-    items = [item for step in outcome.steps for item in _items(step, previews.get(step.number, ()))]
-    items += [("At the end", preview) for preview in previews.get(None, ())]
+    items = list(_items(outcome, previews, of_failure))
     room = BYTES_WHEN_PASSED if outcome.status == "PASS" else BYTES_OTHERWISE
-    kept = _within(room, [preview for _, preview in items])
-    for title, (images, caption) in items:
+    kept = set(of_failure.images if of_failure else ())
+    kept |= _within(room - sum(map(len, kept)), [item.preview for item in items if not item.failed])
+    for title, (images, caption), failed in items:
         if not images:
-            evidence.add_text(title, caption)
-        elif not kept.issuperset(images):
+            evidence.add_text(title, caption, failed=failed)
+        elif not (failed or kept.issuperset(images)):
             evidence.add_text(title, f"{caption}\nIts pictures are left out for lack of room; see {folder}")
         elif len(images) == 1:
-            evidence.add_image(title, images[0], caption=caption)
+            evidence.add_image(title, images[0], caption=caption, failed=failed)
         else:
-            evidence.add_pair(title, *images, caption=caption)
+            before, after = images
+            evidence.add_pair(title, before, after, caption=caption, failed=failed)
 
 
-def _items(step: StepRecord, previews: Sequence[Preview]) -> Iterator[tuple[str, Preview]]:
-    calls = [f"{call.tool} {json.dumps(call.arguments, ensure_ascii=False, default=str)}" for call in step.calls]
+def _items(
+    outcome: ScenarioOutcome, previews: Mapping[int | None, Sequence[Preview]], of_failure: Preview | None
+) -> Iterator[_Item]:
+    failure = first_failure(outcome)
+    of_failure = of_failure or _NO_PICTURE
+    if failure and failure.kind == "precondition":
+        yield _sentence_item(failure, of_failure)
+    for step in outcome.steps:
+        is_failing = failure is not None and failure.step is step
+        yield from _step_items(step, previews.get(step.number, ()), of_failure if is_failing else None)
+    if failure and failure.kind == "criterion":
+        yield _sentence_item(failure, of_failure)
+    for preview in previews.get(None, ()):
+        yield _Item("The whole desktop at the end", preview)
+
+
+def _sentence_item(failure: Failure, picture: Preview) -> _Item:
+    text, _, decision = failure.judged
+    title = f"{_MARKS[decision.holds]} {failure.kind.capitalize()}: {shorten(text)}"
+    caption = f"{decision.account}\n{picture.caption}".strip()
+    return _Item(title, Preview(picture.images, caption), failed=True)
+
+
+def _step_items(step: StepRecord, previews: Sequence[Preview], of_failure: Preview | None) -> Iterator[_Item]:
+    """The step, and then its calls if it has several. `of_failure` is given for the failing step."""
+    calls = [call_text(call.tool, call.arguments) for call in step.calls]
     verdicts = {judged.decision.holds for judged in step.decisions}
     mark = next((f"{_MARKS[holds]} " for holds in (False, None, True) if holds in verdicts), "")
-    first = previews[0] if previews else Preview((), "")
-    caption = "\n".join(filter(None, [*calls, *_lines(step.decisions), first.caption]))
-    yield f"{mark}Step {step.number}: {step.title}", Preview(first.images, caption or "Nothing was done.")
-    for index, preview in enumerate(previews[1:], 2):
-        yield f"Step {step.number}, call {index}", preview
+    own = previews[0] if len(previews) == 1 else _NO_PICTURE
+    if of_failure and of_failure.images:
+        own = of_failure
+    caption = "\n".join(filter(None, [*calls, *_lines(step.decisions), own.caption])) or "Nothing was done."
+    yield _Item(f"{mark}Step {step.number}: {step.title}", Preview(own.images, caption), failed=of_failure is not None)
+    if len(previews) > 1:
+        for index, preview in enumerate(previews):
+            caption = "\n".join([*calls[index : index + 1], preview.caption])
+            yield _Item(f"Step {step.number}, call {index + 1}", Preview(preview.images, caption))
 
 
 def _lines(decisions: Iterable[Judged]) -> list[str]:

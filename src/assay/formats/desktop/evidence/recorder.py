@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,10 +21,11 @@ from assay.compare.png import Pixels
 from assay.files.writing import write_atomically
 from assay.formats.desktop.evidence import documents, previews
 from assay.formats.desktop.evidence.documents import Document, Hide
+from assay.formats.desktop.evidence.failure import Scene, first_failure
 from assay.formats.desktop.evidence.folders import run_id_of, write_result
 from assay.formats.desktop.evidence.previews import Preview
 from assay.formats.desktop.frames import Frame
-from assay.formats.desktop.outcome import ScenarioOutcome
+from assay.formats.desktop.outcome import Judged, ScenarioOutcome
 
 _OUR_NAMES = re.compile(r"step-\d+(\.\d+)?-(before|after|diff|response)(-meta)?|final(-meta)?|result", re.IGNORECASE)
 _LONGEST_NAME = 60
@@ -38,6 +40,7 @@ class EvidenceRecorder:
     def __init__(self, folder: str) -> None:
         self.folder = folder
         os.makedirs(folder, exist_ok=True)
+        self.scenes: dict[Judged, Scene] = {}
         self._backlog = _BackgroundWriter()
         self._screenshots: list[Document] = []
         self._texts: dict[str, Any] = {}
@@ -51,7 +54,7 @@ class EvidenceRecorder:
 
     def call(self, step: int, index: int, before: Frame, after: Frame, reply: dict[str, Any]) -> None:
         """`index` counts a step's calls from 1."""
-        stem = f"step-{step}" if index == 1 else f"step-{step}.{index}"
+        stem = _stem(step, index)
         self._list(f"{stem}-before", before, step, "before the call")
         self._list(f"{stem}-after", after, step, "after the call")
         self._texts[f"{stem}-response.json"] = reply
@@ -88,7 +91,22 @@ class EvidenceRecorder:
     def attach(self, evidence: Attachments, outcome: ScenarioOutcome, root: str | None = None) -> None:
         """After `finish`. A report travels, so it names the folder from the project's `root`."""
         folder = os.path.relpath(self.folder, root) if root else self.folder
-        previews.attach_steps(evidence, outcome, self._previews, folder)
+        previews.attach_steps(evidence, outcome, self._previews, folder, self._picture_of_failure(outcome))
+
+    def _picture_of_failure(self, outcome: ScenarioOutcome) -> Preview | None:
+        failure = first_failure(outcome)
+        scene = self.scenes.get(failure.judged) if failure else None
+        if scene is None:
+            return None
+        if scene.call is None:
+            return previews.picture_of_failure(scene, None, scene.frame.pixels)
+        # Read back, since any call may turn out to matter, and all their frames would fill the memory.
+        stem = _stem(*scene.call)
+        after = self._read(f"{stem}-after.png") if scene.is_after_call else scene.frame.pixels
+        return previews.picture_of_failure(scene, self._read(f"{stem}-before.png"), after)
+
+    def _read(self, name: str) -> Pixels:
+        return png.decode(Path(self.folder, name).read_bytes())
 
     def _list(self, stem: str, frame: Frame, step: int | None, description: str) -> None:
         self._primary = next((monitor.number for monitor in frame.monitors if monitor.is_primary), 0)
@@ -129,6 +147,10 @@ class EvidenceRecorder:
         if digest not in self._overviews:
             self._overviews[digest] = previews.thumbnail_of(frame.pixels)
         return self._overviews[digest]
+
+
+def _stem(step: int, index: int) -> str:
+    return f"step-{step}" if index == 1 else f"step-{step}.{index}"
 
 
 class _BackgroundWriter:

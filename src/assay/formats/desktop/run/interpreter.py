@@ -8,6 +8,7 @@ from typing import Any, Literal
 from assay.formats.desktop.checks import observer
 from assay.formats.desktop.checks.decide import attempt, decide_check, unknown_app
 from assay.formats.desktop.checks.observer import PhraseValues, TargetMissing, abbreviate
+from assay.formats.desktop.checks.symptoms import about_call
 from assay.formats.desktop.context import ScenarioContext
 from assay.formats.desktop.outcome import Decision
 from assay.formats.desktop.parse import phrases
@@ -80,7 +81,7 @@ def perform_action(action: PhraseAction, context: ScenarioContext) -> Decision:
     tool, arguments = planned[0]
     record = context.call(tool, arguments)
     ending = "succeeded" if record.succeeded else f"replied {abbreviate(record.reply)}"
-    return Decision(record.succeeded, f"{tool} {abbreviate(arguments)} {ending}")
+    return about_call(Decision(record.succeeded, f"{tool} {abbreviate(arguments)} {ending}"), record)
 
 
 def _call_for(kind: str, values: PhraseValues, context: ScenarioContext) -> _Call:

@@ -10,8 +10,9 @@ from typing import NamedTuple
 from assay.formats.desktop.context import OutOfTime
 from assay.formats.desktop.outcome import Decision, Judged, ScenarioOutcome, ScenarioStatus, StepRecord
 from assay.formats.desktop.parse.phrases import PhraseCheck
-from assay.formats.desktop.run.interpreter import PhraseInterpreter
+from assay.formats.desktop.run.interpreter import PhraseInterpreter, SentenceKind
 from assay.formats.desktop.run.placeholders import Placeholders
+from assay.formats.desktop.run.scenes import keep_last_scene, keep_scene
 from assay.formats.desktop.run.step import StepRunner, is_about
 from assay.formats.desktop.scenario import Scenario, ScenarioStep, Sentence, shorten
 from assay.formats.desktop.tool_server import ToolFault
@@ -38,6 +39,8 @@ class ScenarioRunner:
         self.placeholders = Placeholders(self.context)
         self.interruption = ""
         self.timed_out = False
+        self.fault = ""
+        """What the tool server or the desktop did to interrupt it."""
         self._allow_commands = allow_commands
         self._step_runners: list[StepRunner] = []
         self._criteria: dict[int, Decision] = {}
@@ -70,6 +73,7 @@ class ScenarioRunner:
                 if app.name.casefold() not in unwanted:
                     opened = context.open_app(app.name, in_advance=True)
                     self.outcome.preconditions.append(Judged(f"Open {app.name}", 1, opened))
+                    keep_scene(self.interpreter, self.outcome.preconditions[-1])
             context.first_frame = context.frame()
 
     def begin(self) -> None:
@@ -78,7 +82,7 @@ class ScenarioRunner:
             return
         with self._guarded("the preconditions"):
             for sentence in self.scenario.preconditions:
-                decision = self.interpreter.decide(sentence, "precondition")
+                decision = self._decide(sentence, "precondition")
                 self.outcome.preconditions.append(Judged(sentence.text, sentence.line, decision))
 
     def run_step(self, step: ScenarioStep) -> StepRecord:
@@ -98,21 +102,34 @@ class ScenarioRunner:
         finally:
             record.calls = [call for call in self.context.calls if call.step == step.number]
             if not is_done:
-                record.decisions.append(Judged(step.title, step.line, Decision(None, "not finished", "none")))
+                self._mark_unfinished(step, record)
         return record
+
+    def _mark_unfinished(self, step: ScenarioStep, record: StepRecord) -> None:
+        mark = Judged(step.title, step.line, Decision(None, "not finished", "none"))
+        record.decisions.append(mark)
+        if not self.outcome.interrupted_in:
+            self.outcome.interrupted_in = mark
+            self.outcome.unanswered_call = self.context.pending_call
+            keep_last_scene(self.context, mark)
+
+    def _decide(self, sentence: Sentence, kind: SentenceKind) -> Decision:
+        decision = self.interpreter.decide(sentence, kind)
+        keep_scene(self.interpreter, Judged(sentence.text, sentence.line, decision))
+        return decision
 
     def _decide_criteria_after(self, number: int) -> None:
         for index, sentence in enumerate(self.scenario.criteria):
             check = self.interpreter.check_for(sentence)
             if self.can_continue and check and check.after_step == number:
-                self._criteria[index] = self.interpreter.decide(sentence, "criterion")
+                self._criteria[index] = self._decide(sentence, "criterion")
 
     def decide_criteria(self) -> None:
         """Those that are due. One about a step still to come, or about its calls, is left for later."""
         with self._guarded("the criteria"):
             for index, sentence in enumerate(self.scenario.criteria):
                 if self.can_continue and index not in self._criteria and not self._must_wait(sentence):
-                    self._criteria[index] = self.interpreter.decide(sentence, "criterion")
+                    self._criteria[index] = self._decide(sentence, "criterion")
 
     def run(self) -> None:
         """All that the scenario's time limit is for."""
@@ -193,6 +210,7 @@ class ScenarioRunner:
             is_late = time.monotonic() >= self.context.deadline
             if not self.interruption:
                 self.timed_out = is_late
+                self.fault = "" if is_late else str(fault)
                 self.interruption = f"timed out in {place}" if is_late else f"stopped in {place}: {fault}"
 
 

@@ -16,12 +16,14 @@ from assay.formats.desktop.checks.expected_errors import (
     judge_expectation,
     read_expectation,
 )
+from assay.formats.desktop.checks.symptoms import about_call
 from assay.formats.desktop.context import ScenarioContext
 from assay.formats.desktop.outcome import CallRecord, Decision, Judged, StepRecord
 from assay.formats.desktop.parse.phrases import PhraseCheck
 from assay.formats.desktop.run.arguments import resolve_arguments, unknown_arguments
 from assay.formats.desktop.run.interpreter import PhraseInterpreter
 from assay.formats.desktop.run.placeholders import Placeholders
+from assay.formats.desktop.run.scenes import keep_scene
 from assay.formats.desktop.scenario import CallArgument, Fence, Part, ScenarioStep, Sentence, ToolCall, Verification
 from assay.process.launch import describe_exit, last_words
 
@@ -81,7 +83,9 @@ class StepRunner:
                 self._note(part.text, part.line, self._interpreter.do(step, part))
 
     def _note(self, text: str, line: int, decision: Decision) -> None:
-        self._record.decisions.append(Judged(text, line, decision))
+        judged = Judged(text, line, decision)
+        self._record.decisions.append(judged)
+        keep_scene(self._interpreter, judged)
 
     def _call(self, call: ToolCall, later: Sequence[Part]) -> None:
         title = f"Call {call.tool} {call.action or ''}".strip()
@@ -96,7 +100,7 @@ class StepRunner:
         if isinstance(made, Decision):
             self._note(title, call.line, made)
             return
-        self._note(title, call.line, self._judge(made, later))
+        self._note(title, call.line, about_call(self._judge(made, later), made))
         unknown = unknown_arguments(made.arguments, self._context.schemas[call.tool])
         if made.succeeded and unknown:
             reason = f"{call.tool} has no argument named {', '.join(unknown)}, so it may have done something else"
@@ -199,6 +203,7 @@ class StepRunner:
         if verification.label == "expected error" and isinstance(subject, CallRecord) and not has_failed(subject):
             holds = False if subject.succeeded else None
             decision = Decision(holds, f"an error was expected: {describe_outcome(subject)}")
+            decision = about_call(decision, subject, is_error_expected=True)
             self._note("Expected Error", verification.sentences[0].line, decision)
             return
         for sentence, expectation in _expectations(verification):
@@ -210,9 +215,10 @@ class StepRunner:
             return self._interpreter.decide(sentence, "verification")
         if isinstance(subject, Decision):
             return subject
-        return judge_expectation(
+        decision = judge_expectation(
             expectation, subject, lambda text: self._interpreter.decide(Sentence(text, sentence.line), "verification")
         )
+        return about_call(decision, subject, is_error_expected=True)
 
     def _save(self, call: ToolCall, made: CallRecord) -> None:
         if call.save_as:
