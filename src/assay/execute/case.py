@@ -290,7 +290,7 @@ class TestCase:
         if status in GOOD:
             stdout = shorten(stdout, GOOD_LOG_CHARACTERS)
             stderr = shorten(stderr, GOOD_LOG_CHARACTERS)
-        input_title, input_text = self._input if status in FAILED else ("", "")
+        input_title, input_text = self._input if status in FAILED or status is Status.BLOCKED else ("", "")
         directory = self.workspace.directory
         cpu_s, peak_memory_bytes = self._usage()
         return Result.of(

@@ -120,7 +120,7 @@ def test_scenarios_that_a_broken_tool_server_stops_are_one_cause(project):
     assert "no licence" in cause["summary"]
 
 
-def test_a_server_that_dies_in_any_call_is_one_cause(project):
+def test_a_server_that_dies_in_a_tool_is_one_cause(project):
     dying = """
         import os, types
         from assay.formats.desktop.x11.toolbox import Toolbox, serve_stdio

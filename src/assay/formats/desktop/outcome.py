@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -56,7 +57,7 @@ class CallRecord:
         return self.reply.get("success") is True
 
 
-def call_name(tool: str, arguments: dict[str, Any]) -> str:
+def call_name(tool: str, arguments: Mapping[str, Any]) -> str:
     return f"{tool} {arguments.get('action', '')}".strip()
 
 

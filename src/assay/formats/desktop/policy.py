@@ -130,7 +130,7 @@ class DesktopPolicy(ExecutionPolicy):
             if runner.fault and outcome.reason == runner.interruption:
                 case.reason = f"{runner.fault}\n{case.reason}"
             elif failure:
-                case.reason = f"{headline(failure, outcome)}\n{case.reason}"
+                case.reason = f"{headline(failure, outcome, case.request.secrets.hide)}\n{case.reason}"
 
     def _write_evidence(self, case: TestCase) -> None:
         outcome = self._outcome

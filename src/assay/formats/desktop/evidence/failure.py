@@ -1,6 +1,7 @@
 """What keeps a scenario from passing, as a report tells it: in one line, and with what was asked."""
 
 import json
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from assay.formats.desktop.frames import Box, Frame
@@ -45,7 +46,7 @@ def first_failure(outcome: ScenarioOutcome) -> Failure | None:
     return next((one for one in failures if one.judged.decision.holds is None), None)
 
 
-def headline(failure: Failure, outcome: ScenarioOutcome) -> str:
+def headline(failure: Failure, outcome: ScenarioOutcome, hide: Callable[[str], str]) -> str:
     """One line without the step's number or the values. Reports group failures by it."""
     text, _, decision = failure.judged
     if decision.symptom:
@@ -59,7 +60,8 @@ def headline(failure: Failure, outcome: ScenarioOutcome) -> str:
         line = f"this is false: {text}"
     if failure.kind == "criterion" and decision.holds is False and _has_undone_step(outcome):
         line = f"after a step was left undone, {line}"
-    return " ".join(line.split())
+    # Once its spaces have changed, a secret would not be recognised.
+    return " ".join(hide(line).split())
 
 
 def _has_undone_step(outcome: ScenarioOutcome) -> bool:

@@ -98,8 +98,9 @@ class EvidenceRecorder:
         scene = self.scenes.get(failure.judged) if failure else None
         if scene is None:
             return None
-        if scene.call is None:
-            return previews.picture_of_failure(scene, None, scene.frame.pixels)
+        # A fault may come between a call's reply and its pictures.
+        if scene.call is None or f"{_stem(*scene.call)}-response.json" not in self._texts:
+            return previews.picture_of_failure(scene._replace(call=None), None, scene.frame.pixels)
         # Read back, since any call may turn out to matter, and all their frames would fill the memory.
         stem = _stem(*scene.call)
         after = self._read(f"{stem}-after.png") if scene.is_after_call else scene.frame.pixels

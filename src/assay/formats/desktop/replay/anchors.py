@@ -94,7 +94,7 @@ def locate(context: ScenarioContext, planned: PlannedCall) -> dict[str, Any] | D
     if found.holds:
         return arguments
     trouble = "has gone" if found.holds is False else "could not be looked for"
-    return Decision(found.holds, f"a target of the plan {trouble}: {found.evidence}", "replay")
+    return found._replace(evidence=f"a target of the plan {trouble}: {found.evidence}", source="replay")
 
 
 def make_call(context: ScenarioContext, tool: str, arguments: Mapping[str, Any]) -> CallRecord:

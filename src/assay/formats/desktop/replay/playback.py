@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from assay.formats.desktop.checks.expected_errors import has_failed
 from assay.formats.desktop.checks.observer import abbreviate
+from assay.formats.desktop.checks.symptoms import about_call
 from assay.formats.desktop.context import ScenarioContext
-from assay.formats.desktop.outcome import Decision
+from assay.formats.desktop.outcome import Decision, call_name
 from assay.formats.desktop.parse.intent import Intent, read_intent
 from assay.formats.desktop.parse.phrases import read_check
 from assay.formats.desktop.replay import anchors
@@ -83,8 +84,8 @@ def replay_calls(context: ScenarioContext, calls: Sequence[PlannedCall]) -> Repl
             reply = {name: value for name, value in made.reply.items() if name != "image_data"}
             expected = "should be refused, but " if planned.fails else ""
             evidence = f"{planned.tool} {abbreviate(arguments)} {expected}replied {abbreviate(reply)}"
-            return Replayed(Decision(False, evidence, "replay"))
-    made_calls = ", ".join(f"{call.tool} {call.arguments.get('action', '')}".strip() for call in calls)
+            return Replayed(about_call(Decision(False, evidence, "replay"), made, is_error_expected=bool(planned.fails)))
+    made_calls = ", ".join(call_name(call.tool, call.arguments) for call in calls)
     evidence = f"replayed {made_calls}" if calls else ""
     return Replayed(Decision(True, evidence, "replay"))
 
@@ -93,5 +94,6 @@ def all_of(decisions: Sequence[Decision]) -> Decision:
     """False if any is, else undecided if any is."""
     for holds in (False, None, True):
         if those := [each for each in decisions if each.holds is holds]:
-            return Decision(holds, "; ".join(each.evidence for each in those if each.evidence), "replay")
+            evidence = "; ".join(each.evidence for each in those if each.evidence)
+            return those[0]._replace(evidence=evidence, source="replay")
     return Decision(None, "the plan has nothing for this", "replay")
