@@ -45,7 +45,7 @@ def scenario(project, number, steps, criterion, app="Notepad"):
 def report_of(project, *command):
     require_desktop()
     target = f"[targets.tools]\ndesktop_tools = {json.dumps([sys.executable, *command])}\ndesktop_private = true\n"
-    project.write("assay.toml", f"[desktop]\nwait_s = 1\n{APPS_TOML}\n{target}")
+    project.write("assay.toml", f"[desktop]\nwait = 1\n{APPS_TOML}\n{target}")
     reports = ("--report", "json=out.json", "--report", "html=out.html")
     assert project.start("run", "-j1", "--target", "tools", *reports).finish(600).exit_code == 1
     return json.loads((project / "out.json").read_text())
@@ -138,6 +138,26 @@ def test_a_server_that_dies_in_a_tool_is_one_cause(project):
     assert [cause["count"] for cause in report["causes"]] == [2]
     assert 'Not answered: mouse_control {"action": "move"' in case_of(report, 2)["input"]["text"]
     assert failed_item(report, 2)[0]["title"] == "? Step 2: Use the editor"
+
+
+def test_unlike_checks_of_one_window_are_not_merged(project):
+    criteria = [
+        'Text "x" appears in Notepad',
+        "Notepad is not open",
+        'The "Launch" button in Notepad exists',
+        'The "Land" button in Notepad exists',
+    ]
+    for number, criterion in enumerate(criteria, 1):
+        scenario(project, number, [["Press End"]], criterion)
+
+    report = report_of(project, "-m", "assay.formats.desktop.x11.toolbox")
+
+    assert [cause["summary"] for cause in report["causes"]] == [
+        '"Land" in Notepad does not exist',
+        '"Launch" in Notepad does not exist',
+        "Notepad is open, and should not be",
+        "Notepad lacks a text that should appear",
+    ]
 
 
 def test_every_kind_of_check_has_words_for_its_failure():

@@ -162,6 +162,18 @@ def test_the_html_report_gets_every_step_but_no_more_pictures_than_fit(recorder,
     assert sum(path.stat().st_size for path in (tmp_path / "kept").iterdir()) <= previews.BYTES_WHEN_PASSED
 
 
+@pytest.mark.parametrize(("typed", "has_pictures"), [("hello", True), ("hunter2", False)])
+def test_a_report_has_no_pictures_of_a_scenario_that_typed_a_secret(recorder, tmp_path, typed, has_pictures):
+    recorder.call(1, 1, frame(), frame(255), OK)
+    step = StepRecord(1, "Log in", calls=[CallRecord(1, "keyboard_control", {"text": typed}, OK, 1.0)])
+    recorder.finish(ended := outcome(True, steps=[step]), str)
+    evidence = Attachments(str(tmp_path), str(tmp_path / "kept"))
+
+    recorder.attach(evidence, ended, secrets=Secrets(["hunter2"]))
+
+    assert any(item.images for item in evidence.items) == has_pictures
+
+
 def test_runs_of_one_second_get_a_suffix_and_latest_works_without_links(tmp_path, monkeypatch):
     one, other = str(tmp_path / "one"), str(tmp_path / "other")
     assert folders.claim_run_id([other], 0) == "1970-01-01T00-00-00"

@@ -138,7 +138,7 @@ class DesktopPolicy(ExecutionPolicy):
             outcome.status, outcome.reason = "BLOCKED", case.reason
         if self._recorder:
             self._recorder.finish(outcome, case.request.secrets.hide)
-            self._recorder.attach(case.evidence, outcome, case.request.root)
+            self._recorder.attach(case.evidence, outcome, case.request.root, case.request.secrets)
 
     def _save_plan(self, case: TestCase) -> None:
         """Keep what the model found out, and say what it cost."""

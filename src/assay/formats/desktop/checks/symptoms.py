@@ -10,6 +10,8 @@ from assay.formats.desktop.parse.phrases import PhraseCheck
 
 _SHORTEST_BARE_VALUE = 3
 _LONGEST_MESSAGE = 300
+# These say what was sought, and two things that are missing are two failures.
+_NAMING_ARGUMENTS = ("action", "title", "filter", "name", "automationId", "controlType")
 
 # What is wrong if a check is false, and if its negation is.
 _WRONGS = {
@@ -52,10 +54,15 @@ def symptom_of_check(check: PhraseCheck, context: ScenarioContext, call: CallRec
 
 
 def _subject(values: PhraseValues, context: ScenarioContext) -> str:
+    """The window or element that a check is about."""
     if app := context.settings.app_named(values.get("app", "")):
         place = app.name
     elif names_a_window(values):
         place = f"window {abbreviate(values.get('app') or values['title'])}"
+    elif "region" in values:
+        place = "a region"
+    elif "monitor" in values or "screen" in values:
+        place = "a monitor"
     elif context.scenario.target_app:
         place = f"the desktop with {context.scenario.target_app}"
     else:
@@ -87,7 +94,7 @@ def _call_outcome(call: CallRecord, *, is_error_expected: bool) -> str:
 
 def _without_arguments(message: str, call: CallRecord) -> str:
     for name, value in call.arguments.items():
-        if name == "action" or not isinstance(value, str) or not value:
+        if name in _NAMING_ARGUMENTS or not isinstance(value, str) or not value:
             continue
         if len(value) >= _SHORTEST_BARE_VALUE:
             message = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", "...", message)

@@ -76,11 +76,11 @@ def what_was_asked(
     call_step, call_index = (scene and scene.call) or (0, 0)
     number = failure.step.number if failure.step else call_step
     lines = [step.source.strip() for step in scenario.steps if step.number == number]
-    if number == call_step:
-        for record in outcome.steps:
-            if record.number == number:
-                call = record.calls[call_index - 1]
-                lines += ["", f"Call {call_index} of {len(record.calls)}: {call_text(call.tool, call.arguments)}"]
+    if scene and call_step and number == call_step:
+        calls = next(record.calls for record in outcome.steps if record.number == number)
+        call = calls[call_index - 1]
+        label = f"Call {call_index} of {len(calls)}" if scene.is_after_call else "Last call before the check"
+        lines += ["", f"{label}: {call_text(call.tool, call.arguments)}"]
     if failure.step:
         if outcome.unanswered_call and failure.judged == outcome.interrupted_in:
             lines += ["", f"Not answered: {call_text(*outcome.unanswered_call)}"]

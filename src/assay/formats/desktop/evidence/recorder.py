@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import json
 import os
 import re
 import threading
@@ -14,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from assay import AssayError, Attachments
+from assay import AssayError, Attachments, Secrets
 from assay.compare import png
 from assay.compare.pixels import diff, size_error, visual_diff
 from assay.compare.png import Pixels
@@ -88,10 +89,16 @@ class EvidenceRecorder:
         except OSError as error:
             raise AssayError(f"the evidence could not be written: {error.strerror}", self.folder) from None
 
-    def attach(self, evidence: Attachments, outcome: ScenarioOutcome, root: str | None = None) -> None:
+    def attach(
+        self, evidence: Attachments, outcome: ScenarioOutcome, root: str | None = None, secrets: Secrets | None = None
+    ) -> None:
         """After `finish`. A report travels, so it names the folder from the project's `root`."""
         folder = os.path.relpath(self.folder, root) if root else self.folder
-        previews.attach_steps(evidence, outcome, self._previews, folder, self._picture_of_failure(outcome))
+        if secrets and _has_met_a_secret(outcome, secrets):
+            evidence.add_text("Pictures", f"They are left out, since they may show a secret; see {folder}")
+            previews.attach_steps(evidence, outcome, {}, folder, None)
+        else:
+            previews.attach_steps(evidence, outcome, self._previews, folder, self._picture_of_failure(outcome))
 
     def _picture_of_failure(self, outcome: ScenarioOutcome) -> Preview | None:
         failure = first_failure(outcome)
@@ -148,6 +155,14 @@ class EvidenceRecorder:
         if digest not in self._overviews:
             self._overviews[digest] = previews.thumbnail_of(frame.pixels)
         return self._overviews[digest]
+
+
+def _has_met_a_secret(outcome: ScenarioOutcome, secrets: Secrets) -> bool:
+    """Whether one was typed, or read from the screen."""
+    calls = [(call.arguments, call.reply) for step in outcome.steps for call in step.calls]
+    in_steps = [judged for step in outcome.steps for judged in step.decisions]
+    seen = [judged.decision.evidence for judged in (*outcome.preconditions, *in_steps, *outcome.criteria)]
+    return any(map(secrets.found_in, [json.dumps(calls, ensure_ascii=False, default=str), *seen]))
 
 
 def _stem(step: int, index: int) -> str:

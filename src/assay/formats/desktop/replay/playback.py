@@ -84,7 +84,8 @@ def replay_calls(context: ScenarioContext, calls: Sequence[PlannedCall]) -> Repl
             reply = {name: value for name, value in made.reply.items() if name != "image_data"}
             expected = "should be refused, but " if planned.fails else ""
             evidence = f"{planned.tool} {abbreviate(arguments)} {expected}replied {abbreviate(reply)}"
-            return Replayed(about_call(Decision(False, evidence, "replay"), made, is_error_expected=bool(planned.fails)))
+            decision = Decision(False, evidence, "replay")
+            return Replayed(about_call(decision, made, is_error_expected=planned.fails))
     made_calls = ", ".join(call_name(call.tool, call.arguments) for call in calls)
     evidence = f"replayed {made_calls}" if calls else ""
     return Replayed(Decision(True, evidence, "replay"))
