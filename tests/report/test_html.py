@@ -1,20 +1,19 @@
-"""The HTML report, in Chromium."""
+"""The HTML report, in Chromium and in Firefox."""
 
 import base64
 import re
 import shlex
 import shutil
 from pathlib import Path
-from urllib.parse import urlencode
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from assay import Problem, Report, Result, Status
+from assay import Problem
 from assay.model.results import Evidence
-from assay.report.html.page import render_html
-from harness import Project, require
+from harness import Project
 from report.html_format import BLUE, MARKUP, RED, png
+from report.html_pages import link, listed, result, stored
 
 PLUGIN = Path(__file__).with_name("html_format.py")
 TARGETS = """
@@ -24,36 +23,6 @@ TARGETS = """
     env = { WORD = "wrold" }
     known_failures = "old.txt"
 """
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = require("chromium")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program, args=["--disable-gpu", "--disable-quic"])
-        yield browser
-        browser.close()
-
-
-@pytest.fixture
-def visit(browser):
-    """Every test that uses it also checks that the page asked for nothing and complained of nothing."""
-    contexts, complaints = [], []
-
-    def visit(path, fragment="", **options):
-        contexts.append(browser.new_context(offline=True, **options))
-        page = contexts[-1].new_page()
-        page.set_default_timeout(20_000)
-        page.on("console", lambda message: complaints.append(message.text))
-        page.on("pageerror", lambda error: complaints.append(error.stack))
-        page.on("request", lambda sent: sent.url.startswith((path.as_uri(), "data:")) or complaints.append(sent.url))
-        page.goto(path.as_uri() + fragment)
-        return page
-
-    yield visit
-    for context in contexts:
-        context.close()
-    assert complaints == []
 
 
 @pytest.fixture(scope="module")
@@ -76,25 +45,6 @@ def shown(tmp_path_factory):
     project.write("ui.shown", "")
     assert project.assay("run", "--plugin", PLUGIN, "--retries", 1, "--report", "html=report.html").exit_code == 1
     return project / "report.html"
-
-
-def stored(folder, results, **fields):
-    """The page of a run whose suites and files are no longer there."""
-    report = Report("stored", str(folder), 1000.0, "all", 2, (), results=results, **fields)
-    (folder / "report.html").write_text("".join(render_html(report)), encoding="utf-8")
-    return folder / "report.html"
-
-
-def result(name, status, target=None, **fields):
-    return Result(fields.pop("id", name), name, "tc", name.partition("/")[0], target, Status(status), **fields)
-
-
-def link(name, **more):
-    return "#" + urlencode({"case": name, **more})
-
-
-def listed(page):
-    return page.locator("#list tbody th")
 
 
 def test_the_matrix_scores_each_target_and_a_known_failure_does_not_raise_it(visit, matrix):
@@ -132,16 +82,16 @@ def test_a_cell_of_the_matrix_filters_by_its_suite_and_target(visit, matrix):
 
 
 def test_a_failure_shows_both_sides_its_log_and_a_command_that_reruns_it_alone(visit, matrix):
-    page = visit(matrix / "report.html", link("echo/one"), permissions=["clipboard-read", "clipboard-write"])
+    page = visit(matrix / "report.html", link("echo/one"))
 
     page.locator("#list").get_by_role("link", name="fail", exact=True).click()
 
-    expect(page.locator(".diff td")).to_have_text(['"hello world again"', '"hello wrold again"'])
+    expect(page.locator(".diff .value")).to_have_text(['"hello world again"', '"hello wrold again"'])
     expect(page.locator(".diff mark")).to_have_text(["world", "wrold"])
-    expected, actual = (cell.bounding_box() for cell in page.locator(".diff td").all())
-    assert (expected["y"], expected["x"] < actual["x"]) == (actual["y"], True)
+    expected, actual = (cell.bounding_box() for cell in page.locator(".diff .value").all())
+    assert (expected["x"], expected["y"] < actual["y"]) == (actual["x"], True)
     expect(page.locator("#case")).to_contain_text("asked to greet")
-    page.get_by_role("button", name="Copy").click()
+    page.locator("#case").get_by_role("button", name="Copy").click()
     expect(page.get_by_role("button", name="Copied")).to_be_visible()
     rerun = matrix.assay(*shlex.split(page.evaluate("navigator.clipboard.readText()"))[1:])
     assert [(case["name"], case["target"]) for case in rerun.report["cases"]] == [("greet/it's plain", "old")]
@@ -185,7 +135,7 @@ def test_the_keyboard_alone_finds_opens_and_leaves_a_case(visit, matrix):
     page.keyboard.type("/greet")
     for key in ("Tab", "Tab", "Tab", "Space"):
         page.keyboard.press(key)
-    expect(focused).to_have_accessible_name("pass 6")
+    expect(focused).to_have_accessible_name("pass 2")
     expect(focused).to_have_attribute("aria-pressed", "true")
     for key in ("Space", "Tab", "ArrowDown", "ArrowLeft", "ArrowRight", "Enter"):
         page.keyboard.press(key)
@@ -197,10 +147,10 @@ def test_the_keyboard_alone_finds_opens_and_leaves_a_case(visit, matrix):
 
 
 def test_a_narrow_window_shows_the_list_or_one_case(visit, matrix):
-    page = visit(matrix / "report.html", viewport={"width": 360, "height": 700})
+    page = visit(matrix / "report.html", width=360, height=700)
     assert page.evaluate("document.documentElement.scrollWidth") == 360
 
-    page.get_by_role("link", name="greet/it's plain").click()
+    page.locator("#list").get_by_role("link", name="greet/it's plain").click()
     expect(page.locator(".diff")).to_be_in_viewport()
     expect(page.locator("#list")).to_be_hidden()
     assert page.evaluate("document.documentElement.scrollWidth") == 360
@@ -208,27 +158,35 @@ def test_a_narrow_window_shows_the_list_or_one_case(visit, matrix):
     expect(listed(page).first).to_be_in_viewport()
 
 
-@pytest.mark.parametrize("system", ["light", "dark"])
-def test_the_theme_follows_the_system_until_it_is_switched(visit, matrix, system):
-    page = visit(matrix / "report.html", color_scheme=system)
+def test_the_theme_follows_the_system_until_it_is_switched(visit, matrix):
+    page = visit(matrix / "report.html")
+    switch = page.get_by_role("button", name="Dark")
 
     def is_dark():
         return page.evaluate(r"getComputedStyle(document.body).backgroundColor.match(/\d+/)[0] < 128")
 
-    assert is_dark() == (system == "dark")
-    page.get_by_role("button", name="Dark", pressed=system == "dark").click()
-    assert is_dark() == (system == "light")
+    assert not is_dark()
+    # Playwright cannot set a stock Firefox's colour scheme.
+    if page.context.browser.browser_type.name == "chromium":
+        page.emulate_media(color_scheme="dark")
+        expect(switch).to_have_attribute("aria-pressed", "true")
+        assert is_dark()
+        switch.click()
+        assert not is_dark()
+        page.emulate_media(color_scheme="light")
+    switch.click()
+    assert is_dark()
 
 
 def test_markup_in_a_name_and_in_all_that_a_case_gives_stays_text(visit, shown):
     page = visit(shown, link("ui/shaky"))
 
-    page.get_by_role("link", name=f"ui/{MARKUP}").click()
+    page.locator("#list").get_by_role("link", name=f"ui/{MARKUP}").click()
     page.locator("#problems").get_by_text(re.compile(r"^\d+ warnings$")).click()
 
     expect(page.locator("#case h2")).to_have_text(f"ui/{MARKUP}")
     expect(page.locator("#case pre").last).to_have_text(MARKUP + r" red \x00 \u202e")
-    expect(page.locator(".diff td")).to_have_text([f'"{MARKUP}"', "absent"])
+    expect(page.locator(".diff .value")).to_have_text([f'"{MARKUP}"', "absent"])
     expect(page.locator("#problems")).to_contain_text(f"ui.shown:1: a warning with {MARKUP}")
     expect(page.locator("img")).to_have_attribute("alt", MARKUP)
     assert page.evaluate("window.ran") is None
@@ -245,12 +203,13 @@ def test_evidence_warnings_and_measurements_are_shown(visit, shown):
     assert shown.read_text().count(base64.b64encode(png(RED)).decode()) == 1
 
 
-def test_the_slider_uncovers_before_or_after(visit, shown):
+def test_each_end_of_the_slider_shows_the_picture_that_it_names(visit, shown):
     page = visit(shown, link("ui/screen"))
-    expect(page.locator(".stage")).to_have_css("width", "320px")
+    stage = page.locator(".stage", has=page.get_by_alt_text("Window, after"))
+    expect(stage).to_have_css("width", "320px")
 
     def colour_at(x):
-        picture = base64.b64encode(page.locator(".stage").screenshot()).decode()
+        picture = base64.b64encode(stage.screenshot()).decode()
         read = """async ([picture, x]) => {
             const bytes = Uint8Array.from(atob(picture), (letter) => letter.charCodeAt(0));
             const pen = new OffscreenCanvas(320, 120).getContext("2d");
@@ -259,11 +218,14 @@ def test_the_slider_uncovers_before_or_after(visit, shown):
         }"""
         return tuple(page.evaluate(read, [picture, x]))
 
-    assert (colour_at(100), colour_at(220)) == (RED, BLUE)
+    expect(page.locator(".ends > *")).to_have_text(["Before", "", "After"])
+    assert (colour_at(20), colour_at(300)) == (BLUE, BLUE)
+    page.get_by_role("slider").press("Home")
+    assert (colour_at(20), colour_at(300)) == (RED, RED)
     page.get_by_role("slider").press("End")
-    assert colour_at(220) == RED
-    page.locator(".stage").click(position={"x": 32, "y": 60})
-    assert colour_at(100) == BLUE
+    assert colour_at(160) == BLUE
+    page.get_by_role("button", name="Before").click()
+    assert colour_at(160) == RED
 
 
 def test_an_image_that_is_gone_or_is_no_image_says_so(visit, tmp_path):

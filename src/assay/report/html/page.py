@@ -9,6 +9,7 @@ from importlib.resources import files
 from itertools import islice
 from string import Template
 
+from assay.compare.matcher import MAX_DIFFERENCES
 from assay.files.terminal import PLAIN, one_line, plural, sanitize
 from assay.model.problems import Problem
 from assay.model.report import Matrix, Report
@@ -16,11 +17,12 @@ from assay.model.status import ExitStatus
 from assay.report.html.cases import CaseTable, Images
 from assay.report.summary import all_warnings, why_nothing_ran
 
-_STYLES = ("base", "overview", "tables", "case")
+_STYLES = ("base", "overview", "causes", "tables", "case", "pictures")
 # They share one scope, in this order.
 _SCRIPTS = (
-    *("dom", "words", "data", "theme", "filters", "tables"),
-    *("summary", "matrix", "list", "timeline", "diff", "evidence", "case", "main"),
+    *("dom", "words", "data", "theme", "address", "filters", "tables"),
+    *("summary", "causes", "matrix", "list", "timeline"),
+    *("diff", "pictures", "evidence", "measurements", "case", "main"),
 )
 # Browsers limit the length of one string, so a long list is spread over several elements.
 _ITEMS_PER_BLOCK = 200
@@ -41,10 +43,13 @@ def render_html(report: Report) -> Iterator[str]:
     yield from _blocks("retried", map(table.row, report.retried))
     yield from _blocks("masked", map(table.masked_row, sorted(report.masked, key=lambda masked: masked.filtered)))
     yield from _blocks("scores", table.score_rows(Matrix(report.targets, report.results)))
+    yield from _blocks("causes", table.cause_rows())
     # The rows have filled these.
     yield from _blocks("cases", table.cases)
     yield from _blocks("suites", table.suites)
     yield from _blocks("targets", table.targets)
+    yield from _blocks("differences", table.differences)
+    yield from _blocks("runs", table.runs)
     yield from _blocks("texts", table.texts)
     yield from (_block("image", image) for image in images.inlined())
     yield _block("run", _summary(report))
@@ -84,6 +89,7 @@ def _summary(report: Report) -> dict[str, object]:
         "tone": tone,
         "verdict": verdict,
         "explanation": explanation,
+        "mostDifferences": MAX_DIFFERENCES,
         "errors": [_problem(problem) for problem in report.errors],
         "warnings": [_problem(problem) for problem in all_warnings(report)],
     }

@@ -3,30 +3,15 @@
 /** The result in the case view. */
 let opened = null;
 
-function copyButton(source) {
-  const copy = async () => {
-    try {
-      await navigator.clipboard.writeText(source.textContent);
-      fill(control, "Copied");
-    } catch {
-      // Pages served over plain HTTP have no clipboard.
-      getSelection().selectAllChildren(source);
-      fill(control, "Selected");
-    }
-  };
-  const control = button("", { "aria-live": "polite", onclick: copy, onblur: () => fill(control, "Copy") }, "Copy");
-  return control;
-}
-
 function rerunLine({ case: { command, options }, target }) {
   const parts = [command, target.name !== null && `--target ${shellWord(target.name)}`, options];
-  const code = make("code", {}, parts.filter(Boolean).join(" "));
-  return make("div.rerun", { title: "Runs it again, from the project root" }, code, copyButton(code));
+  return commandLine(parts.filter(Boolean).join(" "), "Runs it again, from the project root");
 }
 
 function factsLine(result) {
   const facts = [
     result.case.format,
+    result.place,
     duration(result.ms),
     result.cpuMs && `CPU ${duration(result.cpuMs)}`,
     result.memoryKiB && `${(result.memoryKiB / 1024).toFixed(1)} MiB`,
@@ -39,22 +24,48 @@ function factsLine(result) {
   return make("p.facts", {}, facts.map((fact) => fact && make("span", {}, fact)));
 }
 
-function pairList(pairs) {
-  return make("dl", {}, pairs.map(([name, value]) => [make("dt", {}, texts[name]), make("dd", {}, texts[value])]));
+/** Its cause, where it shares that with other cases. */
+function causeLine({ cause, isSmallest, isStopped }) {
+  if (!cause || cause.results.length === 1) return null;
+  const count = number(cause.results.length);
+  const link = make("a", { href: addressOf({ ...NO_FILTER, cause: cause.id }) }, cause.summary);
+  if (isStopped) return make("p.of-cause", {}, "Not run because of: ", link);
+  return make("p.of-cause", {}, `${isSmallest ? "The smallest" : "One"} of ${count} cases with this cause: `, link);
+}
+
+const VERDICT_LETTERS = { p: ["good", "pass"], f: ["bad", "fail"], r: ["warn", "flaky"] };
+
+function flakyLine({ flaky, history = "" }) {
+  const verdicts = [...history].map((letter) => VERDICT_LETTERS[letter]).filter(Boolean);
+  const label = `Oldest first: ${verdicts.map(([, word]) => word).join(", ")}`;
+  const signs = verdicts.map(([tone, word]) => make(`span.status.${tone}`, {}, sign(word)));
+  const strip = signs.length > 1 && make("span.verdicts", { role: "img", "aria-label": label, title: label }, signs);
+  return make("p.reason.warn", {}, `flaky: ${flaky} `, strip);
+}
+
+function inputBox({ input, place }) {
+  const [title, text] = input.map((index) => texts[index]);
+  const rest = `The whole of it is in the test's files${place ? `, at ${place}` : ""}.`;
+  return make("div.input", {}, make("h3", {}, title || "Input"), jsonBlock(text), cutNote(text, rest));
 }
 
 /** `rerun` comes after what went wrong, and before the bulk. */
 function attemptParts(result, rerun) {
-  const { reason, differences, evidence = [], warnings, measurements, stdout, stderr, directory } = result;
+  const { reason, input, differences, evidence = [], warnings, measurements, stdout, stderr, directory } = result;
+  const failed = evidence.filter(hasFailed);
+  const others = evidence.filter((item) => !hasFailed(item));
+  const evidenceFold = (item, open) => fold(texts[item[1]], () => evidenceBody(item, result), open);
   return [
     reason && make(`p.reason.${result.tone}`, {}, reason),
-    differences && diffTable(differences),
+    result.flaky && flakyLine(result),
+    (input || differences) && make("div.asked", {}, input && inputBox(result), differences && differenceList(result)),
+    failed.map((item) => evidenceFold(item, true)),
     warnings?.map((warning) => make("p.reason.warn", {}, `warning: ${texts[warning]}`)),
     rerun,
-    evidence.map((item, index) => fold(texts[item[1]], () => evidenceBody(item), index < 10)),
-    stderr && fold("stderr", () => textBlock(stderr), true),
-    stdout && fold("stdout", () => textBlock(stdout), true),
-    measurements && fold("Measurements", () => pairList(measurements), true),
+    measurements && fold("Measurements", () => measurementList(measurements), true),
+    others.map((item, index) => evidenceFold(item, !failed.length && index < 10)),
+    stderr && fold("stderr", () => logBlock(stderr, result), true),
+    stdout && fold("stdout", () => logBlock(stdout, result), true),
     directory && fold("Directory", () => textBlock(directory)),
   ];
 }
@@ -69,7 +80,7 @@ function targetTabs(result) {
   const tabs = result.case.results.map((other) => make(
     `a.chip.${other.tone}`,
     {
-      href: linkTo(other), "data-key": linkTo(other), "aria-current": other === result ? "true" : null,
+      href: linkTo(other), "data-key": keyOf(other), "aria-current": other === result ? "true" : null,
       "aria-label": `${targetTitle(other.target)}: ${other.status}`,
     },
     sign(other.status), targetTitle(other.target),
@@ -80,7 +91,7 @@ function targetTabs(result) {
 /** Without a result, `absence` says why. */
 function showCase(result, absence) {
   const view = find("#case");
-  const back = make("a.back", { href: "#" }, "← All cases");
+  const back = make("a.back", { href: addressOf(filter) }, "← All cases");
   opened = result;
   if (!result) return fill(view, back, make("p.empty", {}, absence));
   fill(
@@ -89,6 +100,7 @@ function showCase(result, absence) {
     make("div.title", {}, make("h2", {}, make("a", { href: linkTo(result) }, result.case.name)), statusLabel(result)),
     factsLine(result),
     hasTargets && targetTabs(result),
+    causeLine(result),
     attemptParts(result, rerunLine(result)),
     earlierAttempts(result),
   );

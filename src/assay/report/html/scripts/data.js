@@ -7,9 +7,15 @@ const [run] = listed("run");
 const texts = listed("texts");
 const imageBlocks = blocks("image");
 
-const targets = listed("targets").map((name, index) => ({ name, index, score: null }));
-const suites = listed("suites").map((name, index) => ({
-  name: name || "(no suite)", index, scores: [], ms: 0, severity: Infinity,
+const differences = listed("differences");
+const storedRuns = listed("runs").map(([id, started]) => ({ id, started }));
+const causes = listed("causes").map((cause) => ({ ...cause, results: [], smallest: null }));
+const causesById = new Map(causes.map((cause) => [cause.id, cause]));
+
+// A `key` is what stands for it in the address.
+const targets = listed("targets").map((name, index) => ({ name, key: name ?? "", index, score: null }));
+const suites = listed("suites").map(([name, key, error], index) => ({
+  name: name || "(no suite)", key, error, index, scores: [], ms: 0, severity: error ? -1 : Infinity,
 }));
 const hasTargets = targets.some((target) => target.name !== null);
 
@@ -29,10 +35,13 @@ function readResult(row) {
   ] = row;
   const result = {
     case: cases[testCase], target: targets[target], status: texts[status], reason: texts[reason],
-    bad: Boolean(flags & 1), flaky: Boolean(flags & 2), isFixture: Boolean(flags & 4),
+    bad: Boolean(flags & 1), isFixture: Boolean(flags & 2),
+    isStopped: Boolean(flags & 4), isSmallest: Boolean(flags & 8), isWanted: true,
     start, ms, worker, attempt, cpuMs, memoryKiB, exitCode,
     stdout: texts[stdout], stderr: texts[stderr], ...particulars,
   };
+  result.cause = causesById.get(result.causeId);
+  result.differences = result.differenceNumbers?.map((index) => differences[index]);
   result.tone = toneOf(result);
   return result;
 }
@@ -43,6 +52,8 @@ for (const attempt of retried) attempt.case.retried.push(attempt);
 for (const result of results) {
   result.case.results.push(result);
   result.case.suite.ms += result.ms;
+  result.cause?.results.push(result);
+  if (result.isSmallest) result.cause.smallest = result;
 }
 for (const [suite, target, score] of listed("scores")) {
   if (suite === null) targets[target].score = score;
@@ -55,9 +66,11 @@ function image(index) {
   return "same" in entry ? image(entry.same) : entry;
 }
 
-const SEVERITY = { bad: 0, warn: 1, known: 2, neutral: 3, good: 3 };
-const severity = (some) => some.reduce((worst, result) => Math.min(worst, SEVERITY[result.tone]), 3);
-const worstOf = (some) => some.find((result) => severity([result]) === severity(some));
+// What was blocked or cancelled comes after what failed.
+const SEVERITY = { bad: 0, stopped: 1, warn: 2, known: 3, neutral: 4, good: 4 };
+const severityOf = (result) => SEVERITY[result.isStopped ? "stopped" : result.tone];
+const severity = (some) => some.reduce((worst, result) => Math.min(worst, severityOf(result)), SEVERITY.good);
+const worstOf = (some) => some.find((result) => severityOf(result) === severity(some));
 const collator = new Intl.Collator("en", { numeric: true });
 const worstThenByName = (a, b) => a.severity - b.severity || collator.compare(a.name, b.name);
 for (const testCase of cases) {
@@ -67,18 +80,3 @@ for (const testCase of cases) {
 }
 cases.sort(worstThenByName);
 suites.sort(worstThenByName);
-
-function linkTo({ case: { name, nth }, target }) {
-  const parts = new URLSearchParams({ case: name });
-  if (target.name !== null) parts.set("target", target.name);
-  if (nth > 1) parts.set("n", nth);
-  return `#${parts.toString().replaceAll("%2F", "/")}`;
-}
-
-/** Undoes `linkTo`. A link without a target gives the case's worst result. */
-function linkedBy(parts) {
-  const [name, nth] = [parts.get("case"), Number(parts.get("n") ?? 1)];
-  const own = cases.find((testCase) => testCase.name === name && testCase.nth === nth)?.results ?? [];
-  if (parts.has("target")) return own.find((result) => result.target.name === parts.get("target"));
-  return worstOf(own);
-}

@@ -1,59 +1,43 @@
-// Expected beside actual, with the parts that differ marked.
+// Differences: expected above actual, or a line diff. differences.py has found the changed words.
 
-// Past this many pairs of tokens, all between the common start and end is marked.
-const MAX_COMPARISONS = 250000;
+const SHOWN_DIFFERENCES = 10;
+const LINE_KINDS = { "-": "expected", "+": "actual", "@": "position", "\\": "remark" };
 
-// Escapes, one-word strings, words and single characters. The JSON is never parsed: that would round its numbers.
-const TOKEN = /\\u[0-9a-f]{4}|\\.|"\w+"|[\p{L}\p{M}\p{N}_]+|[^]/giu;
-const tokensOf = (text) => text.match(TOKEN) ?? [];
+const WHERE_THE_REST_IS = "The rest is in the test's files and the program's output.";
 
-/** For each side, whether each of its tokens lies outside a longest common subsequence. */
-function changedTokens(left, right) {
-  const changed = [left.map(() => true), right.map(() => true)];
-  const keep = (i, j) => (changed[0][i] = changed[1][j] = false);
-  let [start, leftEnd, rightEnd] = [0, left.length, right.length];
-  for (; start < leftEnd && start < rightEnd && left[start] === right[start]; start++) keep(start, start);
-  while (leftEnd > start && rightEnd > start && left[leftEnd - 1] === right[rightEnd - 1]) keep(--leftEnd, --rightEnd);
-  const [rows, columns] = [leftEnd - start, rightEnd - start];
-  if (!rows || !columns || rows * columns > MAX_COMPARISONS) return changed;
+const isExcerpt = (pieces = []) => /^"…|…"$/.test(pieces.join(""));
+const marked = (pieces) => pieces.map((piece, index) => (index % 2 ? make("mark", {}, piece) : piece));
 
-  const same = (i, j) => left[start + i] === right[start + j];
-  const longest = Array.from({ length: rows + 1 }, () => new Uint16Array(columns + 1));
-  for (let i = rows - 1; i >= 0; i--) {
-    for (let j = columns - 1; j >= 0; j--) {
-      longest[i][j] = same(i, j) ? longest[i + 1][j + 1] + 1 : Math.max(longest[i + 1][j], longest[i][j + 1]);
-    }
-  }
-  for (let i = 0, j = 0; i < rows && j < columns; ) {
-    if (same(i, j)) keep(start + i++, start + j++);
-    else if (longest[i + 1][j] >= longest[i][j + 1]) i++;
-    else j++;
-  }
-  return changed;
+function sideRow(kind, pieces) {
+  const value = pieces ? marked(pieces) : make("i.quiet", {}, "absent");
+  return make(`div.row.side.${kind}`, {}, make("span", {}, kind), make("span.value", {}, value));
 }
 
-function diffSide(kind, text, tokens, changed) {
-  if (text === null) return make(`td.${kind}`, {}, make("i.quiet", {}, "absent"));
-  const runs = [];
-  tokens.forEach((token, index) => {
-    if (index && changed[index] === changed[index - 1]) runs.at(-1).text += token;
-    else runs.push({ text: token, changed: changed[index] });
-  });
-  return make(`td.${kind}`, {}, runs.map((part) => (part.changed ? make("mark", {}, part.text) : part.text)));
-}
-
-function differenceRows(difference) {
-  const [path, expected, actual, note] = difference.map((index) => (index === null ? null : texts[index]));
-  const [left, right] = [tokensOf(expected ?? ""), tokensOf(actual ?? "")];
-  const [leftChanged, rightChanged] = changedTokens(left, right);
+function lineRow([first, pieces]) {
+  const kind = LINE_KINDS[first] ?? "context";
+  const isPosition = kind === "position";
   return make(
-    "tbody", {},
-    make("tr", {}, make("th", { colspan: 2, scope: "rowgroup" }, path, note && make("span.quiet", {}, note))),
-    make("tr", {}, diffSide("expected", expected, left, leftChanged), diffSide("actual", actual, right, rightChanged)),
+    `div.row.${kind}`, {},
+    make("span", {}, isPosition ? " " : first), make("span.value", {}, isPosition && first, marked(pieces)),
   );
 }
 
-function diffTable(differences) {
-  const headings = ["Expected", "Actual"].map((title) => make("th", { scope: "col" }, title));
-  return make("table.diff", {}, make("thead", {}, make("tr", {}, headings)), differences.map(differenceRows));
+function differenceBox({ path, note, expected, actual, lines }) {
+  const remarks = [note, lines && "- expected  + actual"].map((text) => text && make("span.quiet", {}, text));
+  return make(
+    "div.diff.code", {},
+    make("div.path", {}, make("b", {}, path), remarks),
+    lines ? lines.map(lineRow) : [sideRow("expected", expected), sideRow("actual", actual)],
+    [expected, actual].some(isExcerpt) && make("p.cut", {}, `A … stands for what is cut. ${WHERE_THE_REST_IS}`),
+  );
+}
+
+function differenceList({ differences }) {
+  const remark = `Only the first ${run.mostDifferences} differences are kept. ${WHERE_THE_REST_IS}`;
+  return make(
+    "div.differences", {},
+    make("h3", {}, "What differs"),
+    batches(differences, SHOWN_DIFFERENCES, differenceBox),
+    differences.length === run.mostDifferences && make("p.cut", {}, remark),
+  );
 }

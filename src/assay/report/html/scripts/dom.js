@@ -2,11 +2,15 @@
 
 const find = (selector) => document.querySelector(selector);
 
+const SVG_TAGS = new Set(["svg", "line", "polyline", "circle", "text", "title"]);
+
 /** `kind` is a tag with classes, such as "td.quiet". Attributes named on... are listeners. */
 function make(kind, attributes = {}, ...children) {
   const [tag, ...classes] = kind.split(".");
-  const element = document.createElement(tag);
-  if (classes.length) element.className = classes.join(" ");
+  const element = SVG_TAGS.has(tag)
+    ? document.createElementNS("http://www.w3.org/2000/svg", tag)
+    : document.createElement(tag);
+  element.classList.add(...classes);
   for (const [name, value] of Object.entries(attributes)) {
     if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
     else if (value != null) element.setAttribute(name, value);
@@ -25,6 +29,36 @@ function fill(element, ...children) {
 
 function button(kind, attributes, ...children) {
   return make(`button${kind}`, { type: "button", ...attributes }, children);
+}
+
+/** Calls `action` once, when the element first has a size. */
+function whenShown(element, action) {
+  const observer = new ResizeObserver(() => {
+    if (!element.clientHeight) return;
+    observer.disconnect();
+    action();
+  });
+  observer.observe(element);
+}
+
+function copyButton(source) {
+  const copy = async () => {
+    try {
+      await navigator.clipboard.writeText(source.textContent);
+      fill(control, "Copied");
+    } catch {
+      // Pages served over plain HTTP have no clipboard.
+      getSelection().selectAllChildren(source);
+      fill(control, "Selected");
+    }
+  };
+  const control = button("", { "aria-live": "polite", onclick: copy, onblur: () => fill(control, "Copy") }, "Copy");
+  return control;
+}
+
+function commandLine(command, title) {
+  const code = make("code", {}, command);
+  return make("div.rerun", { title }, code, copyButton(code));
 }
 
 /** A <details> whose content is made when it is first opened. */

@@ -1,7 +1,13 @@
-// What a format attached to a result.
+// What a case left: its logs, and what a format attached to its result.
+
+// What assay puts in place of the part of a text that it did not keep.
+const CUT = /^\[\.\.\. .* left out \.\.\.\]$/m;
+const FAULT = /(?:error|exception)\b|(?<!\b0 )\b(?:fatal|panic(?:ked)?|fail(?:ed|ure)?|aborted|segmentation)\b/i;
 
 // Focusable, so that the keyboard can scroll it.
 const textBlock = (text) => make("pre", { tabindex: 0 }, text);
+
+const cutNote = (text, rest) => CUT.test(text) && make("p.cut", {}, `Part of this is left out. ${rest}`);
 
 function jsonBlock(text) {
   // Colouring costs an element for each key.
@@ -10,52 +16,29 @@ function jsonBlock(text) {
   return textBlock(parts.map((part, index) => (index % 2 ? make("span.key", {}, part) : part)));
 }
 
-function picture({ uri, problem }, description) {
-  return uri ? make("img", { src: uri, alt: description }) : make("p.gone", {}, `${description}: ${problem}`);
+function restOf({ directory }) {
+  return directory ? `The files that the case left are in ${directory}.` : "It was dropped when the case ran.";
 }
 
-function zoomable(entry, title) {
-  if (!entry.uri) return picture(entry, title);
-  const onclick = ({ currentTarget }) => {
-    currentTarget.setAttribute("aria-pressed", currentTarget.getAttribute("aria-pressed") !== "true");
-  };
-  return button(".zoom", { title: "Actual size", "aria-pressed": false, onclick }, picture(entry, title));
+/** It opens at its end or, for a bad case, at the last line that speaks of a fault. */
+function logBlock(text, result) {
+  const lines = text.split(/(?<=\n)/);
+  const at = result.bad ? lines.findLastIndex((line) => FAULT.test(line)) : -1;
+  const fault = at >= 0 && make("mark.fault", {}, lines[at]);
+  const block = textBlock(fault ? [lines.slice(0, at).join(""), fault, lines.slice(at + 1).join("")] : text);
+  whenShown(block, () => {
+    block.scrollTop = fault ? fault.offsetTop - block.clientHeight / 2 : block.scrollHeight;
+  });
+  return [block, cutNote(text, restOf(result))];
 }
 
-function slider(before, after, title, value) {
-  const pictures = [picture(before, `${title}, before`), picture(after, `${title}, after`)];
-  if (!before.uri || !after.uri) return pictures;
-  const stage = make("div.stage", {}, pictures.map((one) => make("div.layer", {}, one)));
-  const range = make("input", { type: "range", value, "aria-label": `${title}: how much of before shows` });
-  const split = () => stage.style.setProperty("--split", `${range.value}%`);
-  split();
-  range.addEventListener("input", split);
-  const drag = (event) => {
-    if (!(event.buttons & 1)) return;
-    event.preventDefault();
-    const { left, width } = stage.getBoundingClientRect();
-    range.value = (100 * (event.clientX - left)) / width;
-    split();
-  };
-  stage.addEventListener("pointerdown", drag);
-  stage.addEventListener("pointermove", drag);
-  const pair = make("div", {}, stage, make("div.ends", {}, "Before", range, "After"));
-  // Both at one scale, so that a change of size shows as one.
-  const fit = () => {
-    const widest = Math.max(...pictures.map((one) => one.naturalWidth));
-    stage.style.maxWidth = `${widest}px`;
-    pair.style.maxWidth = `${Math.max(widest, 240)}px`;
-    for (const one of pictures) one.style.width = `${(100 * one.naturalWidth) / widest}%`;
-  };
-  for (const one of pictures) one.addEventListener("load", fit);
-  return pair;
-}
+const hasFailed = (item) => item[4];
 
-function evidenceBody([kind, title, text, images]) {
-  const caption = texts[text] && textBlock(texts[text]);
-  // A caption tells what happened, so the pair opens on the outcome, half of which would otherwise be hidden.
-  const split = caption ? 0 : 50;
-  if (kind === "pair" && images.length === 2) return [caption, slider(...images.map(image), texts[title], split)];
-  if (images.length) return [caption, images.map((index) => zoomable(image(index), texts[title]))];
-  return (kind === "json" ? jsonBlock : textBlock)(texts[text]);
+function evidenceBody([kind, titleNumber, textNumber, images], result) {
+  const [title, text] = [texts[titleNumber], texts[textNumber]];
+  const caption = text && textBlock(text);
+  if (kind === "pair" && images.length === 2) return [caption, pairViewer(...images.map(image), title)];
+  if (images.length) return [caption, images.map((index) => imageViewer(image(index), title))];
+  if (kind === "log") return logBlock(text, result);
+  return [kind === "json" ? jsonBlock(text) : textBlock(text), cutNote(text, restOf(result))];
 }

@@ -1,45 +1,87 @@
 // Which results the reader asked for, and the controls that say so.
 
-const filter = { words: [], statuses: new Set(), suite: null, target: null };
-const filterListeners = [];
+/** The filters that the page shows. They change only by way of the address. */
+let filter = null;
 
-function setFilter(changes) {
-  Object.assign(filter, changes);
-  for (const listener of filterListeners) listener();
-}
+const isWanted = (result) => result.isWanted;
 
-function isWanted(result) {
-  const { words, statuses, suite, target } = filter;
-  if ((suite && result.case.suite !== suite) || (target && result.target !== target)) return false;
-  if (statuses.size && !statuses.has(result.status) && !(result.flaky && statuses.has("flaky"))) return false;
-  if (!words.length) return true;
-  result.searched ??= `${result.case.name}\n${result.reason}`.toLowerCase();
-  return words.every((word) => result.searched.includes(word));
+/** Goes to the address for the changed filters. The open case stays open if it still meets them. */
+function setFilter(changes, { replace = false } = {}) {
+  const wanted = { ...filter, ...changes };
+  const stays = isLinked() && opened && Object.values(testsOf(wanted)).every((meets) => meets(opened));
+  const address = addressOf(wanted, stays ? opened : null);
+  if (replace) history.replaceState(null, "", address);
+  else history.pushState(null, "", address);
+  showAddress();
 }
 
 function clearFilter() {
-  find("#search").value = "";
   find("#search").focus();
-  setFilter({ words: [], statuses: new Set(), suite: null, target: null });
+  setFilter(NO_FILTER);
 }
 
-function statusChip(status, own) {
-  const toggle = () => {
-    if (!filter.statuses.delete(status)) filter.statuses.add(status);
-    setFilter({});
+function searchedIn({ path, note, expected = [], actual = [], lines = [] }) {
+  const changed = lines.filter(([kind]) => kind === "-" || kind === "+").map(([, pieces]) => pieces);
+  return [path, note, ...[expected, actual, ...changed].map((pieces) => pieces.join(""))].join("\n").toLowerCase();
+}
+
+function mentions(result, word) {
+  result.searched ??= `${result.case.name}\n${result.reason}\n${result.cause?.summary ?? ""}`.toLowerCase();
+  if (result.searched.includes(word)) return true;
+  return result.differences?.some((difference) => (difference.searched ??= searchedIn(difference)).includes(word));
+}
+
+/** The filters in three parts, since a chip's count leaves out the statuses, and a cause's count the cause. */
+function testsOf({ q, status, suite, on, cause }) {
+  const words = q.toLowerCase().split(/\s+/).filter(Boolean);
+  return {
+    inScope: (result) => (suite === null || result.case.suite.key === suite)
+      && (on === null || result.target.key === on)
+      && words.every((word) => mentions(result, word)),
+    hasStatus: (result) => !status.length || status.includes(result.status)
+      || Boolean(result.flaky && status.includes("flaky")),
+    hasCause: (result) => cause === null || result.causeId === cause,
   };
-  const tone = toneOf({ status, bad: own.some((result) => result.bad), flaky: status === "flaky" });
+}
+
+/** Marks the wanted results, and counts what each status and each cause would show. */
+function applyFilter() {
+  const { inScope, hasStatus, hasCause } = testsOf(filter);
+  const [byStatus, byCause] = [new Map(), new Map()];
+  const add = (counts, key) => counts.set(key, (counts.get(key) ?? 0) + 1);
+  for (const result of results) {
+    result.isWanted = false;
+    if (!inScope(result)) continue;
+    if (result.cause && hasStatus(result)) add(byCause, result.cause);
+    if (!hasCause(result)) continue;
+    add(byStatus, result.status);
+    if (result.flaky) add(byStatus, "flaky");
+    result.isWanted = hasStatus(result);
+  }
+  for (const attempt of retried) attempt.isWanted = inScope(attempt) && hasStatus(attempt) && hasCause(attempt);
+  return { byStatus, byCause };
+}
+
+const presentStatuses = new Set(results.map((result) => result.status));
+if (results.some((result) => result.flaky)) presentStatuses.add("flaky");
+const badStatuses = new Set(results.filter((result) => result.bad).map((result) => result.status));
+
+function statusChip(status, count) {
+  const pressed = filter.status.includes(status);
+  const others = filter.status.filter((other) => other !== status);
+  const onclick = () => setFilter({ status: pressed ? others : [...others, status] });
+  const tone = toneOf({ status, bad: badStatuses.has(status), flaky: status === "flaky" });
   return button(
-    `.chip.${tone}`, { "data-key": status, "aria-pressed": filter.statuses.has(status), onclick: toggle },
-    sign(status), `${status} `, make("b", {}, number(own.length)),
+    `.chip.${tone}${count ? "" : ".none"}`, { "data-key": status, "aria-pressed": pressed, onclick },
+    sign(status), `${status} `, make("b", {}, number(count)),
   );
 }
 
-function scopeChip(kind) {
-  const label = `${kind}: ${filter[kind].name ?? "none"}`;
+function scopeChip(name, label) {
+  if (filter[name] === null) return null;
   const remove = () => {
     find("#search").focus();
-    setFilter({ [kind]: null });
+    setFilter({ [name]: null });
   };
   return button(
     ".chip.scope", { "aria-label": `Remove the filter ${label}`, onclick: remove },
@@ -47,15 +89,15 @@ function scopeChip(kind) {
   );
 }
 
-function startFilters() {
-  const having = (status) => results.filter((result) => (status === "flaky" ? result.flaky : result.status === status));
-  const present = STATUSES.map((status) => [status, having(status)]).filter(([, own]) => own.length);
-  filterListeners.push(() => fill(
+function showFilters(counts) {
+  if (find("#search").value !== filter.q) find("#search").value = filter.q;
+  // An address from another run may name a status that this one lacks, and its chip is the way to drop it.
+  const statuses = new Set([...STATUSES.filter((status) => presentStatuses.has(status)), ...filter.status]);
+  fill(
     find("#chips"),
-    present.map(([status, own]) => statusChip(status, own)),
-    ["suite", "target"].map((kind) => filter[kind] && scopeChip(kind)),
-  ));
-  find("#search").addEventListener("input", ({ target }) => {
-    setFilter({ words: target.value.toLowerCase().split(/\s+/).filter(Boolean) });
-  });
+    [...statuses].map((status) => statusChip(status, counts.get(status) ?? 0)),
+    scopeChip("suite", `suite: ${suites.find((suite) => suite.key === filter.suite)?.name ?? filter.suite}`),
+    scopeChip("on", `target: ${filter.on || "none"}`),
+    scopeChip("cause", `cause: ${causesById.get(filter.cause)?.summary ?? filter.cause}`),
+  );
 }

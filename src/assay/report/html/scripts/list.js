@@ -1,19 +1,20 @@
 // Cases by targets, worst first.
 
-const shownTargets = () => (filter.target ? [filter.target] : targets);
+const shownTargets = () => targets.filter((target) => filter.on === null || target.key === filter.on);
 
 function resultCell(testCase, target) {
   const own = testCase.results.find((result) => result.target === target);
-  if (!own) return absentCell();
-  const attributes = { href: linkTo(own), "data-key": linkTo(own), "aria-current": own === opened ? "true" : null };
-  return make("td.result", {}, make(`a.cell.${own.tone}`, attributes, statusLabel(own)));
+  if (!own) return absentCell(target);
+  const attributes = { href: linkTo(own), "data-key": keyOf(own), "aria-current": own === opened ? "true" : null };
+  return targetCell(target, make(`a.cell.${own.tone}`, attributes, statusLabel(own)));
 }
 
 function caseRow(testCase) {
   const lead = worstOf(testCase.results.filter(isWanted));
   const cut = testCase.name.lastIndexOf("/") + 1;
   const name = make(
-    "a.name", { href: linkTo(lead), "data-key": `name${linkTo(lead)}` },
+    "a.name", { href: linkTo(lead), "data-key": `name ${keyOf(lead)}` },
+    filter.cause !== null && lead.isStopped && make("span.quiet", { "aria-hidden": "true" }, "↳ "),
     make("span.quiet", {}, testCase.name.slice(0, cut)), make("wbr"), testCase.name.slice(cut),
   );
   return make(
@@ -41,11 +42,9 @@ const caseList = new PagedTable(find("#list"), {
   )),
 });
 
-function startList() {
-  filterListeners.push(() => {
-    const wanted = cases.filter((testCase) => testCase.results.some(isWanted));
-    const all = plural(cases.length, "case");
-    fill(find("#count"), wanted.length === cases.length ? all : `${number(wanted.length)} of ${all}`);
-    caseList.show(wanted, 0);
-  });
+function showList() {
+  const wanted = cases.filter((testCase) => testCase.results.some(isWanted));
+  const all = plural(cases.length, "case");
+  fill(find("#count"), wanted.length === cases.length ? all : `${number(wanted.length)} of ${all}`);
+  caseList.show(wanted, 0);
 }

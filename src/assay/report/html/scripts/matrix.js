@@ -24,18 +24,19 @@ function bar(score) {
 }
 
 function scopeButton(kind, suite, target, attributes, ...children) {
-  const pressed = filter.suite === suite && filter.target === target;
-  const onclick = () => setFilter(pressed ? { suite: null, target: null } : { suite, target });
+  const scope = { suite: suite?.key ?? null, on: target?.key ?? null };
+  const pressed = filter.suite === scope.suite && filter.on === scope.on;
+  const onclick = () => setFilter(pressed ? { suite: null, on: null } : scope);
   const key = `${suite?.index} ${target?.index} ${kind}`;
   return button(kind, { "data-key": key, "aria-pressed": pressed, onclick, ...attributes }, children);
 }
 
 function scoreCell(suite, target) {
   const score = suite.scores[target.index];
-  if (!score) return absentCell();
+  if (!score) return absentCell(target);
   const [tone, status] = GRADES[score.grade];
   const fraction = score.total ? `${score.passed}/${score.total}` : score.broken ? "error" : "skip";
-  return make("td.result", {}, scopeButton(
+  return targetCell(target, scopeButton(
     `.cell.${tone}`, suite, hasTargets ? target : null, { title: inWords(score) },
     make(`span.status.${tone}`, {}, sign(status), fraction),
   ));
@@ -55,25 +56,36 @@ function scoreHeading(target) {
   );
 }
 
-function suiteRow(suite) {
+function unloadedRow(suite) {
+  const columns = targets.length + (hasTargets ? 0 : 1);
   return make(
     "tr", {},
-    make("th", { scope: "row" }, scopeButton(".name", suite, null, {}, suite.name)),
+    make("th", { scope: "row" }, make("span.name", {}, suite.name)),
+    make("td.unloaded", { colspan: columns }, make(
+      "span.cell.bad", { title: suite.error }, make("span.status.bad", {}, sign("error"), "not loaded"),
+    )),
+  );
+}
+
+function suiteRow(suite) {
+  if (suite.error && !suite.scores.length) return unloadedRow(suite);
+  return make(
+    "tr", {},
+    make("th", { scope: "row" }, scopeButton(".name", suite, null, {}, suite.name), suite.error && make(
+      "span.status.bad", { title: suite.error }, sign("error"), "not loaded",
+    )),
     targets.map((target) => scoreCell(suite, target)),
     !hasTargets && make("td.time", {}, duration(suite.ms)),
   );
 }
 
-function startMatrix() {
-  const table = new PagedTable(find("#matrix"), {
-    size: innerHeight < 900 ? 5 : 10,
-    head: () => make(
-      "tr", {},
-      make("th", { scope: "col" }, "Suite"),
-      targets.map(scoreHeading),
-      !hasTargets && make("th.time", { scope: "col" }, "Time"),
-    ),
-    row: suiteRow,
-  });
-  filterListeners.push(() => table.show(suites));
-}
+const matrix = new PagedTable(find("#matrix"), {
+  size: innerHeight < 900 ? 5 : 10,
+  head: () => make(
+    "tr", {},
+    make("th", { scope: "col" }, "Suite"),
+    targets.map(scoreHeading),
+    !hasTargets && make("th.time", { scope: "col" }, "Time"),
+  ),
+  row: suiteRow,
+});

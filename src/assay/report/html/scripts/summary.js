@@ -18,12 +18,11 @@ function showSummary() {
   find("#top").className = run.tone;
   fill(find("#verdict"), sign({ good: "pass", bad: "fail", warn: "error" }[run.tone]), run.verdict);
   fill(find("#explanation"), run.explanation);
-  const started = new Date(run.started * 1000).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
   const facts = [
     plural(cases.length, "case") + (hasTargets ? ` on ${plural(targets.length, "target")}` : ""),
     run.shard && `shard ${run.shard.join("/")}`,
     duration(run.duration),
-    run.started && started,
+    run.started && dateAndTime(run.started),
     `exit status ${run.exitCode}`,
   ];
   fill(

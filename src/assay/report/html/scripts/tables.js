@@ -69,4 +69,20 @@ class PagedTable {
 }
 
 const targetTitle = (target) => target.name ?? "(no target)";
-const absentCell = () => make("td.result", {}, make("span.absent", { role: "img", "aria-label": "no result" }, "·"));
+const targetCell = (target, content) => make("td.result", { "data-target": targetTitle(target) }, content);
+const absentCell = (target) => targetCell(target, make("span.absent", { role: "img", "aria-label": "no result" }, "·"));
+
+const NAME_WIDTH = 170;
+const CELL_GAP = 6;
+const [NARROWEST_CELL, WIDEST_CELL] = [74, 100];
+
+/** Keeps every target on the screen: the columns narrow, and then each row's cells wrap beneath its name. */
+function fitColumns() {
+  const overview = find("#overview");
+  overview.style.setProperty("--targets", targets.length);
+  new ResizeObserver(() => requestAnimationFrame(() => {
+    const room = Math.floor((overview.offsetWidth - NAME_WIDTH) / targets.length) - CELL_GAP;
+    overview.classList.toggle("stacked", room < NARROWEST_CELL && targets.length > 2);
+    overview.style.setProperty("--cell", `${Math.max(NARROWEST_CELL, Math.min(room, WIDEST_CELL))}px`);
+  })).observe(overview);
+}

@@ -112,5 +112,4 @@ function startTimeline() {
     if (result) location.hash = linkTo(result);
   });
   new ResizeObserver(() => requestAnimationFrame(drawTimeline)).observe(canvas);
-  filterListeners.push(drawTimeline);
 }

@@ -17,11 +17,17 @@ const sign = (status) => make("span.sign", { "aria-hidden": "true" }, SIGNS[stat
 
 function statusLabel(result) {
   const word = result.flaky && result.status === "pass" ? "flaky" : result.status;
-  return make(`span.status.${result.tone}`, {}, sign(word), word);
+  const mark = result.flaky && word !== "flaky"
+    && make("span.status.warn", { role: "img", "aria-label": "flaky", title: "flaky" }, SIGNS.flaky);
+  return make(`span.status.${result.tone}`, {}, sign(word), word, mark);
 }
 
 const number = (value) => value.toLocaleString("en-US");
 const plural = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+
+const dateAndTime = (seconds) => (
+  new Date(seconds * 1000).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" })
+);
 
 function duration(ms) {
   if (ms < 999.5) return `${ms < 10 ? +ms.toFixed(1) : Math.round(ms)} ms`;
