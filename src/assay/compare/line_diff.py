@@ -29,8 +29,9 @@ def diff_of(expected: Any, actual: Any) -> str:
 
     A line begins with ` `, `-` (expected) or `+` (actual); with `@` for a position; or with `\\` for a remark.
     """
-    documents = _embedded(expected), _embedded(actual)
-    if any(map(_is_long_document, documents)):
+    documents = embedded_document(expected), embedded_document(actual)
+    is_embedded = documents[0] is not expected or documents[1] is not actual
+    if is_embedded or any(map(_is_long_document, documents)):
         sides = [list(itertools.islice(_document_lines(side), MAX_COMPARED_LINES + 1)) for side in documents]
         if diff := _unified(*sides):
             return diff
@@ -47,7 +48,7 @@ def document_text(value: Any) -> str:
     return "\n".join(lines)
 
 
-def _embedded(value: Any) -> Any:
+def embedded_document(value: Any) -> Any:
     """The document that a string holds, as a tool's reply often does, or else the value itself."""
     if type(value) is not str or len(value) > _MAX_EMBEDDED_JSON or not value.startswith(("{", "[")):
         return value

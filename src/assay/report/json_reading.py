@@ -77,6 +77,7 @@ _CASE = _record(
     measurement_history=MAPPING,
     tags=_TEXTS,
     parameters=MAPPING,
+    symptom=_record("a symptom", subject=TEXT, message=TEXT),
     input=_record("an input", title=TEXT, text=TEXT),
     differences=_list_of(
         _record("a difference", path=TEXT, expected=TEXT, actual=TEXT, note=TEXT, kind=TEXT, diff=TEXT)
@@ -241,7 +242,11 @@ def _result(case: Entry, path: str) -> Result:
         stderr=_text(case, "stderr"),
         warnings=_items(case, "warnings"),
         measurements=case.get("measurements") or {},
-        details={"rerun_options": _items(case, "rerun_options"), "bounds": _bounds(case, path)},
+        details={
+            "rerun_options": _items(case, "rerun_options"),
+            "bounds": _bounds(case, path),
+            "symptom": case.get("symptom"),
+        },
         directory=case.get("directory"),
         worker=_whole(case, "worker"),
         excused=status is Status.BLOCKED and case.get("bad") is False,

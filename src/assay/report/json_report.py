@@ -127,6 +127,7 @@ def _whole_entry(result: Result, report: Report) -> dict[str, Any]:
     entry = result_entry(result)
     entry["path"], entry["line"] = report.places.get(result.id, (None, None))
     entry["history"] = report.history.get(result.key, "")
+    entry["symptom"] = result.details.get("symptom")
     entry["bounds"] = result.details.get("bounds", {})
     entry["measurement_history"] = report.measurement_history.get(result.key, {})
     entry["rerun_options"] = options_for(result, report.rerun_options)

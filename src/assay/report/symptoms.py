@@ -39,7 +39,7 @@ _ID_OR_DIGITS = re.compile(
 )
 # A number that names a thing, such as an error's code or a type's width, is no changing value.
 _NAMING_NUMBER = (
-    r"(?i:\b(?:HTTP|status|code|errno|signal)[ :=]{1,2}\d{1,5})\b"
+    r"(?i:\b(?:HTTP|status|code|errno|signal)[ :=]{1,2}-?\d{1,8})\b"
     r"|(?i:\b(?:u?int|[uif]|float|utf-?|sha-?|md|base|ipv)\d{1,3})\b"
     r"|\b[A-Z]{1,2}\d{3,4}\b"
 )
@@ -76,12 +76,28 @@ def symptom_of(result: Result, root: str, path: str = "") -> Symptom:
     own = _OwnWords(result, root, path)
     if result.status is Status.CANCELLED:
         return Symptom((result.status,), "the run was stopped", result.reason)
-    if result.differences:
-        return _of_differences(result, own)
-    symptom = _of_messages(result, own)
+    subject, message = _told_by_policy(result)
+    if result.differences and not message:
+        symptom = _of_differences(result, own)
+    else:
+        symptom = _of_messages(result, own, message or result.reason)
+    if subject:
+        return Symptom((*symptom.key, subject), f"{subject}: {symptom.general}", f"{subject}: {symptom.exact}")
     if result.is_fixture and result.name not in symptom.exact:
         return symptom._replace(exact=f"{result.name}: {symptom.exact}")
     return symptom
+
+
+def _told_by_policy(result: Result) -> tuple[str, str]:
+    """What `details["symptom"]` holds, of which either part may be empty.
+
+    Results with different subjects, such as two tools, never share a cause. A message is compared in place of the
+    reason and the differences.
+    """
+    told = result.details.get("symptom")
+    if not isinstance(told, dict):
+        return "", ""
+    return str(told.get("subject", "")), str(told.get("message", ""))
 
 
 class _OwnWords:
@@ -183,8 +199,8 @@ def _messages_in(value: Any) -> Iterator[str]:
 # Results without.
 
 
-def _of_messages(result: Result, own: _OwnWords) -> Symptom:
-    reason = result.reason.strip().partition("\n")[0] or str(result.status)
+def _of_messages(result: Result, own: _OwnWords, message: str) -> Symptom:
+    reason = message.strip().partition("\n")[0] or str(result.status)
     lines = _telling_lines(result)
     exit_code = "" if result.status is Status.TIMEOUT else str(result.exit_code or "")
     key = (result.status, exit_code, own(reason), *sorted(set(map(own, lines))))
