@@ -8,12 +8,20 @@ from typing import Any
 
 from assay import REGEX_ERRORS, AssayError, Difference
 from assay.compare.excerpts import excerpt
+from assay.compare.line_diff import diff_of, embedded_document
 from assay.compare.matcher import compare, matches
 from assay.compare.rules import Rules
 from assay.files.json_text import dump_json
 from assay.files.terminal import plural
 from assay.files.variables import mapped
-from assay.formats.mcp.outcomes import ExpectationFailed, StepOutcome, describe_image, first_image, require_same_bytes
+from assay.formats.mcp.outcomes import (
+    ExpectationFailed,
+    StepOutcome,
+    UnexpectedError,
+    describe_image,
+    first_image,
+    require_same_bytes,
+)
 from assay.formats.mcp.variables import PATTERNS, CaseVariables
 
 EXACT = Rules(PATTERNS)
@@ -42,8 +50,33 @@ def require_same(what: str, expected: Any, actual: Any, rules: Rules) -> None:
     if matches(expected, actual, rules):
         return
     comparison = compare(expected, actual, rules)
-    differences = [dataclasses.replace(found, path=_below(what, found.path)) for found in comparison.differences]
+    inner = compare(mapped(expected, embedded_document), mapped(actual, embedded_document), rules).differences
+    inner_paths = [_below(what, found.path) for found in inner]
+    differences = []
+    for found in comparison.differences:
+        path = _below(what, found.path)
+        differences.append(dataclasses.replace(found, path=path, kind=_kind_in_json(path, inner_paths) or found.kind))
     raise ExpectationFailed(f"{what} differs in {plural(comparison.total, 'place')}", differences)
+
+
+def _kind_in_json(path: str, inner_paths: list[str]) -> str:
+    """For a text that holds JSON, where in it the differences are."""
+    below = [inner.removeprefix(path) for inner in inner_paths if inner.startswith((f"{path}.", f"{path}["))]
+    places = {re.sub(r"\[\d+\]", "[]", inner).removeprefix(".") for inner in below}
+    if not places:
+        return ""
+    return f"differs in its JSON at {', '.join(sorted(places))}"
+
+
+def _search_failure(
+    what: str, complaint: str, sought: str, text: str, *, kind: str, note: str = ""
+) -> ExpectationFailed:
+    """A search that went wrong. A text of several lines, or a document, is shown as such."""
+    difference = Difference(what, excerpt(sought), excerpt(text), note, kind, diff_of(sought, text))
+    message = f"{what} {complaint}"
+    # These hold all that a server has to say, so only what was sought tells two failures apart.
+    symptom = message if what in ("stderr", "instructions") else ""
+    return ExpectationFailed(message, [difference], symptom=symptom)
 
 
 def _below(root: str, path: str) -> str:
@@ -70,10 +103,10 @@ class Assertions:
         self._variables = variables
         self._folder = folder
 
-    def that(self, holds: object, otherwise: str) -> None:
+    def that(self, holds: object, otherwise: str, *, symptom: str = "") -> None:
         self.count += 1
         if not holds:
-            raise ExpectationFailed(otherwise)
+            raise ExpectationFailed(otherwise, symptom=symptom)
 
     def same(self, what: str, written: Any, actual: Any, rules: Rules = EXACT) -> None:
         self.count += 1
@@ -83,11 +116,12 @@ class Assertions:
         for part in one_or_more(written):
             self.count += 1
             needle = self._require_text(what, self._variables.text(str(part)), part)
-            if (needle in text) != wanted:
-                verb = "does not contain" if wanted else "must not contain"
-                note = "" if wanted else "must not be there"
-                difference = Difference(what, excerpt(needle), excerpt(text), note)
-                raise ExpectationFailed(f"{what} {verb} {excerpt(needle)}", [difference])
+            if wanted and needle not in text:
+                complaint = f"does not contain {excerpt(needle)}"
+                raise _search_failure(what, complaint, needle, text, kind="lacks what it must contain")
+            if not wanted and needle in text:
+                complaint, kind = f"must not contain {excerpt(needle)}", "has what it must not contain"
+                raise _search_failure(what, complaint, needle, text, kind=kind, note="must not be there")
 
     def search(self, what: str, written: str, text: str) -> None:
         self.fits(what, self._require_text(what, self._variables.regex(written), written), text)
@@ -99,15 +133,16 @@ class Assertions:
         except REGEX_ERRORS as error:
             raise AssayError(f"{pattern!r} is not a valid regular expression: {error}") from None
         if not found:
-            raise ExpectationFailed(
-                f"{what} does not match /{pattern}/", [Difference(what, excerpt(pattern), excerpt(text))]
-            )
+            raise _search_failure(what, f"does not match /{pattern}/", pattern, text, kind="does not match its pattern")
 
     def check(self, expect: Mapping[str, Any], outcome: StepOutcome) -> None:
         must_fail = expects_error(expect)
         if outcome.failed != must_fail:
-            wanted = "an error" if must_fail else "success"
-            self.that(False, f"expected {wanted}, but got {outcome.describe()}")
+            self.count += 1
+            if must_fail:
+                message = f"expected an error, but got {outcome.describe()}"
+                raise ExpectationFailed(message, symptom="succeeds where it should fail")
+            raise UnexpectedError(f"expected success, but got {outcome.describe()}", symptom=outcome.gist())
         counted, rules = self.count, rules_of(expect)
         for key, written in expect.items():
             if key not in _NOT_CHECKED_HERE:
@@ -140,7 +175,8 @@ class Assertions:
             case "includes":
                 names = outcome.names()
                 for name in self._variables.value(one_or_more(written)):
-                    self.that(name in names, f"{excerpt(name)} is not among {excerpt(names)}")
+                    symptom = f"{excerpt(name)} is missing"
+                    self.that(name in names, f"{excerpt(name)} is not among {excerpt(names)}", symptom=symptom)
             case "count":
                 self.same(key, written, len(outcome.listed()))
             case "image":
@@ -161,7 +197,8 @@ class Assertions:
             "rpc_error": ("JSON-RPC error", outcome.error is not None),
         }[key]
         if written is True or not present:
-            self.that(present, f"expected a {kind}, but got {outcome.describe()}")
+            complaint = f"expected a {kind}, but got"
+            self.that(present, f"{complaint} {outcome.describe()}", symptom=f"{complaint} a {outcome.gist()}")
         elif isinstance(written, str):
             self.contains(key, written, outcome.message)
         else:
@@ -178,11 +215,11 @@ class Assertions:
         if not isinstance(value, dict):
             value = outcome.result.get("structuredContent")
         if not isinstance(value, dict):
-            raise ExpectationFailed(
-                f"neither the text nor structuredContent is a JSON object: got {outcome.describe()}"
-            )
+            complaint = "neither the text nor structuredContent is a JSON object"
+            raise ExpectationFailed(f"{complaint}: got {outcome.describe()}", symptom=complaint)
         for name in map(self._variables.text, one_or_more(written)):
-            self.that(name in value, f"the key {excerpt(name)} is not among {excerpt(list(value))}")
+            key = f"the key {excerpt(name)}"
+            self.that(name in value, f"{key} is not among {excerpt(list(value))}", symptom=f"{key} is missing")
 
     def _has_image(self, written: Any, outcome: StepOutcome) -> None:
         image = first_image(outcome)

@@ -204,6 +204,8 @@ class SharedServer(Fixture):
         self.instance: ServerInstance | None = None
         self.obstacle: Verdict | None = None
         """What every further test gets, once the server has failed to start."""
+        self.stopped_by = ""
+        """The name of the case that met that obstacle."""
         self.lost_in: str | None = None
         """The last test in which the server broke, and after which it was started again."""
         self.has_listed_tools = False

@@ -13,6 +13,8 @@ from assay.files.text import read_bytes
 
 _PATH_STEP = re.compile(r'\.([^.\[]+)|\[(-?\d+)\]|\["([^"]*)"\]')
 
+_GIST_END = 120
+
 _RECOGNISED = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _JPEG_FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 
@@ -20,9 +22,20 @@ _JPEG_FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 class ExpectationFailed(Exception):
     """The server did not do what the test says."""
 
-    def __init__(self, message: str, differences: Sequence[Difference] = ()) -> None:
+    def __init__(self, message: str, differences: Sequence[Difference] = (), *, symptom: str = "") -> None:
         super().__init__(message)
         self.differences = differences
+        self.symptom = symptom
+        """What reports group it by, where that is neither its message nor its differences."""
+
+
+class UnexpectedError(ExpectationFailed):
+    """The server answered with an error where the test expects success."""
+
+
+def wrong_value(complaint: str, value: Any) -> ExpectationFailed:
+    """A failure that shows the value, and is grouped without it."""
+    return ExpectationFailed(f"{complaint}: {excerpt(value)}", symptom=complaint)
 
 
 def objects_in(value: Any) -> list[dict[str, Any]]:
@@ -74,7 +87,7 @@ class StepOutcome:
         if texts := self.texts():
             return "\n".join(texts)
         if self._has_blocks():
-            raise ExpectationFailed(f"the result has no text: {excerpt(self.result)}")
+            raise wrong_value("the result has no text", self.result)
         return dump_json(self.result)
 
     def json(self) -> Any:
@@ -85,7 +98,7 @@ class StepOutcome:
         try:
             (value,) = parse_json(first, "")
         except (AssayError, ValueError):
-            raise ExpectationFailed(f"the text is not JSON: {excerpt(first)}") from None
+            raise wrong_value("the text is not JSON", first) from None
         return value
 
     def structured(self) -> Any:
@@ -102,7 +115,7 @@ class StepOutcome:
         """What `count` counts: the items of a list, a toolbox or a JSON array."""
         value = self.json() if self.items is None else self.items
         if not isinstance(value, list):
-            raise ExpectationFailed(f"the JSON is not an array: {excerpt(value)}")
+            raise wrong_value("the JSON is not an array", value)
         return value
 
     def names(self) -> list[Any]:
@@ -124,9 +137,7 @@ class StepOutcome:
             elif isinstance(value, dict) and key in value:
                 value = value[key]
             else:
-                raise ExpectationFailed(
-                    f"cannot save {path}: {path[:position]} has no {step[0].lstrip('.')}: {excerpt(value)}"
-                )
+                raise wrong_value(f"cannot save {path}: {path[:position]} has no {step[0].lstrip('.')}", value)
             position = step.end()
         return value
 
@@ -136,6 +147,18 @@ class StepOutcome:
         if self.is_tool_error:
             return f"a tool error: {excerpt(self.message)}"
         return f"success: {excerpt(self.message or self.result)}"
+
+    def gist(self) -> str:
+        """How it ended, with an error's message but without a result's values."""
+        if not self.failed:
+            return "success"
+        # A traceback begins alike whatever went wrong, so every line counts.
+        message = " ".join(self.message.split())
+        if len(message) > 2 * _GIST_END:
+            message = f"{message[:_GIST_END]} ... {message[-_GIST_END:]}"
+        if self.error is not None:
+            return f"JSON-RPC error with code {excerpt(self.error.get('code'))}: {message}"
+        return f"tool error: {message}"
 
     def _has_blocks(self) -> bool:
         return not self.result.keys().isdisjoint(("content", "contents", "messages"))

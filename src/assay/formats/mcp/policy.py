@@ -2,11 +2,13 @@
 
 import math
 import re
+import shlex
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from assay import AssayError, BrokenTest, ExecutionPolicy, Status, TestCase, Verdict
 from assay.compare.excerpts import excerpt
+from assay.compare.line_diff import document_text
 from assay.files.terminal import in_ci
 from assay.formats.mcp import SHARED_SERVER
 from assay.formats.mcp.expectations import SUBSET, Assertions, one_or_more
@@ -14,6 +16,7 @@ from assay.formats.mcp.instance import TRANSCRIPT, ServerInstance, SharedServer
 from assay.formats.mcp.outcomes import ExpectationFailed
 from assay.formats.mcp.snapshots import Snapshots, snapshot_file
 from assay.formats.mcp.steps import McpStepRunner, Step, title_of
+from assay.formats.mcp.symptoms import subject_of, symptom_of_failure, symptom_of_fault
 from assay.formats.mcp.workbench import toolboxes_in
 from assay.process.launch import describe_exit
 from assay.protocols.mcp.container import container_obstacle
@@ -58,6 +61,8 @@ class McpPolicy(ExecutionPolicy):
             verdict = Verdict(Status.SKIP, str(reason))
         elif shared and shared.obstacle:
             verdict = shared.obstacle
+            if verdict.status is Status.BLOCKED:
+                case.stopped_by = shared.stopped_by
         elif shared and shared.instance and shared.instance.connected:
             verdict = self._use(shared.instance)
         else:
@@ -102,7 +107,9 @@ class McpPolicy(ExecutionPolicy):
             if case.status is Status.TIMEOUT and not case.reason.startswith(case.spec.path):
                 if self._fault:
                     case.reason += f": {self._fault.message}"
-                case.reason = self._with_location(case.reason)
+                case.reason = self._with_location(
+                    case.reason, {"subject": subject_of(self._step), "message": case.reason}
+                )
             goes_on = self._shared and self._keep_for_next_test(self._shared)
             if not goes_on:
                 for fault in self._stop():
@@ -145,17 +152,20 @@ class McpPolicy(ExecutionPolicy):
             work()
         except ExpectationFailed as failure:
             self._case.differences = failure.differences
-            return Verdict(Status.FAIL, self._with_location(str(failure)))
+            return Verdict(Status.FAIL, self._with_location(str(failure), symptom_of_failure(self._step, failure)))
         except McpFault as fault:
             self._fault = fault
-            return Verdict(_STATUS_OF_FAULT.get(fault.kind, Status.FAIL), self._with_location(fault.message))
+            reason = self._with_location(fault.message, symptom_of_fault(self._step, fault))
+            return Verdict(_STATUS_OF_FAULT.get(fault.kind, Status.FAIL), reason)
         except BrokenTest:
             raise
         except AssayError as error:
             raise BrokenTest(self._with_location(str(error))) from None
         return _PASS
 
-    def _with_location(self, message: str) -> str:
+    def _with_location(self, message: str, symptom: Mapping[str, str] | None = None) -> str:
+        """The reason of a failure. Reports group it by `symptom`, or else by the message, wherever it happened."""
+        self._case.details["symptom"] = {"message": message} if symptom is None else symptom
         spec, step = self._case.spec, self._step
         line = spec.line
         if step:
@@ -249,6 +259,7 @@ class McpPolicy(ExecutionPolicy):
         known = self._fault or self._instance.refusal
         faults = [fault for fault in self._instance.stop() if not (known and _repeats(fault, known))]
         if any(fault.kind == "cleanup" for fault in faults):
+            self._case.details.pop("symptom", None)
             self._case.fail_cleanup("\n".join(fault.message for fault in faults))
             return []
         if faults and self._case.status is Status.SKIP:
@@ -258,6 +269,7 @@ class McpPolicy(ExecutionPolicy):
     def _keep_for_next_test(self, shared: SharedServer) -> bool:
         """Whether the server is left running. If it has broken, the next test starts it again."""
         case, instance, test = self._case, self._instance, self._settings["test"]
+        shared.stopped_by = case.spec.name
         if case.status is Status.CANCELLED:
             shared.obstacle = Verdict(Status.BLOCKED, f"not run: the shared server was interrupted in {test!r}")
             return True
@@ -293,7 +305,16 @@ class McpPolicy(ExecutionPolicy):
         case.exit_code = server.exit_code
         case.stderr += server.take_stderr()
         if case.status not in (Status.PASS, Status.SKIP):
+            self._show_request(case, server)
             _explain_failure(case, server)
+
+    def _show_request(self, case: TestCase, server: Server) -> None:
+        if self._steps is None:
+            case.set_input("command", shlex.join(server.launch.command))
+        elif self._steps.last_request:
+            method, params = self._steps.last_request
+            title = "request" if self._step else "last request"
+            case.set_input(f"{title} ({method})", document_text(params or {}))
 
 
 def _repeats(fault: McpFault, known: McpFault) -> bool:

@@ -23,6 +23,7 @@ Messages = list[dict[str, Any]]
 _LIST_METHODS = {subject: method for method, subject in LIST_SUBJECTS.items()}
 # A wait ends this long before the test's limit, so that the failure can say what did not come.
 _MARGIN_S = 0.05
+_ONLY_WAIT = ("notification", "asked")
 
 
 def title_of(step: Step) -> str:
@@ -45,6 +46,8 @@ class McpStepRunner:
         steps: Sequence[Step],
     ) -> None:
         self.called: dict[str, None] = {}
+        self.last_request: tuple[str, Any] | None = None
+        """The method and the params of the latest step that sent any."""
         self.open_error: str | None = None
         """The first failure to open a toolbox, where the test as a whole expects an error."""
         self._instance = instance
@@ -56,6 +59,8 @@ class McpStepRunner:
 
     def run(self, step: Step, *, open_may_fail: bool = False) -> None:
         expect = step.get("expect", {})
+        if step["verb"] not in _ONLY_WAIT:
+            self.last_request = None
         outcome = self._perform(step, self._subject(step), self._own_limit(step))
         self.require_answered()
         if outcome is None:
@@ -120,6 +125,7 @@ class McpStepRunner:
                 return self._request(subject, params, timeout_s)
             case "open_toolbox":
                 self.called[verb] = None
+                self.last_request = verb, subject
                 return self._instance.workbench.open(subject, timeout_s)
             case "use_tool":
                 return self._call(verb, {"tool": subject, "arguments": self._mapping(step, "args")}, timeout_s)
@@ -128,11 +134,13 @@ class McpStepRunner:
             case "asked":
                 return self._await_message(step, METHODS[subject], self._asked)
             case "notify":
-                client.notify(subject, self._params(step))
+                self.last_request = subject, self._params(step)
+                client.notify(*self.last_request)
             case "tool":
                 self._has_tool(subject, step.get("expect", {}), timeout_s)
             case "tool_exists" | "expected_schema":
                 self._assertions.count += 1
+                self.last_request = "the definition of a tool", subject
                 definition = self._instance.workbench.definition(subject, timeout_s)
                 self._fits({key: part for key, part in step["subject"].items() if key not in IDENTIFIER}, definition)
             case _:
@@ -150,22 +158,27 @@ class McpStepRunner:
 
     def _call(self, tool: str, arguments: Any, timeout_s: float | None) -> StepOutcome:
         self.called[tool] = None
+        self.last_request = "tools/call", {"name": tool, "arguments": arguments}
         reply = self._client.call_tool(tool, arguments, timeout_s=timeout_s, progress=self._wants_progress)
         return StepOutcome(*reply)
 
     def _request(self, method: str, params: Any, timeout_s: float | None) -> StepOutcome:
+        self.last_request = method, params
         return StepOutcome(*self._client.request(method, params, timeout_s=timeout_s))
 
     def _list(self, kind: str, timeout_s: float | None, may_be_refused: bool) -> StepOutcome:
         method = _LIST_METHODS[kind]
         if may_be_refused:
             return self._request(method, None, timeout_s)
+        self.last_request = method, None
         items = self._client.list_all(method, timeout_s=timeout_s)
         return StepOutcome({LIST_KEYS[method]: items}, items=items)
 
     def _has_tool(self, name: str, expect: Mapping[str, Any], timeout_s: float | None) -> None:
+        self.last_request = "tools/list", None
         tools = {tool.get("name"): tool for tool in self._client.tools(timeout_s=timeout_s)}
-        self._assertions.that(name in tools, f"there is no such tool; the server has {excerpt(list(tools))}")
+        complaint = "there is no such tool"
+        self._assertions.that(name in tools, f"{complaint}; the server has {excerpt(list(tools))}", symptom=complaint)
         self._fits(expect, tools[name])
 
     def _fits(self, written: Mapping[str, Any], definition: dict[str, Any]) -> None:
