@@ -32,6 +32,8 @@ class WorkerDatabase(Fixture):
         self._is_private = False
         self.is_shared = bool(self._request.option(USE_URI_DATABASE))
         """Other workers take turns in the same database."""
+        self.unanswered = ""
+        """The name of a case that got no reply, for as long as the server has not been heard from since."""
         self._files: Mapping[str, str] = {}
         self._documents: dict[str, list[Document]] = {}
         self._unreadable: dict[str, str] = {}
@@ -95,6 +97,7 @@ class WorkerDatabase(Fixture):
             # Each of the remaining suites would wait as long again.
             self._server_failure = f"the fixtures could not be loaded: {error}"
             raise AssayError(self._server_failure) from None
+        self.unanswered = ""
         self._is_dirty = False
         self._rewritten = set()
         faults = [text for name, text in self._unreadable.items() if effects.needs(name)]

@@ -2,7 +2,8 @@
 
 from typing import Self
 
-from assay import AssayError, BrokenTest, ExecutionPolicy, Fixture, FixtureContext, Status, TestCase, Verdict
+from assay import AssayError, BrokenTest, ExecutionPolicy, Fixture, FixtureContext, Secrets, Status, TestCase, Verdict
+from assay.compare.line_diff import document_text
 from assay.files.paths import absolute
 from assay.formats.docdb.comparing import Strictness, compare_replies
 from assay.formats.docdb.database import WorkerDatabase
@@ -14,6 +15,8 @@ from assay.formats.docdb.recording import SuiteRecorder
 from assay.formats.docdb.scratch import Document
 from assay.formats.docdb.server import NO_SERVER, NO_URI
 from assay.formats.docdb.source import DATABASE, SUITE
+from assay.formats.docdb.symptoms import subject_of, symptom_of, with_general_kind
+from assay.formats.docdb.wrappers import to_json
 from assay.protocols.mongo.connection import CommandTimeout
 
 
@@ -78,6 +81,7 @@ class RequestPolicy(ExecutionPolicy):
     _written: Case
 
     def __init__(self, case: TestCase) -> None:
+        self._was_sent = False
         self._suite: SuiteRun = case.fixtures[SUITE]
 
     def setup(self, case: TestCase) -> None:
@@ -85,7 +89,11 @@ class RequestPolicy(ExecutionPolicy):
             has_service = case.target and case.target.service
             case.set_status(Status.BLOCKED, NO_URI if has_service else NO_SERVER)
             return
-        self._suite.prepare()
+        try:
+            self._suite.prepare()
+        except BrokenTest:
+            case.stopped_by = self._suite.database.unanswered
+            raise
         index = case.spec.settings["index"]
         cases = self._suite.cases
         if index >= len(cases) or cases[index].name != case.spec.settings["case"]:
@@ -93,10 +101,15 @@ class RequestPolicy(ExecutionPolicy):
         self._written = cases[index]
 
     def execute(self, case: TestCase) -> Document | Verdict:
+        self._was_sent = True
         try:
             return self._suite.send(self._written, case.timeout_s)
-        except CommandTimeout as error:
-            return Verdict(Status.TIMEOUT, str(error))
+        except BaseException as error:
+            self._suite.database.unanswered = case.spec.name
+            case.details["symptom"] = {"subject": subject_of(self._written.request)}
+            if isinstance(error, CommandTimeout):
+                return Verdict(Status.TIMEOUT, str(error))
+            raise
 
     def judge(self, case: TestCase, outcome: Document | Verdict) -> Verdict:
         if isinstance(outcome, Verdict):
@@ -111,9 +124,21 @@ class RequestPolicy(ExecutionPolicy):
             except AssayError as error:
                 raise BrokenTest(*error.args) from None
             return Verdict(Status.PASS, f"updated {case.spec.path}")
-        case.differences = comparison.differences
+        case.differences = [with_general_kind(difference) for difference in comparison.differences]
         case.stdout = compact_text(outcome)
         if not expected:
             raise BrokenTest("it has no response yet: --update records one")
+        case.details["symptom"] = symptom_of(self._written.request, expected, outcome, comparison.differences)
         places = "place" if comparison.total == 1 else "places"
         return Verdict(Status.FAIL, f"the reply differs from the response in {comparison.total} {places}")
+
+    def teardown(self, case: TestCase) -> None:
+        if not self._was_sent or case.status is Status.PASS:
+            return
+        request = to_json(self._written.request)
+        if "pwd" in request:
+            request["pwd"] = "***"
+        # The run is not told of these, or --update would refuse every reply that holds the stored value.
+        own_secrets = Secrets()
+        own_secrets.learn(request)
+        case.set_input("request", own_secrets.hide(document_text(request)))
