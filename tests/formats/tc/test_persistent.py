@@ -1,9 +1,12 @@
 """The long-lived runner."""
 
+import contextlib
 import json
 import sys
 
-from harness import ABSENT, require
+import psutil
+
+from harness import ABSENT, require, wait_until
 
 # Each scenario's input is the Python statement that answers it.
 RUNNER = f"""\
@@ -158,3 +161,22 @@ def test_after_a_crash_only_replies_that_named_their_scenario_are_recorded(proje
 
     assert [run.status_of(f"s/{name}") for name in "abc"] == ["pass", "error", "error"]
     assert [project.lines(f"s/data/{name}/expected.json") for name in "ab"] == [["5"], ["1"]]
+
+
+def test_a_pass_whose_recording_was_never_written_is_not_reused(project):
+    persistent(project, "s", {"a": "say(reply(output='5')); on_shutdown = 'time.sleep(int(os.getenv(\"NAP\", 0)))'"})
+    # A file named `log` would count as a change, and so have the case run again for another reason.
+    project.script("s/run", RUNNER.replace('"/log"', '"/runner.log"'))
+    project.write("s/config.sh", "TC_RUNNER_SHUTDOWN_TIMEOUT=60")
+    started = project.start("run", "--update", env={"NAP": "60"})
+    wait_until(lambda: [case["status"] for case in project.assay("status", "--json").json["cases"]] == ["pass"])
+    for process in project.surviving_processes():
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.suspend()
+    for process in project.surviving_processes():
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.kill()
+    started.finish()
+
+    assert project.assay("run", "--update", "--only", "not_pass").statuses == {"s/a": "pass"}
+    assert project.lines("s/data/a/expected.json") == ["5"]

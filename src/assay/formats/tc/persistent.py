@@ -106,6 +106,8 @@ class PersistentRunner(Fixture):
         child = self._child
         if case.spec.id in self._unnamed:
             self._unwritten[case.spec.id] = write
+            # If assay is killed first, the pass is stored and the file is still the old one.
+            case.forbid_reuse()
             return
         if child:
             self._processes.wait(lambda: child.exit_code is not None, _CRASH_WATCH_S)
