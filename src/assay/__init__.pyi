@@ -69,5 +69,7 @@ from .plan.collector import Collector as Collector
 from .plan.sources import Collection as Collection, Folder as Folder, Source as Source
 from .plugins.formats import Format as Format, Key as Key, NewTest as NewTest, Scaffold as Scaffold
 from .plugins.hooks import hookimpl as hookimpl
+from .process.capture import Log as Log
+from .process.supervisor import Child as Child
 from .report.console import Console as Console
 from .version import __version__ as __version__

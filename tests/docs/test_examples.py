@@ -22,7 +22,6 @@ SETTINGS = [block for block in BLOCKS if block.language == "toml"]
 NOT_RUN_HERE = [
     ("docs/architecture.md", "", "diagrams"),
     ("docs/failures.md", "", "output for an imagined project; tests/report/test_causes.py has real output"),
-    ("docs/failures.md", "--cause", "commands for that project"),
     (
         "docs/desktop-evidence.md",
         "summary.json",
@@ -304,6 +303,13 @@ def test_the_two_plugins_add_their_formats(project, plugin, command):
 
     shutil.copytree(REPOSITORY / "examples/plugin", project / "examples/plugin")
     follow(project, command)
+
+
+@shows("docs/plugins.md", plugin="class Checks", policy="class SaysOk")
+def test_a_policy_judges_the_output(project, plugin, policy):
+    project.write("checks.py", policy.join(["import assay\n", plugin.replace("=in_the_shell", "=SaysOk")]))
+    project.write("a.check", "echo ok\necho no\n")
+    assert project.assay("run", "--plugin", "checks.py").statuses == {"a/1": "pass", "a/2": "fail"}
 
 
 @shows("docs/html-report.md", commands="--open", calls="case.evidence")

@@ -73,6 +73,41 @@ def test_the_flag_is_in_the_rerun_line_and_the_fingerprint_of_its_own_format(poe
     assert poems.assay(*shlex.split(line)[1:]).statuses == {"haiku": "fail"}
 
 
+def test_a_flag_that_is_given_its_default_changes_no_fingerprint(poems):
+    poems.assay("run")
+
+    assert poems.assay("run", "--only", "not_pass", "--max-lines", "10").statuses == {}
+
+
+def test_a_rerun_does_not_go_green_without_the_failures_of_other_options(project):
+    plugin = """
+        import assay
+
+        COUNT = assay.Option("--count", type=int, default=1, stage="collect")
+
+        class Counted(assay.Source):
+            file_patterns = ("*.count",)
+
+            def collect(self, context):
+                for number in range(context.request.option(COUNT)):
+                    yield assay.UnresolvedSpec(name=f"n{number}", command=["sh", "-c", f"exit {number}"])
+
+        @assay.hookimpl
+        def assay_formats():
+            return [assay.Format(name="count", sources=[Counted], options=[COUNT])]
+    """
+    project.write("counted.py", plugin)
+    project.write("assay.toml", 'plugins = ["counted.py"]')
+    project.write("a.count", "")
+    project.assay("run", "--count", "3")
+
+    refused = project.assay("run", "--only", "failed")
+
+    assert refused.exit_code == 2
+    assert "n1, n2 failed when collected with count=3" in refused.stderr
+    assert project.assay("run", "--only", "failed", "--count", "3").statuses == {"n1": "fail", "n2": "fail"}
+
+
 def test_the_flag_is_known_when_its_project_is_named_from_outside(poems):
     (poems.scratch / "away").mkdir()
     assert poems.assay("run", "--max-lines", "2", "../project/haiku.poem", cwd="../away").statuses == {"haiku": "fail"}

@@ -5,6 +5,7 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 
 from assay.files.exceptions import plugin_errors
+from assay.files.terminal import in_brief
 from assay.model.problems import AssayError, Problem
 from assay.model.request import Request
 from assay.model.results import Key, Latest, Result
@@ -32,6 +33,7 @@ class EarlierResults:
         if plan.suites:
             self._open()
         if request.only != "all":
+            self._refuse_to_lose_failures(plan)
             for target in request.target_names:
                 self._from_files |= from_result_files(project, plan.specs, target, self.latest)
         for key, result in self._from_files.items():
@@ -50,6 +52,24 @@ class EarlierResults:
         if self._store:
             self._store.close()
             self._store = None
+
+    def _refuse_to_lose_failures(self, plan: Plan) -> None:
+        """Under other options a file gives other cases, and a rerun would go green without those that failed."""
+        if self._store is None:
+            return
+        paths = {suite.path for suite in plan.suites}
+        earlier = self._store.collect_options()
+        differing = {path for path in paths & earlier.keys() if earlier[path] != plan.collect_options}
+        if not differing:
+            return
+        bad = {identity for (identity, _), last in self.latest.items() if last.bad}
+        lost = bad - {spec.id for spec in plan.collected}
+        for suite, specs, _ in self._store.cached(plan.root, lambda suite: suite.path in differing):
+            if names := [spec.name for spec in specs if spec.id in lost]:
+                options = ", ".join(f"{name}={value}" for name, value in earlier[suite.path].items()) or "no options"
+                self.close()
+                message = f"{in_brief(names)} failed when collected with {options}, and would not run again now"
+                raise AssayError(message, suite.path, help="give the same options, or run without --only")
 
     def _open(self) -> None:
         try:

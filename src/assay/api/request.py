@@ -108,7 +108,7 @@ def _derived(project: Project, options: Mapping[str, Any]) -> dict[str, Any]:
             continue
         value = undeclared.pop(option.name)
         scope = format.name if format and not option.all_formats else EVERY_FORMAT
-        if option.affects_verdict:
+        if option.affects_verdict and value != option.default:
             conditions[scope][option.name] = value
         in_rerun = option.affects_verdict if option.in_rerun is None else option.in_rerun
         if in_rerun and option.spelling.startswith("-"):

@@ -122,13 +122,12 @@ class TestCase:
         self._stopped = True
         self._inexcusable = True
 
-    def add_measurement(self, name: str, value: Any, *, min: float | None = None, max: float | None = None) -> None:
-        """Record a value. The case fails unless the last one under this name is within every bound given for it."""
     def forbid_reuse(self) -> None:
         """Have `--only` run the case again whatever its result, which rests on something that is still to happen."""
         self._digest = "not reusable"
 
-    def add_measurement(self, name: str, value: Any) -> None:
+    def add_measurement(self, name: str, value: Any, *, min: float | None = None, max: float | None = None) -> None:
+        """Record a value. The case fails unless the last one under this name is within every bound given for it."""
         self.measurements[name] = freeze(value)
         if min is not None or max is not None:
             bounds = checked_bounds(min, max)

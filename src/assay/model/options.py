@@ -56,8 +56,8 @@ class Option(Generic[T]):
     """A failure's rerun line repeats it. By default it does if it affects verdicts."""
     all_formats: bool = False
     """Those two hold for every format's cases, and not only for those of the format that declares it."""
-    remembered: bool = False
-    """It decides which cases a file gives, so the workspace keeps it with them. It must hold no secret."""
+    remembered: bool | None = None
+    """The workspace keeps it with the cases that a file gave under it. By default, if its stage is `collect`."""
     secrets: Callable[[T], Iterable[str]] | None = None
     """The secrets in a value, besides those that can be told by their look."""
     leaves_out: Callable[[T, TestSpec], str | None] | None = None
@@ -68,6 +68,10 @@ class Option(Generic[T]):
     def __post_init__(self) -> None:
         if not self.name:
             object.__setattr__(self, "name", self.spelling.lstrip("-").replace("-", "_"))
+        if self.remembered is None:
+            object.__setattr__(self, "remembered", self.stage == "collect")
+        if self.type is int and not (self.metavar or self.flag):
+            object.__setattr__(self, "metavar", "N")
         if not self.name.isidentifier():
             raise ValueError(f"the option {self.spelling} needs a name= that is a Python identifier")
 

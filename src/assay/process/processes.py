@@ -242,7 +242,7 @@ def _open_input(path: str) -> int:
     try:
         return os.open(path, os.O_RDONLY)
     except OSError as error:
-        raise BrokenTest(f"cannot be read: {error.strerror}", path) from None
+        raise BrokenTest(f"cannot be read as the program's input: {error.strerror}", path) from None
 
 
 def cpu_so_far(child: Child) -> float:

@@ -104,7 +104,6 @@ ON_OPTIONS: Option[tuple[str, ...]] = Option(
     multiple=True,
     stage="collect",
     all_formats=True,
-    remembered=True,
 )
 CONFIG: Option[Mapping[str, Any]] = Option(
     "--config",
@@ -116,6 +115,7 @@ CONFIG: Option[Mapping[str, Any]] = Option(
     spell=_spell_settings,
     default={},
     stage="collect",
+    remembered=False,
     all_formats=True,
 )
 SCRIPT_ARGUMENTS: Option[tuple[str, ...]] = Option("--", name="arguments", multiple=True, all_formats=True)
@@ -169,6 +169,7 @@ OPTIONS: list[Option[Any]] = [
         multiple=True,
         parse=_listed_paths,
         stage="collect",
+        remembered=False,
         affects_verdict=False,
         implies=lambda paths: {"paths": tuple(paths)},
     ),

@@ -5,7 +5,7 @@ from typing import Any
 from assay import Option
 
 CONFIGURATION: Option[str | None] = Option(
-    "--ctest-config", metavar="NAME", help="The configuration, such as Debug.", stage="collect", remembered=True
+    "--ctest-config", metavar="NAME", help="The configuration, such as Debug.", stage="collect"
 )
 OPTIONS: list[Option[Any]] = [
     CONFIGURATION,
