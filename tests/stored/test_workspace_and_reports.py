@@ -10,6 +10,7 @@
 
 import json
 import shutil
+import sqlite3
 from pathlib import Path
 
 import pytest
@@ -73,3 +74,18 @@ def test_its_reports_are_known_as_ours_and_replaced(stored):
     assert run.exit_code == 0
     assert "opt.n=1" in (stored / "second.json").read_text()
     assert "opt.n=1" in (stored / "second.jsonl").read_text()
+
+
+def test_the_measurements_of_stored_runs_become_their_history(stored):
+    connection = sqlite3.connect(stored / ".assay/workspace.sqlite3")
+    for number, run, text in connection.execute("SELECT number, run, data FROM results").fetchall():
+        data = json.loads(text) | {"measurements": {"score": run * 10, "residual": float("nan")}}
+        connection.execute("UPDATE results SET data = ? WHERE number = ?", (json.dumps(data), number))
+    connection.commit()
+    connection.close()
+
+    cases = stored.assay("report", "1", "--report", "json=-").json["cases"]
+
+    (points,) = cases[0]["measurement_history"].values()
+    assert [value for _, _, value in points] == [10, 20]
+    assert points[0][0] == "20261231-023210-3682a3"

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from assay.model.results import Difference, Result
 from assay.model.status import Status
+from assay.report.tool_output import Fault, read_faults
 
 # Stands for a number or an id.
 _ANY = "#"
@@ -58,8 +59,11 @@ _SPEAKS_OF_A_FAULT = re.compile(
 )
 # Stack frames, and what test frameworks print of the checks that held.
 _SAYS_NOTHING = re.compile(r"^\s+at |^During handling|^The above exception|\b(?:PASS|PASSED|OK)\b|^ok\b|^\[ *RUN *\]")
-_PYTHON_FRAME = re.compile(r'  File ".*", line \d+')
-_EXCEPTION = re.compile(r"[\w.]*(?:Error|Exception)\b")
+_PYTHON_FRAME = re.compile(r'  File ".*", line \d+(?:, in (\w+))?')
+_ASSERTION_WITHOUT_WORDS = re.compile(r"AssertionError(?:: [^a-zA-Z]*)?")
+_SAYS_THAT_A_PROGRAM_FAILED = re.compile(r"ProcessError|(?i:\bfailed\b|exit status|exit code|exited|return ?code)")
+# Not one that says only that a program failed: what that program printed tells more.
+_EXCEPTION = re.compile(r"(?![\w.]*ProcessError)[\w.]*(?:Error|Exception)\b")
 
 
 class Symptom(NamedTuple):
@@ -109,9 +113,11 @@ class _OwnWords:
         # A name that is a plain word may be the very word that tells two messages apart.
         self._names = sorted((name for name in names if len(name) > 2 and not name.isalpha()), key=_longest_first)
 
+    def without_root(self, message: str) -> str:
+        return message if self._root == "/" else message.replace(self._root, "")
+
     def __call__(self, message: str) -> str:
-        if self._root != "/":
-            message = message.replace(self._root, "")
+        message = self.without_root(message)
         for name in self._names:
             if name in message:
                 message = re.sub(rf"(?<!\w){re.escape(name)}(?!\w)", "CASE", message)
@@ -201,9 +207,14 @@ def _messages_in(value: Any) -> Iterator[str]:
 
 def _of_messages(result: Result, own: _OwnWords, message: str) -> Symptom:
     reason = message.strip().partition("\n")[0] or str(result.status)
-    lines = _telling_lines(result)
+    faults, lines = _telling_lines(result)
     exit_code = "" if result.status is Status.TIMEOUT else str(result.exit_code or "")
     key = (result.status, exit_code, own(reason), *sorted(set(map(own, lines))))
+    if faults:
+        key += tuple(sorted({f"{fault.place} {own(fault.message)}" for fault in faults}))
+        said, place = faults[0]
+        where = f", at {place}" if place else ""
+        return Symptom(key, f"{own(reason)}: {own(said)}{where}", f"{reason}: {said[:_LONGEST_LINE]}{where}")
     if result.is_fixture and not lines:
         # Nothing shows that two fixtures failed alike.
         key += (result.name,)
@@ -213,22 +224,29 @@ def _of_messages(result: Result, own: _OwnWords, message: str) -> Symptom:
     line = exceptions[-1] if exceptions else lines[0]
     if line in reason:
         return Symptom(key, own(reason), reason)
-    return Symptom(key, f"{own(reason)}: {own(line)}", f"{reason}: {line[:_LONGEST_LINE]}")
+    return Symptom(key, f"{own(reason)}: {own(line)}", f"{reason}: {own.without_root(line)[:_LONGEST_LINE]}")
 
 
-def _telling_lines(result: Result) -> list[str]:
-    """What the program said of its failure, where the reason says only that it failed."""
+def _telling_lines(result: Result) -> tuple[list[Fault], list[str]]:
+    """What known tools and the program itself said of its failure, where the reason says only that it failed."""
     has_crashed = result.status is Status.ERROR or bool(result.exit_code)
-    if not has_crashed or result.status not in (Status.FAIL, Status.DIFF, Status.ERROR):
-        return []
+    # One pattern, such as CTest's PASS_REGULAR_EXPRESSION "All tests passed", may judge every test of a project.
+    failed_by_pattern = result.reason.startswith("its output ") and "_REGULAR_EXPRESSION" in result.reason
+    if not (has_crashed or failed_by_pattern) or result.status not in (Status.FAIL, Status.DIFF, Status.ERROR):
+        return [], []
     outputs = [_last_lines(text) for text in (result.stderr, result.stdout) if text.strip()]
-    for lines in outputs:
-        if faults := list(_faults(lines)):
-            return faults
+    readings = [read_faults(lines) for lines in outputs]
+    faults = [fault for found, _ in readings for fault in found]
+    for _, lines in readings:
+        if complaints := list(_faults(lines)):
+            return faults, complaints
+    if faults:
+        return faults, []
     # What a program printed last before a signal is chance, and a document is an answer, not a complaint.
-    if outputs and (result.exit_code or 0) > 0 and not re.match(r'\s*[]}{"]|\s*\[[^a-zA-Z]', outputs[0][-1]):
-        return [outputs[0][-1].strip()]
-    return []
+    has_exited = failed_by_pattern or (result.exit_code or 0) > 0
+    if outputs and has_exited and not re.match(r'\s*[]}{"]|\s*\[[^a-zA-Z]', outputs[0][-1]):
+        return [], [outputs[0][-1].strip()]
+    return [], []
 
 
 def _last_lines(text: str) -> list[str]:
@@ -239,17 +257,39 @@ def _last_lines(text: str) -> list[str]:
 
 
 def _faults(lines: Sequence[str]) -> Iterator[str]:
-    statement = ""
-    in_frame = False
+    """The lines that speak of a fault. Of a Python traceback, that is the exception and where it came from."""
+    frames: list[_Frame] = []
+    last_words = ""
     for line in lines:
-        if _PYTHON_FRAME.match(line):
-            in_frame, statement = True, ""
-        elif in_frame and line.startswith("    "):
-            statement = statement or line.strip()
-        elif in_frame and line.strip() == "AssertionError":
-            # Without a message, only its statement tells it from any other.
-            in_frame = False
-            yield f"AssertionError: {statement}"
-        elif in_frame or (_SPEAKS_OF_A_FAULT.search(line) and not _SAYS_NOTHING.search(line)):
-            in_frame = False
-            yield line.strip()
+        if frame := _PYTHON_FRAME.match(line):
+            frames.append(_Frame(frame[1] or "", is_unittest="/unittest/" in line))
+        elif frames and line.startswith(("    ", "  [Previous line repeated")):
+            frames[-1] = frames[-1]._replace(statement=frames[-1].statement or line.strip())
+        elif frames:
+            said = _exception_lines(line.strip(), frames)
+            if last_words and _SAYS_THAT_A_PROGRAM_FAILED.search(said[0]):
+                yield last_words
+            yield from said
+            frames, last_words = [], ""
+        elif line.strip() and not (line.startswith("Traceback (") or _SAYS_NOTHING.search(line)):
+            last_words = line.strip()
+            if _SPEAKS_OF_A_FAULT.search(line):
+                yield last_words
+
+
+class _Frame(NamedTuple):
+    function: str
+    is_unittest: bool
+    statement: str = ""
+
+
+def _exception_lines(exception: str, frames: Sequence[_Frame]) -> list[str]:
+    frame = next((frame for frame in reversed(frames) if not frame.is_unittest), frames[-1])
+    if _ASSERTION_WITHOUT_WORDS.fullmatch(exception):
+        # Only its statement tells it from any other.
+        return [f"AssertionError: {frame.statement}"]
+    is_deliberate = frame.statement.startswith("raise ") or exception.startswith("AssertionError")
+    if frame.function and not is_deliberate:
+        # Python's own messages, such as "list index out of range", are the same wherever they arise.
+        return [exception, f"in {frame.function}()"]
+    return [exception]

@@ -91,7 +91,7 @@ def write_lock(
         "allocation": allocation,
         "config": request.option(CONFIG),
         "options": script_options(request),
-        "baseline_digests": baselines,
+        "baseline_digests": dict(baselines),
     }
     whole = shown = json.dumps(lock)
     if request.secrets:
