@@ -104,6 +104,8 @@ def test_a_sanitizers_reports_are_told_apart_by_the_place_in_the_program(places)
     reports = [(places[0], "a", 1), (places[0], "b", 20), (places[1], "a", 1)]
     first, same, other = (key_of(exit_code=1, stderr=sanitized(title, *report)) for report in reports)
     assert first == same != other
+    without_title = sanitized(title, *reports[0]).partition("\n")[2]
+    assert key_of(exit_code=1, stderr=without_title) == first
 
 
 def googletest(test, line, value):

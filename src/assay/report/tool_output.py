@@ -41,6 +41,11 @@ def read_faults(lines: Sequence[str]) -> tuple[list[Fault], list[str]]:
             end = _first(lines, index, _END_OF_A_REPORT)
             faults += _sanitizer_faults(match[1], lines[index:end])
             index = end + 1
+        elif _LEAK.match(line):
+            # The report is so long that its title has been cut off.
+            end = _first(lines, index, _END_OF_A_REPORT)
+            faults += _sanitizer_faults("LeakSanitizer: detected memory leaks", lines[index - 1 : end])
+            index = end + 1
         elif match := _UNDEFINED_BEHAVIOUR.match(line):
             faults.append(Fault(match[2], match[1]))
         elif match := _GTEST_FAILURE.match(line):
