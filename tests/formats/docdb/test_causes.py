@@ -113,6 +113,26 @@ def test_what_a_hung_server_keeps_from_running_hangs_under_the_request(project, 
     assert '"skip": {"$numberInt": "7"}' in run.case("db/s/a")["input"]["text"]
 
 
+def test_later_suites_hang_under_the_request_that_killed_the_server(project, server):
+    fatal = []
+
+    def spoil(command, reply):
+        if fatal or "skip" in command:
+            fatal.append(command)
+            raise ConnectionError
+        return reply
+
+    for suite in ("s", "t"):
+        write_suite(project, suite, {"a": {"count": "c", "skip": 7}, "b": {"count": "c"}})
+    record(project, server)
+
+    with proxy(server, spoil) as uri:
+        run = project.assay("run", "--uri", uri, "-j1")
+
+    assert [count for _, count in summaries(run.report)] == [4]
+    assert sum(bool(case["stopped_by"]) for case in run.report["cases"]) == 3
+
+
 def test_the_request_and_a_long_response_are_shown_as_documents(project, server):
     documents = [{"_id": number, "t": "x" * 30} for number in range(12)]
     request = {"find": "c", "filter": {"$nope": 1}, "$db": "{{.Database}}"}
