@@ -146,6 +146,21 @@ def test_the_pyt_file(project, script):
     assert project.assay("run").statuses == {"a.n=2": "pass", "a.n=3": "xfail"}
 
 
+@shows("docs/measurements.md", script="import canary", tag="<CTest", failure="at least 80", moved="->")
+def test_the_measurements_and_what_is_shown_of_them(project, script, tag, failure, moved):
+    require("ctest")
+    project.write("solver/cg.pyt", script)
+    project.write("CTestTestfile.cmake", f"add_test(tagged echo [[{tag}]])")
+    run = project.assay("run")
+    assert run.exit_code == 0
+    assert [case["measurements"] for case in run.report["cases"]] == [{"gflops": 96.5}] * 2
+
+    project.write("solver/cg.pyt", script.replace("96.5", "3"))
+
+    assert " ".join(failure.split()) in " ".join(project.assay("run").stdout.split())
+    assert moved in project.assay("report", "--compare").stdout
+
+
 @shows("docs/vvt.md", script="#VVT")
 def test_the_vvt_file(project, script):
     project.write("a.vvt", script)
