@@ -183,7 +183,7 @@ def test_blocked_and_cancelled_cases_hang_under_what_stopped_them(visit, tmp_pat
 
 
 def test_a_log_opens_at_its_error_or_else_at_its_end(visit, shop, tmp_path):
-    page = visit(shop / "report.html", link("orders/refund"), height=1000)
+    page = visit(shop / "report.html", link("orders/refund"))
     expect(page.locator("pre .fault")).to_have_text("fatal: the ledger is read-only")
     expect(page.locator("pre .fault")).to_be_in_viewport()
 

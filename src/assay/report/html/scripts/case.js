@@ -43,10 +43,17 @@ function flakyLine({ flaky, history = "" }) {
   return make("p.reason.warn", {}, `flaky: ${flaky} `, strip);
 }
 
+// An input with longer lines would be hard to read in a column beside the differences.
+const NARROW_INPUT = 60;
+
 function inputBox({ input, place }) {
   const [title, text] = input.map((index) => texts[index]);
   const rest = `The whole of it is in the test's files${place ? `, at ${place}` : ""}.`;
-  return make("div.input", {}, make("h3", {}, title || "Input"), jsonBlock(text), cutNote(text, rest));
+  const isWide = text.split("\n").some((line) => line.length > NARROW_INPUT);
+  return make(
+    isWide ? "div.input.wide" : "div.input", {},
+    make("h3", {}, title || "Input"), jsonBlock(text), cutNote(text, rest),
+  );
 }
 
 /** `rerun` comes after what went wrong, and before the bulk. */
@@ -55,16 +62,20 @@ function attemptParts(result, rerun) {
   const failed = evidence.filter(hasFailed);
   const others = evidence.filter((item) => !hasFailed(item));
   const evidenceFold = (item, open) => fold(texts[item[1]], () => evidenceBody(item, result), open);
+  // Of a crash, stderr is all that tells what went wrong.
+  const complaint = input && !differences && !failed.length && stderr
+    && make("div.complaint", {}, make("h3", {}, "stderr"), logBlock(stderr, result));
+  const asked = [input && inputBox(result), differences && differenceList(result), complaint];
   return [
     reason && make(`p.reason.${result.tone}`, {}, reason),
     result.flaky && flakyLine(result),
-    (input || differences) && make("div.asked", {}, input && inputBox(result), differences && differenceList(result)),
+    asked.some(Boolean) && make("div.asked", {}, asked),
     failed.map((item) => evidenceFold(item, true)),
     warnings?.map((warning) => make("p.reason.warn", {}, `warning: ${texts[warning]}`)),
     rerun,
     measurements && fold("Measurements", () => measurementList(measurements), true),
     others.map((item, index) => evidenceFold(item, !failed.length && index < 10)),
-    stderr && fold("stderr", () => logBlock(stderr, result), true),
+    stderr && !complaint && fold("stderr", () => logBlock(stderr, result), true),
     stdout && fold("stdout", () => logBlock(stdout, result), true),
     directory && fold("Directory", () => textBlock(directory)),
   ];

@@ -80,7 +80,7 @@ function suiteRow(suite) {
 }
 
 const matrix = new PagedTable(find("#matrix"), {
-  size: innerHeight < 900 ? 5 : 10,
+  size: innerHeight < 900 || causes.length ? 5 : 10,
   head: () => make(
     "tr", {},
     make("th", { scope: "col" }, "Suite"),
