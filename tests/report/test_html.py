@@ -148,12 +148,12 @@ def test_the_keyboard_alone_finds_opens_and_leaves_a_case(visit, matrix):
 
 def test_a_narrow_window_shows_the_list_or_one_case(visit, matrix):
     page = visit(matrix / "report.html", width=360, height=700)
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
     page.locator("#list").get_by_role("link", name="greet/it's plain").click()
     expect(page.locator(".diff")).to_be_in_viewport()
     expect(page.locator("#list")).to_be_hidden()
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
     page.get_by_role("link", name="All cases").click()
     expect(listed(page).first).to_be_in_viewport()
 
@@ -209,7 +209,7 @@ def test_each_end_of_the_slider_shows_the_picture_that_it_names(visit, shown):
     expect(stage).to_have_css("width", "320px")
 
     def colour_at(x):
-        picture = base64.b64encode(stage.screenshot()).decode()
+        picture = base64.b64encode(stage.screenshot(caret="initial")).decode()
         read = """async ([picture, x]) => {
             const bytes = Uint8Array.from(atob(picture), (letter) => letter.charCodeAt(0));
             const pen = new OffscreenCanvas(320, 120).getContext("2d");

@@ -304,10 +304,12 @@ def test_a_picture_zooms_by_mouse_touch_and_keyboard(visit, steps):
     expect(page.locator(".scale")).to_have_text("200%")
     frame.press("0")
     expect(picture).to_have_css("width", fitted)
-    frame.tap()
-    expect(picture).to_have_css("width", "1200px")
-    page.get_by_role("button", name="Zoom in").tap()
-    expect(picture).to_have_css("width", "2400px")
+    # Playwright cannot touch a stock Firefox.
+    if page.context.browser.browser_type.name == "chromium":
+        frame.tap()
+        expect(picture).to_have_css("width", "1200px")
+        page.get_by_role("button", name="Zoom in").tap()
+        expect(picture).to_have_css("width", "2400px")
 
 
 @pytest.mark.long
