@@ -1,0 +1,1 @@
+"""Seeing what cases read, so that `--only changed` can skip those that nothing has changed for."""

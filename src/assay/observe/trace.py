@@ -1,0 +1,297 @@
+"""What one case or fixture does with paths, turned into its inputs.
+
+Each step is taken before the call goes on, so what is found here is what the program is about to find. Every path is
+absolute, and has no link in it but perhaps its last name.
+"""
+
+import contextlib
+import errno
+import os
+import re
+import stat
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from assay.model.observations import CHANGED_MEANWHILE, SPECIAL_FILE, Input, Use
+from assay.observe.states import (
+    BYTECODE_FOLDER,
+    SMALL_BYTES,
+    States,
+    is_writable,
+    is_young,
+    look_at,
+    stamp_of,
+)
+
+_MOST_LINKS = 40
+MAX_INPUTS = 200_000
+_KERNEL_FOLDERS = ("/proc/", "/sys/")
+# What runtimes ask of the machine as they start. Like the clock, it is no input.
+_ABOUT_THE_MACHINE = re.compile(
+    r"/proc/(cpuinfo|meminfo|stat|filesystems|version|version_signature|cgroups|sys(/.*)?)"
+    r"|/sys/(devices(/system(/.*)?)?|fs(/(cgroup|selinux)(/.*)?)?|kernel(/mm(/.*)?)?)"
+)
+_PLAIN_DEVICE = re.compile(r"/dev/(null|zero|full|u?random|tty|ptmx|pts/\w+)")
+_IN_A_PROCESS = re.compile(r"/proc/(\d+)(/.*)?")
+
+
+@dataclass(slots=True)
+class _Found:
+    """An input, as it was when it was first used."""
+
+    about: os.stat_result | int
+    state: str | None
+    """None while a file's content is still to be read. That waits for the end, so as not to hold the case up."""
+    by_worker: bool
+    """Only the worker's own code has used it."""
+
+
+class Trace:
+    def __init__(self, states: States, ignored: Sequence[str], temporary: Sequence[str]) -> None:
+        """The folders in `ignored` hold cases' own directories. Those and the `temporary` ones end in a slash."""
+        self.obstacle = ""
+        self.created: set[str] = set()
+        self.listens: set[str] = set()
+        self.connects: dict[str, bool] = {}
+        """Each address, with whether the worker's own code went there."""
+        self.pid = 0
+        self.by_worker = False
+        """These two are of the call at hand."""
+        self.pids: set[int] = set()
+        self.repeats: set[object] = set()
+        """Calls that would tell nothing new."""
+        self._states = states
+        self._ignored = tuple(ignored)
+        self._temporary = tuple(temporary)
+        self._found: dict[tuple[Use, str], _Found] = {}
+        self._folders: dict[tuple[str, bool], str] = {}
+        self._touched: set[str] = set()
+        self._size_before_writing: dict[str, int | None] = {}
+
+    def give_up(self, obstacle: str) -> None:
+        self.obstacle = self.obstacle or obstacle
+
+    # Finding what a path means
+
+    def resolve(self, path: str, *, follow: bool, links: int = 0) -> str:
+        """Walk an absolute path as the kernel will. Each link on the way is an input."""
+        folder, _, name = path.rpartition("/")
+        if name in ("", "."):
+            return self.resolve(folder, follow=True, links=links) if folder else "/"
+        base = self._resolve_folder(folder, links)
+        if name == "..":
+            self.use(Use.LOOK, base)
+            return os.path.dirname(base)
+        if base == "/proc" and name in ("self", "thread-self"):
+            return f"/proc/{self.pid}"
+        path = f"{base.rstrip('/')}/{name}"
+        if not follow or links > _MOST_LINKS:
+            return path
+        try:
+            target = os.readlink(path)
+        except OSError:
+            return path
+        self.use(Use.LOOK, path)
+        return self.resolve(os.path.join(base, target), follow=True, links=links + 1)
+
+    def _resolve_folder(self, folder: str, links: int) -> str:
+        key = folder, self.by_worker
+        if known := self._folders.get(key):
+            return known
+        resolved = self.resolve(folder, follow=True, links=links)
+        if not is_relative_to_a_process(folder) and not resolved.startswith("/proc"):
+            self._folders[key] = resolved
+        return resolved
+
+    def _forget_where_paths_lead(self) -> None:
+        self._folders.clear()
+        self.repeats.clear()
+
+    def is_own(self, path: str) -> bool:
+        """Whether it is, or is in, something that was made here."""
+        if path.startswith(self._ignored):
+            return True
+        while self.created and path:
+            if path in self.created:
+                return True
+            path = path.rpartition("/")[0]
+        return False
+
+    # Reading
+
+    def use(self, use: Use, path: str) -> None:
+        if found := self._found.get((use, path)):
+            found.by_worker = found.by_worker and self.by_worker
+        elif path.startswith(_KERNEL_FOLDERS):
+            self._use_kernel_file(use, path)
+        elif BYTECODE_FOLDER in path and BYTECODE_FOLDER in path.split("/"):
+            self._use_bytecode(path)
+        elif len(self._found) >= MAX_INPUTS:
+            self.give_up(f"it used more than {MAX_INPUTS:,} paths")
+        elif not (self.is_own(path) or _PLAIN_DEVICE.fullmatch(path)):
+            self._found[use, path] = self._find(use, path)
+
+    def _find(self, use: Use, path: str) -> _Found:
+        about = look_at(path)
+        found = _Found(about, None, self.by_worker)
+        if isinstance(about, int) or use is not Use.READ or not stat.S_ISREG(about.st_mode):
+            found.state = self._states.state(use, path, about)
+        elif self._size_before_writing.get(path, about.st_size) != about.st_size:
+            # It reads what it has added, so another run would read more.
+            found.state = CHANGED_MEANWHILE
+        elif path in self._touched or (about.st_size <= SMALL_BYTES and is_young(about)):
+            found.state = self._states.state(use, path, about)
+        return found
+
+    def _use_kernel_file(self, use: Use, path: str) -> None:
+        if process := _IN_A_PROCESS.fullmatch(path):
+            is_own_network = (process[2] or "").startswith("/net")
+            if int(process[1]) not in self.pids or is_own_network:
+                self.give_up(f"it looked at {'the network' if is_own_network else 'another process'} in /proc")
+        elif use is not Use.LOOK and not _ABOUT_THE_MACHINE.fullmatch(path) and os.path.lexists(path):
+            self.give_up(f"it read {path}")
+
+    def _use_bytecode(self, path: str) -> None:
+        """Python looks at the source too, which stands for its bytecode unless it was edited behind Python's back."""
+        folder, name = os.path.split(path)
+        if not (name.endswith(".pyc") and path.startswith(self._states.root)):
+            return
+        source = f"{os.path.dirname(folder)}/{name.partition('.')[0]}.py"
+        with contextlib.suppress(OSError), open(path, "rb") as bytecode:
+            about = os.stat(source)
+            is_trusted = int.from_bytes(bytecode.read(12)[8:], "little") == int(about.st_mtime) & 0xFFFFFFFF
+            if is_trusted and about.st_ctime_ns >= os.stat(path).st_ctime_ns:
+                self.use(Use.STAMP, self.resolve(source, follow=True))
+
+    def open(self, path: str, flags: int, mode: int) -> None:
+        if flags & os.O_PATH or flags & os.O_TMPFILE == os.O_TMPFILE:
+            self.use(Use.LOOK, path)
+            return
+        about = look_at(path)
+        kind = 0 if isinstance(about, int) else stat.S_IFMT(about.st_mode)
+        if kind == stat.S_IFDIR:
+            self.use(Use.LIST, path)
+        elif kind not in (0, stat.S_IFREG, stat.S_IFLNK):
+            self._open_special(path)
+        elif flags & os.O_EXCL and flags & os.O_CREAT:
+            self.make(path, is_private=mode & 0o077 == 0)
+        elif flags & os.O_ACCMODE == os.O_RDONLY and not flags & (os.O_CREAT | os.O_TRUNC):
+            self.use(Use.READ, path)
+        else:
+            self._open_to_write(path, flags, about)
+
+    def _open_special(self, path: str) -> None:
+        self.use(Use.READ, path)
+        # Not an obstacle at once: a fixture may have made it.
+        if found := self._found.get((Use.READ, path)):
+            found.state = SPECIAL_FILE
+
+    def _open_to_write(self, path: str, flags: int, about: os.stat_result | int) -> None:
+        is_emptied = flags & os.O_TRUNC and is_writable(path, about) and (flags & os.O_CREAT or about != errno.ENOENT)
+        if not flags & os.O_CREAT:
+            self.use(Use.LOOK, path)
+        if flags & os.O_ACCMODE != os.O_WRONLY and not is_emptied:
+            self.use(Use.READ, path)
+        self.use(Use.WRITE, path)
+        self._before_changing(path)
+        if is_emptied:
+            self._note_created(path)
+        else:
+            self._size_before_writing.setdefault(path, None if isinstance(about, int) else about.st_size)
+
+    # Changing
+
+    def _before_changing(self, path: str) -> None:
+        self._touched.add(path)
+        found = self._found.get((Use.READ, path))
+        if found and found.state is None:
+            found.state = self._late_state(path, found)
+
+    def _note_created(self, path: str) -> None:
+        if not self.is_own(path):
+            self.created.add(path)
+
+    def change(self, path: str) -> None:
+        """Its mode, owner or times."""
+        self.use(Use.LOOK, path)
+        self._before_changing(path)
+
+    def make(self, path: str, *, is_private: bool = False) -> None:
+        """A folder, a link or a file, which fails if something is there."""
+        about = look_at(path)
+        is_made = about == errno.ENOENT and is_writable(path, about)
+        # That is how mkstemp and mkdtemp do it, with a name that is never used again.
+        is_random = is_private and path.startswith(self._temporary) and not path.startswith(self._states.root)
+        if not (is_made and is_random):
+            self.use(Use.LOOK, path)
+            self.use(Use.WRITE, path)
+        if is_made:
+            self._before_changing(path)
+            self._note_created(path)
+            self._forget_where_paths_lead()
+
+    def remove(self, path: str, *, is_folder: bool) -> None:
+        self.use(Use.LIST if is_folder else Use.LOOK, path)
+        self._before_changing(path)
+        self._forget_where_paths_lead()
+
+    def rename(self, old: str, new: str, *, replaces: bool) -> None:
+        about = look_at(old)
+        if not isinstance(about, int) and stat.S_ISDIR(about.st_mode) and not self.is_own(old):
+            self.give_up(f"it moved the folder {self._states.relative(old)}")
+        self.use(Use.READ, old)
+        self._before_changing(old)
+        if not replaces or os.path.isdir(new):
+            self.use(Use.READ, new)
+        self.use(Use.WRITE, new)
+        self._before_changing(new)
+        if not isinstance(about, int) and os.access(os.path.dirname(new), os.W_OK):
+            self._note_created(new)
+        self._forget_where_paths_lead()
+
+    def link(self, old: str, new: str) -> None:
+        self.use(Use.READ, old)
+        self._before_changing(old)
+        self.make(new)
+
+    # The end
+
+    def inputs(self) -> Iterator[tuple[Input, bool]]:
+        """Each input, with whether only the worker's own code used it."""
+        root = self._states.root
+        for (use, path), found in self._found.items():
+            # Wherever the project lies, the folders above it are there.
+            if use is not Use.LIST and root.startswith(path.rstrip("/") + "/") and path + "/" != root:
+                continue
+            state = self._final_state(use, path, found)
+            yield (use.value, self._states.relative(path), state), found.by_worker
+            folder = os.path.dirname(path)
+            if found.about == errno.ENOENT and folder != "/" and root.startswith(folder + "/") and folder + "/" != root:
+                # It may have been searching upward, which in another checkout would meet other folders.
+                yield (use.value, os.path.relpath(path, root), state), found.by_worker
+
+    def _final_state(self, use: Use, path: str, found: _Found) -> str:
+        if found.state is None:
+            return self._late_state(path, found)
+        if found.state in (CHANGED_MEANWHILE, SPECIAL_FILE) or use is Use.WRITE:
+            return found.state
+        about = look_at(path)
+        if use is Use.READ and path not in self._touched and _is_another_file(found.about, about):
+            return CHANGED_MEANWHILE
+        is_same = self._states.state(use, path, about).partition("@")[0] == found.state.partition("@")[0]
+        return found.state if is_same else CHANGED_MEANWHILE
+
+    def _late_state(self, path: str, found: _Found) -> str:
+        state = self._states.state(Use.READ, path, found.about)
+        return CHANGED_MEANWHILE if _is_another_file(found.about, look_at(path)) else state
+
+
+def _is_another_file(before: os.stat_result | int, after: os.stat_result | int) -> bool:
+    if isinstance(before, int) or isinstance(after, int):
+        return before != after
+    return stat.S_ISREG(before.st_mode) and stamp_of(before) != stamp_of(after)
+
+
+def is_relative_to_a_process(path: str) -> bool:
+    """Whether it may mean something else in the next call, as /dev/fd/3 and /proc/self/cwd do."""
+    return path.startswith(("/proc", "/dev"))
