@@ -34,10 +34,9 @@ class EarlierResults:
             self._open()
         if request.only != "all":
             self._refuse_to_lose_failures(plan)
-            for target in request.target_names:
-                self._from_files |= from_result_files(project, plan.specs, target, self.latest)
-        for key, result in self._from_files.items():
-            self.latest[key] = Latest(result.status, result.bad, duration_ms=result.duration_ms)
+        if request.only not in ("all", "changed"):
+            self._from_files, newer = latest_in_result_files(project, request, plan, self.latest)
+            self.latest |= newer
 
     def result(self, key: Key) -> Result:
         """In full, of a dependency that does not run again."""
@@ -90,6 +89,16 @@ class EarlierResults:
             for key, last in self._recall(self._store).items():
                 self.latest[key] = dataclasses.replace(last, unfinished=True) if last.good else last
             mark_gap(self._workspace)
+
+
+def latest_in_result_files(
+    project: Project, request: Request, plan: Plan, latest: Mapping[Key, Latest]
+) -> tuple[dict[Key, Result], dict[Key, Latest]]:
+    """For every target, the results of `from_result_files`: whole, and in brief."""
+    results: dict[Key, Result] = {}
+    for target in request.target_names:
+        results |= from_result_files(project, plan.specs, target, latest)
+    return results, {key: Latest(one.status, one.bad, duration_ms=one.duration_ms) for key, one in results.items()}
 
 
 def from_result_files(

@@ -37,8 +37,11 @@ class SelectOptions(ProjectOptions, total=False):
     options: str | Sequence[str]
 
 
-class RunOptions(SelectOptions, total=False):
+class ListOptions(SelectOptions, total=False):
     only: Only
+
+
+class RunOptions(ListOptions, total=False):
     cluster: str | None
     timeout: float | None
     fail_fast: bool

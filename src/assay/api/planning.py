@@ -3,29 +3,72 @@
 import dataclasses
 import functools
 from collections import defaultdict
-from typing import Unpack
+from collections.abc import Mapping, Sequence
+from typing import Any, Unpack
 
-from assay.api.keywords import Cases, SelectOptions
+from assay.api.earlier_results import latest_in_result_files
+from assay.api.keywords import Cases, ListOptions, SelectOptions
 from assay.api.request import build_request
 from assay.execute.resources import ResourcePool
 from assay.files.exceptions import as_error
 from assay.model.request import Request
-from assay.model.specs import Plan, TestSpec
+from assay.model.results import Key
+from assay.model.specs import Masked, Plan, TestSpec
 from assay.plan.filters import Filter
+from assay.plan.only import choose_jobs
 from assay.plan.planner import Planner
 from assay.plan.sources import Collection
 from assay.process.fork_server import ForkServer
 from assay.project.pool import with_gpus
 from assay.project.project import Project, join_project
+from assay.workspace.store import reading
 
 
-def collect(*paths: Cases, **options: Unpack[SelectOptions]) -> Plan:
-    """What `run` would run, as `assay list` and `assay explain` show it. Writes nothing."""
+def collect(*paths: Cases, **options: Unpack[ListOptions]) -> Plan:
+    """What `run` would run, as `assay list` shows it. Writes nothing."""
+    project, request, plan = _plan(paths, options)
+    if request.only != "all":
+        plan = _only_what_would_run(project, request, plan)
+    return _without_secrets(project, plan)
+
+
+def explain(*paths: Cases, **options: Unpack[SelectOptions]) -> Plan:
+    """As `collect`, with the reason for each case that `--only changed` would run."""
+    project, request, plan = _plan(paths, {**options, "only": "changed"})
+    return _without_secrets(project, dataclasses.replace(plan, reasons_to_run=_reasons(project, request, plan)))
+
+
+def _plan(paths: Sequence[Cases], options: Mapping[str, Any]) -> tuple[Project, Request, Plan]:
     project = Project(paths, options)
     request = build_request(project, paths, options)
     with ForkServer(project.plugins.manager) as fork_server:
-        plan = make_planner(project, request, fork_server).plan()
+        return project, request, make_planner(project, request, fork_server).plan()
+
+
+def _without_secrets(project: Project, plan: Plan) -> Plan:
     return dataclasses.replace(plan, specs=tuple(map(project.secrets.hide_in_spec, plan.specs)))
+
+
+def _reasons(project: Project, request: Request, plan: Plan) -> dict[Key, str]:
+    from assay.api.reuse import Reuse
+
+    with reading(project.workspace) as store:
+        return Reuse(request, plan, store).reasons
+
+
+def _only_what_would_run(project: Project, request: Request, plan: Plan) -> Plan:
+    if request.only == "changed":
+        reasons = _reasons(project, request, plan)
+    else:
+        with reading(project.workspace) as store:
+            latest = store.latest() if store else {}
+        latest |= latest_in_result_files(project, request, plan, latest)[1]
+        reasons = {(spec.id, target): "" for spec, target in choose_jobs(plan, request, latest)[0]}
+    running = {identity for identity, _ in reasons}
+    reason = f"left out by --only {request.only}"
+    others = [Masked(project.secrets.hide_in_spec(spec), reason, True) for spec in plan.specs if spec.id not in running]
+    specs = tuple(spec for spec in plan.specs if spec.id in running)
+    return dataclasses.replace(plan, specs=specs, masked=(*plan.masked, *others), reasons_to_run=reasons)
 
 
 def lint(*paths: Cases, **options: Unpack[SelectOptions]) -> Plan:

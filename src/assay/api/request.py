@@ -1,6 +1,7 @@
 """From a caller's arguments and options to the request, which never changes after that."""
 
 import dataclasses
+import glob
 import math
 import os
 from collections import defaultdict
@@ -22,6 +23,7 @@ from assay.project.pool import describe_pool, own_cpus
 from assay.project.project import Project
 from assay.project.targets import bind, choose
 from assay.report.files import prepare_reports
+from assay.workspace.layout import VIEW_NAME
 
 MAX_JOBS = 1024
 _JOBS_IF_UNKNOWN = 4
@@ -72,9 +74,14 @@ def build_request(
         "archive": options.get("archive") and os.path.abspath(options["archive"]),
         "bounds": project.config.bounds,
         "settings": project.config.settings,
+        "declared_inputs": project.config.inputs,
+        "read_by_plugins": sorted(project.plugins.files_read),
+        "watching": "watch" in options,
         "extra": FrozenDict({name: value for name, value in options.items() if name not in own}),
     }
     request = Request(**as_given | worked_out | _where_to_run(project, options) | _derived(project, options))
+    if request.observes:
+        request = dataclasses.replace(request, own_files=_own_files(project, request))
 
     _check(request)
     for format in formats:
@@ -117,6 +124,14 @@ def _derived(project: Project, options: Mapping[str, Any]) -> dict[str, Any]:
             remembered[option.name] = project.secrets.hide_in_data(sorted(set(value)) if option.multiple else value)
     conditions[EVERY_FORMAT].update(undeclared)
     return {"conditions": dict(conditions), "rerun_options": dict(rerun), "collect_options": freeze(remembered)}
+
+
+def _own_files(project: Project, request: Request) -> list[str]:
+    with plugin_errors("a plugin failed in assay_written_files"):
+        of_formats = [each for answer in project.plugins.hook.assay_written_files() for each in answer]
+    paths = [project.workspace, os.path.join(project.root, VIEW_NAME), *(path for _, path in request.reports)]
+    paths += filter(None, [request.archive])
+    return [*of_formats, ".assay-*.tmp", *(glob.escape(os.path.realpath(path)) for path in paths)]
 
 
 def _reports(asked: Any) -> list[tuple[str, str]]:

@@ -7,7 +7,7 @@ import signal
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from assay.api.earlier_results import EarlierResults
 from assay.api.keywords import Cases, RunOptions
@@ -37,6 +37,9 @@ from assay.workspace.selections import check_name, write_selection
 from assay.workspace.store import Store, reading, writing
 from assay.workspace.unchanged import FolderStamper
 from assay.workspace.view import ViewSettings
+
+if TYPE_CHECKING:
+    from assay.api.reuse import Reuse
 
 
 def run(*paths: Cases, listener: Listener | None = None, **options: Unpack[RunOptions]) -> Report:
@@ -76,8 +79,11 @@ def run_request(
         _discard_old_outputs(request)
         signals = stack.enter_context(catching_signals())
         earlier = stack.enter_context(contextlib.closing(EarlierResults(project, request, plan)))
+        reuse = _reuse(request, plan, earlier)
         session = Session(plan, request, earlier.latest, started)
-        _subscribe(session, project, earlier, listeners)
+        if reuse:
+            session.set_aside(reuse.unchanged(), reuse.reasons)
+        _subscribe(session, project, earlier, reuse, listeners)
         _before_the_first_case(session, project, earlier)
 
         if store := earlier.writable_store:
@@ -130,7 +136,18 @@ def _discard_old_outputs(request: Request) -> None:
         discard_archive(request.archive)
 
 
-def _subscribe(session: Session, project: Project, earlier: EarlierResults, listeners: Sequence[Listener]) -> None:
+def _reuse(request: Request, plan: Plan, earlier: EarlierResults) -> "Reuse | None":
+    if not request.observes:
+        return None
+    from assay.api.reuse import Reuse
+
+    # In a workspace that cannot be written, a pass may have been followed by failures that it could not keep.
+    return Reuse(request, plan, earlier.writable_store)
+
+
+def _subscribe(
+    session: Session, project: Project, earlier: EarlierResults, reuse: "Reuse | None", listeners: Sequence[Listener]
+) -> None:
     """In this order: what may still find an error comes before the reports, and those before the terminal."""
     request = session.request
     formats = project.plugins.formats
@@ -158,6 +175,8 @@ def _subscribe(session: Session, project: Project, earlier: EarlierResults, list
         )
         session.subscribe(recorder)
         session.subscribe(_folder_stamper(store, formats))
+    if reuse:
+        session.subscribe(reuse.recorder(session.warn))
     with plugin_errors("a plugin failed in assay_sessionstart"):
         project.plugins.hook.assay_sessionstart(session=session)
     for listener in (*report_listeners(request.reports, session.error, session.add_report_file), *listeners):

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from assay.api.planning import collect, lint
+from assay.api.planning import collect, explain, lint
 from assay.api.request import make_request
 from assay.cli.command import Command, paths_argument
 from assay.files.terminal import Styler, one_line, plural, print_lines
@@ -15,7 +15,7 @@ from assay.report.json_report import render_plan
 _STAGES = ("collect", "select", "plan")
 
 
-@click.command("list", cls=Command, takes=_STAGES)
+@click.command("list", cls=Command, takes=[*_STAGES, "only"])
 @paths_argument
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def list_command(paths: tuple[str, ...], as_json: bool, options: dict[str, Any]) -> int:
@@ -42,8 +42,8 @@ def lint_command(paths: tuple[str, ...], options: dict[str, Any]) -> int:
 @click.command("explain", cls=Command, takes=_STAGES)
 @paths_argument
 def explain_command(paths: tuple[str, ...], options: dict[str, Any]) -> int:
-    """Say what a suite or case is, and how it would run."""
-    plan = collect(*paths, **options)
+    """Say what a suite or case is, how it would run, and whether it has changed."""
+    plan = explain(*paths, **options)
     console = Console()
     console.explain(plan)
     return console.conclude(plan)

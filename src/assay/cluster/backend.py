@@ -35,6 +35,7 @@ from assay.execute.messages import (
 from assay.execute.resources import Demand
 from assay.execute.scheduler import SharedFixture
 from assay.model.events import Running
+from assay.model.observations import Observation
 from assay.model.problems import AssayError, Problem
 from assay.model.resources import NODES
 from assay.model.results import Result
@@ -103,7 +104,7 @@ class ClusterBackend:
         else:
             self._submit(state)
 
-    def _announce(self, message: Problem | Result | Halt) -> None:
+    def _announce(self, message: Problem | Result | Observation | Halt) -> None:
         if isinstance(message, Halt):
             # What follows from the first cause, or says it again for each worker, is no news.
             if self._halted:
@@ -250,7 +251,7 @@ class ClusterBackend:
             handle = Handle()
             handle.fixture = message.fixture
             self._updates.append((handle, message.lost))
-        elif isinstance(message, Result | Problem):
+        elif isinstance(message, Result | Problem | Observation):
             self._announce(message)
 
     def _on_start_request(self, worker: WorkerInfo, submission_id: str, state: TaskState | None) -> None:
@@ -290,7 +291,7 @@ class ClusterBackend:
             state.began = True
             state.handle.queued = False
             self._updates.append((state.handle, message))
-        elif isinstance(message, Result | Problem):
+        elif isinstance(message, Result | Problem | Observation):
             self._updates.append((state.handle, message))
 
     # Losses

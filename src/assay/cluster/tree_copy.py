@@ -123,6 +123,7 @@ class TreeCopy:
                 for target in request.targets
             ],
             extra=self.move(request.extra),
+            own_files=self.move(request.own_files),
             secrets=request.secrets.also_as(self._move),
         )
         return configure._replace(

@@ -248,7 +248,7 @@ class _DifferenceFinder:
         else:
             sides = excerpts(expected, actual)
         diff = diff_of(expected, actual) if self.total <= MAX_DIFFS else ""
-        return Difference(path_text(self._steps, self.root), *sides, note, kind, diff)
+        return Difference(path_text(self._steps, self.root), sides[0], sides[1], note, kind, diff)
 
     def _note_and_kind(self, expected: Any, actual: Any) -> tuple[str, str]:
         rules = self._judge.rules

@@ -26,7 +26,7 @@ from assay.execute.messages import (
 )
 from assay.execute.resources import Demand
 from assay.execute.scheduler import SHORT_MS
-from assay.execute.worker import serve
+from assay.execute.worker import serve, serve_observed
 from assay.model.events import Running
 from assay.process.channel import Channel
 from assay.process.fork_server import ForkServer
@@ -138,7 +138,7 @@ class LocalBackend:
         self._fixture_silence_s = FIXTURE_SILENCE_S
 
     def start_worker(self) -> LocalWorker:
-        worker = LocalWorker(*self._fork_server.spawn(serve))
+        worker = LocalWorker(*self._fork_server.spawn(serve_observed if self._setup.request.observes else serve))
         self._workers[worker.channel.fileno()] = worker
         self._poll.register(worker.channel, select.POLLIN)
         self._started += 1

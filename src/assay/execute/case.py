@@ -29,7 +29,7 @@ from assay.model.status import FAILED, GOOD, Status
 from assay.process.capture import shorten
 from assay.process.interrupts import Cancelled, Overrun
 from assay.process.launch import describe_exit
-from assay.process.processes import SETTLE_S, Processes
+from assay.process.processes import SETTLE_S, Processes, Starter
 from assay.process.supervisor import RSS_UNIT, Child
 
 # Output kept of a good case. A bad one keeps all that was captured.
@@ -61,6 +61,7 @@ class TestCase:
         worker: WorkerContext,
         *,
         may_update: bool,
+        starter: Starter | None,
     ) -> None:
         request = worker.request
         if not may_update and request.update:
@@ -81,7 +82,7 @@ class TestCase:
             self.workspace = ExecutionSpace(request.root, earlier_directory, reused=True)
         else:
             self.workspace = ExecutionSpace(request.root, worker.directory(spec, batch.target))
-        self.processes = Processes(worker.supervisor)
+        self.processes = Processes(worker.supervisor, starter)
         self.execution_policy: ExecutionPolicy | None = None
         self.before_judging: Callable[[TestSpec], None] | None = None
         self.timekeeper = Timekeeper()

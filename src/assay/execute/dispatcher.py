@@ -13,7 +13,8 @@ from assay.execute.ledger import Ledger
 from assay.execute.messages import Batch, Done, Halt, HostFixture, Lost, Returned, TaskStarted, TearDownGroup, Update
 from assay.execute.resources import Allocation
 from assay.execute.scheduler import Scheduler, SharedFixture, Unit, shared_fixtures
-from assay.model.events import Event, Notice, Running, Tick
+from assay.model.events import Event, Notice, Observed, Running, Tick
+from assay.model.observations import Observation
 from assay.model.problems import AssayError, Problem
 from assay.model.request import Request
 from assay.model.results import Key, Result
@@ -240,6 +241,7 @@ class Dispatcher:
             judge_only=judge_only,
             hold_s=self._backend.batch_policy.hold_s,
             alone=first.alone,
+            unobserved=any(unit.unobserved for unit in running.units),
         )
 
     # Hearing from workers
@@ -270,6 +272,8 @@ class Dispatcher:
             case Halt():
                 self._emit(Notice(update.problem, is_error=True))
                 self._stop(update.reason)
+            case Observation():
+                self._emit(Observed(update))
             case Problem():
                 self._emit(Notice(update))
             case _:
@@ -357,7 +361,9 @@ class Dispatcher:
             if again := self._ledger.retry_of(unit.specs, unit.target):
                 unit.specs = again
                 unit.attempt += 1
-                unit.alone = unit.alone or self._ledger.lost_service(again, unit.target)
+                attempts = self._ledger.attempts_to_redo(again, unit.target)
+                unit.alone = unit.alone or any(attempt.service_lost for attempt in attempts)
+                unit.unobserved = unit.unobserved or any(attempt.disturbed for attempt in attempts)
                 self._scheduler.add(unit)
             elif unit.dependents:
                 self._admit(self._scheduler.complete(unit))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import os
 import pickle
@@ -11,6 +12,7 @@ from typing import Any
 
 from assay.execute.messages import FixtureDone, FixtureStarted
 from assay.execute.scheduler import SHARED_SCOPES
+from assay.execute.tracing import Tracing, shared_fixture_id
 from assay.execute.worker_context import WorkerContext
 from assay.files.exceptions import as_error
 from assay.model.problems import AssayError, Problem
@@ -19,7 +21,7 @@ from assay.model.results import Result, fixture_id
 from assay.model.specs import TARGET_SERVICE, FixtureSpec, Scope, TestSpec
 from assay.model.status import Status
 from assay.process.interrupts import Cancelled, Overrun
-from assay.process.processes import Processes
+from assay.process.processes import Processes, Starter
 
 # Beyond this many, the worker-scoped fixture that has gone unused the longest is torn down.
 MAX_WORKER_FIXTURES = 16
@@ -54,11 +56,12 @@ class FixtureContext:
         spec: TestSpec,
         target: str | None,
         earlier: Mapping[str, Any],
+        starter: Starter | None,
     ) -> None:
         self.request = worker.request
         self.settings = fixture.settings
         self.target = self.request.target(target)
-        self.processes = Processes(worker.supervisor)
+        self.processes = Processes(worker.supervisor, starter)
         # A fixture that is shared among suites gets no one suite's variables.
         self.env = worker.variables(None if fixture.scope in SHARED_SCOPES else spec, self.target)
         self.fixtures = dict(earlier)
@@ -95,7 +98,8 @@ class LiveFixture:
         self._fixture = fixture
         self._spec = reporting_spec(fixture, spec)
         self._target = target
-        self._context = FixtureContext(worker, fixture, spec, target, earlier)
+        self.tracing = Tracing(worker.observed, spec, target, fixture)
+        self._context = FixtureContext(worker, fixture, spec, target, earlier, self.tracing.starter)
         self._factory = factory
 
     def create(self) -> None:
@@ -105,12 +109,14 @@ class LiveFixture:
         """Raises Cancelled, after which teardown is still due."""
         self.create()
         if self.failure is None:
-            self._guarded(self.name, self._set_up, cancellable=True)
+            self._guarded(self.name, self._set_up, cancellable=True, again=self._set_up_again)
 
     def tear_down(self) -> None:
         if self.instance:
-            self._guarded(f"{self.name} (teardown)", self.instance.teardown, cancellable=False)
+            teardown = self.instance.teardown
+            self._guarded(f"{self.name} (teardown)", teardown, cancellable=False, again=teardown)
         self._context.processes.close()
+        self.tracing.finish(self.failure or "")
 
     def _create(self) -> None:
         self.instance = self._factory(self._fixture, self._context)
@@ -127,24 +133,44 @@ class LiveFixture:
                 raise AssayError(f"a {self._fixture.scope} fixture must give plain data, not {value!r}") from None
         self.value = value
 
-    def _guarded(self, name: str, step: Callable[[], None], *, cancellable: bool) -> None:
+    def _set_up_again(self) -> None:
+        assert self.instance
+        # The set-up that it follows does not count, and so neither does a failure to undo that.
+        with contextlib.suppress(Exception):
+            self.instance.teardown()
+        self._context.processes.close()
+        self._create()
+        self._set_up()
+
+    def _guarded(
+        self, name: str, step: Callable[[], None], *, cancellable: bool, again: Callable[[], None] | None = None
+    ) -> None:
+        """`again` is what to do, unobserved, if being observed may have changed how the step went."""
         started = time.time()
+        reason = self._attempt(name, step, cancellable=cancellable)
+        if again and self.tracing.was_disturbed(has_failed=reason is not None):
+            self.tracing.stand_aside()
+            reason = self._attempt(name, again, cancellable=cancellable)
+        if reason is not None:
+            self.fail(name, reason, started)
+
+    def _attempt(self, name: str, step: Callable[[], None], *, cancellable: bool) -> str | None:
+        """Gives why it failed, if it did."""
         self._worker.send(FixtureStarted(name, self._spec, self._target))
         try:
-            with self._worker.supervisor.interrupts(cancellable=cancellable):
+            with self.tracing.active(), self._worker.supervisor.interrupts(cancellable=cancellable):
                 step()
-            return
         except Cancelled:
             raise
         except Overrun:
-            reason = "did not finish in time"
+            return "did not finish in time"
         except BaseException as error:
-            reason = str(as_error(error, "failed"))
+            return str(as_error(error, "failed"))
         finally:
             os.fchdir(self._worker.home)
             self._worker.learn_secrets(self._context.env)
             self._worker.send(FixtureDone())
-        self.fail(name, reason, started)
+        return None
 
     def fail(self, name: str, reason: str, started: float) -> None:
         self.failure = fixture_failure(name)
@@ -228,6 +254,17 @@ class FixtureStore:
         alive[key] = live
         live.set_up()
         return live
+
+    def observation_ids(self, spec: TestSpec, target: str | None, shared: Mapping[FixtureSpec, Any]) -> list[str]:
+        """Those of a case's fixtures, which are all alive."""
+        ids = [shared_fixture_id(TARGET_SERVICE, target)] if TARGET_SERVICE in shared else []
+        for fixture in spec.fixtures:
+            if fixture in shared:
+                ids.append(shared_fixture_id(fixture, target))
+            else:
+                live = self._group.get((fixture, target)) or self._lasting[fixture, target]
+                ids += live.tracing.ids
+        return ids
 
     def tear_down_lost_group(self, spec: TestSpec, target: str | None, earlier: Mapping[str, Any]) -> None:
         """Tear down the group fixtures that a worker which has died set up for this case."""

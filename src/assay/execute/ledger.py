@@ -36,10 +36,10 @@ class Ledger:
         """Attempts that a retry replaced."""
         self._request = request
         has_retries = request.retries or request.timeout_retries or request.repeat > 1
-        self._may_repeat = bool(has_retries or request.served_targets)
+        self._may_repeat = bool(has_retries or request.served_targets or request.observes)
         self._failed_before: set[Key] = set()
         self._void_attempts = Counter[Key]()
-        """Those that the loss of a service spoiled. They count neither as tries nor as failures."""
+        """Those that a lost service or an observer spoiled. They count neither as tries nor as failures."""
         self._earlier = earlier
         masked = [entry.spec for entry in plan.masked if not entry.filtered]
         self._with_shared_names = with_shared_names([*plan.collected, *masked])
@@ -76,7 +76,7 @@ class Ledger:
             may_retry = False
         elif previous:
             self.retried.append(previous)
-            if previous.service_lost:
+            if previous.service_lost or previous.disturbed:
                 self._void_attempts[key] += 1
             elif previous.bad:
                 self._failed_before.add(key)
@@ -108,7 +108,7 @@ class Ledger:
 
     def _wants_another_attempt(self, result: Result) -> bool:
         request = self._request
-        if result.service_lost:
+        if result.service_lost or result.disturbed:
             return True
         if result.unlisted_status or result.inexcusable:
             return False
@@ -121,7 +121,7 @@ class Ledger:
         return result.status in FAILED and attempt <= retries and not result.is_fixture
 
     def _check_replayed(self, result: Result) -> None:
-        if result.service_lost:
+        if result.service_lost or result.disturbed:
             # The case that the replay is for is spoiled with it, and runs again.
             return
         if result.inexcusable and not self._final[result.key].inexcusable:
@@ -176,10 +176,9 @@ class Ledger:
             return list(specs[: max(failed) + 1])
         return [specs[index] for index in failed]
 
-    def lost_service(self, specs: Sequence[TestSpec], target: str | None) -> bool:
-        """Whether one of these cases runs again because its target's service was lost."""
-        attempts = (self._to_retry.get((spec.id, target)) for spec in specs)
-        return any(attempt.service_lost for attempt in attempts if attempt)
+    def attempts_to_redo(self, specs: Sequence[TestSpec], target: str | None) -> list[Result]:
+        """The results of those among these cases that are to be tried again."""
+        return [self._to_retry[spec.id, target] for spec in specs if (spec.id, target) in self._to_retry]
 
     def close(self, jobs: Sequence[Job], status: Status, reason: str) -> list[Result]:
         """Give every job that still lacks a result this one. Returns fixtures' results, then the jobs' in order."""

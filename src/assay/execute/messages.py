@@ -3,6 +3,7 @@
 from collections.abc import Container, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from assay.model.observations import Observation
 from assay.model.problems import Problem
 from assay.model.records import EMPTY
 from assay.model.request import Request
@@ -51,6 +52,8 @@ class Batch(NamedTuple):
     """These cases were cut short elsewhere, and may have left directories."""
     alone: bool = False
     """No other case runs meanwhile, so if the target's service goes down, that is the running case's doing."""
+    unobserved: bool = False
+    """Being observed was in the way of these cases."""
 
 
 class HostFixture(NamedTuple):
@@ -138,6 +141,6 @@ class Halt(NamedTuple):
 
 Task = Batch | HostFixture | TearDownGroup
 ToWorker = Configure | Task | Continue | Stop
-FromWorker = Result | Problem | Returned | Done | Alive | FixtureStarted | FixtureDone | Stop
+FromWorker = Result | Problem | Observation | Returned | Done | Alive | FixtureStarted | FixtureDone | Stop
 # What a back end tells the dispatcher. A problem is a warning.
-Update = Result | Problem | Returned | Done | TaskStarted | Lost | Halt
+Update = Result | Problem | Observation | Returned | Done | TaskStarted | Lost | Halt

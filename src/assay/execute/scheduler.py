@@ -30,7 +30,18 @@ def shared_fixtures(spec: TestSpec, target: str | None, served: Container[str]) 
 class Unit:
     """What is scheduled as a whole: one case, a group, or the set-up of a shared fixture."""
 
-    __slots__ = ("alone", "attempt", "cost_ms", "dependents", "fixture", "order", "specs", "target", "waiting")
+    __slots__ = (
+        "alone",
+        "attempt",
+        "cost_ms",
+        "dependents",
+        "fixture",
+        "order",
+        "specs",
+        "target",
+        "unobserved",
+        "waiting",
+    )
 
     def __init__(self, order: int, target: str | None, fixture: FixtureSpec | None = None) -> None:
         self.order = order
@@ -40,6 +51,7 @@ class Unit:
         """For a fixture, the first case that needs it."""
         self.attempt = 1
         self.alone = False
+        self.unobserved = False
         self.cost_ms = 0.0
         self.waiting = 0
         """How many units it still waits for."""
@@ -55,6 +67,7 @@ class Unit:
         rest.attempt = self.attempt
         rest.cost_ms = self.cost_ms
         rest.alone = self.alone
+        rest.unobserved = self.unobserved
         rest.specs = self.specs[-size:]
         rest.dependents = self.dependents
         self.specs = self.specs[:-size]

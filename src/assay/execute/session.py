@@ -33,6 +33,7 @@ class Session:
         self.request = request
         self._latest = latest
         self._jobs, self._brought_along = choose_jobs(plan, request, latest)
+        self._reused: Mapping[Key, Result] = {}
         self._listeners: list[Listener] = []
         self._shared: dict[str, Any] = {}
         self._events: deque[Event] = deque()
@@ -53,7 +54,23 @@ class Session:
 
     @property
     def has_jobs(self) -> bool:
-        return any(spec.id not in self.plan.oversized for spec, _ in self._jobs)
+        return any(spec.id not in self.plan.oversized for spec, _ in self._jobs_to_run())
+
+    def set_aside(self, unchanged: Mapping[Key, Result], reasons_to_run: Mapping[Key, str]) -> None:
+        """These cases do not run. They keep their results or, under `--watch`, are left out."""
+        self.report.reasons_to_run = reasons_to_run
+        if not self.request.watching:
+            self._reused = unchanged
+            return
+        self._jobs = [(spec, target) for spec, target in self._jobs if (spec.id, target) not in unchanged]
+        running = {spec.suite for spec, _ in self._jobs}
+        self.report.suites = [suite for suite in self.report.suites if suite.error or suite.path in running]
+        self.report.masked += _left_out(self.plan, self._jobs, self.request)
+
+    def _jobs_to_run(self) -> list[Job]:
+        if not self._reused:
+            return self._jobs
+        return [(spec, target) for spec, target in self._jobs if (spec.id, target) not in self._reused]
 
     def subscribe(self, listener: Listener) -> None:
         """A listener that raises is dropped, and that is an error of the run."""
@@ -122,6 +139,8 @@ class Session:
         self._announce_known_problems()
         reused = {key: earlier_result(key) for key in self._reused_dependencies()}
         ledger = Ledger(self.request, self.plan, reused, self._emit)
+        for result in self._reused.values():
+            ledger.record(result)
         backend = backend_for(Configure(self.request, run_directory, worker=0, shared=self._shared))
         dispatcher = Dispatcher(
             self.request,
@@ -181,7 +200,7 @@ class Session:
         """Give each job that the pool can never hold its result. Gives the other jobs."""
         status = Status.SKIP if self.request.skip_oversized else Status.BLOCKED
         fitting = []
-        for spec, target in self._jobs:
+        for spec, target in self._jobs_to_run():
             if reason := self.plan.oversized.get(spec.id):
                 ledger.record(Result.of(spec, target, status, f"not run: {reason}", started=time.time()))
             else:

@@ -1,11 +1,12 @@
 """A worker process: runs one case at a time, and tears everything down however it is told to stop."""
 
+import dataclasses
 import functools
 import math
 import select
 import time
 from collections import deque
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pluggy
 
@@ -25,6 +26,7 @@ from assay.execute.messages import (
     ToWorker,
 )
 from assay.execute.services import ServiceHealth, TargetService
+from assay.execute.tracing import Tracing
 from assay.execute.worker_context import WorkerContext
 from assay.files.writing import remove_tree
 from assay.model.problems import AssayError, Problem
@@ -35,6 +37,9 @@ from assay.process.channel import Channel
 from assay.process.interrupts import Cancelled, Interrupts
 from assay.process.supervisor import Supervisor
 
+if TYPE_CHECKING:
+    from assay.observe.worker_side import Observed
+
 _ALIVE_EVERY_S = 1.0
 
 # Cases that share a batch are expected to be short. Past this, the rest go back for other workers.
@@ -42,13 +47,20 @@ _BATCH_LIMIT_S = 0.3
 
 
 def serve(channel: Channel, plugins: pluggy.PluginManager) -> None:
-    Worker(channel).serve(plugins)
+    Worker(channel, None).serve(plugins)
+
+
+def serve_observed(channel: Channel, plugins: pluggy.PluginManager) -> None:
+    from assay.observe.worker_side import fork_observer
+
+    Worker(channel, fork_observer()).serve(plugins)
 
 
 class Worker:
     """The main loop of a worker process."""
 
-    def __init__(self, channel: Channel) -> None:
+    def __init__(self, channel: Channel, observed: "Observed | None") -> None:
+        self._observed = observed
         self._channel = channel
         self._interrupts = Interrupts()
         self._supervisor = Supervisor(self._interrupts, self._on_tick)
@@ -63,7 +75,10 @@ class Worker:
         configuration = self._receive()
         if not isinstance(configuration, Configure):
             return
-        self._context = WorkerContext(configuration, plugins, self._supervisor, self._send)
+        self._context = WorkerContext(configuration, plugins, self._supervisor, self._send, self._observed)
+        if self._observed:
+            quietly = functools.partial(self._send, urgent=False)
+            self._observed.set_up(configuration.request, configuration.run_directory, self._supervisor, quietly)
         self._fixtures = FixtureStore(self._context, self._create_fixture)
         try:
             while True:
@@ -151,6 +166,11 @@ class Worker:
     def _run_batch(self, batch: Batch) -> None:
         if batch.attempt > 1 or batch.again:
             self._remove_directories(batch)
+        if self._observed:
+            self._observed.is_aside = batch.unobserved
+        if batch.unobserved:
+            # Their processes have the filter for good.
+            self._fixtures.close()
         # All at once: between two processes the processor's caches are cold, and the same work takes thrice as long.
         self._queue = deque((spec, self._fingerprint(spec, batch)) for spec in batch.specs)
         service = self._service_health(batch)
@@ -160,9 +180,16 @@ class Worker:
         else:
             self._returnable_at = time.monotonic() + batch.hold_s
         give_back_at = self._returnable_at + _BATCH_LIMIT_S
+        # Cases that share their state are reused together or not at all.
+        group = batch.specs[0].group
+        of_group = Tracing(self._observed, batch.specs[0], batch.target) if group and group.stateful else None
         while self._queue and not self._interrupts.cancelled:
             spec, digest = self._queue.popleft()
-            result = self._run_case(spec, batch, digest, service)
+            tracing = of_group or Tracing(self._observed, spec, batch.target)
+            tracing.add_case(spec)
+            result = self._run_case(spec, batch, digest, service, tracing)
+            if not of_group:
+                tracing.finish()
             self._send(result, urgent=batch.in_step or not result.good)
             if batch.in_step and not self._may_continue():
                 break
@@ -171,6 +198,8 @@ class Worker:
             if (batch.stop_when_bad and result.bad) or time.monotonic() > give_back_at:
                 break
         self._give_back()
+        if of_group:
+            of_group.finish()
         self._fixtures.end_group()
 
     def _remove_directories(self, batch: Batch) -> None:
@@ -195,7 +224,9 @@ class Worker:
             return ServiceHealth(contact, self._supervisor, alone=batch.alone)
         return None
 
-    def _run_case(self, spec: TestSpec, batch: Batch, digest: str, service: ServiceHealth | None) -> Result:
+    def _run_case(
+        self, spec: TestSpec, batch: Batch, digest: str, service: ServiceHealth | None, tracing: Tracing
+    ) -> Result:
         def without_running(status: Status, reason: str) -> Result:
             return Result.of(
                 spec, batch.target, status, reason, attempt=batch.attempt, started=time.time(), digest=digest
@@ -216,16 +247,21 @@ class Worker:
             return without_running(Status.BLOCKED, f"not run: {failure}")
         # An answer that is known to be wrong must not become the expected one.
         may_update = entry is None and spec.id not in batch.judge_only
-        case = TestCase(spec, batch, fixtures, digest, self._context, may_update=may_update)
+        case = TestCase(spec, batch, fixtures, digest, self._context, may_update=may_update, starter=tracing.starter)
         if service and case.request.update:
             case.before_judging = service.require_service
-        case.setup()
-        case.run()
-        case.teardown()
+        with tracing.active():
+            case.setup()
+            case.run()
+            case.teardown()
         try:
             result = case.result()
         except TypeError as error:
             return without_running(Status.ERROR, f"its result cannot be recorded: {error}")
+        if self._observed:
+            ids = dict.fromkeys((*tracing.ids, *self._fixtures.observation_ids(spec, batch.target, batch.shared)))
+            disturbed = tracing.was_disturbed(has_failed=not result.good) and result.status is not Status.CANCELLED
+            result = dataclasses.replace(result, observed_in=tuple(ids), disturbed=disturbed)
         if service:
             result = service.judge(spec, result)
         if known and entry:

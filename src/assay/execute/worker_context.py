@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Collection, Mapping
+from typing import TYPE_CHECKING
 
 import pluggy
 
@@ -12,6 +13,9 @@ from assay.model.results import EVIDENCE_FOLDER
 from assay.model.specs import TestSpec
 from assay.plan.fingerprints import Fingerprints
 from assay.process.supervisor import Supervisor
+
+if TYPE_CHECKING:
+    from assay.observe.worker_side import Observed
 
 # What would make a test check nothing, and still exit with 0: by variable, the part of its value that does.
 _ALL = r"(?s).+"
@@ -47,7 +51,9 @@ class WorkerContext:
         plugins: pluggy.PluginManager,
         supervisor: Supervisor,
         send: Callable[[FromWorker], None],
+        observed: "Observed | None",
     ) -> None:
+        self.observed = observed
         self.request = configuration.request
         self.number = configuration.worker
         self.shared = configuration.shared

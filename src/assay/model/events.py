@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from assay.model.observations import Observation
 from assay.model.problems import Problem
 from assay.model.report import Report
 from assay.model.results import Result
@@ -27,6 +28,10 @@ class Notice(NamedTuple):
     is_error: bool = False
 
 
+class Observed(NamedTuple):
+    observation: Observation
+
+
 class Running(NamedTuple):
     label: str
     seconds: float
@@ -48,5 +53,5 @@ class RunFinished(NamedTuple):
     report: Report
 
 
-Event = RunStarted | CaseFinished | Notice | Tick | RunEnding | RunFinished
+Event = RunStarted | CaseFinished | Notice | Observed | Tick | RunEnding | RunFinished
 Listener = Callable[[Event], None]

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -98,6 +98,8 @@ class Report:
     notes: list[str] = field(default_factory=list)
     rerun_options: Sequence[str] = ()
     """The run's options without which a case might end differently, as words of a command."""
+    reasons_to_run: Mapping[Key, str] = field(default_factory=dict)
+    """Under `--only changed`, why each case that was not reused had to run."""
     sources: Sequence[str] = ()
     """The JSON reports that it was read from, if it is no run of this workspace."""
 
@@ -151,6 +153,7 @@ class Report:
             "blocked": counts[Status.BLOCKED],
             "cancelled": counts[Status.CANCELLED],
             "flaky": sum(result.flaky for result in self.results),
+            "reused": sum(result.reused for result in self.results),
             "duration_ms": round(self.duration_ms),
             "status": self.status,
             "exit_code": self.exit_code,

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from assay.model.measurements import DeclaredBounds
+from assay.model.observations import DeclaredInputs
 from assay.model.options import Option
 from assay.model.problems import Problem
 from assay.model.records import EMPTY, FrozenDict
@@ -145,6 +146,13 @@ class Request:
     targets: Sequence[Target] = ()
     only: Only = "all"
     reuse_dependencies: bool = False
+    watching: bool = False
+    """It is a round of `--watch`."""
+    declared_inputs: Sequence[DeclaredInputs] = ()
+    own_files: Sequence[str] = ()
+    """Where cases are observed: globs, of names or absolute paths, for what assay itself writes."""
+    read_by_plugins: Sequence[str] = ()
+    """The files that were opened while plugins were loaded."""
 
     # Where they run.
     jobs: int
@@ -191,6 +199,11 @@ class Request:
     rerun_options: Mapping[str, Sequence[str]] = EMPTY
     """By format, the words that a failure's rerun line repeats."""
     collect_options: CollectOptions = EMPTY
+
+    @property
+    def observes(self) -> bool:
+        """Whether what cases read is noted. It is not where they work on what an earlier run left."""
+        return (self.only == "changed" or self.watching) and not (self.unstored or self.reuse_directories)
 
     def option(self, option: Option[T]) -> T:
         """The value of a format's option."""

@@ -121,6 +121,12 @@ class Result:
     input_title: str = ""
     input: str = ""
     """What the program was asked: an input, a request or a command. Only a case that went wrong keeps it."""
+    reused: bool = False
+    """It is an earlier run's result, which still holds since nothing that the case read has changed."""
+    observed_in: tuple[str, ...] = ()
+    """The ids of the observations that hold what it read."""
+    disturbed: bool = False
+    """Being observed may have changed how it ended, so it is to run again without."""
     stopped_by: str = ""
     """If it was blocked or cancelled: the name of the case or fixture that stopped it."""
 
@@ -194,7 +200,7 @@ REMEMBERED = 20
 def letter(result: Result) -> str:
     """Empty for a case that was not judged. A list of known failures changes nothing here."""
     status = result.unlisted_status or result.status
-    if result.is_fixture:
+    if result.is_fixture or result.reused:
         return ""
     if result.flaky:
         return RETRIED

@@ -310,6 +310,8 @@ class Plan:
     """By id, the specs that the pool can never hold, or that need such a one, each with the reason."""
     collect_options: Mapping[str, Any] = EMPTY
     """The options that decided which cases its files gave."""
+    reasons_to_run: Mapping[tuple[str, str | None], str] | None = None
+    """If earlier results were looked at: by id and target, the cases that would run, and why where that is known."""
 
 
 # A case as the scheduler sees it: a spec, and the name of the target that it is bound to.

@@ -61,16 +61,22 @@ class Fingerprints:
         return digest.digest()
 
     def _as_bytes(self, data: object) -> bytes:
-        text = repr(data)
-        for secret in sorted(self._request.secrets.whole_in(text), key=len, reverse=True):
-            if not looks_random(secret):
-                text = text.replace(secret, _stretched(secret))
-        return text.encode(errors="backslashreplace")
+        return anonymous(repr(data), self._request)
 
     def _read_input(self, path: str) -> bytes:
         digest = blake2b(digest_size=16)
         _add_folder_or_file(digest, absolute(path, self._request.root))
         return digest.digest()
+
+
+def anonymous(text: str, request: Request) -> bytes:
+    """A text for a digest that is the same in any checkout, and that gives no secret away."""
+    for secret in sorted(request.secrets.whole_in(text), key=len, reverse=True):
+        if not looks_random(secret):
+            text = text.replace(secret, _stretched(secret))
+    if request.root in text and request.root != "/":
+        text = re.sub(rf"(?<![\w./-]){re.escape(request.root)}(?![\w.-])", "\0", text)
+    return text.encode(errors="backslashreplace")
 
 
 @cache

@@ -27,7 +27,8 @@ def choose_jobs(plan: Plan, request: Request, latest: Mapping[Key, Latest]) -> t
     """
     targets = request.target_names
     brought = {(spec_id, target) for spec_id in plan.brought_along for target in targets}
-    if not looks_back(request):
+    # What has not changed is in the report too, so the session sets it aside.
+    if request.only == "changed" or not looks_back(request):
         return [(spec, target) for spec in plan.specs for target in targets], brought
     fingerprints = Fingerprints(request)
     to_run = {}
@@ -66,8 +67,6 @@ class _History:
             # A failed teardown puts the results before it in doubt.
             doubted = {last.fixture_of for key, last in self._latest.items() if key[1] in (self._target, None)}
             ids.update(spec.id for spec in specs if spec.suite in doubted or "" in doubted)
-        if self._request.only == "changed":
-            ids.update(with_dependents(specs, list(ids)))
         return ids
 
     def is_reusable(self, spec_id: str) -> bool:
@@ -90,7 +89,7 @@ class _History:
             case "not_run":
                 return has_no_result
             case "changed":
-                return has_no_result or not spec.inputs
+                return True
             case "all":
                 return spec.id not in self._plan.brought_along
 

@@ -1,5 +1,6 @@
 """Loading plugins, and refusing a bad one on arrival."""
 
+import contextlib
 import functools
 import importlib
 import importlib.util
@@ -7,7 +8,8 @@ import inspect
 import operator
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import pluggy
 
@@ -42,8 +44,11 @@ class Plugins:
         for name in BUILT_IN:
             self._add(importlib.import_module(name), name)
         more = [name for format in self.formats if format.more_plugins for name in format.more_plugins()]
+        self.files_read: set[str] = set()
+        """Those that were opened while plugins were loaded: their modules and their data."""
         for name in dict.fromkeys((*more, *names)):
-            self._add(self._load(name, root), name)
+            with _noting_files(self.files_read):
+                self._add(self._load(name, root), name)
 
     @property
     def formats(self) -> list[Format]:
@@ -83,6 +88,36 @@ class Plugins:
             if not hasattr(source_class, "format"):
                 source_class.format = format.name
         self._format_hooks.formats[format.name] = format
+
+
+_files_being_noted: list[set[str]] = []
+
+
+@contextlib.contextmanager
+def _noting_files(files: set[str]) -> Iterator[None]:
+    _add_audit_hook()
+    _files_being_noted.append(files)
+    try:
+        yield
+    finally:
+        _files_being_noted.pop()
+
+
+@functools.cache
+def _add_audit_hook() -> None:
+    """Once, since none can be taken away."""
+
+    def note(event: str, arguments: tuple[Any, ...]) -> None:
+        if event != "open" or not _files_being_noted or isinstance(arguments[0], int):
+            return
+        path, _, flags = arguments
+        if flags & os.O_ACCMODE != os.O_WRONLY:
+            path = os.path.abspath(os.fsdecode(path))
+            with contextlib.suppress(ValueError):
+                path = importlib.util.source_from_cache(path)
+            _files_being_noted[-1].add(path)
+
+    sys.addaudithook(note)
 
 
 def _register(manager: pluggy.PluginManager, plugin: object, name: str) -> None:

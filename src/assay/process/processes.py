@@ -1,5 +1,6 @@
 """The processes of one case or fixture. Whoever starts a process here also ends it."""
 
+import functools
 import math
 import os
 import select
@@ -17,12 +18,16 @@ from assay.process.supervisor import GRACE_S, Child, Supervisor, close_stdin
 # A helper that is about to finish, such as `tee` behind `exec > >(...)`, is no leak.
 SETTLE_S = 0.1
 
+# Where processes are observed: calls what makes one, given the id of the process that forks it, if that is not ours.
+Starter = Callable[[Callable[[], int], int], int]
+
 
 class Processes:
     """Starts processes for one owner, and ends all that is left of them on `close`."""
 
-    def __init__(self, supervisor: Supervisor) -> None:
+    def __init__(self, supervisor: Supervisor, starter: Starter | None = None) -> None:
         self._supervisor = supervisor
+        self._starter = starter
         self._live: list[Child] = []
         self._started: list[Child] = []
         self.deadline = math.inf
@@ -94,6 +99,7 @@ class Processes:
         stdout: Log,
         merge_stderr: bool = False,
         mark: str | None = None,
+        forked_by: Child | None = None,
     ) -> Child:
         """Supervise the process that `create` makes, given the descriptors for its three streams."""
         self._supervisor.interrupts.check()
@@ -114,7 +120,8 @@ class Processes:
                     theirs.append(write_end)
                 for descriptor in ours:
                     os.set_blocking(descriptor, False)
-                pid = create((theirs[0], theirs[1], theirs[-1]))
+                start = functools.partial(create, (theirs[0], theirs[1], theirs[-1]))
+                pid = self._starter(start, forked_by.pid if forked_by else 0) if self._starter else start()
                 child = Child(pid, stdout, logs[-1], mark)
                 if stdin is None:
                     child.stdin = ours.pop(0)

@@ -8,6 +8,7 @@ from assay.files.paths import CASE_SEPARATOR, CONFIG_NAME, from_here, misnamed, 
 from assay.files.toml import Table, read_table
 from assay.files.validation import NUMBERS, Limited
 from assay.model.measurements import Bounds, DeclaredBounds, checked_bounds, is_number
+from assay.model.observations import DeclaredInputs
 from assay.model.problems import AssayError
 from assay.model.request import Selection
 from assay.plugins.formats import Format, imported
@@ -31,6 +32,7 @@ class Config(NamedTuple):
     secrets: Sequence[str] = ()
     cluster: Mapping[str, Any] = {}
     bounds: Sequence[DeclaredBounds] = ()
+    inputs: Sequence[DeclaredInputs] = ()
     top: Table | None = None
     """Its other keys are refused once the plugins have claimed theirs."""
 
@@ -86,8 +88,19 @@ def read_config(root: str) -> Config:
         resources={kind: resources.count(kind) or 0 for kind in resources.names()},
         cluster=_read_cluster(table.table("cluster"), root),
         bounds=_read_bounds(table.table("bounds")),
+        inputs=_read_inputs(table.table("inputs"), root),
         top=table,
     )
+
+
+def _read_inputs(table: Table, root: str) -> list[DeclaredInputs]:
+    declared = []
+    for pattern in table.names():
+        paths = tuple(map(os.path.normpath, table.texts(pattern)))
+        if not paths:
+            raise table.error(pattern, "names no input", "list the files and folders that these cases rest on")
+        declared.append(DeclaredInputs(pattern, paths, table.line_of(pattern)))
+    return declared
 
 
 def _read_bounds(tables: Table) -> list[DeclaredBounds]:

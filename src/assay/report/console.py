@@ -82,6 +82,9 @@ def list_plan(plan: Plan, styler: Styler) -> Iterator[str]:
 
 def explain_plan(plan: Plan, styler: Styler) -> Iterator[str]:
     names = {spec.id: spec.name for spec in plan.collected}
+    reasons = defaultdict[str, list[str]](list)
+    for (identity, target), reason in (plan.reasons_to_run or {}).items():
+        reasons[identity].append(f"on {target}, {reason}" if target else reason)
     for index, (suite, specs, masked) in enumerate(_by_suite(plan)):
         if index:
             yield ""
@@ -98,7 +101,10 @@ def explain_plan(plan: Plan, styler: Styler) -> Iterator[str]:
         yield ""
         for spec, own in zip(specs, each, strict=True):
             yield _case_line(spec, plan, styler)
-            yield from _labelled({key: value for key, value in own.items() if key not in common}, "    ", styler)
+            own = {key: value for key, value in own.items() if key not in common}
+            if plan.reasons_to_run is not None:
+                own["runs again"] = "; ".join(reasons[spec.id]) or "no: nothing that it read has changed"
+            yield from _labelled(own, "    ", styler)
         yield from (_masked_line(entry, styler) for entry in masked)
 
 

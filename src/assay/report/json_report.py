@@ -2,6 +2,7 @@
 
 import base64
 import dataclasses
+import itertools
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -56,16 +57,22 @@ def _cause_entries(report: Report) -> Iterator[dict[str, Any]]:
         }
 
 
-def _planned_entry(plan: Plan, spec: TestSpec, target: str | None) -> dict[str, Any]:
-    entry = spec_entry(spec, target)
-    if spec.id in plan.oversized:
-        entry["oversized"] = plan.oversized[spec.id]
-    return entry
+def _planned_entries(plan: Plan, targets: Sequence[str | None]) -> Iterator[dict[str, Any]]:
+    reasons = plan.reasons_to_run
+    for spec, target in itertools.product(plan.specs, targets):
+        if reasons is not None and (spec.id, target) not in reasons:
+            continue
+        entry = spec_entry(spec, target)
+        if reasons:
+            entry["reason"] = reasons[spec.id, target]
+        if spec.id in plan.oversized:
+            entry["oversized"] = plan.oversized[spec.id]
+        yield entry
 
 
 def render_plan(plan: Plan, targets: Sequence[str | None]) -> Iterator[str]:
     return document(
-        cases=(_planned_entry(plan, spec, target) for spec in plan.specs for target in targets),
+        cases=_planned_entries(plan, targets),
         masked=map(_masked_entry, plan.masked),
         suites=map(_suite_entry, plan.suites),
         errors=map(problem_entry, plan.errors),
@@ -101,6 +108,7 @@ def result_entry(result: Result) -> dict[str, Any]:
         "suite": result.suite,
         "bad": result.bad,
         "flaky": result.flaky,
+        "reused": result.reused,
         "attempt": result.attempt,
         "is_fixture": result.is_fixture,
         "started": result.started or None,

@@ -1,13 +1,13 @@
 """A result as lines of text, for every report that prints one: its line, what differs, and what the program said."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from assay.compare.line_diff import Span, changed_words
 from assay.files.durations import show_duration
 from assay.files.terminal import Styler, columns_of, one_line, plural, sanitize
-from assay.model.results import Difference, Result
-from assay.model.specs import TestSpec
+from assay.model.results import Difference, Key, Result
+from assay.model.specs import Job, TestSpec
 
 SHOWN_DIFFERENCES = 10
 SHOWN_LINES = 20
@@ -26,6 +26,13 @@ def job_label(spec: TestSpec, target: str | None) -> str:
     return f"{spec.name} [{target}]" if target else spec.name
 
 
+def reason_lines(jobs: Iterable[Job], reasons: Mapping[Key, str], styler: Styler) -> Iterator[str]:
+    """Why each of these cases runs again."""
+    for spec, target in jobs:
+        if reason := reasons.get((spec.id, target)):
+            yield f"{styler('RUNS'.rjust(9), 'cyan')} {one_line(job_label(spec, target))}: {one_line(reason)}"
+
+
 def is_timed(result: Result) -> bool:
     """Whether its duration is to be printed."""
     return not result.details.get("untimed")
@@ -35,6 +42,8 @@ def result_line(result: Result, styler: Styler, word: str | None = None) -> str:
     """Its status, or else `word`, then its duration and its name."""
     duration = show_duration(result.duration_ms / 1000) if is_timed(result) else ""
     line = f"{styler.status(result.status, word)} {styler(duration.rjust(8), 'dim')}  {one_line(result.label)}"
+    if result.reused:
+        line += styler("  (reused)", "dim")
     if result.flaky:
         line += styler(f"  (flaky: good on attempt {result.attempt})", "yellow")
     return line

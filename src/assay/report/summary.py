@@ -26,7 +26,11 @@ _SUITE_COLOURS = {"completed": "dim", "error": "red", "running": "cyan", "pendin
 
 
 def slowest_results(results: Iterable[Result], count: int) -> list[Result]:
-    timed = (result for result in results if result.duration_ms and is_timed(result) and not result.is_fixture)
+    timed = (
+        result
+        for result in results
+        if result.duration_ms and is_timed(result) and not (result.is_fixture or result.reused)
+    )
     return heapq.nlargest(count, timed, key=lambda result: result.duration_ms)
 
 
@@ -84,6 +88,7 @@ def totals(report: Report, styler: Styler) -> str:
         line += f" in {show_duration(report.duration_ms / 1000)}"
     line += f": {_status_counts(report.counts, styler)}"
     further = {
+        "reused": sum(result.reused for result in report.results),
         "flaky": sum(result.flaky for result in report.results),
         "with warnings": sum(bool(result.warnings) for result in report.results),
         "masked": sum(not entry.filtered for entry in report.masked),

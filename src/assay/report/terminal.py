@@ -13,7 +13,7 @@ from assay.model.events import CaseFinished, Event, Notice, RunFinished, Running
 from assay.model.report import Report
 from assay.model.results import Key, Result
 from assay.model.status import Status
-from assay.report.result_text import INDENT, result_line
+from assay.report.result_text import INDENT, reason_lines, result_line
 from assay.report.summary import closing_lines, overview_lines
 
 _MOST_BLOCKED_ALIKE = 2
@@ -91,6 +91,8 @@ class Terminal:
             # Now, in case the run is killed: a note may say how to repeat it.
             self._lines += map(one_line, report.notes)
             self._notes_shown = len(report.notes)
+            if self._verbosity > 0:
+                self._lines += reason_lines(event.jobs, report.reasons_to_run, self._styler)
             self._flush()
 
     def _tick(self, running: Sequence[Running]) -> None:
@@ -114,6 +116,8 @@ class Terminal:
             self._progress.count(result)
         if result.bad:
             self._show_bad_case(result)
+            return
+        if result.reused and self._verbosity <= 0 and not result.warnings:
             return
         noteworthy = result.flaky or result.warnings or (result.reason and self._verbosity >= 0)
         if noteworthy or self._lists_good:

@@ -125,7 +125,7 @@ def _forget_everything(workspace: str) -> list[str]:
     with writing(workspace) as store, transaction(store.connection):
         if store.live_runs():
             raise AssayError("another run is using the workspace", workspace, help="wait for it, or stop it")
-        for table in ("runs", "suites", "results", "latest", "selections", "measurements"):
+        for table in ("runs", "suites", "results", "latest", "selections", "records", "input_sets", "measurements"):
             store.connection.execute(f"DELETE FROM {table}")
         paths = [os.path.join(workspace, name) for name in (COLLECTED_NAME, GAP_NAME)]
         for name in (RUNS_FOLDER, LIVE_FOLDER):

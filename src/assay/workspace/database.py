@@ -39,6 +39,11 @@ _MIGRATIONS = (
         "UPDATE suites SET generation = named_collect_options(generation)",
         "UPDATE selections SET generation = named_collect_options(generation)",
         "ALTER TABLE suites ADD COLUMN folder_stamp TEXT",
+        "CREATE TABLE input_sets (number INTEGER PRIMARY KEY, digest BLOB UNIQUE, inputs TEXT)",
+        """CREATE TABLE records (
+            id TEXT, target TEXT, fingerprint TEXT, status TEXT, obstacle TEXT, own TEXT, sets TEXT,
+            PRIMARY KEY (id, target)
+        ) WITHOUT ROWID""",
         """CREATE TABLE measurements (
             id TEXT, target TEXT, run INTEGER, run_id TEXT, started REAL, numbers TEXT, PRIMARY KEY (id, target, run)
         ) WITHOUT ROWID""",

@@ -73,7 +73,9 @@ class WarmPython(Fixture):
                 return None
             if self._shadows(directory) or self._shadows_remembered(os.path.dirname(script)) or not _is_utf8(script):
                 return None
-            child = case.processes.adopt(lambda streams: self._fork(request, streams), os.devnull, log, True)
+            child = case.processes.adopt(
+                lambda streams: self._fork(request, streams), os.devnull, log, True, forked_by=self._starter
+            )
         except (_Unavailable, AssayError, OSError):
             self._usable = False
             return None
