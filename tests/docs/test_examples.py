@@ -21,6 +21,7 @@ SETTINGS = [block for block in BLOCKS if block.language == "toml"]
 # A page, a part of the block ("" for all that name no language), and the reason.
 NOT_RUN_HERE = [
     ("docs/architecture.md", "", "diagrams"),
+    ("docs/changed.md", "", "output for an imagined project; tests/observe has real output"),
     ("docs/failures.md", "", "output for an imagined project; tests/report/test_causes.py has real output"),
     (
         "docs/desktop-evidence.md",
