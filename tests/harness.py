@@ -70,6 +70,12 @@ class Run:
         return statuses
 
     @property
+    def ran(self):
+        """The statuses of the cases that were not reused."""
+        reused = {case["name"] for case in self.report["cases"] if case.get("reused")}
+        return {name: status for name, status in self.statuses.items() if name not in reused}
+
+    @property
     def json(self):
         return json.loads(self.stdout)
 
