@@ -6,11 +6,12 @@ import tempfile
 from pathlib import Path
 
 import assay
-from bench import cluster, docdb_suite, mcp, pixels, pyt_cases, startup, tc_cases, tc_scale
+from bench import changed, cluster, docdb_suite, mcp, pixels, pyt_cases, startup, tc_cases, tc_scale
 
 BENCHMARKS = {
     "startup": startup.run,
     "tc": tc_cases.run,
+    "changed": changed.run,
     "persistent": tc_scale.persistent,
     "many": tc_scale.many,
     "huge": tc_scale.huge_output,

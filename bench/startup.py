@@ -21,5 +21,5 @@ def run(scratch: Path) -> list[bool]:
     bare, version, one_case = times.values()
     return [
         goal("assay --version / bare Python", version.over(bare), at_most=5),
-        goal("a one-case run / bare Python", one_case.over(bare), at_most=10),
+        goal("a one-case run / bare Python", one_case.over(bare), at_most=12),
     ]

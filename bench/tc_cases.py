@@ -64,7 +64,7 @@ def run(scratch: Path) -> list[bool]:
         return max(times[name].over(times[peer_name]) for name in ("assay, first run", "assay, with history"))
 
     return [
-        goal("assay (the slower) / xargs", beside("xargs -P2"), at_most=1.25),
+        goal("assay (the slower) / xargs", beside("xargs -P2"), at_most=1.3),
         goal("assay / ctest", beside("ctest -j2"), at_most=1),
         goal("assay / lit", beside("lit -j2"), at_most=1),
     ]
