@@ -13,9 +13,10 @@ from collections.abc import Callable
 from assay.model.observations import Use
 from assay.observe.seccomp import AT_FDCWD, AT_SYMLINK_NOFOLLOW, NEW_LISTENER, Call, Listener, copy_descriptor
 from assay.observe.states import Stamp, stamp_of
-from assay.observe.trace import Trace, is_relative_to_a_process
+from assay.observe.trace import Trace
 
 _AT_REMOVEDIR, _AT_SYMLINK_FOLLOW = 0x200, 0x400
+_WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _MOST_INTERPRETERS = 5
 _PT_INTERP = 3
 _FOLLOW, _STAY = "follow", "stay"
@@ -86,14 +87,6 @@ class CallReader:
     def _path(self, folder: int, address: int, *, follow: bool = False) -> str:
         return self._trace.resolve(self._absolute(folder, address), follow=follow)
 
-    def _is_a_repeat(self, path: str, *how: object) -> bool:
-        key = path, self._trace.by_worker, *how
-        if key in self._trace.repeats:
-            return True
-        if not is_relative_to_a_process(path):
-            self._trace.repeats.add(key)
-        return False
-
     def _on_one_path(self) -> None:
         name, arguments, trace = self._call.name, self._call.arguments, self._trace
         action, links = _ON_ONE_PATH[name]
@@ -106,17 +99,23 @@ class CallReader:
             trace.change(trace.resolve(path, follow=follow))
         elif action == "make":
             trace.make(trace.resolve(path, follow=follow))
-        elif not self._is_a_repeat(path, action, follow):
-            trace.use(Use.READ if action == "read" else Use.LOOK, trace.resolve(path, follow=follow))
+        else:
+            use = Use.READ if action == "read" else Use.LOOK
+            trace.read_once(path, (use, follow), lambda trace: trace.use(use, trace.resolve(path, follow=follow)))
 
     # Files
 
     def _openat(self, folder: int, address: int, flags: int, mode: int, *_: int) -> None:
         path = self._absolute(folder, address)
-        is_new = flags & os.O_CREAT and flags & os.O_EXCL
-        if flags & os.O_CREAT or not self._is_a_repeat(path, flags):
-            follow = not (is_new or flags & os.O_NOFOLLOW)
-            self._trace.open(self._trace.resolve(path, follow=follow), flags, mode)
+
+        def read(trace: Trace) -> None:
+            is_new = flags & os.O_CREAT and flags & os.O_EXCL
+            trace.open(trace.resolve(path, follow=not (is_new or flags & os.O_NOFOLLOW)), flags, mode)
+
+        if flags & _WRITING:
+            read(self._trace)
+        else:
+            self._trace.read_once(path, flags, read)
 
     def _open(self, address: int, flags: int, mode: int, *_: int) -> None:
         self._openat(AT_FDCWD, address, flags, mode)
@@ -181,16 +180,18 @@ class CallReader:
     # Programs
 
     def _execveat(self, folder: int, address: int, *_: int) -> None:
+        path = self._absolute(folder, address)
+        self._trace.read_once(path, "exec", functools.partial(self._run, path))
+
+    def _run(self, path: str, trace: Trace) -> None:
         """The kernel opens a script's interpreter and a program's loader itself, with no call to see."""
-        path = self._path(folder, address, follow=True)
-        for _depth in range(_MOST_INTERPRETERS):
-            self._trace.use(Use.READ, path)
+        for _ in range(_MOST_INTERPRETERS):
+            path = trace.resolve(path, follow=True)
+            trace.use(Use.READ, path)
             interpreter = self._interpreter_of(path)
             if not interpreter:
                 return
-            if not interpreter.startswith("/"):
-                interpreter = f"/proc/{self._call.pid}/cwd/{interpreter}"
-            path = self._trace.resolve(interpreter, follow=True)
+            path = os.path.join("/proc/self/cwd", interpreter)
 
     def _execve(self, address: int, *_: int) -> None:
         self._execveat(AT_FDCWD, address)

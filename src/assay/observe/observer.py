@@ -20,7 +20,7 @@ from assay.model.observations import Input
 from assay.observe.calls import CallReader, Interference
 from assay.observe.seccomp import Call, Listener
 from assay.observe.states import States
-from assay.observe.trace import Trace
+from assay.observe.trace import Familiar, Trace
 from assay.process.interrupts import OVERRUN_SIGNAL, STOP_SIGNALS
 
 # An order is `faccessat` with this as its folder, and its words as the path.
@@ -90,6 +90,7 @@ class Observer:
         self._worker = worker
         self._workers_session = os.getsid(worker)
         self._traces: dict[int, Trace] = {}
+        self._familiar = Familiar()
         self._current = NO_TRACE
         """What the worker's own calls, and the sessions that it starts, belong to."""
         self._forker = 0
@@ -168,7 +169,7 @@ class Observer:
         elif order == "enter":
             self._current, self._forker = numbers
             if self._current != NO_TRACE and self._current not in self._traces:
-                self._traces[self._current] = Trace(self._states, self._ignored, self._temporary)
+                self._traces[self._current] = Trace(self._states, self._ignored, self._temporary, self._familiar)
         elif order == "finish":
             self._link.put(self._finish(*numbers))
             os.write(self._link.answering, b".")
@@ -181,7 +182,7 @@ class Observer:
             self._temporary.append(os.path.realpath(tempfile.gettempdir()) + "/")
 
     def _finish(self, number: int) -> Findings:
-        trace = self._traces.pop(number, None) or Trace(self._states, (), ())
+        trace = self._traces.pop(number, None) or Trace(self._states, (), (), self._familiar)
         for session in self._sessions_of.pop(number, ()):
             if self._sessions.get(session) == number:
                 del self._sessions[session]
@@ -189,7 +190,7 @@ class Observer:
             self._current = NO_TRACE
         inputs: list[Input] = []
         of_worker: list[Input] = []
-        for input, by_worker in trace.inputs():
-            (of_worker if by_worker else inputs).append(input)
+        for some, by_worker in trace.inputs():
+            (of_worker if by_worker else inputs).extend(some)
         created = [self._states.relative(path) for path in trace.created]
         return Findings(inputs, of_worker, created, list(trace.listens), trace.connects, trace.obstacle)

@@ -62,6 +62,7 @@ _EMPTY_NOTIFICATION = bytes(_NOTIFICATION.size)
 _RESPONSE = struct.Struct("QqiI")
 _PAGE_BYTES = 4096
 _USUAL_PATH_BYTES = 256
+_ENCODING = sys.getfilesystemencoding()
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -195,15 +196,14 @@ class Listener:
         return self._buffer[:count]  # type: ignore[return-value]
 
     def read_text(self, pid: int, address: int) -> str:
-        text = b""
-        while len(text) < _PAGE_BYTES:
-            # The next page may not be there.
-            rest_of_page = _PAGE_BYTES - (address + len(text)) % _PAGE_BYTES
-            piece, end, _ = self.read(pid, address + len(text), min(rest_of_page, _USUAL_PATH_BYTES)).partition(b"\0")
-            text += piece
-            if end:
-                break
-        return os.fsdecode(text)
+        # The next page may not be there.
+        length = min(_PAGE_BYTES - address % _PAGE_BYTES, _USUAL_PATH_BYTES)
+        text, end, _ = self.read(pid, address, length).partition(b"\0")
+        while not end and len(text) < _PAGE_BYTES:
+            start = address + len(text)
+            more, end, _ = self.read(pid, start, _PAGE_BYTES - start % _PAGE_BYTES).partition(b"\0")
+            text += more
+        return text.decode(_ENCODING, "surrogateescape")
 
 
 def copy_descriptor(process: int, descriptor: int) -> int:

@@ -9,7 +9,7 @@ import errno
 import os
 import re
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
 from assay.model.observations import CHANGED_MEANWHILE, SPECIAL_FILE, Input, Use
@@ -25,6 +25,7 @@ from assay.observe.states import (
 
 _MOST_LINKS = 40
 MAX_INPUTS = 200_000
+_MOST_FAMILIAR = 50_000
 _KERNEL_FOLDERS = ("/proc/", "/sys/")
 # What runtimes ask of the machine as they start. Like the clock, it is no input.
 _ABOUT_THE_MACHINE = re.compile(
@@ -44,10 +45,38 @@ class _Found:
     """None while a file's content is still to be read. That waits for the end, so as not to hold the case up."""
     by_worker: bool
     """Only the worker's own code has used it."""
+    inputs: Sequence[Input] = ()
+    """For one that is familiar: what it came to in an earlier trace."""
+
+
+class Familiar:
+    """What the calls that most cases make, such as a loader's, were found to use.
+
+    A trace that takes these over only looks at each once, at its end. If it is as it was before the case began, it
+    was so throughout.
+    """
+
+    def __init__(self) -> None:
+        self.calls: dict[Hashable, dict[tuple[Use, str], _Found]] = {}
+        self.seen_once: set[Hashable] = set()
+        self.paths: set[str] = set()
+        """All that those calls lead to or through."""
+
+    def add(self, call: Hashable, found: dict[tuple[Use, str], _Found]) -> None:
+        self.calls[call] = found
+        for _, path in found:
+            while path and path not in self.paths:
+                self.paths.add(path)
+                path = path.rpartition("/")[0]
+
+    def forget(self) -> None:
+        self.calls.clear()
+        self.seen_once.clear()
+        self.paths.clear()
 
 
 class Trace:
-    def __init__(self, states: States, ignored: Sequence[str], temporary: Sequence[str]) -> None:
+    def __init__(self, states: States, ignored: Sequence[str], temporary: Sequence[str], familiar: Familiar) -> None:
         """The folders in `ignored` hold cases' own directories. Those and the `temporary` ones end in a slash."""
         self.obstacle = ""
         self.created: set[str] = set()
@@ -58,8 +87,10 @@ class Trace:
         self.by_worker = False
         """These two are of the call at hand."""
         self.pids: set[int] = set()
-        self.repeats: set[object] = set()
+        self._repeats: set[Hashable] = set()
         """Calls that would tell nothing new."""
+        self._familiar = familiar
+        self._taken_over: dict[tuple[Use, str], _Found] = {}
         self._states = states
         self._ignored = tuple(ignored)
         self._temporary = tuple(temporary)
@@ -70,6 +101,39 @@ class Trace:
 
     def give_up(self, obstacle: str) -> None:
         self.obstacle = self.obstacle or obstacle
+
+    def read_once(self, path: str, how: Hashable, read: Callable[["Trace"], None]) -> None:
+        """Take note of a call that changes nothing, by `read` unless the same call is known already."""
+        call = path, how, self.by_worker
+        if found := self._familiar.calls.get(call):
+            self._taken_over.update(found)
+        elif is_relative_to_a_process(path):
+            read(self)
+        elif call not in self._repeats:
+            self._repeats.add(call)
+            read(self)
+            self._get_to_know(call, read)
+
+    def _get_to_know(self, call: Hashable, read: Callable[["Trace"], None]) -> None:
+        familiar = self._familiar
+        if len(familiar.seen_once) > _MOST_FAMILIAR:
+            familiar.forget()
+        if call not in familiar.seen_once:
+            familiar.seen_once.add(call)
+            return
+        # A trace of its own shows all that the call uses, whatever this one had met or made before.
+        alone = Trace(self._states, (), (), Familiar())
+        alone.by_worker = self.by_worker
+        read(alone)
+        for (use, path), found in alone._found.items():
+            is_settled = (
+                isinstance(found.about, int) or not is_young(found.about) or _is_only_a_folder(use, found.about)
+            )
+            if not is_settled or found.state == SPECIAL_FILE or path in self._touched or self.is_own(path):
+                return
+        # It has no process, so any path through /proc/self is an obstacle to it.
+        if not alone.obstacle:
+            familiar.add(call, alone._found)
 
     # Finding what a path means
 
@@ -83,6 +147,8 @@ class Trace:
             self.use(Use.LOOK, base)
             return os.path.dirname(base)
         if base == "/proc" and name in ("self", "thread-self"):
+            if not self.pid:
+                self.give_up("it has no process")
             return f"/proc/{self.pid}"
         path = f"{base.rstrip('/')}/{name}"
         if not follow or links > _MOST_LINKS:
@@ -105,7 +171,7 @@ class Trace:
 
     def _forget_where_paths_lead(self) -> None:
         self._folders.clear()
-        self.repeats.clear()
+        self._repeats.clear()
 
     def is_own(self, path: str) -> bool:
         """Whether it is, or is in, something that was made here."""
@@ -203,9 +269,12 @@ class Trace:
 
     def _before_changing(self, path: str) -> None:
         self._touched.add(path)
+        if path in self._familiar.paths:
+            self._familiar.forget()
         found = self._found.get((Use.READ, path))
-        if found and found.state is None:
-            found.state = self._late_state(path, found)
+        for each in (found, self._taken_over.get((Use.READ, path))):
+            if each and each.state is None:
+                each.state = self._late_state(path, each)
 
     def _note_created(self, path: str) -> None:
         if not self.is_own(path):
@@ -256,19 +325,30 @@ class Trace:
 
     # The end
 
-    def inputs(self) -> Iterator[tuple[Input, bool]]:
-        """Each input, with whether only the worker's own code used it."""
-        root = self._states.root
-        for (use, path), found in self._found.items():
-            # Wherever the project lies, the folders above it are there.
-            if use is not Use.LIST and root.startswith(path.rstrip("/") + "/") and path + "/" != root:
+    def inputs(self) -> Iterator[tuple[Sequence[Input], bool]]:
+        """The inputs, a few at a time, with whether only the worker's own code used them."""
+        for (use, path), found in self._taken_over.items():
+            if not _is_as_it_was(use, found.about, look_at(path)):
+                self._familiar.forget()
+                yield self._inputs_of(use, path, found), found.by_worker
                 continue
-            state = self._final_state(use, path, found)
-            yield (use.value, self._states.relative(path), state), found.by_worker
-            folder = os.path.dirname(path)
-            if found.about == errno.ENOENT and folder != "/" and root.startswith(folder + "/") and folder + "/" != root:
-                # It may have been searching upward, which in another checkout would meet other folders.
-                yield (use.value, os.path.relpath(path, root), state), found.by_worker
+            found.inputs = found.inputs or self._inputs_of(use, path, found)
+            yield found.inputs, found.by_worker
+        for (use, path), found in self._found.items():
+            yield self._inputs_of(use, path, found), found.by_worker
+
+    def _inputs_of(self, use: Use, path: str, found: _Found) -> list[Input]:
+        root = self._states.root
+        # Wherever the project lies, the folders above it are there.
+        if use is not Use.LIST and root.startswith(path.rstrip("/") + "/") and path + "/" != root:
+            return []
+        state = self._final_state(use, path, found)
+        inputs = [(use.value, self._states.relative(path), state)]
+        folder = path.rpartition("/")[0] + "/"
+        if found.about == errno.ENOENT and root.startswith(folder) and folder not in ("/", root):
+            # It may have been searching upward, which in another checkout would meet other folders.
+            inputs.append((use.value, os.path.relpath(path, root), state))
+        return inputs
 
     def _final_state(self, use: Use, path: str, found: _Found) -> str:
         if found.state is None:
@@ -284,6 +364,19 @@ class Trace:
     def _late_state(self, path: str, found: _Found) -> str:
         state = self._states.state(Use.READ, path, found.about)
         return CHANGED_MEANWHILE if _is_another_file(found.about, look_at(path)) else state
+
+
+def _is_only_a_folder(use: Use, about: os.stat_result) -> bool:
+    """Whether it is a folder of which the entries do not count."""
+    return use is not Use.LIST and stat.S_ISDIR(about.st_mode)
+
+
+def _is_as_it_was(use: Use, before: os.stat_result | int, after: os.stat_result | int) -> bool:
+    if isinstance(before, int) or isinstance(after, int):
+        return before == after
+    if before.st_ctime_ns == after.st_ctime_ns and before.st_ino == after.st_ino:
+        return True
+    return _is_only_a_folder(use, before) and before.st_mode == after.st_mode
 
 
 def _is_another_file(before: os.stat_result | int, after: os.stat_result | int) -> bool:
