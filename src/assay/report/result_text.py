@@ -1,6 +1,7 @@
 """A result as lines of text, for every report that prints one: its line, what differs, and what the program said."""
 
 import dataclasses
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from assay.compare.line_diff import Span, changed_words
@@ -13,6 +14,7 @@ SHOWN_DIFFERENCES = 10
 SHOWN_LINES = 20
 SHOWN_DIFF_LINES = 40
 SHOWN_COLUMNS = 400
+_SANITIZER = re.compile(r"(ERROR|WARNING): \w+Sanitizer")
 # What explains a result begins below its duration.
 INDENT = " " * 10
 
@@ -107,8 +109,9 @@ class _ResultText:
         lines = sanitize(text, prefixed=True).rstrip("\n").split("\n")
         if not self._whole and len(lines) > SHOWN_LINES:
             self.is_cut = True
-            title += f" ({'last' if from_the_end else 'first'} {SHOWN_LINES} lines)"
-            lines = lines[-SHOWN_LINES:] if from_the_end else lines[:SHOWN_LINES]
+            which, start = _telling_part(lines) if from_the_end else (f"first {SHOWN_LINES} lines", 0)
+            title += f" ({which})"
+            lines = lines[start : start + SHOWN_LINES]
         self.lines.append(self._styler(f"{title}:", "dim"))
         for line in lines:
             if not self._whole and len(line) > SHOWN_COLUMNS:
@@ -125,6 +128,14 @@ class _ResultText:
         if count:
             self.is_cut = True
             self.lines.append(self._styler(f"... {plural(count, noun)}", "dim"))
+
+
+def _telling_part(lines: Sequence[str]) -> tuple[str, int]:
+    """Which lines of an output to show, in words, and where they start. A sanitizer's report ends in a legend."""
+    for index, line in enumerate(lines[:-SHOWN_LINES]):
+        if _SANITIZER.search(line):
+            return f"{SHOWN_LINES} lines from line {index + 1}", index
+    return f"last {SHOWN_LINES} lines", len(lines) - SHOWN_LINES
 
 
 def _side(excerpt: str | None) -> str:

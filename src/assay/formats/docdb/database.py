@@ -78,6 +78,8 @@ class WorkerDatabase(Fixture):
         return name
 
     def _trace(self, direction: str, document: dict[str, Any]) -> None:
+        if "pwd" in document:
+            document = {**document, "pwd": "***"}
         line = self._context.request.secrets.hide(f"{self.connection.address} {direction} {compact_text(document)}")
         os.write(2, f"{one_line(line)}\n".encode(errors="backslashreplace"))
 
