@@ -175,7 +175,7 @@ class Trace:
 
     def is_own(self, path: str) -> bool:
         """Whether it is, or is in, something that was made here."""
-        if path.startswith(self._ignored):
+        if f"{path}/".startswith(self._ignored):
             return True
         while self.created and path:
             if path in self.created:
