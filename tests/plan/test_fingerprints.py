@@ -16,12 +16,12 @@ def passed(project):
     project.script("bin/adapter", "cat")
     project.write("assay.toml", TARGET)
     project.write("known.txt", "wrong/one\n")
-    assert project.assay("run", "--target", "t").statuses == {"ok/one": "pass", "wrong/one": "xfail"}
+    assert rerun(project, "changed") == {"ok/one": "pass", "wrong/one": "xfail"}
     return project
 
 
 def rerun(project, kind, *options):
-    return project.assay("run", "--target", "t", "--only", kind, *options).statuses
+    return project.assay("run", "--target", "t", "--only", kind, *options).ran
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -67,10 +67,10 @@ def test_a_time_limit_counts_only_if_the_pass_took_longer(project):
 def test_a_dependency_that_changed_and_ran_alone_reaches_its_dependent(project):
     project.write("mesh.pyt", "print(1)\n")
     project.write("solve.pyt", 'import canary\ncanary.directives.depends_on("mesh")\nprint(1)\n')
-    assert project.assay("run").exit_code == 0
+    assert project.assay("run", "--only", "changed").exit_code == 0
     project.write("mesh.pyt", "print(2)\n")
-    assert project.assay("run", "mesh.pyt").exit_code == 0
-    assert project.assay("run", "--only", "changed").statuses == {"solve": "pass"}
+    assert project.assay("run", "mesh.pyt", "--only", "changed").exit_code == 0
+    assert project.assay("run", "--only", "changed").ran == {"solve": "pass"}
 
 
 def test_the_run_that_started_last_wins(project):
@@ -93,7 +93,7 @@ def test_a_script_that_the_targets_runner_names_indirectly_counts(project, runne
     project.suite("ok")
     project.write("adapter.py", "print({})\n")
     project.write("assay.toml", f'[targets.t]\nrunner = {runner}\nenv = {{PYTHONPATH = "{project.root}"}}\n')
-    assert project.assay("run", "--target", "t").exit_code == 0
+    assert rerun(project, "changed") == {"ok/one": "pass"}
     assert rerun(project, "changed") == {}
     project.write("adapter.py", "print(0)\n")
     assert rerun(project, "changed") == {"ok/one": "fail"}

@@ -105,14 +105,15 @@ def test_only_chooses_by_the_latest_results(tree):
     tree.assay("run", "user")
 
     def chosen(rule):
-        return sorted(tree.assay("run", "user", "billing/refund/full", "--only", rule).statuses)
+        return sorted(tree.assay("run", "user", "billing/refund/full", "--only", rule).ran)
 
     assert chosen("failed") == ["user/login/good"]
     assert chosen("not_run") == ["billing/refund/full"]
     assert chosen("not_pass") == ["user/login/good"]
-    assert chosen("changed") == []
+    tree.assay("run", "user", "billing/refund/full", "--only", "changed")
+    assert chosen("changed") == ["user/login/good"]
     (tree / "user/logout/data/one/input.json").touch()
-    assert chosen("changed") == []
+    assert chosen("changed") == ["user/login/good"]
     tree.scenario("user/login", "good", 1, 1)
     tree.script("billing/refund/run", 'cat "$1"')
     assert chosen("changed") == ["billing/refund/full", "user/login/good"]

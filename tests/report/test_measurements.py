@@ -178,7 +178,7 @@ def test_bounds_in_the_settings_hold_for_every_format_and_count_in_the_fingerpri
         "solver/*".gflops = { min = 1 }
     """
     project.write("assay.toml", settings)
-    run = measure(project, "--only", "changed", gflops=7)
+    run = measure(project, "--only", "not_pass", gflops=7)
 
     assert {case["name"]: case["reason"] for case in run.report["cases"]} == {
         "solve": "measurement gflops is above its maximum",

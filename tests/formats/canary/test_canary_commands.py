@@ -80,10 +80,10 @@ def test_only_changed_goes_by_the_content_of_assets(project):
     pyt(project, "a.pyt", "copy('mesh.txt')")
     pyt(project, "b.pyt")
     project.write("mesh.txt", "1")
-    project.assay("run")
+    project.assay("run", "--only", "changed")
     (project / "b.pyt").touch()
     project.write("mesh.txt", "2")
-    assert project.assay("run", "--only", "changed").statuses == {"a": "pass"}
+    assert project.assay("run", "--only", "changed").ran == {"a": "pass"}
 
 
 def test_a_case_is_found_by_id_name_or_view_path_whatever_it_was_run_with(project):

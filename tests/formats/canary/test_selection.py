@@ -16,10 +16,10 @@ def test_a_changed_canaryconf_changes_the_cases_below_it(project):
     project.write("a/canaryconf.py", "def canary_setup(ctx): pass")
     pyt(project, "a/t")
     pyt(project, "other")
-    project.assay("run")
+    project.assay("run", "--only", "changed")
     project.write("a/canaryconf.py", "def canary_setup(ctx): print(1)")
 
-    assert set(project.assay("run", "--only", "changed").statuses) == {"a/t", "a/canaryconf.py::setup"}
+    assert set(project.assay("run", "--only", "changed").ran) == {"a/t", "a/canaryconf.py::setup"}
 
 
 def test_canary_dir_is_left_to_canary(project):
@@ -37,8 +37,8 @@ def test_a_changed_module_or_generator_changes_a_case(project):
     pyt(project, "late", body="import helper")
     project.write("generated.vvt", "#VVT: parameterize (generator) : rows.py\n")
     pyt(project, "other")
-    project.assay("run")
+    project.assay("run", "--only", "changed")
     for name in ("deep.py", "rows.py"):
         project.write(name, files[name] + "\n# edited")
 
-    assert set(project.assay("run", "--only", "changed").statuses) == {"late", "generated.n=1"}
+    assert set(project.assay("run", "--only", "changed").ran) == {"late", "generated.n=1"}

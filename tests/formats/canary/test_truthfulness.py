@@ -58,9 +58,9 @@ def test_a_view_path_reuses_its_dependencies(project):
 def test_an_imported_module_or_another_option_is_a_change(project):
     project.write("helper.py", "CODE = 0")
     pyt(project, "t", "import helper", "sys.exit(helper.CODE)")
-    project.assay("run")
-    assert project.assay("run", "--only", "changed").exit_code == 5
-    assert project.assay("run", "--only", "changed", "-o", "big").exit_code == 0
+    project.assay("run", "--only", "changed")
+    assert project.assay("run", "--only", "changed").ran == {}
+    assert project.assay("run", "--only", "changed", "-o", "big").ran == {"t": "pass"}
     project.write("helper.py", "CODE = 10")
 
     assert project.assay("run", "--only", "changed", "-o", "big").exit_code == 1

@@ -102,10 +102,10 @@ def test_only_changed_follows_executables_and_required_files(project):
     project.script("program", "true")
     project.write("data", "1")
     write_tree(project, add("a", ["./program"]), add("b", "true", REQUIRED_FILES="data"), add("c", "true"))
-    project.assay("run")
+    project.assay("run", "--only", "changed")
     project.script("program", "false")
     project.write("data", "2")
-    assert project.assay("run", "--only", "changed").statuses == {"a": "fail", "b": "pass"}
+    assert project.assay("run", "--only", "changed").ran == {"a": "fail", "b": "pass"}
 
 
 def test_attached_files_are_artifacts(project):
@@ -179,11 +179,11 @@ def test_a_rebuilt_library_or_an_included_file_changes_a_test(project):
     write_tree(project, "include(more.cmake)\n", folder="build")
     project.write("build/more.cmake", add("t", "true"))
     project.write("build/lib/libsolve.so.1", "old")
-    project.assay("run")
-    assert project.assay("run", "--only", "changed").statuses == {}
+    project.assay("run", "--only", "changed")
+    assert project.assay("run", "--only", "changed").ran == {}
     for name, text in (("lib/libsolve.so.1", "new"), ("more.cmake", add("t", "true") + "# edited")):
         project.write(f"build/{name}", text)
-        assert project.assay("run", "--only", "changed").statuses == {"build/t": "pass"}
+        assert project.assay("run", "--only", "changed").ran == {"build/t": "pass"}
 
 
 def test_resource_groups_do_not_run_without_the_file_that_a_test_generates(project):

@@ -111,9 +111,9 @@ def test_a_change_of_settings_or_of_an_application_runs_the_scenario_again(proje
     project.write("paint.sh", "true")
     write(project, 1, OK)
     project.assay(*FAR)
-    changed = (*FAR, "--only", "changed")
-    assert project.assay(*changed).statuses == {}
+    rerun = (*FAR, "--only", "not_pass")
+    assert project.assay(*rerun).statuses == {}
 
     project.write("paint.sh", "false")
 
-    assert len(project.assay(*changed).statuses) == 1
+    assert len(project.assay(*rerun).statuses) == 1

@@ -183,12 +183,12 @@ def test_a_change_to_a_file_that_the_server_is_given_counts(project):
     write_tests(project, {"a": say("x")}, server=server)
     for name in ("flag.txt", "env.txt"):
         project.write(name, "1")
-    project.assay("run")
-    assert project.assay("run", "--only", "changed").statuses == {}
+    project.assay("run", "--only", "changed")
+    assert project.assay("run", "--only", "changed").ran == {}
 
     for name in ("flag.txt", "env.txt"):
         project.write(name, "22")
-        assert project.assay("run", "--only", "changed").statuses == {"t/a": "pass"}
+        assert project.assay("run", "--only", "changed").ran == {"t/a": "pass"}
 
 
 def test_a_test_file_that_its_name_hides_is_an_error(project):

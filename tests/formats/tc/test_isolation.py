@@ -97,7 +97,8 @@ def test_a_changed_helper_counts_as_a_change(project, name):
     project.suite("s", f'. "$PROJECT/{name}"; echo $V', {"one": (0, 1)})
     project.script("s/setup.sh", "true")
     project.write(name, "V=1")
-    project.assay("run")
+    project.assay("run", "--only", "changed")
+    assert project.assay("run", "--only", "changed").ran == {}
     project.write(name, "V=2")
 
-    assert project.assay("run", "--only", "changed").statuses == {"s/one": "fail"}
+    assert project.assay("run", "--only", "changed").ran == {"s/one": "fail"}

@@ -87,8 +87,8 @@ def test_a_changed_hook_input_counts_as_a_change(project, name):
     project.suite("s")
     project.script("s/before_each.sh", "true")
     project.script(name, "true")
-    project.assay("run")
-    assert project.assay("run", "--only", "changed").exit_code == 5
+    project.assay("run", "--only", "changed")
+    assert project.assay("run", "--only", "changed").ran == {}
     project.script(name, "exit 1")
 
     assert project.assay("run", "--only", "changed").exit_code == 1
