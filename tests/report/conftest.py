@@ -6,6 +6,8 @@ from playwright.sync_api import expect, sync_playwright
 from harness import require
 
 PATIENCE_MS = 30_000
+# The hash of `body {}`, which Playwright adds for a screenshot, and the page's policy refuses.
+SCREENSHOT_STYLE = "sha256-YjaKGiklmzC6wjXA513HAMmzus8VE61XCOT+SmwNZWA="
 
 
 @pytest.fixture(scope="module", params=["chromium", "firefox-esr"])
@@ -48,4 +50,4 @@ def visit(browser_page):
     yield visit
     for event, listener in listeners.items():
         page.remove_listener(event, listener)
-    assert complaints == []
+    assert [complaint for complaint in complaints if SCREENSHOT_STYLE not in complaint] == []

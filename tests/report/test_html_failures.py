@@ -98,6 +98,7 @@ def test_the_list_the_chips_and_the_panel_follow_a_cause_that_the_keyboard_chose
     expect(chips(page)).to_have_text(["!error 0", "✕fail 2", "✓pass 0"])
     expect(page.locator("#case h2")).to_have_text("orders/letter-a")
     expect(page.locator(":focus")).to_have_attribute("aria-pressed", "true")
+    expect(page.locator(".cause")).to_have_count(1)
     page.go_back()
     expect(listed(page)).to_have_count(7)
     expect(page.locator("#case h2")).to_have_text("orders/small")

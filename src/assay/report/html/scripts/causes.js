@@ -23,9 +23,16 @@ function stoppedLine(cause, status) {
   );
 }
 
+/** A chosen cause stands alone, so that its cases are listed close beneath it. */
+function chooseCause(id) {
+  const key = id ?? filter.cause;
+  setFilter({ cause: id });
+  find(`#causes [data-key="${CSS.escape(key)}"]`)?.focus();
+}
+
 function causeItem(cause, matching) {
   const chosen = filter.cause === cause.id;
-  const onclick = () => setFilter({ cause: chosen ? null : cause.id });
+  const onclick = () => chooseCause(chosen ? null : cause.id);
   const all = plural(cause.results.length, "case");
   const count = matching === cause.results.length ? all : `${number(matching)} of ${all}`;
   const facts = [
@@ -49,8 +56,9 @@ let causesShown = FIRST_CAUSES;
 
 /** `counts` says how many of each cause's cases meet the other filters. */
 function showCauses(counts) {
-  const matching = causes.filter((cause) => counts.has(cause) || cause.id === filter.cause);
-  const shown = matching.filter((cause, index) => index < causesShown || cause.id === filter.cause);
+  const isChosen = filter.cause !== null;
+  const matching = causes.filter((cause) => (isChosen ? cause.id === filter.cause : counts.has(cause)));
+  const shown = matching.slice(0, causesShown);
   const showMore = () => {
     const firstNew = causesShown;
     causesShown += MORE_CAUSES;
@@ -68,5 +76,6 @@ function showCauses(counts) {
     ),
     make("ol", {}, shown.map((cause) => causeItem(cause, counts.get(cause) ?? 0))),
     left && button(".more", { onclick: showMore }, `Show more (${number(left)} left)`),
+    isChosen && hidden && button(".more", { onclick: () => chooseCause(null) }, "Show all causes"),
   );
 }

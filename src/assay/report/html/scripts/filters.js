@@ -12,7 +12,12 @@ function setFilter(changes, { replace = false } = {}) {
   const address = addressOf(wanted, stays ? opened : null);
   if (replace) history.replaceState(null, "", address);
   else history.pushState(null, "", address);
+  const top = find("#list").getBoundingClientRect().top;
   showAddress();
+  // The causes above grow and shrink with the filters, which must not move the control that is in use.
+  const moved = find("#list").getBoundingClientRect().top - top;
+  const scroller = find("#overview").scrollHeight > find("#overview").clientHeight ? find("#overview") : window;
+  if (!find("#causes").contains(document.activeElement)) scroller.scrollBy(0, moved);
 }
 
 function clearFilter() {
