@@ -21,6 +21,11 @@ SETTINGS = [block for block in BLOCKS if block.language == "toml"]
 # A page, a part of the block ("" for all that name no language), and the reason.
 NOT_RUN_HERE = [
     ("docs/architecture.md", "", "diagrams"),
+    ("docs/desktop-evidence.md", "1. 3 cases", "output that tests/formats/desktop/test_failures.py checks"),
+    ("docs/docdb.md", "1. 9 cases", "output that tests/formats/docdb/test_causes.py checks"),
+    ("docs/mcp.md", "1. 10 cases", "output that tests/formats/mcp/test_causes.py checks"),
+    ("docs/reports.md", "rerun: ", "lines of the kinds that tests/report/test_rerun_lines.py follows"),
+    ("docs/targets.md", "RETRY", "output for an imagined service"),
     ("docs/changed.md", "", "output for an imagined project; tests/observe has real output"),
     ("docs/failures.md", "", "output for an imagined project; tests/report/test_causes.py has real output"),
     (
@@ -80,6 +85,8 @@ def follow(project, commands):
 def is_excused(block):
     if (block.page, block.language) == ("docs/desktop-phrases.md", "text"):
         return True  # tests/formats/desktop/test_phrases.py reads each line of these.
+    if block.page == "docs/changed.md" and block.language in ("text", "yaml"):
+        return True  # tests/observe checks the list of variables, and restores a workspace as the CI job does.
     return any(page == block.page and part in block.text and not block.language for page, part, _ in NOT_RUN_HERE)
 
 
@@ -180,7 +187,9 @@ def test_the_commands_for_a_build_tree(project, commands):
     project.write("CMakeLists.txt", top)
     project.write("gpus.json", json.dumps({"version": {"major": 1, "minor": 0}, "local": [{"gpus": [{"id": "0"}]}]}))
 
-    assert re.findall(r": (\d+) passed", follow(project, f"cmake -B build\n{commands}")) == ["4", "1", "4", "4"]
+    shown = follow(project, f"cmake -B build\n{commands}")
+
+    assert re.findall(r": (\d+) passed", shown) == ["4", "1", "1", "4", "4"]
 
 
 @pytest.fixture(scope="module")
@@ -321,6 +330,12 @@ def test_the_two_plugins_add_their_formats(project, plugin, command):
     follow(project, command)
 
 
+@shows("docs/canary.md", script="def test():\n    assert solve()")
+def test_the_script_that_checks_nothing(project, script):
+    project.write("a.pyt", script)
+    assert project.assay("run").statuses == {"a": "error"}
+
+
 @shows("docs/plugins.md", plugin="class Checks", policy="class SaysOk")
 def test_a_policy_judges_the_output(project, plugin, policy):
     project.write("checks.py", policy.join(["import assay\n", plugin.replace("=in_the_shell", "=SaysOk")]))
@@ -363,10 +378,10 @@ def test_the_pool_file(project, pool):
 
     listed = project.assay("list", "--json", "--resource-pool-file", "pool.yaml").json
 
-    assert [[case["name"] for case in listed[part]] for part in ("cases", "masked")] == [
-        ["4.licences=4"],
-        ["5.licences=5"],
-    ]
+    assert {case["name"]: "oversized" in case for case in listed["cases"]} == {
+        "4.licences=4": False,
+        "5.licences=5": True,
+    }
 
 
 @shows("docs/targets.md", known="flaky:")

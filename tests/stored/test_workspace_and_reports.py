@@ -11,6 +11,7 @@
 import json
 import shutil
 import sqlite3
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -44,11 +45,26 @@ def stored(project):
     return project
 
 
+def holds_all_of(ours, theirs):
+    """Later releases may add keys, and nothing else."""
+    if isinstance(theirs, dict):
+        return all(key in ours and holds_all_of(ours[key], value) for key, value in theirs.items())
+    if isinstance(theirs, list):
+        return len(ours) == len(theirs) and all(map(holds_all_of, ours, theirs))
+    return ours == theirs
+
+
 @pytest.mark.parametrize("command", PRINTED)
-def test_a_command_prints_what_the_release_printed(stored, command):
+def test_a_command_prints_all_that_the_release_printed(stored, command):
+    exit_code, lines = PRINTED[command]
+
     run = stored.assay(*command.split())
 
-    assert [run.exit_code, run.stdout.splitlines()] == PRINTED[command]
+    assert run.exit_code == exit_code
+    if "--json" in command:
+        assert holds_all_of(run.json, json.loads("\n".join(lines)))
+    else:
+        assert Counter(map(str.strip, lines)) <= Counter(map(str.strip, run.stdout.splitlines()))
 
 
 def test_a_selection_and_a_collection_keep_their_options(stored):
@@ -65,7 +81,9 @@ def test_the_stored_run_and_its_json_report_give_the_events_that_were_written(st
 
     assert {name: event["status"] for name, event in written.items()} == {"s/a": "pass", "s/b": "fail"}
     for source in ("1", "second.json"):
-        assert finished(stored.assay("report", source, "--report", "events=-").stdout.splitlines()) == written
+        again = finished(stored.assay("report", source, "--report", "events=-").stdout.splitlines())
+        assert again.keys() == written.keys()
+        assert holds_all_of(again, written)
 
 
 def test_its_reports_are_known_as_ours_and_replaced(stored):

@@ -16,6 +16,7 @@ from assay.execute.resources import Pool
 from assay.execute.scheduler import Scheduler, build_units
 from assay.files.exceptions import as_error
 from assay.files.paths import absolute
+from assay.files.terminal import plural
 from assay.model.events import Event, Listener, Notice, RunEnding, RunFinished, RunStarted
 from assay.model.measurements import MeasurementHistory
 from assay.model.problems import Problem
@@ -137,6 +138,7 @@ class Session:
         """Run every job, and finish the report. `signals` grows as they arrive."""
         self._emit(RunStarted(self.report, self.plan, self._jobs))
         self._announce_known_problems()
+        self._announce_stale_passes()
         reused = {key: earlier_result(key) for key in self._reused_dependencies()}
         ledger = Ledger(self.request, self.plan, reused, self._emit)
         for result in self._reused.values():
@@ -172,6 +174,15 @@ class Session:
         for target in self.request.targets:
             if target.problem:
                 self.error(target.problem)
+
+    def _announce_stale_passes(self) -> None:
+        """Otherwise it would be a surprise that `--only failed` runs a case that had passed."""
+        if self.request.only in ("all", "changed"):
+            return
+        keys = {(spec.id, target) for spec, target in self._jobs} - self._brought_along
+        if count := sum(self._latest[key].good for key in keys & self._latest.keys()):
+            message = "some earlier passes no longer count, since their files, settings or fixtures have changed"
+            self.warn(Problem(f"{message}: running {plural(count, 'case')} again"))
 
     def _reused_dependencies(self) -> set[Key]:
         """The cases that a job needs, and that do not run now."""

@@ -11,7 +11,7 @@ from fuzz.scripted_socket import Socket
 from fuzz.targets.extended_json import EVERY_TYPE
 from fuzz.verdicts import refusal
 
-PARSER = ["protocols/mongo/connection.py"]
+PARSER = ["protocols/mongo/bson.py"]
 EXAMPLES = None
 RUNS = 20_000
 _VALUES = parse_value(EVERY_TYPE, "seed")

@@ -8,7 +8,7 @@ from assay.plan.filters import filters_of
 from fuzz.scratch import request
 from fuzz.verdicts import refusal
 
-PARSER = ["plan/expression.py", "plan/comparisons.py", "formats/canary/declarations.py"]
+PARSER = ["compare/expressions.py", "formats/canary/declarations.py"]
 EXAMPLES = None
 RUNS = 10_000
 SEEDS = [
@@ -28,7 +28,7 @@ def check(data):
     text = data.decode(errors="surrogateescape")
 
     def keeps(**option):
-        (judge,) = filters_of(request(**option), ())
+        (judge,) = filters_of(request(**option))
         return judge(_CASE) is None
 
     def is_met():

@@ -4,7 +4,7 @@ from assay.project.known_failures import format_line, parse_known_failures
 from fuzz.scratch import text_of
 from fuzz.verdicts import refusal
 
-PARSER = ["files/known_failures.py"]
+PARSER = ["project/known_failures.py"]
 EXAMPLES = "*/known/*.txt"
 RUNS = 5_000
 SEEDS = [b'# c\na/b  # why\nerror, flaky: a/*[0-9]?\nskip: "a: \\"b\\u00e9" # quoted\n']
