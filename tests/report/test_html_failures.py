@@ -319,8 +319,9 @@ def test_a_hundred_thousand_cases_keep_the_page_small_and_usable(visit, project)
     report = project.assay("run").report
     bad, good = sorted(report["cases"], key=lambda case: case["name"])
     report["cases"] = [{**(good if n % 5 else bad), "id": f"id{n}", "name": f"echo/c{n}"} for n in range(100_000)]
+    report["run"]["total_scenarios"] = 100_000
     project.write("large.json", json.dumps(report))
-    project.assay("report", "large.json", "--report", "html=report.html")
+    assert project.assay("report", "large.json", "-q", "--report", "html=report.html").exit_code == 1
 
     page = visit(project / "report.html", link("echo/c99999"))
 

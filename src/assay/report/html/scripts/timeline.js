@@ -1,6 +1,8 @@
 // What each worker ran, and when. Bad attempts are drawn last and taller, so that they show among thousands.
 
 const AXIS_HEIGHT = 18;
+// Past this, bars overlap. Else results that all began at once would take quadratic time, and a lane each.
+const MOST_LANES_OF_A_WORKER = 64;
 const canvas = find("#timeline canvas");
 
 const timed = [...retried, ...results].filter((result) => result.start !== null && result.worker !== null);
@@ -18,7 +20,8 @@ function packLanes() {
     // Times are rounded, and starts and durations come from different clocks.
     const free = own.find((lane) => lane.at(-1).start + lane.at(-1).ms * 0.99 <= result.start + 2);
     if (free) free.push(result);
-    else own.push([result]);
+    else if (own.length < MOST_LANES_OF_A_WORKER) own.push([result]);
+    else own.at(-1).push(result);
   }
   return [...byWorker.values()].flat();
 }
