@@ -23,6 +23,7 @@ NOT_RUN_HERE = [
     ("docs/architecture.md", "", "diagrams"),
     ("docs/desktop-evidence.md", "1. 3 cases", "output that tests/formats/desktop/test_failures.py checks"),
     ("docs/docdb.md", "1. 9 cases", "output that tests/formats/docdb/test_causes.py checks"),
+    ("docs/html-report.md", "report.html#", "links of the kinds that the browser tests open"),
     ("docs/mcp.md", "1. 10 cases", "output that tests/formats/mcp/test_causes.py checks"),
     ("docs/reports.md", "rerun: ", "lines of the kinds that tests/report/test_rerun_lines.py follows"),
     ("docs/targets.md", "RETRY", "output for an imagined service"),

@@ -119,7 +119,8 @@ def test_markdown_and_github_lead_with_the_causes(shop):
     text = summary.read_text()
     assert re.findall(r"(?m)^### .*", text)[0] == "### 3 causes of 20 bad cases"
     assert text.index("| 1. `total differs` | 12 |") < text.index("| Suite |")
-    assert len(re.findall(r"(?m)^::error ", run.stdout)) == 3
+    annotations = re.findall(r"(?m)^::error .*?::(\d+) cases: ", run.stdout)
+    assert annotations[:4] == ["12", "5", "3", "12"]
 
 
 def test_a_comparison_leads_with_new_grown_and_fixed_causes(shop):

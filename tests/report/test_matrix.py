@@ -32,8 +32,8 @@ def test_only_a_pass_counts_for_a_target_and_skips_are_left_out(project):
     for text in (run.stdout, project.assay("status").stdout, project.assay("report").stdout):
         assert dict(zip(row(text, "suite"), row(text, "score"), strict=True)) == expected
     assert row(run.stdout, "sums") == ["7/7 ✓", "5/6 ~", "6/7 ✗", "0/7 ?"]
-    assert run.stdout.count("BLOCKED") == 3
-    assert "7 cases [down]" in run.stdout
+    assert run.stdout.count("BLOCKED") == 2
+    assert "7 blocked by it: sums/c0 [down]" in run.stdout
     assert "markdown report: out.md" in run.stdout
     assert "| **Score** | ✅ **100%** | 🟡 **83%** | ❌ **85%** | ❌ **0%** |" in project.lines("out.md")
 
@@ -48,15 +48,15 @@ def test_many_targets_and_long_names_fit_the_width_even_without_unicode(project)
     assert (text.count("100% +"), "\\u" in text) == (8, False)
 
 
-def test_one_break_is_not_flaky_but_going_to_and_fro_is_until_the_case_changes(project):
+def test_a_break_and_its_fix_are_not_flaky_but_going_to_and_fro_is_until_the_case_changes(project):
     project.suite("s", run=SWITCHED, scenarios={"shaky": (1, 1), "steady": (2, 2)})
 
     def flaky_after(bad):
         project.assay("run", env={"BAD": bad})
         return re.findall(r"  (s/\w+)  (changed.*)", project.assay("report").stdout)
 
-    assert [flaky_after("none"), flaky_after("1")] == [[], []]
-    assert flaky_after("none") == [("s/shaky", "changed verdict 2 times in 3 runs")]
+    assert [flaky_after("none"), flaky_after("1"), flaky_after("none")] == [[], [], []]
+    assert flaky_after("1") == [("s/shaky", "changed verdict 3 times in 4 runs")]
     assert "| `s/shaky` | changed verdict" in project.assay("report", "--report", "markdown=-").stdout
     project.scenario("s", "shaky", 3, 3)
     assert flaky_after("none") == []

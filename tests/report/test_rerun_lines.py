@@ -34,13 +34,15 @@ def pasted(project, line, cwd="."):
 
 
 def check(project, count, *options, cwd=".", searched="."):
-    run = project.assay("run", searched, "-j1", *options, cwd=cwd)
-    cases = sorted(run.report["cases"], key=lambda case: case["started"])
+    run = project.assay("run", searched, "-j1", "-v", *options, cwd=cwd)
+    cases = run.report["cases"]
+    # As they are shown: by cause, and in each the smallest first.
+    order = [dict.fromkeys([cause["smallest"], *cause["indexes"]]) for cause in run.report["causes"]]
     lines = rerun_lines(run.stdout)
 
     assert (len(lines), len(cases)) == (count, count)
-    for line, case in zip(lines, cases, strict=True):
-        assert pasted(project, line, cwd) == [(case["name"], case["target"])], line
+    for line, index in zip(lines, (index for indexes in order for index in indexes), strict=True):
+        assert pasted(project, line, cwd) == [(cases[index]["name"], cases[index]["target"])], line
     return lines
 
 
@@ -71,11 +73,11 @@ def test_a_name_that_begins_others_or_reads_as_a_path(project):
 
     lines = check(project, 5)
 
-    assert lines[:2] == ["assay run m.mcp.json::m/a", "assay run m/a/b"]
+    assert {"assay run m.mcp.json::m/a", "assay run m/a/b"} < set(lines)
     project.assay("run", "--report", "json=r.json")
     assert rerun_lines(project.assay("report").stdout) == lines
     assert rerun_lines(project.assay("report", "r.json").stdout) == lines
-    assert rerun_lines(project.assay("run", "m.mcp.json::m/a").stdout) == lines[:1]
+    assert rerun_lines(project.assay("run", "m.mcp.json::m/a").stdout) == ["assay run m.mcp.json::m/a"]
     assert project.assay("run", "m.mcp.json::m/typo").exit_code == 2
 
 

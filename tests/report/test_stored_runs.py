@@ -114,6 +114,7 @@ def test_a_comparison_sorts_out_what_changed(project):
     run = project.assay("report", "--compare", "a.json", "b.json")
 
     sections = [block.splitlines() for block in run.stdout.split("\n\n")[1:-1]]
+    assert sections.pop(0)[0] == "causes"
     assert {title: [line.split()[-1] for line in lines] for title, *lines in sections} == {
         "newly failing": ["broke", "born-bad", "first-verdict"],
         "fixed": ["mended"],

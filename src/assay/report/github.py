@@ -50,7 +50,7 @@ def _append_summary(report: Report, path: str) -> None:
 
 def _error_annotations(report: Report) -> Iterator[str]:
     """Each cause has one before any has a second, since GitHub shows so few."""
-    examples = list(examples_of(causes_of(report)))
+    examples = list(examples_of(causes_of(report), every_case=True))
     firsts = [(cause, shown[0]) for cause, shown in examples]
     others = [(cause, result) for cause, shown in examples for result in shown[1:]]
     annotations = chain(

@@ -18,7 +18,13 @@ SEEDS = [
     b"""options='mpi and not dbg' parameters="n>1" platforms=any keywords=fa* testname=a""",
 ]
 _CASE = SimpleNamespace(
-    name="a", tags=("fast",), aliases=(), needs=(), timeout_s=1.0, parameters={"n": 2, "mode": "fast", "x": "1.5"}
+    name="a",
+    whole_words=False,
+    tags=("fast",),
+    aliases=(),
+    needs=(),
+    timeout_s=1.0,
+    parameters={"n": 2, "mode": "fast", "x": "1.5"},
 )
 _PYTHON_TOO = re.compile(r"(?:(?:a|b|not|and|or)\b|[() ]){1,60}")
 

@@ -9,7 +9,7 @@ EXAMPLES = "tc/*/.tc-config"
 RUNS = 10_000
 SEEDS = [
     b"# c\ntimeout = 30 # s\ncomparison='fuzzy'\nfuzzy_threshold=.9\nfloat_tolerance=1e-6\nparallel=no\nenv.A=\"b\"\n",
-    b"runner=persistent\r\nunwrap=on\r\nsubset=1\r\nrelative_tolerance=+0.5\r\nother=1\r\n",
+    b"runner=persistent\r\nunwrap=on\r\nsubset=1\r\nrelative_tolerance=+0.5\r\n",
 ]
 
 
