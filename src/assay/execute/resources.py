@@ -85,9 +85,10 @@ class ResourcePool:
 
     def _span(self, needs: tuple[Need, ...]) -> int | None:
         """How many nodes it takes: as many as it asks for, else the fewest that hold it."""
-        if needs not in self._spans:
-            self._spans[needs] = self._least_span(needs)
-        return self._spans[needs]
+        span = self._spans.get(needs)
+        if span is None and needs not in self._spans:
+            span = self._spans[needs] = self._least_span(needs)
+        return span
 
     def _least_span(self, needs: tuple[Need, ...]) -> int | None:
         asked = sum(need.count for need in needs if need.type == NODES)

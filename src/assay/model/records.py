@@ -45,7 +45,10 @@ def freeze(value: Any) -> Any:
     raise TypeError(f"a {type(value).__name__} is not plain data: use text, numbers, lists and mappings")
 
 
-_fields: Callable[[Any], tuple[dataclasses.Field[Any], ...]] = cache(dataclasses.fields)
+@cache
+def _defaults(kind: type) -> dict[str, Any]:
+    """Of each field, by its name."""
+    return {field.name: field.default for field in dataclasses.fields(kind)}
 
 
 def fields_of(record: Any, like: Any = None) -> dict[str, Any]:
@@ -53,24 +56,19 @@ def fields_of(record: Any, like: Any = None) -> dict[str, Any]:
 
     With `like`, those that are not that record's very objects. Equality would not do: it takes 1 for True.
     """
-    data = {}
-    for field in _fields(type(record)):
-        value = getattr(record, field.name)
-        differs = value != field.default if like is None else value is not getattr(like, field.name)
-        if differs:
-            data[field.name] = value
-    return data
+    defaults = _defaults(type(record))  # type: ignore[arg-type]
+    if like is None:
+        return {name: getattr(record, name) for name, default in defaults.items() if getattr(record, name) != default}
+    return {name: getattr(record, name) for name in defaults if getattr(record, name) is not getattr(like, name)}
 
 
 def restore(kind: type[T], data: Mapping[str, Any], like: T | None = None, /, **converters: Callable[[Any], Any]) -> T:
     """Undo `fields_of`. Fields unknown to this release are passed over."""
-    given = {}
-    for field in _fields(kind):
-        if field.name in data:
-            value = data[field.name]
-            given[field.name] = None if value is None else converters.get(field.name, freeze)(value)
-        elif like is not None:
-            given[field.name] = getattr(like, field.name)
+    names = _defaults(kind)
+    given = {} if like is None else {name: getattr(like, name) for name in names}
+    for name, value in data.items():
+        if name in names:
+            given[name] = None if value is None else converters.get(name, freeze)(value)
     return kind(**given)
 
 

@@ -188,7 +188,8 @@ class ResolvedSpec:
         )
 
 
-@dataclass(frozen=True, slots=True)
+# Without slots, pickle copies it in C.
+@dataclass(frozen=True)
 class TestSpec:
     """What to run. Where, when and against which target are the scheduler's business."""
 
