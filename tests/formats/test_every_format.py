@@ -131,13 +131,16 @@ def test_watch_reruns_what_is_saved_and_not_what_the_formats_write(tree):
         assert len(re.findall(r"(?m)^run \d+-", text)) == 1
         return {short(name) for name in verdicts(text)}
 
+    # These talk to a server or a display that assay did not start for them.
+    unobserved = {name for name in tree.each(good=..., bad=...) if name.startswith(("docdb/", "desktop/"))}
     with watching(tree.project, "--uri", tree.uri, *STEADY) as watch:
         assert ran(watch.rest()) == set(tree.each(good=..., bad=...))
         for form in tree.formats:
             with open(tree.project / SAVED[form], "a") as file:
                 file.write("\n")
             # A CTest folder's tests share one file.
-            assert ran(watch.rest()) == {f"{form}/good"} | ({"ctest/bad"} if form == "ctest" else set())
+            saved = {f"{form}/good"} | ({"ctest/bad"} if form == "ctest" else set())
+            assert ran(watch.rest()) == saved | unobserved
 
 
 def test_lint_passes_sound_files_and_names_each_broken_one(tree):

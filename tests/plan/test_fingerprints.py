@@ -65,10 +65,11 @@ def test_a_time_limit_counts_only_if_the_pass_took_longer(project):
 
 
 def test_a_dependency_that_changed_and_ran_alone_reaches_its_dependent(project):
-    project.write("mesh.pyt", "print(1)\n")
+    head = 'import canary\ncanary.directives.keywords("mesh")\n'
+    project.write("mesh.pyt", f"{head}print(1)\n")
     project.write("solve.pyt", 'import canary\ncanary.directives.depends_on("mesh")\nprint(1)\n')
     assert project.assay("run", "--only", "changed").exit_code == 0
-    project.write("mesh.pyt", "print(2)\n")
+    project.write("mesh.pyt", f"{head}print(2)\n")
     assert project.assay("run", "mesh.pyt", "--only", "changed").exit_code == 0
     assert project.assay("run", "--only", "changed").ran == {"solve": "pass"}
 

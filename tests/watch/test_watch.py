@@ -81,11 +81,77 @@ def test_a_save_reruns_what_it_affects_and_the_rest_is_not_forgotten(project):
         assert verdicts(text) == {"a/one": "ERROR", "a/two": "ERROR"}
         assert "still bad" not in text
 
-        project.write("src/program.c", "int main;")
-        assert len(verdicts(watch.rest())) == 4
+
+def test_a_source_file_reruns_just_its_readers_wherever_it_lies(project):
+    subprocess.run([require("git"), "init", "-q"], cwd=project.root, check=True)
+    project.write(".gitignore", "build/")
+    sources = {"plain": "src/answer", "ignored": "build/answer", "skipped": "node_modules/x/answer"}
+    for name, path in sources.items():
+        project.write(path, "{}")
+        project.suite(name, run=f'cat "$PROJECT/{path}"')
+    project.suite("absent", run='cat "$PROJECT/build/new/answer" || echo {}')
+    project.suite("lists", run='ls "$PROJECT/build/list" | wc -l', scenarios={"one": (0, 1)})
+    project.write("build/list/first", "")
+    sources |= {"absent": "build/new/answer", "lists": "build/list/second"}
+    with watching(project) as watch:
+        assert list(verdicts(watch.rest()).values()) == ["PASS"] * 5
+
+        for name, path in sources.items():
+            project.write(path, "0")
+            assert verdicts(watch.rest()) == {f"{name}/one": "FAIL"}
 
 
-def test_dependents_run_again_and_prerequisites_come_along(project):
+def test_a_save_that_no_case_read_runs_nothing_and_replaces_nothing(project):
+    project.suite("a", scenarios={"good": (1, 1), "bad": (1, 2)})
+    with watching(project, "--report", "junit=junit.xml") as watch:
+        watch.rest()
+        before = project.lines("junit.xml"), project.assay("report").stdout
+
+        project.write("notes.txt", "")
+
+        assert watch.rest().strip().splitlines()[-3:] == [
+            "Changed: notes.txt",
+            "Nothing to run: all that the cases read is as it was.",
+            "1 other case is still bad: a/bad",
+        ]
+        assert (project.lines("junit.xml"), project.assay("report").stdout) == before
+        assert "a/bad" in before[1]
+
+
+def test_a_failure_from_before_watching_began_is_counted(project):
+    project.suite("a", scenarios={"good": (1, 1), "bad": (1, 2)})
+    project.assay("run", "--only", "changed")
+    with watching(project, "--only", "changed") as watch:
+        assert "1 other case is still bad: a/bad" in watch.rest()
+
+
+def test_a_failed_set_up_is_not_forgotten_until_it_is_mended(project):
+    project.suite("a")
+    project.script("a/setup.sh", "exit 1")
+    project.suite("b")
+    with watching(project) as watch:
+        assert "failure: " in watch.rest()
+
+        project.write("b/data/one/input.json", "{ }")
+        text = watch.rest()
+        assert "still bad: a" in text or "failure: " in text
+
+        project.script("a/setup.sh", "true")
+        text = watch.rest()
+        assert (verdicts(text), "still bad" in text) == ({"a/one": "PASS"}, False)
+
+
+def test_a_case_that_cannot_be_observed_runs_on_every_save(project):
+    project.suite("blind", run='cat /proc/uptime > /dev/null; cat "$1"')
+    project.suite("seen")
+    with watching(project) as watch:
+        assert len(verdicts(watch.rest())) == 2
+
+        project.write("notes.txt", "")
+        assert verdicts(watch.rest()) == {"blind/one": "PASS"}
+
+
+def test_dependents_run_again_and_so_does_a_group_that_shares_state(project):
     project.write("first.pyt", "print()")
     project.write("second.pyt", "import canary\ncanary.directives.depends_on('first')")
     project.write("third.pyt", "import canary\ncanary.directives.depends_on('second')")
@@ -96,29 +162,28 @@ def test_dependents_run_again_and_prerequisites_come_along(project):
         assert len(verdicts(watch.rest())) == 6
 
         project.write("second.pyt", "import canary\ncanary.directives.depends_on('first')\n")
-        assert verdicts(watch.rest()) == {"first": "PASS", "second": "PASS", "third": "PASS"}
+        assert verdicts(watch.rest()) == {"second": "PASS", "third": "PASS"}
 
         project.write("state/data/a/input.json", "{ }")
         assert verdicts(watch.rest()) == {"state/a": "PASS", "state/b": "PASS"}
 
 
-def test_settings_plugins_and_known_failures_rerun_all_and_a_fault_ends_nothing(project):
-    # Both files lie in a suite, which would otherwise claim them for itself.
-    settings = "plugins = ['a/plugin.py']\n[targets.t]\nknown_failures = 'a/known.txt'"
+def test_settings_plugins_and_known_failures_count_and_a_fault_ends_nothing(project):
+    settings = "plugins = ['plugin.py']\n[targets.t]\nknown_failures = 'known.txt'"
     project.write("assay.toml", settings)
-    project.write("a/plugin.py", "")
+    project.write("plugin.py", "")
     project.suite("a")
     project.suite("b", scenarios={"one": (1, 2)})
     with watching(project, "--target", "t") as watch:
         assert verdicts(watch.rest()) == {"a/one": "PASS", "b/one": "FAIL"}
 
-        project.write("a/known.txt", "b/one")
-        assert verdicts(watch.rest()) == {"a/one": "PASS", "b/one": "XFAIL"}
+        project.write("known.txt", "b/one")
+        assert verdicts(watch.rest()) == {"b/one": "XFAIL"}
 
-        project.write("a/plugin.py", "import assay\n@assay.hookimpl\ndef assay_runteststart(case): 1 / 0")
+        project.write("plugin.py", "import assay\n@assay.hookimpl\ndef assay_runteststart(case): 1 / 0")
         assert verdicts(watch.rest()) == {"a/one": "ERROR", "b/one": "ERROR"}
 
-        project.write("a/plugin.py", "def")
+        project.write("plugin.py", "def")
         assert "SyntaxError" in watch.rest()
         project.write("assay.toml", "plugins = [")
         assert "not valid TOML" in watch.rest()
@@ -137,7 +202,9 @@ def test_what_is_no_source_sets_nothing_off(project):
     project.write(".gitignore", "*.o")
     project.write("script.pyt", "print()")
     project.suite("a", run='touch scratch "$PROJECT/built.o"; rm scratch; cat "$1"')
-    project.script("a/setup.sh", 'echo "export PID=$$" > tc-env')
+    project.suite("b")
+    project.script("b/setup.sh", 'echo "export PID=$$" > tc-env')
+    project.script("b/teardown.sh", "rm tc-env")
     with watching(project, "--report", "junit=out/junit.xml", log=project / "watch.log") as watch:
         assert changes(watch.rest()) == []
 
@@ -158,21 +225,25 @@ def test_desktop_evidence_sets_nothing_off(project):
     assert (changes(text), verdicts(text)) == ([], {"TC-VISUAL-001": "PASS"})
 
 
-def test_a_test_that_writes_in_the_tree_makes_no_endless_loop(project):
-    project.suite("a", run='echo $$ >> "$TC_SUITE_PATH/trace"; cat "$1"')
+def test_what_cases_only_write_sets_nothing_off(project):
+    writes = 'echo $$ >> "$TC_SUITE_PATH/trace"; cd "$PROJECT"; touch core.$$; mkdir out.$$; touch out.$$/x'
+    project.suite("a", run=f'cat "$1"; {writes}')
     with watching(project) as watch:
-        assert "Not rerunning for a/trace" in watch.rest()
-        assert len(project.lines("a/trace")) == 3
+        assert changes(watch.rest()) == []
 
         project.write("a/data/one/expected.json", "1")
-        assert verdicts(watch.rest()) == {"a/one": "FAIL"}
-        assert len(project.lines("a/trace")) == 4
+        text = watch.rest()
+
+    assert (changes(text), verdicts(text)) == (["a/data/one/expected.json"], {"a/one": "FAIL"})
+    assert len(project.lines("a/trace")) == 2
 
 
-def test_nor_does_one_that_writes_a_new_file_each_time(project):
-    project.suite("a", run='touch "$PROJECT/core.$$"; cat "$1"')
+def test_a_case_that_rewrites_its_own_input_makes_no_endless_loop(project):
+    project.write("count", "0")
+    project.suite("a", run='n=$(cat "$PROJECT/count"); echo $((n + 1)) > "$PROJECT/count"; cat "$1"')
     with watching(project) as watch:
-        assert "Not rerunning for core." in watch.rest()
+        assert "Not rerunning for count" in watch.rest()
+        assert project.lines("count") == ["3"]
 
 
 def test_saves_during_one_run_after_another_are_not_lost(project):
@@ -217,8 +288,8 @@ def test_a_plain_run_imports_nothing_for_watch_doctor_or_completion(project):
 
     run = project.assay("run", prefix=[sys.executable, "-v"])
 
-    assert "import 'assay.api.running'" in run.stderr
-    unwanted = r"import '[\w.]*(watch|rounds|affected|saves|doctor|programs|checks|completion|candidates|peeking)"
+    assert "import 'assay.api.run'" in run.stderr
+    unwanted = r"import '[\w.]*(watch|doctor|completion)"
     assert re.findall(unwanted, run.stderr) == []
 
 

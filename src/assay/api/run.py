@@ -6,7 +6,7 @@ import os
 import signal
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
 from assay.api.earlier_results import EarlierResults
@@ -24,6 +24,7 @@ from assay.model.events import Listener
 from assay.model.problems import AssayError
 from assay.model.report import Report
 from assay.model.request import Request
+from assay.model.results import Key, Result
 from assay.model.specs import Plan
 from assay.plan.planner import Planner
 from assay.plugins.formats import Format
@@ -57,9 +58,12 @@ def run(*paths: Cases, listener: Listener | None = None, **options: Unpack[RunOp
 
 
 def run_request(
-    project: Project, request: Request, listeners: Sequence[Listener], narrow: Callable[[Plan], Plan] | None = None
+    project: Project,
+    request: Request,
+    listeners: Sequence[Listener],
+    before_running: Callable[[Plan, Mapping[Key, Result]], None] | None = None,
 ) -> Report:
-    """`narrow` may leave cases out of the plan."""
+    """`before_running` is given the plan, and the results that still stand. If it raises, nothing is replaced."""
     started = time.time()
     _check_outputs(request)
     if request.wipe:
@@ -72,17 +76,18 @@ def run_request(
 
         pools = Pools(request)
         plan = _plan(project, request, make_planner(project, request, fork_server, pools))
-        if narrow:
-            plan = narrow(plan)
-
-        # Only now is the command accepted. One that is refused changes nothing.
-        _discard_old_outputs(request)
         signals = stack.enter_context(catching_signals())
         earlier = stack.enter_context(contextlib.closing(EarlierResults(project, request, plan)))
         reuse = _reuse(request, plan, earlier)
+        unchanged = reuse.unchanged() if reuse else {}
+        if before_running:
+            before_running(plan, unchanged)
+
+        # Only now is the command accepted. One that is refused changes nothing.
+        _discard_old_outputs(request)
         session = Session(plan, request, earlier.latest, started)
         if reuse:
-            session.set_aside(reuse.unchanged(), reuse.reasons)
+            session.set_aside(unchanged, reuse.reasons)
         _subscribe(session, project, earlier, reuse, listeners)
         _before_the_first_case(session, project, earlier)
 

@@ -40,7 +40,8 @@ def run_command(paths: tuple[str, ...], watch_iteration: int | None, options: di
 
     with WatchIteration.received(watch_iteration) as iteration:
         project = Project(iteration.paths, iteration.given)
-        return _run(project, iteration.paths, iteration.given, [], iteration).exit_code
+        _run(project, iteration.paths, iteration.given, [], iteration)
+    return ExitStatus.GOOD
 
 
 def run_as_command(*paths: Cases, listener: Listener | None = None, **options: Any) -> int:
@@ -54,6 +55,7 @@ def run_as_command(*paths: Cases, listener: Listener | None = None, **options: A
         project = open_project(paths, options)
         formats = project.plugins.formats
         report = _run(project, paths, options, [listener] if listener else [], None)
+        assert report
     except AssayError as error:
         status = _other_status(formats, options, None)
         if status is None:
@@ -73,8 +75,8 @@ def _other_status(formats: Sequence[Format], options: Mapping[str, Any], report:
 
 def _run(
     project: Project, paths: Sequence[Cases], given: Mapping[str, Any], listeners: list[Listener], iteration: Any
-) -> Report:
-    """`iteration` is the WatchIteration that this run is, if it is one."""
+) -> Report | None:
+    """`iteration` is the WatchIteration that this run is, if it is one. Only such a run may give no report."""
     request = build_request(project, paths, given)
     options = check_options(given, project.plugins.formats, allow_extra=True)
     style = _style(options, project.defaults)
@@ -84,18 +86,22 @@ def _run(
     stream = sys.stdout if output == "human" and not takes_stdout(request.reports) else sys.stderr
     terminal = Terminal(stream, sys.stderr, style, moved=iteration.moved if iteration else has_moved())
     printers = {"human": [], "json": [_print_document], "jsonl": [_print_line]}[output]
-    narrow = (lambda plan: iteration.narrow(project, plan)) if iteration else None
-
-    report = run_request(project, request, [terminal, *printers, *listeners], narrow)
-
+    listeners = [terminal, *printers, *listeners]
     styler = Styler(stream, style.colour)
-    if in_github_actions():
-        from assay.report.github import tell_github
 
-        tell_github(report, stream)
-    _print_appendices(report, options, stream, styler)
+    run = iteration.run if iteration else run_request
+    report = run(project, request, listeners)
+
+    if report is None:
+        print("Nothing to run: all that the cases read is as it was.", file=stream, flush=True)
+    else:
+        if in_github_actions():
+            from assay.report.github import tell_github
+
+            tell_github(report, stream)
+        _print_appendices(report, options, stream, styler)
     if iteration:
-        for line in iteration.standing(report, styler):
+        for line in iteration.standing(report.results if report else [], styler):
             print(line, file=stream, flush=True)
     return report
 

@@ -55,7 +55,7 @@ class Fingerprints:
         digest = blake2b(self._as_bytes((options, target and target.declared)), digest_size=16)
         files = list(request.plugin_files)
         if target:
-            files += _files_of(target, request.root)
+            files += files_of_target(target, request.root)
         for path in files:
             digest.update(self._of_input(path))
         return digest.digest()
@@ -85,7 +85,7 @@ def _stretched(secret: str) -> str:
     return hashlib.pbkdf2_hmac("sha256", secret.encode(errors="backslashreplace"), b"assay", 100_000).hex()
 
 
-def _files_of(target: Target, root: str) -> list[str]:
+def files_of_target(target: Target, root: str) -> list[str]:
     """The programs of a target's commands, and the files and Python modules that their arguments name."""
     commands = [setting for setting in target.settings.values() if isinstance(setting, tuple)]
     if target.service:

@@ -8,7 +8,8 @@ import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from assay.files.paths import ENVIRONMENT_MARKS, SKIPPED_FOLDERS, relative, within
-from assay.watch.affected import Watched, and_folders_above
+from assay.observe.states import BYTECODE_FOLDER
+from assay.watch.known_paths import KnownPaths, and_folders_above
 
 _TOOLS_OWN = (*SKIPPED_FOLDERS, ".assay-*.tmp", ".*_cache", ".hypothesis", ".idea")
 # vim makes a file named 4913 to see whether it may write in a folder.
@@ -21,50 +22,61 @@ _AFTERMATH_NS = 1_000_000_000
 
 
 class ChangeFilter:
-    """Leaves out what is known to be no source."""
+    """Keeps what may be a reason for a case to run. The round finds out whether it is."""
 
     def __init__(self, folders: Sequence[str], outputs: Sequence[str]) -> None:
         self._folders = folders
         self._outputs = outputs
         self._streams = {(about.st_dev, about.st_ino) for about in map(os.fstat, (1, 2))}
 
-    def among(self, changed: Collection[str], added: Collection[str], watched: Watched) -> set[str]:
-        def is_named(path: str) -> bool:
-            return path in watched.claims or path in watched.shared
+    def among(self, changed: Collection[str], added: Collection[str], known: KnownPaths) -> set[str]:
+        paths = set(changed)
+        for folder in filter(os.path.isdir, added):
+            # Its files may have come before it was watched.
+            paths.update(self._files_in(folder))
+        inputs, unknown = set(), set()
+        for path in paths:
+            # The watcher follows links, and may give a file under any of its names.
+            names = {path, os.path.realpath(path)}
+            if self._is_output(path) or names & known.only_written:
+                continue
+            has_come_and_gone = path in added and not os.path.lexists(path)
+            # A scratch file, or one such as `tc-env`, is read only by those who write it.
+            if names & known.written and (has_come_and_gone or _matches(path, known.own_files)):
+                continue
+            if names & known.used:
+                inputs.add(path)
+            elif _is_by_product(names, known) or has_come_and_gone:
+                continue
+            elif _is_in_an_input(path, known, is_new=path in added):
+                inputs.add(path)
+            elif not (os.path.isdir(path) or self._is_skipped(path)):
+                # It may be a new test, or what a case that cannot be observed reads.
+                unknown.add(path)
+        return _innermost(inputs | (unknown - self._ignored_by_git(list(unknown))))
 
-        def is_written(path: str) -> bool:
-            # A link such as `latest` shows written files under another name.
-            return _matches(path, watched.written) or _matches(os.path.realpath(path), watched.written)
+    def _is_output(self, path: str) -> bool:
+        if any(within(path, output) or within(output, path) for output in self._outputs):
+            return True
+        with contextlib.suppress(OSError):
+            about = os.stat(path)
+            return (about.st_dev, about.st_ino) in self._streams
+        return False
 
-        paths: set[str] = set()
-        for path in filter(self._may_be_source, changed):
-            if os.path.isdir(path):
-                # Its files may have come before it was watched.
-                paths.update(self._files_in(path) if path in added else ())
-            elif os.path.lexists(path) or path not in added or is_named(path):
-                paths.add(path)
-        paths = {path for path in paths if is_named(path) or not is_written(path)}
-        # A case's own file counts even if git ignores it, as it does a built program.
-        unclaimed = [path for path in paths if not any(map(is_named, and_folders_above(path)))]
-        return paths - self._ignored_by_git(unclaimed)
-
-    def _may_be_source(self, path: str) -> bool:
-        if any(within(path, output) for output in self._outputs) or _matches(path, _EDITORS_FILES):
-            return False
+    def _is_skipped(self, path: str) -> bool:
         for place in and_folders_above(path):
             if place in self._folders:
                 break
             if _matches(place, _TOOLS_OWN) or any(os.path.exists(f"{place}/{mark}") for mark in ENVIRONMENT_MARKS):
-                return False
-        with contextlib.suppress(OSError):
-            about = os.stat(path)
-            return (about.st_dev, about.st_ino) not in self._streams
-        return True
+                return True
+        return False
 
     def _files_in(self, top: str) -> Iterator[str]:
+        if self._is_skipped(top):
+            return
         for folder, folders, names in os.walk(top):
-            folders[:] = [name for name in folders if self._may_be_source(f"{folder}/{name}")]
-            yield from filter(self._may_be_source, (f"{folder}/{name}" for name in names))
+            folders[:] = [name for name in folders if not self._is_skipped(f"{folder}/{name}")]
+            yield from (f"{folder}/{name}" for name in names)
 
     def _ignored_by_git(self, paths: Sequence[str]) -> set[str]:
         root = self._folders[0]
@@ -74,22 +86,45 @@ class ChangeFilter:
         return set() if root in ignored else ignored
 
 
-class FeedbackLoopGuard:
-    """Ends the loop that a test which writes into the tree would cause.
+def _is_by_product(names: Collection[str], known: KnownPaths) -> bool:
+    """Whether an editor, Python or assay wrote it, or it lies in a folder that a case made."""
+    for name in names:
+        if _matches(name, (*_EDITORS_FILES, *known.own_files)) or BYTECODE_FOLDER in name.split("/"):
+            return True
+        if not known.only_written.isdisjoint(and_folders_above(name)):
+            return True
+    return False
 
-    Nothing tells who changed a file during a run, so it counts as a save until that happens run after run.
+
+def _is_in_an_input(path: str, known: KnownPaths, *, is_new: bool) -> bool:
+    if os.path.dirname(path) in known.listed and (is_new or not os.path.lexists(path)):
+        return True
+    return not known.trees.isdisjoint(and_folders_above(path))
+
+
+def _innermost(paths: set[str]) -> set[str]:
+    """Without the folders that others of them lie in."""
+    return paths - {folder for path in paths for folder in and_folders_above(os.path.dirname(path))}
+
+
+class FeedbackLoopGuard:
+    """Ends the loop that a case would cause which rewrites an input, or writes where it is not observed.
+
+    Nothing tells who changed such a file during a run, so it counts as a save until that happens run after run.
     """
 
     def __init__(self, root: str) -> None:
         self._root = root
         self._users_own = _git(root, "ls-files")
+        self._known = KnownPaths()
         self._written: set[str] = set()
         self._streaks: dict[str, int] = {}
         self._earlier_streaks: dict[str, int] = {}
         self._rounds_without_rest = 0
         self._ended_ns = 0
 
-    def round_ended(self) -> None:
+    def round_ended(self, known: KnownPaths) -> None:
+        self._known = known
         self._ended_ns = time.time_ns()
         self._earlier_streaks, self._streaks = self._streaks, {}
         self._rounds_without_rest += 1
@@ -108,12 +143,16 @@ class FeedbackLoopGuard:
                 saves.add(path)
                 continue
             self._streaks[path] = self._earlier_streaks.get(path, 0) + 1
-            repeats = self._streaks[path] >= WRITES_IN_A_ROW and relative(path, self._root) not in self._users_own
+            repeats = self._streaks[path] >= WRITES_IN_A_ROW and not self._is_users_own(path)
             if repeats or self._rounds_without_rest >= ROUNDS_IN_A_ROW:
                 self._written.add(path)
             if path not in self._written:
                 saves.add(path)
         return saves
+
+    def _is_users_own(self, path: str) -> bool:
+        is_only_read = path in self._known.used and path not in self._known.written
+        return is_only_read or relative(path, self._root) in self._users_own
 
 
 def _matches(path: str, globs: Iterable[str]) -> bool:

@@ -11,16 +11,39 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
+from assay.api.run import run_request
 from assay.files.terminal import Styler, in_brief, plural
+from assay.model.events import Listener
+from assay.model.problems import AssayError, Problem
 from assay.model.report import Report
+from assay.model.request import Request
+from assay.model.results import Key, Result
 from assay.model.specs import Plan
 from assay.process.interrupts import STOP_SIGNALS
 from assay.process.launch import describe_exit
 from assay.project.project import Project
-from assay.watch.affected import Watched
+from assay.watch.known_paths import KnownPaths, known_paths
+from assay.workspace.database import workspace_errors
+from assay.workspace.records import read_records
+from assay.workspace.store import reading
+
+
+@dataclass
+class Watched:
+    """What one round hands on to the next."""
+
+    paths: KnownPaths = field(default_factory=KnownPaths)
+    warnings: Sequence[Problem] = ()
+    """Those of the plan, which have been shown."""
+    bad_fixtures: list[Result] = field(default_factory=list)
+    """The workspace has the latest result of every case, but not these."""
+
+
+class _NothingToRun(Exception):
+    pass
 
 
 @dataclass
@@ -29,8 +52,6 @@ class WatchIteration:
     given: Mapping[str, Any]
     moved: bool
     watched: Watched
-    saved: set[str] | None
-    """None: run the whole selection."""
 
     def run_in_subprocess(self, signals: Sequence[int]) -> Watched | None:
         """Passes on each signal as it arrives. Gives None if the run did not reach its end."""
@@ -75,18 +96,51 @@ class WatchIteration:
             exchange.seek(0)
             pickle.dump(received.watched, exchange)
 
-    def narrow(self, project: Project, plan: Plan) -> Plan:
-        return self.watched.narrow(project, plan, self.saved)
+    def run(self, project: Project, request: Request, listeners: Sequence[Listener]) -> Report | None:
+        """Gives None, with the reports and the latest run untouched, if there is nothing to run or to say."""
 
-    def standing(self, report: Report, styler: Styler) -> list[str]:
-        """What the round's own summary does not say of the selection."""
-        still_bad, never_ran = self.watched.record(report)
+        def before_running(plan: Plan, unchanged: Mapping[Key, Result]) -> None:
+            self._plan = plan
+            self._selected = {(spec.id, target) for spec in plan.specs for target in request.target_names}
+            self._unchanged = unchanged
+            has_errors = plan.errors or any(target.problem for target in request.targets)
+            has_new_warnings = any(warning not in self.watched.warnings for warning in plan.warnings)
+            if unchanged and self._selected <= unchanged.keys() and not (has_errors or has_new_warnings):
+                raise _NothingToRun
+
+        report = None
+        with contextlib.suppress(_NothingToRun):
+            report = run_request(project, request, listeners, before_running)
+        records = {}
+        # The run has warned of a workspace that cannot be used.
+        with contextlib.suppress(AssayError), reading(project.workspace) as store, workspace_errors(project.workspace):
+            if store:
+                records = read_records(store.connection)
+        selected = [record for key, record in records.items() if key in self._selected]
+        self.watched.paths = known_paths(project, request, self._plan, selected)
+        self.watched.warnings = self._plan.warnings
+        return report
+
+    def standing(self, results: Sequence[Result], styler: Styler) -> list[str]:
+        """What the round's own results do not say of the selection."""
+        fresh = {result.key for result in results}
+        fixtures = self._fixtures_still_bad(results, all_ran=self._selected <= fresh)
+        self.watched.bad_fixtures = fixtures + [result for result in results if result.is_fixture and result.bad]
+        still_bad = [result for result in self._unchanged.values() if result.bad] + fixtures
+        never_ran = len(self._selected - fresh - self._unchanged.keys())
         lines = []
         if still_bad:
-            count = f"{plural(len(still_bad), 'other case')} {'is' if len(still_bad) == 1 else 'are'}"
-            lines.append(
-                styler(f"{count} still bad: {in_brief([result.label for result in still_bad])}", "red", "bold")
-            )
+            count = plural(len(still_bad), "other case")
+            verb = "is" if len(still_bad) == 1 else "are"
+            names = in_brief([result.label for result in still_bad])
+            lines.append(styler(f"{count} {verb} still bad: {names}", "red", "bold"))
         if never_ran:
             lines.append(styler(f"{plural(never_ran, 'other case')} not run since watching began", "yellow"))
         return lines
+
+    def _fixtures_still_bad(self, results: Sequence[Result], *, all_ran: bool) -> list[Result]:
+        """A fixture has a result only when it fails, so a run of its cases is what replaces one."""
+        if all_ran:
+            return []
+        set_up = {(suite, target) for r in results for suite in (r.suite, "") for target in (r.target, None)}
+        return [result for result in self.watched.bad_fixtures if (result.suite, result.target) not in set_up]

@@ -13,26 +13,27 @@ from assay.files.terminal import Styler, in_brief
 from assay.model.problems import AssayError
 from assay.process.interrupts import catching_signals
 from assay.project.config import WORKSPACE_NAME, find_root
-from assay.watch.affected import Watched
 from assay.watch.changes import ChangeFilter, FeedbackLoopGuard
-from assay.watch.iterations import WatchIteration
+from assay.watch.iterations import Watched, WatchIteration
+from assay.workspace.layout import VIEW_NAME
 
-_FIRST_ROUND_ONLY = {"only": "all", "wipe": False, "cached": False, "tag": None}
+_LATER_ROUNDS = {"only": "changed", "wipe": False, "cached": False, "tag": None}
 _QUIET_MS = 100
 
 
 def keep_watch(paths: Sequence[Any], given: Mapping[str, Any], moved: bool) -> int:
     if given.get("update"):
         raise AssayError("--watch with --update would record every mistake as expected", help="update in a run apart")
-    root = find_root(paths)
+    root = os.path.realpath(find_root(paths))
     folders = [root]
-    for path in map(os.path.abspath, filter(os.path.exists, paths)):
+    for path in map(os.path.realpath, filter(os.path.exists, paths)):
         folder = path if os.path.isdir(path) else os.path.dirname(path)
         if not within(path, root) and folder not in folders:
             folders.append(folder)
     outputs = [given.get("workspace") or os.path.join(root, WORKSPACE_NAME), given.get("archive")]
+    outputs.append(os.path.join(root, VIEW_NAME))
     outputs += [path for _, path in given.get("reports", ())]
-    change_filter = ChangeFilter(folders, [os.path.abspath(path) for path in outputs if path])
+    change_filter = ChangeFilter(folders, [os.path.realpath(path) for path in outputs if path])
     guard = FeedbackLoopGuard(root)
     styler = Styler(sys.stderr, COLOURS.get(given.get("color", "auto")))
 
@@ -44,12 +45,12 @@ def keep_watch(paths: Sequence[Any], given: Mapping[str, Any], moved: bool) -> i
         # The watcher starts with its first batch, and must be at work before the first round is.
         next(changes)
         watched = Watched()
-        saved: set[str] | None = None
         while not signals:
-            outcome = WatchIteration(paths, given, moved, watched, saved).run_in_subprocess(signals)
-            guard.round_ended()
-            watched, given = outcome or watched, {**given, **_FIRST_ROUND_ONLY}
-            meanwhile = change_filter.among(*next(changes), watched)
+            outcome = WatchIteration(paths, given, moved, watched).run_in_subprocess(signals)
+            watched = outcome or watched
+            given = {**given, **_LATER_ROUNDS}
+            guard.round_ended(watched.paths)
+            meanwhile = change_filter.among(*next(changes), watched.paths)
             saves = guard.saves(meanwhile, just_ended=True)
             if echoed := meanwhile - saves:
                 say(f"Not rerunning for {_named(echoed)}, which the runs seem to write.", "yellow")
@@ -57,11 +58,9 @@ def keep_watch(paths: Sequence[Any], given: Mapping[str, Any], moved: bool) -> i
             if not (saves or signals):
                 say("Watching for changes. Ctrl-C ends.", "dim")
             while not (saves or signals):
-                saves = guard.saves(change_filter.among(*next(changes), watched), just_ended=False)
+                saves = guard.saves(change_filter.among(*next(changes), watched.paths), just_ended=False)
             if not signals:
                 say(f"\nChanged: {_named(saves)}", "cyan", "bold")
-            # A round that came to nothing still owes the saves before it their run.
-            saved = saves if outcome else None
     return 128 + signals[0]
 
 
