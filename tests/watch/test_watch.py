@@ -125,16 +125,16 @@ def test_a_failure_from_before_watching_began_is_counted(project):
         assert "1 other case is still bad: a/bad" in watch.rest()
 
 
-def test_a_failed_set_up_is_not_forgotten_until_it_is_mended(project):
+def test_a_failed_set_up_is_tried_again_until_it_is_mended(project):
     project.suite("a")
     project.script("a/setup.sh", "exit 1")
     project.suite("b")
     with watching(project) as watch:
-        assert "failure: " in watch.rest()
+        assert verdicts(watch.rest()) == {"a/setup": "ERROR", "b/one": "PASS"}
 
         project.write("b/data/one/input.json", "{ }")
         text = watch.rest()
-        assert "still bad: a" in text or "failure: " in text
+        assert verdicts(text) == {"a/setup": "ERROR", "b/one": "PASS"}
 
         project.script("a/setup.sh", "true")
         text = watch.rest()
@@ -200,7 +200,7 @@ def test_settings_plugins_and_known_failures_count_and_a_fault_ends_nothing(proj
 def test_what_is_no_source_sets_nothing_off(project):
     subprocess.run([require("git"), "init", "-q"], cwd=project.root, check=True)
     project.write(".gitignore", "*.o")
-    project.write("script.pyt", "print()")
+    project.write("py/script.pyt", "print()")
     project.suite("a", run='touch scratch "$PROJECT/built.o"; rm scratch; cat "$1"')
     project.suite("b")
     project.script("b/setup.sh", 'echo "export PID=$$" > tc-env')

@@ -34,17 +34,14 @@ class ChangeFilter:
         for folder in filter(os.path.isdir, added):
             # Its files may have come before it was watched.
             paths.update(self._files_in(folder))
-        inputs, unknown = set(), set()
+        inputs, unknown, written = set(), set(), set()
         for path in paths:
             # The watcher follows links, and may give a file under any of its names.
             names = {path, os.path.realpath(path)}
-            if self._is_output(path) or names & known.only_written:
-                continue
             has_come_and_gone = path in added and not os.path.lexists(path)
-            # A scratch file, or one such as `tc-env`, is read only by those who write it.
-            if names & known.written and (has_come_and_gone or _matches(path, known.own_files)):
-                continue
-            if names & known.used:
+            if self._is_output(path) or _is_written(names, known, has_come_and_gone=has_come_and_gone):
+                written.add(path)
+            elif names & known.used:
                 inputs.add(path)
             elif _is_by_product(names, known) or has_come_and_gone:
                 continue
@@ -53,7 +50,9 @@ class ChangeFilter:
             elif not (os.path.isdir(path) or self._is_skipped(path)):
                 # It may be a new test, or what a case that cannot be observed reads.
                 unknown.add(path)
-        return _innermost(inputs | (unknown - self._ignored_by_git(list(unknown))))
+        kept = inputs | (unknown - self._ignored_by_git(list(unknown)))
+        # A new folder is judged by what is in it.
+        return kept - {folder for path in kept | written for folder in and_folders_above(os.path.dirname(path))}
 
     def _is_output(self, path: str) -> bool:
         if any(within(path, output) or within(output, path) for output in self._outputs):
@@ -86,10 +85,21 @@ class ChangeFilter:
         return set() if root in ignored else ignored
 
 
-def _is_by_product(names: Collection[str], known: KnownPaths) -> bool:
-    """Whether an editor, Python or assay wrote it, or it lies in a folder that a case made."""
+def _is_written(names: set[str], known: KnownPaths, *, has_come_and_gone: bool) -> bool:
+    """Whether cases or formats write it, and read it at most as a scratch file."""
+    if names & known.only_written or (has_come_and_gone and names & known.written):
+        return True
+    # A snapshot is a format's own file, and an input too.
+    if names & known.trees and not names & known.written:
+        return False
+    # With a slash, a folder matches a glob for all that is in it.
+    return any(_matches(name, known.own_files) or _matches(f"{name}/", known.own_files) for name in names)
+
+
+def _is_by_product(names: set[str], known: KnownPaths) -> bool:
+    """Whether an editor or Python wrote it, or it lies in a folder that a case made."""
     for name in names:
-        if _matches(name, (*_EDITORS_FILES, *known.own_files)) or BYTECODE_FOLDER in name.split("/"):
+        if _matches(name, _EDITORS_FILES) or BYTECODE_FOLDER in name.split("/"):
             return True
         if not known.only_written.isdisjoint(and_folders_above(name)):
             return True
@@ -100,11 +110,6 @@ def _is_in_an_input(path: str, known: KnownPaths, *, is_new: bool) -> bool:
     if os.path.dirname(path) in known.listed and (is_new or not os.path.lexists(path)):
         return True
     return not known.trees.isdisjoint(and_folders_above(path))
-
-
-def _innermost(paths: set[str]) -> set[str]:
-    """Without the folders that others of them lie in."""
-    return paths - {folder for path in paths for folder in and_folders_above(os.path.dirname(path))}
 
 
 class FeedbackLoopGuard:

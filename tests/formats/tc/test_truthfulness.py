@@ -265,3 +265,14 @@ def test_update_does_not_record_two_outputs_in_one_file(project):
     assert run.statuses == {"s/a": "pass", "s/b": "error"}
     assert "also what s/a expects" in run.case("s/b")["reason"]
     assert project.lines("s/data/a/expected.json") == ["1"]
+
+
+def test_a_suite_that_removes_its_tc_env_is_reused(project):
+    require("bash")
+    project.suite("s")
+    project.script("s/setup.sh", 'echo "export PID=$$" > tc-env')
+    project.script("s/teardown.sh", "rm tc-env")
+
+    assert project.assay("run", "--only", "changed").ran == {"s/one": "pass"}
+    again = project.assay("run", "--only", "changed")
+    assert (again.statuses, again.ran) == ({"s/one": "pass"}, {})
