@@ -110,8 +110,8 @@ def test_outputs_reach_dependents_on_every_worker_and_from_an_earlier_run(projec
     assert len({path.read_text() for path in project.root.glob("TestResults/third*/machine")}) == 2
 
     pyt(project, "third", directives, reads.replace("EARLIER", "True"))
-    again = run_on(cluster, project, "--only", "changed")
-    assert again.ran == {f"third.n={n}": "pass" for n in (1, 2, 3, 4)}
+    again = run_on(cluster, project, "--only", "not_pass")
+    assert again.statuses == {f"third.n={n}": "pass" for n in (1, 2, 3, 4)}
 
 
 def test_what_a_worker_that_shares_the_tree_builds_reaches_one_with_a_copy(tmp_path):
