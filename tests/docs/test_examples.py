@@ -28,6 +28,7 @@ NOT_RUN_HERE = [
     ("docs/reports.md", "rerun: ", "lines of the kinds that tests/report/test_rerun_lines.py follows"),
     ("docs/targets.md", "RETRY", "output for an imagined service"),
     ("docs/changed.md", "", "output for an imagined project; tests/observe has real output"),
+    ("docs/commands.md", "Watching for changes", "output for an imagined project; tests/watch has real output"),
     ("docs/failures.md", "", "output for an imagined project; tests/report/test_causes.py has real output"),
     (
         "docs/desktop-evidence.md",
