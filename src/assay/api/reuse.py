@@ -1,11 +1,12 @@
 """`--only changed` and `--watch`: deciding what need not run, and storing what the rest was seen to read."""
 
+import contextlib
 import dataclasses
 import os
 from collections.abc import Callable
 
 from assay.files.paths import absolute
-from assay.model.events import Event, Listener, Observed, RunEnding
+from assay.model.events import Event, Listener, Observed, RunEnding, RunStarted
 from assay.model.problems import AssayError, Problem
 from assay.model.request import Request
 from assay.model.results import Key, Result
@@ -28,6 +29,7 @@ class Reuse:
         for spec in plan.specs if request.declared_inputs else ():
             self._circumstances.declared_inputs(spec)
         self._records = {}
+        self._with_other_inputs: list[Key] = []
         latest, flaky = {}, {}
         if store:
             with workspace_errors(store.directory):
@@ -36,6 +38,7 @@ class Reuse:
             changes = Changes(request, plan, self._circumstances, latest, self._records, flaky)
             for target in request.target_names:
                 self.reasons |= {(identity, target): why for identity, why in changes.reasons_to_run(target).items()}
+            self._with_other_inputs = list(filter(changes.has_other_inputs, self.reasons))
 
     def unchanged(self) -> dict[Key, Result]:
         """The latest results of the cases that need not run."""
@@ -60,7 +63,11 @@ class Reuse:
         maker = RecordMaker(self._circumstances, reused if self._request.only == "changed" else {})
 
         def listen(event: Event) -> None:
-            if isinstance(event, Observed):
+            if isinstance(event, RunStarted) and self._store:
+                # A verdict that changes with the program is not flaky.
+                with contextlib.suppress(AssayError), workspace_errors(self._store.directory):
+                    self._store.forget_histories(self._with_other_inputs)
+            elif isinstance(event, Observed):
                 maker.add(event.observation)
             elif isinstance(event, RunEnding) and self._store:
                 records = maker.records(self._plan.specs, event.report.results)

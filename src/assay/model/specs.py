@@ -140,6 +140,7 @@ class UnresolvedSpec:
     timeout_is_default: bool = False
     whole_words: bool = False
     mask: str | None = None
+    inputs_are_a_guess: bool = False
 
 
 @dataclass(slots=True, eq=False)
@@ -185,6 +186,7 @@ class ResolvedSpec:
             artifacts=tuple(draft.artifacts),
             timeout_is_default=draft.timeout_is_default,
             whole_words=draft.whole_words,
+            inputs_are_a_guess=draft.inputs_are_a_guess,
         )
 
 
@@ -230,6 +232,8 @@ class TestSpec:
     """Its files set no limit, so `--timeout KEY=T` may."""
     whole_words: bool = False
     """-k matches its name only as a whole, and not a part of it."""
+    inputs_are_a_guess: bool = False
+    """Its `inputs` are only what it might read, so they do not count where what it does read is observed."""
 
     def to_json(self) -> str:
         return json.dumps(self, default=fields_of)

@@ -10,10 +10,11 @@ from assay.model.results import Key, Latest
 from assay.model.specs import Plan, TestSpec
 from assay.observe.records import Circumstances
 from assay.observe.states import look_at
-from assay.plan.fingerprints import Fingerprints
 from assay.plan.select import with_dependents, with_prerequisites
 
 _ABSENT = ("ENOENT", "ENOTDIR")
+_WHILE_IT_RAN = "changed while it ran"
+_USED_A_SPECIAL_FILE = "it used the device, pipe or socket"
 
 
 class Changes:
@@ -33,7 +34,6 @@ class Changes:
         self._latest = latest
         self._records = records
         self._flaky = flaky
-        self._fingerprints = Fingerprints(request)
         self._of_inputs: dict[Input, str] = {}
         self._of_sets: dict[int, str] = {}
 
@@ -49,6 +49,12 @@ class Changes:
             for identity, reason in list(self._consequences(reasons, target)):
                 reasons.setdefault(identity, reason)
         return reasons
+
+    def has_other_inputs(self, key: Key) -> bool:
+        """Whether the case is known to meet something else than when it last ran."""
+        record = self._records.get(key)
+        change = self._change_in(record) if record else ""
+        return bool(change) and not change.endswith(_WHILE_IT_RAN) and not change.startswith(_USED_A_SPECIAL_FILE)
 
     # A case by itself
 
@@ -68,10 +74,7 @@ class Changes:
             return change
         if record.obstacle:
             return record.obstacle
-        needed = [(link.id, target) for link in spec.dependencies if link.link.is_needed]
-        upstream = [self._latest[key].digest if key in self._latest else "" for key in needed]
-        fingerprint = self._fingerprints.of(spec, target, upstream)
-        if fingerprint != last.digest or self._circumstances.fingerprint(spec, fingerprint) != record.fingerprint:
+        if record.fingerprint != self._circumstances.fingerprints[key]:
             return "its files, settings, options or group have changed"
         if last.good and last.duration_ms > self._request.limit_for(spec) * 1000:
             return "it took longer than its limit now allows"
@@ -114,9 +117,9 @@ class Changes:
     def _describe(self, input: Input) -> str:
         use, path, state = input
         if state == CHANGED_MEANWHILE:
-            return f"{path} changed while it ran"
+            return f"{path} {_WHILE_IT_RAN}"
         if state == SPECIAL_FILE:
-            return f"it used the device, pipe or socket {path}"
+            return f"{_USED_A_SPECIAL_FILE} {path}"
         if use == Use.WRITE:
             return f"{path} was {state}, and is no longer so"
         if state in _ABSENT:

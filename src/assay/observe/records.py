@@ -1,6 +1,7 @@
 """Putting a run's observations together into a record for each result."""
 
 import fnmatch
+import graphlib
 import os
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
@@ -12,6 +13,7 @@ from assay.model.results import Key, Result
 from assay.model.specs import Plan, TestSpec
 from assay.observe.states import States, digest_of, look_at
 from assay.observe.variables import variables_now
+from assay.plan.fingerprints import Fingerprints
 from assay.plan.select import group_key
 
 
@@ -30,6 +32,7 @@ class Circumstances:
             if spec.group and spec.group.stateful:
                 members[group_key(spec)].append(spec.id)
         self._members = {key: digest_of(" ".join(ids).encode()) for key, ids in members.items()}
+        self.fingerprints = self._take_fingerprints(request, plan)
 
     def _input(self, use: Use, path: str) -> Input:
         whole = self.states.absolute(path)
@@ -47,11 +50,22 @@ class Circumstances:
                 self._trees[path] = self._input(Use.TREE, path)
         return [self._trees[path] for path in paths]
 
-    def fingerprint(self, spec: TestSpec, of_result: str) -> str:
-        """A result's, with the cases that share its state and the inputs that are declared for it."""
-        members = self._members.get(group_key(spec), "") if spec.group else ""
-        paths = self.declared_paths(spec) if self._declared else []
-        return digest_of(ascii((of_result, members, paths)).encode()) if members or paths else of_result
+    def _take_fingerprints(self, request: Request, plan: Plan) -> dict[Key, str]:
+        """Each case's, with the cases that share its state and the inputs that are declared for it."""
+        specs = {spec.id: spec for spec in plan.specs}
+        needs = {spec.id: [link.id for link in spec.dependencies if link.link.is_needed] for spec in plan.specs}
+        order = graphlib.TopologicalSorter(needs).static_order() if any(needs.values()) else specs
+        fingerprints = Fingerprints(request)
+        taken: dict[Key, str] = {}
+        for spec in filter(None, map(specs.get, order)):
+            declared = self.declared_paths(spec) if self._declared else []
+            members = self._members.get(group_key(spec), "") if spec.group else ""
+            with_files = bool(declared) or not spec.inputs_are_a_guess
+            for target in request.target_names:
+                upstream = [taken.get((identity, target), "") for identity in needs[spec.id]]
+                others = [*upstream, members, *declared]
+                taken[spec.id, target] = fingerprints.of(spec, target, others, with_files=with_files)
+        return taken
 
 
 @dataclass(slots=True)
@@ -131,7 +145,7 @@ class RecordMaker:
                 obstacle = obstacle or "a case that it depends on cannot be reused"
             else:
                 shared += [self._as_set(record.own), *record.shared]
-        fingerprint = circumstances.fingerprint(spec, result.digest)
+        fingerprint = circumstances.fingerprints[result.key]
         distinct = {id(inputs): inputs for inputs in shared if inputs}
         return Record(fingerprint, str(result.status), obstacle, own, list(distinct.values()))
 

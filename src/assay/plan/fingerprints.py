@@ -34,7 +34,9 @@ class Fingerprints:
         self._of_run = cache(self._read_run)
         self._of_fixtures = lru_cache(maxsize=64)(self._as_bytes)
 
-    def of(self, spec: TestSpec, target_name: str | None, of_dependencies: Iterable[str]) -> str:
+    def of(
+        self, spec: TestSpec, target_name: str | None, of_dependencies: Iterable[str], *, with_files: bool = True
+    ) -> str:
         """`of_dependencies` are the fingerprints of the results that the case builds on."""
         target = self._request.target(target_name)
         known = target and target.known_failures and target.known_failures.entry_for(spec.name)
@@ -44,8 +46,9 @@ class Fingerprints:
         digest.update(self._of_fixtures(spec.fixtures))
         if bounds := bounds_for(spec.name, self._request.bounds):
             digest.update(self._as_bytes(sorted(bounds.items())))
-        for path in spec.inputs or (spec.path,):
-            digest.update(self._of_input(path))
+        if with_files:
+            for path in spec.inputs or (spec.path,):
+                digest.update(self._of_input(path))
         return digest.hexdigest()
 
     def _read_run(self, format: str, target_name: str | None) -> bytes:

@@ -313,6 +313,12 @@ class Store:
         query = "SELECT id, target FROM latest WHERE result IN (SELECT number FROM results WHERE run > ?)"
         return {(identity, target or None) for identity, target in self.connection.execute(query, (run,))}
 
+    def forget_histories(self, keys: Iterable[Key]) -> None:
+        """Have the next verdict of each of these cases begin its history anew."""
+        update = "UPDATE latest SET history_digest = NULL WHERE id IN (SELECT value FROM json_each(?)) AND target = ?"
+        for target, ids in _ids_by_target(keys):
+            self.connection.execute(update, (ids, target))
+
     def flaky_histories(self) -> dict[Key, str]:
         rows = self.connection.execute(
             "SELECT id, target, history FROM latest WHERE instr(history, ?) OR instr(history, ?)",

@@ -119,6 +119,7 @@ def _spec(
         exclusive=properties.get("RUN_SERIAL", False),
         fixtures=[FixtureSpec(SERVICES, "CTest fixtures", Scope.WORKER)] if "FIXTURES_SETUP" in properties else (),
         inputs=[relative(path, tree.root) for path in inputs.of(test, folder)],
+        inputs_are_a_guess=True,
         directory=prefix + _folder_name(own_name, identity, request.secrets),
         settings=settings,
         aliases=(own_name, test.name, relative(file, tree.base)),
