@@ -184,9 +184,9 @@ def read_reports(project):
         "events": outcomes([event for event in events if event["event"] == "case_finished"]),
         "html": {short(cases[row[0]][0]): texts[row[2]] == "pass" for row in block("results")},
     }
-    failures = {short(name) for name in re.findall(r"<summary><b>\w+</b> <code>(.*?)</code>", markdown)}
+    failures = {short(name) for name in re.findall(r"(?m)^(?:fail|diff|error): (.*)", markdown)}
     told["markdown"] = {name: name not in failures for name in told["json"]}
-    return told, re.findall(r"(?m)^rerun: (.*)", markdown), [texts[case[4]] for case in cases]
+    return told, re.findall(r"(?m)^ *rerun: (.*)", markdown), [texts[case[4]] for case in cases]
 
 
 def test_every_kind_of_report_tells_of_every_format_now_and_later(project, uri):

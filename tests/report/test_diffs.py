@@ -1,6 +1,7 @@
 """A failure shows what was asked, and how a text or a document differs."""
 
 import json
+import re
 import xml.etree.ElementTree as ET
 
 from harness import ECHO
@@ -64,6 +65,16 @@ def test_what_is_cut_says_so_and_where_the_rest_is(project):
     assert LINES[59] + "\n" not in run.stdout
     assert "the rest: assay log t/a" in run.stdout
     assert f"| -{LINES[59]}\n" in project.assay("log", "t/a").stdout
+
+
+def test_the_command_for_the_rest_has_the_runs_workspace_and_plugins(project):
+    project.write("nothing.py", "")
+    run, _ = diff_of(project, "\n".join(LINES).upper(), "\n".join(LINES), "--workspace", "w", "--plugin", "nothing.py")
+
+    (command,) = re.findall(r"the rest: assay (.*)", run.stdout)
+
+    assert command == "log t/a --workspace w --plugin nothing.py"
+    assert LINES[59] in project.assay(*command.split()).stdout
 
 
 def test_a_diff_of_huge_texts_is_bounded_and_finds_a_late_change(project):

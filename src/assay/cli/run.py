@@ -1,6 +1,7 @@
 """`assay run`."""
 
 import contextlib
+import os
 import sys
 from collections.abc import Mapping, Sequence
 from typing import Any, TextIO
@@ -84,7 +85,8 @@ def _run(
     if takes_stdout(request.reports) and output != "human":
         raise AssayError(f"a report and --output {output} would both go to stdout", help="give the report a file")
     stream = sys.stdout if output == "human" and not takes_stdout(request.reports) else sys.stderr
-    terminal = Terminal(stream, sys.stderr, style, moved=iteration.moved if iteration else has_moved())
+    moved = iteration.moved if iteration else has_moved()
+    terminal = Terminal(stream, sys.stderr, style, moved=moved, workspace=os.fspath(given.get("workspace") or ""))
     printers = {"human": [], "json": [_print_document], "jsonl": [_print_line]}[output]
     listeners = [terminal, *printers, *listeners]
     styler = Styler(stream, style.colour)

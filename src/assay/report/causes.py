@@ -3,7 +3,7 @@
 import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from assay.model.report import Report
 from assay.model.results import Result
@@ -67,7 +67,17 @@ def causes_of(report: Report) -> list[Cause]:
         smallest = min(results, key=_size)
         summary = _summary(symptoms[smallest.key], (symptoms[result.key] for result in results))
         causes.append(Cause(_id_of(key), summary, results, stopped[key], smallest, traits.common_to(results)))
-    return sorted(causes, key=lambda cause: (-cause.count, cause.summary, cause.id))
+    return sorted(_told_apart(causes), key=lambda cause: (-cause.count, cause.summary, cause.id))
+
+
+def _told_apart(causes: Sequence[Cause]) -> Iterator[Cause]:
+    """A summary has room for only a part of what makes a cause, so two may read alike."""
+    counts = Counter(cause.summary for cause in causes)
+    for cause in causes:
+        if counts[cause.summary] > 1:
+            yield replace(cause, summary=f"{cause.summary} (as in {cause.smallest.name})")
+        else:
+            yield cause
 
 
 def _id_of(key: Sequence[str]) -> str:

@@ -101,16 +101,14 @@ def _cell(suite: Suite, score: Score) -> str:
 
 
 def _cause_table(causes: Sequence[Cause]) -> str:
-    rows = [
-        (
-            f"{number}. {code(cause.summary)}",
-            str(cause.count),
-            code(", ".join(cause.targets)),
-            code("; ".join(cause.common)),
-        )
-        for number, cause in enumerate(causes, 1)
-    ]
-    return _section(headline(causes), ("Cause", "Cases", "Targets", "In common"), rows)
+    columns = {
+        "Cause": [f"{number}. {code(cause.summary)}" for number, cause in enumerate(causes, 1)],
+        "Cases": [str(cause.count) for cause in causes],
+        "Targets": [code(", ".join(cause.targets)) for cause in causes],
+        "In common": [code("; ".join(cause.common)) for cause in causes],
+    }
+    columns = {head: cells for head, cells in columns.items() if any(cells)}
+    return _section(headline(causes), list(columns), list(zip(*columns.values(), strict=True)))
 
 
 def _cause(number: int, cause: Cause, shown: Sequence[Result], commands: RerunCommands) -> str:

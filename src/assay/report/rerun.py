@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import itertools
 import os
 import re
 import shlex
@@ -31,7 +32,13 @@ class RerunCommands:
     """The commands that name a report's cases, as typed in the folder `here`, which is by default the current one."""
 
     def __init__(
-        self, report: Report, *, moved: bool = False, here: str = "", longest: int = LONGEST_IN_A_FILE
+        self,
+        report: Report,
+        *,
+        moved: bool = False,
+        workspace: str = "",
+        here: str = "",
+        longest: int = LONGEST_IN_A_FILE,
     ) -> None:
         """`longest` is the length up to which a command lists a cause's cases by name."""
         root = report.root
@@ -45,6 +52,7 @@ class RerunCommands:
         self._suites |= {suite.path: suite for suite in report.suites}
         self._options = report.rerun_options
         self._change_folder = ["-C", self._here] if moved else []
+        self._workspace = ["--workspace", workspace] if workspace else []
         self._entries = functools.cache(_entries_by_stem)
         self._formats = built_in_formats()
         tried = [os.path.join(self._here, folder) for format in self._formats for folder in format.search_folders]
@@ -64,7 +72,8 @@ class RerunCommands:
         if self._report.sources:
             return _joined(["assay", "report", "-vv", *self._report.sources])
         arguments = [result.name] if result.is_fixture else self._arguments(result)
-        return _joined(["assay", "log", *arguments, *self._change_folder])
+        plugins = [word for pair in itertools.pairwise(self._options) if pair[0] == "--plugin" for word in pair]
+        return _joined(["assay", "log", *arguments, *self._change_folder, *self._workspace, *plugins])
 
     def rerun_all(self, cause: Cause) -> str:
         results = cause.results
@@ -90,7 +99,7 @@ class RerunCommands:
 
     def _by_id(self, cause: Cause) -> list[str]:
         values = [f"{cause.id}@{source}" for source in self._report.sources] or [cause.id]
-        return [word for value in values for word in ("--cause", value)]
+        return [*(word for value in values for word in ("--cause", value)), *self._workspace]
 
     def _arguments(self, result: Result) -> list[str]:
         target = ["--target", result.target] if result.target else []

@@ -121,7 +121,11 @@ class _OwnWords:
         for name in self._names:
             if name in message:
                 message = re.sub(rf"(?<!\w){re.escape(name)}(?!\w)", "CASE", message)
-        return generalised(message[:_LONGEST_LINE])
+        return generalised(_shortened(message))
+
+
+def _shortened(line: str) -> str:
+    return line if len(line) <= _LONGEST_LINE else line[:_LONGEST_LINE] + "..."
 
 
 def _longest_first(name: str) -> tuple[int, str]:
@@ -214,7 +218,7 @@ def _of_messages(result: Result, own: _OwnWords, message: str) -> Symptom:
         key += tuple(sorted({f"{fault.place} {own(fault.message)}" for fault in faults}))
         said, place = faults[0]
         where = f", at {place}" if place else ""
-        return Symptom(key, f"{own(reason)}: {own(said)}{where}", f"{reason}: {said[:_LONGEST_LINE]}{where}")
+        return Symptom(key, f"{own(reason)}: {own(said)}{where}", f"{reason}: {_shortened(said)}{where}")
     if result.is_fixture and not lines:
         # Nothing shows that two fixtures failed alike.
         key += (result.name,)
@@ -224,7 +228,7 @@ def _of_messages(result: Result, own: _OwnWords, message: str) -> Symptom:
     line = exceptions[-1] if exceptions else lines[0]
     if line in reason:
         return Symptom(key, own(reason), reason)
-    return Symptom(key, f"{own(reason)}: {own(line)}", f"{reason}: {own.without_root(line)[:_LONGEST_LINE]}")
+    return Symptom(key, f"{own(reason)}: {own(line)}", f"{reason}: {_shortened(own.without_root(line))}")
 
 
 def _telling_lines(result: Result) -> tuple[list[Fault], list[str]]:

@@ -36,8 +36,9 @@ class Style(NamedTuple):
 class Terminal:
     """The listener that prints a run."""
 
-    def __init__(self, out: TextIO, err: TextIO, style: Style, *, moved: bool = False) -> None:
-        """`moved`: the user's shell is in another folder than this process."""
+    def __init__(self, out: TextIO, err: TextIO, style: Style, *, moved: bool = False, workspace: str = "") -> None:
+        """`moved`: the user's shell is in another folder than this process. `workspace` is the one that they named."""
+        self._workspace = workspace
         self._out = out
         self._err = err
         self._verbosity = style.verbosity
@@ -160,7 +161,7 @@ class Terminal:
         from assay.report.rerun import LONGEST_IN_A_FILE, LONGEST_ON_A_SCREEN, RerunCommands
 
         longest = LONGEST_IN_A_FILE if in_ci() else LONGEST_ON_A_SCREEN
-        commands = RerunCommands(report, moved=self._moved, longest=longest)
+        commands = RerunCommands(report, moved=self._moved, workspace=self._workspace, longest=longest)
         return cause_lines(report, commands, self._styler, self._verbosity)
 
     def _flush(self) -> None:
