@@ -250,6 +250,16 @@ def test_a_case_that_is_flaky_by_its_history_is_shown_as_such(visit, tmp_path):
     expect(page.get_by_role("img", name="Oldest first: pass, fail, pass, fail")).to_be_visible()
 
 
+def test_reused_cases_are_counted_apart_and_can_be_picked_out(visit, tmp_path):
+    page = visit(stored(tmp_path, [result("a/old", "pass", reused=True), result("a/new", "pass")]))
+
+    page.get_by_role("button", name="reused 1").click()
+    page.locator("#list .cell").click()
+
+    expect(page.locator("#explanation")).to_have_text("2 passed; 1 reused")
+    expect(page.locator("#case")).to_contain_text("reused from an earlier run")
+
+
 MEASURING = """
     import os, assay
 

@@ -45,10 +45,12 @@ def freeze(value: Any) -> Any:
     raise TypeError(f"a {type(value).__name__} is not plain data: use text, numbers, lists and mappings")
 
 
-@cache
-def _defaults(kind: type) -> dict[str, Any]:
+def _find_defaults(kind: Any) -> dict[str, Any]:
     """Of each field, by its name."""
     return {field.name: field.default for field in dataclasses.fields(kind)}
+
+
+_defaults: Callable[[Any], dict[str, Any]] = cache(_find_defaults)
 
 
 def fields_of(record: Any, like: Any = None) -> dict[str, Any]:
@@ -56,7 +58,7 @@ def fields_of(record: Any, like: Any = None) -> dict[str, Any]:
 
     With `like`, those that are not that record's very objects. Equality would not do: it takes 1 for True.
     """
-    defaults = _defaults(type(record))  # type: ignore[arg-type]
+    defaults = _defaults(type(record))
     if like is None:
         return {name: getattr(record, name) for name, default in defaults.items() if getattr(record, name) != default}
     return {name: getattr(record, name) for name in defaults if getattr(record, name) is not getattr(like, name)}

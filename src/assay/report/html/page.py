@@ -99,6 +99,8 @@ def _verdict(report: Report) -> tuple[str, str, str]:
     """A tone, a word and its explanation. They follow the exit status: the page is green only if the command was."""
     code = report.exit_code
     counts = PLAIN.counts(report.counts)
+    if reused := sum(result.reused for result in report.results):
+        counts += f"; {reused} reused"
     if code == ExitStatus.GOOD:
         return "good", "Passed", counts
     if code == ExitStatus.BAD_CASE:

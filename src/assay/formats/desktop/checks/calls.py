@@ -7,7 +7,7 @@ from typing import Any
 
 from assay.formats.desktop.checks.expected_errors import CODE_KEYS, MESSAGE_KEYS, could_not_look, has_code, has_message
 from assay.formats.desktop.checks.observer import (
-    Observation,
+    Finding,
     PhraseValues,
     TargetMissing,
     Undecided,
@@ -21,7 +21,7 @@ from assay.formats.desktop.parse.phrases import PhraseCheck
 _ABSENT = object()
 
 
-def judge_calls(context: ScenarioContext, check: PhraseCheck) -> Observation:
+def judge_calls(context: ScenarioContext, check: PhraseCheck) -> Finding:
     values = check.arguments
     calls = [call for call in context.calls if _fits(call, values) and call.step <= (check.after_step or call.step)]
     if not calls:
@@ -33,10 +33,10 @@ def judge_calls(context: ScenarioContext, check: PhraseCheck) -> Observation:
         raise Undecided(f"calls of steps {steps} fit, and they differ: say `in step N` or `every`")
     deciding = contrary or answers
     more = f"; and {len(deciding) - 3} more" if len(deciding) > 3 else ""
-    return Observation(deciding[0].true, "; ".join(answer.evidence for answer in deciding[:3]) + more, deciding[0].call)
+    return Finding(deciding[0].true, "; ".join(answer.evidence for answer in deciding[:3]) + more, deciding[0].call)
 
 
-def _judge(call: CallRecord, check: PhraseCheck) -> Observation:
+def _judge(call: CallRecord, check: PhraseCheck) -> Finding:
     """A look that failed or was cut short shows what is there, and never what is not."""
     values = check.arguments
     seen = _JUDGES[check.kind](call, values)
@@ -49,7 +49,7 @@ def _judge(call: CallRecord, check: PhraseCheck) -> Observation:
     return seen._replace(call=call)
 
 
-def _could_differ_if_whole(check: PhraseCheck, seen: Observation) -> bool:
+def _could_differ_if_whole(check: PhraseCheck, seen: Finding) -> bool:
     values = check.arguments
     if check.kind == "reply_count":
         return not (seen.true and values.get("bound") == "at least")
@@ -77,16 +77,16 @@ def _ending(call: CallRecord) -> str:
     return _replied(call, abbreviate(fields))
 
 
-def _succeeds(call: CallRecord, values: PhraseValues) -> Observation:
-    return Observation(call.succeeded, _ending(call))
+def _succeeds(call: CallRecord, values: PhraseValues) -> Finding:
+    return Finding(call.succeeded, _ending(call))
 
 
-def _fails(call: CallRecord, values: PhraseValues) -> Observation:
+def _fails(call: CallRecord, values: PhraseValues) -> Finding:
     if not isinstance(call.reply.get("success"), bool):
         raise Undecided(_replied(call, "neither success nor failure"))
     fits_code = "code" not in values or has_code(call, values["code"])
     fits_fragment = "fragment" not in values or has_message(call, values["fragment"])
-    return Observation(not call.succeeded and fits_code and fits_fragment, _ending(call))
+    return Finding(not call.succeeded and fits_code and fits_fragment, _ending(call))
 
 
 def _name(key: str) -> str:
@@ -112,11 +112,11 @@ def _present(call: CallRecord, path: str) -> Any:
     return value
 
 
-def _has_field(call: CallRecord, values: PhraseValues) -> Observation:
+def _has_field(call: CallRecord, values: PhraseValues) -> Finding:
     path = values["field"]
     if "value" not in values and "fragment" not in values:
         is_there = _field(call, path) is not _ABSENT
-        return Observation(is_there, _replied(call, f"with the fields {', '.join(call.reply)}"))
+        return Finding(is_there, _replied(call, f"with the fields {', '.join(call.reply)}"))
     value = _present(call, path)
     if "value" in values:
         fits = value == values["value"] and isinstance(value, bool) == isinstance(values["value"], bool)
@@ -124,17 +124,17 @@ def _has_field(call: CallRecord, values: PhraseValues) -> Observation:
         fits = values["fragment"] in value
     else:
         raise TargetMissing(_replied(call, f"{path} = {abbreviate(value)}, which is no text or list"))
-    return Observation(fits, _replied(call, f"{path} = {abbreviate(value)}"))
+    return Finding(fits, _replied(call, f"{path} = {abbreviate(value)}"))
 
 
-def _has_count(call: CallRecord, values: PhraseValues) -> Observation:
+def _has_count(call: CallRecord, values: PhraseValues) -> Finding:
     items = _present(call, values["field"])
     if not isinstance(items, list):
         raise TargetMissing(_replied(call, f"{values['field']} = {abbreviate(items)}, which is no list"))
-    return Observation(within(len(items), values), _replied(call, f"{len(items)} in {values['field']}"))
+    return Finding(within(len(items), values), _replied(call, f"{len(items)} in {values['field']}"))
 
 
-_JUDGES: dict[str, Callable[[CallRecord, PhraseValues], Observation]] = {
+_JUDGES: dict[str, Callable[[CallRecord, PhraseValues], Finding]] = {
     "call_succeeds": _succeeds,
     "call_fails": _fails,
     "reply_field": _has_field,

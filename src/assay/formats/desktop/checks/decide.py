@@ -8,8 +8,8 @@ from collections.abc import Callable
 from assay.formats.desktop.checks import windows
 from assay.formats.desktop.checks.calls import judge_calls
 from assay.formats.desktop.checks.observer import (
+    Finding,
     NotYet,
-    Observation,
     PhraseValues,
     TargetMissing,
     Undecided,
@@ -20,7 +20,7 @@ from assay.formats.desktop.context import ScenarioContext
 from assay.formats.desktop.outcome import Decision
 from assay.formats.desktop.parse.phrases import PhraseCheck
 
-_Look = Callable[["ScenarioContext", PhraseValues], Observation]
+_Look = Callable[["ScenarioContext", PhraseValues], Finding]
 _OBSERVERS: dict[str, _Look] = {
     "text_appears": windows.text_appears,
     "text_is": windows.text_is,
@@ -110,7 +110,7 @@ def _wrong_moment(check: PhraseCheck, context: ScenarioContext) -> str | None:
     return None
 
 
-def _meaning(check: PhraseCheck, context: ScenarioContext, seen: Observation) -> Decision:
+def _meaning(check: PhraseCheck, context: ScenarioContext, seen: Finding) -> Decision:
     if seen.true != check.negated:
         return Decision(True, seen.evidence)
     symptom = symptom_of_check(check, context, seen.call)

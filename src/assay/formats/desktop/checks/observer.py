@@ -38,7 +38,7 @@ class NotYet(Undecided):
     """Another look may succeed: a program that has just started, for one, shows no elements."""
 
 
-class Observation(NamedTuple):
+class Finding(NamedTuple):
     """Whether a check's affirmative form is true, and how that is known."""
 
     true: bool

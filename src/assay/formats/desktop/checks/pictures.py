@@ -12,7 +12,7 @@ from assay.compare import png
 from assay.compare.pixels import diff
 from assay.compare.png import Pixels
 from assay.formats.desktop.checks import observer
-from assay.formats.desktop.checks.observer import Observation, PhraseValues, TargetMissing, Undecided
+from assay.formats.desktop.checks.observer import Finding, PhraseValues, TargetMissing, Undecided
 from assay.formats.desktop.context import ScenarioContext
 from assay.formats.desktop.frames import Box, Frame
 from assay.formats.desktop.outcome import CallRecord
@@ -22,7 +22,7 @@ from assay.formats.desktop.scenario import ToolCall
 _CURSOR_REACH = 48
 
 
-def changed(context: ScenarioContext, values: PhraseValues) -> Observation:
+def changed(context: ScenarioContext, values: PhraseValues) -> Finding:
     first = values.get("step", values.get("since", 0) + 1)
     last = values.get("step", values.get("until"))
     steps = [call.step for call in context.calls if first <= call.step <= (last or call.step)]
@@ -35,17 +35,17 @@ def changed(context: ScenarioContext, values: PhraseValues) -> Observation:
         raise Undecided("no call has run in those steps, so there is no picture of them")
     box = _area(context, values, before)
     count = _differing(before.crop(box), context.frame().crop(box))
-    return Observation(count > 0, f"{count} pixels of {tuple(box)} have changed since before {start}")
+    return Finding(count > 0, f"{count} pixels of {tuple(box)} have changed since before {start}")
 
 
-def baseline(context: ScenarioContext, values: PhraseValues) -> Observation:
+def baseline(context: ScenarioContext, values: PhraseValues) -> Finding:
     name = values["file"]
     path, frame = _baseline_path(context, name), context.frame()
     data = context.new_baselines.pending.get(name) or _read_baseline(path)
     return _compared(data, frame.crop(_area(context, values, frame)), values)
 
 
-def record_baseline(context: ScenarioContext, values: PhraseValues) -> Observation:
+def record_baseline(context: ScenarioContext, values: PhraseValues) -> Finding:
     name, new = values["file"], context.new_baselines
     if name in new.pending:
         # Two checks that name one baseline must agree, or the next run would fail.
@@ -64,7 +64,7 @@ def record_baseline(context: ScenarioContext, values: PhraseValues) -> Observati
     # Refuses masks that cover it all, as the next run would.
     _compared(data, pixels, values)
     new.pending[name] = data
-    return Observation(True, f"recorded the baseline {name} ({_size(pixels)})")
+    return Finding(True, f"recorded the baseline {name} ({_size(pixels)})")
 
 
 def _read_baseline(path: str) -> bytes:
@@ -78,19 +78,17 @@ def _read_baseline(path: str) -> bytes:
         raise Undecided(f"the baseline {name} cannot be read: {error.strerror}") from None
 
 
-def _compared(data: bytes, actual: Pixels, values: PhraseValues) -> Observation:
+def _compared(data: bytes, actual: Pixels, values: PhraseValues) -> Finding:
     expected, masks = _decode(data, f"the baseline {values['file']}"), _masks(values)
     if expected.shape != actual.shape:
-        return Observation(
-            False, f"the baseline {values['file']} is {_size(expected)}, and the area is {_size(actual)}"
-        )
+        return Finding(False, f"the baseline {values['file']} is {_size(expected)}, and the area is {_size(actual)}")
     if not diff(actual, actual, masks=masks).total:
         raise Undecided("the masks leave no pixel to compare")
     count = _differing(expected, actual, masks)
-    return Observation(count == 0, f"{count} pixels differ from the baseline {values['file']} ({_size(actual)})")
+    return Finding(count == 0, f"{count} pixels differ from the baseline {values['file']} ({_size(actual)})")
 
 
-def screenshot_current(context: ScenarioContext, values: PhraseValues) -> Observation:
+def screenshot_current(context: ScenarioContext, values: PhraseValues) -> Finding:
     call, data = _screenshot(context, values)
     frames = context.frames_of(call.step)
     if frames is None or any(observer.may_change_desktop(other) for other in context.calls if other.step == call.step):
@@ -100,14 +98,12 @@ def screenshot_current(context: ScenarioContext, values: PhraseValues) -> Observ
     box, picture = _captured_area(context, call, frames[0]), _decode(data, "the screenshot")
     before, after = (frame.crop(box) for frame in frames)
     if picture.shape != before.shape:
-        return Observation(
-            False, f"the screenshot of step {call.step} is {_size(picture)}, and its area {_size(before)}"
-        )
+        return Finding(False, f"the screenshot of step {call.step} is {_size(picture)}, and its area {_size(before)}")
     masks = _cursor_masks(context, call, box)
     count = min(_differing(seen, picture, masks) for seen in (before, after))
     if count and _differing(before, after):
         raise Undecided(f"the screen was changing during step {call.step}")
-    return Observation(
+    return Finding(
         count == 0, f"{count} pixels of the screenshot of step {call.step} differ from what the observer saw"
     )
 

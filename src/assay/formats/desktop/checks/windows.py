@@ -7,8 +7,8 @@ import shutil
 from assay.formats.desktop.checks import observer
 from assay.formats.desktop.checks.observer import (
     Element,
+    Finding,
     NotYet,
-    Observation,
     PhraseValues,
     TargetMissing,
     Undecided,
@@ -27,90 +27,88 @@ _TEXT_AREAS = ("Document", "Edit")
 _CONTROLS = ("Button", "Menu", "MenuItem", "CheckBox", "RadioButton")
 
 
-def window_open(context: ScenarioContext, values: PhraseValues) -> Observation:
+def window_open(context: ScenarioContext, values: PhraseValues) -> Finding:
     windows = observer.all_windows(context)
-    return Observation(bool(observer.matching(context, values, windows)), f"open windows: {titles(windows)}")
+    return Finding(bool(observer.matching(context, values, windows)), f"open windows: {titles(windows)}")
 
 
-def window_count(context: ScenarioContext, values: PhraseValues) -> Observation:
+def window_count(context: ScenarioContext, values: PhraseValues) -> Finding:
     found = observer.matching(context, values, observer.all_windows(context))
-    return Observation(observer.within(len(found), values), f"{len(found)} such windows are open: {titles(found)}")
+    return Finding(observer.within(len(found), values), f"{len(found)} such windows are open: {titles(found)}")
 
 
-def window_foreground(context: ScenarioContext, values: PhraseValues) -> Observation:
+def window_foreground(context: ScenarioContext, values: PhraseValues) -> Finding:
     found = observer.windows_named(context, values)
     if front := [window for window in found if window["is_foreground"]]:
-        return Observation(True, f"window {titles(front)} is in the foreground")
-    return Observation(False, f"window {titles(found)} is not in the foreground")
+        return Finding(True, f"window {titles(front)} is in the foreground")
+    return Finding(False, f"window {titles(found)} is not in the foreground")
 
 
-def window_maximized(context: ScenarioContext, values: PhraseValues) -> Observation:
+def window_maximized(context: ScenarioContext, values: PhraseValues) -> Finding:
     return _is_in_state(context, values, "maximized")
 
 
-def window_minimized(context: ScenarioContext, values: PhraseValues) -> Observation:
+def window_minimized(context: ScenarioContext, values: PhraseValues) -> Finding:
     return _is_in_state(context, values, "minimized")
 
 
-def _is_in_state(context: ScenarioContext, values: PhraseValues, wanted: str) -> Observation:
+def _is_in_state(context: ScenarioContext, values: PhraseValues, wanted: str) -> Finding:
     window = one_window(context, values)
     state = dict(enumerate(_WINDOW_STATES)).get(window["state"], str(window["state"]).lower())
     if state not in _WINDOW_STATES:
         raise Undecided(f"window {titles([window])} has the unknown state {state}")
-    return Observation(state == wanted, f"window {titles([window])} is {state}")
+    return Finding(state == wanted, f"window {titles([window])} is {state}")
 
 
-def window_monitor(context: ScenarioContext, values: PhraseValues) -> Observation:
+def window_monitor(context: ScenarioContext, values: PhraseValues) -> Finding:
     wanted, window = observer.monitor_named(context, values).number, one_window(context, values)
     actual = window["monitor_index"]
-    return Observation(
-        actual == wanted, f"window {titles([window])} is on monitor {actual}; the sentence names {wanted}"
-    )
+    return Finding(actual == wanted, f"window {titles([window])} is on monitor {actual}; the sentence names {wanted}")
 
 
-def window_at(context: ScenarioContext, values: PhraseValues) -> Observation:
+def window_at(context: ScenarioContext, values: PhraseValues) -> Finding:
     window = one_window(context, values)
     box = box_of(window)
-    return Observation(box[:2] == (values["x"], values["y"]), f"window {titles([window])} is at ({box.x}, {box.y})")
+    return Finding(box[:2] == (values["x"], values["y"]), f"window {titles([window])} is at ({box.x}, {box.y})")
 
 
-def window_size(context: ScenarioContext, values: PhraseValues) -> Observation:
+def window_size(context: ScenarioContext, values: PhraseValues) -> Finding:
     window = one_window(context, values)
     box = box_of(window)
-    return Observation(
+    return Finding(
         box[2:] == (values["width"], values["height"]), f"window {titles([window])} is {box.width}x{box.height}"
     )
 
 
-def window_titled(context: ScenarioContext, values: PhraseValues) -> Observation:
+def window_titled(context: ScenarioContext, values: PhraseValues) -> Finding:
     title = one_window(context, values)["title"]
     fits = title == values["whole"] if "whole" in values else values["fragment"] in title
-    return Observation(fits, f"the window's title is {abbreviate(title)}")
+    return Finding(fits, f"the window's title is {abbreviate(title)}")
 
 
-def dialog(context: ScenarioContext, values: PhraseValues) -> Observation:
+def dialog(context: ScenarioContext, values: PhraseValues) -> Finding:
     windows = observer.all_windows(context)
     for window in windows:
         if observer.tree_of(context, window, depth=1)[0]["role"] in _DIALOG_ROLES:
-            return Observation(True, f"window {titles([window])} is a dialog")
-    return Observation(False, f"no open window is a dialog; open windows: {titles(windows)}")
+            return Finding(True, f"window {titles([window])} is a dialog")
+    return Finding(False, f"no open window is a dialog; open windows: {titles(windows)}")
 
 
-def pointer(context: ScenarioContext, values: PhraseValues) -> Observation:
+def pointer(context: ScenarioContext, values: PhraseValues) -> Finding:
     if (place := context.pointer()) is None:
         raise Undecided("the pointer of this desktop cannot be observed")
     evidence = f"the pointer is at ({place[0]}, {place[1]})"
     if "x" in values:
-        return Observation(tuple(place) == (values["x"], values["y"]), evidence)
+        return Finding(tuple(place) == (values["x"], values["y"]), evidence)
     if not observer.names_a_window(values):
         monitor = observer.monitor_named(context, values)
-        return Observation(observer.contains(monitor.box, *place), f"{evidence}; the monitor is {tuple(monitor.box)}")
+        return Finding(observer.contains(monitor.box, *place), f"{evidence}; the monitor is {tuple(monitor.box)}")
     window = one_window(context, values)
     is_over = window["state"] != observer.MINIMIZED and observer.contains(box_of(window), *place)
-    return Observation(is_over, f"{evidence}; window {titles([window])} is {tuple(box_of(window))}")
+    return Finding(is_over, f"{evidence}; window {titles([window])} is {tuple(box_of(window))}")
 
 
-def monitors(context: ScenarioContext, values: PhraseValues) -> Observation:
+def monitors(context: ScenarioContext, values: PhraseValues) -> Finding:
     count = len(context.first_frame.monitors)
     if "count" in values:
         is_enough = observer.within(count, values)
@@ -118,26 +116,24 @@ def monitors(context: ScenarioContext, values: PhraseValues) -> Observation:
         least = 1 if values.get("fallback") else 2
         is_enough = count >= least
     noun = "monitor" if count == 1 else "monitors"
-    return Observation(is_enough, f"the desktop has {count} {noun}")
+    return Finding(is_enough, f"the desktop has {count} {noun}")
 
 
-def installed(context: ScenarioContext, values: PhraseValues) -> Observation:
+def installed(context: ScenarioContext, values: PhraseValues) -> Finding:
     app = context.settings.app_named(values["app"])
     if app is None or not context.desktop.is_local:
         raise Undecided("the programs of the tool server's machine cannot be observed")
     path = shutil.which(app.command[0], path=app.env.get("PATH"))
-    return Observation(bool(path), f"{app.name} is {path}" if path else f"{app.command[0]} was not found")
+    return Finding(bool(path), f"{app.name} is {path}" if path else f"{app.command[0]} was not found")
 
 
-def text_appears(context: ScenarioContext, values: PhraseValues) -> Observation:
+def text_appears(context: ScenarioContext, values: PhraseValues) -> Finding:
     place, elements = _place(context, values)
     found = [element for element in elements if values["text"] in _text(element)]
     controls = [element for element in elements if element.get("control_type") in _CONTROLS and "element" not in values]
     labels = {id(label) for control in controls for label in (control, *observer.descendants(control))}
     if content := [element for element in found if id(element) not in labels]:
-        return Observation(
-            True, f"the {content[0].get('control_type')} of {place} reads {abbreviate(_text(content[0]))}"
-        )
+        return Finding(True, f"the {content[0].get('control_type')} of {place} reads {abbreviate(_text(content[0]))}")
     contents = [_text(element) for element in _text_areas(elements) or elements if _text(element)]
     if found:
         # A calculator has "7" on a key whatever it has computed.
@@ -145,20 +141,20 @@ def text_appears(context: ScenarioContext, values: PhraseValues) -> Observation:
             f"{place} has that text only on a {found[0].get('control_type')}; it reads {abbreviate(contents)}",
             f"{place} has a text only on a {found[0].get('control_type')}",
         )
-    return Observation(False, f"{place} reads {abbreviate(contents)}")
+    return Finding(False, f"{place} reads {abbreviate(contents)}")
 
 
-def text_is(context: ScenarioContext, values: PhraseValues) -> Observation:
+def text_is(context: ScenarioContext, values: PhraseValues) -> Finding:
     place, elements = _place(context, values)
     areas = elements[:1] if "element" in values else _text_areas(elements)
     filled = [area for area in areas if _text(area)]
     if not areas or len(filled) > 1:
         raise NotYet(f"{place} has {len(areas)} text areas {abbreviate(list(map(_text, filled)))}: name an element")
     text = _text(filled[0]) if filled else ""
-    return Observation(text == values["whole"], f"{place} reads {abbreviate(text)}")
+    return Finding(text == values["whole"], f"{place} reads {abbreviate(text)}")
 
 
-def text_selected(context: ScenarioContext, values: PhraseValues) -> Observation:
+def text_selected(context: ScenarioContext, values: PhraseValues) -> Finding:
     place, elements = _place(context, values)
     if not any("text" in element for element in elements):
         raise NotYet(f"{place} has no text that could be selected")
@@ -166,20 +162,20 @@ def text_selected(context: ScenarioContext, values: PhraseValues) -> Observation
     evidence = f"{place} has {abbreviate(selections) if selections else 'nothing'} selected"
     if values["text"] not in selections and any(values["text"] in selection for selection in selections):
         raise TargetMissing(f"{evidence}, which is more than that text", f"{place} has too much selected")
-    return Observation(values["text"] in selections, evidence)
+    return Finding(values["text"] in selections, evidence)
 
 
-def element_exists(context: ScenarioContext, values: PhraseValues) -> Observation:
+def element_exists(context: ScenarioContext, values: PhraseValues) -> Finding:
     window = one_window(context, values)
     elements = observer.elements_of(context, window)
     count = len(observer.elements_named(elements, values))
-    return Observation(count > 0, f"{count} of the {len(elements)} elements that {titles([window])} shows fit")
+    return Finding(count > 0, f"{count} of the {len(elements)} elements that {titles([window])} shows fit")
 
 
-def element_state(context: ScenarioContext, values: PhraseValues) -> Observation:
+def element_state(context: ScenarioContext, values: PhraseValues) -> Finding:
     window = one_window(context, values)
     states = one_element(context, values, window)["states"]
-    return Observation(
+    return Finding(
         values["state"] in states, f"{abbreviate(values['element'])} in {titles([window])} is {', '.join(states)}"
     )
 

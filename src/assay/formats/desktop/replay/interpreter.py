@@ -302,7 +302,12 @@ class ApprovedPictures:
         if not self.has(key):
             return Decision(None, "only a picture decides this: approve one with --update", "replay")
         context, named = self._context, {"file": _picture_name(key)}
-        return attempt(context, lambda: Decision(*pictures.baseline(context, named)), None if poll else 0)
+
+        def decide() -> Decision:
+            finding = pictures.baseline(context, named)
+            return Decision(finding.true, finding.evidence)
+
+        return attempt(context, decide, None if poll else 0)
 
     def approve(self, key: PlanKey) -> Decision:
         """The screen as it is now. It is written by `save`. Keeping a picture does not make a sentence true."""

@@ -18,6 +18,7 @@ function factsLine(result) {
     result.exitCode !== null && `exit code ${result.exitCode}`,
     result.worker !== null && `worker ${result.worker}`,
     result.attempt > 1 && `attempt ${result.attempt}`,
+    result.reused && "reused from an earlier run",
     result.isFixture && "a fixture",
     result.unlisted && `ended as ${result.unlisted}`,
   ];

@@ -44,7 +44,8 @@ function testsOf({ q, status, suite, on, cause }) {
       && (on === null || result.target.key === on)
       && words.every((word) => mentions(result, word)),
     hasStatus: (result) => !status.length || status.includes(result.status)
-      || Boolean(result.flaky && status.includes("flaky")),
+      || Boolean(result.flaky && status.includes("flaky"))
+      || Boolean(result.reused && status.includes("reused")),
     hasCause: (result) => cause === null || result.causeId === cause,
   };
 }
@@ -61,6 +62,7 @@ function applyFilter() {
     if (!hasCause(result)) continue;
     add(byStatus, result.status);
     if (result.flaky) add(byStatus, "flaky");
+    if (result.reused) add(byStatus, "reused");
     result.isWanted = hasStatus(result);
   }
   for (const attempt of retried) attempt.isWanted = inScope(attempt) && hasStatus(attempt) && hasCause(attempt);
@@ -69,6 +71,7 @@ function applyFilter() {
 
 const presentStatuses = new Set(results.map((result) => result.status));
 if (results.some((result) => result.flaky)) presentStatuses.add("flaky");
+if (results.some((result) => result.reused)) presentStatuses.add("reused");
 const badStatuses = new Set(results.filter((result) => result.bad).map((result) => result.status));
 
 function statusChip(status, count) {

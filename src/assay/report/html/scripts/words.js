@@ -3,7 +3,7 @@
 // Worst first.
 const SIGNS = {
   error: "!", fail: "✕", diff: "≠", timeout: "◷", cancelled: "■", blocked: "⊘",
-  flaky: "↻", xfail: "≈", xdiff: "≈", skip: "–", pass: "✓",
+  flaky: "↻", xfail: "≈", xdiff: "≈", skip: "–", pass: "✓", reused: "=",
 };
 const STATUSES = Object.keys(SIGNS);
 
