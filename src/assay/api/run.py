@@ -79,15 +79,12 @@ def run_request(
         signals = stack.enter_context(catching_signals())
         earlier = stack.enter_context(contextlib.closing(EarlierResults(project, request, plan)))
         reuse = _reuse(request, plan, earlier)
-        unchanged = reuse.unchanged() if reuse else {}
         if before_running:
-            before_running(plan, unchanged)
+            before_running(plan, reuse.unchanged() if reuse else {})
 
         # Only now is the command accepted. One that is refused changes nothing.
         _discard_old_outputs(request)
         session = Session(plan, request, earlier.latest, started)
-        if reuse:
-            session.set_aside(unchanged, reuse.reasons)
         _subscribe(session, project, earlier, reuse, listeners)
         _before_the_first_case(session, project, earlier)
 
@@ -180,10 +177,14 @@ def _subscribe(
         )
         session.subscribe(recorder)
         session.subscribe(_folder_stamper(store, formats))
-    if reuse:
-        session.subscribe(reuse.recorder(session.warn))
     with plugin_errors("a plugin failed in assay_sessionstart"):
         project.plugins.hook.assay_sessionstart(session=session)
+    if request.plugin_files:
+        # One of them may just have built the program under test.
+        reuse = _reuse(request, session.plan, earlier)
+    if reuse:
+        session.set_aside(reuse.unchanged(), reuse.reasons)
+        session.subscribe(reuse.recorder(session.warn))
     for listener in (*report_listeners(request.reports, session.error, session.add_report_file), *listeners):
         session.subscribe(listener)
 

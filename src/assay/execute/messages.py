@@ -27,6 +27,8 @@ class Configure(NamedTuple):
     worker: int
     shared: Mapping[str, Any] = EMPTY
     """What plugins gave to `session.share`."""
+    began: float = 0.0
+    """When the run did."""
 
 
 class Batch(NamedTuple):

@@ -143,7 +143,9 @@ class Session:
         ledger = Ledger(self.request, self.plan, reused, self._emit)
         for result in self._reused.values():
             ledger.record(result)
-        backend = backend_for(Configure(self.request, run_directory, worker=0, shared=self._shared))
+        backend = backend_for(
+            Configure(self.request, run_directory, worker=0, shared=self._shared, began=self.report.started)
+        )
         dispatcher = Dispatcher(
             self.request,
             specs={spec.id: spec for spec in self.plan.specs},

@@ -35,7 +35,9 @@ class Tracing:
         self.starter = observed.starter(self._number)
         is_shared = fixture and fixture.scope in SHARED_SCOPES
         own_id = shared_fixture_id(fixture, target) if fixture and is_shared else observed.id_of(self._number)
-        self.ids = own_id, observed.id_of(f"{spec.format} {target or ''}")
+        # A plugin may keep what it read for one format or target, and use it for another.
+        kept_for = "all" if observed.has_plugins else f"{spec.format} {target or ''}"
+        self.ids = own_id, observed.id_of(kept_for)
         # A worker that holds a shared fixture runs no case, so all that it reads is the fixture's.
         self._own_paths: list[str] | None = None if is_shared else []
         self.add_case(spec)

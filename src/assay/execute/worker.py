@@ -78,7 +78,14 @@ class Worker:
         self._context = WorkerContext(configuration, plugins, self._supervisor, self._send, self._observed)
         if self._observed:
             quietly = functools.partial(self._send, urgent=False)
-            self._observed.set_up(configuration.request, configuration.run_directory, self._supervisor, quietly)
+            self._observed.set_up(
+                configuration.request,
+                configuration.run_directory,
+                self._supervisor,
+                quietly,
+                began=configuration.began,
+                has_shared_data=bool(configuration.shared),
+            )
         self._fixtures = FixtureStore(self._context, self._create_fixture)
         try:
             while True:

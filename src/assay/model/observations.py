@@ -1,8 +1,10 @@
 """What cases were seen to read, and the record that lets a later run reuse their results."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from typing import NamedTuple
+
+from assay.model.records import EMPTY
 
 # A case with this tag is never reused.
 ALWAYS_RUN = "always-run"
@@ -47,6 +49,8 @@ class Observation(NamedTuple):
     """It holds what a worker's own code did, and may have kept for later cases."""
     obstacle: str = ""
     """Why this is not all that it depends on."""
+    new: Mapping[str, str] = EMPTY
+    """Its inputs that were not there as the run began, each with the path whose making would explain that."""
 
 
 class Record(NamedTuple):

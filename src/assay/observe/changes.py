@@ -70,12 +70,13 @@ class Changes:
             return doubt
         if record is None or record.status != last.status:
             return "it was not observed when it last ran"
-        if change := self._change_in(record):
-            return change
-        if record.obstacle:
-            return record.obstacle
-        if record.fingerprint != self._circumstances.fingerprints[key]:
+        if reason := record.obstacle or self._change_in(record):
+            return reason
+        fingerprint, _, started = record.fingerprint.partition("@")
+        if fingerprint != self._circumstances.fingerprints[key]:
             return "its files, settings, options or group have changed"
+        if started and float(started) != last.started:
+            return "it was not observed when it last ran"
         if last.good and last.duration_ms > self._request.limit_for(spec) * 1000:
             return "it took longer than its limit now allows"
         return ""
@@ -154,7 +155,8 @@ class Changes:
                 for inputs in (record.own, *record.shared):
                     sets[id(inputs)] = inputs
                     holders[id(inputs)].append(spec.id)
-        written = {path for inputs in sets.values() for use, path, _ in inputs if use == Use.WRITE}
+        writes = {input for inputs in sets.values() for input in inputs if input[0] == Use.WRITE}
+        written = {path for _, path, state in writes if state == "writable"}
         writers, readers = defaultdict[str, set[str]](set), defaultdict[str, set[str]](set)
         for key, inputs in sets.items() if written else ():
             for use, path, _ in inputs:

@@ -36,6 +36,8 @@ class Setup(NamedTuple):
     root: str
     own_files: Sequence[str]
     ignored: Sequence[str]
+    began: float
+    """When the run did."""
 
 
 class Findings(NamedTuple):
@@ -43,6 +45,7 @@ class Findings(NamedTuple):
     of_worker: list[Input]
     """Those that only the worker's own code used."""
     created: list[str]
+    new: dict[str, str]
     listens: list[str]
     connects: dict[str, bool]
     obstacle: str
@@ -131,7 +134,16 @@ class Observer:
         elif trace := self._traces.get(number):
             trace.pid, trace.by_worker = call.pid, by_worker
             trace.pids.add(call.pid)
-            self._read(call, trace)
+            if call.name != "kill":
+                self._read(call, trace)
+            elif not (by_worker or self._is_ours(call.arguments[0] & 0xFFFFFFFF, trace)):
+                trace.give_up("it signalled or looked for a process that assay did not start for it")
+
+    def _is_ours(self, pid: int, trace: Trace) -> bool:
+        try:
+            return os.getsid(pid or trace.pid) in self._sessions
+        except ProcessLookupError:
+            return pid in trace.pids
 
     def _begin_session(self, session: int, number: int | None) -> None:
         if number is not None:
@@ -176,6 +188,7 @@ class Observer:
 
     def _set_up(self, setup: Setup) -> None:
         self._states = States(setup.root, setup.own_files)
+        self._began_ns = int(setup.began * 1e9)
         self._ignored = [os.path.realpath(folder) + "/" for folder in setup.ignored]
         self._temporary = ["/tmp/", "/var/tmp/", "/dev/shm/"]
         with contextlib.suppress(OSError):
@@ -193,4 +206,5 @@ class Observer:
         for some, by_worker in trace.inputs():
             (of_worker if by_worker else inputs).extend(some)
         created = [self._states.relative(path) for path in trace.created]
-        return Findings(inputs, of_worker, created, list(trace.listens), trace.connects, trace.obstacle)
+        new = trace.new_since(self._began_ns)
+        return Findings(inputs, of_worker, created, new, list(trace.listens), trace.connects, trace.obstacle)

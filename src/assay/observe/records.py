@@ -25,8 +25,8 @@ class Circumstances:
         self.variables = variables_now(request)
         self._declared = request.declared_inputs
         self._trees: dict[str, Input] = {}
-        read_by_plugins = {os.path.realpath(path) for path in request.read_by_plugins}
-        self.of_plugins = [self._input(Use.READ, path) for path in sorted(read_by_plugins)]
+        # As trees, so that links are followed afresh at each check.
+        self.of_plugins = [self._input(Use.TREE, path) for path in request.read_by_plugins if not os.path.isdir(path)]
         members = defaultdict[Hashable, list[str]](list)
         for spec in plan.specs:
             if spec.group and spec.group.stateful:
@@ -74,6 +74,7 @@ class _Part:
 
     inputs: list[Input] = field(default_factory=list)
     created: list[str] = field(default_factory=list)
+    new: dict[str, str] = field(default_factory=dict)
     listens: list[str] = field(default_factory=list)
     connects: list[str] = field(default_factory=list)
     is_of_a_worker: bool = False
@@ -96,6 +97,7 @@ class RecordMaker:
         # Most of a case's inputs are every other's too, so each is kept once.
         part.inputs += [self._inputs.setdefault(input, input) for input in observation.inputs]
         part.created += observation.created
+        part.new.update(observation.new)
         part.listens += observation.listens
         part.connects += observation.connects
         part.obstacle = part.obstacle or observation.obstacle
@@ -132,7 +134,7 @@ class RecordMaker:
         for name, part in zip(result.observed_in, parts, strict=True):
             # What a fixture made for its cases follows from that fixture's own inputs.
             made = {path for other in parts if other is not part for path in other.created}
-            inputs = _without(part.inputs, made, special_files=bool(declared))
+            inputs = _without(part, made, special_files=bool(declared))
             if self._users[name] == 1:
                 self._divide(inputs, own, shared)
             elif len(inputs) == len(part.inputs):
@@ -146,6 +148,9 @@ class RecordMaker:
             else:
                 shared += [self._as_set(record.own), *record.shared]
         fingerprint = circumstances.fingerprints[result.key]
+        # Dependents read its directory, which a later run that is not observed may fill from other inputs.
+        if result.directory:
+            fingerprint += f"@{result.started}"
         distinct = {id(inputs): inputs for inputs in shared if inputs}
         return Record(fingerprint, str(result.status), obstacle, own, list(distinct.values()))
 
@@ -183,11 +188,17 @@ class RecordMaker:
         return self._sets.setdefault(ordered, ordered)
 
 
-def _without(inputs: Sequence[Input], made: set[str], *, special_files: bool) -> Sequence[Input]:
-    """The inputs that lie outside what was made and, if so asked, are no special files."""
+def _without(part: _Part, made: set[str], *, special_files: bool) -> Sequence[Input]:
+    """The inputs that others had not made by the time they were used and, if so asked, that are no special files."""
+    inputs = part.inputs
     if special_files:
         inputs = [input for input in inputs if input[2] != SPECIAL_FILE]
     if not made:
         return inputs
     folders = tuple(f"{path}/" for path in made)
-    return [input for input in inputs if not f"{input[1]}/".startswith(folders)]
+
+    def was_made(path: str, state: str) -> bool:
+        origin = os.path.dirname(path) if state == "ENOENT" else part.new.get(path)
+        return origin is not None and f"{origin}/".startswith(folders)
+
+    return [input for input in inputs if not was_made(input[1], input[2])]

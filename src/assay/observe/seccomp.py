@@ -28,7 +28,7 @@ _NUMBERS = {
         "mkdirat": 258, "mknodat": 259, "fchownat": 260, "futimesat": 261, "newfstatat": 262, "unlinkat": 263,
         "renameat": 264, "linkat": 265, "symlinkat": 266, "readlinkat": 267, "fchmodat": 268, "faccessat": 269,
         "utimensat": 280, "open_by_handle_at": 304, "sendmmsg": 307, "setns": 308, "renameat2": 316, "seccomp": 317,
-        "execveat": 322, "statx": 332,
+        "execveat": 322, "statx": 332, "kill": 62,
     },
     "aarch64": {
         "setxattr": 5, "lsetxattr": 6, "getxattr": 8, "lgetxattr": 9, "listxattr": 11, "llistxattr": 12,
@@ -38,6 +38,7 @@ _NUMBERS = {
         "utimensat": 88, "setsid": 157, "mq_open": 180, "msgget": 186, "semget": 190, "shmget": 194, "bind": 200,
         "listen": 201, "connect": 203, "sendto": 206, "sendmsg": 211, "execve": 221, "open_by_handle_at": 265,
         "setns": 268, "sendmmsg": 269, "renameat2": 276, "seccomp": 277, "execveat": 281, "statx": 291,
+        "kill": 129,
     },
 }
 _ON_EVERY_MACHINE = {
@@ -134,6 +135,8 @@ def _instructions(machine: str) -> Iterator[tuple[int, int, int, int]]:
         yield from [argument(0), (_IF_EQUAL, 1, 0, AT_FDCWD & 0xFFFFFFFF), allow, notify]
     # Without an address, it sends on a connection that has been seen.
     yield from [(_IF_EQUAL, 0, 4, numbers.pop("sendto")), argument(5), (_IF_EQUAL, 0, 1, 0), allow, notify]
+    # A negative number stands for a group, such as the one that the worker ends after each case.
+    yield from [(_IF_EQUAL, 0, 4, numbers.pop("kill")), argument(0), (_IF_SET, 0, 1, 1 << 31), allow, notify]
     for number in numbers.values():
         yield from [(_IF_EQUAL, 0, 1, number), notify]
     yield allow

@@ -2,12 +2,13 @@
 
 import errno
 import fnmatch
+import functools
 import hashlib
 import os
 import re
 import stat
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from assay.model.observations import CHANGED_MEANWHILE, SPECIAL_FILE, Input, Use
 
@@ -52,6 +53,9 @@ class States:
         paths = [fnmatch.translate(glob) for glob in own_files if "/" in glob]
         self._is_own_name = re.compile("|".join(names)).match
         self._is_own_path = re.compile("|".join(paths) or "$^").match
+        self._root_bytes = os.fsencode(self.root.rstrip("/") or "\0no root")
+        self._whole_root = re.compile(rb"(?<![\w./-])%b(?![\w.-])" % re.escape(self._root_bytes))
+        self._place = digest_of(self._root_bytes)[:8]
         self._digests: dict[Stamp, str] = {}
 
     def relative(self, path: str) -> str:
@@ -67,7 +71,7 @@ class States:
         path = self.absolute(path)
         about = look_at(path)
         recorded, _, stamp = recorded.partition("@")
-        if stamp and not isinstance(about, int) and stamp == _spelled(stamp_of(about)):
+        if stamp and not isinstance(about, int) and stamp == self._spelled(stamp_of(about)):
             return True
         return recorded == self.state(use, path, about).partition("@")[0]
 
@@ -86,7 +90,7 @@ class States:
         if use == Use.TREE:
             return self._tree(path, frozenset())
         if stat.S_ISLNK(mode):
-            return "link " + digest_of(os.fsencode(os.readlink(path)))
+            return "link " + self._digest([os.fsencode(os.readlink(path))])
         if use == Use.STAMP:
             return str(about.st_mtime_ns)
         if use == Use.READ and stat.S_ISREG(mode):
@@ -103,20 +107,36 @@ class States:
         if known := self._digests.get(stamp):
             return known
         is_settled = not is_young(about)
-        digest = hashlib.sha256()
         # It may have become a named pipe since it was looked at.
         descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
         try:
-            while data := os.read(descriptor, min(about.st_size + 1, SMALL_BYTES)):
-                digest.update(data)
+            read = functools.partial(os.read, descriptor, min(about.st_size + 1, SMALL_BYTES))
+            content = self._digest(iter(read, b""))
         finally:
             os.close(descriptor)
-        content = digest.hexdigest()[:_DIGEST_CHARACTERS]
         if is_settled:
             if about.st_size > SMALL_BYTES:
-                content += "@" + _spelled(stamp)
+                content += "@" + self._spelled(stamp)
             self._digests[stamp] = content
         return content
+
+    def _digest(self, pieces: Iterable[bytes]) -> str:
+        """What names the project's folder is the same in another checkout only if it names that one there."""
+        digest = hashlib.sha256()
+        root, end = self._root_bytes, b""
+        for piece in pieces:
+            is_tied_here = bool(end) and root in end + piece[: len(root)]
+            if root in piece:
+                piece = self._whole_root.sub(b"\0the project\0", piece)
+                is_tied_here = is_tied_here or root in piece
+            digest.update(piece)
+            if is_tied_here:
+                digest.update(root)
+            end = piece[-len(root) :]
+        return digest.hexdigest()[:_DIGEST_CHARACTERS]
+
+    def _spelled(self, stamp: Stamp) -> str:
+        return ".".join([self._place, *(f"{number:x}" for number in stamp)])
 
     def _list(self, folder: str) -> list[os.DirEntry[str]]:
         with os.scandir(os.path.normpath(folder)) as entries:
@@ -140,7 +160,3 @@ def is_writable(path: str, about: os.stat_result | int) -> bool:
 
 def _name_of_error(number: int) -> str:
     return errno.errorcode.get(number, "error")
-
-
-def _spelled(stamp: Stamp) -> str:
-    return ".".join(f"{number:x}" for number in stamp)

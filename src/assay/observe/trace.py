@@ -9,6 +9,7 @@ import errno
 import os
 import re
 import stat
+import struct
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -24,6 +25,7 @@ from assay.observe.states import (
 )
 
 _MOST_LINKS = 40
+_UNCHECKED_BYTECODE = 1
 MAX_INPUTS = 200_000
 _MOST_FAMILIAR = 50_000
 _KERNEL_FOLDERS = ("/proc/", "/sys/")
@@ -33,6 +35,8 @@ _ABOUT_THE_MACHINE = re.compile(
     r"|/sys/(devices(/system(/.*)?)?|fs(/(cgroup|selinux)(/.*)?)?|kernel(/mm(/.*)?)?)"
 )
 _PLAIN_DEVICE = re.compile(r"/dev/(null|zero|full|u?random|tty|ptmx|pts/\w+)")
+# mkstemp and mkdtemp put six or more random characters in a name.
+_RANDOM_NAME = re.compile(r"^tmp\w{8}|(?=\w{0,5}[A-Z0-9_])\w{6}")
 _IN_A_PROCESS = re.compile(r"/proc/(\d+)(/.*)?")
 
 
@@ -97,6 +101,7 @@ class Trace:
         self._found: dict[tuple[Use, str], _Found] = {}
         self._folders: dict[tuple[str, bool], str] = {}
         self._touched: set[str] = set()
+        self._has_made_a_terminal = False
         self._size_before_writing: dict[str, int | None] = {}
 
     def give_up(self, obstacle: str) -> None:
@@ -188,10 +193,10 @@ class Trace:
     def use(self, use: Use, path: str) -> None:
         if found := self._found.get((use, path)):
             found.by_worker = found.by_worker and self.by_worker
-        elif path.startswith(_KERNEL_FOLDERS):
+        elif path.startswith(_KERNEL_FOLDERS) or (path == "/proc" and use is Use.LIST):
             self._use_kernel_file(use, path)
-        elif BYTECODE_FOLDER in path and BYTECODE_FOLDER in path.split("/"):
-            self._use_bytecode(path)
+        elif BYTECODE_FOLDER in path and _is_bytecode(path) and not self._hides_its_source(path):
+            pass
         elif len(self._found) >= MAX_INPUTS:
             self.give_up(f"it used more than {MAX_INPUTS:,} paths")
         elif not (self.is_own(path) or _PLAIN_DEVICE.fullmatch(path)):
@@ -217,21 +222,26 @@ class Trace:
         elif use is not Use.LOOK and not _ABOUT_THE_MACHINE.fullmatch(path) and os.path.lexists(path):
             self.give_up(f"it read {path}")
 
-    def _use_bytecode(self, path: str) -> None:
+    def _hides_its_source(self, path: str) -> bool:
         """Python looks at the source too, which stands for its bytecode unless it was edited behind Python's back."""
         folder, name = os.path.split(path)
         if not (name.endswith(".pyc") and path.startswith(self._states.root)):
-            return
+            return False
         source = f"{os.path.dirname(folder)}/{name.partition('.')[0]}.py"
         with contextlib.suppress(OSError), open(path, "rb") as bytecode:
             about = os.stat(source)
-            is_trusted = int.from_bytes(bytecode.read(12)[8:], "little") == int(about.st_mtime) & 0xFFFFFFFF
+            flags, source_time = struct.unpack("<4xII", bytecode.read(12).ljust(12))
+            is_trusted = source_time == int(about.st_mtime) & 0xFFFFFFFF
             if is_trusted and about.st_ctime_ns >= os.stat(path).st_ctime_ns:
                 self.use(Use.STAMP, self.resolve(source, follow=True))
+                return True
+            return bool(flags == _UNCHECKED_BYTECODE)
+        return False
 
     def open(self, path: str, flags: int, mode: int) -> None:
         if flags & os.O_PATH or flags & os.O_TMPFILE == os.O_TMPFILE:
-            self.use(Use.LOOK, path)
+            # The descriptor tells a file's size, as stat does.
+            self.use(Use.READ, path)
             return
         about = look_at(path)
         kind = 0 if isinstance(about, int) else stat.S_IFMT(about.st_mode)
@@ -247,6 +257,10 @@ class Trace:
             self._open_to_write(path, flags, about)
 
     def _open_special(self, path: str) -> None:
+        if path in ("/dev/ptmx", "/dev/pts/ptmx"):
+            self._has_made_a_terminal = True
+        elif path.startswith("/dev/pts/") and not self._has_made_a_terminal:
+            self.give_up(f"it used the device {path}")
         self.use(Use.READ, path)
         # Not an obstacle at once: a fixture may have made it.
         if found := self._found.get((Use.READ, path)):
@@ -254,7 +268,9 @@ class Trace:
 
     def _open_to_write(self, path: str, flags: int, about: os.stat_result | int) -> None:
         is_emptied = flags & os.O_TRUNC and is_writable(path, about) and (flags & os.O_CREAT or about != errno.ENOENT)
-        if not flags & os.O_CREAT:
+        # An emptied file keeps its mode.
+        is_program = not isinstance(about, int) and about.st_mode & stat.S_IXUSR
+        if is_program or not flags & os.O_CREAT:
             self.use(Use.LOOK, path)
         if flags & os.O_ACCMODE != os.O_WRONLY and not is_emptied:
             self.use(Use.READ, path)
@@ -290,8 +306,8 @@ class Trace:
         about = look_at(path)
         is_made = about == errno.ENOENT and is_writable(path, about)
         # That is how mkstemp and mkdtemp do it, with a name that is never used again.
-        is_random = is_private and path.startswith(self._temporary) and not path.startswith(self._states.root)
-        if not (is_made and is_random):
+        is_temporary = is_private and path.startswith(self._temporary) and not path.startswith(self._states.root)
+        if not (is_made and is_temporary and _RANDOM_NAME.search(os.path.basename(path))):
             self.use(Use.LOOK, path)
             self.use(Use.WRITE, path)
         if is_made:
@@ -337,6 +353,18 @@ class Trace:
         for (use, path), found in self._found.items():
             yield self._inputs_of(use, path, found), found.by_worker
 
+    def new_since(self, began_ns: int) -> dict[str, str]:
+        """The inputs that may be of this run's making, each with the path that would have been made for that."""
+        new: dict[str, str] = {}
+        for (use, path), found in (*self._taken_over.items(), *self._found.items()):
+            if not isinstance(found.about, int):
+                if found.about.st_ctime_ns >= began_ns:
+                    new.setdefault(path, path)
+            elif use is Use.WRITE or (not found.inputs and os.path.lexists(path)):
+                new[path] = os.path.dirname(path)
+        relative = self._states.relative
+        return {relative(path): relative(made) for path, made in new.items()}
+
     def _inputs_of(self, use: Use, path: str, found: _Found) -> list[Input]:
         root = self._states.root
         # Wherever the project lies, the folders above it are there.
@@ -364,6 +392,12 @@ class Trace:
     def _late_state(self, path: str, found: _Found) -> str:
         state = self._states.state(Use.READ, path, found.about)
         return CHANGED_MEANWHILE if _is_another_file(found.about, look_at(path)) else state
+
+
+def _is_bytecode(path: str) -> bool:
+    """Or its folder, or the temporary file that it is written to."""
+    folder, name = os.path.split(path)
+    return name == BYTECODE_FOLDER or (os.path.basename(folder) == BYTECODE_FOLDER and ".pyc" in name)
 
 
 def _is_only_a_folder(use: Use, about: os.stat_result) -> bool:

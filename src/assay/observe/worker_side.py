@@ -82,8 +82,17 @@ class Observed:
         self._why_aside = "it was run again without being observed"
 
     def set_up(
-        self, request: Request, run_directory: str, supervisor: Supervisor, send: Callable[[Observation], None]
+        self,
+        request: Request,
+        run_directory: str,
+        supervisor: Supervisor,
+        send: Callable[[Observation], None],
+        *,
+        began: float,
+        has_shared_data: bool,
     ) -> None:
+        self.has_plugins = bool(request.plugin_files)
+        self._is_told_more = self.has_plugins and has_shared_data
         self._request = request
         self._supervisor = supervisor
         self._send = send
@@ -91,7 +100,7 @@ class Observed:
             # What dependencies left in earlier runs' directories counts by their own inputs.
             runs = os.path.dirname(run_directory)
             ignored = runs if os.path.basename(runs) == "runs" else run_directory
-            self._link.put(Setup(request.root, request.own_files, [ignored]))
+            self._link.put(Setup(request.root, request.own_files, [ignored], began))
             self._ask("setup")
 
     def _order(self, words: str) -> bool:
@@ -156,7 +165,7 @@ class Observed:
         if self._ask(f"finish {trace}") and self._link:
             found: Findings = self._link.get()
         else:
-            found = Findings([], [], [], [], {}, self._obstacle)
+            found = Findings([], [], [], {}, [], {}, self._obstacle)
         unseen = self._unseen.pop(trace, "")
         own = ("",) if own_paths is None else tuple(f"{path}/" for path in own_paths)
         inputs = found.inputs
@@ -165,8 +174,11 @@ class Observed:
             (inputs if f"{input[1]}/".startswith(own) else kept).append(input)
         self._send_kept(kept_as, kept, [place for place, by_worker in found.connects.items() if by_worker])
         obstacle = found.obstacle or unseen or obstacle
+        if self._is_told_more:
+            obstacle = obstacle or "a plugin shares data with it, which may come from anywhere"
+        connects = list(found.connects)
         self._send_hidden(
-            Observation(name, inputs, found.created, found.listens, list(found.connects), False, obstacle)
+            Observation(name, inputs, found.created, found.listens, connects, obstacle=obstacle, new=found.new)
         )
 
     def _send_kept(self, name: str, inputs: Sequence[Input], connects: Sequence[str]) -> None:
