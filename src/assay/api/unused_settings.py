@@ -1,5 +1,6 @@
 """Settings and flags that have no effect, which is how a slip of the finger shows."""
 
+import fnmatch
 import os
 from collections.abc import Callable, Iterator
 
@@ -36,6 +37,7 @@ def unused_settings(config: Config, request: Request, plan: Plan) -> Iterator[Pr
         for known in filter(None, (target.known_failures for target in request.targets)):
             yield from _unused_lines(known, plan)
         yield from _unused_bounds(request, plan)
+        yield from _unused_inputs(request, plan)
 
 
 def after_update(warn: Callable[[Problem], None]) -> Listener:
@@ -65,6 +67,16 @@ def _unused_bounds(request: Request, plan: Plan) -> Iterator[Problem]:
         if not any(map(table.applies_to, names)):
             remedy = suggestion(table.pattern, names, "match the whole name that `assay list` shows")
             yield Problem(f"the bounds for {table.pattern!r} apply to no case", CONFIG_NAME, table.line, help=remedy)
+
+
+def _unused_inputs(request: Request, plan: Plan) -> Iterator[Problem]:
+    if not request.declared_inputs:
+        return
+    names = _case_names(plan)
+    for line in request.declared_inputs:
+        if not any(fnmatch.fnmatchcase(name, line.pattern) for name in names):
+            remedy = suggestion(line.pattern, names, "match the whole name that `assay list` shows")
+            yield Problem(f"the inputs for {line.pattern!r} apply to no case", CONFIG_NAME, line.line, help=remedy)
 
 
 def _unused_lines(known: KnownFailures, plan: Plan) -> Iterator[Problem]:
