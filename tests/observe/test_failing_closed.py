@@ -154,12 +154,13 @@ def test_a_plain_run_has_no_filter(project):
 
 def test_bad_and_flaky_results_are_never_reused(project):
     shell_case(project, "bad", "false")
-    # Only the retry passes, and it leaves all as it was.
-    project.suite("flaky", 'test "$GITHUB_RUN_ID" = 2 || ! mkdir files/tried || exit 1; rm -rf files/tried; echo {}')
+    # Only the retry passes, and by a time stamp, which is no input.
+    shell_case(project, "flaky", 'test "$(date -r f +%s)" != 0 || ! touch f')
+    os.utime(project.write("files/flaky/f", ""), (0, 0))
     assert changed(project, "--retries", "1").case("flaky/one")["flaky"]
 
     for _ in range(2):
-        run = changed(project, "-v", env={"GITHUB_RUN_ID": "2"})
+        run = changed(project, "-v")
         assert run.ran == {"bad/one": "fail", "flaky/one": "pass"}
         assert "flaky/one: it is flaky" in run.stdout
 

@@ -164,6 +164,9 @@ def _add_case(suite: Element, suite_name: str, result: Result, earlier: Sequence
         element = SubElement(case, tag, message=_message(attempt), type=attempt.status.value)
         SubElement(element, "stackTrace").text = _xml("\n".join(explain_result(attempt, PLAIN)))
     stdout, stderr = ("", "") if result.good else (result.stdout, result.stderr)
+    # The schema has no property or attribute that could say it.
+    if result.reused:
+        stdout = "reused: nothing that it read has changed"
     warnings = [warning for attempt in (*earlier, result) for warning in attempt.warnings]
     for tag, text in (("system-out", stdout), ("system-err", _warning_lines(warnings) + stderr)):
         if text:
