@@ -70,7 +70,6 @@ function attemptParts(result, rerun) {
   return [
     reason && make(`p.reason.${result.tone}`, {}, reason),
     result.flaky && flakyLine(result),
-    result.reused && make("p.reason.good", {}, "reused: nothing that it read has changed"),
     asked.some(Boolean) && make("div.asked", {}, asked),
     failed.map((item) => evidenceFold(item, true)),
     warnings?.map((warning) => make("p.reason.warn", {}, `warning: ${texts[warning]}`)),
