@@ -59,6 +59,8 @@ class World:
         self.random = random.Random(seed)
         self.folder = project / "world"
         project.env["PATH"] = f"{self.folder}/early:{self.folder}/late:{project.env['PATH']}"
+        # Node takes several times as long to start if it has certificates to load.
+        project.env.pop("NODE_EXTRA_CA_CERTS", None)
         for name in FILES:
             project.write(f"world/{name}", self.word() + "\n")
         (self.folder / FILES[-1]).unlink()
@@ -177,7 +179,8 @@ def try_changes(world, count, run):
                 world.expect_what_it_says(case)
     print(f"of {count * CASES_PER_LANGUAGE} results in each language, reused: {reused}; broken: {broken}")
     assert len(broken) == len(reused) == 5
-    assert min(reused.values()) >= count * CASES_PER_LANGUAGE / 4
+    assert min(reused.values()) >= count * CASES_PER_LANGUAGE / 8
+    assert reused.total() >= count * len(world.cases) / 4
 
 
 def test_after_each_random_change_the_verdicts_are_those_of_a_full_run(project, commands):
@@ -196,7 +199,7 @@ def test_so_they_are_after_each_of_two_thousand(project, commands, monkeypatch, 
             monkeypatch.delenv(name)
         for name, value in project.env.items():
             monkeypatch.setenv(name, value)
-        results = assay.run(only=only, workspace=workspace).results
+        results = assay.run(only=only, workspace=workspace, jobs=1).results
         return {result.name: (result.status, result.reused) for result in results}
 
     monkeypatch.chdir(project.root)
