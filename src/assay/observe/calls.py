@@ -55,7 +55,7 @@ class Interference(Exception):
     """A program would not behave under the filter as it does without."""
 
 
-def _signed(argument: int) -> int:
+def signed(argument: int) -> int:
     return (argument & 0xFFFFFFFF) - ((argument & 0x80000000) << 1)
 
 
@@ -79,7 +79,7 @@ class CallReader:
         path = self._listener.read_text(pid, address) if address else ""
         if path.startswith("/"):
             return path
-        folder = _signed(folder)
+        folder = signed(folder)
         start = os.readlink(f"/proc/{pid}/cwd" if folder == AT_FDCWD else f"/proc/{pid}/fd/{folder}")
         # Anything else is a pipe or a socket.
         return f"{start}/{path}" if start.startswith("/") else "/dev/null"
@@ -87,8 +87,14 @@ class CallReader:
     def _path(self, folder: int, address: int, *, follow: bool = False) -> str:
         return self._trace.resolve(self._absolute(folder, address), follow=follow)
 
+    def _is_empty(self, address: int) -> bool:
+        return not address or self._listener.read(self._call.pid, address, 1) == b"\0"
+
     def _on_one_path(self) -> None:
         name, arguments, trace = self._call.name, self._call.arguments, self._trace
+        # Without a name this is fstat, on a descriptor whose opening has been seen. That is a third of all calls.
+        if name in ("newfstatat", "statx") and self._is_empty(arguments[1]):
+            return
         action, links = _ON_ONE_PATH[name]
         follow = not arguments[links] & AT_SYMLINK_NOFOLLOW if isinstance(links, int) else links == _FOLLOW
         if name in _AFTER_A_FOLDER:

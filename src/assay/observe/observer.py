@@ -17,7 +17,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, NoReturn
 
 from assay.model.observations import Input
-from assay.observe.calls import CallReader, Interference
+from assay.observe.calls import CallReader, Interference, signed
 from assay.observe.seccomp import Call, Listener
 from assay.observe.states import States
 from assay.observe.trace import Familiar, Trace
@@ -134,12 +134,13 @@ class Observer:
         elif trace := self._traces.get(number):
             trace.pid, trace.by_worker = call.pid, by_worker
             trace.pids.add(call.pid)
-            if call.name != "kill":
+            if call.name not in ("kill", "pidfd_open"):
                 self._read(call, trace)
-            elif not (by_worker or self._is_ours(call.arguments[0] & 0xFFFFFFFF, trace)):
+            elif not (by_worker or self._is_ours(abs(signed(call.arguments[0])), trace)):
                 trace.give_up("it signalled or looked for a process that assay did not start for it")
 
     def _is_ours(self, pid: int, trace: Trace) -> bool:
+        """Of a process, or of a group by its leader. That may have ended."""
         try:
             return os.getsid(pid or trace.pid) in self._sessions
         except ProcessLookupError:

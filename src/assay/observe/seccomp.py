@@ -13,7 +13,6 @@ from typing import NamedTuple
 
 AT_FDCWD = -100
 AT_SYMLINK_NOFOLLOW = 0x100
-AT_EMPTY_PATH = 0x1000
 NEW_LISTENER = 8
 
 # fmt: off
@@ -42,7 +41,8 @@ _NUMBERS = {
     },
 }
 _ON_EVERY_MACHINE = {
-    "io_uring_setup": 425, "open_tree": 428, "move_mount": 429, "openat2": 437, "faccessat2": 439, "fchmodat2": 452,
+    "io_uring_setup": 425, "pidfd_open": 434, "open_tree": 428, "move_mount": 429, "openat2": 437,
+    "faccessat2": 439, "fchmodat2": 452,
 }
 # fmt: on
 _ARCHITECTURES = {"x86_64": 0xC000003E, "aarch64": 0xC00000B7}
@@ -50,7 +50,7 @@ _ARCHITECTURES = {"x86_64": 0xC000003E, "aarch64": 0xC00000B7}
 _FIRST_UNKNOWN = 463
 _PIDFD_GETFD = 438
 
-_LOAD, _IF_EQUAL, _IF_AT_LEAST, _IF_SET, _RETURN = 0x20, 0x15, 0x35, 0x45, 0x06
+_LOAD, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x15, 0x35, 0x06
 _ALLOW, _NOTIFY = 0x7FFF0000, 0x7FC00000
 _NUMBER_AT, _ARCHITECTURE_AT, _ARGUMENTS_AT = 0, 4, 16
 
@@ -129,14 +129,8 @@ def _instructions(machine: str) -> Iterator[tuple[int, int, int, int]]:
 
     yield from [(_LOAD, 0, 0, _ARCHITECTURE_AT), (_IF_EQUAL, 1, 0, _ARCHITECTURES[machine]), notify]
     yield from [(_LOAD, 0, 0, _NUMBER_AT), (_IF_AT_LEAST, 0, 1, _FIRST_UNKNOWN), notify]
-    # These are how fstat is made, on a descriptor whose opening has been seen. They are a third of all calls.
-    for name, flags in (("newfstatat", 3), ("statx", 2)):
-        yield from [(_IF_EQUAL, 0, 6, numbers.pop(name)), argument(flags), (_IF_SET, 0, 3, AT_EMPTY_PATH)]
-        yield from [argument(0), (_IF_EQUAL, 1, 0, AT_FDCWD & 0xFFFFFFFF), allow, notify]
     # Without an address, it sends on a connection that has been seen.
     yield from [(_IF_EQUAL, 0, 4, numbers.pop("sendto")), argument(5), (_IF_EQUAL, 0, 1, 0), allow, notify]
-    # A negative number stands for a group, such as the one that the worker ends after each case.
-    yield from [(_IF_EQUAL, 0, 4, numbers.pop("kill")), argument(0), (_IF_SET, 0, 1, 1 << 31), allow, notify]
     for number in numbers.values():
         yield from [(_IF_EQUAL, 0, 1, number), notify]
     yield allow

@@ -225,7 +225,7 @@ class Trace:
     def _hides_its_source(self, path: str) -> bool:
         """Python looks at the source too, which stands for its bytecode unless it was edited behind Python's back."""
         folder, name = os.path.split(path)
-        if not (name.endswith(".pyc") and path.startswith(self._states.root)):
+        if not name.endswith(".pyc"):
             return False
         source = f"{os.path.dirname(folder)}/{name.partition('.')[0]}.py"
         with contextlib.suppress(OSError), open(path, "rb") as bytecode:
