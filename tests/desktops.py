@@ -28,7 +28,7 @@ title = "galculator"
 NOTEPAD = SimpleNamespace(name="Notepad", command=("mousepad", "--disable-server"), title="Mousepad", env={})
 CALCULATOR = SimpleNamespace(name="Calculator", command=("galculator",), title="galculator", env={})
 MONITORS = (Box(0, 0, 1280, 800), Box(1280, 0, 1280, 800))
-# Its input ends only if pytest is killed, and no warden stands behind these desktops. It ends what carries their mark.
+# Its input ends only if pytest is killed, and nothing else looks after these desktops. It ends what has their mark.
 _WATCHER = 'read _; kill $(grep -lsxz "$1" /proc/[0-9]*/environ | cut -d/ -f3)'
 
 

@@ -138,8 +138,8 @@ def test_watch_reruns_what_is_saved_and_not_what_the_formats_write(tree):
         for form in tree.formats:
             with open(tree.project / SAVED[form], "a") as file:
                 file.write("\n")
-            # A CTest folder's tests share one file.
-            saved = {f"{form}/good"} | ({"ctest/bad"} if form == "ctest" else set())
+            # A CTest file counts by the properties that it gives its tests, and those are as they were.
+            saved = set() if form == "ctest" else {f"{form}/good"}
             assert ran(watch.rest()) == saved | unobserved
 
 

@@ -180,7 +180,7 @@ def test_only_does_not_trust_a_result_from_before_the_targets_settings_changed(p
     assert run("1", "not_pass").statuses == {}
     changed = run("2", "failed")
     assert changed.statuses == {"s/one": "fail"}
-    assert "running 1 case again" in changed.stderr
+    assert "running 1 case again" in changed.stdout
 
 
 def test_a_targets_port_is_none_that_the_system_could_hand_to_another(project):

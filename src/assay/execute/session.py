@@ -136,9 +136,9 @@ class Session:
         signals: Sequence[int],
     ) -> Report:
         """Run every job, and finish the report. `signals` grows as they arrive."""
+        self._note_stale_passes()
         self._emit(RunStarted(self.report, self.plan, self._jobs))
         self._announce_known_problems()
-        self._announce_stale_passes()
         reused = {key: earlier_result(key) for key in self._reused_dependencies()}
         ledger = Ledger(self.request, self.plan, reused, self._emit)
         for result in self._reused.values():
@@ -177,14 +177,14 @@ class Session:
             if target.problem:
                 self.error(target.problem)
 
-    def _announce_stale_passes(self) -> None:
+    def _note_stale_passes(self) -> None:
         """Otherwise it would be a surprise that `--only failed` runs a case that had passed."""
         if self.request.only in ("all", "changed"):
             return
         keys = {(spec.id, target) for spec, target in self._jobs} - self._brought_along
         if count := sum(self._latest[key].good for key in keys & self._latest.keys()):
             message = "some earlier passes no longer count, since their files, settings or fixtures have changed"
-            self.warn(Problem(f"{message}: running {plural(count, 'case')} again"))
+            self.note(f"{message}: running {plural(count, 'case')} again")
 
     def _reused_dependencies(self) -> set[Key]:
         """The cases that a job needs, and that do not run now."""

@@ -82,10 +82,11 @@ class RerunCommands:
         choices = dict.fromkeys(tuple(options_for(result, ())) for result in results)
         options = [word for words in sorted(choices, key=lambda words: "--" in words) for word in words]
         ending = [*targets, *self._change_folder, *_before_the_rest(options, self._options)]
-        return _joined(["assay", "run", *(self._names(results) or self._by_id(cause)), *ending])
+        names = self._names(results)
+        return _joined(["assay", "run", *(self._by_id(cause) if names is None else names), *ending])
 
-    def _names(self, results: Sequence[Result]) -> list[str]:
-        """The arguments for these cases, or none if they are too long."""
+    def _names(self, results: Sequence[Result]) -> list[str] | None:
+        """The arguments for these cases, or None if they are too long. A target's service needs none."""
         cases = [result for result in results if not result.is_fixture] or results
         words: dict[str, None] = {}
         length = 0
@@ -94,7 +95,7 @@ class RerunCommands:
                 words[word] = None
                 length += len(word) + 1
             if length > self._longest and len(words) > 1:
-                return []
+                return None
         return list(words)
 
     def _by_id(self, cause: Cause) -> list[str]:

@@ -66,7 +66,9 @@ def test_every_printed_rerun_command_runs_its_case(project, top):
 
     run = project.assay("run", top, "-j", 1)
     assert run.statuses == {f"{prefix}up": "pass"} | dict.fromkeys(expected, "fail")
-    for name, command in zip(expected, re.findall(r"rerun: assay (.*)", run.output), strict=True):
+    shown = re.findall(r"(?m)^ +fail: (.*)", run.output)
+    assert sorted(shown) == sorted(expected)
+    for name, command in zip(shown, re.findall(r"rerun: assay (.*)", run.output), strict=True):
         assert project.assay(*shlex.split(command)).statuses == {f"{prefix}up": "pass", name: "fail"}
     for part in ("a", "a/b", "a/b/CTestTestfile.cmake"):
         assert project.assay("run", f"{top}/{part}").statuses == run.statuses
@@ -179,11 +181,11 @@ def test_a_rebuilt_library_or_an_included_file_changes_a_test(project):
     write_tree(project, "include(more.cmake)\n", folder="build")
     project.write("build/more.cmake", add("t", "true"))
     project.write("build/lib/libsolve.so.1", "old")
-    project.assay("run", "--only", "changed")
-    assert project.assay("run", "--only", "changed").ran == {}
+    project.assay("run")
+    assert project.assay("run", "--only", "not_pass").ran == {}
     for name, text in (("lib/libsolve.so.1", "new"), ("more.cmake", add("t", "true") + "# edited")):
         project.write(f"build/{name}", text)
-        assert project.assay("run", "--only", "changed").ran == {"build/t": "pass"}
+        assert project.assay("run", "--only", "not_pass").ran == {"build/t": "pass"}
 
 
 def test_resource_groups_do_not_run_without_the_file_that_a_test_generates(project):

@@ -144,5 +144,5 @@ def test_a_claim_is_never_taken_for_a_deed(text, deed, claim):
 
 
 def test_an_observation_asks_for_no_more_than_a_look():
-    assert only_looks("**Finding**: Note the title")
-    assert not only_looks("**Finding**: Click the title")
+    assert only_looks("**Observation**: Note the title")
+    assert not only_looks("**Observation**: Click the title")

@@ -199,7 +199,7 @@ def test_the_folder_goes_even_if_its_owner_is_killed():
             owner.send_signal(signal.SIGKILL)
             wait_until(lambda: not Path(env["XAUTHORITY"]).parent.exists())
         finally:
-            # Under the real command, the warden does this.
+            # Under the real command, the fork server does this.
             for process in processes_on(env):
                 with contextlib.suppress(psutil.Error):
                     process.terminate()
