@@ -13,7 +13,11 @@ from pyt_files import pyt
 WITHOUT_LINUX = """
     import ctypes, os, _socket
 
-    for name in ("posix_spawn", "waitid", "pidfd_open", "memfd_create", "sched_getaffinity", "O_PATH"):
+    def without_setsid(*arguments, **options):
+        raise NotImplementedError("posix_spawn: setsid unavailable on this platform")
+
+    os.posix_spawn = without_setsid
+    for name in ("waitid", "pidfd_open", "memfd_create", "sched_getaffinity", "O_PATH"):
         if hasattr(os, name):
             delattr(os, name)
     _socket.MSG_DONTWAIT = 0

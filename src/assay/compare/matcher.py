@@ -134,6 +134,10 @@ def compare(expected: Any, actual: Any, rules: Rules) -> Comparison:
 
 def compare_sequences(expected_values: list[Any], actual_values: list[Any], rules: Rules) -> Comparison:
     """Compare values in a row, always in order. Where there are several, paths begin `#1`, `#2` and so on."""
+    # Most values match, which is quicker to see than where they differ. Pairing is too dear to be done twice.
+    are_as_many = len(expected_values) == len(actual_values)
+    if are_as_many and not rules.unordered and all(map(Judge(rules).matches, expected_values, actual_values)):
+        return Comparison()
     finder = _DifferenceFinder(Judge(rules, expected_values, actual_values))
     count = max(len(expected_values), len(actual_values))
     for index in range(count):

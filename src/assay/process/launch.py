@@ -1,5 +1,6 @@
 """Starting a program, and saying in plain words why it would not start, or how it ended."""
 
+import contextlib
 import errno
 import os
 import shlex
@@ -9,24 +10,15 @@ from collections.abc import Mapping, Sequence
 
 from assay.model.problems import BrokenTest, Problem
 
+# Python ignores some, and a program would inherit that. Naming them all also spares libc a look at each.
+_ALL_SIGNALS = tuple(map(int, signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}))
+
 
 def launch(argv: Sequence[str], env: Mapping[str, str], cwd: str | None, streams: tuple[int, int, int]) -> int:
     """Start a program in a session of its own, with `streams` as its stdin, stdout and stderr. The caller reaps it."""
     program = argv[0] if "/" in argv[0] else _find(argv[0], env, cwd)
-    stdin, stdout, stderr = streams
     try:
-        # Not os.posix_spawn: some builds of Python, such as conda-forge's, lack its `setsid`.
-        process = subprocess.Popen(
-            argv,
-            executable=program,
-            env=env,
-            cwd=cwd,
-            stdin=stdin,
-            stdout=stdout,
-            stderr=stderr,
-            close_fds=False,
-            start_new_session=True,
-        )
+        return _spawn(program, argv, env, cwd, streams)
     except ValueError as error:
         raise BrokenTest(f"cannot be started: {error}", program) from None
     except OSError as error:
@@ -40,6 +32,26 @@ def launch(argv: Sequence[str], env: Mapping[str, str], cwd: str | None, streams
             return launch([shell, program, *argv[1:]], env, cwd, streams)
         problem = problem or Problem(f"cannot be started: {error.strerror}")
         raise BrokenTest(problem.message, program, problem.line, help=problem.help) from None
+
+
+def _spawn(program: str, argv: Sequence[str], env: Mapping[str, str], cwd: str | None, streams: Sequence[int]) -> int:
+    # posix_spawn costs a short case a tenth less. But it cannot change folder, and conda-forge's lacks `setsid`.
+    if cwd is None:
+        actions = [(os.POSIX_SPAWN_DUP2, descriptor, number) for number, descriptor in enumerate(streams)]
+        with contextlib.suppress(NotImplementedError):
+            return os.posix_spawn(program, list(argv), env, file_actions=actions, setsid=True, setsigdef=_ALL_SIGNALS)
+    stdin, stdout, stderr = streams
+    process = subprocess.Popen(
+        argv,
+        executable=program,
+        env=env,
+        cwd=cwd,
+        stdin=stdin,
+        stdout=stdout,
+        stderr=stderr,
+        close_fds=False,
+        start_new_session=True,
+    )
     # Otherwise subprocess would reap it some day, and take its exit status from the supervisor.
     process.returncode = 0
     return process.pid
