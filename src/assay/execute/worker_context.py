@@ -86,7 +86,8 @@ class WorkerContext:
     def learn_secrets(self, variables: Mapping[str, str]) -> None:
         """Learn the secrets among a case's or a fixture's variables. Most are the same as the last one's."""
         if variables != self._searched:
-            self.request.secrets.learn(dict(variables.items() - self._searched.items()))
+            searched = self._searched.get
+            self.request.secrets.learn({name: value for name, value in variables.items() if searched(name) != value})
             self._searched = dict(variables)
 
     def directory(self, spec: TestSpec, target: str | None) -> str | None:

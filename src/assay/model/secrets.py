@@ -115,15 +115,24 @@ def _named_texts(name: str, value: Any) -> Iterator[tuple[str, str]]:
 
 @lru_cache(maxsize=4096)
 def _secret_under(name: str, text: str) -> str | None:
-    words = " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)).upper()
-    value = _SCHEME.sub("", text.strip())
-    if _NAME_OF_SOMETHING_ELSE.search(words) or _is_ordinary(value):
+    is_secret, is_doubtful = _judge_name(name)
+    if not (is_secret or is_doubtful):
         return None
-    if _SECRET_NAME.search(words):
-        return value
-    if _DOUBTFUL_NAME.search(words) and (looks_random(value) or _HEADER_NAME.match(name)):
+    value = _SCHEME.sub("", text.strip())
+    if _is_ordinary(value):
+        return None
+    if is_secret or looks_random(value) or _HEADER_NAME.match(name):
         return value
     return None
+
+
+@lru_cache(maxsize=1024)
+def _judge_name(name: str) -> tuple[bool, bool]:
+    """Whether it is the name of a secret, and whether it may be. Each case's variables have the same names."""
+    words = " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)).upper()
+    if _NAME_OF_SOMETHING_ELSE.search(words):
+        return False, False
+    return bool(_SECRET_NAME.search(words)), bool(_DOUBTFUL_NAME.search(words))
 
 
 def _is_ordinary(value: str) -> bool:
@@ -136,9 +145,8 @@ def _is_common_word(text: str) -> bool:
 
 def _secrets_in_addresses(text: str) -> Iterator[str]:
     """In URIs and connection strings."""
-    for name, value in _PAIR.findall(text):
-        if secret := _secret_under(name, value):
-            yield secret
+    if "=" in text:
+        yield from filter(None, (_secret_under(name, value) for name, value in _PAIR.findall(text)))
     if "://" not in text and ";" not in text:
         return
     # Some services take a token in the place of the user's name.
