@@ -7,8 +7,7 @@ import json
 import math
 import re
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import cache
 from json.encoder import encode_basestring
 from typing import Any, NoReturn, Self
@@ -58,14 +57,21 @@ class RepeatedKey(AssayError):
     """An object has a key twice, so all but one of its values would go unseen."""
 
 
+_DECODING_ERRORS = (RepeatedKey, json.JSONDecodeError, NotFinite, RecursionError)
+
+
 def parse_json(text: str, shown: str, max_depth: int = MAX_DEPTH, *, unique_keys: bool = False) -> list[Any]:
     """The one or more JSON values that stand in a row in `text`.
 
     Whatever a verdict rests on needs `unique_keys`: without it, only the last of two equal keys counts.
     """
     make_object = refuse_repeated_keys if unique_keys else None
-    with _located_errors(text, shown, max_depth, "write null or a string in its place"):
+    try:
         values = _values(text, make_object)
+    except _DECODING_ERRORS as error:
+        raise _located(error, text, shown, max_depth, "write null or a string in its place") from None
+    if not values:
+        raise _empty(shown)
     if text.count("[") + text.count("{") > max_depth and nests_too_deeply(values, max_depth):
         raise _too_deep(text, shown, max_depth)
     return values
@@ -73,8 +79,12 @@ def parse_json(text: str, shown: str, max_depth: int = MAX_DEPTH, *, unique_keys
 
 def parse_json_as_written(text: str, shown: str, max_depth: int, *, not_finite_remedy: str) -> Any:
     """One JSON value, with `Members` for each object and a `Number` for each number. The caller checks its depth."""
-    with _located_errors(text, shown, max_depth, not_finite_remedy):
+    if _skip_space(text, 0) == len(text):
+        raise _empty(shown)
+    try:
         return _decoder(Number, Members).decode(text)
+    except _DECODING_ERRORS as error:
+        raise _located(error, text, shown, max_depth, not_finite_remedy) from None
 
 
 def value_at(text: str, position: int = 0) -> Any:
@@ -106,20 +116,14 @@ def _decoder(make_integer: Callable[[str], Any], make_object: Callable[[Any], An
     )
 
 
-@contextmanager
-def _located_errors(text: str, shown: str, max_depth: int, not_finite_remedy: str) -> Iterator[None]:
-    if _skip_space(text, 0) == len(text):
-        raise _empty(shown)
-    try:
-        yield
-    except RepeatedKey:
-        raise _repeated_key(text, shown) from None
-    except json.JSONDecodeError as error:
-        raise _bad_syntax(text, shown, error) from None
-    except NotFinite:
-        raise _not_finite(text, shown, not_finite_remedy) from None
-    except RecursionError:
-        raise _too_deep(text, shown, max_depth) from None
+def _located(error: Exception, text: str, shown: str, max_depth: int, not_finite_remedy: str) -> AssayError:
+    if isinstance(error, RepeatedKey):
+        return _repeated_key(text, shown)
+    if isinstance(error, json.JSONDecodeError):
+        return _bad_syntax(text, shown, error)
+    if isinstance(error, NotFinite):
+        return _not_finite(text, shown, not_finite_remedy)
+    return _too_deep(text, shown, max_depth)
 
 
 def _values(text: str, make_object: Callable[[Any], Any] | None) -> list[Any]:
