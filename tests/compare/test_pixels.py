@@ -178,6 +178,15 @@ def test_the_command_exits_by_significance(project, count, exit_code):
     assert (project / "d.png").exists() == bool(count)
 
 
+def test_flaws_that_spare_the_pixels_are_passed_over_in_silence(project):
+    project.write("a.png", png_file(1, 1, b"\0abc", interlaced=True))
+    project.write("b.png", png_file(1, 1, b"\0abc", extra=chunk(b"iCCP", b"junk") + chunk(b"tRNS", b"\0a\0b\0c")))
+
+    run = project.assay("desktop", "diff", "a.png", "b.png")
+
+    assert (run.exit_code, run.json["changedPixels"], run.stderr) == (0, 0, "")
+
+
 def test_the_command_takes_a_tolerance_and_a_threshold(project):
     project.write("a.png", png.encode(blank(100, 100)))
     project.write("b.png", png.encode(with_changes(1)))
@@ -196,7 +205,8 @@ UNUSABLE = {
     "not a PNG": b"\xff\xd8\xff\xe0",
     "empty": b"",
     "cut short": png.encode(blank(4, 4))[:-20],
-    "IDAT stream too short": png_file(4, 4, bytes(13)),
+    "its pixels cannot be decoded": png_file(4, 4, bytes(13)),
+    "damaged: its pixels": png_file(4, 4, bytes(52), extra=chunk(b"ABCD", b"")),
     "damaged": png_file(4, 4, b"\x09" * 52),
     "the limit is 100,000,000 pixels": png_file(60_000, 60_000, b""),
     "b.png": None,

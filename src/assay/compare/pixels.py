@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any, NamedTuple
@@ -173,7 +174,8 @@ def diff_files(
     started = time.perf_counter()
     names = (before, after)
     try:
-        old, new = _read(before), _read(after)
+        with ThreadPoolExecutor() as threads:
+            old, new = threads.map(_read, names)
     except AssayError as error:
         return visual_diff(names, PixelDiff(), error=str(error), tolerance=tolerance, threshold=threshold)
     found = diff(old, new, tolerance=tolerance, threshold=threshold)

@@ -1,10 +1,12 @@
 """PNG files to and from rows of 8-bit RGB."""
 
+import logging
 import struct
 import zlib
+from typing import Any
 
+import imagecodecs
 import numpy as np
-import pyspng
 from numpy.typing import NDArray
 
 from assay.model.problems import AssayError
@@ -25,6 +27,9 @@ _HEADER = struct.Struct(">IIBBBBB")
 _UP_FILTER = 2
 # Bit depth, colour type, compression, filter method and interlacing.
 _RGB_8_BITS = (8, 2, 0, 0, 0)
+
+# Else its warnings about sound files, such as interlaced ones, would be printed.
+logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
 
 
 def encode(pixels: Pixels) -> bytes:
@@ -47,11 +52,30 @@ def decode(data: bytes, shown: str | None = None) -> Pixels:
     try:
         _verify_checksums(data)
         _refuse_too_large(data, shown)
-        pixels: Pixels = pyspng.load(data, "RGB")
-    except (ValueError, RuntimeError, struct.error) as error:
-        cause = str(error).removeprefix("pyspng: ")
-        raise AssayError(f"the PNG image is damaged: {cause}", shown, help="save or copy it again") from None
-    return pixels
+        samples = _samples(data)
+    except (ValueError, struct.error) as error:
+        raise AssayError(f"the PNG image is damaged: {error}", shown, help="save or copy it again") from None
+    return _as_rgb(samples)
+
+
+def _samples(data: bytes) -> NDArray[Any]:
+    """Rows of grey or RGB, with or without alpha, in 8 or 16 bits. Other threads run meanwhile."""
+    try:
+        return np.atleast_3d(imagecodecs.png_decode(data))
+    except (imagecodecs.PngError, UnicodeDecodeError):
+        # Its own message is garbled whenever it names a chunk.
+        raise ValueError("its pixels cannot be decoded") from None
+
+
+def _as_rgb(samples: NDArray[Any]) -> Pixels:
+    if samples.dtype == np.uint16:
+        samples = (samples >> 8).astype(np.uint8)
+    channels = samples.shape[2]
+    if channels == 3:
+        return samples
+    colours = (0, 1, 2) if channels == 4 else (0, 0, 0)
+    # A copy, since numpy is many times slower on a view that leaves out alpha.
+    return np.dstack([samples[..., colour] for colour in colours])
 
 
 def _chunk(kind: bytes, body: bytes = b"") -> bytes:
@@ -59,7 +83,7 @@ def _chunk(kind: bytes, body: bytes = b"") -> bytes:
 
 
 def _verify_checksums(data: bytes) -> None:
-    """pyspng checks none, and would make pixels of a damaged file."""
+    """The decoder stops at the last row, and would not notice damage after it."""
     view = memoryview(data)
     start, kind = len(_SIGNATURE), b""
     while kind != b"IEND":

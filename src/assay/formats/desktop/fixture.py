@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 _TURN_EVERY_S = 0.05
 _RELEASE_S = 10.0
-_EXTRA_MODULES = ("numpy", "PIL", "pyspng", "mss", "Xlib", "jeepney", "mcp")
+_EXTRA_MODULES = ("numpy", "PIL", "imagecodecs", "mss", "Xlib", "jeepney", "mcp")
 
 CallTool = Callable[[str, dict[str, Any]], dict[str, Any]]
 _POLL_S = 0.02
