@@ -36,6 +36,11 @@ def _float(text: str) -> float:
     return Number(text) if math.isinf(number) else number
 
 
+# `json.dumps` and `json.loads` would build one of these for every message.
+_ENCODER = json.JSONEncoder(separators=(",", ":"), allow_nan=False)
+_DECODER = json.JSONDecoder(parse_float=_float, parse_constant=refuse_constant)
+
+
 class RpcConnection:
     """A JSON-RPC connection to one server. Whatever breaks the protocol is raised as an McpFault."""
 
@@ -153,7 +158,7 @@ class RpcConnection:
         if params is not None:
             message["params"] = params
         try:
-            data = json.dumps(message, separators=(",", ":"), allow_nan=False).encode()
+            data = _ENCODER.encode(message).encode()
         except (TypeError, ValueError, RecursionError) as error:
             raise McpFault("reply", f"the client's message cannot be written as JSON: {error}") from None
         self.transcript.add(SENT, data)
@@ -211,7 +216,7 @@ class RpcConnection:
 
     def _parse(self, data: bytes) -> list[Json]:
         try:
-            value, flaw = json.loads(data.decode(), parse_float=_float, parse_constant=refuse_constant), None
+            value, flaw = _DECODER.decode(data.decode()), None
         except RecursionError:
             raise McpFault("reply", _TOO_DEEP) from None
         except UnicodeDecodeError:
