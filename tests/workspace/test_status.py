@@ -45,3 +45,20 @@ def test_every_change_to_a_stamped_suite_is_seen(project):
     ]
     assert shown(project, "same", "-k", "group") == [("same/group/b", "PASS")]
     assert project.assay("status", "same", "--json").json["cases"][0]["exit_code"] == 0
+
+
+def test_only_failed_sees_every_change_to_a_stamped_suite(project):
+    for name in ("edited", "newer", "same"):
+        project.suite(name, scenarios=("a", "b"))
+    time.sleep(2.1)
+    project.assay("run")
+    # The second stamp builds on the first, and must not hide a folder that has come since.
+    (project / "same/data/a/inner").mkdir()
+    project.assay("run")
+    project.scenario("same", "a/inner", 1, 1)
+    assert ("same/a/inner", "NOT_RUN") in shown(project)
+
+    project.write("edited/data/a/expected.json", '"other"')
+    now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+    project.write("newer/.tc-result", json.dumps({"scenario": "b", "status": "fail", "timestamp": now}))
+    assert project.assay("run", "--only", "failed").ran == {"edited/a": "fail", "newer/b": "pass", "same/a": "pass"}

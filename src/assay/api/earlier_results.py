@@ -16,6 +16,7 @@ from assay.workspace.database import open_for_reading, open_for_writing, workspa
 from assay.workspace.layout import mark_gap
 from assay.workspace.recorder import not_recorded
 from assay.workspace.store import Store
+from assay.workspace.unchanged import with_known_result_files
 
 
 class EarlierResults:
@@ -35,7 +36,7 @@ class EarlierResults:
         if request.only != "all":
             self._refuse_to_lose_failures(plan)
         if request.only not in ("all", "changed"):
-            self._from_files, newer = latest_in_result_files(project, request, plan, self.latest)
+            self._from_files, newer = latest_in_result_files(project, request, plan, self._store, self.latest)
             self.latest |= newer
 
     def result(self, key: Key) -> Result:
@@ -92,12 +93,16 @@ class EarlierResults:
 
 
 def latest_in_result_files(
-    project: Project, request: Request, plan: Plan, latest: Mapping[Key, Latest]
+    project: Project, request: Request, plan: Plan, store: Store | None, latest: Mapping[Key, Latest]
 ) -> tuple[dict[Key, Result], dict[Key, Latest]]:
     """For every target, the results of `from_result_files`: whole, and in brief."""
+    with workspace_errors(project.workspace):
+        known_files = with_known_result_files(store, plan) if store else set()
     results: dict[Key, Result] = {}
     for target in request.target_names:
-        results |= from_result_files(project, plan.specs, target, latest)
+        finished = {identity for (identity, of), last in latest.items() if of == target and not last.unfinished}
+        specs = [spec for spec in plan.specs if spec.id not in finished or (spec.suite, target) not in known_files]
+        results |= from_result_files(project, specs, target, latest)
     return results, {key: Latest(one.status, one.bad, duration_ms=one.duration_ms) for key, one in results.items()}
 
 

@@ -62,7 +62,7 @@ def _only_what_would_run(project: Project, request: Request, plan: Plan) -> Plan
     else:
         with reading(project.workspace) as store:
             latest = store.latest() if store else {}
-        latest |= latest_in_result_files(project, request, plan, latest)[1]
+            latest |= latest_in_result_files(project, request, plan, store, latest)[1]
         reasons = {(spec.id, target): "" for spec, target in choose_jobs(plan, request, latest)[0]}
     running = {identity for identity, _ in reasons}
     reason = f"left out by --only {request.only}"
