@@ -45,17 +45,17 @@ class Reuse:
         if self._request.only != "changed" or self._store is None:
             return {}
         keys = [(spec.id, target) for spec in self._plan.specs for target in self._request.target_names]
+        keys = [key for key in keys if key not in self.reasons]
         with workspace_errors(self._store.directory):
-            results = self._store.latest_results(key for key in keys if key not in self.reasons)
+            results = self._store.latest_results(keys, reused=True, worker=None, observed_in=())
         # Another run may have stored a result since the records were read.
         standing = {key: result for key, result in results.items() if result.status == self._records[key].status}
-        return {key: self._as_reused(result) for key, result in standing.items()}
+        return {key: self._without_lost_directory(result) for key, result in standing.items()}
 
-    def _as_reused(self, result: Result) -> Result:
-        directory = result.directory
-        if directory and not os.path.isdir(absolute(directory, self._plan.root)):
-            directory = None
-        return dataclasses.replace(result, reused=True, worker=None, directory=directory, observed_in=())
+    def _without_lost_directory(self, result: Result) -> Result:
+        if result.directory and not os.path.isdir(absolute(result.directory, self._plan.root)):
+            return dataclasses.replace(result, directory=None)
+        return result
 
     def recorder(self, warn: Callable[[Problem], None]) -> Listener:
         """It must hear of the run's end after the results are stored."""

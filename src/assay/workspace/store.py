@@ -286,8 +286,8 @@ class Store:
         rows = self.connection.execute("SELECT DISTINCT target FROM latest WHERE fixture_of IS NULL ORDER BY target")
         return [target or None for (target,) in rows]
 
-    def latest_results(self, keys: Iterable[Key]) -> dict[Key, Result]:
-        """The whole latest results, of those that have one."""
+    def latest_results(self, keys: Iterable[Key], **changes: object) -> dict[Key, Result]:
+        """The whole latest results, of those that have one. `changes` are plain values for some of their fields."""
         query = (
             "SELECT data FROM results WHERE number IN"
             " (SELECT result FROM latest WHERE id IN (SELECT value FROM json_each(?)) AND target = ?)"
@@ -298,7 +298,7 @@ class Store:
             while some := rows.fetchmany(_READ_AT_ONCE):
                 texts = ",".join(text for (text,) in some)
                 for data in json.loads(f"[{texts}]"):
-                    result = Result.from_data(data)
+                    result = Result.from_data(data | changes)
                     found[result.key] = result
         return found
 

@@ -112,7 +112,7 @@ def withdraw_passes(specs: Sequence[TestSpec], root: str, target: str | None) ->
 
     An earlier failure stays, since it is still to be mended.
     """
-    if any(map(os.path.isfile, _paths(specs[0], root, target))):
+    if specs and any(map(os.path.isfile, _paths(specs[0], root, target))):
         write_lines(specs[0], root, target, {}, time.time(), set(map(scenario_name, specs)))
 
 
@@ -262,7 +262,8 @@ def _seconds(timestamp: str) -> float:
 
 
 def start_session(session: Session) -> None:
-    session.subscribe(ResultRecorder(session.plan.root, session.warn))
+    reuses_passes = session.request.only == "changed"
+    session.subscribe(ResultRecorder(session.plan.root, session.warn, reuses_passes=reuses_passes))
     if session.request.update:
         session.subscribe(partial(_share_linked_expected_files, session))
 
@@ -306,9 +307,10 @@ class _SuiteRun:
 class ResultRecorder:
     """Writes a suite's result file when its last scenario ends, and along the way in case assay is killed."""
 
-    def __init__(self, root: str, warn: Callable[[Problem], None]) -> None:
+    def __init__(self, root: str, warn: Callable[[Problem], None], *, reuses_passes: bool) -> None:
         self._root = root
         self._warn = warn
+        self._reuses_passes = reuses_passes
         self._runs: dict[tuple[str, str | None], _SuiteRun] = {}
         self._unwritten: dict[str, dict[str, None]] = {}
         self._waiting: set[_SuiteRun] = set()
@@ -341,9 +343,12 @@ class ResultRecorder:
                 self._runs[spec.suite, target] = _SuiteRun(name, target)
             self._runs[spec.suite, target].specs[spec.id] = spec
         for run in self._runs.values():
+            specs = list(run.specs.values())
+            if self._reuses_passes:
+                specs = [spec for spec in specs if (spec.id, run.target) in event.report.reasons_to_run]
             # The write at the suite's end will meet the same error, and report it.
             with contextlib.suppress(OSError):
-                withdraw_passes(list(run.specs.values()), self._root, run.target)
+                withdraw_passes(specs, self._root, run.target)
 
     def _case_finished(self, result: Result) -> None:
         """A pass that is voided comes a second time, as an error."""
