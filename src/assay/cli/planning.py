@@ -10,7 +10,6 @@ from assay.api.request import make_request
 from assay.cli.command import Command, paths_argument
 from assay.files.terminal import Styler, one_line, plural, print_lines
 from assay.report.console import Console, list_plan
-from assay.report.json_report import render_plan
 
 _STAGES = ("collect", "select", "plan")
 
@@ -22,6 +21,8 @@ def list_command(paths: tuple[str, ...], as_json: bool, options: dict[str, Any])
     """List the cases that `run` would run."""
     plan = collect(*paths, **options)
     if as_json:
+        from assay.report.json_report import render_plan
+
         sys.stdout.writelines(render_plan(plan, make_request(*paths, **options).target_names))
     else:
         print_lines(list_plan(plan, Styler(sys.stdout)))

@@ -7,7 +7,6 @@ from assay.compare.excerpts import ABSENT, excerpt, excerpts, path_text, unseen_
 from assay.compare.line_diff import diff_of
 from assay.compare.numbers import NUMBER_TYPES, same_number, within
 from assay.compare.rules import Rules
-from assay.compare.unordered import assign
 from assay.model.problems import AssayError
 from assay.model.results import Difference
 
@@ -61,6 +60,8 @@ class Judge:
 
     def pair(self, expected: list[Any], actual: list[Any]) -> dict[int, int]:
         """As many one-to-one matches as there can be, from expected index to actual index."""
+        from assay.compare.unordered import assign
+
         return assign(expected, actual, self)
 
     def counterparts(self, expected: list[Any], actual: list[Any]) -> dict[int, int]:

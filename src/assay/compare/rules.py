@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from assay.compare.numbers import NUMBER_TYPES
 from assay.model.problems import AssayError
@@ -74,8 +74,7 @@ def _from_oniguruma(found: re.Match[str]) -> str:
 _BUILT_IN_PATTERNS = Patterns()
 
 
-@dataclass(frozen=True, slots=True)
-class Notation:
+class Notation(NamedTuple):
     """How differences show values that have more types than JSON has."""
 
     as_json: Callable[[Any], Any]

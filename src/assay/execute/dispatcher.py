@@ -43,14 +43,14 @@ class _RunningBatch:
         return Running(label, now - self.case_started)
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class _GroupTeardown:
     """A new worker is tearing down the group of a batch whose own worker died. The batch ends with it."""
 
     batch: _RunningBatch
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class _SharedFixtureHost:
     """A worker that holds a run- or target-scoped fixture. It takes no case's place."""
 

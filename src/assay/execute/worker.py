@@ -1,5 +1,7 @@
 """A worker process: runs one case at a time, and tears everything down however it is told to stop."""
 
+from __future__ import annotations
+
 import dataclasses
 import functools
 import math
@@ -25,7 +27,6 @@ from assay.execute.messages import (
     TearDownGroup,
     ToWorker,
 )
-from assay.execute.services import ServiceHealth, TargetService
 from assay.execute.tracing import Tracing
 from assay.execute.worker_context import WorkerContext
 from assay.files.writing import remove_tree
@@ -38,6 +39,7 @@ from assay.process.interrupts import Cancelled, Interrupts
 from assay.process.supervisor import Supervisor
 
 if TYPE_CHECKING:
+    from assay.execute.services import ServiceHealth, TargetService
     from assay.observe.worker_side import Observed
 
 _ALIVE_EVERY_S = 1.0
@@ -59,7 +61,7 @@ def serve_observed(channel: Channel, plugins: pluggy.PluginManager) -> None:
 class Worker:
     """The main loop of a worker process."""
 
-    def __init__(self, channel: Channel, observed: "Observed | None") -> None:
+    def __init__(self, channel: Channel, observed: Observed | None) -> None:
         self._observed = observed
         self._channel = channel
         self._interrupts = Interrupts()
@@ -69,6 +71,7 @@ class Worker:
         """The cases of the batch that have yet to start, each with its fingerprint."""
         self._busy = False
         self._returnable_at = math.inf
+        self._service: TargetService | None = None
         self._hosted: LiveFixture | None = None
 
     def serve(self, plugins: pluggy.PluginManager) -> None:
@@ -100,7 +103,10 @@ class Worker:
 
     def _create_fixture(self, spec: FixtureSpec, context: FixtureContext) -> Fixture | None:
         if spec == TARGET_SERVICE:
-            return TargetService(context)
+            from assay.execute.services import TargetService
+
+            self._service = TargetService(context)
+            return self._service
         fixture: Fixture | None = self._context.plugins.hook.assay_fixture(spec=spec, context=context)
         return fixture
 
@@ -119,8 +125,8 @@ class Worker:
     def _wait_for_coordinator(self) -> None:
         """Meanwhile fixtures go on printing, and cases ask after a service that is hosted here."""
         channel = self._channel.fileno()
-        service = self._hosted.instance if self._hosted else None
-        if not (isinstance(service, TargetService) and service.listener):
+        service = self._service
+        if not (service and self._hosted and self._hosted.instance is service and service.listener):
             self._supervisor.wait_for(channel, select.POLLIN, math.inf, cancellable=False)
             return
         self._supervisor.wait_for(channel, select.POLLIN, math.inf, cancellable=False, also=[service.listener.fileno()])
@@ -228,6 +234,8 @@ class Worker:
 
     def _service_health(self, batch: Batch) -> ServiceHealth | None:
         if contact := batch.shared.get(TARGET_SERVICE):
+            from assay.execute.services import ServiceHealth
+
             return ServiceHealth(contact, self._supervisor, alone=batch.alone)
         return None
 

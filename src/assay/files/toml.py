@@ -10,6 +10,7 @@ from assay.files.located import Map
 from assay.files.paths import from_here
 from assay.files.text import read_text
 from assay.files.validation import COUNT, FLAG, NUMBERS, Limited, ListOf, Shape, ValidationError
+from assay.model.measurements import is_number
 from assay.model.problems import AssayError, suggestion
 
 
@@ -21,6 +22,7 @@ def _is_duration(value: object) -> bool:
 
 
 _DURATION = Limited('seconds above 0, or text such as "2m"', [*NUMBERS, str], _is_duration)
+_NUMBER = Limited("a finite number", NUMBERS, is_number)
 _TABLE = Shape("a table", Map)
 _TEXT = Shape("text in quotes", str)
 _TEXTS = ListOf(_TEXT, may_be_empty=True, noun='a list of texts, as in ["a", "b"]')
@@ -71,6 +73,10 @@ class Table:
 
     def count(self, key: str) -> int | None:
         value: int | None = self.get(key, COUNT)
+        return value
+
+    def number(self, key: str) -> float | None:
+        value: float | None = self.get(key, _NUMBER)
         return value
 
     def duration(self, key: str) -> float | None:

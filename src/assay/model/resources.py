@@ -38,8 +38,10 @@ class TlsFiles(NamedTuple):
     key: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
 class ClusterRequest:
+    """The cluster that a run is to start or to join."""
+
     _: KW_ONLY
     kind: Kind
     address: str | None = None

@@ -28,7 +28,7 @@ _SECRET_NAME = re.compile(
     r"|\b(API|ACCESS|SECRET|PRIVATE) ?KEY\b| (PASS|PWD)$|^SSHPASS$"
 )
 _DOUBTFUL_NAME = re.compile(r"\b(KEY|AUTH|PAT|COOKIE)$")
-_NAME_OF_SOMETHING_ELSE = re.compile(
+_NAME_OF_SOMETHING_ELSE = (
     r" (FILE|PATH|DIR|URL|URI|ENDPOINT|HOST|NAME|USER|USERNAME|ID|ARN|ENV|VAR|VARIABLE|HEADER|TYPE|KIND|MODE|METHOD"
     r"|FORMAT|PREFIX|LENGTH|LIMIT|COUNT|TTL|TIMEOUT|EXPIRY|LIFETIME|ISSUER|AUDIENCE|SCOPE|POLICY|PROVIDER|BACKEND"
     r"|STORE|HELPER|COMMAND|REGION|ALGORITHM|SOURCE|HASHER|HASHERS|ENCODER|VALIDATOR|VALIDATORS)$"
@@ -43,13 +43,13 @@ _ORDINARY_WORDS = (
     "|testing|example|sample|placeholder|changeme|changeit|password|passwd|secret"
     "|postgres|postgresql|mariadb|mongodb|rabbitmq|minioadmin|elastic|localhost|localstack|development"
 )
-_ORDINARY_VALUE = re.compile(
+_ORDINARY_VALUE = (
     rf"(?i:{_ORDINARY_WORDS})"
     r"|[-+]?[\d.]{1,7}[a-z]{0,2}"  # a number or a duration
     r"|(?:~|\.\.?|/[a-z][a-z\d_.-]*)/\S*"  # a path
     r"|\$\{[^}]*\}|\*+"  # what stands for a secret
 )
-_SCHEME = re.compile(r"(?i)^(?:Bearer|Basic|Token) +")
+_SCHEME = r"(?i)^(?:Bearer|Basic|Token) +"
 
 # As URIs should be written, though the user's name or the password may hold an @; with a / in the password, where
 # that cannot be a port and a path; and as a parameter.
@@ -118,7 +118,7 @@ def _secret_under(name: str, text: str) -> str | None:
     is_secret, is_doubtful = _judge_name(name)
     if not (is_secret or is_doubtful):
         return None
-    value = _SCHEME.sub("", text.strip())
+    value = re.sub(_SCHEME, "", text.strip())
     if _is_ordinary(value):
         return None
     if is_secret or looks_random(value) or _HEADER_NAME.match(name):
@@ -130,13 +130,14 @@ def _secret_under(name: str, text: str) -> str | None:
 def _judge_name(name: str) -> tuple[bool, bool]:
     """Whether it is the name of a secret, and whether it may be. Each case's variables have the same names."""
     words = " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)).upper()
-    if _NAME_OF_SOMETHING_ELSE.search(words):
+    is_secret, is_doubtful = bool(_SECRET_NAME.search(words)), bool(_DOUBTFUL_NAME.search(words))
+    if (is_secret or is_doubtful) and re.search(_NAME_OF_SOMETHING_ELSE, words):
         return False, False
-    return bool(_SECRET_NAME.search(words)), bool(_DOUBTFUL_NAME.search(words))
+    return is_secret, is_doubtful
 
 
 def _is_ordinary(value: str) -> bool:
-    return len(value) < _SHORTEST or bool(_ORDINARY_VALUE.fullmatch(value))
+    return len(value) < _SHORTEST or bool(re.fullmatch(_ORDINARY_VALUE, value))
 
 
 def _is_common_word(text: str) -> bool:

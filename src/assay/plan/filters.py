@@ -7,7 +7,6 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 
-from assay.compare.expressions import parse_comparisons, parse_expression
 from assay.files.paths import absolute, check_glob
 from assay.files.text import decode, read_bytes
 from assay.model.problems import REGEX_ERRORS, AssayError
@@ -46,6 +45,8 @@ def _hiding(judge: Filter, secrets: Secrets) -> Filter:
 
 def _by_keywords(text: str, root: str) -> Filter:
     """A word holds, in any letter case, if it is a tag, an alias or a part of the name, or a glob for one."""
+    from assay.compare.expressions import parse_expression
+
     expression = parse_expression(text, check=check_glob)
     reason = f"does not match -k {text!r}"
 
@@ -71,6 +72,8 @@ def _by_keywords(text: str, root: str) -> Filter:
 
 
 def _by_parameters(text: str, request: Request) -> Filter:
+    from assay.compare.expressions import parse_comparisons
+
     holds = parse_comparisons(text)
     reason = f"does not match -p {text!r}"
 

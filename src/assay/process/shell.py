@@ -17,9 +17,7 @@ from assay.process.tree import OWNER_VARIABLE
 _MAX_BYTES = 16 << 20
 _END = b"end-of-variables\0"
 _BASH_KEEPS = frozenset({"_", "SHLVL", "PWD", "OLDPWD", OWNER_VARIABLE})
-_BASH_MISTAKE = re.compile(
-    r": line (\d+): .*: (command not found|not a valid identifier|No such file or directory)$", re.M
-)
+_BASH_MISTAKE = r"(?m): line (\d+): .*: (command not found|not a valid identifier|No such file or directory)$"
 _MISTAKE_REMEDY = "write NAME='value' with no space round the =, and use only programs and files that exist"
 
 # $0 is the user's file, $1 the same or its clean copy, $2 a prefix. The file's own output goes to stderr,
@@ -72,7 +70,7 @@ def source_file(
     if not found:
         raise _failure(child.stderr.text(), child.exit_code or 0, shown)
     # bash goes on after `NAME = value`, and the setting would be lost without a word.
-    if mistake := _BASH_MISTAKE.search(child.stderr.text()):
+    if mistake := re.search(_BASH_MISTAKE, child.stderr.text()):
         raise AssayError(f"bash says: {mistake[2]}", shown, int(mistake[1]), help=_MISTAKE_REMEDY)
     exports, _, prefixed = listing.rpartition(b"end-of-exports\0")
     changed = {n: value for n, value in _entries(exports).items() if n not in _BASH_KEEPS and env.get(n) != value}

@@ -1,13 +1,13 @@
 """The project root, and `assay.toml` in it."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from assay.files.paths import CASE_SEPARATOR, CONFIG_NAME, from_here, misnamed, nearest_with, refuse_misnamed
-from assay.files.toml import Table, read_table
-from assay.files.validation import NUMBERS, Limited
-from assay.model.measurements import Bounds, DeclaredBounds, checked_bounds, is_number
+from assay.model.measurements import Bounds, DeclaredBounds, checked_bounds
 from assay.model.observations import DeclaredInputs
 from assay.model.problems import AssayError
 from assay.model.request import Selection
@@ -15,8 +15,10 @@ from assay.plugins.formats import Format, imported
 from assay.project.targets import DeclaredTarget, read_target
 from assay.workspace.layout import KEEP_RUNS
 
+if TYPE_CHECKING:
+    from assay.files.toml import Table
+
 WORKSPACE_NAME = ".assay"
-_BOUND = Limited("a finite number", NUMBERS, is_number)
 
 
 class Config(NamedTuple):
@@ -76,6 +78,8 @@ def read_config(root: str) -> Config:
     if not os.path.isfile(path):
         refuse_misnamed(path, from_here(path))
         return Config()
+    from assay.files.toml import read_table
+
     table = read_table(path)
     resources = table.table("resources")
     keep_runs = table.count("keep_runs")
@@ -116,7 +120,7 @@ def _read_bounds(tables: Table) -> list[DeclaredBounds]:
 
 def _read_min_and_max(measurements: Table, name: str) -> Bounds:
     table = measurements.table(name)
-    least, most = table.get("min", _BOUND), table.get("max", _BOUND)
+    least, most = table.number("min"), table.number("max")
     table.refuse_the_rest()
     if least is None and most is None:
         raise measurements.error(name, "bounds nothing", "give it `min`, `max` or both")

@@ -7,8 +7,6 @@ import re
 import subprocess
 from collections.abc import Mapping, Sequence
 
-from assay.files.located import Map
-from assay.files.validation import NUMBERS, TEXT, Either, Limited, ListOf, MapOf, Record, Shape, read_document, validate
 from assay.model.problems import AssayError
 from assay.model.resources import MAX_COUNT, NODES, Node, Slots
 
@@ -25,7 +23,12 @@ def describe_pool(
     counts = dict(counts)
     if not all(0 <= number <= MAX_COUNT for number in (*counts.values(), *oversubscribe.values())):
         raise AssayError(f"a resource's count must be from 0 to {MAX_COUNT:,}")
-    nodes = read_pool(file) if file else _slurm_nodes() or [Node("local", {})]
+    if file:
+        from assay.project.pool_file import read_pool
+
+        nodes = read_pool(file)
+    else:
+        nodes = _slurm_nodes() or [Node("local", {})]
     machine = own_cpus(fallback_cpus)
     if jobs and len(nodes) == 1 and not (file and "cpus" in nodes[0].resources):
         # -j may make the pool larger, but never smaller: a case that fits this machine must still run.
@@ -138,55 +141,3 @@ def _ask(programs: Sequence[tuple[Sequence[str], str]]) -> Slots:
             if ids := re.findall(pattern, answer.stdout.decode(errors="replace"), re.M):
                 return dict.fromkeys(ids, 1)
     return {}
-
-
-_EXAMPLE = 'write {"nodes": [{"id": "n0", "resources": {"cpus": [{"id": "0", "slots": 1}]}}]}'
-_ID = Shape("text", str, bool, *NUMBERS)
-_SLOTS = Limited(f"a whole number from 0 to {MAX_COUNT:,}", [int], lambda count: 0 <= count <= MAX_COUNT)
-# Canary and CTest have keys of their own beside these.
-_INSTANCE = Record("a resource", {"id": _ID, "slots": _SLOTS}, required=["id"], other_keys=True)
-_RESOURCES = MapOf(TEXT, ListOf(_INSTANCE, may_be_empty=True))
-_NODE = Record("a node", {"id": _ID, "resources": _RESOURCES}, required=["resources"], other_keys=True)
-_POOL = Record("a pool", {"nodes": ListOf(_NODE)}, other_keys=True)
-_LOCAL_POOL = Record("a pool", {"local": Either(_RESOURCES, ListOf(_RESOURCES))}, other_keys=True)
-
-
-def read_pool(path: str) -> list[Node]:
-    """Canary's pool file, or CTest's resource specification."""
-    document = read_document(path, path)
-    if type(document) is Map:
-        document = document.get("resource_pool", document)
-    if type(document) is not Map or not document.keys() & {"local", "nodes"}:
-        raise AssayError("this pool has no list of nodes", path, help=_EXAMPLE)
-    if "local" in document:
-        return [_local_node(document, path)]
-    validate(document, _POOL, path)
-    nodes: dict[str, Node] = {}
-    for index, entry in enumerate(document["nodes"]):
-        identity = str(entry.get("id", f"node{index}"))
-        if identity in nodes:
-            raise entry.error("id", "two nodes have the same id", "give each its own")
-        nodes[identity] = _node(identity, entry["resources"])
-    return list(nodes.values())
-
-
-def _local_node(document: Map, path: str) -> Node:
-    validate(document, _LOCAL_POOL, path)
-    local = document["local"]
-    if type(local) is Map:
-        return _node("local", local)
-    if len(local) > 1:
-        raise local.error(1, "local has more than one entry", "put every resource type in the first")
-    return _node("local", local[0])
-
-
-def _node(identity: str, types: Map) -> Node:
-    resources: dict[str, Slots] = {"gpus": {}}
-    for kind, instances in types.items():
-        slots: Slots = {}
-        for instance in instances:
-            if str(instance["id"]) in slots:
-                raise instance.error("id", f"two of the {kind} have the same id", "give each its own")
-            slots[str(instance["id"])] = instance.get("slots", 1)
-        resources[kind] = slots
-    return Node(identity, resources)

@@ -9,18 +9,19 @@ import os
 import re
 from collections import ChainMap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from assay.files.paths import from_here, refuse_misnamed
 from assay.files.text import read_text
-from assay.files.toml import Table
 from assay.files.variables import UnsetVariable, expand, mapped
 from assay.model.problems import AssayError, Problem, suggestion
 from assay.model.records import freeze
 from assay.model.request import KnownFailures, Service, Target
 from assay.model.secrets import Secrets, named_arguments
 from assay.plugins.formats import Format, Key
-from assay.project.known_failures import parse_known_failures
+
+if TYPE_CHECKING:
+    from assay.files.toml import Table
 
 PORT = "port"
 
@@ -195,6 +196,8 @@ def _known_failures(declared: DeclaredTarget, root: str) -> KnownFailures | None
     if not os.path.lexists(path):
         refuse_misnamed(path, from_here(path))
         return None
+    from assay.project.known_failures import parse_known_failures
+
     return parse_known_failures(read_text(path, from_here(path)), declared.known_failures or path)
 
 

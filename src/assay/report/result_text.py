@@ -1,14 +1,19 @@
 """A result as lines of text, for every report that prints one: its line, what differs, and what the program said."""
 
+from __future__ import annotations
+
 import dataclasses
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
 
-from assay.compare.line_diff import Span, changed_words
 from assay.files.durations import show_duration
 from assay.files.terminal import Styler, columns_of, one_line, plural, sanitize
 from assay.model.results import Difference, Key, Result
 from assay.model.specs import Job, TestSpec
+
+if TYPE_CHECKING:
+    from assay.compare.line_diff import Span
 
 SHOWN_DIFFERENCES = 10
 SHOWN_LINES = 20
@@ -95,6 +100,8 @@ class _ResultText:
         self._add_cut(len(differences) - len(shown), "more difference")
 
     def _add_diff(self, diff: str) -> None:
+        from assay.compare.line_diff import changed_words
+
         lines = sanitize(diff, prefixed=True).expandtabs().split("\n")
         shown = lines if self._whole else lines[:SHOWN_DIFF_LINES]
         changed = changed_words(shown)

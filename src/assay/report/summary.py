@@ -11,7 +11,6 @@ from assay.model.problems import Problem
 from assay.model.report import Matrix, Report, SuiteState, iso_time
 from assay.model.results import RETRIED, Key, Result, changes
 from assay.model.status import ExitStatus
-from assay.report.matrix import matrix_lines
 from assay.report.result_text import is_timed
 
 MOST_LISTED = 30
@@ -147,6 +146,8 @@ def overview_lines(
     if notes and not quiet:
         yield from ("", *map(one_line, notes))
     if report.targets and report.results:
+        from assay.report.matrix import matrix_lines
+
         yield from matrix_lines(Matrix(report.targets, report.results), report.suites, styler, few)
 
 

@@ -41,8 +41,10 @@ class _Stamp(NamedTuple):
     targets: Sequence[str | None]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class UnchangedSuite:
+    """A stored suite whose stamp still holds."""
+
     suite: Suite
     case_trees: Sequence[str]
     """The absolute paths of the folders in it that hold its cases."""

@@ -1,13 +1,18 @@
 """The declaration of desktop scenarios, with the keys of a target that name another tool server."""
 
+from __future__ import annotations
+
 import os
 import re
+from typing import TYPE_CHECKING
 
 import assay
 from assay import Key, named_arguments
-from assay.files.toml import Table
 from assay.formats.desktop.options import MODEL, MODEL_URL, OPTIONS
 from assay.formats.desktop.source import DESKTOP, DesktopFile
+
+if TYPE_CHECKING:
+    from assay.files.toml import Table
 
 
 @assay.hookimpl

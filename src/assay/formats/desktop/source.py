@@ -31,9 +31,9 @@ DESKTOP = FixtureSpec("desktop", "desktop", Scope.WORKER)
 
 _TEXT_FILE = re.compile(r"(?i)\.(md|markdown|mdown|txt)$")
 # In small letters only a whole id counts: tc-usage.md is prose.
-_SCENARIO_NAME = re.compile(r"(?s)(TC-.*|(?i:tc-[a-z]+-\d{3}(\..*)?))\.(?i:md)$")
-_NEARLY_AN_ID = re.compile(r"(?i)tc[-_ ]?[a-z]+[-_ ]?\d")
-_FOR_READERS = re.compile(r"(?i)^[._]|readme|template|contributing|guide")
+_SCENARIO_NAME = r"(?s)(TC-.*|(?i:tc-[a-z]+-\d{3}(\..*)?))\.(?i:md)$"
+_NEARLY_AN_ID = r"(?i)tc[-_ ]?[a-z]+[-_ ]?\d"
+_FOR_READERS = r"(?i)^[._]|readme|template|contributing|guide"
 _MOST_SEARCHED = 1 << 20
 
 
@@ -47,14 +47,15 @@ class DesktopFile(Source):
         names = sorted(filter(_TEXT_FILE.search, folder.entries))
         if not names:
             return ()
-        has_scenarios = any(map(_SCENARIO_NAME.match, names))
+        has_scenarios = any(re.match(_SCENARIO_NAME, name) for name in names)
         is_their_place = has_scenarios or "scenarios" in relative(folder.path, folder.root).split(os.sep)
         found = []
         for entry in (folder.entries[name] for name in names):
-            is_suspect = (is_their_place or _NEARLY_AN_ID.match(entry.name)) and not _FOR_READERS.search(entry.name)
+            is_likely = is_their_place or re.match(_NEARLY_AN_ID, entry.name)
+            is_suspect = is_likely and not re.search(_FOR_READERS, entry.name)
             if entry.is_dir():
                 continue
-            if _SCENARIO_NAME.match(entry.name) or (is_suspect and _reads_like_a_scenario(entry)):
+            if re.match(_SCENARIO_NAME, entry.name) or (is_suspect and _reads_like_a_scenario(entry)):
                 found.append(cls(folder, entry.path))
         return found
 

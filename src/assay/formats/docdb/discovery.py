@@ -4,8 +4,7 @@ import os
 import re
 import stat
 from collections.abc import Container
-from dataclasses import dataclass
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 from assay import AssayError, Folder
 from assay.files.paths import ENVIRONMENT_MARKS, SKIPPED_FOLDERS, within
@@ -126,8 +125,7 @@ class FixtureFolders:
         return self._listings[path]
 
 
-@dataclass(frozen=True, slots=True)
-class DataFile:
+class DataFile(NamedTuple):
     path: str
     name: str
     is_fixture: bool

@@ -1,5 +1,7 @@
 """The declaration of database suites."""
 
+from __future__ import annotations
+
 import assay
 from assay.formats.docdb import options
 from assay.formats.docdb.discovery import FixtureFolders

@@ -1,12 +1,16 @@
 """tc's way to ask for a run: its variables, `--parallel`, `@TAG`, and a target's runner."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from assay import Argument, Option
-from assay.files.toml import Table
 from assay.formats.tc.settings import boolean, convert, one_of, whole_number
+
+if TYPE_CHECKING:
+    from assay.files.toml import Table
 
 TESTS_FOLDER = "tests"
 

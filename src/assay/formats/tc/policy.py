@@ -1,20 +1,20 @@
 """Running one scenario, and judging or recording its answer."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from assay import FAILED, AssayError, BrokenTest, ExecutionPolicy, Status, TestCase, Verdict
 from assay.compare.matcher import Comparison, compare_sequences
 from assay.compare.text import compare_whitespace_normalised, fuzzy_score
-from assay.compare.update import updated_json
 from assay.files.json_text import dump_json, parse_json
 from assay.files.paths import absolute, refuse_misnamed
 from assay.files.text import MAX_FILE_BYTES, decode, encode_like, read_bytes
 from assay.files.writing import NotRecorded, record, replacing
 from assay.formats.tc.hooks import SUITE_FIXTURE, Hooks, exported_by_hooks
-from assay.formats.tc.persistent import PersistentRunner
 from assay.formats.tc.replies import Answer, read_output, unwrap
 from assay.formats.tc.result_files import SHARED_EXPECTED
 from assay.formats.tc.scenario import (
@@ -34,6 +34,9 @@ from assay.formats.tc.settings import Settings, rules_of
 from assay.formats.tc.source import PERSISTENT_RUNNER
 from assay.process.capture import Whole
 from assay.process.supervisor import Child
+
+if TYPE_CHECKING:
+    from assay.formats.tc.persistent import PersistentRunner
 
 # What timeout(1) exits with.
 _TIMED_OUT = 124
@@ -211,6 +214,8 @@ def _updated(shown: str, settings: Settings, expected: JsonFile | None, answer: 
     """The new content of an expected file."""
     old = expected or JsonFile(saved=b"", text="", values=[])
     if not settings.compares_text:
+        from assay.compare.update import updated_json
+
         text = updated_json(old.text, answer.values, rules_of(settings))
         refuse_vacuous(parse_json(text, shown), shown, settings)
     elif "\r\n" in old.text:
