@@ -4,6 +4,7 @@ import os
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Unpack
 
 from assay.api.earlier_results import from_result_files
@@ -11,10 +12,9 @@ from assay.api.keywords import Path, ProjectOptions, SelectOptions
 from assay.api.workspace import KnownCases, known_cases, log_file
 from assay.files.paths import absolute
 from assay.model.problems import AssayError, Problem
-from assay.model.report import SuiteState, suite_states
+from assay.model.report import PlainPass, SuiteState, suite_states
 from assay.model.results import Key, Result
 from assay.model.specs import Job, TestSpec
-from assay.model.status import Status
 from assay.plugins.formats import Format
 from assay.project.project import Project
 from assay.workspace.cleanup import Pruned, forget_missing_suites, prune
@@ -27,8 +27,8 @@ class Standing:
     """Where the selected cases stand."""
 
     root: str
-    results: Sequence[Result]
-    """The latest result of each case that has one."""
+    entries: Sequence[Result | PlainPass]
+    """As `results`, but some may be in brief."""
     not_run: Sequence[Job]
     """The cases that have none, or that a later run did not finish; each as a spec and a target's name."""
     suites: Sequence[SuiteState]
@@ -36,6 +36,15 @@ class Standing:
     """The cases of a stored selection that no longer exist."""
     history: Mapping[Key, str] = field(default_factory=dict)
     """The recent verdicts of flaky cases."""
+
+    @cached_property
+    def results(self) -> Sequence[Result]:
+        """The latest result of each case that has one."""
+        return whole_results(self.entries)
+
+
+def whole_results(entries: Iterable[Result | PlainPass]) -> list[Result]:
+    return [entry.as_result() if isinstance(entry, PlainPass) else entry for entry in entries]
 
 
 def status(*paths: Path, **options: Unpack[SelectOptions]) -> Standing:
@@ -63,7 +72,7 @@ def read_standing(project: Project, paths: Sequence[Path], options: Mapping[str,
         history = store.flaky_histories() if store else {}
 
     suites = {*by_suite, *settled, ""}
-    results = [result for result in found.values() if result.is_fixture and result.suite in suites]
+    results: list[Result | PlainPass] = [one for one in found.values() if one.is_fixture and one.suite in suites]
     not_run = []
     for path in known.search_order:
         results += settled.get(path, ())
@@ -96,7 +105,7 @@ def _latest_results(
 
 def _results_of_unchanged(
     store: Store, known: KnownCases, targets: Sequence[str | None], *, brief: bool
-) -> dict[str, list[Result]]:
+) -> dict[str, list[Result | PlainPass]]:
     """By suite, for those whose specs and result files are not needed: the workspace has a result of every case."""
     cases = {path: own.cases() for path, own in known.unread.items() if set(targets) <= set(own.targets)}
     passes = {target: store.plain_passes(target) if brief and cases else {} for target in targets}
@@ -111,14 +120,11 @@ def _results_of_unchanged(
     settled = {}
     for path, own in cases.items():
         format = known.unread[path].suite.format
-        results = []
+        results: list[Result | PlainPass] = []
         for identity, name in own:
             for target in targets:
                 if times := passes[target].get(identity):
-                    started, ms = times
-                    results.append(
-                        Result(identity, name, format, path, target, Status.PASS, started=started, duration_ms=ms)
-                    )
+                    results.append(PlainPass(identity, name, format, path, target, *times))
                 elif result := whole.get((identity, target)):
                     results.append(result)
         if len(results) == len(own) * len(targets):

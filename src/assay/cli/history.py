@@ -7,19 +7,19 @@ from typing import Any
 
 import click
 
-from assay.api.history import Standing, gc, log, read_case_file, read_log, read_standing
+from assay.api.history import Standing, gc, log, read_case_file, read_log, read_standing, whole_results
 from assay.api.workspace import log_file
 from assay.cli.command import Command, open_project, paths_argument
 from assay.files.durations import show_duration
 from assay.files.terminal import STATUS_COLOURS, Styler, one_line, plural, print_lines, print_problems, sanitize
 from assay.model.problems import suggestion
-from assay.model.report import Matrix, iso_time
+from assay.model.report import Matrix, PlainPass, iso_time
 from assay.model.results import Result
 from assay.model.specs import Job, TestSpec
 from assay.model.status import ExitStatus
 from assay.report.json_report import document, result_entry, spec_entry, suite_state_entry
 from assay.report.matrix import matrix_lines
-from assay.report.result_text import explain_result, first_line, job_label, result_line, slowest
+from assay.report.result_text import explain_result, first_line, job_label, plain_pass_line, result_line, slowest
 from assay.report.summary import flaky_lines, slowest_lines, suite_table
 
 _SHORT_ID = 7
@@ -56,13 +56,13 @@ def status_command(
     print_problems(standing.errors, ())
     code = ExitStatus.BAD_INPUT if standing.errors else ExitStatus.GOOD
 
-    results, not_run = standing.results, standing.not_run
+    results, not_run = standing.entries, standing.not_run
     if wanted:
         results = [result for result in results if result.status in wanted or (result.bad and "bad" in wanted)]
         if "not_run" not in wanted:
             not_run = []
     if as_json:
-        cases = [result_entry(result) for result in results]
+        cases = [result_entry(result) for result in whole_results(results)]
         cases += [spec_entry(spec, target) | {"status": "not_run"} for spec, target in not_run]
         sys.stdout.writelines(document(cases=cases, suites=map(suite_state_entry, standing.suites)))
         return code
@@ -74,16 +74,22 @@ def status_command(
         print_lines(_overview(standing, styler))
     counts = Counter[str](result.status for result in results) + Counter(not_run=len(not_run))
     print(f"{plural(counts.total(), 'case')}: {styler.counts(counts)}" if counts else "no cases to show")
-    print_lines(slowest(results, durations, styler))
+    if durations:
+        print_lines(slowest(whole_results(results), durations, styler))
     return code
 
 
 def _case_lines(
-    results: Sequence[Result], not_run: Sequence[Job], styler: Styler, with_ids: Container[str], *, full_ids: bool
+    results: Sequence[Result | PlainPass],
+    not_run: Sequence[Job],
+    styler: Styler,
+    with_ids: Container[str],
+    *,
+    full_ids: bool,
 ) -> Iterator[str]:
     """`with_ids` names the formats whose cases are known by the start of their ids."""
 
-    def shown_id(case: Result | TestSpec) -> str:
+    def shown_id(case: Result | PlainPass | TestSpec) -> str:
         if full_ids:
             return styler(f"  {one_line(case.id)}", "dim")
         if case.format in with_ids and case.id.isalnum():
@@ -91,6 +97,9 @@ def _case_lines(
         return ""
 
     for result in results:
+        if isinstance(result, PlainPass):
+            yield plain_pass_line(result, styler) + shown_id(result)
+            continue
         line = result_line(result, styler) + shown_id(result)
         if result.bad:
             line += styler(f"  {one_line(first_line(result.reason))}", "dim")
@@ -101,7 +110,7 @@ def _case_lines(
 
 def _overview(standing: Standing, styler: Styler) -> Iterator[str]:
     """The matrix if there are targets, and else the table of suites."""
-    if any(result.target for result in standing.results) or any(target for _, target in standing.not_run):
+    if any(result.target for result in standing.entries) or any(target for _, target in standing.not_run):
         matrix = Matrix((), standing.results, standing.not_run)
         yield from slowest_lines(standing.results, styler)
         yield from flaky_lines(standing.results, standing.history, styler)

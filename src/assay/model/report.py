@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import ClassVar, Literal
 
 from assay.model.measurements import MeasurementHistory
 from assay.model.problems import Problem
@@ -20,7 +20,28 @@ def iso_time(seconds: float) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
 
 
-def _counted(results: Iterable[Result]) -> Counter[str]:
+@dataclass(frozen=True, slots=True)
+class PlainPass:
+    """A pass at the first attempt, in brief. A list of many cases need not read or build each one's whole result."""
+
+    id: str
+    name: str
+    format: str
+    suite: str
+    target: str | None
+    started: float
+    duration_ms: float
+
+    status: ClassVar[Status] = Status.PASS
+    bad: ClassVar[bool] = False
+    is_fixture: ClassVar[bool] = False
+
+    def as_result(self) -> Result:
+        case = self.id, self.name, self.format, self.suite, self.target
+        return Result(*case, self.status, started=self.started, duration_ms=self.duration_ms)
+
+
+def _counted(results: Iterable[Result | PlainPass]) -> Counter[str]:
     counts = Counter(result.status for result in results)
     return Counter({status.value: count for status, count in counts.items()})
 
@@ -36,10 +57,10 @@ class SuiteState:
 
 
 def suite_states(
-    suites: Iterable[Suite], results: Iterable[Result], waiting: Counter[str], running: frozenset[str]
+    suites: Iterable[Suite], results: Iterable[Result | PlainPass], waiting: Counter[str], running: frozenset[str]
 ) -> list[SuiteState]:
     """Each suite's state. `waiting` counts its cases without a result; `running` names those that a live run holds."""
-    by_suite: defaultdict[str, list[Result]] = defaultdict(list)
+    by_suite: defaultdict[str, list[Result | PlainPass]] = defaultdict(list)
     for result in results:
         by_suite[result.suite].append(result)
     states = []

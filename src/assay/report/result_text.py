@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from assay.files.durations import show_duration
 from assay.files.terminal import Styler, columns_of, one_line, plural, sanitize
+from assay.model.report import PlainPass
 from assay.model.results import Difference, Key, Result
 from assay.model.specs import Job, TestSpec
 
@@ -28,7 +29,7 @@ def first_line(text: str) -> str:
     return text.partition("\n")[0]
 
 
-def job_label(spec: TestSpec, target: str | None) -> str:
+def job_label(spec: TestSpec | PlainPass, target: str | None) -> str:
     """The label that a result of this case would have."""
     return f"{spec.name} [{target}]" if target else spec.name
 
@@ -48,12 +49,21 @@ def is_timed(result: Result) -> bool:
 def result_line(result: Result, styler: Styler, word: str | None = None) -> str:
     """Its status, or else `word`, then its duration and its name."""
     duration = show_duration(result.duration_ms / 1000) if is_timed(result) else ""
-    line = f"{styler.status(result.status, word)} {styler(duration.rjust(8), 'dim')}  {one_line(result.label)}"
+    line = _case_line(styler.status(result.status, word), duration, result.label, styler)
     if result.reused:
         line += styler("  (reused)", "dim")
     if result.flaky:
         line += styler(f"  (flaky: good on attempt {result.attempt})", "yellow")
     return line
+
+
+def plain_pass_line(case: PlainPass, styler: Styler) -> str:
+    duration = show_duration(case.duration_ms / 1000)
+    return _case_line(styler.status(case.status), duration, job_label(case, case.target), styler)
+
+
+def _case_line(status: str, duration: str, label: str, styler: Styler) -> str:
+    return f"{status} {styler(duration.rjust(8), 'dim')}  {one_line(label)}"
 
 
 def explain_result(result: Result, styler: Styler, *, whole: bool = False, log_command: str = "assay log") -> list[str]:
