@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from assay.compare.excerpts import ABSENT, excerpt, excerpts, path_text, unseen_difference
-from assay.compare.line_diff import diff_of
 from assay.compare.numbers import NUMBER_TYPES, same_number, within
 from assay.compare.rules import Rules
 from assay.model.problems import AssayError
@@ -240,6 +239,8 @@ class _DifferenceFinder:
             self._step(index, ABSENT, actual[index], "no expected item is left that matches this one")
 
     def _difference(self, expected: Any, actual: Any, note: str, kind: str) -> Difference:
+        from assay.compare.line_diff import diff_of
+
         if not (kind or expected is ABSENT or actual is ABSENT):
             note, kind = self._note_and_kind(expected, actual)
         expected, actual = self._as_json(expected), self._as_json(actual)

@@ -23,6 +23,11 @@ _LARGEST_PLAIN_FILE = 1 << 14
 class ScriptSource(Source):
     """A script that declares its own cases."""
 
+    worker_modules = (
+        "assay.formats.canary.expanding.variants",
+        "assay.formats.canary.running.policy",
+        "assay.formats.canary.running.warm",
+    )
     reader_modules: ClassVar[tuple[str, ...]] = ()
     """What `read` imports. With `runs_code` they are loaded once, ahead of the forks, and not for each file."""
 

@@ -232,9 +232,18 @@ class _Script:
         return ""
 
 
+def _outside_expressions(tree: ast.Module) -> list[ast.AST]:
+    """As `ast.walk`, but it enters no expression, which can hold no statement."""
+    nodes: list[ast.AST] = [tree]
+    # The list grows as it is read.
+    for node in nodes:
+        nodes += [child for child in ast.iter_child_nodes(node) if not isinstance(child, ast.expr)]
+    return nodes
+
+
 def _imports(tree: ast.Module) -> Iterator[tuple[str, str]]:
     """Each name that an import binds, and what it stands for."""
-    for node in ast.walk(tree):
+    for node in _outside_expressions(tree):
         if isinstance(node, ast.Import):
             for alias in node.names:
                 if alias.asname:
