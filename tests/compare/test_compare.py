@@ -337,10 +337,31 @@ def test_patterns_stay_with_their_items_when_an_array_changes(old, actual, new):
     assert json.loads(updated_json(json.dumps(old, indent=2), [actual], EXACT)) == new
 
 
-@pytest.mark.parametrize("old", [None, '{"a": ["<uuid>"]}', "{}"])
-def test_a_string_spelled_like_a_pattern_is_not_recorded(old):
-    with pytest.raises(AssayError, match=r"at a\[0\] cannot be recorded"):
-        updated_json(old, [{"a": ["<uuid>"]}], EXACT)
+def test_any_string_can_be_recorded():
+    dice = random.Random(18)
+    words = ["<", ">", "<literal ", "<any>", "<array>", "<array:1>", "<object>", "<mine>", "any", "\n", '"', "\udcff"]
+    rules = Rules(Patterns({"mine": "."}))
+    for _ in range(1000):
+        text, other = ("".join(dice.choices(words, k=dice.randrange(4))) for _ in range(2))
+        old = dice.choice([None, "{}", '{"a": [0]}', '{"a": ["<uuid>", 1]}'])
+        recorded = row(updated_json(old, [{"a": [text]}], rules))
+        for actual in (text, other, [1], {}, text[9:-1]):
+            assert (compare_sequences(recorded, [{"a": [actual]}], rules).total == 0) == (actual == text)
+
+
+def test_patterns_for_containers():
+    values = [[], [1, 2], {}, {"a": 1, "b": 2}, "ab", "<array>", None]
+    accepted = {
+        pattern: [value for value in values if verdict(pattern, value)]
+        for pattern in ("<array>", "<array:0>", "<array:2>", "<array:x>", "<object>", "<literal <array>>")
+    }
+    assert list(accepted.values()) == [values[:2], [[]], [[1, 2]], [], values[2:4], ["<array>"]]
+
+
+def test_a_custom_pattern_may_be_named_like_a_container():
+    rules = Rules(Patterns({"array": "^a", "object": "^o"}))
+    assert verdict(["<array>", "<object>"], ["a", "o"], rules)
+    assert not verdict("<array>", [], rules)
 
 
 @seeded

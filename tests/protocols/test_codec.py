@@ -299,7 +299,20 @@ def test_patterns_stay_with_their_items_when_an_array_gains_one(tmp_path):
     assert [item["at"] for item in items] == [v.Int32(0), "<number>", v.Int32(2)]
 
 
-@pytest.mark.parametrize("value", ["<any>", v.Opaque(0xFF, b""), {"": None}])
+def test_text_that_looks_like_a_pattern_is_recorded_as_a_literal(tmp_path):
+    path = tmp_path / "s.json"
+    path.write_text(SUITE)
+    texts = ["<any>", "<array>", "<array:1>", "<object>", '<literal "\\u003c\n{{ & >']
+    record(path, "b", {"v": texts})
+    response = read_suite(str(path), "s.json", "cts")[1].response
+
+    assert '"<literal <any>>"' in path.read_text()
+    assert compare_replies(response, {"v": texts}, Strictness()).total == 0
+    assert compare_replies(response, {"v": ["x", [], [1], {}, "x"]}, Strictness()).total == 5
+    assert compare_replies({"v": texts[1:4]}, {"v": [[], [v.Int32(1)], {}]}, Strictness()).total == 0
+
+
+@pytest.mark.parametrize("value", [v.Opaque(0xFF, b""), {"": None}])
 def test_a_reply_that_would_not_read_back_is_not_recorded(tmp_path, value):
     path = tmp_path / "s.json"
     path.write_text(SUITE)

@@ -267,7 +267,7 @@ class _DifferenceFinder:
         if type(expected) in NUMBER_TYPES and rules.is_tolerant:
             return "outside the tolerance", ""
         if type(expected) is str and type(actual) is str:
-            return unseen_difference(expected, actual), _kind_of_edit(expected, actual)
+            return unseen_difference(expected, actual), kind_of_edit(expected, actual)
         return "", ""
 
     def _as_json(self, value: Any) -> Any:
@@ -281,7 +281,7 @@ class _DifferenceFinder:
         return _TYPE_NAMES.get(type(value), type(value).__name__)
 
 
-def _kind_of_edit(expected: str, actual: str) -> str:
+def kind_of_edit(expected: str, actual: str) -> str:
     if expected.casefold() == actual.casefold():
         return "differs in letter case"
     if expected.split() == actual.split():

@@ -62,13 +62,18 @@ def exact_form(number: float) -> "tuple[str, int | Decimal] | None":
 
 
 def within(expected: float, actual: float, absolute: float, relative: float) -> bool:
-    """Whether either tolerance covers the gap. Decimal arithmetic, so that 1.1 is within 0.1 of 1."""
+    """Whether either tolerance covers the gap."""
+    return spellings_within(_spelling(expected), _spelling(actual), absolute, relative)
+
+
+def spellings_within(expected: str, actual: str, absolute: float, relative: float) -> bool:
+    """`within`, for numbers as they are written. Decimal arithmetic, so that 1.1 is within 0.1 of 1."""
     from decimal import Decimal
 
     context = _context(60)
     try:
-        wanted = Decimal(_spelling(expected), context)
-        gap = context.subtract(wanted, Decimal(_spelling(actual), context)).copy_abs()
+        wanted = Decimal(expected, context)
+        gap = context.subtract(wanted, Decimal(actual, context)).copy_abs()
         return gap.is_finite() and (
             gap <= Decimal(repr(absolute)) or gap <= context.multiply(wanted.copy_abs(), Decimal(repr(relative)))
         )

@@ -6,15 +6,13 @@ from collections.abc import Hashable, Iterable, Iterator
 from itertools import pairwise
 from typing import Any
 
-from assay.compare.excerpts import path_text
 from assay.compare.matcher import Judge, unpaired
 from assay.compare.rules import Rules
 from assay.files.json_text import dump_json, parse_json
 from assay.files.located import Span, spans_of
-from assay.model.problems import AssayError
+from assay.files.variables import mapped
 
 _DEFAULT_INDENT = "  "
-_Path = tuple[str | int, ...]
 # A child's text, and the span that it takes the place of unless it is new.
 _Entry = tuple[str, Span | None]
 # The keys that lead to a plain value, its type, and the value.
@@ -24,24 +22,10 @@ _Leaf = tuple[tuple[str, ...], type, Hashable]
 def updated_json(old_text: str | None, actual_values: list[Any], rules: Rules) -> str:
     """The new text of an expected file. Old text that is not JSON is an error, so that none is lost."""
     if old_text is None or not old_text.strip():
-        for value in actual_values:
-            _refuse_patterns(value, (), rules)
-        return "".join(dump_json(value, indent=_DEFAULT_INDENT) + "\n" for value in actual_values)
+        escaped = mapped(actual_values, rules.escaped)
+        return "".join(dump_json(value, indent=_DEFAULT_INDENT) + "\n" for value in escaped)
     old_values = parse_json(old_text, "the expected file", unique_keys=True)
     return _Rewriter(old_text, Judge(rules, old_values, actual_values)).document(old_values, actual_values)
-
-
-def _refuse_patterns(value: Any, path: _Path, rules: Rules) -> None:
-    if type(value) is dict or type(value) is list:
-        children = value.items() if type(value) is dict else enumerate(value)
-        for step, child in children:
-            if type(child) in (dict, list) or rules.pattern(child):
-                _refuse_patterns(child, (*path, step), rules)
-    elif rules.pattern(value):
-        raise AssayError(
-            f'the string "{value}" at {path_text(path)} cannot be recorded: it would be read as a pattern',
-            help='write "<string>" there yourself, or define a custom pattern that accepts only this text',
-        )
 
 
 class _Rewriter:
@@ -67,47 +51,45 @@ class _Rewriter:
         parts = []
         for index, value in enumerate(values):
             if index >= len(spans):
-                parts += [self._newline, self._fresh(value, (), None if len(spans) > 1 else "")]
+                parts += [self._newline, self._fresh(value, None if len(spans) > 1 else "")]
                 continue
             span = spans[index]
             previous_end = spans[index - 1].end if index else 0
             gap = text[previous_end : span.start]
-            new = self._rewrite(span, old_values[index], value, (), "")
+            new = self._rewrite(span, old_values[index], value, "")
             # `{}{}` needs no gap, but `1` and `2` do.
             if index and not gap and parts[-1][-1].isalnum() and new[0] not in '[{"':
                 gap = self._newline
             parts += [gap, new]
         return "".join(parts) + text[spans[-1].end :]
 
-    def _rewrite(self, span: Span, old: Any, new: Any, path: _Path, margin: str | None) -> str:
+    def _rewrite(self, span: Span, old: Any, new: Any, margin: str | None) -> str:
         """`margin` is the indentation of the value's line, or None inside a container kept on one line."""
         if type(old) is type(new) and span.children:
             rewrite = self._members if type(old) is dict else self._items
-            return self._enclose(span, rewrite(span, old, new, path, self._inner_margin(span)))
+            return self._enclose(span, rewrite(span, old, new, self._inner_margin(span)))
         if self._judge.matches(old, new):
             return self._text[span.start : span.end]
-        return self._fresh(new, path, margin)
+        return self._fresh(new, margin)
 
-    def _members(
-        self, span: Span, old: dict[str, Any], new: dict[str, Any], path: _Path, margin: str | None
-    ) -> list[_Entry]:
+    def _members(self, span: Span, old: dict[str, Any], new: dict[str, Any], margin: str | None) -> list[_Entry]:
         entries: list[_Entry] = []
         for child in span.children:
             key = child.key
             if key in new:
-                value = self._rewrite(child, old[key], new[key], (*path, key), margin)
+                value = self._rewrite(child, old[key], new[key], margin)
                 entries.append((self._text[child.lead : child.start] + value, child))
         # Under subset, an object that has lost every key would go on to match anything.
         if not (self._judge.rules.subset and entries):
             colon = self._first_colon(span.children) or self._colon
             entries += [
-                (dump_json(key) + colon + self._fresh(value, (*path, key), margin), None)
+                (dump_json(key) + colon + self._fresh(value, margin), None)
                 for key, value in new.items()
                 if key not in old
             ]
         return entries
 
-    def _items(self, span: Span, old: list[Any], new: list[Any], path: _Path, margin: str | None) -> list[_Entry]:
+    def _items(self, span: Span, old: list[Any], new: list[Any], margin: str | None) -> list[_Entry]:
         pairs = align(old, new, self._judge)
         olds = {counterpart: index for index, counterpart in pairs.items()}
         order: Iterable[int] = range(len(new))
@@ -117,9 +99,9 @@ class _Rewriter:
         for place in order:
             if place in olds:
                 child = span.children[olds[place]]
-                entries.append((self._rewrite(child, old[olds[place]], new[place], (*path, place), margin), child))
+                entries.append((self._rewrite(child, old[olds[place]], new[place], margin), child))
             else:
-                entries.append((self._fresh(new[place], (*path, place), margin), None))
+                entries.append((self._fresh(new[place], margin), None))
         return entries
 
     def _enclose(self, span: Span, entries: list[_Entry]) -> str:
@@ -145,8 +127,8 @@ class _Rewriter:
                 return gap[line_start + 1 :].partition(",")[0]
         return None
 
-    def _fresh(self, value: Any, path: _Path, margin: str | None) -> str:
-        _refuse_patterns(value, path, self._judge.rules)
+    def _fresh(self, value: Any, margin: str | None) -> str:
+        value = mapped(value, self._judge.rules.escaped)
         if margin is not None and self._indent is not None:
             return dump_json(value, indent=self._indent).replace("\n", self._newline + margin)
         if self._colon == ":":

@@ -48,6 +48,7 @@ _NAMING_NUMBER = (
 _SIGNED = rf"(?:(?<![\w){_ANY}])[-+])?{_ANY}"
 _NUMBERS = re.compile(rf"{_SIGNED}(?:(?:\.|, ?|[eE]?[-+]?){_SIGNED})*")
 
+_LINE_NUMBERS = re.compile(r"\blines? \d+(?:-\d+)?$")
 _POSITION = re.compile(r"\[\d+\]")
 _KEY_THAT_IS_AN_ID = re.compile(r'\["[0-9a-fA-F-]*\d[0-9a-fA-F-]*"\]|\.[0-9a-f]{8}[0-9a-f-]*(?![\w-])')
 _PLACE_OF_AN_ERROR = re.compile(r"(?<![a-z])(?:std)?err(?:ors?|msg)?(?![a-z])|Errors?(?![a-z])|[eE]xception")
@@ -164,8 +165,9 @@ def _of_differences(result: Result, own: _OwnWords) -> Symptom:
 
 
 def general_path(path: str) -> str:
-    """The path without positions in arrays, and without keys that are ids."""
+    """The path without positions in arrays or texts, and without keys that are ids."""
     path = re.sub(r"^#\d+", "#", path)
+    path = _LINE_NUMBERS.sub("a line", path)
     return _KEY_THAT_IS_AN_ID.sub(f".{_ANY}", _POSITION.sub("[]", path))
 
 
@@ -173,6 +175,8 @@ def _phrase(difference: Difference) -> str:
     place = general_path(difference.path)
     if place == "$":
         place = "the output"
+    if _LINE_NUMBERS.search(difference.path):
+        return f"{place} {_change_of_line(difference)}"
     if difference.kind:
         return f"{place} {difference.kind}"
     if difference.actual is None:
@@ -180,6 +184,24 @@ def _phrase(difference: Difference) -> str:
     if difference.expected is None:
         return f"{place} is not expected"
     return f"{place} differs"
+
+
+def _change_of_line(difference: Difference) -> str:
+    """A line's number says little, so the words that changed tell one cause from another."""
+    expected, actual = (
+        generalised(_shortened(side[1:-1])).split() if side else [] for side in (difference.expected, difference.actual)
+    )
+    if difference.actual is None:
+        return f'is missing: "{" ".join(expected)}"'
+    if difference.expected is None:
+        return f'is not expected: "{" ".join(actual)}"'
+    if difference.kind and difference.kind != "has another number":
+        return difference.kind
+    removed = [word for word in expected if word not in actual]
+    added = [word for word in actual if word not in expected]
+    if removed or added:
+        return f'has "{" ".join(added)}" for "{" ".join(removed)}"'
+    return f'differs: "{" ".join(expected)}"'
 
 
 def _error_in(difference: Difference) -> str:

@@ -45,7 +45,6 @@ def test_a_test_that_fails_records_nothing(project):
         "later step": [giving(n=1), say("x", text="y")],
         "leak": [giving(n=1), {"call": "leak"}],
         "error": {"call": "refuse", "args": {"code": 1, "message": "no"}, "expect": {"snapshot": True}},
-        "pattern": giving(n="<any>"),
     }
     write_tests(project, tests)
 

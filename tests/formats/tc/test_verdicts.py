@@ -195,7 +195,7 @@ def test_update_keeps_what_holds_and_creates_what_is_missing(project):
 
 def test_update_never_records_a_crash(project):
     bodies = {"exit": "echo 1; exit 1", "signal": "echo 1; kill -9 $$", "prose": "echo hi", "silent": "true"}
-    bodies |= {"124": "echo 1; exit 124", "pattern": "echo '\"<any>\"'"}
+    bodies |= {"124": "echo 1; exit 124"}
     scripted(project, "old", bodies)
     scripted(project, "new", bodies, ABSENT)
     project.suite("slow", "trap 'exit 0' TERM; echo 1; sleep 60 & wait", config="timeout=1")

@@ -28,7 +28,9 @@ _CASE = Record(
     {"request": _DOCUMENT, "response": _DOCUMENT, _TAGS: ListOf(_TAG, may_be_empty=True, noun="a list of words")},
     required=["request", "response"],
 )
-_ESCAPED_PATTERN = re.compile(rf'"\\u003[cC](?:{"|".join(BUILT_IN)})\\u003[eE]"')
+_ESCAPED_PATTERN = re.compile(
+    rf'"\\u003[cC](?:{"|".join(BUILT_IN)}|object|array(?::[0-9]+)?|literal (?:[^"\\]|\\.)*)\\u003[eE]"'
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,7 +117,7 @@ def cases_in(source: JsonSource) -> list[Case]:
         for path, line in source.places_of(_ESCAPED_PATTERN):
             if path[1:2] == ("response",):
                 message = "this text is spelled as opendocdb-cts writes a literal, but assay would read a pattern"
-                remedy = "for the pattern, write < and > plainly; for that very text, have the request test for it"
+                remedy = "for the pattern, write < and > plainly; for that very text, write <literal TEXT>"
                 raise AssayError(message, source.shown, line, help=remedy)
         cases = []
         for index, ((name, node), line) in enumerate(zip(source.root, source.member_lines(), strict=True)):

@@ -11,7 +11,8 @@ from assay.formats.docdb.templates import MARK, TEMPLATE
 
 _ESCAPED = re.compile("[<>&\u2028\u2029]")
 # In a suite, a brace before another would open a template.
-_ESCAPED_IN_SUITES = re.compile(rf"{_ESCAPED.pattern}|\{{(?=\{{|{MARK})")
+_TEMPLATE_OPENING = re.compile(rf"\{{(?=\{{|{MARK})")
+_ESCAPED_IN_SUITES = re.compile(f"{_ESCAPED.pattern}|{_TEMPLATE_OPENING.pattern}")
 _RULES = Rules()
 
 
@@ -95,10 +96,12 @@ class _Layout:
     def _scalar(self, node: str | int | None, path: Path) -> str:
         if isinstance(node, str):
             is_pattern = self._is_suite and path[1:2] == ("response",) and _RULES.pattern(node)
-            return f'"{node}"' if is_pattern else self.quoted(node)
+            return self.quoted(node, is_pattern=bool(is_pattern))
         return "null" if node is None else str(node).lower()
 
-    def quoted(self, text: str) -> str:
+    def quoted(self, text: str, *, is_pattern: bool = False) -> str:
         escaped = _ESCAPED_IN_SUITES if self._is_suite else _ESCAPED
+        if is_pattern:
+            escaped = _TEMPLATE_OPENING
         quoted = escaped.sub(lambda found: f"\\u{ord(found[0]):04x}", encode_basestring(text))
         return quoted.replace(MARK, TEMPLATE)

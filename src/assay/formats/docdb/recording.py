@@ -11,7 +11,7 @@ from assay.files.text import decode
 from assay.files.writing import SavedMeanwhile, record
 from assay.formats.docdb.comparing import Strictness, cleaned, compare_replies, counterparts, holds
 from assay.formats.docdb.extjson import compact_text
-from assay.formats.docdb.files import Case, canonical_order, case_json, cases_in, refuse_unwritable, unrecordable
+from assay.formats.docdb.files import Case, canonical_order, case_json, cases_in, refuse_unwritable
 from assay.formats.docdb.json_source import Comment, JsonSource, Path
 from assay.formats.docdb.layout import around_cases, case_laid_out
 from assay.formats.docdb.templates import MARK, marked, unmarked
@@ -78,7 +78,7 @@ class SuiteRecorder:
     def _merged(self, old: Any, new: Any, path: Path, case: Case) -> Any:
         """`new`, but for the parts of `old` that still hold, which keep their patterns and templates."""
         database = self._database
-        if _RULES.pattern(old) and holds(old, new, self._options):
+        if _RULES.pattern(old) and holds(unmarked(old, database), new, self._options):
             return old
         if type(new) is dict and "" not in new:
             return self._merged_fields(old if type(old) is dict else {}, new, path, case)
@@ -87,8 +87,8 @@ class SuiteRecorder:
         if type(new) is not dict and holds(unmarked(old, database), new, self._options):
             return old
         refuse_unwritable(new, case, self._shown, path)
-        if _RULES.pattern(new):
-            raise unrecordable(f"{new!r} would be read as a pattern", path, case, self._shown)
+        if type(new) is str:
+            new = _RULES.escaped(new)
         field = next((step for step in reversed(path) if isinstance(step, str)), "")
         return marked({field: new}, database)[marked(field, database)]
 

@@ -22,10 +22,10 @@ from assay.formats.mcp.outcomes import (
     first_image,
     require_same_bytes,
 )
-from assay.formats.mcp.variables import PATTERNS, CaseVariables
+from assay.formats.mcp.variables import CaseVariables
 
-EXACT = Rules(PATTERNS)
-SUBSET = Rules(PATTERNS, subset=True)
+EXACT = Rules()
+SUBSET = Rules(subset=True)
 _ERROR_KEYS = ("error", "tool_error", "rpc_error", "errorPattern", "error_context")
 # A snapshot is taken by the step itself; the others only say how to compare.
 _NOT_CHECKED_HERE = ("snapshot", "subset", "unordered", "tolerance")
@@ -43,7 +43,7 @@ def rules_of(expect: Mapping[str, Any]) -> Rules:
     if expect.keys().isdisjoint(_NOT_CHECKED_HERE):
         return EXACT
     subset, unordered = expect.get("subset", False), expect.get("unordered", False)
-    return Rules(PATTERNS, float(expect.get("tolerance", 0)), subset=subset, unordered=unordered)
+    return Rules(tolerance=float(expect.get("tolerance", 0)), subset=subset, unordered=unordered)
 
 
 def require_same(what: str, expected: Any, actual: Any, rules: Rules) -> None:
@@ -171,7 +171,7 @@ class Assertions:
             case "keys":
                 self._has_keys(written, outcome)
             case "names":
-                self.same(key, written, outcome.names(), Rules(PATTERNS, unordered=True))
+                self.same(key, written, outcome.names(), Rules(unordered=True))
             case "includes":
                 names = outcome.names()
                 for name in self._variables.value(one_or_more(written)):
@@ -203,7 +203,7 @@ class Assertions:
             self.contains(key, written, outcome.message)
         else:
             fields = dict(written) if isinstance(written, dict) else {"code": written}
-            if "message" in fields and not PATTERNS.check_for(fields["message"]):
+            if "message" in fields and not EXACT.pattern(fields["message"]):
                 self.contains(f"{key}.message", fields.pop("message"), outcome.message)
             self.same(key, fields, outcome.error, SUBSET)
 

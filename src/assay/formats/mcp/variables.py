@@ -5,30 +5,13 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from assay import AssayError, Secrets
-from assay.compare.rules import Check, Patterns
+from assay.compare.rules import Rules
 from assay.files.json_text import dump_json
 from assay.files.variables import UnsetVariable, expand, mapped
 
 _WHOLE = re.compile(r"\$\{([A-Za-z_]\w*)(?::-[^}]*)?\}", re.ASCII)
 _NAME = re.compile(r"(?<!\$)\$\{([A-Za-z_]\w*)", re.ASCII)
-_LITERAL = "<literal "
-
-
-class PatternsAndLiterals(Patterns):
-    """Adds `<literal TEXT>`, which is how a variable's value is kept from being read as a pattern."""
-
-    def check_for(self, text: str) -> Check | None:
-        if text.startswith(_LITERAL) and text.endswith(">"):
-            literal = text[len(_LITERAL) : -1]
-            return lambda value: type(value) is str and value == literal
-        return super().check_for(text)
-
-
-PATTERNS = PatternsAndLiterals()
-
-
-def _as_literal(text: str) -> str:
-    return f"{_LITERAL}{text}>" if PATTERNS.check_for(text) else text
+_RULES = Rules()
 
 
 class CaseVariables:
@@ -70,7 +53,7 @@ class CaseVariables:
         def expanded(text: str) -> Any:
             if "${" not in text:
                 return text
-            return mapped(self._typed(text), _as_literal)
+            return mapped(self._typed(text), _RULES.escaped)
 
         return mapped(written, expanded, self.text)
 
@@ -78,7 +61,7 @@ class CaseVariables:
         """A number or a flag that was left without quotes is the text that spells it."""
         if not isinstance(written, str):
             return dump_json(written)
-        return _as_literal(self.text(written)) if "${" in written else written
+        return _RULES.escaped(self.text(written)) if "${" in written else written
 
     def _used_in(self, written: str) -> dict[str, str]:
         found = {name: self._text_of(name) for name in _NAME.findall(written)}

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from assay.files.variables import escape
-from assay.formats.mcp.variables import PATTERNS
+from assay.formats.mcp.expectations import EXACT
 
 _UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
 _TIME = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:?\d\d)?"
@@ -116,7 +116,7 @@ class Generaliser:
         if not isinstance(value, str):
             return value
         written = self.text(value, step)
-        if "${" not in written and PATTERNS.check_for(written):
+        if "${" not in written and EXACT.pattern(written):
             return f"<literal {written}>"
         return written
 
@@ -198,7 +198,7 @@ class Generaliser:
             is_clock = any(abs(value - self._now * scale) < _DAY_S * scale for scale in (1, 1000) if value < 1e15)
             return "<number>" if is_saved or is_clock else None
         for name in ("<uuid>", "<timestamp>"):
-            check = PATTERNS.check_for(name)
+            check = EXACT.pattern(name)
             if _CHANGING.fullmatch(value) and check and check(value):
                 return name
         is_random = found and _RANDOM.fullmatch(value)
