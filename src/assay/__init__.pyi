@@ -9,6 +9,7 @@ from .api.scaffolding import init as init, new as new
 from .api.workspace import KnownCases as KnownCases, Workspace as Workspace
 from .cli.command import Command as Command
 from .cli.run import run_as_command as run_as_command
+from .compare.line_diff import unified_diff as unified_diff
 from .execute.case import (
     Attachments as Attachments,
     ExecutionPolicy as ExecutionPolicy,
@@ -19,6 +20,7 @@ from .execute.case import (
 from .execute.fixtures import Fixture as Fixture, FixtureContext as FixtureContext
 from .execute.messages import Upstream as Upstream
 from .execute.session import Session as Session
+from .files.text import read_bytes as read_bytes
 from .model.events import (
     CaseFinished as CaseFinished,
     Event as Event,
@@ -70,6 +72,7 @@ from .plan.sources import Collection as Collection, Folder as Folder, Source as 
 from .plugins.formats import Format as Format, Key as Key, NewTest as NewTest, Scaffold as Scaffold
 from .plugins.hooks import hookimpl as hookimpl
 from .process.capture import Log as Log
+from .process.launch import describe_exit as describe_exit
 from .process.supervisor import Child as Child
 from .report.console import Console as Console
 from .version import __version__ as __version__

@@ -33,7 +33,7 @@ def diff_of(expected: Any, actual: Any) -> str:
     is_embedded = documents[0] is not expected or documents[1] is not actual
     if is_embedded or any(map(_is_long_document, documents)):
         sides = [list(itertools.islice(_document_lines(side), MAX_COMPARED_LINES + 1)) for side in documents]
-        if diff := _unified(*sides):
+        if diff := unified_diff(*sides):
             return diff
     if any(type(side) is str and "\n" in side.rstrip("\n") for side in (expected, actual)):
         return _text_diff(expected, actual)
@@ -82,7 +82,7 @@ def _document_lines(value: Any, indent: str = "", label: str = "", comma: str = 
 
 
 def _text_diff(expected: Any, actual: Any) -> str:
-    diff = _unified(_text_lines(expected), _text_lines(actual))
+    diff = unified_diff(_text_lines(expected), _text_lines(actual))
     if type(expected) is str and type(actual) is str and expected.endswith("\n") != actual.endswith("\n"):
         side = "expected" if expected.endswith("\n") else "actual"
         diff += f"\n\\ only the {side} text ends with a line break"
@@ -96,17 +96,19 @@ def _text_lines(value: Any) -> list[str]:
     return value.replace("\r", "\\r").removesuffix("\n").split("\n")
 
 
-def _unified(expected: Sequence[str], actual: Sequence[str]) -> str:
+def unified_diff(expected: Sequence[str], actual: Sequence[str], *, first_line: int = 1) -> str:
+    """A diff of bounded size, for `Difference.diff`. Lines have no line ends, and are numbered from `first_line`."""
     alike = sum(1 for _ in itertools.takewhile(bool, map(str.__eq__, expected, actual)))
     if alike == len(expected) == len(actual):
         return ""
     start = max(alike - CONTEXT_LINES, 0)
     stop = start + MAX_COMPARED_LINES
-    lines = list(_hunks(expected[start:stop], actual[start:stop], start))
+    lines = list(_hunks(expected[start:stop], actual[start:stop], start + first_line - 1))
     if len(lines) > MAX_DIFF_LINES:
         lines[MAX_DIFF_LINES:] = ["\\ the diff is cut here; the rest is in the test's file and the case's output"]
     elif max(len(expected), len(actual)) > stop:
-        lines.append(f"\\ lines past {stop:,} are not in this diff; they are in the test's file and the case's output")
+        last = stop + first_line - 1
+        lines.append(f"\\ lines past {last:,} are not in this diff; they are in the test's file and the case's output")
     return "\n".join(lines)
 
 

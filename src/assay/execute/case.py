@@ -15,10 +15,10 @@ from typing import Any, ClassVar, Literal, final
 
 from assay.execute.messages import Batch, Upstream
 from assay.execute.worker_context import WorkerContext
+from assay.files import writing
 from assay.files.exceptions import as_error
 from assay.files.paths import relative
 from assay.files.text import read_bytes
-from assay.files.writing import remove_tree, write_atomically
 from assay.model.measurements import bounds_for, checked_bounds, narrowed, violations
 from assay.model.problems import AssayError, BrokenTest
 from assay.model.records import freeze
@@ -172,6 +172,17 @@ class TestCase:
         self.stdout += child.stdout.text()
         if child.stderr is not child.stdout:
             self.stderr += child.stderr.text()
+
+    def record(self, path: str, content: bytes, *, replacing: bytes | None) -> None:
+        """Under `--update`, rewrite a file that the case is judged by. `path` is absolute, or from the project root.
+
+        `replacing` is what the file held when the case read it, or None if there was none. Raises BrokenTest, and
+        leaves the file alone, if it has been saved since, or if the new content holds a secret.
+        """
+        if not self.request.update:
+            raise BrokenTest("not recorded: this case is not being updated", path, help="check `case.request.update`")
+        edit = writing.replacing(replacing, content)
+        writing.record(os.path.join(self.request.root, path), edit, self.request.secrets)
 
     def setup(self) -> None:
         self._ready = self._guarded("set-up failed", self._set_up, cancellable=True)
@@ -408,14 +419,14 @@ class ExecutionSpace:
             os.makedirs(self.directory, exist_ok=True)
             os.chdir(self.directory)
 
-    def scratch(self) -> str:
-        """A new, empty folder."""
-        self._scratch.append(tempfile.mkdtemp(prefix="assay-"))
+    def scratch(self, prefix: str = "assay-") -> str:
+        """A new, empty folder, whose name begins with `prefix`."""
+        self._scratch.append(tempfile.mkdtemp(prefix=prefix))
         return self._scratch[-1]
 
     def close(self) -> None:
         while self._scratch:
-            remove_tree(self._scratch.pop())
+            writing.remove_tree(self._scratch.pop())
 
 
 class Attachments:
@@ -468,7 +479,7 @@ class Attachments:
         path = f"{self._folder}/{digest}.{extension}"
         if not os.path.exists(path):
             os.makedirs(self._folder, exist_ok=True)
-            write_atomically(path, data, durable=False)
+            writing.write_atomically(path, data, durable=False)
         return relative(path, self._root)
 
 

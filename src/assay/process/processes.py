@@ -8,9 +8,9 @@ import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 
-from assay.model.problems import BrokenTest
+from assay.model.problems import AssayError, BrokenTest
 from assay.process import tree
-from assay.process.capture import Lines, Log
+from assay.process.capture import Lines, Log, Whole
 from assay.process.interrupts import OVERRUN_ALLOWANCE_S
 from assay.process.launch import launch
 from assay.process.supervisor import GRACE_S, Child, Supervisor, close_stdin
@@ -58,6 +58,22 @@ class Processes:
             argv, env, cwd, stdin=stdin, stdout=stdout, merge_stderr=merge_stderr, long_lived=may_leave_processes
         )
         return self.finish(child, timeout_s, may_leave_processes=may_leave_processes)
+
+    def communicate(
+        self, argv: Sequence[str], data: bytes, *, env: Mapping[str, str], limit: int, cwd: str | None = None
+    ) -> tuple[Child, bytes]:
+        """Run a program as `run` does, with `data` on a pipe to its stdin. Gives all its stdout and stderr, as one.
+
+        Raises AssayError if that is more than `limit` bytes.
+        """
+        output = Whole(limit)
+        child = self._start(argv, env, cwd, stdin=None, stdout=output, merge_stderr=True, long_lived=False)
+        self.write(child, data)
+        close_stdin(child)
+        self.finish(child)
+        if output.problem:
+            raise AssayError(f"{argv[0]} {output.problem}, and was ended")
+        return child, output.data(child.output_size)
 
     def start(
         self,
