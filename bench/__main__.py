@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 import assay
-from bench import changed, cluster, docdb_suite, mcp, pixels, pyt_cases, startup, tc_cases, tc_scale
+from bench import changed, cluster, cram_files, docdb_suite, mcp, pixels, pyt_cases, startup, tc_cases, tc_scale
 
 BENCHMARKS = {
     "startup": startup.run,
@@ -18,6 +18,7 @@ BENCHMARKS = {
     "cluster": cluster.run,
     "pyt": pyt_cases.run,
     "planning": pyt_cases.plan,
+    "cram": cram_files.run,
     "docdb": docdb_suite.run,
     "mcp": mcp.run,
     "pixels": pixels.run,

@@ -21,7 +21,14 @@ def test_a_machine_that_has_everything_lacks_nothing_and_is_left_as_it_was(proje
     run = project.assay("doctor", env={"PATH": f"{project.env['PATH']}:{mongod_program().parent}"})
 
     assert (run.exit_code, says(run, r"(?m)^  missing")) == (0, False)
-    for line in ("tc +can run", "pyt, vvt +can run", "ctest +can run", "assay .* Python 3", "pool .*cpus=[1-9]"):
+    for line in (
+        "tc +can run",
+        "pyt, vvt +can run",
+        "ctest +can run",
+        "cram +can run",
+        "assay .* Python 3",
+        "pool .*cpus=[1-9]",
+    ):
         assert says(run, f"ok +{line}")
     assert list(project.root.iterdir()) == []
 

@@ -15,6 +15,7 @@ FIRST_TESTS = {
     "pyt": (["--format", "pyt"], "first.pyt", "{n} * {n}", "{n} - 1"),
     "vvt": (["--format", "vvt"], "first.vvt", "{n} * {n}", "{n} - 1"),
     "ctest": (["--format", "ctest"], "first/CMakeLists.txt", 'echo "Hello', 'echo "Goodbye'),
+    "cram": (["--format", "cram"], "first.t", 'echo "Hello', 'echo "Goodbye'),
     "docdb": (["--format", "docdb"], "first/items.fixture.json", '"40"', '"0"'),
     "mcp": (["--format", "mcp"], "first/server.py", "Hello", "Goodbye"),
     "desktop": (["--format", "desktop"], "TC-WORKFLOW-001.md", '`"Hello"`', '`"Goodbye"`'),

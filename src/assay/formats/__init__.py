@@ -7,4 +7,5 @@ BUILT_IN = (
     "assay.formats.docdb.plugin",
     "assay.formats.mcp.plugin",
     "assay.formats.desktop.plugin",
+    "assay.formats.cram.plugin",
 )

@@ -1,0 +1,127 @@
+"""The settings of a cram file: from `.pryskrc` or `.cramrc`, then the variables PRYSK and CRAM, then assay's flags."""
+
+import argparse
+import configparser
+import os
+import shlex
+from dataclasses import dataclass, fields
+from functools import cache
+from typing import Any
+
+import assay
+
+from .transcript import decode
+
+DEFAULT_SHELL = "/bin/sh"
+TARGET_SHELL = "cram_shell"
+
+SHELL: assay.Option[str | None] = assay.Option("--cram-shell", metavar="PATH", help="The shell that runs each file.")
+INDENT: assay.Option[int | None] = assay.Option(
+    "--cram-indent", type=int, stage="collect", help="The spaces before each command and its output."
+)
+KEEP_TMPDIR: assay.Option[bool] = assay.Option(
+    "--cram-keep-tmpdir", flag=True, affects_verdict=False, help="Keep the folder that each file ran in."
+)
+OPTIONS: list[assay.Option[Any]] = [SHELL, INDENT, KEEP_TMPDIR]
+
+_TOOLS = ("cram", "prysk")
+_MAX_INDENT = 32
+# These say how cram and prysk report, which is assay's business here.
+_IGNORED = ("quiet", "verbose", "interactive", "debug", "yes", "no", "color", "xunit_file")
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    shell: str = DEFAULT_SHELL
+    shell_opts: str = ""
+    indent: int = 2
+    preserve_env: bool = False
+    keep_tmpdir: bool = False
+    dos2unix: bool = False
+    escape7bit: bool = False
+
+
+_TYPES = {field.name: field.type for field in fields(Settings)}
+
+
+class SettingsReader:
+    """For one search, in which many files share their settings."""
+
+    def __init__(self, request: assay.Request) -> None:
+        self._request = request
+        self.of = cache(self._read)
+
+    def _read(self, folder: str) -> Settings:
+        values: dict[str, Any] = {}
+        for tool in _TOOLS:
+            if path := os.environ.get(f"{tool.upper()}RC") or self._nearest(f".{tool}rc", folder):
+                values |= _from_file(path, os.path.relpath(path))
+        for tool in _TOOLS:
+            if words := os.environ.get(tool.upper()):
+                values |= _from_variable(tool.upper(), words)
+        if (indent := self._request.option(INDENT)) is not None:
+            values["indent"] = _checked("indent", str(indent), INDENT.spelling)
+        return Settings(**values)
+
+    def _nearest(self, name: str, folder: str) -> str | None:
+        while not os.path.lexists(path := os.path.join(folder, name)):
+            if folder in (self._request.root, "/"):
+                return None
+            folder = os.path.dirname(folder)
+        return path
+
+
+def _from_file(path: str, shown: str) -> dict[str, Any]:
+    text, _ = decode(assay.read_bytes(path, shown), shown)
+    parser = configparser.ConfigParser(interpolation=None)
+    try:
+        parser.read_string(text, shown)
+    except configparser.Error as error:
+        line = error.errors[0][0] if type(error) is configparser.ParsingError else getattr(error, "lineno", None)
+        remedy = "write [cram] or [prysk], and below it one `key = value` a line, each key once"
+        raise assay.AssayError("this line cannot be read", shown, line, help=remedy) from None
+    values = {}
+    for section in filter(parser.has_section, _TOOLS):
+        for key, value in parser.items(section):
+            name = key.replace("-", "_")
+            lines = enumerate(text.lower().split("\n"), 1)
+            line = next((number for number, row in lines if row.lstrip().startswith(key)), None)
+            if name not in _IGNORED:
+                values[name] = _checked(name, value, shown, line)
+    return values
+
+
+def _from_variable(variable: str, words: str) -> dict[str, Any]:
+    parser = argparse.ArgumentParser(add_help=False, exit_on_error=False, allow_abbrev=False)
+    for name, kind in _TYPES.items():
+        flags = [f"--{name.replace('_', '-')}", *(["-E"] if name == "preserve_env" else [])]
+        if kind is bool:
+            parser.add_argument(*flags, action="store_const", const="true")
+        else:
+            parser.add_argument(*flags)
+    try:
+        given, _ = parser.parse_known_args(shlex.split(words))
+    except (argparse.ArgumentError, ValueError) as error:
+        raise assay.AssayError(f"the variable {variable} cannot be read: {error}", help="mend or unset it") from None
+    return {name: _checked(name, text, f"${variable}") for name, text in vars(given).items() if text is not None}
+
+
+def _checked(name: str, text: str, where: str, line: int | None = None) -> str | int | bool:
+    if name not in _TYPES:
+        remedy = assay.suggestion(name, _TYPES, f"the settings are {', '.join(_TYPES)}")
+        raise assay.AssayError(f"{name} is not a known setting", where, line, help=remedy)
+    if _TYPES[name] is bool:
+        if text.lower() not in configparser.ConfigParser.BOOLEAN_STATES:
+            raise assay.AssayError(f"{name} cannot be {text!r}", where, line, help="write true or false")
+        return configparser.ConfigParser.BOOLEAN_STATES[text.lower()]
+    if _TYPES[name] is int:
+        if text not in map(str, range(1, _MAX_INDENT + 1)):
+            remedy = f"write a number of spaces, from 1 to {_MAX_INDENT}"
+            raise assay.AssayError(f"{name} cannot be {text!r}", where, line, help=remedy)
+        return int(text)
+    if name == "shell_opts":
+        try:
+            shlex.split(text)
+        except ValueError as error:
+            raise assay.AssayError(f"{name} cannot be read: {error}", where, line, help="close its quotes") from None
+    return text
