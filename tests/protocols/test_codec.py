@@ -308,7 +308,7 @@ def test_text_that_looks_like_a_pattern_is_recorded_as_a_literal(tmp_path):
 
     assert '"<literal <any>>"' in path.read_text()
     assert compare_replies(response, {"v": texts}, Strictness()).total == 0
-    assert compare_replies(response, {"v": ["x", [], [1], {}, "x"]}, Strictness()).total == 5
+    assert compare_replies(response, {"v": ["x", [], ["x"], {}, "x"]}, Strictness()).total == 5
     assert compare_replies({"v": texts[1:4]}, {"v": [[], [v.Int32(1)], {}]}, Strictness()).total == 0
 
 

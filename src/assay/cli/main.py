@@ -13,12 +13,11 @@ import click
 
 from assay.api.arguments import meaning_of
 from assay.files.terminal import Styler
-from assay.model.problems import AssayError, Problem, suggestion
-from assay.model.secrets import Secrets
+from assay.model.problems import AssayError, suggestion
 from assay.model.status import ExitStatus
 from assay.plugins.formats import Format, imported
 from assay.plugins.manager import built_in_formats
-from assay.project.config import find_root, read_config
+from assay.project.config import secrets_here
 from assay.project.project import Project
 from assay.version import __version__
 
@@ -32,6 +31,7 @@ _COMMANDS = {
     "status": "assay.cli.history:status_command",
     "log": "assay.cli.history:log_command",
     "report": "assay.cli.reporting:report_command",
+    "compare": "assay.cli.comparing:compare_command",
     "known-failures": "assay.cli.project:known_failures_command",
     "new": "assay.cli.project:new_command",
     "init": "assay.cli.project:init_command",
@@ -121,15 +121,6 @@ def _losing_nothing(stream: TextIO) -> TextIO:
     return stream
 
 
-def _without_secrets(problem: Problem) -> Problem:
-    """The command may have failed before it had a project."""
-    secrets = Secrets()
-    with contextlib.suppress(AssayError, OSError):
-        secrets.list_names(read_config(find_root()).secrets)
-    secrets.learn(os.environ)
-    return secrets.hide_in_problem(problem)
-
-
 def start() -> NoReturn:
     if not (sys.stdout and sys.stderr):
         # Started with a stream closed, whose number the next file that we open would get.
@@ -154,7 +145,7 @@ def start() -> NoReturn:
         error.show()
         code = ExitStatus.BAD_INPUT
     except AssayError as error:
-        print(Styler(sys.stderr).problem(_without_secrets(error.problem), is_error=True), file=sys.stderr)
+        print(Styler(sys.stderr).problem(secrets_here().hide_in_problem(error.problem), is_error=True), file=sys.stderr)
         code = ExitStatus.BAD_INPUT
     except OSError as error:
         print(f"error: {error.filename or 'cannot write the output'}: {error.strerror}", file=sys.stderr)

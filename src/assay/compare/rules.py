@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from assay.compare.numbers import NUMBER_TYPES
 from assay.model.problems import AssayError
@@ -77,13 +77,13 @@ def _compile(name: str, source: str) -> "re.Pattern[str]":
     import regex  # type: ignore[import-untyped, unused-ignore]
 
     try:
-        expression: re.Pattern[str] = regex.compile(re.sub(_DIALECT, _from_oniguruma, source))
+        expression = regex.compile(re.sub(_DIALECT, _from_oniguruma, source))
     except (regex.error, ValueError, OverflowError, RecursionError) as error:
         raise AssayError(
             f"the pattern <{name}> is not a valid regular expression: {getattr(error, 'msg', error)}",
             help=f"correct {source!r}; a backslash makes a special character literal",
         ) from None
-    return expression
+    return cast("re.Pattern[str]", expression)
 
 
 def _from_oniguruma(found: re.Match[str]) -> str:

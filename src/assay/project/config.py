@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -11,6 +12,7 @@ from assay.model.measurements import Bounds, DeclaredBounds, checked_bounds
 from assay.model.observations import DeclaredInputs
 from assay.model.problems import AssayError
 from assay.model.request import Selection
+from assay.model.secrets import Secrets
 from assay.plugins.formats import Format, imported
 from assay.project.targets import DeclaredTarget, read_target
 from assay.workspace.layout import KEEP_RUNS
@@ -150,3 +152,12 @@ def with_formats(config: Config, root: str, formats: Sequence[Format]) -> Config
             settings[format.name] = imported(format.settings)(table, root)
     config.top.refuse_the_rest()
     return config._replace(targets=targets, settings=settings)
+
+
+def secrets_here() -> Secrets:
+    """Those of the environment, for a command that has no project, or that failed before it had one."""
+    secrets = Secrets()
+    with contextlib.suppress(AssayError, OSError):
+        secrets.list_names(read_config(find_root()).secrets)
+    secrets.learn(os.environ)
+    return secrets

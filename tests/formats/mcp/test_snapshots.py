@@ -97,3 +97,12 @@ def test_a_snapshot_that_checks_nothing_is_an_error(project):
         project.write(f"{name}.mcp.snap.json", f'{{"version": 1, "tests": {{"a": {{"call give": {entry}}}}}}}')
 
     assert project.assay("run").statuses == {"empty/a": "error", "twice/a": "error"}
+
+
+def test_text_that_looks_like_a_pattern_is_recorded_as_a_literal(project):
+    write_tests(project, {"a": giving(v=["<any>", "<array>", "<literal a>"])})
+    assert project.assay("run", "--update").exit_code == 0
+    assert project.assay("run").exit_code == 0
+
+    write_tests(project, {"a": giving(v=["x", [], "a"])})
+    assert len(project.assay("run").case("t/a")["differences"]) == 3
