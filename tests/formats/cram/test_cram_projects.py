@@ -134,3 +134,9 @@ def test_a_copy_of_the_folder_works_as_a_plugin_on_the_public_names(project):
 
     assert (failed.case("it")["format"], failed.status_of("it"), mended.status_of("it")) == ("copy", "fail", "pass")
     assert (project / "it.u").read_bytes() == GOOD
+
+
+def test_a_file_that_was_written_for_cram_finds_its_folder_under_that_name(project):
+    project.write("it.t", b'  $ pwd; test "$PWD" = "$CRAMTMP/it.t"\n  */cramtests-*/it.t (glob)\n')
+
+    assert project.assay("run").statuses == {"it": "pass"}

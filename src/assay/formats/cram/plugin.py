@@ -82,7 +82,8 @@ class CramFile(assay.Source):
     def collect(self, context: assay.Collection) -> Iterable[assay.UnresolvedSpec]:
         settings = self._settings.of(os.path.dirname(self.file))
         data = assay.read_bytes(self.file, self.path) if self._data is None else self._data
-        for warning in Transcript(data, self.path, settings).warnings:
+        transcript = Transcript(data, self.path, indent=settings.indent, dos2unix=settings.dos2unix)
+        for warning in transcript.warnings:
             context.warn(warning)
         yield assay.UnresolvedSpec(
             name=self.name, settings=dataclasses.asdict(settings), timeout_s=TIMEOUT_S, timeout_is_default=True

@@ -34,9 +34,10 @@ class Mismatch(NamedTuple):
 class CramPolicy(assay.ExecutionPolicy):
     def setup(self, case: assay.TestCase) -> None:
         self._file = os.path.normpath(os.path.join(case.request.root, case.spec.path))
-        self._settings = Settings(**case.spec.settings)
+        self._settings = settings = Settings(**case.spec.settings)
         try:
-            self._transcript = Transcript(assay.read_bytes(self._file, case.spec.path), case.spec.path, self._settings)
+            data = assay.read_bytes(self._file, case.spec.path)
+            self._transcript = Transcript(data, case.spec.path, indent=settings.indent, dos2unix=settings.dos2unix)
         except assay.AssayError as error:
             raise assay.BrokenTest(*error.args) from None
         self._commands = self._transcript.commands

@@ -14,8 +14,6 @@ from .transcript import Command, to_bytes
 
 _FIXED = {"LANG": "C", "LC_ALL": "C", "LANGUAGE": "C", "TZ": "GMT", "COLUMNS": "80", "CDPATH": "", "GREP_OPTIONS": ""}
 _MAX_OUTPUT_BYTES = 64 << 20
-# Tests match their own folder by globs such as `*/cramtests-*` and `*/prysk-tests*`, so its path has both names.
-_OUTER_FOLDER, _INNER_FOLDER = "cramtests-", "prysk-tests-0"
 
 
 @dataclass(slots=True)
@@ -27,10 +25,10 @@ class Output:
 
 def run(case: assay.TestCase, file: str, commands: Sequence[Command], settings: Settings) -> list[Output]:
     """The output of each command that began, in order. The shell's exit code and all its output become the case's."""
-    home = f"{_scratch(case, settings)}/{_INNER_FOLDER}"
+    home = _scratch(case, commands, settings)
     folder, temporary = f"{home}/{os.path.basename(file)}", f"{home}/tmp"
-    for path in (home, folder, temporary):
-        os.mkdir(path)
+    os.mkdir(folder)
+    os.mkdir(temporary)
     shell = _shell(case, settings)
     env = _variables(case, settings)
     env |= {"TESTDIR": os.path.dirname(file), "TESTFILE": os.path.basename(file), "TESTSHELL": shell}
@@ -52,10 +50,13 @@ def run(case: assay.TestCase, file: str, commands: Sequence[Command], settings: 
     return outputs
 
 
-def _scratch(case: assay.TestCase, settings: Settings) -> str:
+def _scratch(case: assay.TestCase, commands: Sequence[Command], settings: Settings) -> str:
+    # Tests match their own folder by the name that their runner gives it, as in `*/cramtests-*/it.t (glob)`.
+    is_for_cram = any("cramtests" in line for command in commands for line in command.expected)
+    prefix = "cramtests-" if is_for_cram else "prysk-tests-"
     if not (settings.keep_tmpdir or case.request.option(KEEP_TMPDIR)):
-        return case.workspace.scratch(_OUTER_FOLDER)
-    kept = tempfile.mkdtemp(prefix=_OUTER_FOLDER)
+        return case.workspace.scratch(prefix)
+    kept = tempfile.mkdtemp(prefix=prefix)
     case.warn(f"its files are kept in {kept}")
     return kept
 

@@ -1,17 +1,11 @@
 """A `.t` file as its commands, each with the lines that it should print, and the same file with other lines."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import assay
-
-if TYPE_CHECKING:
-    from .settings import Settings
 
 # At any indent, so that a wrong one is noticed.
 PROMPT = re.compile(r"^[ \t\xa0]*\$[ \xa0]", re.MULTILINE)
@@ -47,16 +41,16 @@ def to_bytes(text: str) -> bytes:
 
 
 class Transcript:
-    def __init__(self, data: bytes, shown: str, settings: Settings) -> None:
+    def __init__(self, data: bytes, shown: str, *, indent: int, dos2unix: bool) -> None:
         self.data = data
         self.commands: list[Command] = []
         self.warnings: list[assay.Problem] = []
         self._shown = shown
-        self._indent = " " * settings.indent
+        self._indent = " " * indent
         text, self._encoding = decode(data, shown)
         self._lines = text.split("\n")
         # In a file of LF lines, a carriage return is part of a command or of its output.
-        is_crlf = settings.dos2unix or text.count("\r\n") == text.count("\n")
+        is_crlf = dos2unix or text.count("\r\n") == text.count("\n")
         self._return = "\r" if is_crlf and "\r\n" in text else ""
         for number, line in enumerate(self._lines, 1):
             self._read(number, line.removesuffix(self._return))
