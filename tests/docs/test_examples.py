@@ -181,6 +181,18 @@ def test_the_vvt_file(project, script):
     assert {log.read_text() for log in project.root.glob("TestResults/*/execute.log")} == {"1 0.5\n", "4 0.001\n"}
 
 
+@shows("docs/cram.md", session="(no-eol)", settings="[cram]")
+def test_the_cram_file_passes_and_its_settings_count(project, session, settings):
+    require("bash")
+    project.write("two/it.t", session.encode())
+    project.write("four/it.t", session.replace("\n  ", "\n    ").encode())
+    project.write("four/.cramrc", settings)
+    shutil.copytree(REPOSITORY / "examples/cram", project / "example")
+
+    assert project.assay("run").statuses == {"two/it": "pass", "four/it": "pass", "example/tally": "pass"}
+    assert ": 1 passed" in follow(project, manual.blocks("docs/cram.md")[0].text)
+
+
 @shows("docs/ctest.md", commands="--ctest-config")
 def test_the_commands_for_a_build_tree(project, commands):
     require("cmake")

@@ -159,6 +159,7 @@ NEW_TESTS = {
     "tc": ["tests/tc", "--from", "shell"],
     "canary": ["tests/script.pyt"],
     "ctest": None,
+    "cram": ["tests/session.t"],
     "docdb": ["tests/db", "--format", "docdb"],
     "mcp": ["tests/server", "--format", "mcp"],
     "desktop": ["tests/TC-MOUSE-001"],

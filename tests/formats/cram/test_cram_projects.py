@@ -43,6 +43,8 @@ def test_a_misplaced_line_or_a_bad_setting_is_named(project):
         "none/it.t": b"$ false\n",
         "tab/it.t": b"\t$ false\n",
         "stripped/it.t": b"  $ printf 'a\\n\\nb\\n'\n  a\n\n  b\n",
+        "cr/it.t": b"Prose.\r  $ false\r",
+        "upper/it.T": b"$ false\n",
         "mixed/it.t": GOOD + b" $ false\n",
         "setting/it.t": GOOD,
         "setting/.cramrc": b"[cram]\nverbose = True\nindnet = 4\n",
@@ -53,6 +55,7 @@ def test_a_misplaced_line_or_a_bad_setting_is_named(project):
     run = project.assay("lint")
 
     places = {"four/it.t:2", "none/it.t:1", "tab/it.t:1", "stripped/it.t:4", "setting/.cramrc:3"}
+    places |= {"cr/it.t:1", "upper/it.T:1"}
     assert (run.exit_code, set(re.findall(r"(?m)^error: (\S+):", run.stderr))) == (2, places)
     assert "warning: mixed/it.t:3: this command is not run" in run.stderr
     assert "did you mean 'indent'?" in run.stderr

@@ -60,7 +60,7 @@ class CramFile(assay.Source):
 
     @classmethod
     def find(cls, folder: assay.Folder) -> Iterable[Self]:
-        names = sorted(name for name in folder.entries if name.endswith(SUFFIX))
+        names = sorted(name for name in folder.entries if name.lower().endswith(SUFFIX))
         sources = [cls(folder, folder.entries[name].path) for name in names if not folder.entries[name].is_dir()]
         kinds = {source: source._kind() for source in sources}
         # Only its neighbours can say that a file with neither commands nor code is meant for us.
@@ -72,7 +72,7 @@ class CramFile(assay.Source):
             self._data = assay.read_bytes(self.file, self.path)
         except assay.AssayError:
             return "unreadable"
-        text = self._data.decode(json.detect_encoding(self._data), "replace")
+        text = self._data.decode(json.detect_encoding(self._data), "replace").replace("\r", "\n")
         prompt = PROMPT.search(text)
         # A program may quote a session, and a session may write a program. What comes first decides.
         if _CODE.search(text[: prompt.start()] if prompt else text):

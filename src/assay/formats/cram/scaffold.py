@@ -1,5 +1,6 @@
 """What `assay new --format cram` writes."""
 
+import os
 import re
 
 import assay
@@ -26,7 +27,7 @@ def _new(test: assay.NewTest) -> dict[str, str]:
     if test.tags:
         raise assay.AssayError(f"a {SUFFIX} file has no tags", help="leave them out, and select it by its name")
     about = " ".join(test.description.split()) or "Your own commands go after each $, with what they print below."
-    return {test.name: _SESSION.format(about=about)}
+    return {os.path.basename(test.name): _SESSION.format(about=about)}
 
 
 def _init() -> dict[str, str]:

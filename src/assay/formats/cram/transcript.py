@@ -48,6 +48,8 @@ class Transcript:
         self._shown = shown
         self._indent = " " * indent
         text, self._encoding = decode(data, shown)
+        if "\r" in text.rstrip() and "\n" not in text:
+            raise assay.AssayError("its lines end in CR alone", shown, 1, help="save it with LF line ends")
         self._lines = text.split("\n")
         # In a file of LF lines, a carriage return is part of a command or of its output.
         is_crlf = dos2unix or text.count("\r\n") == text.count("\n")
