@@ -6,7 +6,7 @@ where it can end. So nothing is tried twice, as it would be by one regular expre
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from assay.compare.rules import BUILT_IN, LITERAL, TIMESTAMP, UUID, Rules
@@ -16,6 +16,7 @@ from assay.model.problems import AssayError
 # The budget for one line.
 BASE_PLACES = 1_000_000
 PLACES_PER_CHARACTER = 20
+_REMEMBERED_LINES = 1000
 
 WHOLE_TIMESTAMP = rf"{TIMESTAMP}(?:[.,][0-9]+)?(?:Z|[-+][0-9]{{2}}(?::?[0-9]{{2}})?)?"
 _MARKER = re.compile(r"<literal (?:[^<>]|<[^<>]*+>)*+>|<[^<>]++>")
@@ -94,11 +95,11 @@ _Step = Callable[[_Subject, Sequence[int]], Sequence[int]]
 
 
 class LineMatcher:
-    """Applies the rules to lines, and reads each expected one only once."""
+    """Applies the rules to lines, and remembers how it read the latest expected ones."""
 
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
-        self._readings: dict[str, list[list[_Step]]] = {}
+        self._steps_of = lru_cache(maxsize=_REMEMBERED_LINES)(self._read)
 
     def matches(self, expected: str, actual: str) -> bool:
         """For lines with their ends. An editor or git may have put CRLF in the expected one, so that allows either."""
@@ -112,27 +113,24 @@ class LineMatcher:
 
     def fits(self, expected: str, actual: str) -> bool:
         """For lines without their ends, or parts of lines."""
-        if readings := "<" in expected and self._readings_of(expected):
-            return any(_reaches_the_end(steps, _Subject(actual)) for steps in readings)
+        if "<" in expected and (steps := self._steps_of(expected, self.rules.is_tolerant)):
+            if _reaches_the_end(steps, actual):
+                return True
+            # Digits that touch a pattern may be a number on one side only, and a tolerance must only add matches.
+            return self.rules.is_tolerant and _reaches_the_end(self._steps_of(expected, False), actual)
         if expected == actual:
             return True
         pairs = self.rules.is_tolerant and number_pairs(expected, actual)
         return bool(pairs and all(numbers_agree(wanted, got, self.rules) for wanted, got in pairs))
 
-    def _readings_of(self, line: str) -> list[list[_Step]]:
-        """Empty for a line without patterns. The exact one stays under a tolerance, which must only add matches."""
-        if line not in self._readings:
-            pieces = pieces_of(line, self.rules)
-            readings = []
-            if len(pieces) > 1:
-                readings.append(list(_steps(pieces, self.rules, is_tolerant=False)))
-                if self.rules.is_tolerant:
-                    readings.append(list(_steps(pieces, self.rules, is_tolerant=True)))
-            self._readings[line] = readings
-        return self._readings[line]
+    def _read(self, line: str, is_tolerant: bool) -> list[_Step]:
+        """Empty for a line without patterns."""
+        pieces = pieces_of(line, self.rules)
+        return list(_steps(pieces, self.rules, is_tolerant=is_tolerant)) if len(pieces) > 1 else []
 
 
-def _reaches_the_end(steps: list[_Step], subject: _Subject) -> bool:
+def _reaches_the_end(steps: list[_Step], line: str) -> bool:
+    subject = _Subject(line)
     places: Sequence[int] = (0,)
     for step in steps:
         places = step(subject, places)
@@ -176,17 +174,16 @@ def _pattern_step(pattern: str, after: str, rules: Rules, *, is_last: bool) -> _
 
 
 def _tolerant_steps(text: str, rules: Rules) -> Iterator[_Step]:
-    parts = NUMBER.split(text)
-    for index, part in enumerate(parts):
-        if index % 2:
-            yield from (partial(_spaces, 0), partial(_number, part, rules), partial(_spaces, 0))
-            continue
-        if index:
-            part = part.lstrip(" ")
-        if index + 1 < len(parts):
-            part = part.rstrip(" ")
-        if part:
-            yield partial(_text, part)
+    head, *rest = NUMBER.split(text)
+    tail = ""
+    if rest:
+        head, tail = head.rstrip(" "), rest.pop().lstrip(" ")
+    if head:
+        yield partial(_text, head)
+    if rest:
+        yield from (partial(_spaces, 0), partial(_numbers, rest, rules), partial(_spaces, 0))
+    if tail:
+        yield partial(_text, tail)
 
 
 def _text(text: str, subject: _Subject, starts: Sequence[int]) -> Sequence[int]:
@@ -214,8 +211,8 @@ def _spaces(least: int, subject: _Subject, starts: Sequence[int]) -> Sequence[in
     ends: list[int] = []
     stop = -1
     for start in starts:
-        if start > stop and (run := _SPACES.match(subject.text, start)):
-            stop = run.end()
+        if start > stop:
+            stop = _past_spaces(subject.text, start)
             ends += range(start + least, stop + 1)
     return ends
 
@@ -230,10 +227,32 @@ def _shape(shape: re.Pattern[str], subject: _Subject, starts: Sequence[int]) -> 
     return sorted(ends)
 
 
-def _number(expected: str, rules: Rules, subject: _Subject, starts: Sequence[int]) -> Sequence[int]:
-    subject.spend(len(starts))
-    numbers = filter(None, (NUMBER.match(subject.text, start) for start in starts))
-    return sorted({found.end() for found in numbers if numbers_agree(expected, found[0], rules)})
+def _numbers(parts: list[str], rules: Rules, subject: _Subject, starts: Sequence[int]) -> Sequence[int]:
+    """`parts` are numbers, with a text between each two."""
+    ends = set()
+    for start in starts:
+        found = NUMBER.match(subject.text, start)
+        index = 0
+        while found and numbers_agree(parts[index], found[0], rules):
+            if index + 1 == len(parts):
+                ends.add(found.end())
+                break
+            found = _number_after(parts[index + 1].strip(" "), subject.text, found.end())
+            index += 2
+        subject.spend(1 + index)
+    return sorted(ends)
+
+
+def _number_after(text: str, line: str, start: int) -> re.Match[str] | None:
+    start = _past_spaces(line, start)
+    if not line.startswith(text, start):
+        return None
+    return NUMBER.match(line, _past_spaces(line, start + len(text)))
+
+
+def _past_spaces(line: str, start: int) -> int:
+    run = _SPACES.match(line, start)
+    return run.end() if run else start
 
 
 def _custom(

@@ -25,7 +25,6 @@ NUMBER = re.compile(
     """,
     re.VERBOSE,
 )
-_FORTRAN_EXPONENT = str.maketrans("dD", "ee")
 
 
 def is_written_whole(number: str) -> bool:
@@ -41,7 +40,8 @@ def numbers_agree(expected: str, actual: str, rules: Rules) -> bool:
     if is_written_whole(expected) and is_written_whole(actual):
         # Nothing tells a count, a year or an id from a measurement.
         return expected.lstrip("+-") == actual.lstrip("+-") and spellings_within(expected, actual, 0, 0)
-    expected, actual = expected.translate(_FORTRAN_EXPONENT), actual.translate(_FORTRAN_EXPONENT)
+    # Fortran writes the exponent of a double with a D.
+    expected, actual = expected.lower().replace("d", "e"), actual.lower().replace("d", "e")
     return spellings_within(expected, actual, rules.tolerance, rules.relative_tolerance)
 
 
