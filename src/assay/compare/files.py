@@ -32,7 +32,7 @@ def compare_files(expected: Content, actual: Content, form: str, rules: Rules) -
     """`form` is `json`, `text` or `bytes`. Text turns into bytes if either file is binary."""
     if form == "json":
         return compare_sequences(_expected_values(expected, rules), _values(actual), rules)
-    wanted, got = _text(expected.data), _text(actual.data)
+    wanted, got = text_of(expected.data), text_of(actual.data)
     if form == "bytes" or wanted is None or got is None:
         return _compare_bytes(expected.data, actual.data)
     _refuse_vacuous(why_text_is_vacuous(wanted, rules), expected.shown)
@@ -46,10 +46,10 @@ def updated_file(old: Content, actual: Content, form: str, rules: Rules) -> byte
         content = encode_like(text, old.data)
         _expected_values(Content(content, old.shown), rules)
         return content
-    got = _text(actual.data)
+    got = text_of(actual.data)
     if form == "bytes" or got is None:
         return actual.data
-    wanted = _text(old.data)
+    wanted = text_of(old.data)
     text = updated_text(wanted, got, rules)
     try:
         return encode_like(text, b"" if wanted is None else old.data)
@@ -73,7 +73,7 @@ def _refuse_vacuous(why: str | None, shown: str) -> None:
         raise ChecksNothing(f"checks nothing: {why}", shown, help="write there what must hold")
 
 
-def _text(data: bytes) -> str | None:
+def text_of(data: bytes) -> str | None:
     """None for a binary file, which is one that holds a NUL."""
     encoding = json.detect_encoding(data) if data.startswith(_WIDE_MARKS) else "utf-8-sig"
     try:

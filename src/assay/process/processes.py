@@ -22,6 +22,18 @@ SETTLE_S = 0.1
 Starter = Callable[[Callable[[], int], int], int]
 
 
+def _launcher(
+    argv: Sequence[str], env: Mapping[str, str], cwd: str | None, mark: str | None
+) -> Callable[[tuple[int, int, int]], int]:
+    if mark:
+        env = {**env, tree.OWNER_VARIABLE: mark}
+    return functools.partial(launch, argv, env, cwd)
+
+
+def _has_overflowed(child: Child) -> bool:
+    return bool(child.stdout.problem or child.stderr.problem)
+
+
 class Processes:
     """Starts processes for one owner, and ends all that is left of them on `close`."""
 
@@ -45,6 +57,7 @@ class Processes:
         cwd: str | None = None,
         stdin: str = os.devnull,
         stdout: Log | None = None,
+        stderr: Log | None = None,
         merge_stderr: bool = False,
         timeout_s: float | None = None,
         may_leave_processes: bool = False,
@@ -54,9 +67,8 @@ class Processes:
         `stdin` is a file's path. What the program leaves running lives until `close`, and is listed in
         `left_behind` unless `may_leave_processes`.
         """
-        child = self._start(
-            argv, env, cwd, stdin=stdin, stdout=stdout, merge_stderr=merge_stderr, long_lived=may_leave_processes
-        )
+        mark = self.new_mark(long_lived=may_leave_processes)
+        child = self.adopt(_launcher(argv, env, cwd, mark), stdin, stdout or Log(), merge_stderr, mark, stderr=stderr)
         return self.finish(child, timeout_s, may_leave_processes=may_leave_processes)
 
     def communicate(
@@ -67,7 +79,8 @@ class Processes:
         Raises AssayError if that is more than `limit` bytes.
         """
         output = Whole(limit)
-        child = self._start(argv, env, cwd, stdin=None, stdout=output, merge_stderr=True, long_lived=False)
+        mark = self.new_mark(long_lived=False)
+        child = self.adopt(_launcher(argv, env, cwd, mark), None, output, merge_stderr=True, mark=mark)
         self.write(child, data)
         close_stdin(child)
         self.finish(child)
@@ -84,23 +97,8 @@ class Processes:
         stdout: Log | None = None,
     ) -> Child:
         """Start a program that goes on running, with a pipe to its stdin."""
-        return self._start(argv, env, cwd, stdin=None, stdout=stdout, merge_stderr=False, long_lived=True)
-
-    def _start(
-        self,
-        argv: Sequence[str],
-        env: Mapping[str, str],
-        cwd: str | None,
-        *,
-        stdin: str | None,
-        stdout: Log | None,
-        merge_stderr: bool,
-        long_lived: bool,
-    ) -> Child:
-        mark = self.new_mark(long_lived=long_lived)
-        if mark:
-            env = {**env, tree.OWNER_VARIABLE: mark}
-        return self.adopt(lambda streams: launch(argv, env, cwd, streams), stdin, stdout or Log(), merge_stderr, mark)
+        mark = self.new_mark(long_lived=True)
+        return self.adopt(_launcher(argv, env, cwd, mark), None, stdout or Log(), mark=mark)
 
     def new_mark(self, *, long_lived: bool) -> str | None:
         """The value of OWNER_VARIABLE for a new child. None if any orphan that nobody else claims must be its own."""
@@ -116,6 +114,7 @@ class Processes:
         merge_stderr: bool = False,
         mark: str | None = None,
         forked_by: Child | None = None,
+        stderr: Log | None = None,
     ) -> Child:
         """Supervise the process that `create` makes, given the descriptors for its three streams."""
         self._supervisor.interrupts.check()
@@ -129,7 +128,7 @@ class Processes:
                     ours.append(write_end)
                 else:
                     theirs.append(_open_input(stdin))
-                logs = (stdout,) if merge_stderr else (stdout, Log())
+                logs = (stdout,) if merge_stderr else (stdout, stderr or Log())
                 for _ in logs:
                     read_end, write_end = os.pipe()
                     ours.append(read_end)
@@ -155,11 +154,11 @@ class Processes:
         supervisor = self._supervisor
         try:
             supervisor.await_quick_exit(child)
-            child.timed_out = not self.wait(lambda: child.exit_code is not None or child.stdout.problem, timeout_s)
+            child.timed_out = not self.wait(lambda: child.exit_code is not None or _has_overflowed(child), timeout_s)
         except BaseException:
             self.end(child)
             raise
-        if child.timed_out or child.stdout.problem:
+        if child.timed_out or _has_overflowed(child):
             self.end(child)
             return child
         with supervisor.interrupts.shield:
