@@ -33,12 +33,13 @@ def test_every_field_of_the_result_file_and_the_summary(project):
         always = [record.pop(field) for field in ("suite", "scenario", "comparison_mode")]
         assert always == ["billing/refund", name, "semantic_json"]
     assert "300000 ms" in found["timeout"].pop("error")
+    assert re.fullmatch(r"the runner exited with status 1\n.*expected.exit", found["error"].pop("error"))
     diff = {"items[0].id": {"expected": 1, "actual": 2}, "gone": {"expected": None}, "extra": {"actual": 1}}
     assert found == {
         "pass": {"status": "pass"},
         "fail": {"status": "fail", "expected": expected, "actual": actual, "diff": diff},
         "root": {"status": "fail", "expected": "a", "actual": 1, "diff": {"$": {"expected": "a", "actual": 1}}},
-        "error": {"status": "error", "actual": 5, "error": "the runner exited with status 1"},
+        "error": {"status": "error", "actual": 5},
         "timeout": {"status": "timeout"},
     }
     summary = run.report["run"]

@@ -197,7 +197,7 @@ def test_update_never_records_a_crash(project):
     bodies = {"exit": "echo 1; exit 1", "signal": "echo 1; kill -9 $$", "prose": "echo hi", "silent": "true"}
     bodies |= {"124": "echo 1; exit 124"}
     scripted(project, "old", bodies)
-    scripted(project, "new", bodies, ABSENT)
+    scripted(project, "new", {name: bodies[name] for name in ("signal", "silent", "124")}, ABSENT)
     project.suite("slow", "trap 'exit 0' TERM; echo 1; sleep 60 & wait", config="timeout=1")
     project.suite("objects", scenarios={"one": ({"status": "fail", "output": 1}, {})}, config="unwrap=true")
     project.suite("broken", scenarios={"one": (1, b"{mine")})

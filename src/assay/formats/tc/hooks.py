@@ -1,75 +1,27 @@
-"""Suite hooks and global hooks, with the variables that they pass on through `tc-env`."""
+"""Running the hooks of a suite and of the folders above it, with the variables that they pass on through `tc-env`."""
 
 from __future__ import annotations
 
 import contextlib
 import dataclasses
 import os
-import stat
+import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from assay import AssayError, Fixture, FixtureContext, Problem
-from assay.files.paths import absolute, relative, wrong_name
-from assay.files.text import read_bytes
-from assay.files.writing import try_lock
-from assay.formats.tc.discovery import GLOBAL_FOLDER, misnamed_among
-from assay.formats.tc.scenario import settings_of, suite_variables
-from assay.formats.tc.settings import from_variables
+from assay.files.paths import absolute, relative
+from assay.files.writing import remove_tree, try_lock
+from assay.formats.tc.discovery import GLOBAL_FOLDER, GLOBAL_HOOKS
+from assay.formats.tc.hook_search import ALL_HOOKS, GLOBAL_FIXTURE, SUITE_FIXTURE, TC_ENV
+from assay.formats.tc.runner import suite_variables, with_project_variables
+from assay.formats.tc.settings import from_variables, project_settings, settings_of
 from assay.process.capture import shorten
 from assay.process.launch import describe_exit, why_not_runnable
 from assay.process.shell import source_file
 
-SUITE_HOOKS = ("setup", "before_each", "after_each", "teardown")
-SUITE_FIXTURE = "tc-hooks"
-GLOBAL_FIXTURE = "tc-global-hooks"
-TC_ENV = ("tc-env", ".tc-env")
-
 _SILENT_WAIT_S = 1.0
 _MOST_QUOTED_CHARACTERS = 2000
-
-
-def global_hook_folders(suite: str, base: str) -> list[str]:
-    """The folders above a suite that have global hooks, outermost first, wherever assay was called from.
-
-    Above `base`, the search ends at the top of the checkout or project, and before a stranger's folder.
-    """
-    folders = [suite]
-    owners = os.stat(suite).st_uid, os.geteuid()
-    while folders[-1] not in (base, "/"):
-        folders.append(os.path.dirname(folders[-1]))
-    while folders[-1] != "/" and not any(os.path.lexists(f"{folders[-1]}/{top}") for top in (".git", "assay.toml")):
-        parent = os.path.dirname(folders[-1])
-        about = os.stat(parent)
-        if about.st_uid not in owners or about.st_mode & stat.S_ISVTX:
-            break
-        folders.append(parent)
-    return [folder for folder in reversed(folders) if os.path.isdir(f"{folder}/{GLOBAL_FOLDER}")]
-
-
-def present(folder: str, shown: str, names: Sequence[str]) -> list[str]:
-    """Those of the hooks that a folder has. One that is misnamed, or cannot be executed, is an error."""
-    files = os.listdir(folder)
-    for name, meant in misnamed_among(files, [f"{name}.sh" for name in names]):
-        raise wrong_name(os.path.normpath(f"{shown}/{name}"), meant)
-    found = [name for name in names if f"{name}.sh" in files]
-    for name in found:
-        path = f"{folder}/{name}.sh"
-        if os.access(path, os.X_OK):
-            continue
-        where = os.path.normpath(f"{shown}/{name}.sh")
-        if problem := why_not_runnable(path, where):
-            raise AssayError(problem.message, where, help=problem.help)
-    return found
-
-
-def users_own_env(folder: str, setup: str) -> list[str]:
-    """The folder's `tc-env` files, unless the set-up hook speaks of them, and so is what writes them."""
-    paths = [f"{folder}/{name}" for name in TC_ENV if os.path.isfile(f"{folder}/{name}")]
-    with contextlib.suppress(AssayError):
-        if paths and b"tc-env" in read_bytes(setup, setup):
-            return []
-    return paths
 
 
 def exported_by_hooks(fixtures: Mapping[str, Any]) -> Mapping[str, str]:
@@ -90,16 +42,16 @@ def _version(path: str) -> tuple[int, int, int] | None:
 
 
 @contextlib.contextmanager
-def _folder_lock(folder: str, context: FixtureContext) -> Iterator[None]:
-    """Keeps other runs from the hooks that go with a folder. Waiting for them can be interrupted."""
+def _turn_at(path: str, context: FixtureContext) -> Iterator[None]:
+    """Keeps other runs from the hooks that go with a file or folder. Waiting for them can be interrupted."""
 
     def is_ours() -> bool:
         return try_lock(descriptor)
 
-    descriptor = os.open(folder, os.O_RDONLY)
+    descriptor = os.open(path, os.O_RDONLY)
     try:
         if not context.processes.wait(is_ours, _SILENT_WAIT_S):
-            shown = relative(os.path.dirname(folder), context.request.root)
+            shown = relative(os.path.dirname(path), context.request.root)
             context.warn(Problem("waits for another run, which is using its hooks", shown))
             while not context.processes.wait(is_ours, _SILENT_WAIT_S):
                 pass
@@ -115,15 +67,16 @@ class Hooks:
         self,
         context: FixtureContext,
         *,
-        names: Sequence[str],
-        scripts: str,
+        scripts: Sequence[str],
         cwd: str,
         timeout_s: float,
         fixed: Mapping[str, str],
+        templates: Sequence[tuple[str, str]],
     ) -> None:
+        """`scripts` are the hooks' paths, outermost first. `templates` are those of `[tc.env]`."""
         self._context = context
-        self._names = names
         self._scripts = scripts
+        self._templates = templates
         self._cwd = cwd
         self._timeout_s = timeout_s
         self._fixed = fixed
@@ -131,23 +84,26 @@ class Hooks:
         self.exported: dict[str, str] = dict(context.fixtures.get(GLOBAL_FIXTURE, {}))
         """What `tc-env` has exported so far."""
 
-    def run(self, name: str, variables: Mapping[str, str], output: Any) -> None:
+    def named(self, name: str) -> list[str]:
+        return [path for path in self._scripts if path.endswith(f"/{name}.sh")]
+
+    def run(self, path: str, variables: Mapping[str, str], output: Any, cwd: str | None = None) -> None:
         """Raises AssayError if the hook fails. What it prints then goes to `output.stdout` and `.stderr`."""
-        if name not in self._names:
-            return
-        path = f"{self._scripts}/{name}.sh"
+        name = os.path.basename(path).removesuffix(".sh")
         shown = relative(path, self._context.request.root)
         if problem := why_not_runnable(path, shown):
             raise AssayError(problem.message, shown, problem.line, help=problem.help)
         variables = {**self._fixed, **variables, "TC_HOOK_TYPE": name}
+        is_last = name.endswith(("teardown", "after_all"))
         # What an earlier run left in the file must not keep a set-up, which may rewrite it, from running.
         # By the global teardown another run may have rewritten it, so that hook gets what was read before.
-        if name != "global_teardown" or "global_setup" not in self._names:
-            self._source(variables, forgiving=name.endswith(("setup", "teardown")))
+        if name not in ("global_teardown", "after_all") or len(self._scripts) == 1:
+            self._source(variables, forgiving=is_last or name.endswith(("setup", "before_all")))
+        env = {**self._context.env, **self.exported, **variables}
         child = self._context.processes.run(
             [path],
-            env={**self._context.env, **self.exported, **variables},
-            cwd=self._cwd,
+            env=with_project_variables(env, self._templates, self._context.target, self.exported),
+            cwd=cwd or self._cwd,
             timeout_s=self._timeout_s,
             may_leave_processes=True,
         )
@@ -155,15 +111,18 @@ class Hooks:
             output.stdout += child.stdout.text()
             output.stderr += child.stderr.text()
             if child.timed_out:
-                raise AssayError(f"timed out after {self._timeout_s:g} s", shown, help="TC_HOOK_TIMEOUT sets the limit")
+                remedy = "hook_timeout, or TC_HOOK_TIMEOUT, sets the limit"
+                raise AssayError(f"timed out after {self._timeout_s:g} s", shown, help=remedy)
             raise AssayError(describe_exit(child.exit_code or 0), shown)
-        if not name.endswith("teardown"):
+        if not is_last:
             self._source(variables, forgiving=False)
 
-    def run_or_warn(self, name: str, variables: Mapping[str, str], warn: Callable[[Problem], None]) -> None:
+    def run_or_warn(
+        self, path: str, variables: Mapping[str, str], warn: Callable[[Problem], None], cwd: str | None = None
+    ) -> None:
         output = _Output()
         try:
-            self.run(name, variables, output)
+            self.run(path, variables, output, cwd)
         except AssayError as error:
             printed = "\n".join(filter(None, (output.stdout.strip(), output.stderr.strip())))
             said = shorten(self._context.request.secrets.hide(printed), _MOST_QUOTED_CHARACTERS)
@@ -226,22 +185,25 @@ class SuiteHooks(Fixture):
         folder = absolute(settings["suite"], root)
         self._is_waiting = True
         # Not the suite's folder, which is locked to write the results.
-        self._turn.enter_context(_folder_lock(f"{folder}/data", self._context))
+        own = next(filter(os.path.exists, (f"{folder}/{name}" for name in ("data", ".tc-config", "run"))))
+        self._turn.enter_context(_turn_at(own, self._context))
         self._is_waiting = False
-        timeout_s = settings_of(settings).hook_timeout
+        scripts = [absolute(path, root) for path in settings.get("inherited_hooks", ())]
+        scripts += [f"{folder}/{name}.sh" for name in settings["hooks"]]
         self._hooks = Hooks(
             self._context,
-            names=settings["hooks"],
-            scripts=folder,
+            scripts=scripts,
             cwd=folder,
-            timeout_s=timeout_s,
+            timeout_s=settings_of(settings).hook_timeout,
             fixed=suite_variables(settings, root),
+            templates=settings_of(settings).variables,
         )
         return self._hooks
 
     def setup(self) -> Hooks:
         hooks = self._begin()
-        hooks.run("setup", {}, self._context)
+        for path in hooks.named("setup"):
+            hooks.run(path, {}, self._context)
         return hooks
 
     def teardown(self) -> None:
@@ -250,34 +212,53 @@ class SuiteHooks(Fixture):
             return
         with self._turn:
             hooks = self._hooks or self._begin()
-            hooks.run_or_warn("teardown", {}, self._context.warn)
+            for path in hooks.named("teardown"):
+                hooks.run_or_warn(path, {}, self._context.warn)
             self._context.processes.close()
 
 
 class GlobalHooks(Fixture):
-    """The hooks in a `.tc/hooks` folder.
+    """The hooks in a `.tc/hooks` folder, or the `before_all.sh` and `after_all.sh` that suites inherit from a folder.
 
     Runs take turns only to write and read `tc-env`: two that each held one folder's hooks could wait for ever.
     """
 
     def __init__(self, context: FixtureContext) -> None:
-        settings = context.settings
-        self._names = settings["hooks"]
-        self._folder = absolute(settings["test_root"], context.request.root)
         self._context = context
+        self._is_inherited = "folder" in context.settings
+        self._first, self._last = ALL_HOOKS if self._is_inherited else GLOBAL_HOOKS
         self._hooks: Hooks | None = None
+        self._shared_folder: str | None = None
 
     def setup(self) -> dict[str, str]:
-        folder, scripts = self._folder, f"{self._folder}/{GLOBAL_FOLDER}"
-        timeout_s = from_variables(self._context.env, None).hook_timeout
-        fixed = {"TC_ROOT": folder, "TC_GLOBAL_HOOK": "true"}
-        with _folder_lock(scripts, self._context):
+        context = self._context
+        test_root = absolute(context.settings["test_root"], context.request.root)
+        folder, scripts_folder = test_root, f"{test_root}/{GLOBAL_FOLDER}"
+        passed_on = {}
+        if self._is_inherited:
+            folder = scripts_folder = absolute(context.settings["folder"], context.request.root)
+            if "TC_SHARED_DIR" not in context.fixtures.get(GLOBAL_FIXTURE, {}):
+                self._shared_folder = passed_on["TC_SHARED_DIR"] = tempfile.mkdtemp(prefix="assay-")
+        scripts = [f"{scripts_folder}/{name}.sh" for name in context.settings["hooks"]]
+        settings = from_variables(context.env, None, project_settings(context.request))
+        with _turn_at(scripts[0] if self._is_inherited else scripts_folder, context):
             self._hooks = Hooks(
-                self._context, names=self._names, scripts=scripts, cwd=folder, timeout_s=timeout_s, fixed=fixed
+                context,
+                scripts=scripts,
+                cwd=folder,
+                timeout_s=settings.hook_timeout,
+                fixed={"TC_ROOT": test_root, "TC_GLOBAL_HOOK": "true", **passed_on},
+                templates=settings.variables,
             )
-            self._hooks.run("global_setup", {}, self._context)
-        return self._hooks.exported
+            for path in self._hooks.named(self._first):
+                self._hooks.run(path, {}, context)
+        return self._hooks.exported | passed_on
 
     def teardown(self) -> None:
-        if self._hooks:
-            self._hooks.run_or_warn("global_teardown", {}, self._context.warn)
+        try:
+            if self._hooks:
+                for path in self._hooks.named(self._last):
+                    self._hooks.run_or_warn(path, {}, self._context.warn)
+        finally:
+            if self._shared_folder:
+                remove_tree(self._shared_folder)

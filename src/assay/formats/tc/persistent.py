@@ -8,10 +8,12 @@ from typing import Any, Self
 
 from assay import AssayError, BrokenTest, Fixture, FixtureContext, Problem, TestCase
 from assay.files.text import MAX_FILE_BYTES
+from assay.formats.tc.exits import exit_error
 from assay.formats.tc.hooks import exported_by_hooks
-from assay.formats.tc.replies import Answer, read_output, unwrap
+from assay.formats.tc.replies import Answer, read_json_answer, unwrap
 from assay.formats.tc.result_files import VOIDS
-from assay.formats.tc.scenario import exit_error, runner_command, settings_of, suite_variables
+from assay.formats.tc.runner import runner_command, suite_variables, with_project_variables
+from assay.formats.tc.settings import settings_of
 from assay.process.capture import Lines
 from assay.process.launch import describe_exit
 from assay.process.processes import cpu_so_far, peak_memory_so_far
@@ -54,7 +56,9 @@ class PersistentRunner(Fixture):
     def setup(self) -> Self:
         return self
 
-    def ask(self, case: TestCase, scenario: str, input_file: str, input_text: str) -> Answer | None:
+    def ask(
+        self, case: TestCase, scenario: str, input_file: str, input_text: str, *, needs_json: bool
+    ) -> Answer | None:
         """The runner's answer, or None if none came within the case's time limit."""
         deadline = time.monotonic() + case.timeout_s
         child = self._running()
@@ -76,7 +80,7 @@ class PersistentRunner(Fixture):
                 self._end()
             return None
         case.stdout = line[:65536].decode(errors="replace")
-        return self._answer_in(line, case, scenario)
+        return self._answer_in(line, case, scenario, needs_json)
 
     def _next_line(self, child: Child, deadline: float) -> bytes | None:
         while True:
@@ -84,14 +88,16 @@ class PersistentRunner(Fixture):
             if line is None or line.strip():
                 return line
 
-    def _answer_in(self, line: bytes, case: TestCase, scenario: str) -> Answer:
+    def _answer_in(self, line: bytes, case: TestCase, scenario: str, needs_json: bool) -> Answer:
         fields: Any = None
         try:
-            reply = read_output(line, "the runner's reply")
+            reply = read_json_answer(line, "the runner's reply")
             fields = reply.values[0]
             self._replies += _is_a_reply(fields)
             self._refuse_crash_or_stray_output()
             answer = unwrap(reply, scenario, unique_keys=not self._settings.compares_text)
+            if answer.not_json and needs_json and not (answer.exit_code or answer.skipped):
+                raise answer.not_json
         except AssayError:
             # Unless it plainly reported an error, its next line may be the real reply to this request.
             if not (isinstance(fields, dict) and fields.get("status") == "error"):
@@ -155,7 +161,9 @@ class PersistentRunner(Fixture):
         self._cpu_s = 0.0
         self._peak_bytes = 0
         command = runner_command(context.settings, root, context.target)
-        env = {**context.env, **exported_by_hooks(context.fixtures), **suite_variables(context.settings, root)}
+        exported = exported_by_hooks(context.fixtures)
+        env = {**context.env, **exported, **suite_variables(context.settings, root)}
+        env = with_project_variables(env, self._settings.variables, context.target, exported)
         try:
             self._child = self._processes.start(command, env=env, stdout=Lines(MAX_FILE_BYTES))
         except AssayError as error:
@@ -253,4 +261,6 @@ def _is_a_reply(value: object) -> bool:
     if not isinstance(value, dict):
         return False
     # A bare "pass" is how some runners acknowledge the shutdown.
-    return value.get("status") in ("fail", "error") or (value.get("status") == "pass" and "output" in value)
+    if value.get("status") == "pass":
+        return "output" in value or bool(value.get("exit_code"))
+    return value.get("status") in ("fail", "error", "skip")

@@ -5,8 +5,9 @@ import os
 
 import assay
 from assay.formats.tc import options
-from assay.formats.tc.hooks import GLOBAL_FIXTURE, SUITE_FIXTURE, GlobalHooks, SuiteHooks
-from assay.formats.tc.source import PERSISTENT_RUNNER, TcSuite, drop_unrelated_folders
+from assay.formats.tc.hook_search import GLOBAL_FIXTURE, SUITE_FIXTURE
+from assay.formats.tc.settings import read_project_settings
+from assay.formats.tc.source import PERSISTENT_RUNNER, TABLE_WRITER, TcSuite, drop_unrelated_folders, share_settings
 from assay.process.programs import check_program
 
 
@@ -18,17 +19,20 @@ def assay_formats() -> list[assay.Format]:
             sources=[TcSuite],
             policy="assay.formats.tc.policy:ScenarioPolicy",
             fixtures={
-                SUITE_FIXTURE: SuiteHooks,
-                GLOBAL_FIXTURE: GlobalHooks,
+                SUITE_FIXTURE: "assay.formats.tc.hooks:SuiteHooks",
+                GLOBAL_FIXTURE: "assay.formats.tc.hooks:GlobalHooks",
                 PERSISTENT_RUNNER: "assay.formats.tc.persistent:PersistentRunner",
+                TABLE_WRITER: "assay.formats.tc.rows:TableWriter",
             },
             options=[options.PARALLEL],
             target_keys={"runner": assay.Key(list, check=options.check_runner)},
+            settings=read_project_settings,
             defaults=options.defaults,
             templates="assay.formats.tc.templates:SCAFFOLD",
             doctor=_doctor,
             argument=options.tag_argument,
             search_folders=[options.TESTS_FOLDER],
+            before_search=share_settings,
             after_search=drop_unrelated_folders,
             session="assay.formats.tc.result_files:start_session",
             stored_results="assay.formats.tc.result_files:stored_results",
@@ -39,7 +43,7 @@ def assay_formats() -> list[assay.Format]:
 
 
 def _doctor() -> list[assay.Check]:
-    return [assay.Check("tc", "can run"), check_program("tc", "bash", "config.sh and tc-env")]
+    return [assay.Check("tc", "can run"), check_program("tc", "bash", "config.sh, tc-env and cases=")]
 
 
 def _written_files() -> list[str]:

@@ -4,105 +4,112 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from assay import FAILED, AssayError, BrokenTest, ExecutionPolicy, Status, TestCase, Verdict
-from assay.compare.matcher import Comparison, compare_sequences
-from assay.compare.text import compare_whitespace_normalised, fuzzy_score
-from assay.files.json_text import dump_json, parse_json
-from assay.files.paths import absolute, refuse_misnamed
-from assay.files.text import MAX_FILE_BYTES, decode, encode_like, read_bytes
-from assay.files.writing import NotRecorded, record, replacing
-from assay.formats.tc.hooks import SUITE_FIXTURE, Hooks, exported_by_hooks
-from assay.formats.tc.replies import Answer, read_output, unwrap
-from assay.formats.tc.result_files import SHARED_EXPECTED
-from assay.formats.tc.scenario import (
-    ChecksNothing,
-    JsonFile,
-    clean_copy,
-    exit_error,
-    read_expected,
-    read_json,
-    refuse_vacuous,
-    runner_command,
-    scenario_name,
-    settings_of,
-    suite_variables,
-)
-from assay.formats.tc.settings import Settings, rules_of
+from assay import FAILED, AssayError, BrokenTest, ExecutionPolicy, Status, TestCase, TestSpec, Verdict
+from assay.files.json_text import dump_json
+from assay.files.text import MAX_FILE_BYTES
+from assay.formats.tc import exits
+from assay.formats.tc.folders import FolderScenario
+from assay.formats.tc.hook_search import SUITE_FIXTURE
+from assay.formats.tc.hooks import Hooks, exported_by_hooks
+from assay.formats.tc.judging import EXIT, STDOUT, Findings, judge
+from assay.formats.tc.replies import Answer, read_answer, unwrap
+from assay.formats.tc.runner import runner_command, suite_variables, with_project_variables
+from assay.formats.tc.scenario import ROW, SKIPPED, Expectations, Given, Scenario, scenario_name
+from assay.formats.tc.settings import settings_of
 from assay.formats.tc.source import PERSISTENT_RUNNER
 from assay.process.capture import Whole
+from assay.process.launch import last_line
 from assay.process.supervisor import Child
 
 if TYPE_CHECKING:
     from assay.formats.tc.persistent import PersistentRunner
 
-# What timeout(1) exits with.
-_TIMED_OUT = 124
-
-
 # A larger value stands in `.tc-result` as a note of its size.
 _MAX_RECORDED_CHARACTERS = 1 << 20
 
 
+def scenario_of(spec: TestSpec, root: str) -> Scenario:
+    if ROW not in spec.settings:
+        return FolderScenario(spec.path, root, settings_of(spec.settings))
+    from assay.formats.tc.rows import RowScenario
+
+    return RowScenario(spec, root, settings_of(spec.settings))
+
+
 class ScenarioPolicy(ExecutionPolicy):
-    """Runs one scenario, and compares the runner's answer with `expected.json` or records it there."""
+    """Runs one scenario, and compares the runner's answer with what the scenario expects, or records it there."""
 
     def __init__(self, case: TestCase) -> None:
         self._settings = settings_of(case.spec.settings)
-        self._shown = case.spec.path
-        self._folder = absolute(self._shown, case.request.root)
         self._name = scenario_name(case.spec)
-        self._variables = {"TC_SCENARIO": self._name, "TC_DATA_DIR": self._folder}
+        self._scenario = scenario_of(case.spec, case.request.root)
+        self._variables = {"TC_SCENARIO": self._name, "TC_CASE_NAME": self._name, "TC_DATA_DIR": self._scenario.folder}
         self._hooks: Hooks | None = case.fixtures.get(SUITE_FIXTURE)
         self._runner: PersistentRunner | None = case.fixtures.get(PERSISTENT_RUNNER)
-        self._input = f"{self._folder}/input.json"
-        self._input_text = ""
-        self._expected: JsonFile | None = None
-        self._saved: bytes | None = None
-        """What the expected file held when the case began."""
+        self._folder: str | None = None
+        """Where the runner starts, if that is a folder of its own."""
+        self._given = Given("", "", None)
+        self._expected = Expectations()
 
     def setup(self, case: TestCase) -> None:
+        if reason := case.spec.settings.get(SKIPPED):
+            self._hooks = None
+            case.set_status(Status.SKIP, reason)
+            return
+        try:
+            self._prepare(case)
+        except AssayError as error:
+            raise BrokenTest(*error.args) from None
+
+    def _prepare(self, case: TestCase) -> None:
+        scenario = self._scenario
+        if self._settings.temporary_folder or scenario.needs_own_folder:
+            self._folder = self._variables["TC_WORKSPACE"] = case.workspace.scratch()
+            case.env["PWD"] = self._folder
+            scenario.stage(self._folder)
         if self._hooks:
-            try:
-                self._hooks.run("before_each", self._variables, case)
-            except AssayError as error:
-                raise BrokenTest(*error.args) from None
-        case.env.update(exported_by_hooks(case.fixtures))
+            for path in filter(None, (*self._hooks.named("before_each"), scenario.hook("setup"))):
+                self._hooks.run(path, self._variables, case, self._hook_folder)
+        exported = exported_by_hooks(case.fixtures)
+        case.env.update(exported)
         case.env.update(suite_variables(case.spec.settings, case.request.root))
         case.env.update(self._variables)
-        given = read_json(self._input, f"{self._shown}/input.json")
-        self._input_text = given.text
-        case.set_input("input.json", given.text)
+        if self._settings.variables:
+            case.env.update(with_project_variables(case.env, self._settings.variables, case.target, exported))
+        self._given = scenario.given(case.workspace)
+        case.set_input(self._given.title, self._given.text)
         # Read before the runner starts, so that nothing it writes can become its own expectation.
-        self._read_expected(case)
-        if b"\r" in given.saved or given.text.encode() != given.saved:
-            self._input = clean_copy(self._folder, given.text.replace("\r\n", "\n"), case.workspace)
+        self._expected = scenario.expectations(updating=case.request.update)
+        if self._runner and (self._folder or self._given.arguments or self._expected.stderr or not self._given.path):
+            message = "has arguments, files or an expected.err, which a persistent runner cannot serve"
+            raise AssayError(message, case.spec.path, help="move it to a suite with runner=process")
 
-    def _read_expected(self, case: TestCase) -> None:
-        """Under --update, a file that is missing or blank, or checks nothing, is one that is still to be written."""
-        path = f"{self._folder}/expected.json"
-        shown = f"{self._shown}/expected.json"
-        if case.request.update:
-            if not os.path.lexists(path):
-                refuse_misnamed(path, shown)
-                return
-            self._saved = read_bytes(path, shown)
-            if not decode(self._saved, shown).strip():
-                return
-        try:
-            self._expected = read_expected(path, shown, self._settings)
-        except ChecksNothing:
-            if not case.request.update:
-                raise
+    @property
+    def _hook_folder(self) -> str | None:
+        return self._folder if self._settings.temporary_folder else None
 
     def execute(self, case: TestCase) -> Child | Answer | None:
+        given = self._given
         if self._runner:
-            return self._runner.ask(case, self._name, self._input, self._input_text)
-        command = [*runner_command(case.spec.settings, case.request.root, case.target), self._input]
+            assert given.path
+            return self._runner.ask(case, self._name, given.path, given.text, needs_json=self._expected.needs_json)
+        command = runner_command(case.spec.settings, case.request.root, case.target)
+        if given.arguments is not None:
+            command += given.arguments
+        elif given.path:
+            command.append(given.path)
+        needs_stderr = self._expected.stderr or self._expected.is_new
         try:
-            child = case.processes.run(command, env=case.env, stdin=self._input, stdout=Whole(MAX_FILE_BYTES))
+            child = case.processes.run(
+                command,
+                env=case.env,
+                cwd=self._folder,
+                stdin=given.path or os.devnull,
+                stdout=Whole(MAX_FILE_BYTES),
+                stderr=Whole(MAX_FILE_BYTES) if needs_stderr else None,
+            )
         except AssayError as error:
             raise BrokenTest(*error.args) from None
         case.keep_output(child)
@@ -112,95 +119,125 @@ class ScenarioPolicy(ExecutionPolicy):
         limit = f"{case.timeout_s * 1000:.0f} ms"
         if outcome is None:
             return Verdict(Status.TIMEOUT, f"timed out after {limit}, without a whole line in reply")
-        if isinstance(outcome, Child) and outcome.exit_code == _TIMED_OUT:
-            return Verdict(
-                Status.TIMEOUT,
-                f"the runner exited with 124, which means a timeout (assay's limit is {limit})",
-            )
-        answer = self._answer(case, outcome) if isinstance(outcome, Child) else outcome
-        if self._expected:
-            verdict = _judge(case, self._settings, self._expected, answer)
-            if verdict.status is Status.PASS or not case.request.update or answer.objection:
-                return verdict
-        if answer.objection:
-            raise AssayError(f"{answer.objection}, so nothing is recorded")
-        case.differences = ()
-        case.details = {}
-        return self._record(case, answer)
-
-    def _record(self, case: TestCase, answer: Answer) -> Verdict:
-        path = f"{self._folder}/expected.json"
-        shown = f"{self._shown}/expected.json"
-        if os.path.realpath(path) == os.path.realpath(f"{self._folder}/input.json"):
-            raise NotRecorded("not recorded: it is also the input", shown, help="replace the link with a file")
-        if other := case.shared.get(SHARED_EXPECTED, {}).get(case.spec.id):
-            remedy = "give each a file of its own, or update one of them alone"
-            raise NotRecorded(f"not recorded: through a link, it is also what {other} expects", shown, help=remedy)
-        content = _updated(shown, self._settings, self._expected, answer)
-        write = partial(record, path, replacing(self._saved, content), case.request.secrets)
-        if self._runner:
-            self._runner.record_once_sure(case, write)
-        else:
-            write()
-        action = "updated" if self._expected else "created"
-        return Verdict(Status.PASS, f"{action} {shown}")
-
-    def _answer(self, case: TestCase, child: Child) -> Answer:
-        assert isinstance(child.stdout, Whole)
-        if child.stdout.problem:
-            raise AssayError(f"the runner {child.stdout.problem}, and was ended")
-        unique_keys = not self._settings.compares_text
+        answer = self._answer(outcome) if isinstance(outcome, Child) else outcome
+        if answer.skipped:
+            return Verdict(Status.SKIP, answer.skipped)
+        code = answer.exit_code
+        if code and str(code) != self._expected.exit_code:
+            if code == self._settings.skip_exit_code:
+                said = last_line(case.stderr)
+                return Verdict(Status.SKIP, "the runner does not support this case" + (f": {said}" if said else ""))
+            if code == exits.TIMED_OUT:
+                reason = f"the runner exited with 124, which means a timeout (assay's limit is {limit})"
+                return Verdict(Status.TIMEOUT, reason)
         try:
-            output = child.stdout.data(child.output_size)
-            answer = read_output(output, unique_keys=unique_keys or self._settings.unwrap)
+            return self._judge_or_record(case, answer)
         except AssayError:
-            if case.stdout.strip():
-                case.details["actual"] = dump_json(case.stdout)
-            if not child.exit_code:
-                raise
-            raise exit_error(child.exit_code, case.stderr, self._input_text) from None
-        if child.exit_code:
-            case.details["actual"] = _for_result_file(answer.text, answer.values)
-            raise exit_error(child.exit_code, case.stderr, self._input_text)
-        if self._settings.unwrap:
-            return unwrap(answer, self._name, unique_keys=unique_keys)
+            if answer.printed.strip():
+                case.details["actual"] = _actual_for_result_file(answer)
+            raise
+
+    def _answer(self, child: Child) -> Answer:
+        assert isinstance(child.stdout, Whole)
+        if problem := child.stdout.problem or child.stderr.problem:
+            raise AssayError(f"the runner {problem}, and was ended")
+        unique_keys = not self._settings.compares_text
+        answer = read_answer(child.stdout.data(child.output_size), unique_keys=unique_keys or self._settings.unwrap)
+        code = child.exit_code or 0
+        if self._settings.unwrap and not answer.not_json and exits.is_expected(code, self._expected.exit_code):
+            answer = unwrap(answer, self._name, unique_keys=unique_keys)
+        elif self._settings.unwrap and answer.not_json and not code:
+            raise answer.not_json
+        answer.exit_code = code or answer.exit_code
+        answer.folder = self._folder or ""
+        if isinstance(child.stderr, Whole):
+            answer.stderr = child.stderr.data()
         return answer
 
+    def _judge_or_record(self, case: TestCase, answer: Answer) -> Verdict:
+        expected = self._expected
+        if answer.exit_code:
+            self._refuse_crash(case, answer.exit_code)
+        findings = judge(expected, answer, self._settings)
+        if findings.fuzzy_score is not None:
+            case.add_measurement("fuzzy_score", findings.fuzzy_score)
+        if not (findings.reasons or answer.objection or expected.is_unfinished):
+            return Verdict(Status.PASS)
+        if case.request.update and not answer.objection and self._may_record(answer, findings):
+            return self._record(case, answer, findings)
+        self._refuse_no_answer(case, answer, findings)
+        if expected.is_unfinished:
+            raise AssayError(f"{answer.objection or 'the runner gave no answer'}, so nothing is recorded")
+        case.differences = tuple(findings.differences)
+        nearest = findings.nearest
+        case.details["expected"] = _for_result_file(nearest.text, nearest.values or [nearest.text])
+        case.details["actual"] = _actual_for_result_file(answer)
+        return Verdict(Status.FAIL, "; ".join(filter(None, (answer.objection, *findings.reasons.values()))))
+
+    def _exit_error(self, case: TestCase, code: int, remedy: str | None = None) -> AssayError:
+        return exits.exit_error(code, case.stderr, self._given.text, remedy=remedy)
+
+    def _refuse_crash(self, case: TestCase, code: int) -> None:
+        """A program that died, or was never reached, must not pass for one that refused its input."""
+        if exits.is_a_crash(code) and str(code) != self._expected.exit_code:
+            raise self._exit_error(case, code)
+        stderr = self._expected.stderr
+        if exits.missing_code(case.stderr, self._given.text + (stderr.text if stderr else "")):
+            raise self._exit_error(case, code)
+
+    def _refuse_no_answer(self, case: TestCase, answer: Answer, findings: Findings) -> None:
+        """Raise AssayError where the case is an error, and not a failure."""
+        expected = self._expected
+        if EXIT in findings.reasons and expected.exit_code is None:
+            place = "exit_code in its line" if ROW in case.spec.settings else "the scenario's expected.exit"
+            is_meant = STDOUT not in findings.reasons and expected.answers
+            raise self._exit_error(case, answer.exit_code, f"if that is right, say so in {place}" if is_meant else None)
+        if answer.not_json and (expected.needs_json or expected.is_unfinished) and EXIT not in findings.reasons:
+            if answer.exit_code and expected.exit_code == "any":
+                raise self._exit_error(case, answer.exit_code)
+            raise answer.not_json
+
+    def _may_record(self, answer: Answer, findings: Findings) -> bool:
+        expected = self._expected
+        if not self._scenario.can_be_recorded or (answer.not_json and expected.needs_json):
+            return False
+        if expected.is_a_choice and STDOUT in findings.reasons:
+            return False
+        if expected.is_new:
+            # A runner of JSON that prints nothing has most likely not been written yet.
+            takes_json = self._given.title in ("input", "input.json")
+            return bool(answer.printed.strip() or answer.exit_code or answer.folder or not takes_json)
+        # Such a runner answers by exiting with 0, so what it prints as it fails must not replace a right answer.
+        if EXIT in findings.reasons and expected.needs_json and not expected.has_own_exit_code:
+            return STDOUT not in findings.reasons
+        return True
+
+    def _record(self, case: TestCase, answer: Answer, findings: Findings) -> Verdict:
+        code = answer.exit_code
+        if code and (exits.is_a_crash(code) or code == exits.TIMED_OUT or exits.has_uncaught_error(case.stderr)):
+            raise self._exit_error(case, code, "that looks like a crash, and a crash is never recorded")
+        recording = self._scenario.recording(case, self._expected, answer, findings)
+        if self._runner:
+            self._runner.record_once_sure(case, recording.write)
+        else:
+            recording.write()
+        return Verdict(Status.PASS, recording.summary)
+
     def teardown(self, case: TestCase) -> None:
-        if case.status in FAILED and os.path.dirname(self._input) != self._folder:
-            case.warn("input.json has CRLF, a BOM or UTF-16, so the runner was given a clean, temporary copy")
-        if self._hooks:
-            self._hooks.run_or_warn("after_each", self._variables, lambda problem: case.warn(str(problem)))
+        if case.status in FAILED and self._given.is_a_copy:
+            name = self._settings.input_file
+            case.warn(f"{name} has CRLF, a BOM or UTF-16, so the runner was given a clean, temporary copy")
+        if not self._hooks:
+            return
+        for hook in filter(None, (self._scenario.hook("teardown"), *reversed(self._hooks.named("after_each")))):
+            self._hooks.run_or_warn(hook, self._variables, lambda problem: case.warn(str(problem)), self._hook_folder)
 
 
-def _judge(case: TestCase, settings: Settings, expected: JsonFile, answer: Answer) -> Verdict:
-    comparison = _compare(settings, expected, answer)
-    passed = not comparison.total
-    places = "place" if comparison.total == 1 else "places"
-    reason = f"the output differs from expected.json in {comparison.total} {places}"
-    if settings.comparison == "fuzzy":
-        threshold = settings.fuzzy_threshold
-        score = 1.0 if passed else fuzzy_score(expected.values, answer.values, rules_of(settings), threshold)
-        case.add_measurement("fuzzy_score", score)
-        passed = score >= threshold
-        reason = f"the fuzzy score {int(score * 10000) / 10000:g} is below {threshold:g}: {reason}"
-    reasons = []
-    if answer.objection:
-        reasons.append(answer.objection)
-    if not passed:
-        reasons.append(reason)
-    if not reasons:
-        return Verdict(Status.PASS)
-    case.differences = comparison.differences
-    case.details["expected"] = _for_result_file(expected.text, expected.values)
-    case.details["actual"] = _for_result_file(answer.text, answer.values)
-    return Verdict(Status.FAIL, "; ".join(reasons))
-
-
-def _compare(settings: Settings, expected: JsonFile, answer: Answer) -> Comparison:
-    if settings.compares_text:
-        return compare_whitespace_normalised(expected.text, answer.text)
-    return compare_sequences(expected.values, answer.values, rules_of(settings))
+def _actual_for_result_file(answer: Answer) -> str:
+    if not answer.not_json:
+        return _for_result_file(answer.text, answer.values)
+    text = answer.printed.decode(errors="replace")
+    return _for_result_file(text, [text])
 
 
 def _for_result_file(text: str, values: Sequence[Any]) -> str:
@@ -208,18 +245,3 @@ def _for_result_file(text: str, values: Sequence[Any]) -> str:
     if len(text) > _MAX_RECORDED_CHARACTERS:
         return dump_json(f"({len(text):,} characters, too large to record)")
     return dump_json(values[0] if len(values) == 1 else values)
-
-
-def _updated(shown: str, settings: Settings, expected: JsonFile | None, answer: Answer) -> bytes:
-    """The new content of an expected file."""
-    old = expected or JsonFile(saved=b"", text="", values=[])
-    if not settings.compares_text:
-        from assay.compare.update import updated_json
-
-        text = updated_json(old.text, answer.values, rules_of(settings))
-        refuse_vacuous(parse_json(text, shown), shown, settings)
-    elif "\r\n" in old.text:
-        text = answer.text.replace("\r\n", "\n").replace("\n", "\r\n")
-    else:
-        text = answer.text
-    return encode_like(text, old.saved)

@@ -38,15 +38,14 @@ from assay.files.json_text import MAX_DEPTH, dump_json, parse_json
 from assay.files.paths import absolute
 from assay.files.text import MAX_FILE_BYTES, read_text
 from assay.files.writing import locked, write_atomically
+from assay.formats.tc.discovery import EXPECTATIONS
 from assay.formats.tc.options import log_file
-from assay.formats.tc.scenario import scenario_name, settings_of
-from assay.formats.tc.settings import RESULT_FILE
+from assay.formats.tc.scenario import ROW, ROW_NAME, SHARED_EXPECTED, scenario_name
+from assay.formats.tc.settings import RESULT_FILE, settings_of
 
 SETUP = "setup"
 # In the details of a fixture's error, the engine's key for the cases whose passes it takes back.
 VOIDS = "voids"
-# In `case.shared` under --update: by a case's id, another scenario of the run that has the same expected file.
-SHARED_EXPECTED = "tc_shared_expected"
 # A record holds values, in an array if there are several.
 _MAX_RECORD_DEPTH = MAX_DEPTH + 2
 _GOOD_RESULTS_WAIT_S = 1.0
@@ -107,13 +106,13 @@ def _format_difference(difference: Difference) -> str:
     return f"{json.dumps(difference.path)}:{{{members}}}"
 
 
-def withdraw_passes(specs: Sequence[TestSpec], root: str, target: str | None) -> None:
+def withdraw_passes(specs: Sequence[TestSpec], root: str, target: str | None, rows: Collection[str]) -> None:
     """Before these scenarios of one suite run, so that a run which dies leaves none of them looking good.
 
     An earlier failure stays, since it is still to be mended.
     """
     if specs and any(map(os.path.isfile, _paths(specs[0], root, target))):
-        write_lines(specs[0], root, target, {}, time.time(), set(map(scenario_name, specs)))
+        write_lines(specs[0], root, target, {}, time.time(), rows=rows, withdrawn_passes=set(map(scenario_name, specs)))
 
 
 def write_lines(
@@ -122,11 +121,14 @@ def write_lines(
     target: str | None,
     lines: Mapping[str, str | None],
     run_started: float,
+    *,
+    rows: Collection[str],
     withdrawn_passes: Collection[str] = (),
 ) -> None:
     """Replace these scenarios' lines (None removes one), except where a run that started later has written.
 
-    The lines of scenarios that are gone are dropped, and so are the passes that are withdrawn.
+    The lines of scenarios that are gone are dropped, and so are the passes that are withdrawn. `rows` are the names
+    of those that are no folders.
     """
     folder = absolute(spec.suite, root)
     main, *others = _paths(spec, root, target)
@@ -137,12 +139,14 @@ def write_lines(
         paths = [main, *(path for path in others if os.path.isfile(path) and _may_replace(path))]
         records = _records(paths)
         newer = {name for name, record in records.items() if _is_newer(record, run_started)}
-        if SETUP in newer and not os.path.isdir(f"{folder}/data/{SETUP}"):
+        if SETUP in newer and SETUP not in rows and not os.path.isdir(f"{folder}/data/{SETUP}"):
             return
         merged = {name: line for name, line in lines.items() if name not in newer}
         for name, record in records.items():
             withdrawn = name in withdrawn_passes and record["status"] == "pass"
-            if name not in merged and not withdrawn and os.path.lexists(f"{folder}/data/{name}"):
+            if name in merged or withdrawn:
+                continue
+            if name in rows or os.path.lexists(f"{folder}/data/{name}"):
                 merged[name] = dump_json(record)
         if merged or any(map(os.path.exists, paths)):
             data = "".join(f"{line}\n" for _, line in sorted(merged.items()) if line).encode()
@@ -204,6 +208,7 @@ def read_results(specs: Sequence[TestSpec], root: str, target: str | None) -> It
     """`specs` belong to one suite."""
     records = _records(_paths(specs[0], root, target))
     is_a_scenario = os.path.isdir(f"{absolute(specs[0].suite, root)}/data/{SETUP}")
+    is_a_scenario = is_a_scenario or any(spec.settings.get(ROW_NAME) == SETUP for spec in specs)
     failed_setup = None if is_a_scenario else records.get(SETUP)
     if failed_setup:
         name = os.path.join(os.path.dirname(specs[0].name), SETUP)
@@ -225,7 +230,7 @@ def _result(spec: TestSpec, target: str | None, record: Mapping[str, Any]) -> Re
         duration = 0.0
     reason = str(record.get("error") or "")
     if not reason and record["status"] == "fail":
-        reason = "the output differs from expected.json"
+        reason = "the output is not the expected one"
     return Result.of(
         spec,
         target,
@@ -274,9 +279,11 @@ def _share_linked_expected_files(session: Session, event: Event) -> None:
         return
     users: defaultdict[str, dict[str, str]] = defaultdict(dict)
     for spec, _ in event.jobs:
-        if spec.format == "tc":
-            file = os.path.realpath(f"{absolute(spec.path, event.plan.root)}/expected.json")
-            users[file][spec.id] = spec.name
+        if spec.format != "tc" or ROW in spec.settings:
+            continue
+        for name in {settings_of(spec.settings).expected_file, *EXPECTATIONS}:
+            file = os.path.realpath(f"{absolute(spec.path, event.plan.root)}/{name}")
+            users[file][f"{spec.id}/{name}"] = spec.name
     others = {}
     for names in users.values():
         if len(names) > 1:
@@ -314,6 +321,8 @@ class ResultRecorder:
         self._runs: dict[tuple[str, str | None], _SuiteRun] = {}
         self._unwritten: dict[str, dict[str, None]] = {}
         self._waiting: set[_SuiteRun] = set()
+        self._rows: defaultdict[str, set[str]] = defaultdict(set)
+        """For each suite, the names of all its tables' cases, selected or not."""
         self._log = log_file()
         self._started = 0.0
 
@@ -333,6 +342,9 @@ class ResultRecorder:
     def _run_started(self, event: RunStarted) -> None:
         self._started = event.report.started
         suites = {suite.path: suite for suite in event.plan.suites if suite.format == "tc"}
+        for spec in event.plan.collected:
+            if spec.suite in suites and ROW in spec.settings:
+                self._rows[spec.suite].add(scenario_name(spec))
         for spec, target in event.jobs:
             if spec.suite not in suites:
                 continue
@@ -348,7 +360,7 @@ class ResultRecorder:
                 specs = [spec for spec in specs if (spec.id, run.target) in event.report.reasons_to_run]
             # The write at the suite's end will meet the same error, and report it.
             with contextlib.suppress(OSError):
-                withdraw_passes(specs, self._root, run.target)
+                withdraw_passes(specs, self._root, run.target, self._rows[run.any_spec.suite])
 
     def _case_finished(self, result: Result) -> None:
         """A pass that is voided comes a second time, as an error."""
@@ -411,7 +423,7 @@ class ResultRecorder:
         lines: dict[str, str | None] = dict.fromkeys(ended)
         for name, result in tried.items():
             lines[name] = format_line(run.name, name, mode, result, self._started)
-        write_lines(any_spec, self._root, run.target, lines, self._started)
+        write_lines(any_spec, self._root, run.target, lines, self._started, rows=self._rows[any_spec.suite])
         if self._log:
             suite_path = absolute(any_spec.suite, self._root)
             os.makedirs(os.path.dirname(self._log), exist_ok=True)

@@ -1,14 +1,20 @@
-"""A suite's settings: `.tc-config` over `config.sh` over the environment over the defaults."""
+"""A suite's settings: `.tc-config` over `config.sh` over the environment over `[tc]` in assay.toml."""
+
+from __future__ import annotations
 
 import math
 import os
 import re
+import shlex
 from collections.abc import Callable, Mapping
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from assay import AssayError, Problem, suggestion
+from assay import AssayError, Problem, Request, suggestion
 from assay.compare.rules import BUILT_IN, Patterns, Rules
+
+if TYPE_CHECKING:
+    from assay.files.toml import Table
 
 RESULT_FILE = ".tc-result"
 LOOSENING_VARIABLES = ("TC_DEFAULT_COMPARISON", "TC_FUZZY_THRESHOLD", "TC_CUSTOM_PATTERNS", "TC_HOOKS_ENABLED")
@@ -32,6 +38,21 @@ class Settings(NamedTuple):
     hooks_enabled: bool = True
     shutdown_timeout: float = 5
     result_file: str = RESULT_FILE
+    input_file: str = "input.json"
+    expected_file: str = "expected.json"
+    check_input: bool = True
+    exit_code: str | None = None
+    """A number, `nonzero` or `any`. None asks for 0 too, but makes any other an error and not a failure."""
+    skip_exit_code: int | None = None
+    skip_file: str = ""
+    cases: str = ""
+    command: str = ""
+    arguments: tuple[str, ...] | None = None
+    temporary_folder: bool = False
+    scenario_hooks: bool = False
+    inherit_hooks: str = ""
+    variables: tuple[tuple[str, str], ...] = ()
+    """Those of `[tc.env]`, whose references are filled in for each program."""
 
     @property
     def compares_text(self) -> bool:
@@ -52,6 +73,22 @@ class Settings(NamedTuple):
         if has_hooks:
             checks["hooks_enabled"] = self.hooks_enabled
         return checks
+
+
+def settings_of(frozen: Mapping[str, Any]) -> Settings:
+    """Those among a spec's or a fixture's."""
+    return _settings_from(tuple(item for item in frozen.items() if item[0] in Settings._field_defaults))
+
+
+@lru_cache(maxsize=64)
+def _settings_from(items: tuple[tuple[str, Any], ...]) -> Settings:
+    return Settings(**dict(items))
+
+
+def project_settings(request: Request) -> Settings:
+    """The defaults, with those of `[tc]`."""
+    settings: Settings = request.settings.get("tc", Settings())
+    return settings
 
 
 @lru_cache(maxsize=64)
@@ -110,6 +147,47 @@ def _file_name(text: str) -> str:
     return text
 
 
+def _plain_name(text: str) -> str:
+    if "/" in text or text in ("", ".", ".."):
+        raise ValueError("a file's name, without a folder")
+    return text
+
+
+def _folder_in_project(text: str) -> str:
+    folder = os.path.normpath(text)
+    if folder.startswith("/") or folder.partition("/")[0] == "..":
+        raise ValueError("a folder's path from the project root, such as tests")
+    return folder if text else ""
+
+
+def exit_code(text: str) -> str:
+    if text.lower() in ("nonzero", "any"):
+        return text.lower()
+    if not re.fullmatch(r"[0-9]{1,3}", text) or int(text) > 255:
+        raise ValueError("a number from 0 to 255, nonzero or any")
+    return str(int(text))
+
+
+def _skip_code(text: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,3}", text) or not 0 < int(text) <= 255:
+        raise ValueError("a number from 1 to 255, such as 77")
+    return int(text)
+
+
+def words(text: str) -> tuple[str, ...]:
+    try:
+        return tuple(shlex.split(text.replace("\\\n", "")))
+    except ValueError:
+        raise ValueError("words as a shell reads them, with every quote closed") from None
+
+
+def _without_a_comment(text: str) -> str:
+    unquoted = re.sub(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", "x", text)
+    if re.search(r"(^|\s)#", unquoted):
+        raise ValueError("written without a comment, which needs a line of its own")
+    return text.strip()
+
+
 _THRESHOLD = _number(1, "a number from 0.0 to 1.0")
 _TOLERANCE = _number(math.inf, "a number that is 0 or more, such as 1e-6")
 
@@ -124,7 +202,22 @@ _KEYS: dict[str, Callable[[str], Any]] = {
     "relative_tolerance": _TOLERANCE,
     "unordered_arrays": boolean,
     "subset": boolean,
+    "input_file": _plain_name,
+    "expected_file": _plain_name,
+    "check_input": boolean,
+    "exit_code": exit_code,
+    "skip_exit_code": _skip_code,
+    "skip_file": _plain_name,
+    "cases": str,
+    "command": _without_a_comment,
+    "arguments": lambda text: words(_without_a_comment(text)),
+    "temporary_folder": boolean,
+    "scenario_hooks": boolean,
+    "inherit_hooks": _folder_in_project,
+    "hook_timeout": _seconds,
 }
+# In their values, quotes and `#` mean what they do to a shell.
+_SHELL_KEYS = ("cases", "command", "arguments")
 
 _VARIABLES: dict[str, tuple[str, Callable[[str], Any]]] = {
     "TC_DEFAULT_TIMEOUT": ("timeout", _seconds),
@@ -145,19 +238,22 @@ def convert(name: str, text: str, read: Callable[[str], Any], shown: str | None,
         raise AssayError(f"{name} is {text[:80]!r}", shown, line, help=f"it must be {wanted}") from None
 
 
-def from_variables(variables: Mapping[str, str], shown: str | None) -> Settings:
+def from_variables(variables: Mapping[str, str], shown: str | None, defaults: Settings) -> Settings:
     """`shown` names the `config.sh` that the variables have been through, if any."""
     values = {}
     for name, (field, read) in _VARIABLES.items():
         if text := variables.get(name, "").strip():
             values[field] = convert(name, text, read, shown)
-    return Settings(**values, patterns=_patterns(variables.get("TC_CUSTOM_PATTERNS", ""), shown))
+    return defaults._replace(**values, patterns=_patterns(variables.get("TC_CUSTOM_PATTERNS", ""), shown))
 
 
-def loosens(name: str, value: str) -> bool:
-    """Whether this value of one of the LOOSENING_VARIABLES checks less than the default does."""
-    settings = from_variables({name: value}, None)
-    return settings != Settings() and settings.fuzzy_threshold <= Settings().fuzzy_threshold
+def loosens(name: str, value: str, defaults: Settings) -> bool:
+    """Whether this value of one of the LOOSENING_VARIABLES checks less than the defaults do."""
+    settings = from_variables({name: value}, None, defaults)
+    if name == "TC_FUZZY_THRESHOLD":
+        return settings.fuzzy_threshold < defaults.fuzzy_threshold
+    is_strictest = from_variables({name: value}, None, Settings()) == Settings()
+    return settings != defaults and not is_strictest
 
 
 def _patterns(text: str, shown: str | None) -> tuple[tuple[str, str], ...]:
@@ -203,14 +299,36 @@ def read_tc_config(text: str, shown: str, warn: Callable[[Problem], None]) -> tu
             # The runner gets UTF-8, even where the locale could not encode the value.
             env[key[4:]] = os.fsdecode(value.encode())
         elif known in _KEYS:
-            uncommented = value.partition("#")[0].strip()
-            setting = convert(known, _unquoted(uncommented), _KEYS[known], shown, number)
+            if known not in _SHELL_KEYS:
+                value = _unquoted(value.partition("#")[0].strip())
+            setting = convert(known, value, _KEYS[known], shown, number)
             if values.setdefault(known, setting) != setting:
                 raise AssayError(f"{known} is set twice, to different values", shown, number, help="keep one")
         else:
             remedy = suggestion(known, _KEYS, f"the keys are {', '.join(_KEYS)} and env.NAME")
             raise AssayError(f"unknown key {key[:80]!r}", shown, number, help=remedy)
     return values, env
+
+
+def read_project_settings(table: Table, root: str) -> Settings:
+    """`[tc]` in assay.toml, which has the keys of `.tc-config`."""
+    from assay.files.validation import NUMBERS, Shape
+
+    values = {}
+    for key, read in _KEYS.items():
+        value = table.get(key, Shape("text, a number, true or false", str, bool, *NUMBERS))
+        if value is None:
+            continue
+        try:
+            values[key] = read(str(value))
+        except ValueError as wanted:
+            raise table.error(key, f"is {str(value)[:80]!r}", f"it must be {wanted}") from None
+    env = table.table("env")
+    table.refuse_the_rest()
+    settings = Settings(**values, variables=tuple((name, env.text(name) or "") for name in env.names()))
+    if settings.inherit_hooks and not os.path.isdir(os.path.join(root, settings.inherit_hooks)):
+        raise table.error("inherit_hooks", "is no folder", "give its path from the project root, such as tests")
+    return settings
 
 
 def _unquoted(text: str) -> str:

@@ -2,9 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from assay import (
     AssayError,
@@ -32,37 +32,45 @@ from assay.files.paths import (
     within,
     wrong_name,
 )
-from assay.files.text import read_bytes, read_text
-from assay.formats.tc import hooks
+from assay.files.text import MAX_FILE_BYTES, decode, read_bytes, read_text
 from assay.formats.tc.discovery import (
+    BOTH_SIDES,
     GLOBAL_FOLDER,
-    GLOBAL_HOOKS,
-    SCENARIO_FILES,
+    TABLE_SUFFIX,
     DataFolder,
     SuiteEvidence,
     evidence_of_a_suite,
     folders_below,
+    layout_of,
     misnamed_among,
-    scenario_files,
     scenarios_among,
+    tables_among,
 )
+from assay.formats.tc.hook_search import SUITE_FIXTURE, SUITE_HOOKS, TC_ENV, HookSearch, users_own_env
 from assay.formats.tc.readme import Readme, read_readme
-from assay.formats.tc.scenario import read_expected, read_json, settings_of
+from assay.formats.tc.runner import suite_variables, with_project_variables
+from assay.formats.tc.scenario import ROW, ROW_NAME, SKIPPED
 from assay.formats.tc.settings import (
     LOOSENING_VARIABLES,
     RESULT_FILE,
     Settings,
     from_variables,
     loosens,
+    project_settings,
     read_tc_config,
+    settings_of,
 )
 from assay.process.launch import why_not_runnable
 from assay.process.limits import collect_timeout
 from assay.process.shell import source_file
 
-PERSISTENT_RUNNER = "tc-runner"
+if TYPE_CHECKING:
+    from assay.formats.tc.tables import Row
 
-_OWN_FILES = ("run", ".tc-config", "config.sh", "README.md", *(f"{name}.sh" for name in hooks.SUITE_HOOKS))
+PERSISTENT_RUNNER = "tc-runner"
+TABLE_WRITER = "tc-tables"
+
+_OWN_FILES = ("run", ".tc-config", "config.sh", "README.md", *(f"{name}.sh" for name in SUITE_HOOKS))
 _RESULTS = (".tc-result", "tc-result")
 # What a runner or an editor leaves beside `run`. As inputs, they would make every run look like a change.
 _BY_PRODUCTS = (".log", ".tmp", ".pid", ".swp", "~", "nohup.out", ".ds_store")
@@ -81,20 +89,31 @@ class TcSuite(Source):
     format = "tc"
     worker_modules = ("assay.formats.tc.policy",)
 
-    def __init__(self, folder: Folder, evidence: SuiteEvidence) -> None:
+    def __init__(self, folder: Folder, evidence: SuiteEvidence, written: Settings) -> None:
+        """`written` has the settings of `[tc]` and `.tc-config`, which are all that a search needs."""
         super().__init__(folder, folder.path)
         self.name = relative(folder.path, folder.base)
         self.evidence = evidence
+        self._written = written
         self._is_named = folder.named
         self._files = sorted(name for name, entry in folder.entries.items() if not os.path.isdir(entry))
-        self.runs_code = "config.sh" in self._files
+        self._needs_data = "data" in folder.entries or not written.cases
+        self.runs_code = "config.sh" in self._files or bool(written.cases)
 
     @classmethod
     def find(cls, folder: Folder) -> Iterable[Self]:
-        evidence = evidence_of_a_suite(folder)
+        written: Settings = folder.state.get("tc", Settings())
+        if ".tc-config" in folder.entries:
+            try:
+                own, _ = read_tc_config(read_text(f"{folder.path}/.tc-config", ""), "", lambda problem: None)
+            except AssayError:
+                # Collecting will say what is wrong.
+                return [cls(folder, SuiteEvidence.SCENARIOS, written)]
+            written = written._replace(**own)
+        evidence = evidence_of_a_suite(folder, written)
         if evidence is None:
             return ()
-        return [cls(folder, evidence)]
+        return [cls(folder, evidence, written)]
 
     def search_below(self, request: Request) -> bool:
         """Naming a suite means that suite alone, without --all."""
@@ -102,11 +121,15 @@ class TcSuite(Source):
 
     @cached_property
     def _data_folders(self) -> list[DataFolder]:
-        return list(folders_below(f"{self.file}/data"))
+        return list(folders_below(f"{self.file}/data", layout_of(self._written))) if self._needs_data else []
+
+    @cached_property
+    def _hooks(self) -> HookSearch:
+        return HookSearch(self.file, self.root, self.base, self._written)
 
     def own_folders(self) -> Iterable[str]:
         try:
-            return [f"{self.file}/data/{folder.name}" for folder in self._data_folders if folder.has_only_those]
+            return [f"{self.file}/data/{name}" for folder in self._data_folders for name in folder.own_folders]
         except OSError:
             # Collecting will say what is wrong.
             return ()
@@ -118,15 +141,18 @@ class TcSuite(Source):
         # What these mean depends on how they were given, which the environment does not show.
         if any(name in os.environ for name in LOOSENING_VARIABLES):
             return None
-        names = [name for name in self._files if not name.startswith(_RESULTS + hooks.TC_ENV)]
+        names = [name for name in self._files if not name.startswith(_RESULTS + TC_ENV)]
         paths = [f"{self.file}/{name}" for name in names]
-        hook_folders = hooks.global_hook_folders(self.file, self.base)
-        for folder in hook_folders:
+        for folder in self._hooks.global_folders:
             paths += [entry.path for entry in os.scandir(f"{folder}/{GLOBAL_FOLDER}")]
+        paths += [f"{self.file}/data/{table}" for table in tables_among(self._data_folders)]
+        paths += self._hooks.inputs()
         variables = sorted((name, value) for name, value in os.environ.items() if name.startswith("TC_"))
         changed = [(path, os.stat(path).st_ctime_ns) for path in paths]
-        inputs = self._inputs(RESULT_FILE, hook_folders)
-        return self.name, variables, changed, inputs, scenarios_among(self._data_folders)
+        inputs = self._inputs(RESULT_FILE)
+        scenarios = scenarios_among(self._data_folders)
+        marks = [(self._why_skipped(f"data/{name}"), self._hooks.are_in_scenario(name)) for name in scenarios]
+        return self.name, variables, self._written, changed, inputs, scenarios, marks
 
     def _shown(self, name: str) -> str:
         return _join(self.path, name)
@@ -136,43 +162,101 @@ class TcSuite(Source):
         context.tags, context.description = readme.tags, readme.description
         context.facts.update(readme.labels)
         context.summary = context.facts.pop("what", "")
+        settings, env = self._settings(context)
         targets = context.request.targets
-        if not (targets and all(target.settings.get("runner") for target in targets)):
+        if not (settings.command or (targets and all(target.settings.get("runner") for target in targets))):
             self._check_runner()
-        scenarios = self._scenarios()
-        hook_folders = hooks.global_hook_folders(self.file, self.base)
-        test_root = relative(hook_folders[-1] if hook_folders else self.base, self.root)
-        settings, env = self._settings(context, test_root, hook_folders)
-        suite_hooks: list[str] = []
-        fixtures = []
-        if settings.hooks_enabled:
-            suite_hooks = hooks.present(self.file, self.path, hooks.SUITE_HOOKS)
-            fixtures = self._global_fixtures(hook_folders)
-        context.facts.update(comparison=settings.comparison, runner=settings.runner, hooks=", ".join(suite_hooks))
-
-        shared = freeze({**settings.changed(), "suite": self.path, "test_root": test_root, "hooks": suite_hooks})
-        if suite_hooks:
-            fixtures.append(FixtureSpec(hooks.SUITE_FIXTURE, _join(self.name, "setup"), Scope.GROUP, shared))
-        if settings.runner == "persistent":
-            # Under hooks, the runner starts after setup.sh and stops before teardown.sh.
-            scope = Scope.GROUP if suite_hooks else Scope.WORKER
-            fixtures.append(FixtureSpec(PERSISTENT_RUNNER, _join(self.name, "run"), scope, shared))
-        group = None
-        if suite_hooks or not settings.parallel:
-            group = Group(self.name, stateful=bool(suite_hooks))
-        inputs = self._inputs(settings.result_file, hook_folders)
-        common: dict[str, Any] = {
-            "tags": readme.tags,
-            "env": freeze(env),
-            "timeout_s": min(settings.timeout, settings.max_timeout or settings.timeout),
-            "locks": (self.path,) if group else (),
-            "group": group,
-            "fixtures": tuple(fixtures),
-            "settings": shared,
-        }
+        scenarios, tables = self._scenarios_and_tables()
+        shared, common = self._what_cases_share(settings, scenarios, has_tables=bool(tables))
+        hooks = ", ".join([*shared.get("inherited_hooks", ()), *shared["hooks"]])
+        context.facts.update(comparison=settings.comparison, runner=settings.runner, hooks=hooks)
+        common["env"] = freeze(env)
+        inputs = self._inputs(settings.result_file)
         for scenario in scenarios:
             path = self._shown(f"data/{scenario}")
-            yield UnresolvedSpec(name=_join(self.name, scenario), path=path, inputs=(path, *inputs), **common)
+            skipped = self._why_skipped(f"data/{scenario}")
+            yield UnresolvedSpec(
+                name=_join(self.name, scenario),
+                path=path,
+                tags=readme.tags,
+                inputs=(path, *inputs),
+                settings={**shared, SKIPPED: skipped} if skipped else shared,
+                **common,
+            )
+        # Each line is in its own case's settings, so that a change to one line is no change to the others.
+        row_inputs = tuple(inputs) or (self._shown(".tc-config"),)
+        for name, path, line, row in self._rows(context, tables, shared, env):
+            own = {ROW: row.text, ROW_NAME: context.request.secrets.hide(name)}
+            if row.skipped:
+                own[SKIPPED] = row.skipped
+            yield UnresolvedSpec(
+                name=_join(self.name, name),
+                path=path,
+                line=line,
+                tags=(*readme.tags, *row.tags),
+                inputs=row_inputs,
+                settings=freeze({**shared, **own}),
+                **common,
+            )
+
+    def _what_cases_share(
+        self, settings: Settings, scenarios: Sequence[str], *, has_tables: bool
+    ) -> tuple[Mapping[str, Any], dict[str, Any]]:
+        """Their specs' settings, and their other fields."""
+        shared = {**settings.changed(), "suite": self.path, "test_root": self._hooks.test_root, "hooks": []}
+        fields: dict[str, Any] = {"timeout_s": min(settings.timeout, settings.max_timeout or settings.timeout)}
+        if skipped := self._why_skipped("."):
+            return freeze({**shared, SKIPPED: skipped}), fields
+        fixtures: list[FixtureSpec] = []
+        has_hooks = False
+        if settings.hooks_enabled:
+            shared["hooks"] = self._hooks.own()
+            if inherited := self._hooks.inherited():
+                shared["inherited_hooks"] = inherited
+            has_hooks = bool(shared["hooks"] or inherited) or any(map(self._hooks.are_in_scenario, scenarios))
+            fixtures += self._hooks.shared_fixtures()
+        frozen = freeze(shared)
+        if has_tables:
+            # Ahead of the runner, which may record as it ends.
+            fixtures.append(FixtureSpec(TABLE_WRITER, "recording tables", Scope.WORKER))
+        if has_hooks:
+            fixtures.append(FixtureSpec(SUITE_FIXTURE, _join(self.name, "setup"), Scope.GROUP, frozen))
+        if settings.runner == "persistent":
+            # Under hooks, the runner starts after setup.sh and stops before teardown.sh.
+            scope = Scope.GROUP if has_hooks else Scope.WORKER
+            fixtures.append(FixtureSpec(PERSISTENT_RUNNER, _join(self.name, "run"), scope, frozen))
+        fields["fixtures"] = tuple(fixtures)
+        if has_hooks or not settings.parallel:
+            fields.update(group=Group(self.name, stateful=has_hooks), locks=(self.path,))
+        return frozen, fields
+
+    def _rows(
+        self, context: Collection, tables: Sequence[str], shared: Mapping[str, Any], env: Mapping[str, str]
+    ) -> Iterator[tuple[str, str, int | None, "Row"]]:
+        """Each line of the suite's tables and of its `cases` command, after the case's name, path and line."""
+        settings = settings_of(shared)
+        if not (tables or settings.cases):
+            return
+        from assay.formats.tc.tables import printed_rows, rows_in
+
+        for table in tables:
+            shown = self._shown(f"data/{table}")
+            text = decode(read_bytes(f"{self.file}/data/{table}", shown, MAX_FILE_BYTES), shown)
+            for row in rows_in(text, shown, settings.exit_code, updating=context.request.update):
+                yield f"{table.removesuffix(TABLE_SUFFIX)}/{row.name}", shown, row.line, row
+        if settings.cases:
+            path = self._shown(".tc-config" if ".tc-config" in self._files else "run")
+            variables = {**os.environ, **env, **suite_variables(shared, self.root)}
+            variables = with_project_variables(variables, settings.variables, None, {})
+            for row in printed_rows(settings.cases, self.file, path, variables, context.processes, settings.exit_code):
+                yield row.name, path, None, row
+
+    def _why_skipped(self, folder: str) -> str:
+        """For the suite's folder, or one below it."""
+        name = self._written.skip_file
+        if not (name and os.path.lexists(f"{self.file}/{folder}/{name}")):
+            return ""
+        return f"there is a file {self._shown(_join(folder, name))}"
 
     def _check_runner(self) -> None:
         path, shown = f"{self.file}/run", self._shown("run")
@@ -187,21 +271,21 @@ class TcSuite(Source):
         if _is_blank(path, shown):
             raise AssayError("is blank, so it tests nothing", shown, help="make it read the input and print the result")
 
-    def _inputs(self, result_file: str, hook_folders: Sequence[str]) -> list[str]:
+    def _inputs(self, result_file: str) -> list[str]:
         """What bears on every scenario's verdict."""
-        ignored = (*_RESULTS, "readme.md", result_file.lower(), *hooks.TC_ENV)
+        ignored = (*_RESULTS, "readme.md", result_file.lower(), *TC_ENV)
         names = [name for name in self._files if not name.lower().startswith(ignored)]
         paths = [f"{self.file}/{name}" for name in names if not name.lower().endswith(_BY_PRODUCTS)]
-        paths += hooks.users_own_env(self.file, f"{self.file}/setup.sh")
-        with os.scandir(f"{self.file}/data") as listing:
-            paths += sorted(entry.path for entry in listing if not os.path.isdir(entry))
+        paths += users_own_env(self.file, f"{self.file}/setup.sh")
+        if self._needs_data:
+            with os.scandir(f"{self.file}/data") as listing:
+                files = (entry.path for entry in listing if not os.path.isdir(entry))
+                paths += sorted(path for path in files if not path.endswith(TABLE_SUFFIX))
         # At the top of a project, the folders beside `run` are the project's, not the suite's.
         if self.file != self.root:
             with os.scandir(self.file) as listing:
                 paths += sorted(entry.path for entry in listing if _holds_helpers(entry))
-        for folder in hook_folders:
-            scripts = f"{folder}/{GLOBAL_FOLDER}"
-            paths += [scripts, *hooks.users_own_env(folder, f"{scripts}/global_setup.sh")]
+        paths += self._hooks.inputs()
         return [relative(path, self.root) for path in paths]
 
     def _readme(self) -> Readme:
@@ -210,58 +294,64 @@ class TcSuite(Source):
                 return read_readme(f"{self.file}/{name}", self._shown(name))
         return Readme()
 
-    def _scenarios(self) -> list[str]:
-        remedy = "add data/NAME/input.json and data/NAME/expected.json"
-        data = f"{self.file}/data"
+    def _scenarios_and_tables(self) -> tuple[list[str], list[str]]:
+        """Their paths below `data`."""
+        given, expected = self._written.input_file, self._written.expected_file
+        remedy = f"add data/NAME/{given} and data/NAME/{expected}, or a table data/NAME{TABLE_SUFFIX}"
         try:
-            names = scenarios_among(self._data_folders)
+            scenarios, tables = scenarios_among(self._data_folders), tables_among(self._data_folders)
         except (FileNotFoundError, NotADirectoryError):
             raise AssayError("this suite has no data/ folder", self.path, help=remedy) from None
         except OSError as error:
             raise AssayError(f"cannot be read: {error.strerror}", self._shown("data")) from None
-        if not names:
+        if not (scenarios or tables or self._written.cases):
             raise AssayError("this suite has no scenarios", self._shown("data"), help=remedy)
-        if scenario_files(os.listdir(data)) == SCENARIO_FILES:
-            remedy = "move them into a folder of their own, data/NAME/"
-            raise AssayError(
-                "input.json and expected.json belong to no scenario here", self._shown("data"), help=remedy
-            )
-        return names
+        for table in tables:
+            if not table.endswith(TABLE_SUFFIX):
+                stem = os.path.basename(table[: table.lower().rindex(".cases.")])
+                raise wrong_name(self._shown(f"data/{table}"), stem + TABLE_SUFFIX)
+        if layout_of(self._written).sides_in(f"{self.file}/data") == len(BOTH_SIDES):
+            message = "an input and its expected output belong to no scenario here"
+            raise AssayError(message, self._shown("data"), help="move them into a folder of their own, data/NAME/")
+        return scenarios, tables
 
-    def _settings(
-        self, context: Collection, test_root: str, hook_folders: Sequence[str]
-    ) -> tuple[Settings, dict[str, str]]:
+    def _settings(self, context: Collection) -> tuple[Settings, dict[str, str]]:
         """The suite's settings, and the variables that it gives its programs."""
         self._refuse_misnamed_settings()
+        defaults = project_settings(context.request)
         inherited = {
             name: os.environ[name]
             for name in LOOSENING_VARIABLES
-            if name in os.environ and name not in context.request.variables and loosens(name, os.environ[name])
+            if name in os.environ
+            and name not in context.request.variables
+            and loosens(name, os.environ[name], defaults)
         }
         variables: Mapping[str, str] = {name: value for name, value in os.environ.items() if name not in inherited}
         env: dict[str, str] = {}
         config_sh = None
-        if self.runs_code:
+        if "config.sh" in self._files:
             config_sh = self._shown("config.sh")
             env, variables = source_file(
                 context.processes,
                 f"{self.file}/config.sh",
                 config_sh,
-                env={**variables, "TC_SUITE_PATH": self.file, "TC_ROOT": absolute(test_root, self.root)},
+                env={**variables, "TC_SUITE_PATH": self.file, "TC_ROOT": absolute(self._hooks.test_root, self.root)},
                 # Just inside the limit on collecting, so that the message can name the file.
                 timeout_s=collect_timeout() * 0.9,
                 prefix="TC_",
             )
-        settings = from_variables(variables, config_sh)
+        settings = from_variables(variables, config_sh, defaults)
         own: dict[str, Any] = {}
         if ".tc-config" in self._files:
             shown = self._shown(".tc-config")
             own, own_env = read_tc_config(read_text(f"{self.file}/.tc-config", shown), shown, context.warn)
             settings = settings._replace(**own)
             env = env | own_env
-        has_hooks = bool(hook_folders) or any(f"{name}.sh" in self._files for name in hooks.SUITE_HOOKS)
+        has_hooks = bool(self._hooks.global_folders or settings.inherit_hooks or settings.scenario_hooks) or any(
+            f"{name}.sh" in self._files for name in SUITE_HOOKS
+        )
         for name, value in inherited.items():
-            loosened = from_variables({name: value, **variables}, config_sh)._replace(**own)
+            loosened = from_variables({name: value, **variables}, config_sh, defaults)._replace(**own)
             if loosened.checks(has_hooks=has_hooks) != settings.checks(has_hooks=has_hooks):
                 message = f"{name} is inherited from the environment, and would loosen this suite's checks"
                 remedy = f"unset it; if you mean it, give it with --env {name}=VALUE, or set it in config.sh"
@@ -269,44 +359,55 @@ class TcSuite(Source):
         if settings.comparison == "fuzzy" and not settings.fuzzy_threshold:
             remedy = "set fuzzy_threshold, or TC_FUZZY_THRESHOLD, above 0"
             raise AssayError("a fuzzy threshold of 0 passes every output, so it checks nothing", self.path, help=remedy)
-        return settings, env
+        if settings.runner == "persistent" and (settings.temporary_folder or settings.arguments):
+            message = "a persistent runner can have neither arguments nor a temporary folder for each scenario"
+            raise AssayError(message, self.path, help="set runner=process, or do without them")
+        if settings.inherit_hooks and not os.path.isdir(absolute(settings.inherit_hooks, self.root)):
+            raise AssayError("inherit_hooks is no folder", self.path, help="give its path from the project root")
+        if os.path.lexists(f"{self.file}/run"):
+            if "command" in own:
+                raise AssayError(
+                    "sets `command`, and the suite has a `run`", self._shown(".tc-config"), help="keep one"
+                )
+            settings = settings._replace(command="")
+        return settings._replace(variables=tuple(item for item in settings.variables if item[0] not in env)), env
 
     def _refuse_misnamed_settings(self) -> None:
         wanted = [".tc-config", "config.sh"]
-        if not any(name in self._files for name in hooks.TC_ENV):
+        if not any(name in self._files for name in TC_ENV):
             wanted.append("tc-env")
         for name, meant in misnamed_among(self._files, wanted):
             raise wrong_name(self._shown(name), meant)
 
-    def _global_fixtures(self, folders: Sequence[str]) -> list[FixtureSpec]:
-        fixtures = []
-        for folder in folders:
-            shown = relative(folder, self.root)
-            scripts = f"{folder}/{GLOBAL_FOLDER}"
-            found = hooks.present(scripts, _join(shown, GLOBAL_FOLDER), GLOBAL_HOOKS)
-            if not found:
-                continue
-            name = "global_setup"
-            if within(folder, self.base):
-                name = _join(relative(folder, self.base), name)
-            settings = freeze({"test_root": shown, "hooks": found})
-            fixtures.append(FixtureSpec(hooks.GLOBAL_FIXTURE, name, Scope.TARGET, settings, takes_turns=True))
-        return fixtures
-
     def lint(self, specs: Sequence[TestSpec], context: Collection) -> Iterable[Problem]:
+        from assay.formats.tc.folders import FolderScenario
+        from assay.formats.tc.policy import scenario_of
+
         for spec in specs:
-            folder = absolute(spec.path, self.root)
+            scenario = scenario_of(spec, self.root)
+            if isinstance(scenario, FolderScenario):
+                for name in scenario.unread_files():
+                    remedy = "remove the other, unless the runner itself reads this one"
+                    context.warn(
+                        Problem("gives way to the file for JSON beside it", f"{spec.path}/{name}", help=remedy)
+                    )
+            if SKIPPED in spec.settings:
+                continue
             try:
-                read_json(f"{folder}/input.json", f"{spec.path}/input.json")
+                scenario.given(None)
             except AssayError as error:
                 yield error.problem
             try:
-                read_expected(f"{folder}/expected.json", f"{spec.path}/expected.json", settings_of(spec.settings))
+                scenario.expectations(updating=False)
             except AssayError as error:
                 yield error.problem
         for hook in specs[0].settings["hooks"]:
             if problem := why_not_runnable(f"{self.file}/{hook}.sh", self._shown(f"{hook}.sh")):
                 yield problem
+
+
+def share_settings(collector: Collector) -> None:
+    collector.state["tc"] = project_settings(collector.request)
 
 
 def drop_unrelated_folders(collector: Collector) -> None:
