@@ -37,6 +37,11 @@ def run_examples() -> int:
     # examples/mcp/workbench tests a program that the user brings.
     keywords = [word for name in [*absent, "workbench"] for word in ("-k", f"not needs-{name}")]
     left_out = set(NEED_SETTING_UP)
+    if "bash" in absent:
+        # Its cases come from a command, so it cannot even be loaded.
+        left_out.add("conformance")
+    if not is_installed("sed", "examples/cram"):
+        left_out.add("cram")
     if not is_installed("mongod", "examples/docdb"):
         left_out.add("docdb")
     print("Leaving out the desktop scenarios: with the desktop extra, `cd examples/desktop && assay run`")

@@ -1,8 +1,13 @@
 """Tables of cases, from a file or from a command, on both kinds of runner."""
 
 import json
+import re
+import shlex
+import shutil
 
 import pytest
+
+from harness import REPOSITORY
 
 # Both double a number, refuse text with exit code 1, and do not support null.
 PROCESS = """
@@ -121,6 +126,8 @@ def test_a_bad_line_or_command_is_an_error(project):
         '{"name": "b", "input": 1, "expected_one_of": []}': "expected_one_of holds no answer",
         '{"name": "b", "input": 1, "expected": 1, "skip": "false"}': 'skip is "false"',
         '{"name": "b", "input": 1, "exit_code": 1.5}': "exit_code is '1.5'",
+        '{"name": "b", "input": 1, "input": 2}': "the key 'input' is given twice",
+        f"{good}\r{good}": "the lines end in a bare CR",
         good: "the name 'a' is given twice, first on line 1",
     }
     commands = {
@@ -148,6 +155,54 @@ def test_a_bad_line_or_command_is_an_error(project):
 
     assert (run.exit_code, run.statuses) == (2, {})
     assert {(error["path"], error["line"]): error["message"] for error in run.report["errors"]} == wanted
+
+
+def test_odd_names_are_rerun_and_listed_as_known_failures_one_by_one(project):
+    names = ["a", "a/b", "a//b", "../x", "end ", "a #b", "st*r", "[ab]", "a::b", "it's $HOME", "line\nbreak"]
+    project.script("s/run", "cat")
+    rows = [{"name": name, "input": 1, "expected": 2} for name in names]
+    project.write("s/data/t.cases.jsonl", table(rows))
+    project.write("assay.toml", '[targets.x]\nknown_failures = "known.txt"')
+    failed = project.assay("run", "--target", "x").statuses
+
+    reruns = re.findall(r"rerun: assay run (.*) --target x", project.assay("report", "-vv").stdout)
+    project.assay("known-failures")
+    lookalikes = [{"name": name, "input": 1, "expected": 1} for name in ("star", "b", "end", "a/c")]
+    project.write("s/data/t.cases.jsonl", table(rows + lookalikes))
+    again = project.assay("run", *shlex.split(" ".join(reruns)), "--target", "x")
+
+    assert len(failed) == len(names)
+    assert again.statuses == dict.fromkeys(failed, "xfail")
+    assert project.assay("run", "--target", "x").exit_code == 0
+
+
+def test_errors_that_a_persistent_runner_reports_alike_are_one_cause(project):
+    suite(project, "persistent")
+    reply = '{"status": "error", "scenario": request["scenario"], "error": "LookupError(1)" + given}'
+    project.script("s/run", re.sub(r"reply = .*", f"reply = {reply}", PERSISTENT))
+    inputs = {"first": "", "second": "", "long": "x" * 2000 + "the end"}
+    project.write(
+        "s/data/t.cases.jsonl", table({"name": name, "input": inputs[name], "expected": 1} for name in inputs)
+    )
+
+    run = project.assay("run")
+
+    assert "2 causes of 3 bad cases" in run.stdout
+    assert "the end" in project.assay("log", "s/t/long").stdout
+
+
+def test_the_conformance_example_gives_a_matrix_whose_known_failures_are_real(project):
+    results = shutil.ignore_patterns(".tc-result*", ".assay")
+    shutil.copytree(REPOSITORY / "examples/conformance", project.root, ignore=results, dirs_exist_ok=True)
+
+    run = project.assay("run", "--target", "all")
+    project.write("known/inet_aton.txt", "")
+    unlisted = project.assay("run", "--target", "inet_aton")
+
+    assert run.exit_code == 0
+    assert re.search(r"ipaddress +inet_pton +inet_aton\n", run.stdout)
+    assert sorted(case["status"] for case in run.report["cases"]) == ["pass"] * 22 + ["skip"] * 3 + ["xfail"] * 2
+    assert [case["status"] for case in unlisted.report["cases"]].count("fail") == 2
 
 
 @pytest.mark.long

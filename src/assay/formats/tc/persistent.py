@@ -7,10 +7,11 @@ from collections.abc import Callable
 from typing import Any, Self
 
 from assay import AssayError, BrokenTest, Fixture, FixtureContext, Problem, TestCase
+from assay.files.json_text import dump_json
 from assay.files.text import MAX_FILE_BYTES
 from assay.formats.tc.exits import exit_error
 from assay.formats.tc.hooks import exported_by_hooks
-from assay.formats.tc.replies import Answer, read_json_answer, unwrap
+from assay.formats.tc.replies import LONGEST_MESSAGE, Answer, read_json_answer, unwrap
 from assay.formats.tc.result_files import VOIDS
 from assay.formats.tc.runner import runner_command, suite_variables, with_project_variables
 from assay.formats.tc.settings import settings_of
@@ -20,6 +21,7 @@ from assay.process.processes import cpu_so_far, peak_memory_so_far
 from assay.process.supervisor import Child
 
 _KILL_AFTER_S = 1.0
+_KEPT_OF_A_REPLY = 65536
 # How long a runner must outlive a reply for that to be recorded.
 _CRASH_WATCH_S = 0.2
 # Asking for the peak costs more than a quick scenario, and memory cannot grow much in less work than this.
@@ -79,7 +81,7 @@ class PersistentRunner(Fixture):
             finally:
                 self._end()
             return None
-        case.stdout = line[:65536].decode(errors="replace")
+        case.stdout = line[:_KEPT_OF_A_REPLY].decode(errors="replace")
         return self._answer_in(line, case, scenario, needs_json)
 
     def _next_line(self, child: Child, deadline: float) -> bytes | None:
@@ -99,8 +101,11 @@ class PersistentRunner(Fixture):
             if answer.not_json and needs_json and not (answer.exit_code or answer.skipped):
                 raise answer.not_json
         except AssayError:
-            # Unless it plainly reported an error, its next line may be the real reply to this request.
-            if not (isinstance(fields, dict) and fields.get("status") == "error"):
+            if isinstance(fields, dict) and fields.get("status") == "error":
+                # The reply itself names its scenario, which would make each such error a cause of its own.
+                case.stdout = _rest_of_error(fields)
+            else:
+                # Its next line may be the real reply to this request.
                 self._shut_down()
             raise
         if "scenario" not in fields:
@@ -247,6 +252,15 @@ class PersistentRunner(Fixture):
             except AssayError as error:
                 self._voids[case_id] = str(error)
                 self._errors.append(error)
+
+
+def _rest_of_error(fields: dict[str, Any]) -> str:
+    """What a reply with the status `error` holds that the case's reason does not."""
+    parts = [fields.get("output", "")]
+    if len(str(fields.get("error"))) > LONGEST_MESSAGE:
+        parts.append(fields["error"])
+    texts = [part if isinstance(part, str) else dump_json(part) for part in parts]
+    return "\n".join(filter(None, texts))[:_KEPT_OF_A_REPLY]
 
 
 def _count_replies(text: str) -> int:

@@ -8,6 +8,7 @@ from assay.files.json_text import RepeatedKey, dump_json, parse_json
 from assay.files.text import decode
 
 STATUSES = ("pass", "fail", "error", "skip")
+LONGEST_MESSAGE = 1000
 
 
 class Answer:
@@ -82,7 +83,7 @@ def unwrap(reply: Answer, scenario: str, *, unique_keys: bool) -> Answer:
         raise AssayError(message, help=shape)
     if fields.get("scenario", scenario) != scenario:
         raise AssayError(f"the runner answered for the scenario {json.dumps(fields['scenario'])[:120]}, not this one")
-    said = f": {str(fields['error'])[:1000]}" if fields.get("error") else ""
+    said = f": {str(fields['error'])[:LONGEST_MESSAGE]}" if fields.get("error") else ""
     if fields["status"] == "error":
         raise AssayError(f"the runner reported an error{said}")
     exit_code = fields.get("exit_code", 0)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from assay import AssayError, Problem, suggestion
-from assay.files.json_text import dump_json, parse_json
+from assay.files.json_text import RepeatedKey, dump_json, parse_json
 from assay.files.text import MAX_FILE_BYTES, decode
 from assay.formats.tc import settings as keys
 from assay.formats.tc.scenario import demands_failure
@@ -52,9 +52,14 @@ def rows_in(text: str, shown: str, default_exit_code: str | None, *, updating: b
 def fields_of(line: str) -> dict[str, Any]:
     try:
         values = parse_json(line, "", unique_keys=True)
+    except RepeatedKey as error:
+        # The parser was given this line alone, so its count of lines means nothing.
+        raise AssayError(error.problem.message.removesuffix(", first on line 1"), help=error.problem.help) from None
     except AssayError as error:
         is_spread = "ends in the middle" in error.problem.message
         raise AssayError(error.problem.message, help=_EXAMPLE if is_spread else error.problem.help) from None
+    if len(values) > 1 and "\r" in line:
+        raise AssayError("the lines end in a bare CR", help="save the file with LF or CRLF line ends")
     fields = values[0]
     if len(values) > 1 or not isinstance(fields, dict):
         raise AssayError("this line is not one JSON object", help=_EXAMPLE)
