@@ -39,6 +39,7 @@ _TC = {
     "data/one/input.json": '{"word": "café"}',
     "data/one/expected.json": '{"word": "café"}',
 }
+_TABLE = '{"name": "thé", "input": 1, "expected": 1}\n{"name": "word", "input": "@WORD@", "expected": "caf\\u00e9"}\n'
 _TC_VARIABLE = _TC | {"run": '#!/bin/sh\necho "{\\"word\\": \\"$WORD\\"}"\n'}
 _EXPORTING = "#!/bin/sh\necho export WORD=@WORD@ > tc-env\n"
 
@@ -136,6 +137,7 @@ def _laid_out(value):
 KINDS = {
     "input": Kind("data/one/input.json", _JSON, _TC),
     "expected": Kind("data/one/expected.json", _JSON, _TC),
+    "table": Kind("data/t.cases.jsonl", _TABLE, {"run": _TC["run"]}),
     "tc-config": Kind(".tc-config", "timeout = 120\nenv.WORD = @WORD@\n", _TC_VARIABLE),
     "config.sh": Kind("config.sh", "TC_DEFAULT_TIMEOUT=120\nexport WORD=@WORD@\n", _TC_VARIABLE),
     "tc-env": Kind("tc-env", "# Mine.\nexport WORD=@WORD@\n", _TC_VARIABLE | {"before_each.sh": "#!/bin/sh\n"}),

@@ -193,6 +193,23 @@ def test_the_cram_file_passes_and_its_settings_count(project, session, settings)
     assert ": 1 passed" in follow(project, manual.blocks("docs/cram.md")[0].text)
 
 
+@shows("docs/tc-tables.md", table="refuses text", settings="cases=jq")
+def test_the_table_and_the_command_give_their_cases(project, table, settings):
+    require("jq")
+    project.script("sums/run", "jq '{sum: (.a + .b | floor)}'")
+    project.write("sums/data/t.cases.jsonl", table)
+    project.script("schemas/run", "cat")
+    project.write("schemas/.tc-config", settings)
+    tests = [{"description": "one", "data": 1, "valid": True}, {"description": "text", "data": "", "valid": False}]
+    project.write("schemas/draft7/type.json", json.dumps([{"description": "numbers", "schema": {}, "tests": tests}]))
+
+    sums = project.assay("run", "sums")
+    listed = project.assay("list", "schemas/type")
+
+    assert sorted(sums.statuses.values()) == ["pass", "pass", "pass", "skip"]
+    assert re.findall(r"schemas/type/numbers/(\w+)", listed.stdout) == ["one", "text"]
+
+
 @shows("docs/ctest.md", commands="--ctest-config")
 def test_the_commands_for_a_build_tree(project, commands):
     require("cmake")

@@ -32,7 +32,7 @@ REFUSED = {
     "tabs": {"a tab in the indentation": ("mcp-yaml", "mcp-shared", "plan")},
     "capitals": {
         "rename": (
-            *(*PROGRAMS, "input", "expected", "tc-config", "config.sh", "tc-env"),
+            *(*PROGRAMS, "input", "expected", "table", "tc-config", "config.sh", "tc-env"),
             *("vvt-include", "ctest", "mcp-shared", "mcp-snapshot", "plan"),
         )
     },
