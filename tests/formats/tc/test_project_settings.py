@@ -88,3 +88,46 @@ def test_hooks_are_inherited_and_each_scenario_has_a_folder(project):
     shared, *after = project.lines("log")
     assert after == ["tests/a/s/data/one/teardown", "tests/a/s/after_each", "tests/after_each", "after_all"]
     assert not (project / shared).exists()
+
+
+def test_a_variable_may_use_an_earlier_one_and_gives_way_to_the_command_line(project):
+    project.write("assay.toml", '[tc.env]\nA = "1"\nB = "${A}0"')
+    project.suite("s", "echo $B", {"one": (0, 10)})
+
+    assert project.assay("run").statuses == {"s/one": "pass"}
+    assert project.assay("run", "--env", "A=2").statuses == {"s/one": "fail"}
+
+
+def test_a_variable_is_never_left_unset_for_a_scenario(project):
+    project.write("assay.toml", '[tc.env]\nWORK = "${TC_WORKSPACE}"\nOUT = "${WORK}/out"')
+    for suite, config in {"with": "temporary_folder=true", "without": ""}.items():
+        project.suite(suite, "echo 1", {"one": (0, 1)}, config)
+        project.script(f"{suite}/setup.sh", "true")
+
+    assert project.assay("run").statuses == {"with/one": "pass", "without/one": "error"}
+
+
+def test_a_tc_env_in_a_temporary_folder_holds_for_its_scenario_alone(project):
+    project.write("assay.toml", '[tc]\ntemporary_folder = true\nscenario_hooks = true\nenv.N = "1"')
+    project.suite("s", "echo $N", {"a": (0, 12), "b": (0, 1)})
+    project.script("s/data/a/setup.sh", "echo 'export N=${N}2' > tc-env")
+
+    assert project.assay("run").statuses == {"s/a": "pass", "s/b": "pass"}
+
+
+def test_a_hook_that_would_not_run_is_an_error(project):
+    project.write("assay.toml", "[tc]\nscenario_hooks = true")
+    for suite in ("misnamed", "grouped"):
+        project.suite(suite, "echo 1", {"group/one": (0, 1)})
+    assert project.assay("run").exit_code == 0
+    project.script("misnamed/data/group/one/Setup.sh", "exit 1")
+    project.script("grouped/data/group/setup.sh", "exit 1")
+    project.suite("elsewhere", config="inherit_hooks=grouped")
+
+    run = project.assay("run")
+
+    assert sorted(error["path"] for error in run.report["errors"]) == [
+        "elsewhere/.tc-config",
+        "grouped/data/group/setup.sh",
+        "misnamed/data/group/one/Setup.sh",
+    ]

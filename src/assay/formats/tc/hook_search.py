@@ -14,6 +14,7 @@ from assay.process.launch import why_not_runnable
 
 SUITE_HOOKS = ("setup", "before_each", "after_each", "teardown")
 EACH_HOOKS = ("before_each", "after_each")
+SCENARIO_HOOKS = ("setup", "teardown")
 ALL_HOOKS = ("before_all", "after_all")
 SUITE_FIXTURE = "tc-hooks"
 GLOBAL_FIXTURE = "tc-global-hooks"
@@ -46,10 +47,20 @@ class HookSearch:
             paths += [relative(f"{folder}/{name}.sh", self._root) for name in self._present(folder, EACH_HOOKS)]
         return paths
 
-    def are_in_scenario(self, scenario: str) -> bool:
+    def are_in_scenarios(self, scenarios: Sequence[str]) -> bool:
+        """Whether any has a hook of its own. One that is misnamed or misplaced, and so would not run, is an error."""
         if not self._settings.scenario_hooks:
             return False
-        return any(os.path.lexists(f"{self._suite}/data/{scenario}/{name}.sh") for name in ("setup", "teardown"))
+        data = f"{self._suite}/data"
+        folders = {f"{data}/{scenario}" for scenario in scenarios}
+        groups = {above for folder in folders for above in _folders_between(data, folder)} - folders
+        for group in sorted(groups):
+            for name in self._present(group, SCENARIO_HOOKS):
+                shown = relative(f"{group}/{name}.sh", self._root)
+                remedy = "move it into a scenario's folder, or beside `data`"
+                raise AssayError("is in no scenario, so it would not run", shown, help=remedy)
+        found = [self._present(folder, SCENARIO_HOOKS) for folder in sorted(folders) if os.path.isdir(folder)]
+        return any(found)
 
     def shared_fixtures(self) -> Iterator[FixtureSpec]:
         """For the hooks that run once round many suites."""

@@ -81,7 +81,9 @@ class Hooks:
         self._timeout_s = timeout_s
         self._fixed = fixed
         self._found = {name: _version(f"{cwd}/{name}") for name in TC_ENV}
-        self.exported: dict[str, str] = dict(context.fixtures.get(GLOBAL_FIXTURE, {}))
+        self._inherited: dict[str, str] = dict(context.fixtures.get(GLOBAL_FIXTURE, {}))
+        self._lasting = self._inherited
+        self.exported = self._inherited
         """What `tc-env` has exported so far."""
 
     def named(self, name: str) -> list[str]:
@@ -98,7 +100,7 @@ class Hooks:
         # What an earlier run left in the file must not keep a set-up, which may rewrite it, from running.
         # By the global teardown another run may have rewritten it, so that hook gets what was read before.
         if name not in ("global_teardown", "after_all") or len(self._scripts) == 1:
-            self._source(variables, forgiving=is_last or name.endswith(("setup", "before_all")))
+            self._source(variables, cwd, forgiving=is_last or name.endswith(("setup", "before_all")))
         env = {**self._context.env, **self.exported, **variables}
         child = self._context.processes.run(
             [path],
@@ -115,7 +117,7 @@ class Hooks:
                 raise AssayError(f"timed out after {self._timeout_s:g} s", shown, help=remedy)
             raise AssayError(describe_exit(child.exit_code or 0), shown)
         if not is_last:
-            self._source(variables, forgiving=False)
+            self._source(variables, cwd, forgiving=False)
 
     def run_or_warn(
         self, path: str, variables: Mapping[str, str], warn: Callable[[Problem], None], cwd: str | None = None
@@ -131,34 +133,43 @@ class Hooks:
                 problem = dataclasses.replace(problem, message=f"{problem.message}: {said}")
             warn(problem)
 
-    def _source(self, variables: Mapping[str, str], *, forgiving: bool) -> None:
+    def end_scenario(self) -> None:
+        """Forgets what was passed on in the scenario's temporary folder."""
+        self.exported = self._lasting
+
+    def _source(self, variables: Mapping[str, str], temporary_folder: str | None, *, forgiving: bool) -> None:
+        try:
+            self.exported = self._lasting = self._read(self._cwd, self._inherited, variables)
+            if temporary_folder:
+                self.exported = self._read(temporary_folder, self._lasting, variables)
+        except AssayError:
+            if not forgiving:
+                raise
+
+    def _read(self, folder: str, earlier: Mapping[str, str], variables: Mapping[str, str]) -> dict[str, str]:
+        """`earlier`, with what the folder's `tc-env` exports."""
         context = self._context
-        base = {**context.env, **context.fixtures.get(GLOBAL_FIXTURE, {})}
         # Each reading starts afresh, so that a stale value is gone once the file no longer sets it.
-        exported = dict(context.fixtures.get(GLOBAL_FIXTURE, {}))
+        exported = dict(earlier)
         for name in TC_ENV:
-            path = f"{self._cwd}/{name}"
+            path = f"{folder}/{name}"
             if not os.path.isfile(path):
                 continue
-            try:
-                found = source_file(
-                    context.processes,
-                    path,
-                    relative(path, context.request.root),
-                    env={**base, **exported, **variables},
-                    cwd=self._cwd,
-                    timeout_s=self._timeout_s,
-                ).exported
-            except AssayError:
-                if not forgiving:
-                    raise
-                return
+            env = {**context.env, **exported, **variables}
+            found = source_file(
+                context.processes,
+                path,
+                relative(path, context.request.root),
+                env=with_project_variables(env, self._templates, context.target, exported),
+                cwd=folder,
+                timeout_s=self._timeout_s,
+            ).exported
             # Unless a hook of this run wrote it, the file may be one that another target's run left.
             if context.target and _version(path) == self._found[name]:
                 found = {variable: value for variable, value in found.items() if variable not in context.target.env}
             exported |= found
         context.request.secrets.learn(exported)
-        self.exported = exported
+        return exported
 
 
 class _Output:

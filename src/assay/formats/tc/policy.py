@@ -231,6 +231,7 @@ class ScenarioPolicy(ExecutionPolicy):
             return
         for hook in filter(None, (self._scenario.hook("teardown"), *reversed(self._hooks.named("after_each")))):
             self._hooks.run_or_warn(hook, self._variables, lambda problem: case.warn(str(problem)), self._hook_folder)
+        self._hooks.end_scenario()
 
 
 def _actual_for_result_file(answer: Answer) -> str:

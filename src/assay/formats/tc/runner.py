@@ -7,6 +7,9 @@ from assay import BrokenTest, Target
 from assay.files.paths import CONFIG_NAME, absolute
 from assay.process.programs import resolve_command
 
+# A program that serves many scenarios lacks some of these.
+_NOT_ALWAYS_SET = ("TC_SUITE_PATH", "TC_SCENARIO", "TC_CASE_NAME", "TC_DATA_DIR", "TC_WORKSPACE", "TC_SHARED_DIR")
+
 
 def runner_command(frozen: Mapping[str, Any], root: str, target: Target | None) -> list[str]:
     """The target's runner, or the suite's. The caller's folder may be any, so its paths become absolute."""
@@ -30,14 +33,15 @@ def with_project_variables(
         return filled
     from assay.files.variables import UnsetVariable, expand
 
+    may_be_unset = {"TC_HOOK_TYPE", *(() if "TC_SCENARIO" in env else _NOT_ALWAYS_SET)}
     for name, template in templates:
         if name in exported or (target and name in target.env):
             continue
         try:
-            filled[name] = expand(template, env)
+            filled[name] = expand(template, filled)
         except UnsetVariable as unset:
-            # A hook that runs round many scenarios has no one scenario's variables.
-            if not str(unset).startswith("TC_"):
+            if str(unset) not in may_be_unset:
                 remedy = f"set it, or give a default, as in ${{{unset}:-text}}"
                 raise BrokenTest(f"tc.env.{name} uses {unset}, which is not set", CONFIG_NAME, help=remedy) from None
+            may_be_unset.add(name)
     return filled

@@ -86,9 +86,9 @@ def _settings_from(items: tuple[tuple[str, Any], ...]) -> Settings:
 
 
 def project_settings(request: Request) -> Settings:
-    """The defaults, with those of `[tc]`."""
+    """The defaults, with those of `[tc]`, whose variables give way to `--env`."""
     settings: Settings = request.settings.get("tc", Settings())
-    return settings
+    return settings._replace(variables=tuple(item for item in settings.variables if item[0] not in request.variables))
 
 
 @lru_cache(maxsize=64)

@@ -151,8 +151,13 @@ class TcSuite(Source):
         changed = [(path, os.stat(path).st_ctime_ns) for path in paths]
         inputs = self._inputs(RESULT_FILE)
         scenarios = scenarios_among(self._data_folders)
-        marks = [(self._why_skipped(f"data/{name}"), self._hooks.are_in_scenario(name)) for name in scenarios]
-        return self.name, variables, self._written, changed, inputs, scenarios, marks
+        skipped = [self._why_skipped(f"data/{name}") for name in scenarios]
+        try:
+            has_hooks = self._hooks.are_in_scenarios(scenarios)
+        except AssayError:
+            # Collecting will say what is wrong.
+            return None
+        return self.name, variables, self._written, changed, inputs, scenarios, skipped, has_hooks
 
     def _shown(self, name: str) -> str:
         return _join(self.path, name)
@@ -213,7 +218,7 @@ class TcSuite(Source):
             shared["hooks"] = self._hooks.own()
             if inherited := self._hooks.inherited():
                 shared["inherited_hooks"] = inherited
-            has_hooks = bool(shared["hooks"] or inherited) or any(map(self._hooks.are_in_scenario, scenarios))
+            has_hooks = self._hooks.are_in_scenarios(scenarios) or bool(shared["hooks"] or inherited)
             fixtures += self._hooks.shared_fixtures()
         frozen = freeze(shared)
         if has_tables:
@@ -362,8 +367,9 @@ class TcSuite(Source):
         if settings.runner == "persistent" and (settings.temporary_folder or settings.arguments):
             message = "a persistent runner can have neither arguments nor a temporary folder for each scenario"
             raise AssayError(message, self.path, help="set runner=process, or do without them")
-        if settings.inherit_hooks and not os.path.isdir(absolute(settings.inherit_hooks, self.root)):
-            raise AssayError("inherit_hooks is no folder", self.path, help="give its path from the project root")
+        if own.get("inherit_hooks") and not within(self.file, absolute(settings.inherit_hooks, self.root)):
+            message = "inherit_hooks is no folder above this suite"
+            raise AssayError(message, self._shown(".tc-config"), help="give its path from the project root")
         if os.path.lexists(f"{self.file}/run"):
             if "command" in own:
                 raise AssayError(
