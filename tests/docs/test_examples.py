@@ -102,6 +102,9 @@ def test_no_block_is_left_out_unnoticed():
 
 def lint_with(project, settings):
     project.suite("tests/any")
+    # For the settings that rename those files.
+    project.write("tests/any/data/one/params.json", "{}")
+    project.write("tests/any/data/one/result.json", "{}")
     project.write("tools/checks.py", "")
     project.write("tests/TC-KEYBOARD-001.md", manual.block("docs/desktop.md", "# Test Case").text)
     project.write("assay.toml", settings)
@@ -424,3 +427,17 @@ def test_the_known_failures_file(project, known):
     project.suite("io", "exit 3", ["huge"])
 
     assert list(project.assay("run", "--target", "a").statuses.values()) == ["xfail"] * 4
+
+
+@shows("docs/tc-text.md", written="command=sort", recorded="the sorted lines")
+def test_the_suite_for_sort_is_recorded_as_shown(project, written, recorded):
+    for line in written.splitlines():
+        path, content = line.split(maxsplit=1)
+        project.write(path, content.replace("the lines to sort", "10\n9") + "\n")
+
+    assert project.assay("run", "--update").exit_code == 0
+
+    made = {str(path.relative_to(project.root)) for path in project.root.glob("tests/sort/data/*/expected.*")}
+    assert made == {line.split()[0] for line in recorded.splitlines()}
+    assert project.lines("tests/sort/data/numbers/expected.txt") == ["9", "10"]
+    assert project.lines("tests/sort/data/bad-flag/expected.exit") == ["2"]

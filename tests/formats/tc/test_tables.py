@@ -145,6 +145,11 @@ def test_a_bad_line_or_command_is_an_error(project):
         wanted[f"c{number}/.tc-config", None] = message
     project.write("empty/data/t.cases.jsonl", "")
     project.write("misnamed/data/t.cases.json", good)
+    for suite_name, misplaced in {"bare": "data/cases.jsonl", "beside": "t.cases.jsonl"}.items():
+        project.suite(suite_name)
+        project.write(f"{suite_name}/{misplaced}", good)
+    wanted["bare/data/cases.jsonl", None] = "is not read under this name"
+    wanted["beside/t.cases.jsonl", None] = "is not run from here"
     project.write("typo/.tc-config", "case=true")
     wanted["empty/data/t.cases.jsonl", None] = "holds no case"
     wanted["misnamed/data/t.cases.json", None] = "is not read under this name"
@@ -203,6 +208,20 @@ def test_the_conformance_example_gives_a_matrix_whose_known_failures_are_real(pr
     assert re.search(r"ipaddress +inet_pton +inet_aton\n", run.stdout)
     assert sorted(case["status"] for case in run.report["cases"]) == ["pass"] * 22 + ["skip"] * 3 + ["xfail"] * 2
     assert [case["status"] for case in unlisted.report["cases"]].count("fail") == 2
+
+
+def test_a_case_is_found_by_its_name_and_rests_on_the_files_beside_its_table(project):
+    project.script("s/run", 'cat "$TC_DATA_DIR/answer"')
+    project.write("s/.tc-config", "cases=cat draft/rows")
+    project.write("s/draft/rows", table([{"name": "draft/a", "input": 0, "expected": 1}]))
+    project.write("s/data/group/t.cases.jsonl", table([{"name": "a", "input": 0, "expected": 1}]))
+    project.write("s/answer", "1")
+    project.write("s/data/group/answer", "1")
+
+    assert project.assay("run", "s/draft/a", "s/group/t/a").statuses == {"s/draft/a": "pass", "s/group/t/a": "pass"}
+
+    project.write("s/data/group/answer", "2")
+    assert project.assay("run", "--only", "not_pass").statuses == {"s/group/t/a": "fail"}
 
 
 @pytest.mark.long

@@ -25,7 +25,7 @@ EXPECTATIONS = (EXPECTED_TEXT, EXPECTED_ONE_OF, EXPECTED_EXIT, EXPECTED_ERROR, E
 _FOLDERS = (INPUT_FILES, EXPECTED_ONE_OF, EXPECTED_FILES)
 BOTH_SIDES = frozenset({"input", "expected"})
 TABLE_SUFFIX = ".cases.jsonl"
-_NEARLY_A_TABLE = re.compile(r"(?i)\.cases\.(jsonl?|ndjson)(\.txt)?\Z")
+_NEARLY_A_TABLE = re.compile(r"(?i)(\.cases\.json|(\A|\.)cases?\.(jsonl|ndjson))(\.txt)?\Z")
 GLOBAL_HOOKS = ("global_setup", "global_teardown")
 GLOBAL_FOLDER = ".tc/hooks"
 
@@ -218,6 +218,12 @@ def scenarios_among(listing: Iterable[DataFolder]) -> list[str]:
     return sorted(name for name, folder in folders.items() if folder.sides or lacks_its_files(name))
 
 
+def table_name(nearly: str) -> str:
+    """The name that a misnamed table should have."""
+    stem = _NEARLY_A_TABLE.sub("", os.path.basename(nearly))
+    return (stem or "NAME") + TABLE_SUFFIX
+
+
 def tables_among(listing: Iterable[DataFolder]) -> list[str]:
     """The tables' paths below `data`."""
     return sorted(os.path.join(folder.name, table) for folder in listing for table in folder.tables)
@@ -251,7 +257,9 @@ def folders_below(data: str, layout: Layout) -> Iterator[DataFolder]:
         prefix = f"{name}/" if name else ""
         parts = [part for part in _FOLDERS if sides and part in names]
         in_a_scenario = in_a_scenario or bool(sides)
-        tables = [] if in_a_scenario else _tables_among(names)
+        tables = _tables_among(names)
+        if in_a_scenario:
+            tables = [table for table in tables if table.endswith(TABLE_SUFFIX)]
         yield DataFolder(name, sides, tables, [prefix + part for part in parts])
         if real in searched:
             continue

@@ -127,6 +127,9 @@ def _present(folder: str, shown: str, names: Sequence[str]) -> list[str]:
     for name, meant in misnamed_among(files, [f"{name}.sh" for name in names]):
         raise wrong_name(os.path.normpath(f"{shown}/{name}"), meant)
     found = [name for name in names if f"{name}.sh" in files]
+    # A file that is called just `setup` may be any script.
+    for name in {*EACH_HOOKS, *ALL_HOOKS}.intersection(names, files).difference(found):
+        raise wrong_name(os.path.normpath(f"{shown}/{name}"), f"{name}.sh")
     for name in found:
         path = f"{folder}/{name}.sh"
         if os.access(path, os.X_OK):

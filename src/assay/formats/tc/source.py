@@ -44,6 +44,7 @@ from assay.formats.tc.discovery import (
     layout_of,
     misnamed_among,
     scenarios_among,
+    table_name,
     tables_among,
 )
 from assay.formats.tc.hook_search import SUITE_FIXTURE, SUITE_HOOKS, TC_ENV, HookSearch, users_own_env
@@ -135,6 +136,9 @@ class TcSuite(Source):
             return ()
 
     def covers(self, path: str) -> bool:
+        # A command's cases are often named after the files that it reads.
+        if self._written.cases:
+            return within(path, self.file)
         return within(path, f"{self.file}/data") or relative(path, self.file) in _OWN_FILES
 
     def stamp(self) -> object:
@@ -189,7 +193,8 @@ class TcSuite(Source):
                 **common,
             )
         # Each line is in its own case's settings, so that a change to one line is no change to the others.
-        row_inputs = tuple(inputs) or (self._shown(".tc-config"),)
+        shared_inputs = tuple(inputs) or (self._shown(".tc-config"),)
+        row_inputs = {self._shown(f"data/{table}"): (*shared_inputs, *self._files_beside(table)) for table in tables}
         for name, path, line, row in self._rows(context, tables, shared, env):
             own = {ROW: row.text, ROW_NAME: context.request.secrets.hide(name)}
             if row.skipped:
@@ -199,7 +204,7 @@ class TcSuite(Source):
                 path=path,
                 line=line,
                 tags=(*readme.tags, *row.tags),
-                inputs=row_inputs,
+                inputs=row_inputs.get(path, shared_inputs),
                 settings=freeze({**shared, **own}),
                 **common,
             )
@@ -257,11 +262,13 @@ class TcSuite(Source):
                 yield row.name, path, None, row
 
     def _why_skipped(self, folder: str) -> str:
-        """For the suite's folder, or one below it."""
+        """For the suite's folder, or for a scenario's and those that group it."""
         name = self._written.skip_file
-        if not (name and os.path.lexists(f"{self.file}/{folder}/{name}")):
-            return ""
-        return f"there is a file {self._shown(_join(folder, name))}"
+        while name and folder:
+            if os.path.lexists(f"{self.file}/{folder}/{name}"):
+                return f"there is a file {self._shown(_join(folder, name))}"
+            folder = os.path.dirname(folder)
+        return ""
 
     def _check_runner(self) -> None:
         path, shown = f"{self.file}/run", self._shown("run")
@@ -293,6 +300,15 @@ class TcSuite(Source):
         paths += self._hooks.inputs()
         return [relative(path, self.root) for path in paths]
 
+    def _files_beside(self, table: str) -> list[str]:
+        """What its cases may read through TC_DATA_DIR. Those at the top of `data` count for every case already."""
+        group = os.path.dirname(table)
+        if not group:
+            return []
+        with os.scandir(f"{self.file}/data/{group}") as listing:
+            names = sorted(entry.name for entry in listing if not os.path.isdir(entry))
+        return [self._shown(f"data/{group}/{name}") for name in names if not name.endswith(TABLE_SUFFIX)]
+
     def _readme(self) -> Readme:
         for name in self._files:
             if name.lower() == "readme.md":
@@ -311,14 +327,23 @@ class TcSuite(Source):
             raise AssayError(f"cannot be read: {error.strerror}", self._shown("data")) from None
         if not (scenarios or tables or self._written.cases):
             raise AssayError("this suite has no scenarios", self._shown("data"), help=remedy)
-        for table in tables:
-            if not table.endswith(TABLE_SUFFIX):
-                stem = os.path.basename(table[: table.lower().rindex(".cases.")])
-                raise wrong_name(self._shown(f"data/{table}"), stem + TABLE_SUFFIX)
+        if self._written.cases:
+            # The others may be what the command reads.
+            tables = [table for table in tables if table.endswith(TABLE_SUFFIX)]
+        else:
+            self._refuse_misplaced_tables(tables)
         if layout_of(self._written).sides_in(f"{self.file}/data") == len(BOTH_SIDES):
             message = "an input and its expected output belong to no scenario here"
             raise AssayError(message, self._shown("data"), help="move them into a folder of their own, data/NAME/")
         return scenarios, tables
+
+    def _refuse_misplaced_tables(self, tables: Sequence[str]) -> None:
+        for table in tables:
+            if not table.endswith(TABLE_SUFFIX):
+                raise wrong_name(self._shown(f"data/{table}"), table_name(table))
+        for name in self._files:
+            if name.endswith(TABLE_SUFFIX):
+                raise AssayError("is not run from here", self._shown(name), help="move it into data/")
 
     def _settings(self, context: Collection) -> tuple[Settings, dict[str, str]]:
         """The suite's settings, and the variables that it gives its programs."""
