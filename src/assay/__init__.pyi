@@ -72,6 +72,7 @@ from .plan.sources import Collection as Collection, Folder as Folder, Source as 
 from .plugins.formats import Format as Format, Key as Key, NewTest as NewTest, Scaffold as Scaffold
 from .plugins.hooks import hookimpl as hookimpl
 from .process.capture import Log as Log
+from .process.crashes import reports_a_crash as reports_a_crash
 from .process.launch import describe_exit as describe_exit
 from .process.supervisor import Child as Child
 from .report.console import Console as Console

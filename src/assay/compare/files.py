@@ -14,7 +14,9 @@ from assay.model.problems import AssayError
 from assay.model.results import Difference
 
 _WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
-_SHOWN_BYTES = 16
+_MARKED_ENCODINGS = {"utf-8-sig": "UTF-8", "utf-16": "UTF-16", "utf-32": "UTF-32"}
+# Too few to give away a secret, which is not recognised in hex.
+_SHOWN_BYTES = 4
 
 
 class Content(NamedTuple):
@@ -36,7 +38,18 @@ def compare_files(expected: Content, actual: Content, form: str, rules: Rules) -
     if form == "bytes" or wanted is None or got is None:
         return _compare_bytes(expected.data, actual.data)
     _refuse_vacuous(why_text_is_vacuous(wanted, rules), expected.shown)
-    return compare_text(wanted, got, rules)
+    comparison = compare_text(wanted, got, rules)
+    if mark := _new_mark(expected.data, actual.data):
+        note = "the actual text begins with one, and the expected text does not begin with the same"
+        difference = Difference("byte order mark", None, dump_json(mark), note, "is new")
+        return Comparison((difference, *comparison.differences), comparison.total + 1)
+    return comparison
+
+
+def _new_mark(expected: bytes, actual: bytes) -> str | None:
+    """The encoding that only the actual text is marked with. An editor may add a mark; a program must not."""
+    encoding = json.detect_encoding(actual)
+    return None if encoding == json.detect_encoding(expected) else _MARKED_ENCODINGS.get(encoding)
 
 
 def updated_file(old: Content, actual: Content, form: str, rules: Rules) -> bytes:
@@ -51,10 +64,14 @@ def updated_file(old: Content, actual: Content, form: str, rules: Rules) -> byte
         return actual.data
     wanted = text_of(old.data)
     text = updated_text(wanted, got, rules)
+    model = b"" if wanted is None else old.data
+    if _new_mark(model, actual.data):
+        model = actual.data
     try:
-        return encode_like(text, b"" if wanted is None else old.data)
+        return encode_like(text, model)
     except UnicodeEncodeError:
-        return text.encode(errors="surrogateescape")
+        mark = codecs.BOM_UTF8 if actual.data.startswith(codecs.BOM_UTF8) else b""
+        return mark + text.encode(errors="surrogateescape")
 
 
 def _values(content: Content) -> list[object]:

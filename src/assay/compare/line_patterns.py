@@ -109,6 +109,9 @@ class LineMatcher:
             return False
         if expected.endswith("\r\n"):
             return self.fits(expected[:-2], without_line_end(actual))
+        if actual.endswith("\r\n"):
+            # Or a pattern at the end of the line would take the CR for a character of its own.
+            return False
         return self.fits(expected.removesuffix("\n"), actual.removesuffix("\n"))
 
     def fits(self, expected: str, actual: str) -> bool:

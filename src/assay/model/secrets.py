@@ -223,8 +223,8 @@ class Secrets:
         """Whether a file's new content holds a secret more often than its old content did."""
         if not self:
             return False
-        before, after = (data.decode(json.detect_encoding(data), "replace") for data in (old, new))
-        return any(after.count(spelling) > before.count(spelling) for spelling in self._masks)
+        before, after = _readings(old), _readings(new)
+        return any(_count(spelling, after) > _count(spelling, before) for spelling in self._masks)
 
     def hide(self, text: str) -> str:
         """Hides a secret's start or end too, where the rest was cut off."""
@@ -343,6 +343,15 @@ class Secrets:
         """A text that was JSON stays JSON, even if the secret was a number."""
         hidden = self.hide(text)
         return json.dumps(hidden) if hidden != text and _is_json(text) and not _is_json(hidden) else hidden
+
+
+def _readings(data: bytes) -> list[str]:
+    """As UTF-8 too, since a binary file may look like UTF-16."""
+    return [data.decode(encoding, "replace") for encoding in {json.detect_encoding(data), "utf-8"}]
+
+
+def _count(spelling: str, readings: list[str]) -> int:
+    return max(text.count(spelling) for text in readings)
 
 
 def _spellings(secret: str) -> set[str]:

@@ -61,7 +61,7 @@ def test_a_misplaced_line_or_a_bad_setting_is_named(project):
     assert "did you mean 'indent'?" in run.stderr
 
 
-def test_settings_come_from_files_then_variables_then_flags(project):
+def test_settings_come_from_files_then_flags(project):
     require("bash")
     project.write("assay.toml", "")
     project.write(".cramrc", "[cram]\nindent = 4\nshell = bash\nshell-opts = -o pipefail\n")
@@ -74,8 +74,7 @@ def test_settings_come_from_files_then_variables_then_flags(project):
 
     assert run.statuses == {"a/bash": "pass", "b/kept": "pass"}
     assert list(Path(re.search(r"kept in (\S+)", run.output)[1]).rglob("left"))
-    assert project.assay("run", "c", env={"CRAM": "-v --indent=2"}).exit_code == 0
-    assert project.assay("run", "c", "--cram-indent", "2", env={"PRYSK": "--indent 3"}).exit_code == 0
+    assert project.assay("run", "c", "--cram-indent", "2").exit_code == 0
 
 
 def test_a_target_chooses_the_program_and_the_shell(project):

@@ -159,3 +159,22 @@ def test_update_records_no_crash_timeout_or_secret(project):
     assert project.lines("saved.t")[1:] == ["Edited."]
     assert "| $ sleep 600" in run.stdout
     assert "k3Jx9QzL7mWp2Rt8" not in run.output
+
+
+def test_a_glob_of_many_stars_gives_its_verdict(project):
+    project.write("stars.t", session("$ printf '%0200d\\n' 0", "*0" * 20 + "1 (glob)"))
+
+    assert project.assay("run").statuses == {"stars": "fail"}
+
+
+def test_update_records_no_new_report_of_a_crash(project):
+    files = {
+        "traceback": ("fail", session("$ python3 -c 1/0", "1")),
+        "pipeline": ("fail", session("$ sh -c 'kill -SEGV $$' | cat", "a")),
+        "meant": ("pass", session("$ echo Segmentation fault; echo b", "Segmentation fault", "a")),
+    }
+    expected = write_all(project, files)
+
+    assert project.assay("run", "--update").statuses == expected
+    for name in ("traceback", "pipeline"):
+        assert (project / f"{name}.t").read_bytes() == files[name][1]

@@ -1,6 +1,7 @@
 """The lines that a command printed, as a `.t` file writes them, and whether the expected lines hold for them."""
 
 import difflib
+import fnmatch
 import re
 from collections.abc import Sequence
 from functools import lru_cache
@@ -11,7 +12,8 @@ import assay
 from .transcript import to_bytes
 
 _ESCAPE = re.compile(rb"\\(x[0-9a-fA-F]{2}|[0-7]{1,3}|[abfnrtv\\])")
-_GLOB_PARTS = {b"*": b".*", b"?": b".", b"\\*": rb"\*", b"\\?": rb"\?", b"\\\\": rb"\\"}
+# What fnmatch would read otherwise than cram does.
+_GLOB_LITERAL = re.compile(r"\\([*?\\])|(\[)")
 # How far below its old place a pattern's line is looked for.
 _MAX_SHIFT = 200
 
@@ -57,7 +59,8 @@ def _matches(expected: str, line: Line) -> bool:
     if line.is_status and not expected.startswith(("[", "\\[")):
         return False
     if expected.endswith(" (esc)"):
-        return _ESCAPE.sub(_unescaped, to_bytes(expected.removesuffix(" (esc)"))) == line.raw
+        raw = _ESCAPE.sub(_unescaped, to_bytes(expected.removesuffix(" (esc)")))
+        return raw == line.raw or expected == _written(line)
     pattern = _pattern(expected)
     return bool(pattern and pattern.fullmatch(line.text.encode()))
 
@@ -71,8 +74,8 @@ def _pattern(expected: str) -> re.Pattern[bytes] | None:
     if expected.endswith(" (re)"):
         source = to_bytes(expected.removesuffix(" (re)"))
     elif expected.endswith(" (glob)"):
-        parts = re.findall(rb"\\[*?\\]|.", to_bytes(expected.removesuffix(" (glob)")))
-        source = b"".join(_GLOB_PARTS.get(part) or re.escape(part) for part in parts)
+        # fnmatch's expression does not backtrack, however many stars there are.
+        source = to_bytes(fnmatch.translate(_GLOB_LITERAL.sub(r"[\1\2]", expected.removesuffix(" (glob)"))))
     else:
         return None
     try:

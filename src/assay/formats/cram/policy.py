@@ -30,6 +30,13 @@ class Mismatch(NamedTuple):
     def has_new_status(self) -> bool:
         return bool(self.status) and self.command.expected[-1:] != self.lines[-1:]
 
+    @property
+    def is_a_new_crash(self) -> bool:
+        if self.has_new_status and self.status in _NEVER_RECORDED:
+            return True
+        was_expected = assay.reports_a_crash("\n".join(self.command.expected))
+        return assay.reports_a_crash("\n".join(self.lines)) and not was_expected
+
 
 class CramPolicy(assay.ExecutionPolicy):
     def setup(self, case: assay.TestCase) -> None:
@@ -64,7 +71,7 @@ class CramPolicy(assay.ExecutionPolicy):
             return self._cut_short(case, last, outputs[-1].printed)
         if not mismatches:
             return Verdict(Status.PASS)
-        crashes = [one for one in mismatches if one.has_new_status and one.status in _NEVER_RECORDED]
+        crashes = [one for one in mismatches if one.is_a_new_crash]
         if case.request.update and not crashes:
             content = self._transcript.with_output({one.command: one.lines for one in mismatches})
             case.record(self._file, content, replacing=self._transcript.data)
@@ -74,9 +81,8 @@ class CramPolicy(assay.ExecutionPolicy):
         if len(mismatches) > 1:
             reason += f", and for {len(mismatches) - 1} more of its commands"
         if case.request.update:
-            crash = crashes[0]
-            reason += f"\nnot recorded: status {crash.status} at line {crash.command.line} means a crash, a timeout"
-            reason += f" or a missing program; if that is right, write [{crash.status}] by hand"
+            reason += f"\nnot recorded: line {crashes[0].command.line} met a crash, a timeout or a missing program"
+            reason += "; if that is right, write its output and status by hand"
         return Verdict(Status.FAIL, reason)
 
     def _mismatches(self, outputs: Sequence[shell.Output]) -> list[Mismatch]:

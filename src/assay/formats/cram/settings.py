@@ -1,6 +1,5 @@
-"""The settings of a cram file: from `.pryskrc` or `.cramrc`, then the variables PRYSK and CRAM, then assay's flags."""
+"""The settings of a cram file: from `.pryskrc` or `.cramrc`, then assay's flags."""
 
-import argparse
 import configparser
 import os
 import shlex
@@ -54,11 +53,8 @@ class SettingsReader:
     def _read(self, folder: str) -> Settings:
         values: dict[str, Any] = {}
         for tool in _TOOLS:
-            if path := os.environ.get(f"{tool.upper()}RC") or self._nearest(f".{tool}rc", folder):
+            if path := self._nearest(f".{tool}rc", folder):
                 values |= _from_file(path, os.path.relpath(path))
-        for tool in _TOOLS:
-            if words := os.environ.get(tool.upper()):
-                values |= _from_variable(tool.upper(), words)
         if (indent := self._request.option(INDENT)) is not None:
             values["indent"] = _checked("indent", str(indent), INDENT.spelling)
         return Settings(**values)
@@ -89,21 +85,6 @@ def _from_file(path: str, shown: str) -> dict[str, Any]:
             if name not in _IGNORED:
                 values[name] = _checked(name, value, shown, line)
     return values
-
-
-def _from_variable(variable: str, words: str) -> dict[str, Any]:
-    parser = argparse.ArgumentParser(add_help=False, exit_on_error=False, allow_abbrev=False)
-    for name, kind in _TYPES.items():
-        flags = [f"--{name.replace('_', '-')}", *(["-E"] if name == "preserve_env" else [])]
-        if kind is bool:
-            parser.add_argument(*flags, action="store_const", const="true")
-        else:
-            parser.add_argument(*flags)
-    try:
-        given, _ = parser.parse_known_args(shlex.split(words))
-    except (argparse.ArgumentError, ValueError) as error:
-        raise assay.AssayError(f"the variable {variable} cannot be read: {error}", help="mend or unset it") from None
-    return {name: _checked(name, text, f"${variable}") for name, text in vars(given).items() if text is not None}
 
 
 def _checked(name: str, text: str, where: str, line: int | None = None) -> str | int | bool:

@@ -10,23 +10,9 @@ from assay.process.launch import describe_exit
 TIMED_OUT = 124
 # What a shell exits with if it cannot find or start a program, or if the program was killed.
 _NOT_STARTED = (126, 127)
-_DEADLY_SIGNALS = ("ILL", "TRAP", "ABRT", "BUS", "FPE", "KILL", "SEGV", "PIPE", "TERM", "XCPU", "XFSZ", "SYS")
-_KILLED = {128 + signal.Signals[f"SIG{name}"] for name in _DEADLY_SIGNALS}
-
-# How Python, Rust, Go, Java, .NET, Node, Ruby and the sanitizers report an error that nothing caught.
-_UNCAUGHT = "(?m)" + "|".join(
-    [
-        r"^Traceback \(most recent call last\):$",
-        r'^  File ".+", line \d+, in .+\n(?:    .*\n){0,9}[\w.]+(?::|$)',
-        r"^thread '.*panicked at ",
-        r"^goroutine \d+ .*\[running\]:$",
-        r'^Exception in thread "',
-        r"^Unhandled [Ee]xception",
-        r"^Node\.js v\d+\.",
-        r"^\S+:\d+:in [`'].+\(\w+(?:::\w+)*\)$",
-        r"^(?:==\d+==ERROR|SUMMARY): \w+Sanitizer",
-    ]
-)
+# SIGHUP is left out, since git exits with its 129 on a bad flag.
+_DEADLY_SIGNALS = "INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM XCPU XFSZ SYS"
+_KILLED = {128 + signal.Signals[f"SIG{name}"] for name in _DEADLY_SIGNALS.split()}
 
 # How interpreters say that they lack a script, a module or a program. Each group is its name.
 _MISSING_CODE = "(?m)" + "|".join(
@@ -58,10 +44,6 @@ def is_expected(code: int, wanted: str | None) -> bool:
 
 def is_a_crash(code: int) -> bool:
     return code < 0 or code in _NOT_STARTED or code in _KILLED
-
-
-def has_uncaught_error(stderr: str) -> bool:
-    return re.search(_UNCAUGHT, stderr[-_MOST_SEARCHED_CHARACTERS:]) is not None
 
 
 def missing_code(stderr: str, given: str) -> str | None:

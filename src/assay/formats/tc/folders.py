@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import shlex
 from collections.abc import Iterator
 from functools import partial
@@ -45,6 +46,20 @@ _LEFTOVERS = ("~", ".bak", ".orig", ".rej", ".swp")
 # What keeps an empty folder in git, and what macOS leaves.
 _NO_EXPECTED_FILES = (".gitkeep", ".DS_Store")
 
+# In `input.args`: a comment, an escape, or a quoted text.
+_SHELL_SYNTAX = re.compile(r"""(?<!\S)#[^\n]*|\\\n|\\.#?|'[^']*'|"(?:\\.|[^"\\])*+\"""", re.DOTALL)
+
+
+def _without_comments(arguments: str) -> str:
+    """Nor continued lines. shlex knows none of those, and takes a `#` inside a word for a comment."""
+
+    def kept(found: re.Match[str]) -> str:
+        if found[0].startswith("#"):
+            return ""
+        return found[0] if found[0].startswith("'") else found[0].replace("\\\n", "")
+
+    return _SHELL_SYNTAX.sub(kept, arguments)
+
 
 def _is_json(name: str) -> bool:
     return name.lower().endswith((".json", ".jsonl"))
@@ -86,7 +101,7 @@ class FolderScenario(Scenario):
         title = name
         if INPUT_ARGUMENTS in self._names:
             title = f"arguments, and {name}" if name else "arguments"
-            text = f"{shlex.join(arguments or ())}\n\n{text}".rstrip("\n")
+            text = f"{shlex.join(arguments or ()) or '(none)'}\n\n{text}".rstrip("\n")
         return Given(title, text, path, arguments, is_a_copy)
 
     def _arguments(self) -> tuple[str, ...] | None:
@@ -94,9 +109,10 @@ class FolderScenario(Scenario):
             return self._settings.arguments
         path, shown = self._place(INPUT_ARGUMENTS)
         try:
-            return keys.words(read_text(path, shown))
-        except ValueError as wanted:
-            raise AssayError("a quote is not closed, or a backslash ends it", shown, help=f"write {wanted}") from None
+            return tuple(shlex.split(_without_comments(read_text(path, shown))))
+        except ValueError:
+            remedy = "write words as a shell reads them, with every quote closed"
+            raise AssayError("a quote is not closed, or a backslash ends it", shown, help=remedy) from None
 
     def _input_name(self) -> str:
         """Empty if it needs none."""
@@ -157,9 +173,13 @@ class FolderScenario(Scenario):
             meant = name.lower().removesuffix(".txt")
             if meant in _OPTIONAL and meant not in self._names:
                 refuse_misnamed(*self._place(meant))
-        # Beside expected.json, any other file may be the runner's own data.
-        if self._settings.expected_file in self._names or not self._names & known:
+        # Beside input.json and expected.json, any other file may be the runner's own data.
+        if {self._settings.input_file, self._settings.expected_file} <= self._names or not self._names & known:
             return
+        if EXPECTED_TEXT in self.unread_files():
+            remedy = f"keep one of them, or move both into {EXPECTED_ONE_OF}/"
+            message = f"is not read beside {self._settings.expected_file}"
+            raise AssayError(message, self._place(EXPECTED_TEXT)[1], help=remedy)
         for name in sorted(self._names - known):
             if name.lower().startswith("expected.") and not name.endswith(_LEFTOVERS):
                 remedy = suggestion(name.lower(), known, f"the names are {', '.join(sorted(known))}")
@@ -193,11 +213,18 @@ class FolderScenario(Scenario):
             return
         expected.files = {path: self._read_file(path) for path in self._files_in(EXPECTED_FILES)}
         if expected.files:
+            self._refuse_empty_folders()
             return
         if not updating:
             remedy = "put there the files that the runner must write, or have --update record them"
             raise ChecksNothing("checks nothing: it is empty", self._place(EXPECTED_FILES)[1], help=remedy)
         expected.is_unfinished = True
+
+    def _refuse_empty_folders(self) -> None:
+        for folder, folders, files in os.walk(self._place(EXPECTED_FILES)[0]):
+            if not (folders or set(files).difference(_NO_EXPECTED_FILES)):
+                shown = self._place(relative(folder, self.folder))[1]
+                raise ChecksNothing("checks nothing: only files are checked", shown, help="remove this empty folder")
 
     def _read_file(self, path: str) -> Expected:
         wanted = self._read(f"{EXPECTED_FILES}/{path}", as_json=False)
@@ -333,7 +360,9 @@ class FolderScenario(Scenario):
             given = f"{self.folder}/{INPUT_FILES}/{path}"
             return os.path.isfile(given) and filecmp.cmp(given, f"{answer.folder}/{path}", shallow=False)
 
-        paths = sorted(path for path in _files_below(answer.folder) if not is_as_given(path))
+        # A pipe, or a link that leads to no file, has no content to record.
+        files = (path for path in _files_below(answer.folder) if os.path.isfile(f"{answer.folder}/{path}"))
+        paths = sorted(path for path in files if not is_as_given(path))
         if not paths and EXPECTED_FILES in self._names:
             shown = self._place(EXPECTED_FILES)[1]
             raise NotRecorded("not recorded: the runner wrote no file", shown, help="remove this folder")

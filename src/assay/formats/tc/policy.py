@@ -20,6 +20,7 @@ from assay.formats.tc.scenario import ROW, SKIPPED, Expectations, Given, Scenari
 from assay.formats.tc.settings import settings_of
 from assay.formats.tc.source import PERSISTENT_RUNNER
 from assay.process.capture import Whole
+from assay.process.crashes import reports_a_crash
 from assay.process.launch import last_line
 from assay.process.supervisor import Child
 
@@ -184,6 +185,9 @@ class ScenarioPolicy(ExecutionPolicy):
         stderr = self._expected.stderr
         if exits.missing_code(case.stderr, self._given.text + (stderr.text if stderr else "")):
             raise self._exit_error(case, code)
+        if self._expected.exit_code in ("nonzero", "any") and not stderr and reports_a_crash(case.stderr):
+            remedy = f"that looks like a crash; if it is right, expect the exit code {code}"
+            raise self._exit_error(case, code, remedy)
 
     def _refuse_no_answer(self, case: TestCase, answer: Answer, findings: Findings) -> None:
         """Raise AssayError where the case is an error, and not a failure."""
@@ -214,7 +218,9 @@ class ScenarioPolicy(ExecutionPolicy):
 
     def _record(self, case: TestCase, answer: Answer, findings: Findings) -> Verdict:
         code = answer.exit_code
-        if code and (exits.is_a_crash(code) or code == exits.TIMED_OUT or exits.has_uncaught_error(case.stderr)):
+        # A pipeline exits with 0 after a crash. A runner that still answers in JSON has only logged one.
+        has_crashed = (code or answer.not_json) and reports_a_crash(case.stderr)
+        if has_crashed or exits.is_a_crash(code) or code == exits.TIMED_OUT:
             raise self._exit_error(case, code, "that looks like a crash, and a crash is never recorded")
         recording = self._scenario.recording(case, self._expected, answer, findings)
         if self._runner:
