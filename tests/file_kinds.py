@@ -151,6 +151,7 @@ KINDS = {
         "wörds.txt", "#VVT: parameterize : word = @WORD@\n", {"word.vvt": f"#VVT: include : wörds.txt\n{_VVT_BODY}"}
     ),
     "ctest": Kind("CTestTestfile.cmake", _CTEST),
+    "cram": Kind("word.t", "A word.\n\n  $ echo @WORD@ | grep -q café\n"),
     "docdb": Kind("word.json", _DOCDB, {"words.fixture.json": '[{"_id": "café"}]'}),
     "docdb-fixture": Kind(
         "words.fixture.json", _laid_out([{"_id": "@WORD@"}]), {"word.json": _DOCDB.replace("@WORD@", "café")}

@@ -29,7 +29,7 @@ REFUSED = {
     "bom": {"byte order mark": PROGRAMS},
     "crlf": {"CRLF": PROGRAMS},
     "blanks": {"a tab at the end": ("plan",)},
-    "tabs": {"a tab in the indentation": ("mcp-yaml", "mcp-shared", "plan")},
+    "tabs": {"a tab in the indentation": ("mcp-yaml", "mcp-shared", "plan"), "does not begin with 2 spaces": ("cram",)},
     "capitals": {
         "rename": (
             *(*PROGRAMS, "input", "expected", "table", "tc-config", "config.sh", "tc-env"),

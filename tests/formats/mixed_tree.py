@@ -15,7 +15,7 @@ from desktops import require_desktop
 from formats.mcp.obliged import COMMAND, say, write_tests
 from pyt_files import pyt
 
-QUICK = ("tc", "pyt", "vvt", "ctest", "docdb", "mcp")
+QUICK = ("tc", "pyt", "vvt", "ctest", "docdb", "mcp", "cram")
 ALL = (*QUICK, "desktop")
 
 UNSPOILT = 'test -z "$SPOILT"'
@@ -81,6 +81,13 @@ def _mcp(project):
     write_tests(project, {"it": say("a", text="a")}, "mcp/flaky", server=guarded(second_time("mcp")))
 
 
+def _cram(project):
+    # A cram file has no tags.
+    project.write("cram/good.t", f"  $ {UNSPOILT}\n".encode())
+    project.write("cram/bad.t", b"  $ echo new\n  old\n")
+    project.write("cram/flaky.t", f"  $ {second_time('cram')}\n".encode())
+
+
 def _desktop(project):
     def write(name, number, command, criterion="At least 1 monitor is available", tags="None"):
         project.write(
@@ -99,7 +106,16 @@ def _desktop(project):
     write("flaky", 3, second_time("desktop"))
 
 
-_WRITERS = {"tc": _tc, "pyt": _pyt, "vvt": _vvt, "ctest": _ctest, "docdb": _docdb, "mcp": _mcp, "desktop": _desktop}
+_WRITERS = {
+    "tc": _tc,
+    "pyt": _pyt,
+    "vvt": _vvt,
+    "ctest": _ctest,
+    "docdb": _docdb,
+    "mcp": _mcp,
+    "cram": _cram,
+    "desktop": _desktop,
+}
 
 
 def write_mixed_tree(project, formats):

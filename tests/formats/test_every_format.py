@@ -49,9 +49,10 @@ def test_keywords_and_tags_select(tree):
     def listed(*arguments):
         return {short(case["name"]) for case in tree.project.assay("list", "--json", *arguments).json["cases"]}
 
-    assert tree.outcomes("--tags", "smoke") == tree.each(good=True)
-    assert listed("-k", "smoke or flaky") == set(tree.each(good=..., flaky=...))
-    assert listed("-k", "not (smoke or flaky)") == set(tree.each(bad=...))
+    untagged = {"cram/good"}
+    assert tree.outcomes("--tags", "smoke") == dict.fromkeys(tree.each(good=...).keys() - untagged, True)
+    assert listed("-k", "smoke or flaky") == set(tree.each(good=..., flaky=...)) - untagged
+    assert listed("-k", "not (smoke or flaky)") == set(tree.each(bad=...)) | untagged
 
 
 def test_a_retry_saves_the_flaky_and_only_failed_reruns_the_bad(tree):
@@ -71,7 +72,7 @@ def test_update_records_what_can_be_and_names_the_rest(tree):
     assert (run.exit_code, outcomes(run.report["cases"])) == (1, mended)
     assert re.search(r"--update did not mend 1 case \(ctest\)", run.stderr)
     assert tree.outcomes("-k", "bad") == mended
-    for file in ("tc/bad/data/it/expected.json", "pyt/gold", "vvt/gold"):
+    for file in ("tc/bad/data/it/expected.json", "pyt/gold", "vvt/gold", "cram/bad.t"):
         assert "new" in (tree.project / file).read_text()
     assert json.loads((tree.project / "docdb/bad.json").read_text())["it"]["tags"] == ["kept"]
 
@@ -122,6 +123,7 @@ SAVED = {
     "ctest": "ctest/CTestTestfile.cmake",
     "docdb": "docdb/good.json",
     "mcp": "mcp/good.mcp.json",
+    "cram": "cram/good.t",
     "desktop": "desktop/good/TC-VISUAL-001.md",
 }
 
@@ -149,7 +151,7 @@ def test_lint_passes_sound_files_and_names_each_broken_one(tree):
     assert f"{3 * len(tree.formats)} cases" in sound.stdout
 
     for form in tree.formats:
-        tree.project.write(SAVED[form], "#VVT: parameterize\n(\n")
+        tree.project.write(SAVED[form], "#VVT: parameterize\n(\n   $ true\n")
     broken = tree.project.assay("lint")
 
     assert broken.exit_code == 2
