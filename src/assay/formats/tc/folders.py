@@ -24,13 +24,16 @@ from assay.formats.tc.discovery import (
     INPUT_FILES,
     INPUT_TEXT,
 )
-from assay.formats.tc.judging import EXIT, STDERR, STDOUT, Findings
 from assay.formats.tc.replies import Answer, read_answer
 from assay.formats.tc.scenario import (
+    EXIT,
     SHARED_EXPECTED,
+    STDERR,
+    STDOUT,
     ChecksNothing,
     Expectations,
     Expected,
+    Findings,
     Given,
     Recording,
     Scenario,

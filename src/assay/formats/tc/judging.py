@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-from dataclasses import dataclass, field
 
 from assay import AssayError, Difference
 from assay.compare.excerpts import excerpt
@@ -12,33 +11,9 @@ from assay.files.terminal import plural
 from assay.files.text import read_bytes
 from assay.formats.tc.exits import is_expected
 from assay.formats.tc.replies import Answer, read_answer
-from assay.formats.tc.scenario import Expectations, Expected
+from assay.formats.tc.scenario import EXIT, NO_OUTPUT, STDERR, STDOUT, Expectations, Expected, Findings
 from assay.formats.tc.settings import Settings, rules_of
 from assay.process.launch import describe_exit
-
-# The parts of an answer. Each file that the runner wrote is one too, under its name in the scenario.
-EXIT = "exit code"
-STDOUT = "stdout"
-STDERR = "stderr"
-_NO_OUTPUT = Expected("no output", b"")
-
-
-@dataclass(slots=True)
-class Findings:
-    reasons: dict[str, str] = field(default_factory=dict)
-    """For each part that is wrong."""
-    differences: list[Difference] = field(default_factory=list)
-    nearest: Expected = _NO_OUTPUT
-    """Of the right answers, the one from which stdout differs least."""
-    fuzzy_score: float | None = None
-
-    def add(self, part: str, reason: str, comparison: Comparison) -> None:
-        self.reasons[part] = reason
-        for difference in comparison.differences:
-            if part != STDOUT:
-                path = part if difference.path == "$" else f"{part} {difference.path}"
-                difference = dataclasses.replace(difference, path=path)
-            self.differences.append(difference)
 
 
 def judge(expected: Expectations, answer: Answer, settings: Settings) -> Findings:
@@ -64,7 +39,7 @@ def _judge_exit(findings: Findings, wanted: str | None, code: int) -> None:
 
 
 def _judge_stdout(findings: Findings, expected: Expectations, answer: Answer, settings: Settings) -> None:
-    answers = expected.answers or [_NO_OUTPUT]
+    answers = expected.answers or [NO_OUTPUT]
     comparisons = [_compare(wanted, answer, settings) for wanted in answers]
     nearest, comparison = min(zip(answers, comparisons, strict=True), key=lambda pair: pair[1].total)
     findings.nearest = nearest

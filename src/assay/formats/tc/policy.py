@@ -13,12 +13,22 @@ from assay.formats.tc import exits
 from assay.formats.tc.folders import FolderScenario
 from assay.formats.tc.hook_search import SUITE_FIXTURE
 from assay.formats.tc.hooks import Hooks, exported_by_hooks
-from assay.formats.tc.judging import EXIT, STDOUT, Findings, judge
+from assay.formats.tc.judging import judge
 from assay.formats.tc.replies import Answer, read_answer, unwrap
 from assay.formats.tc.runner import runner_command, suite_variables, with_project_variables
-from assay.formats.tc.scenario import ROW, SKIPPED, Expectations, Given, Scenario, scenario_name
+from assay.formats.tc.scenario import (
+    EXIT,
+    PERSISTENT_RUNNER,
+    ROW,
+    SKIPPED,
+    STDOUT,
+    Expectations,
+    Findings,
+    Given,
+    Scenario,
+    scenario_name,
+)
 from assay.formats.tc.settings import settings_of
-from assay.formats.tc.source import PERSISTENT_RUNNER
 from assay.process.capture import Whole
 from assay.process.crashes import reports_a_crash
 from assay.process.launch import last_line

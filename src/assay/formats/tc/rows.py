@@ -9,14 +9,16 @@ from assay.files.paths import absolute
 from assay.files.text import decode, encode_like
 from assay.files.writing import NotRecorded, SavedMeanwhile, record
 from assay.formats.tc.discovery import TABLE_SUFFIX
-from assay.formats.tc.judging import EXIT, STDOUT, Findings
 from assay.formats.tc.replies import Answer
 from assay.formats.tc.result_files import VOIDS
 from assay.formats.tc.scenario import (
+    EXIT,
     ROW,
+    STDOUT,
     ChecksNothing,
     Expectations,
     Expected,
+    Findings,
     Given,
     Recording,
     Scenario,

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from assay import BrokenTest, ExecutionSpace, TestCase, TestSpec
+from assay import BrokenTest, Difference, ExecutionSpace, TestCase, TestSpec
 from assay.compare.rules import why_vacuous
 from assay.formats.tc.settings import Settings, rules_of
 
 if TYPE_CHECKING:
-    from assay.formats.tc.judging import Findings
+    from assay.compare.matcher import Comparison
     from assay.formats.tc.replies import Answer
 
 # In the settings of a case that is a line of a table: that line, and the case's name within its suite.
@@ -19,6 +19,8 @@ ROW = "row"
 ROW_NAME = "scenario"
 # In the settings of a case that is not to run: why not.
 SKIPPED = "skipped"
+# In `case.fixtures`: the runner that answers many scenarios.
+PERSISTENT_RUNNER = "tc-runner"
 # In `case.shared` under --update: by `ID/FILE`, another scenario of the run that has the same expected file.
 SHARED_EXPECTED = "tc_shared_expected"
 
@@ -61,6 +63,31 @@ class Expectations:
     """Under --update: all of it is."""
     has_own_exit_code: bool = False
     is_a_choice: bool = False
+
+
+# The parts of an answer. Each file that the runner wrote is one too, under its name in the scenario.
+EXIT = "exit code"
+STDOUT = "stdout"
+STDERR = "stderr"
+NO_OUTPUT = Expected("no output", b"")
+
+
+@dataclass(slots=True)
+class Findings:
+    reasons: dict[str, str] = field(default_factory=dict)
+    """For each part that is wrong."""
+    differences: list[Difference] = field(default_factory=list)
+    nearest: Expected = NO_OUTPUT
+    """Of the right answers, the one from which stdout differs least."""
+    fuzzy_score: float | None = None
+
+    def add(self, part: str, reason: str, comparison: Comparison) -> None:
+        self.reasons[part] = reason
+        for difference in comparison.differences:
+            if part != STDOUT:
+                path = part if difference.path == "$" else f"{part} {difference.path}"
+                difference = replace(difference, path=path)
+            self.differences.append(difference)
 
 
 class Recording(NamedTuple):
