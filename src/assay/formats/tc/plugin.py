@@ -6,9 +6,9 @@ import os
 import assay
 from assay.formats.tc import options
 from assay.formats.tc.hook_search import GLOBAL_FIXTURE, SUITE_FIXTURE
-from assay.formats.tc.scenario import PERSISTENT_RUNNER
+from assay.formats.tc.scenario import PERSISTENT_RUNNER, TABLE_WRITER
 from assay.formats.tc.settings import read_project_settings
-from assay.formats.tc.source import TABLE_WRITER, TcSuite, drop_unrelated_folders, share_settings
+from assay.formats.tc.source import TcSuite, drop_unrelated_folders, share_settings
 from assay.process.programs import check_program
 
 

@@ -15,6 +15,7 @@ from assay.formats.tc.scenario import (
     EXIT,
     ROW,
     STDOUT,
+    TABLE_WRITER,
     ChecksNothing,
     Expectations,
     Expected,
@@ -26,7 +27,6 @@ from assay.formats.tc.scenario import (
     refuse_vacuous,
 )
 from assay.formats.tc.settings import Settings, rules_of
-from assay.formats.tc.source import TABLE_WRITER
 from assay.formats.tc.tables import exit_code_of, fields_of
 
 

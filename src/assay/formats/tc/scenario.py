@@ -19,8 +19,9 @@ ROW = "row"
 ROW_NAME = "scenario"
 # In the settings of a case that is not to run: why not.
 SKIPPED = "skipped"
-# In `case.fixtures`: the runner that answers many scenarios.
+# In `case.fixtures`: the runner that answers many scenarios, and what records the lines of tables.
 PERSISTENT_RUNNER = "tc-runner"
+TABLE_WRITER = "tc-tables"
 # In `case.shared` under --update: by `ID/FILE`, another scenario of the run that has the same expected file.
 SHARED_EXPECTED = "tc_shared_expected"
 

@@ -50,7 +50,7 @@ from assay.formats.tc.discovery import (
 from assay.formats.tc.hook_search import SUITE_FIXTURE, SUITE_HOOKS, TC_ENV, HookSearch, users_own_env
 from assay.formats.tc.readme import Readme, read_readme
 from assay.formats.tc.runner import suite_variables, with_project_variables
-from assay.formats.tc.scenario import PERSISTENT_RUNNER, ROW, ROW_NAME, SKIPPED
+from assay.formats.tc.scenario import PERSISTENT_RUNNER, ROW, ROW_NAME, SKIPPED, TABLE_WRITER
 from assay.formats.tc.settings import (
     LOOSENING_VARIABLES,
     RESULT_FILE,
@@ -68,7 +68,6 @@ from assay.process.shell import source_file
 if TYPE_CHECKING:
     from assay.formats.tc.tables import Row
 
-TABLE_WRITER = "tc-tables"
 
 _OWN_FILES = ("run", ".tc-config", "config.sh", "README.md", *(f"{name}.sh" for name in SUITE_HOOKS))
 _RESULTS = (".tc-result", "tc-result")
