@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from assay import AssayError
+from assay.formats.desktop.applications import Applications
 from assay.formats.desktop.fixture import DesktopFixture
 from assay.formats.desktop.frames import Frame, Monitor
 from assay.formats.desktop.outcome import CallRecord, Decision
@@ -27,7 +28,18 @@ _AT_REST_S = 0.12
 _RESTLESS_S = 1.0
 _APP_START_S = 30.0
 _ONLY_LOOKING = frozenset(
-    {"capture", "list_monitors", "list", "find", "get_foreground", "get_tree", "get_text", "ocr", "ocr_status"}
+    {
+        "capture",
+        "list_monitors",
+        "list",
+        "find",
+        "get_foreground",
+        "get_tree",
+        "get_text",
+        "get_clipboard",
+        "ocr",
+        "ocr_status",
+    }
 )
 
 
@@ -71,6 +83,9 @@ class ScenarioContext:
         self.longest_wait_s = 3600.0
         self.remarks: list[str] = []
         """What a model says that it saw. It goes into the results, and decides nothing."""
+        self.applications = Applications(self.settings.apps)
+        self.last_opened: dict[str, Any] = {}
+        """The window that `open_app` last gave."""
         self._frames: dict[int, tuple[Frame, Frame]] = {}
         self._opened_in_advance: dict[str, str] = {}
         self._latest: Frame | None = None
@@ -158,10 +173,13 @@ class ScenarioContext:
             window = self.observe("window_management", {"action": "activate", "handle": handle}).get("window")
         try:
             box = self.monitor().box
-            window = window or self.desktop.open_app(app, self.processes, box, self.time_left(_APP_START_S))
+            window = window or self.desktop.open_app(
+                app, self.processes, box, self.time_left(_APP_START_S), self.applications
+            )
         except AssayError as error:
             self.time_left()
             return Decision(False, str(error), symptom=error.problem.message)
+        self.last_opened = window
         if in_advance:
             self._opened_in_advance[app.name] = window["handle"]
         self.frame_at_rest()

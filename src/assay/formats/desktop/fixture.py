@@ -6,12 +6,14 @@ import contextlib
 import hashlib
 import os
 import tempfile
+import time
 from collections.abc import Callable, Iterator, Mapping
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Self
 
 from assay import AssayError, Fixture, FixtureContext
 from assay.files.writing import try_lock
+from assay.formats.desktop.applications import MARK_VARIABLE, Applications, Instance, Window, has_title, new_mark
 from assay.formats.desktop.frames import Box, Frame
 from assay.formats.desktop.options import OWN_SCREEN, SHOW
 from assay.formats.desktop.settings import App, settings_of
@@ -32,6 +34,7 @@ _EXTRA_MODULES = ("numpy", "PIL", "imagecodecs", "mss", "Xlib", "jeepney", "mcp"
 
 CallTool = Callable[[str, dict[str, Any]], dict[str, Any]]
 _POLL_S = 0.02
+_HANDOVER_S = 3.0
 
 
 class DesktopFixture(Fixture):
@@ -59,7 +62,8 @@ class DesktopFixture(Fixture):
         context = self._context
         if self.is_private:
             show = bool(context.request.option(SHOW))
-            self._desktop = PrivateDesktop(context.processes, context.env, self.settings, show=show)
+            chosen = list(context.target.env) if context.target else []
+            self._desktop = PrivateDesktop(context.processes, context.env, self.settings, show=show, chosen=chosen)
             self._desktop.start()
             self.env = dict(self._desktop.env)
         elif self.is_local and not self.env.get("DISPLAY"):
@@ -145,11 +149,13 @@ class DesktopFixture(Fixture):
         with _display_errors():
             return self._toolbox.pointer()
 
-    def open_app(self, app: App, processes: Processes, monitor: Box, timeout_s: float) -> dict[str, Any]:
+    def open_app(self, app: App, processes: Processes, monitor: Box, timeout_s: float, opened: Applications) -> Window:
         """Gives its window. For a local desktop only; raises AssayError."""
 
         assert self._toolbox
-        return open_app(app, processes, self.env, self._toolbox.call, monitor, timeout_s=timeout_s, cwd=self.root)
+        return open_app(
+            app, processes, self.env, self._toolbox.call, monitor, timeout_s=timeout_s, cwd=self.root, opened=opened
+        )
 
     def _connect(self) -> None:
         context = self._context
@@ -194,8 +200,10 @@ def open_app(
     monitor: Box | None,
     timeout_s: float,
     cwd: str | None = None,
-) -> dict[str, Any]:
-    """Start an application, wait for a new window with its title, centre that on the monitor and activate it."""
+    opened: Applications | None = None,
+) -> Window:
+    """Start an application, wait for its window, centre that on the monitor and activate it. `opened` is told of it."""
+    opened = opened or Applications({})
     remedy = f"check `command` and `title` under [desktop.apps.{app.name}] in assay.toml"
 
     def manage(action: str, **arguments: Any) -> dict[str, Any]:
@@ -204,16 +212,36 @@ def open_app(
             raise AssayError(f"{app.name} could not be opened: {action} failed: {reply.get('error')}")
         return reply
 
-    known = {window["handle"] for window in manage("list")["windows"]}
-    child = processes.start(app.command, env={**env, **app.env}, cwd=cwd)
-    new: list[dict[str, Any]] = []
+    before = manage("list")["windows"]
+    known = {window["handle"] for window in before}
+    earlier = opened.windows_of(app, before)
+    mark = new_mark()
+    child = processes.start(app.command, env={**env, **app.env, MARK_VARIABLE: mark}, cwd=cwd)
+    instance = Instance(app, child.pid, mark)
+    others = [each for each in opened.instances if each.app.name != app.name]
+    last_running = time.monotonic()
+    new: list[Window] = []
 
-    def its_window() -> dict[str, Any] | None:
-        return next((window for window in new if app.title.casefold() in window["title"].casefold()), None)
+    def its_window() -> Window | None:
+        own = [window for window in new if instance.has_started(window)]
+        if titled := [window for window in own if has_title(app, window)]:
+            return titled[0]
+        if own and app.title == app.name:
+            return own[0]
+        # A launcher may leave the window to a process that was there before, which may only show one that it has.
+        has_handed_over = child.exit_code == 0 and time.monotonic() > last_running + _HANDOVER_S
+        for window in new:
+            if has_title(app, window) and (has_handed_over or not any(each.has_started(window) for each in others)):
+                return window
+        if has_handed_over and earlier and not processes.has_survivors(child):
+            return earlier[0]
+        return None
 
     def is_settled() -> object:
+        nonlocal last_running
+        if child.exit_code is None:
+            last_running = time.monotonic()
         new[:] = [window for window in manage("list")["windows"] if window["handle"] not in known]
-        # A launcher may exit happily and leave the window to another process.
         return its_window() or child.exit_code
 
     poll(processes, is_settled, timeout_s, _POLL_S)
@@ -229,6 +257,8 @@ def open_app(
         if new:
             message += ", only " + ", ".join(repr(other["title"]) for other in new)
         raise AssayError(message, help=remedy)
+    instance.first_window = window
+    opened.instances.append(instance)
     if monitor:
         x = monitor.x + max(monitor.width - window["bounds"]["width"], 0) // 2
         y = monitor.y + max(monitor.height - window["bounds"]["height"], 0) // 2

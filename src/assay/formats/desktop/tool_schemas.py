@@ -14,8 +14,8 @@ ACTIONS = {
         "window_management": "list find wait_for get_foreground activate minimize maximize restore close move resize "
         "set_bounds move_to_monitor",
         "screenshot_control": "capture list_monitors",
-        "ui_automation": "find find_and_click find_and_type wait_for get_tree get_text invoke scroll_into_view ocr "
-        "ocr_status",
+        "ui_automation": "find find_and_click find_and_type wait_for get_tree get_text invoke scroll_into_view locate "
+        "get_clipboard ocr ocr_status",
     }.items()
 }
 TARGETS = ("primary_screen", "monitor", "window", "region", "all_monitors")
@@ -102,6 +102,7 @@ TOOL_SCHEMAS: dict[str, dict[str, Any]] = {
         depth=_field("integer", "How many levels get_tree descends."),
         pattern=_field("string", "For invoke: what to do, such as Invoke or Toggle."),
         includeChildren=_field("boolean", "Include what the element contains."),
+        includeOffscreen=_field("boolean", "Include what is scrolled out of sight."),
         timeout_ms=_field("integer", "How long to wait for the element."),
         language=_field("string", "The language for OCR."),
         x=_field("integer", "The left edge of a region for ocr."),

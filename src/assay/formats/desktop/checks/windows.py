@@ -8,6 +8,7 @@ from assay.formats.desktop.checks import observer
 from assay.formats.desktop.checks.observer import (
     Element,
     Finding,
+    NoTree,
     NotYet,
     PhraseValues,
     TargetMissing,
@@ -38,7 +39,7 @@ def window_count(context: ScenarioContext, values: PhraseValues) -> Finding:
 
 
 def window_foreground(context: ScenarioContext, values: PhraseValues) -> Finding:
-    found = observer.windows_named(context, values)
+    found = observer.windows_named(context, values, dialogs_too=True)
     if front := [window for window in found if window["is_foreground"]]:
         return Finding(True, f"window {titles(front)} is in the foreground")
     return Finding(False, f"window {titles(found)} is not in the foreground")
@@ -89,9 +90,16 @@ def window_titled(context: ScenarioContext, values: PhraseValues) -> Finding:
 def dialog(context: ScenarioContext, values: PhraseValues) -> Finding:
     windows = observer.all_windows(context)
     for window in windows:
-        if observer.tree_of(context, window, depth=1)[0]["role"] in _DIALOG_ROLES:
+        if _is_a_dialog(context, window):
             return Finding(True, f"window {titles([window])} is a dialog")
     return Finding(False, f"no open window is a dialog; open windows: {titles(windows)}")
+
+
+def _is_a_dialog(context: ScenarioContext, window: observer.Window) -> bool:
+    try:
+        return observer.tree_of(context, window, depth=1)[0]["role"] in _DIALOG_ROLES
+    except NoTree:
+        return bool(window["is_dialog"])
 
 
 def pointer(context: ScenarioContext, values: PhraseValues) -> Finding:
@@ -128,7 +136,12 @@ def installed(context: ScenarioContext, values: PhraseValues) -> Finding:
 
 
 def text_appears(context: ScenarioContext, values: PhraseValues) -> Finding:
-    place, elements = _place(context, values)
+    try:
+        place, elements = _place(context, values)
+    except NoTree:
+        if "element" in values:
+            raise
+        return _text_is_legible(context, values)
     found = [element for element in elements if values["text"] in _text(element)]
     controls = [element for element in elements if element.get("control_type") in _CONTROLS and "element" not in values]
     labels = {id(label) for control in controls for label in (control, *observer.descendants(control))}
@@ -142,6 +155,13 @@ def text_appears(context: ScenarioContext, values: PhraseValues) -> Finding:
             f"{place} has a text only on a {found[0].get('control_type')}",
         )
     return Finding(False, f"{place} reads {abbreviate(contents)}")
+
+
+def _text_is_legible(context: ScenarioContext, values: PhraseValues) -> Finding:
+    window = one_window(context, values)
+    text = "\n".join(line["text"] for line in observer.lines_read_in(context, window))
+    evidence = f"window {titles([window])} has no accessibility tree, and OCR reads {abbreviate(text)}"
+    return Finding(" ".join(values["text"].split()) in " ".join(text.split()), evidence, is_complete=False)
 
 
 def text_is(context: ScenarioContext, values: PhraseValues) -> Finding:
@@ -197,5 +217,5 @@ def _text_areas(elements: list[Element]) -> list[Element]:
 
 def _text(element: Element) -> str:
     # A text area's name is its label, not what it holds.
-    fallback = "" if element.get("control_type") in _TEXT_AREAS else element.get("name", "")
+    fallback = "" if element.get("control_type") in (*_TEXT_AREAS, "ComboBox") else element.get("name", "")
     return str(element.get("text", fallback))

@@ -24,6 +24,7 @@ _BUS_ITSELF = "org.freedesktop.DBus"
 # Bit numbers of AT-SPI's StateType.
 _STATES = {
     1: "active",
+    3: "busy",
     4: "checked",
     5: "collapsed",
     6: "defunct",
@@ -39,6 +40,7 @@ _STATES = {
     23: "selected",
     24: "enabled",
     25: "showing",
+    30: "visible",
     32: "indeterminate",
     43: "read_only",
 }
@@ -65,7 +67,7 @@ _ROLES = {
     "ScrollBar": ("scroll bar",),
     "Separator": ("separator",),
     "Slider": ("slider",),
-    "Spinner": ("spin button",),
+    "Spinner": ("spin button", "spin box"),
     "StatusBar": ("status bar",),
     "Tab": ("page tab list",),
     "TabItem": ("page tab",),
@@ -79,6 +81,29 @@ _ROLES = {
     "Window": ("frame", "window", "dialog", "alert", "file chooser", "color chooser", "font chooser"),
     "Custom": (),
 }
+# GTK 4 has its own words for roles.
+_GTK4_ROLES = {
+    "window": "frame",
+    "alert dialog": "alert",
+    "group": "panel",
+    "widget": "panel",
+    "generic": "panel",
+    "tab panel": "panel",
+    "checkbox": "check box",
+    "radio": "radio button",
+    "tab": "page tab",
+    "tab list": "page tab list",
+    "img": "image",
+    "cell": "table cell",
+    "grid cell": "table cell",
+    "row": "table row",
+    "search box": "entry",
+    "menu item checkbox": "check menu item",
+    "menu item radio": "radio menu item",
+}
+_GTK4_CLASS = re.compile(r"(Gtk|Adw)[A-Z]\w+")
+_SCROLLING_ROLES = ("scroll pane", "document web", "table", "tree", "tree table", "list", "list box")
+_ITEM_ROLES = ("table cell", "list item", "tree item")
 CONTROL_TYPES = tuple(_ROLES)
 _TYPE_OF = {role: kind for kind, roles in _ROLES.items() for role in roles}
 _ID = re.compile(r"(:\d{1,10}\.\d{1,10})((?:/\w{1,100}){1,20})", re.ASCII)
@@ -87,7 +112,8 @@ MOST_ELEMENTS = 10_000
 MOST_LEVELS = 100
 MOST_CHARACTERS = 1_000_000
 LONGEST_WALK_S = 20.0
-_ON_SCREEN = 0
+_ON_SCREEN, _IN_WINDOW = 0, 1
+_LABELLED_BY = 2
 # Where GTK 3 puts a row that is scrolled out of sight, which it still calls showing.
 _NOWHERE = -(2**31)
 _BATCH = 500
@@ -126,14 +152,16 @@ def attribute(to: ElementAddress, name: str) -> BusCall:
     return BusCall(to, f"{_BUS_ITSELF}.Properties", "Get", "ss", (_ATSPI + interface, member))
 
 
-def attributes(to: ElementAddress, interface: str) -> BusCall:
-    return BusCall(to, f"{_BUS_ITSELF}.Properties", "GetAll", "s", (_ATSPI + interface,))
+def assignment(to: ElementAddress, name: str, number: float) -> BusCall:
+    interface, _, member = name.partition(".")
+    return BusCall(to, f"{_BUS_ITSELF}.Properties", "Set", "ssv", (_ATSPI + interface, member, ("d", number)))
 
 
 class AccessibilityBus:
     """The accessibility bus. Calls go out in batches, and none is waited on for ever."""
 
     def __init__(self, env: Mapping[str, str]) -> None:
+        self._toolkits: dict[str, str] = {}
         address = env.get("AT_SPI_BUS_ADDRESS")
         if not address:
             self._connect(env.get("DBUS_SESSION_BUS_ADDRESS"))
@@ -188,6 +216,13 @@ class AccessibilityBus:
         self._connection.send(new_method_call(to, question.method, question.signature, question.body), serial=serial)
         return serial
 
+    def toolkit(self, application: str) -> str:
+        """`gtk` for GTK 3, `GTK` for GTK 4, `Qt`, `Chromium` and so on."""
+        if application not in self._toolkits:
+            root = ElementAddress(application, "/org/a11y/atspi/accessible/root")
+            self._toolkits[application] = self.ask(attribute(root, "Application.ToolkitName")) or ""
+        return self._toolkits[application]
+
     def applications(self) -> dict[ElementAddress, int | None]:
         """Each application's root, with its process id. The applications themselves are not asked."""
         registry = ElementAddress(f"{_ATSPI}Registry", "/org/a11y/atspi/accessible/root")
@@ -228,6 +263,30 @@ class Element:
     selected_text: str | None = None
     child_count: int = 0
     children: list[Element] = field(default_factory=list)
+    parent: Element | None = field(default=None, repr=False)
+    index: int = 0
+    """Its place among all its parent's children, hidden ones too."""
+    is_top_level: bool = False
+    toolkit: str = ""
+    interfaces: frozenset[str] = frozenset()
+    label: str = ""
+    value: str | float | None = None
+    selected_items: list[str] | None = None
+    row: int | None = None
+    column: int | None = None
+    column_header: str | None = None
+
+    @property
+    def is_placed_in_window(self) -> bool:
+        """Whether its toolkit gives places within the window only, as GTK 4 does."""
+        return self.toolkit == "GTK"
+
+    def ancestors(self) -> Iterator[Element]:
+        """Innermost first."""
+        above = self.parent
+        while above:
+            yield above
+            above = above.parent
 
     @property
     def control_type(self) -> str:
@@ -259,7 +318,13 @@ class Element:
             "bounds": (self.box or Box(0, 0, 0, 0))._asdict(),
             "text": self.text,
             "selected_text": self.selected_text,
-            "states": sorted(self.states),
+            "label": self.label or None,
+            "value": self.value,
+            "selected_items": self.selected_items,
+            "row": self.row,
+            "column": self.column,
+            "column_header": self.column_header,
+            "states": sorted(self.states - {"visible"}),
         }
         return {key: value for key, value in data.items() if value is not None}
 
@@ -267,20 +332,21 @@ class Element:
 class TreeWalk:
     """One look at the tree. `gaps` says why, if at all, something that is there may have been missed."""
 
-    def __init__(self, bus: AccessibilityBus, *, hidden_too: bool = False) -> None:
+    def __init__(self, bus: AccessibilityBus, *, offscreen_too: bool = False) -> None:
         self.gaps: list[str] = []
         self._bus = bus
-        self._hidden_too = hidden_too
+        self._offscreen_too = offscreen_too
         self._seen: set[ElementAddress] = set()
         self._deadline = time.monotonic() + LONGEST_WALK_S
 
     def element(self, address: ElementAddress) -> Element | None:
         """Showing or not, without its children. None if it has gone."""
-        return next(iter(self._read([address], hidden_too=True)), None)
+        return next(iter(self._read([Element(address, "")], hidden_too=True)), None)
 
     def top_levels(self, applications: Sequence[ElementAddress]) -> list[Element]:
         lists = self._bus.ask_all([method(root, "Accessible.GetChildren") for root in applications])
-        return self._read([ElementAddress(*child) for children in lists for child in children or ()], hidden_too=False)
+        addresses = [ElementAddress(*child) for children in lists for child in children or ()]
+        return self._read([Element(address, "", is_top_level=True) for address in addresses])
 
     def top_level_of(self, element: Element) -> Element | None:
         address = element.address
@@ -310,20 +376,21 @@ class TreeWalk:
             elif element.child_count > 0:
                 parents.append(element)
                 room -= element.child_count
-        parent_of = {}
+        candidates = []
         for parent, children in self._ask(parents, lambda to: method(to, "Accessible.GetChildren")):
-            for address in (ElementAddress(*child) for child in children):
+            for index, address in enumerate(ElementAddress(*child) for child in children):
                 if address not in self._seen:
                     self._seen.add(address)
-                    parent_of[address] = parent
-        addresses, found = list(parent_of), []
-        for start in range(0, len(addresses), _BATCH):
+                    candidates.append(Element(address, "", parent=parent, index=index))
+        found = []
+        for start in range(0, len(candidates), _BATCH):
             if time.monotonic() > self._deadline:
                 self.gaps.append(f"the tree could not be read in {LONGEST_WALK_S:g} s")
                 break
-            found += self._read(addresses[start : start + _BATCH], self._hidden_too)
+            found += self._read(candidates[start : start + _BATCH])
         for element in found:
-            parent_of[element.address].children.append(element)
+            assert element.parent
+            element.parent.children.append(element)
         return found
 
     def _ask(
@@ -332,37 +399,89 @@ class TreeWalk:
         answers = self._bus.ask_all([question(element.address) for element in elements])
         return [(element, answer) for element, answer in zip(elements, answers, strict=True) if answer is not None]
 
-    def _read(self, addresses: list[ElementAddress], hidden_too: bool) -> list[Element]:
+    def _read(self, candidates: list[Element], *, hidden_too: bool = False) -> list[Element]:
         elements = []
-        candidates = [Element(address, "") for address in addresses]
         for element, words in self._ask(candidates, lambda to: method(to, "Accessible.GetState")):
             element.states = read_states(words)
-            if "defunct" not in element.states and (hidden_too or "showing" in element.states):
+            element.toolkit = self._bus.toolkit(element.address.application)
+            if element.toolkit == "GTK" and "visible" in element.states:
+                # GTK 4 calls only its windows showing.
+                element.states |= {"showing"}
+            may_be_wanted = hidden_too or "showing" in element.states or self._may_be_offscreen(element)
+            if "defunct" not in element.states and may_be_wanted:
                 elements.append(element)
         for element, role in self._ask(elements, lambda to: method(to, "Accessible.GetRoleName")):
-            element.role = role
-        for element, properties in self._ask(elements, lambda to: attributes(to, "Accessible")):
-            values = {name: value for name, (_, value) in properties.items()}
-            element.name = values.get("Name", "").strip()
-            element.automation_id = values.get("AccessibleId", "")
-            element.child_count = values.get("ChildCount", 0)
+            element.role = _GTK4_ROLES.get(role, role) if element.toolkit == "GTK" else role
         # Asked for an interface that it lacks, GTK fills its standard error with warnings.
         interfaces = self._ask(elements, lambda to: method(to, "Accessible.GetInterfaces"))
-        placed = [element for element, names in interfaces if "org.a11y.atspi.Component" in names]
-        for element, extents in self._ask(placed, lambda to: method(to, "Component.GetExtents", "u", _ON_SCREEN)):
+        if len(interfaces) < len(elements):
+            self.gaps.append("the tree changed while it was read")
+        for element, names in interfaces:
+            element.interfaces = frozenset(name.removeprefix(_ATSPI) for name in names)
+        elements = [element for element, _ in interfaces]
+        self._read_boxes(_having("Component", elements))
+        for element in elements:
+            if "showing" not in element.states and self._is_offscreen(element):
+                element.states |= {"offscreen"}
+        elements = [element for element in elements if hidden_too or element.states & {"showing", "offscreen"}]
+        self._read_properties(elements)
+        self._read_labels([element for element in elements if element.control_type not in ("Pane", "Text", "DataItem")])
+        self._read_texts(_having("Text", elements))
+        return elements
+
+    def _may_be_offscreen(self, element: Element) -> bool:
+        """Whether it lies in something that scrolls, and not in a closed menu or on another tab."""
+        if not self._offscreen_too:
+            return False
+        for above in element.ancestors():
+            is_other_tab = above.role == "page tab" and "selected" not in above.states
+            if is_other_tab or above.control_type in ("Menu", "MenuItem", "ComboBox"):
+                return False
+            if above.role in _SCROLLING_ROLES and not (above.parent and above.parent.control_type == "ComboBox"):
+                return True
+        return False
+
+    def _is_offscreen(self, element: Element) -> bool:
+        if not self._may_be_offscreen(element) or element.role == "scroll bar":
+            return False
+        # Qt calls a row that is scrolled out of sight invisible, but gives it a size.
+        is_qt_item = element.toolkit == "Qt" and element.role in _ITEM_ROLES
+        return "visible" in element.states or bool(is_qt_item and element.box and element.box.height > 0)
+
+    def _read_boxes(self, elements: list[Element]) -> None:
+        origins = {each.address: _IN_WINDOW if each.is_placed_in_window else _ON_SCREEN for each in elements}
+        for element, extents in self._ask(elements, lambda to: method(to, "Component.GetExtents", "u", origins[to])):
             if extents[0] == _NOWHERE:
                 element.states -= {"showing"}
             else:
                 element.box = Box(*extents)
-        self._read_texts([element for element, names in interfaces if "org.a11y.atspi.Text" in names])
-        if len(interfaces) < len(elements):
-            self.gaps.append("the tree changed while it was read")
-        return [element for element, _ in interfaces if hidden_too or "showing" in element.states]
+
+    def _read_properties(self, elements: list[Element]) -> None:
+        # One at a time, since Properties.GetAll crashes a Qt 5 application.
+        for element, name in self._ask(elements, lambda to: attribute(to, "Accessible.Name")):
+            is_class_name = element.toolkit == "GTK" and element.role != "label" and _GTK4_CLASS.fullmatch(name)
+            element.name = "" if is_class_name else name.strip()
+        for element, given_id in self._ask(elements, lambda to: attribute(to, "Accessible.AccessibleId")):
+            element.automation_id = given_id
+        for element, count in self._ask(elements, lambda to: attribute(to, "Accessible.ChildCount")):
+            element.child_count = count
+        for element, value in self._ask(_having("Value", elements), lambda to: attribute(to, "Value.CurrentValue")):
+            element.value = value
+
+    def _read_labels(self, elements: list[Element]) -> None:
+        labels = {}
+        for element, relations in self._ask(elements, lambda to: method(to, "Accessible.GetRelationSet")):
+            for kind, targets in relations:
+                if kind == _LABELLED_BY and targets:
+                    labels[element.address] = ElementAddress(*targets[0])
+        labelled = [element for element in elements if element.address in labels]
+        for element, name in self._ask(labelled, lambda to: attribute(labels[to], "Accessible.Name")):
+            element.label = name.strip()
 
     def _read_texts(self, elements: list[Element]) -> None:
         ends = {}
         for element, count in self._ask(elements, lambda to: attribute(to, "Text.CharacterCount")):
-            ends[element.address] = -1 if count <= MOST_CHARACTERS else MOST_CHARACTERS
+            ends[element.address] = min(count, MOST_CHARACTERS)
             if count > MOST_CHARACTERS:
                 self.gaps.append(f"a text has more than {MOST_CHARACTERS:,} characters")
         for element, text in self._ask(elements, lambda to: method(to, "Text.GetText", "ii", 0, ends.get(to, -1))):
@@ -374,9 +493,14 @@ class TreeWalk:
             element.selected_text = (element.text or "")[start:end] or None
 
 
+def _having(interface: str, elements: list[Element]) -> list[Element]:
+    return [element for element in elements if interface in element.interfaces]
+
+
 def distance(element: Element, window: Mapping[str, Any]) -> tuple[int, bool, bool]:
     """How unlike a top-level element is to a window of the same process. AT-SPI knows no window handles."""
     box = element.box or Box(0, 0, 0, 0)
-    apart = sum(abs(value - window["bounds"][name]) for name, value in box._asdict().items())
+    measures = ("width", "height") if element.is_placed_in_window else Box._fields
+    apart = sum(abs(getattr(box, name) - window["bounds"][name]) for name in measures)
     named_otherwise = element.name != window["title"].strip()
     return apart // _DECORATION_PIXELS, named_otherwise, ("active" in element.states) != window["is_foreground"]

@@ -7,8 +7,8 @@ from collections.abc import Callable, Mapping
 from typing import Any, Protocol
 
 from assay import AssayError
-from assay.formats.desktop.frames import Box, Frame
-from assay.formats.desktop.x11 import ocr
+from assay.formats.desktop.frames import Box, Frame, is_on_screen
+from assay.formats.desktop.x11 import click_points, ocr
 from assay.formats.desktop.x11.atspi import (
     MOST_LEVELS,
     AccessibilityBus,
@@ -19,12 +19,12 @@ from assay.formats.desktop.x11.atspi import (
     attribute,
     method,
 )
-from assay.formats.desktop.x11.connection import XConnection
+from assay.formats.desktop.x11.clipboard import read_clipboard
+from assay.formats.desktop.x11.connection import DisplayUnavailable, XConnection
 from assay.formats.desktop.x11.ui_search import POLL_S, ElementSearch, Reply, UiError, UiRequest, Window, window_with
 
 _DEFAULT_WAIT_MS, _LONGEST_WAIT_MS = 5_000, 300_000
 _EFFECT_S = 3.0
-_SCROLL_ANYWHERE = 6
 _FARTHEST = 1 << 20
 _WORTH_WAITING_OUT = ("element_not_found", "search_incomplete", "accessibility_unavailable")
 
@@ -44,6 +44,7 @@ class Automation:
         self._toolbox = toolbox
         self._env = env
         self._connected: AccessibilityBus | None = None
+        self._first_seen: dict[tuple[str, int | None], float] = {}
         self._actions: dict[str, Callable[[UiRequest], Reply]] = {
             "find": self._find,
             "find_and_click": self._click,
@@ -53,6 +54,8 @@ class Automation:
             "get_text": self._get_text,
             "invoke": self._invoke,
             "scroll_into_view": self._scroll_into_view,
+            "locate": self._locate,
+            "get_clipboard": self._get_clipboard,
             "ocr": self._ocr,
             "ocr_status": lambda request: ocr.status(env),
         }
@@ -66,6 +69,8 @@ class Automation:
             return {"success": True, "action": action, **self._actions[action](request)}
         except UiError as refusal:
             kind, message = refusal.error_type, str(refusal)
+        except DisplayUnavailable as error:
+            kind, message = "action_failed", error.problem.message
         except NoAnswer as error:
             kind, message = "not_responding", str(error)
         except BusError as error:
@@ -92,8 +97,11 @@ class Automation:
     def _windows(self) -> list[Window]:
         return list(self._use("window_management", action="list")["windows"])
 
-    def _search(self, request: UiRequest, *, hidden_too: bool = False) -> ElementSearch:
-        return ElementSearch(self._bus, self._windows, request, hidden_too=hidden_too)
+    def _search(self, request: UiRequest, *, offscreen_too: bool = False) -> ElementSearch:
+        offscreen_too |= request.flag("includeOffscreen")
+        return ElementSearch(
+            self._bus, self._windows, request, first_seen=self._first_seen, offscreen_too=offscreen_too
+        )
 
     def _find(self, request: UiRequest) -> Reply:
         search = self._search(request)
@@ -153,14 +161,54 @@ class Automation:
         texts = (part.name if part.text is None else part.text for part in parts)
         return {"text": "\n".join(filter(None, texts)), **_completeness(search.walk)}
 
-    def _ready(self, request: UiRequest, *preferences: Callable[[Element], bool]) -> Element:
-        """The one element, enabled, with its window in front."""
-        search = self._search(request)
-        element = _enabled(search.one(*preferences))
-        window = search.window_of(element)
+    def _one(self, request: UiRequest, *preferences: Callable[[Element], bool]) -> tuple[ElementSearch, Element]:
+        """The element to act on: one that is showing, or else one that can be scrolled to."""
+        search = self._search(request, offscreen_too=True)
+        return search, search.one(*preferences, lambda element: "showing" in element.states)
+
+    def _bring_forward(self, window: Window | None) -> None:
         if window and not window["is_foreground"]:
             self._use("window_management", action="activate", handle=window["handle"])
-        return self._await_state(element, "showing", "element_offscreen")
+
+    def _scrolled_to(self, search: ElementSearch, element: Element) -> Element:
+        """The element in its tree, with some of it in sight."""
+        element = search.in_its_tree(element)
+        if not click_points.part_in_sight(element):
+            click_points.scroll_to(self._bus, element, lambda: search.in_its_tree(element))
+        deadline = time.monotonic() + _EFFECT_S
+        while not click_points.part_in_sight(element):
+            if time.monotonic() > deadline:
+                raise UiError("element_offscreen", f"{_called(element)} cannot be scrolled into sight")
+            before = element.box
+            element = search.in_its_tree(element)
+            # Scrolling may be animated.
+            while element.box != before and time.monotonic() < deadline:
+                time.sleep(2 * POLL_S)
+                before, element = element.box, search.in_its_tree(element)
+        return element
+
+    def _point_on(self, search: ElementSearch, element: Element) -> Reply:
+        """Where a click reaches the element, once its window is in front and it is scrolled to."""
+        window = search.window_of(element)
+        self._bring_forward(window)
+        element = self._scrolled_to(search, element)
+        # None stands for a pop-up.
+        takers = [int(window["handle"])] if window else []
+        allowed = [*takers, None] if click_points.pop_up_of(element) or not window else takers
+        x11 = self._toolbox.connection
+        with x11.in_use():
+            for x, y in click_points.free_points(self._bus, element):
+                if is_on_screen(Box(x, y, 1, 1), x11.monitors()) and x11.window_at(x, y) in allowed:
+                    return {"x": x, "y": y}
+        raise UiError("element_covered", f"{_called(element)} is covered, so a click would not reach it")
+
+    def _locate(self, request: UiRequest) -> Reply:
+        search, element = self._one(request)
+        return {**_about(element), "point": self._point_on(search, element)}
+
+    def _get_clipboard(self, request: UiRequest) -> Reply:
+        with self._toolbox.connection.in_use():
+            return {"text": read_clipboard(self._toolbox.connection)}
 
     def _await_state(self, element: Element, state: str, error_type: str) -> Element:
         deadline = time.monotonic() + _EFFECT_S
@@ -172,26 +220,26 @@ class Automation:
             time.sleep(POLL_S)
         raise UiError("element_stale", f"{_called(element)} is no longer there")
 
-    def _click_on(self, element: Element) -> Reply:
-        box = element.box
-        if not box or box.width <= 0 or box.height <= 0:
-            raise UiError("element_offscreen", f"{_called(element)} has no place on the screen")
-        point = {"x": box.x + box.width // 2, "y": box.y + box.height // 2}
+    def _click_on(self, search: ElementSearch, element: Element) -> Reply:
+        point = self._point_on(search, element)
         self._use("mouse_control", action="click", **point)
         return point
 
     def _click(self, request: UiRequest) -> Reply:
-        element = self._ready(request)
-        return {**_about(element), "clicked_at": self._click_on(element)}
+        search, element = self._one(request)
+        return {**_about(element), "clicked_at": self._click_on(search, _enabled(element))}
 
     def _type(self, request: UiRequest) -> Reply:
         if (text := request.text("text")) is None:
             raise UiError("invalid_parameter", "find_and_type needs text")
-        element = self._ready(request, _is_editable, lambda element: "focused" in element.states)
+        search, element = self._one(request, _is_editable, lambda element: "focused" in element.states)
+        _enabled(element)
         if not _is_editable(element):
             raise UiError("pattern_not_supported", f"{_called(element)} takes no text")
+        self._bring_forward(search.window_of(element))
+        element = search.in_its_tree(element)
         if "focused" not in element.states and not self._bus.ask(method(element.address, "Component.GrabFocus")):
-            self._click_on(element)
+            self._click_on(search, element)
         self._await_state(element, "focused", "action_failed")
         typed = self._use("keyboard_control", action="type", text=text)
         return {**_about(element), "characters_typed": typed.get("characters_typed", len(text))}
@@ -208,12 +256,7 @@ class Automation:
         return _about(element)
 
     def _scroll_into_view(self, request: UiRequest) -> Reply:
-        element = self._search(request, hidden_too=True).one(lambda element: "showing" in element.states)
-        scroll = method(element.address, "Component.ScrollTo", "u", _SCROLL_ANYWHERE)
-        if "showing" not in element.states and not self._bus.ask(scroll):
-            # GTK 3 cannot be asked to scroll, but does so to show what has the focus.
-            self._bus.ask(method(element.address, "Component.GrabFocus"))
-        return _about(self._await_state(element, "showing", "element_offscreen"))
+        return _about(self._scrolled_to(*self._one(request)))
 
     def _ocr(self, request: UiRequest) -> Reply:
         box = self._region(request)
@@ -240,8 +283,7 @@ class Automation:
             return None
         window = window_with(request.handle, self._windows())
         # Otherwise the pixels might be another window's.
-        if not window["is_foreground"]:
-            self._use("window_management", action="activate", handle=window["handle"])
+        self._bring_forward(window)
         return Box(**window["bounds"])
 
 

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 import mss
 import Xlib.threaded  # noqa: F401 - importing it gives Xlib real locks
 from Xlib import X, Xatom, display, error
+from Xlib.ext import res
 from Xlib.protocol import event
 
 from assay import AssayError
@@ -126,6 +127,30 @@ class XConnection:
         """The handles of the windows that the window manager manages, topmost first."""
         return self.numbers(self.root, "_NET_CLIENT_LIST_STACKING")[::-1] or self.numbers(self.root, "_NET_CLIENT_LIST")
 
+    def process_of(self, handle: int) -> int:
+        """The id of the process that made a window, as the X server knows it, or 0."""
+        if not self.display.has_extension(res.extname):
+            return 0
+        found = self.display.res_query_client_ids([{"client": handle, "mask": res.LocalClientPIDMask}]).ids
+        return next((int(each.value[0]) for each in found if each.value), 0)
+
+    def window_at(self, x: int, y: int) -> int | None:
+        """The handle of the window that a click at this point goes to. None for a menu or another pop-up."""
+        handles = self.clients()
+        with contextlib.suppress(*GONE):
+            top = self.root.translate_coords(self.root, x, y).child
+            if top:
+                return self._frames_one_of(top, handles) or None
+        return 0
+
+    def _frames_one_of(self, frame: Any, handles: Sequence[int]) -> int:
+        level = [frame]
+        while level:
+            if found := [window.id for window in level if window.id in handles]:
+                return int(found[0])
+            level = [child for window in level for child in window.query_tree().children]
+        return 0
+
     def active(self) -> int:
         return next(iter(self.numbers(self.root, "_NET_ACTIVE_WINDOW")), 0)
 
@@ -149,7 +174,7 @@ class XConnection:
             self.pause(every_s)
         return value
 
-    def _until_told(self, probe: Callable[[list[Any]], object], seconds: float) -> bool:
+    def until_told(self, probe: Callable[[list[Any]], object], seconds: float) -> bool:
         """Like `until`, but woken by events, which `probe` is given."""
         deadline = time.monotonic() + seconds
         while not probe([self.display.next_event() for _ in range(self.display.pending_events())]):
@@ -169,7 +194,7 @@ class XConnection:
         probe = self.root.create_window(0, 0, 1, 1, 0, X.CopyFromParent, event_mask=X.PropertyChangeMask)
         try:
             self.ask_manager(probe, request)
-            return self._until_told(
+            return self.until_told(
                 lambda events: any(each.type == X.PropertyNotify and each.window == probe for each in events),
                 RESPONSE_TIMEOUT_S,
             )
@@ -202,7 +227,7 @@ class XConnection:
             for handle in waiting:
                 window = self.window(handle)
                 window.send_event(self._message(window, "WM_PROTOCOLS", (ping, serial, handle)))
-            self._until_told(all_answered, seconds)
+            self.until_told(all_answered, seconds)
         finally:
             self.root.change_attributes(event_mask=X.NoEventMask)
             self.display.flush()

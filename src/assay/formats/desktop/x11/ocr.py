@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import shutil
 import subprocess
 from collections.abc import Mapping
@@ -28,6 +29,8 @@ _LANGUAGES = {
 }
 # Screen text is smaller than the print that tesseract was trained on.
 _SCALE = 2
+_WIDEST_SPACE = 1.5
+"""In heights of the text."""
 _MOST_PIXELS_TO_ENLARGE = 2_500_000
 
 
@@ -57,13 +60,25 @@ def read(frame: Frame, box: Box, language: str, env: Mapping[str, str]) -> Reply
             bounds = Box(box.x + x, box.y + y, width, height)._asdict()
             word = {"text": cells[11], "bounds": bounds, "confidence": round(float(cells[10]) / 100, 2)}
             lines.setdefault(tuple(cells[1:5]), []).append(word)
-    joined = [_line(words) for words in lines.values()]
+    joined = [_line(words) for line in lines.values() for words in _split_at_gaps(line)]
     return {
         "text": "\n".join(line["text"] for line in joined),
         "lines": joined,
         "words": [word for words in lines.values() for word in words],
         "engine": "tesseract",
     }
+
+
+def _split_at_gaps(words: list[dict[str, Any]]) -> list[list[dict[str, Any]]]:
+    """Labels side by side, such as those of two buttons, are not one line."""
+    height = max(word["bounds"]["height"] for word in words)
+    runs = [[words[0]]]
+    for left, right in itertools.pairwise(words):
+        gap = right["bounds"]["x"] - left["bounds"]["x"] - left["bounds"]["width"]
+        if gap > _WIDEST_SPACE * height:
+            runs.append([])
+        runs[-1].append(right)
+    return runs
 
 
 def _line(words: list[dict[str, Any]]) -> dict[str, Any]:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import contextlib
 import os
 import random
+import re
 import secrets
 import socket
 import struct
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -33,8 +34,8 @@ START_S = 30.0
 RESET_S = 10.0
 _POLL_S = 0.005
 _NUMBERS_TRIED = 5
-# A socket's path has room for about 100 bytes.
-_LONGEST_TEMPORARY_FOLDER = 50
+# A socket's path has room for about 100 bytes, and the accessibility bus puts it unescaped in an address and a command.
+_PLAIN_FOLDER = re.compile(r"[A-Za-z0-9_./-]{1,50}")
 # Its input ends when we do, so the folder goes even if we are killed.
 _CLEANUP_SCRIPT = 'trap : TERM INT HUP; read _; trap "" TERM INT HUP; rm -rf -- "$1"'
 
@@ -43,13 +44,19 @@ _FAMILY_LOCAL, _FAMILY_ANY = 256, 65535
 
 class PrivateDesktop:
     def __init__(
-        self, processes: Processes, env: Mapping[str, str], settings: DesktopSettings, show: bool = False
+        self,
+        processes: Processes,
+        env: Mapping[str, str],
+        settings: DesktopSettings,
+        show: bool = False,
+        chosen: Collection[str] = (),
     ) -> None:
         self.env: dict[str, str] = {}
         """The whole environment for a program on this desktop. A restart gives it another DISPLAY."""
         self._processes = processes
         self._outer = dict(env)
         self._show = show
+        self._chosen = chosen
         self._monitors = _from_origin(settings.monitors)
         self._paths: dict[str, str] = {}
         self._number = 0
@@ -82,7 +89,7 @@ class PrivateDesktop:
 
     def _make_folder(self) -> None:
         parent = tempfile.gettempdir()
-        if len(os.fsencode(parent)) > _LONGEST_TEMPORARY_FOLDER:
+        if not _PLAIN_FOLDER.fullmatch(parent):
             parent = "/tmp"
         self._folder = Path(tempfile.mkdtemp(prefix="assay-desktop-", dir=parent))
         self._cleanup.callback(remove_tree, str(self._folder))
@@ -94,7 +101,7 @@ class PrivateDesktop:
         for _ in range(_NUMBERS_TRIED):
             self._stop_services()
             self._number = _pick_display_number(other_than=self._number)
-            self.env = session_config.environment(self._outer, self._folder, self._number)
+            self.env = session_config.environment(self._outer, self._folder, self._number, self._chosen)
             _write_authority(self.env["XAUTHORITY"], self._number)
             if self._start_server():
                 return

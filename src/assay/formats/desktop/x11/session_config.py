@@ -1,6 +1,6 @@
 """The environment and configuration files of a private desktop."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from urllib.parse import quote
 
@@ -92,11 +92,12 @@ _OPENBOX = f"""\
 """
 
 
-def environment(outer: Mapping[str, str], folder: Path, number: int) -> dict[str, str]:
+def environment(outer: Mapping[str, str], folder: Path, number: int, chosen: Collection[str] = ()) -> dict[str, str]:
+    """`chosen` names the variables that were set for the test, and so say nothing of the user's session."""
     kept = {
         name: value
         for name, value in outer.items()
-        if name in _WHERE_PROGRAMS_ARE or not name.startswith(_USER_SESSION)
+        if name in _WHERE_PROGRAMS_ARE or name in chosen or not name.startswith(_USER_SESSION)
     }
     return {
         **kept,
@@ -107,7 +108,7 @@ def environment(outer: Mapping[str, str], folder: Path, number: int) -> dict[str
         "DISPLAY": f":{number}",
         "XAUTHORITY": str(folder / "cookie"),
         "DBUS_SESSION_BUS_ADDRESS": f"unix:path={quote(str(folder / 'run' / 'bus'))}",
-        "LANG": "C.UTF-8",
+        "LANG": outer["LANG"] if "LANG" in chosen else "C.UTF-8",
         "GDK_BACKEND": "x11",
         "GSETTINGS_BACKEND": "keyfile",
         "GIO_USE_VFS": "local",

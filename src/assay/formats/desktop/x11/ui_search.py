@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from assay import suggestion
+from assay.formats.desktop.frames import Box
 from assay.formats.desktop.x11.atspi import (
     CONTROL_TYPES,
     AccessibilityBus,
@@ -16,6 +17,7 @@ from assay.formats.desktop.x11.atspi import (
     plain_name,
     read_id,
 )
+from assay.formats.desktop.x11.element_values import read_values
 
 Reply = dict[str, Any]
 
@@ -24,6 +26,7 @@ POLL_S = 0.03
 # A new window is on the screen a little before it is on the bus.
 _JOINING_S = 2.0
 _MINIMIZED, _HIDDEN = 1, 3
+_POP_UPS = ("window", "tool tip", "popup menu", "menu")
 _PASSIVE = ("Text", "Pane", "Group", "Image", "Window", "Custom")
 
 
@@ -77,7 +80,10 @@ class UiRequest:
 
     def matches(self, element: Element) -> bool:
         return (
-            (self.name is None or plain_name(self.name) == plain_name(element.name))
+            (
+                self.name is None
+                or plain_name(self.name) in map(plain_name, (element.name, element.label or element.name))
+            )
             and (self.control_type is None or element.is_a(self.control_type))
             and self.automation_id in (None, element.automation_id)
         )
@@ -105,9 +111,12 @@ class ElementSearch:
         windows: Callable[[], list[Window]],
         request: UiRequest,
         *,
-        hidden_too: bool = False,
+        first_seen: dict[tuple[str, int | None], float],
+        offscreen_too: bool = False,
     ) -> None:
-        self.walk = TreeWalk(bus, hidden_too=hidden_too)
+        """`first_seen` lasts from one search to the next, so that a window with no tree is waited for only once."""
+        self.walk = TreeWalk(bus, offscreen_too=offscreen_too)
+        self._first_seen = first_seen
         self._bus = bus
         self._windows = windows
         self._request = request
@@ -117,6 +126,8 @@ class ElementSearch:
         if self._request.element_id is not None:
             element = self._by_id(self._request.element_id)
             self.walk.fill([element])
+            self._complete(element)
+            self._place(element)
             return element
         if self._request.handle is not None:
             return self._window_tree(self._request.handle)
@@ -127,7 +138,9 @@ class ElementSearch:
         if not request.criteria:
             if request.element_id is None:
                 raise UiError("invalid_parameter", "give a name, controlType, automationId or elementId")
-            return [self._by_id(request.element_id)]
+            element = self._by_id(request.element_id)
+            self._place(element)
+            return [element]
         if found := [element for element in self.root().all() if element.address.path and request.matches(element)]:
             return found
         if self.walk.gaps:
@@ -148,10 +161,48 @@ class ElementSearch:
             raise UiError("multiple_matches", message)
         return found[0]
 
+    def in_its_tree(self, element: Element) -> Element:
+        """The element as it is now, among all that its window shows or can scroll to."""
+        walk = TreeWalk(self._bus, offscreen_too=True)
+        if not (top := walk.top_level_of(element)):
+            raise UiError("element_stale", f"the element {element.name!r} is no longer there")
+        top.is_top_level = True
+        walk.fill([top])
+        self._place(top)
+        for found in top.all():
+            if found.address == element.address:
+                return found
+        raise UiError("element_offscreen", f"the element {element.name!r} is hidden, or on another tab")
+
+    def _complete(self, root: Element) -> None:
+        read_values(self._bus, root)
+        if root.toolkit == "Chromium" and root.role == "frame":
+            pages = [element for element in root.all() if element.role == "document web"]
+            if not any(page.child_count for page in pages):
+                self.walk.gaps.append("the browser shows no page's content; it needs --force-renderer-accessibility")
+            elif any("busy" in page.states for page in pages):
+                self.walk.gaps.append("the page is still loading")
+
+    def _place(self, root: Element) -> None:
+        """Turn places within a window into places on the desktop."""
+        top = self.walk.top_level_of(root) if root.is_placed_in_window else None
+        window = self._window_of_top(top)
+        if not (top and top.box and window):
+            return
+        area = Box(**window["client_bounds"])
+        # The window's own border is left out of its size.
+        left = area.x + (area.width - top.box.width) // 2 - top.box.x
+        upper = area.y + (area.height - top.box.height) // 2 - top.box.y
+        for element in root.all():
+            if box := element.box:
+                element.box = box._replace(x=box.x + left, y=box.y + upper)
+
     def window_of(self, element: Element) -> Window | None:
         """None for what is in a pop-up, which is above all windows."""
-        top = self.walk.top_level_of(element)
-        if top is None or top.role == "window":
+        return self._window_of_top(self.walk.top_level_of(element))
+
+    def _window_of_top(self, top: Element | None) -> Window | None:
+        if top is None or top.role in _POP_UPS:
             return None
         owners = self._bus.applications()
         pid = next((pid for root, pid in owners.items() if root.application == top.address.application), None)
@@ -173,11 +224,13 @@ class ElementSearch:
             pid = window.get("process_id")
             siblings = [other for other in windows if other.get("process_id") == pid]
             tops = self.walk.top_levels([root for root, owner in self._bus.applications().items() if owner == pid])
-            frames = [top for top in tops if top.role not in ("window", "tool tip")]
+            frames = [top for top in tops if top.role not in _POP_UPS]
             own = min(frames, key=lambda top: distance(top, window), default=None)
             # The nearest may be another window's, while this one's has yet to appear.
             if own and distance(own, window) == min(distance(own, other) for other in siblings):
                 break
+            if not tops:
+                deadline = self._first_seen.setdefault((window["handle"], pid), time.monotonic()) + _JOINING_S
             if time.monotonic() > deadline:
                 raise UiError("accessibility_unavailable", f"{window['title']!r} offers no accessibility tree; try ocr")
             time.sleep(POLL_S)
@@ -191,6 +244,9 @@ class ElementSearch:
                 parts.append(top)
         self.walk.fill([own])
         self.walk.fill(parts)
+        for top in (own, *parts):
+            self._complete(top)
+            self._place(top)
         own.children += [part for part in parts if part.children]
         return own
 
@@ -203,6 +259,9 @@ class ElementSearch:
                 tops = self.walk.top_levels([root for root, owner in applications.items() if owner == pid])
                 tops = [top for top in tops if "minimized" not in top.states]
                 self.walk.fill(tops)
+                for top in tops:
+                    self._complete(top)
+                    self._place(top)
             except NoAnswer:
                 self.walk.gaps.append(f"{title!r} does not answer")
                 continue

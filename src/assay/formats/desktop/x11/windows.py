@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import psutil
 from Xlib import X, Xutil
 
-from assay.formats.desktop.frames import Box, monitor_of
+from assay.formats.desktop.frames import Box, monitor_of, overlap
 from assay.formats.desktop.x11.connection import GONE, RESPONSE_TIMEOUT_S, XConnection
 from assay.formats.desktop.x11.tool import ErrorCodes, Reply, ToolArguments, ToolError, X11Tool, whole_number
 
@@ -95,7 +95,8 @@ def _read(x: XConnection, window: Any) -> TopLevelWindow:
     else:
         state = WindowState.NORMAL
     desktop = first("_NET_WM_DESKTOP", default=_EVERY_DESKTOP)
-    pid = first("_NET_WM_PID")
+    # Tk does not say which process it is.
+    pid = first("_NET_WM_PID") or x.process_of(window.id)
     process_name, is_elevated = _process(pid)
     return TopLevelWindow(
         handle=window.id,
@@ -136,6 +137,8 @@ def describe_windows(x: XConnection, clients: Sequence[TopLevelWindow]) -> list[
             "process_name": client.process_name,
             "process_id": client.process_id,
             "bounds": client.bounds._asdict(),
+            "client_bounds": (overlap(client.inner, client.bounds) or client.inner)._asdict(),
+            "is_dialog": bool(client.owner),
             "state": int(client.state),
             "monitor_index": monitor_of(client.bounds, monitors).number,
             "is_foreground": client.handle == active,
