@@ -111,6 +111,8 @@ def _wrong_moment(check: PhraseCheck, context: ScenarioContext) -> str | None:
 
 
 def _meaning(check: PhraseCheck, context: ScenarioContext, seen: Finding) -> Decision:
+    if check.negated and not seen.true and not seen.is_complete:
+        raise Undecided(f"{seen.evidence}, which cannot show that anything is absent")
     if seen.true != check.negated:
         return Decision(True, seen.evidence)
     symptom = symptom_of_check(check, context, seen.call)

@@ -194,6 +194,10 @@ def find_point(context: ScenarioContext, target: Target) -> tuple[int, int]:
     if window["state"] == observer.MINIMIZED:
         raise TargetMissing(f"window {observer.titles([window])} is minimized")
     if "role" in target:
+        point = observer.point_on(context, window, find_element(context, target, window))
+        if "offset" not in target:
+            return point
+        # It may have been scrolled meanwhile.
         return _point_in(box_of(find_element(context, target, window)), target)
     return _point_in(box_of(window), target)
 
@@ -229,7 +233,7 @@ def _elements(context: ScenarioContext, window: Window) -> list[Element]:
 
 
 def _is_worth_naming(element: Element) -> bool:
-    return element.get("control_type") not in _LAYOUT
+    return element.get("control_type") not in _LAYOUT and "offscreen" not in element.get("states", ())
 
 
 def _titled(title: str, windows: list[Window]) -> list[Window]:

@@ -68,7 +68,6 @@ def perform_action(action: PhraseAction, context: ScenarioContext) -> Decision:
         opened = context.open_app(values["app"])
         if not opened.holds or values.keys() == {"app"}:
             return opened
-        kind = "move_to_monitor"
     planned: list[_Call] = []
 
     def plan() -> Decision:
@@ -85,6 +84,9 @@ def perform_action(action: PhraseAction, context: ScenarioContext) -> Decision:
 
 
 def _call_for(kind: str, values: PhraseValues, context: ScenarioContext) -> _Call:
+    if kind == "open":
+        handle = context.last_opened["handle"]
+        return "window_management", {"action": "move_to_monitor", "handle": handle, **_monitor(context, values)}
     if kind == "type":
         return "keyboard_control", {"action": "type", "text": values["text"]}
     if kind == "press":
@@ -100,8 +102,8 @@ def _call_for(kind: str, values: PhraseValues, context: ScenarioContext) -> _Cal
     if "element" in values:
         if window["state"] == observer.MINIMIZED:
             raise TargetMissing(f"window {observer.titles([window])} is minimized")
-        box = observer.box_of(observer.one_element(context, values, window))
-        return "mouse_control", {"action": kind, "x": box.x + box.width // 2, "y": box.y + box.height // 2}
+        x, y = observer.click_point(context, values, window)
+        return "mouse_control", {"action": kind, "x": x, "y": y}
     place = {key: values[key] for key in ("x", "y", "width", "height") if key in values}
     if kind == "move_to_monitor":
         place = _monitor(context, values)
