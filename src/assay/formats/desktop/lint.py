@@ -10,11 +10,13 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from assay import AssayError, Collection, Problem, Request, Target
+from assay.files.terminal import plural
 from assay.formats.desktop.checks.expected_errors import read_expectation
 from assay.formats.desktop.parse.phrases import read_action, read_check
 from assay.formats.desktop.replay.plan import ReplayPlan, sentence_of
 from assay.formats.desktop.replay.plan_file import Topic
-from assay.formats.desktop.replay.playback import replay_refusal, topic_of_action
+from assay.formats.desktop.replay.playback import topic_of_action
+from assay.formats.desktop.replay.validity import replay_refusal
 from assay.formats.desktop.run.arguments import lint_call
 from assay.formats.desktop.scenario import (
     Fence,
@@ -68,6 +70,9 @@ def _lint_prose(scenario: Scenario, path: str, settings: DesktopSettings, contex
     except AssayError as error:
         yield error.problem
         return
+    if count := len(plan.proposals):
+        message = f"its plan holds {plural(count, 'proposal')} that nobody has accepted"
+        context.warn(Problem(message, path, help="see `assay desktop review`"))
     for topic, sentence, step in _beyond_the_phrasebook(scenario, settings):
         subject = f"step {step.number}" if step else f"a {topic}"
         if step and topic == "action":
@@ -75,7 +80,7 @@ def _lint_prose(scenario: Scenario, path: str, settings: DesktopSettings, contex
         recorded = plan.recorded_for(topic, sentence, step)
         if recorded is None:
             context.warn(Problem(f"{subject} would need a model: {shorten(sentence.text)}", path, sentence.line))
-        elif refusal := replay_refusal(recorded, plan.key_for(topic, sentence, step), settings):
+        elif refusal := replay_refusal(recorded, topic, settings):
             remedy = f"correct that lesson in {os.path.basename(plan.path)}, or delete it and record it again"
             yield Problem(f"{subject}: {refusal}", path, sentence.line, help=remedy)
 

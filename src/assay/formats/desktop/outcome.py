@@ -74,6 +74,31 @@ class StepRecord:
     explicit_calls_run: int = 0
 
 
+class Proposal(NamedTuple):
+    """A lesson that nobody has accepted, as its reviewer sees it. The fields from `seen` on come from a run."""
+
+    id: str
+    place: str
+    text: str
+    written_by: str
+    calls: tuple[str, ...] = ()
+    checks: tuple[str, ...] = ()
+    baselines: tuple[str, ...] = ()
+    """Paths from the project's root."""
+    is_remark: bool = False
+    refusal: str | None = None
+    """Why it cannot be replayed."""
+    seen: str = ""
+    pictures: tuple[str, ...] = ()
+    """Files among the run's evidence."""
+    held_before: tuple[str, ...] = ()
+    """The checks that held before the first step."""
+    held_without: tuple[str, ...] = ()
+    """The checks that held without the last action."""
+    trial: str = ""
+    """What the trial behind those two did, or why there was none."""
+
+
 class ModelUse(NamedTuple):
     name: str | None = None
     calls: int = 0
@@ -104,3 +129,8 @@ class ScenarioOutcome:
     """A model's own words."""
     model: ModelUse = field(default_factory=ModelUse)
     environment: dict[str, Any] = field(default_factory=dict)
+    proposals: list[Proposal] = field(default_factory=list)
+    accepted: int = 0
+    """How many proposals this run accepted."""
+    trusted_models: list[str] = field(default_factory=list)
+    """Those whose lessons counted without a person's review."""

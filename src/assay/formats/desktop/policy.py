@@ -14,18 +14,21 @@ from assay.formats.desktop.agent.model_resolver import ModelResolver
 from assay.formats.desktop.context import ScenarioContext
 from assay.formats.desktop.evidence.failure import first_failure, headline, what_was_asked
 from assay.formats.desktop.evidence.folders import folder_for
-from assay.formats.desktop.evidence.recorder import EvidenceRecorder
+from assay.formats.desktop.evidence.proposal_report import attach_proposals
+from assay.formats.desktop.evidence.recorder import EvidenceRecorder, has_met_a_secret
 from assay.formats.desktop.fixture import DesktopFixture
 from assay.formats.desktop.options import ALLOW_COMMANDS
 from assay.formats.desktop.outcome import ModelUse, ScenarioOutcome, call_name
 from assay.formats.desktop.replay.interpreter import PlanInterpreter
 from assay.formats.desktop.replay.plan import ReplayPlan
+from assay.formats.desktop.replay.proposals import hold_for_review
 from assay.formats.desktop.run.runner import ScenarioRunner, is_wrong_answer
 from assay.formats.desktop.scenario import Scenario
 from assay.formats.desktop.tool_server import ToolFault
 
 _STATUSES = {"PASS": Status.PASS, "FAIL": Status.FAIL}
 _NOT_EXCUSED = "no known-failure line excuses a step that was left undone, or a failed clean-up"
+_NOT_ACCEPTED = "no known-failure line excuses a scenario that rests on a proposal"
 
 
 class DesktopPolicy(ExecutionPolicy):
@@ -39,6 +42,7 @@ class DesktopPolicy(ExecutionPolicy):
         self._runner: ScenarioRunner | None = None
         self._interpreter: PlanInterpreter | None = None
         self._model: Model | None = None
+        self._allow_commands = False
         self._is_finished = False
 
     def setup(self, case: TestCase) -> None:
@@ -61,10 +65,10 @@ class DesktopPolicy(ExecutionPolicy):
             case.set_status(Status.BLOCKED, str(fault))
             return
         self._outcome.environment = desktop.description
-        allowed = desktop.settings.allow_commands or bool(request.option(ALLOW_COMMANDS))
+        self._allow_commands = desktop.settings.allow_commands or bool(request.option(ALLOW_COMMANDS))
         resolver = ModelResolver(context, self._model) if self._model else None
         self._interpreter = PlanInterpreter(context, plan, resolver)
-        self._runner = ScenarioRunner(self._interpreter, self._outcome, allow_commands=allowed)
+        self._runner = ScenarioRunner(self._interpreter, self._outcome, allow_commands=self._allow_commands)
         self._runner.open_apps()
 
     def execute(self, case: TestCase) -> Any:
@@ -77,11 +81,21 @@ class DesktopPolicy(ExecutionPolicy):
 
     def judge(self, case: TestCase, outcome: Any) -> Verdict:
         assert self._runner
+        assert self._interpreter
         ended = self._runner.finish()
         self._is_finished = True
+        accept = case.request.update and (case.target is None or case.target.may_record)
+        rests_on_proposals = hold_for_review(
+            self._interpreter, ended, case.request.secrets, accept=accept, allow_commands=self._allow_commands
+        )
+        for name in ended.trusted_models:
+            case.warn(f"it rests on lessons that no person has reviewed, since assay.toml trusts the model {name}")
         known = case.target and case.target.known_failures
-        if ended.status == "FAIL" and known and known.entry_for(case.spec.name) and not is_wrong_answer(ended):
-            return Verdict(Status.BLOCKED, f"{ended.reason}\n{_NOT_EXCUSED}")
+        if ended.status == "FAIL" and known and known.entry_for(case.spec.name):
+            if not is_wrong_answer(ended):
+                return Verdict(Status.BLOCKED, f"{ended.reason}\n{_NOT_EXCUSED}")
+            if rests_on_proposals:
+                return Verdict(Status.BLOCKED, f"{ended.reason}\n{_NOT_ACCEPTED}")
         return Verdict(_STATUSES.get(ended.status, Status.BLOCKED), ended.reason)
 
     def teardown(self, case: TestCase) -> None:
@@ -99,7 +113,8 @@ class DesktopPolicy(ExecutionPolicy):
     def _report(self, case: TestCase) -> None:
         outcome = self._outcome
         if runner := self._runner:
-            runner.conclude()
+            if not self._is_finished:
+                runner.conclude()
             for name, count in runner.measurements().items():
                 case.add_measurement(name, count)
         else:
@@ -138,7 +153,10 @@ class DesktopPolicy(ExecutionPolicy):
             outcome.status, outcome.reason = "BLOCKED", case.reason
         if self._recorder:
             self._recorder.finish(outcome, case.request.secrets.hide)
-            self._recorder.attach(case.evidence, outcome, case.request.root, case.request.secrets)
+            root, secrets = case.request.root, case.request.secrets
+            with_pictures = bool(outcome.proposals) and not has_met_a_secret(outcome, secrets)
+            attach_proposals(case.evidence, outcome, self._recorder.folder, root, with_pictures=with_pictures)
+            self._recorder.attach(case.evidence, outcome, root, secrets)
 
     def _save_plan(self, case: TestCase) -> None:
         """Keep what the model found out, and say what it cost."""
@@ -153,5 +171,5 @@ class DesktopPolicy(ExecutionPolicy):
             if used.calls:
                 case.warn(f"the plan was not saved: {case.target.name} is not the reference target")
         elif case.status is not Status.CANCELLED:
-            for message in self._interpreter.save(f"model {used.name}", case.request.secrets, self._outcome):
+            for message in self._interpreter.save(case.request.secrets, self._outcome):
                 case.warn(message)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+from collections.abc import Iterable
 
 from assay import Secrets
 from assay.files.paths import within
@@ -52,10 +53,10 @@ class NewBaselines:
     def changed(self) -> list[str]:
         return [name for name, data in self.pending.items() if data != self.at_the_start(name)]
 
-    def write(self) -> list[str]:
+    def write(self, names: Iterable[str]) -> list[str]:
         """Gives the paths. Raises NotRecorded."""
         paths = []
-        for name in self.changed:
+        for name in names:
             path = os.path.join(self._folder, name)
             paths.append(path)
             # A picture's bytes hold no text, and could match a secret only by chance.

@@ -94,6 +94,8 @@ class DesktopSettings:
     plans: str | None = None
     """From the root: the folder for plans and baselines, if they are not beside their scenarios."""
     model: ModelSettings = field(default_factory=ModelSettings)
+    trusted_models: tuple[str, ...] = ()
+    """The names of the models whose lessons need no review."""
     wait_s: float = _DEFAULT_WAIT_S
     allow_commands: bool = False
     screen: Literal["private", "own"] = "private"
@@ -157,6 +159,7 @@ def parse_settings(table: Table, root: str) -> DesktopSettings:
         results=table.text("results"),
         plans=table.text("plans"),
         model=_model_settings(table.table("model")),
+        trusted_models=tuple(table.texts("trusted_models")),
         wait_s=table.duration("wait") or table.duration("wait_s") or _DEFAULT_WAIT_S,
         allow_commands=table.flag("allow_commands"),
         screen="own" if screen == "own" else "private",

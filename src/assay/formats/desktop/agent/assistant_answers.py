@@ -3,23 +3,23 @@
 from __future__ import annotations
 
 import base64
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from assay.formats.desktop.agent import assistant_answers
 from assay.formats.desktop.agent.assistant_tools import PICTURE
 from assay.formats.desktop.checks.decide import decide_check
 from assay.formats.desktop.checks.expected_errors import has_failed, read_expectation
 from assay.formats.desktop.checks.observer import abbreviate, may_change_desktop
 from assay.formats.desktop.context import ScenarioContext
-from assay.formats.desktop.outcome import CallRecord, Decision
-from assay.formats.desktop.parse import intent, phrases
-from assay.formats.desktop.parse.intent import read_intent
+from assay.formats.desktop.outcome import CallRecord, Decision, call_name
+from assay.formats.desktop.parse import phrases
 from assay.formats.desktop.parse.phrases import PhraseCheck, read_action, read_check
-from assay.formats.desktop.replay import admission, anchors
+from assay.formats.desktop.replay import anchors, lesson_pictures
+from assay.formats.desktop.replay.interpreter import REMARK
 from assay.formats.desktop.replay.plan import ReplayPlan
-from assay.formats.desktop.replay.plan_file import OPEN_APP, PlannedCall, RecordedStep, Topic
+from assay.formats.desktop.replay.plan_file import OPEN_APP, PlanKey, PlannedCall, RecordedStep, Topic
 from assay.formats.desktop.replay.playback import all_of, topic_of_action
+from assay.formats.desktop.replay.validity import MAY_ACT, MAY_BE_A_REMARK, check_refusal
 from assay.formats.desktop.run.arguments import unknown_arguments
 from assay.formats.desktop.run.interpreter import perform_action
 from assay.formats.desktop.scenario import Scenario, ScenarioStep, Sentence, ToolCall, Verification
@@ -37,21 +37,15 @@ class OpenSentence(NamedTuple):
     step: int | None
 
     @property
-    def instruction(self) -> str:
-        """The part that asks for something to be done."""
-        return read_intent(self.sentence.text).instruction if self.topic == "action" else ""
-
-    @property
-    def claim(self) -> str:
-        """The part that must be true."""
-        if self.topic == "action":
-            return read_intent(self.sentence.text).claim
-        return "" if self.topic == "arguments" else self.sentence.text
+    def fields(self) -> list[str]:
+        """Those that its answer may have, of which it needs one."""
+        if self.topic == "arguments":
+            return ["values"]
+        allowed = {"do": self.topic in MAY_ACT, "checks": True, "remark": self.topic in MAY_BE_A_REMARK}
+        return [field for field, is_allowed in allowed.items() if is_allowed]
 
     def shown(self) -> dict[str, Any]:
-        wants = {"do": self.instruction, "checks": self.claim, "values": self.topic == "arguments"}
-        give = [field for field, is_wanted in wants.items() if is_wanted]
-        return {"id": self.id, "kind": self.topic, "text": self.sentence.text, "give": give}
+        return {"id": self.id, "kind": self.topic, "text": self.sentence.text, "give": self.fields}
 
 
 class OpenSentences:
@@ -59,6 +53,8 @@ class OpenSentences:
 
     def __init__(self, scenario: Scenario, plan: ReplayPlan, settings: DesktopSettings) -> None:
         self.open: dict[str, OpenSentence] = {}
+        self.keys: dict[str, PlanKey] = {}
+        """Where the plan would have each sentence that is known before the run."""
         self._all: list[OpenSentence] = []
         for topic, sentence, step in _prose_sentences(scenario):
             question = self._add(topic, sentence, step.number if step else None)
@@ -66,6 +62,7 @@ class OpenSentences:
                 if read_action(sentence.text, settings):
                     continue
                 topic = topic_of_action(plan, sentence, step)
+            self.keys[question.id] = plan.key_for(topic, sentence, step)
             if not (read_check(sentence.text, settings) or plan.recorded_for(topic, sentence, step)):
                 self.open[question.id] = question
 
@@ -177,69 +174,87 @@ def carry_out_action(context: RecordingContext, instruction: str | Mapping[str, 
     if failing_call and has_failed(made) and context.noted is not None:
         context.noted.append(failing_call)
     elif not made.succeeded:
-        raise AnswerRefused(f"{tool} {abbreviate(arguments)} replied {abbreviate(made.reply)}")
+        remedy = 'if the sentence asks for that, add "fails": true'
+        raise AnswerRefused(f"{tool} {abbreviate(arguments)} replied {abbreviate(made.reply)} ({remedy})")
     return None
 
 
-def may_act(question: OpenSentence) -> bool:
-    """Whoever may act while judging can make anything true."""
-    return question.topic == "precondition" or bool(question.instruction)
+def try_check(text: str, context: ScenarioContext) -> dict[str, Any]:
+    """What a check would give now."""
+    if refusal := check_refusal(text, context.settings):
+        return {"check": text, "refused": refusal}
+    check = phrases.read_check(text, context.settings)
+    assert check
+    if check.kind == "baseline":
+        return {"check": text, "holds": None, "evidence": "it is valid, and its picture is taken when you answer"}
+    decision = decide_check(check, context, poll=False)
+    return {"check": text, "holds": decision.holds, "evidence": decision.evidence}
 
 
-def validate_answer(
-    question: OpenSentence, answer: Answer, context: RecordingContext, *, has_acted: bool
-) -> dict[str, PhraseCheck]:
-    """What can be said before its moment. Gives the checks by their text, or raises Refused."""
-    if ("values" in answer) != (question.topic == "arguments") and answer.get("holds") is not False:
-        raise AnswerRefused("give `values` for a call that lacks arguments, and only for that")
-    if answer.get("do") and not may_act(question):
-        raise AnswerRefused("this sentence only asks to look: answer it with `checks`")
+def read_answer(question: OpenSentence, answer: Answer, context: RecordingContext, *, has_acted: bool) -> Answer:
+    """All that can be said before its moment. Raises AnswerRefused.
+
+    In what it gives, `checks` has the checks by their text, with that of `by_picture`.
+    """
+    if answer.get("holds") is False and not answer.get("description", "").strip():
+        raise AnswerRefused("`holds: false` needs a `description` of what you saw")
+    given = [field for field in ("do", "checks", "remark") if answer.get(field)]
+    if answer.get("by_picture"):
+        given.append("checks")
+    if "values" in answer:
+        given.append("values")
+    wanted = " or ".join(f"`{field}`" for field in question.fields)
+    if wrong := [field for field in given if field not in question.fields]:
+        raise AnswerRefused(f"`{wrong[0]}` is not for this {question.topic}: give {wanted}")
+    if "remark" in given and (len(given) > 1 or has_acted):
+        raise AnswerRefused("a remark has no calls and no checks")
+    if not (given or has_acted or (answer.get("holds") is False and question.topic != "condition")):
+        raise AnswerRefused(f"your word alone cannot be replayed: give {wanted}; `by_picture` can stand for a check")
     for instruction in answer.get("do", ()):
         if isinstance(instruction, str):
-            assistant_answers.read_action_phrase(instruction, context)
-        elif instruction.get("fails") and not intent.expects_a_refusal(question.instruction):
-            raise AnswerRefused("the sentence does not ask for a call that fails")
-    if "holds" in answer and not answer.get("description", "").strip():
-        raise AnswerRefused("your own verdict needs a `description` of what you saw")
-    text, read = question.claim or question.instruction, {}
+            read_action_phrase(instruction, context)
+    return {**answer, "checks": _read_checks(answer, context.settings)}
+
+
+def _read_checks(answer: Answer, settings: DesktopSettings) -> dict[str, PhraseCheck]:
+    read: dict[str, PhraseCheck] = {}
+    pictured = []
     for wording in answer.get("checks", ()):
-        check = phrases.read_check(wording, context.settings)
+        if refusal := check_refusal(wording, settings):
+            raise AnswerRefused(f"{wording!r} is refused: {refusal}")
+        check = phrases.read_check(wording, settings)
+        assert check
+        if check.kind != "baseline":
+            read[wording] = check
+        elif check.negated:
+            raise AnswerRefused(f"{wording!r} is refused: its baseline is taken now, so it cannot differ")
+        else:
+            pictured.append(check)
+    if area := answer.get("by_picture"):
+        check = lesson_pictures.baseline_check(area, settings)
         if check is None:
-            raise AnswerRefused(f"{wording!r} is refused: no check phrase says this")
-        if reason := admission.static_refusal(check, text, context.settings):
-            raise AnswerRefused(f"{wording!r} is refused: {reason}")
-        read[wording] = check
-    if question.instruction and not (has_acted or answer.get("do") or answer.get("holds") is False):
-        raise AnswerRefused(
-            "this asks for a deed, and no call has succeeded: give `do`, or use the tools while it is `now`"
-        )
-    gap = None if "holds" in answer else _uncovered_claim(question, read, context)
-    if gap:
-        raise AnswerRefused(
-            f"{gap}: give `checks` for all of it; for what no phrase says, add `holds` and a `description`"
-        )
+            examples = 'Notepad, window "Save As", the "OK" button or the region (0, 0, 400, 300)'
+            raise AnswerRefused(f"`by_picture` must name an element, a window or an area, such as {examples}")
+        pictured.append(check)
+    for check in map(lesson_pictures.with_own_file, pictured):
+        read[phrases.spell(check)] = check
     return read
-
-
-def _uncovered_claim(question: OpenSentence, read: Mapping[str, PhraseCheck], context: RecordingContext) -> str | None:
-    if question.claim:
-        return admission.omission(list(read.values()), question.claim, context.settings)
-    return None
 
 
 def apply_answer(
     question: OpenSentence, answer: Answer, context: RecordingContext, decided_early: Mapping[str, Decision]
 ) -> tuple[Decision, RecordedStep | None]:
-    """Carry it out. Raises Refused if that settles nothing."""
-    read = validate_answer(question, answer, context, has_acted=bool(context.noted))
+    """Carry out what `read_answer` gave. Raises AnswerRefused if that settles nothing."""
+    if answer.get("remark") and answer.get("holds") is not False:
+        return Decision(True, REMARK, "agent"), RecordedStep(remark=True)
     for index, instruction in enumerate(answer.get("do", ())):
         try:
-            if false := assistant_answers.carry_out_action(context, instruction):
+            if false := carry_out_action(context, instruction):
                 return false, None
         except AnswerRefused as refused:
-            raise AnswerRefused(f"{refused}; the {index} before it in `do` were done") from None
+            raise AnswerRefused(f"{refused}; the {index} before it in `do` were done, so leave those out") from None
     try:
-        return _decide(question, answer, context, read, decided_early.get)
+        return _decide(question, answer, context, decided_early)
     except AnswerRefused as refused:
         if answer.get("do"):
             raise AnswerRefused(f"{refused}; `do` was done, so leave it out") from None
@@ -247,40 +262,27 @@ def apply_answer(
 
 
 def _decide(
-    question: OpenSentence,
-    answer: Answer,
-    context: RecordingContext,
-    read: Mapping[str, PhraseCheck],
-    decided_early: Callable[[str], Decision | None],
+    question: OpenSentence, answer: Answer, context: RecordingContext, decided_early: Mapping[str, Decision]
 ) -> tuple[Decision, RecordedStep | None]:
-    text, calls = question.claim or question.instruction, tuple(context.noted or ())
-    for wording, check in read.items():
-        if reason := admission.refusal(check, text, context):
-            raise AnswerRefused(f"{wording!r} is refused: {reason}")
     decisions = []
-    for wording, check in read.items():
-        seen = decided_early(wording) or decide_check(check, context, poll=question.topic != "condition")
+    poll = question.topic != "condition"
+    for wording, check in answer["checks"].items():
+        seen = decided_early.get(wording) or lesson_pictures.decide_new_check(check, context, poll=poll)
         decisions.append(seen._replace(evidence=f"{wording} ({seen.evidence})"))
-    checked = all_of(decisions)._replace(source="check") if read else Decision(True, "", "agent")
+    checked = all_of(decisions)._replace(source="check") if decisions else Decision(True, "", "agent")
     if checked.holds is None:
         raise AnswerRefused(f"undecided: {checked.evidence}")
-    has_acted = not all(assistant_answers.is_read_only_call(call.tool, call.arguments) for call in calls)
-    is_unproven = bool(question.instruction) and not (has_acted or intent.only_looks(question.instruction))
-    if checked.holds and is_unproven and "holds" not in answer:
-        raise AnswerRefused(
-            "the calls only looked: act, or if looking is all that it asks, add `holds` and a `description`"
-        )
-    recorded = RecordedStep(
-        calls, tuple(read), by_picture=bool(_uncovered_claim(question, read, context)) or (is_unproven and not read)
-    )
-    if not checked.holds:
-        # Kept without the calls that bring it about, a precondition would block every later attempt.
-        is_kept = not (recorded.by_picture or may_act(question))
-        return checked, recorded if is_kept else None
-    if answer.get("holds") is False:
+    if checked.holds and answer.get("holds") is False:
         return Decision(False, answer["description"], "agent"), None
-    if not (question.instruction or recorded.by_picture):
+    is_precondition = question.topic == "precondition"
+    if is_precondition and not checked.holds:
+        if answer.get("holds") is False:
+            return checked, None
+        raise AnswerRefused(f"it does not hold: {checked.evidence}; bring it about with `do`, or say `holds: false`")
+    calls = tuple(context.noted or ())
+    # Its checks may cover only a part of a precondition, so they must not spare a replay the calls.
+    recorded = RecordedStep(calls, tuple(answer["checks"]), always=is_precondition and bool(calls))
+    if not (calls and checked.holds):
         return checked, recorded
-    made = ", ".join(f"{call.tool} {call.arguments.get('action', '')}".strip() for call in calls)
-    said = (f"called {made}" if made else "", checked.evidence, answer.get("description"))
-    return Decision(True, "; ".join(filter(None, said)), "agent"), recorded
+    made = ", ".join(call_name(call.tool, call.arguments) for call in calls)
+    return Decision(True, "; ".join(filter(None, (f"called {made}", checked.evidence))), "agent"), recorded

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import json
-import os
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
@@ -13,8 +12,8 @@ from mcp import MCPError, types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
-from assay import AssayError, Collector, Request, suggestion
-from assay.files.paths import absolute, relative
+from assay import AssayError, Request
+from assay.files.paths import relative
 from assay.formats.desktop.agent.assistant_answers import OpenSentences
 from assay.formats.desktop.agent.assistant_session import (
     AssistantSession,
@@ -24,13 +23,11 @@ from assay.formats.desktop.agent.assistant_session import (
     error_reply,
 )
 from assay.formats.desktop.agent.assistant_tools import ASSISTANT_TOOLS, PICTURE
+from assay.formats.desktop.catalog import ScenarioCatalog, id_in_name
 from assay.formats.desktop.evidence.documents import hide_secrets
 from assay.formats.desktop.fixture import DesktopFixture, open_app
-from assay.formats.desktop.parse.document import read_scenario
 from assay.formats.desktop.replay.plan import ReplayPlan
-from assay.formats.desktop.scenario import Scenario
-from assay.formats.desktop.settings import App, settings_of
-from assay.formats.desktop.source import DesktopFile
+from assay.formats.desktop.settings import App
 from assay.formats.desktop.tool_schemas import TOOL_SCHEMAS
 from assay.formats.desktop.tool_server import ToolFault
 from assay.formats.desktop.x11.private_desktop import START_S
@@ -46,7 +43,10 @@ class AssistantServer:
     `call`, `interrupt` and `close` are for the server's threads; the rest for the one that owns the processes.
     """
 
-    def __init__(self, desktop: DesktopFixture, processes: Processes, project_request: Request) -> None:
+    def __init__(
+        self, desktop: DesktopFixture, processes: Processes, project_request: Request, *, accept: bool
+    ) -> None:
+        self._accept = accept
         self._desktop = desktop
         self._processes = processes
         self._project_request = project_request
@@ -98,7 +98,9 @@ class AssistantServer:
 
     def _answer(self, tool: str, arguments: Mapping[str, Any]) -> Reply:
         if tool == "list_scenarios":
-            return {"success": True, "scenarios": self._catalog.listing(arguments.get("folder"))}
+            folder = arguments.get("folder")
+            files = self._catalog.files([folder] if folder else self._project_request.paths)
+            return {"success": True, "scenarios": list(map(self._entry, files))}
         if tool == "open_app":
             if app := self._desktop.settings.app_named(arguments["name"]):
                 return {"success": True, "window": self.open_app(app)}
@@ -107,11 +109,23 @@ class AssistantServer:
             return dict(self._ending)
         return error_reply("no scenario is under way: call begin_scenario")
 
+    def _entry(self, path: str) -> dict[str, Any]:
+        entry = {"id": id_in_name(path), "path": relative(path, self._project_request.root)}
+        try:
+            scenario, plan = self._catalog.read(path)
+        except AssayError as error:
+            return entry | {"error": str(error)}
+        questions = OpenSentences(scenario, plan, self._desktop.settings)
+        counts = {"open": len(questions.open), "proposals": len(plan.proposals)}
+        return entry | {"objective": scenario.objective.partition("\n")[0], **counts}
+
     def _run_scenario(self, begin: ToolRequest) -> None:
         session, self._ending = None, None
         try:
             path = self._catalog.find(begin.arguments["scenario"])
             scenario, plan = self._catalog.read(path)
+            questions = OpenSentences(scenario, plan, self._desktop.settings)
+            _reopen(plan, questions, begin.arguments.get("redo", ()), accepted_too=self._project_request.update)
             with contextlib.ExitStack() as stack:
                 self._prepare_desktop(stack)
                 session = AssistantSession(
@@ -122,6 +136,7 @@ class AssistantServer:
                     processes=self._processes,
                     request_queue=self._queue,
                     project_request=self._project_request,
+                    accept=self._accept,
                 )
                 reply = self._ending = session.run(begin)
         except (AssayError, ToolFault, OSError) as error:
@@ -154,55 +169,18 @@ def _error_with_help(error: Exception) -> Reply:
     return reply
 
 
-class ScenarioCatalog:
-    """The scenarios that an assistant may ask for, found as a run finds them."""
-
-    def __init__(self, request: Request) -> None:
-        self._request = request
-
-    def listing(self, folder: str | None) -> list[dict[str, Any]]:
-        return [self._entry(path) for path in self._files([folder] if folder else self._request.paths)]
-
-    def find(self, wanted: str) -> str:
-        """The file of an id or a path."""
-        if os.path.isfile(absolute(wanted, self._request.root)):
-            found = known = self._files([wanted])
+def _reopen(plan: ReplayPlan, questions: OpenSentences, wanted: Sequence[str], *, accepted_too: bool) -> None:
+    keys = questions.keys | {plan.id_of(key): key for key in plan.entries}
+    for name in wanted:
+        if name == "all":
+            plan.reopen(plan.proposals)
+        elif name not in keys:
+            raise AssayError(f"no sentence or proposal has the id {name!r}", help="give one such as c1, or all")
+        elif keys[name] in plan.entries and not (accepted_too or plan.is_proposed(keys[name])):
+            remedy = "only a server that was started with --update lets you propose another"
+            raise AssayError(f"the lesson for {name} has been accepted", help=remedy)
         else:
-            known = self._files(self._request.paths)
-            found = [path for path in known if _stem(path).casefold() == wanted.casefold()]
-        if len(found) > 1:
-            raise AssayError(f"{len(found)} scenarios are named {wanted}", help="give the path of one")
-        if not found:
-            remedy = suggestion(wanted, list(map(_stem, known)), "list_scenarios gives the ids and paths")
-            raise AssayError(f"there is no scenario {wanted!r}", help=remedy)
-        return found[0]
-
-    def read(self, path: str) -> tuple[Scenario, ReplayPlan]:
-        root = self._request.root
-        scenario = read_scenario(path, relative(path, root), lambda problem: None)
-        return scenario, ReplayPlan.load(scenario, path, settings_of(self._request))
-
-    def _files(self, places: Sequence[str]) -> list[str]:
-        root = self._request.root
-        if missing := next((place for place in places if not os.path.exists(absolute(place, root))), None):
-            raise AssayError("does not exist", missing)
-        collector = Collector(self._request)
-        collector.add_format(DesktopFile)
-        found = (source for place in places or ["."] for source in collector.find(absolute(place, root), root))
-        return sorted({source.file for source in found})
-
-    def _entry(self, path: str) -> dict[str, Any]:
-        entry = {"id": _stem(path), "path": relative(path, self._request.root)}
-        try:
-            scenario, plan = self.read(path)
-        except AssayError as error:
-            return entry | {"error": str(error)}
-        questions = OpenSentences(scenario, plan, settings_of(self._request))
-        return entry | {"objective": scenario.objective.partition("\n")[0], "open": len(questions.open)}
-
-
-def _stem(path: str) -> str:
-    return os.path.splitext(os.path.basename(path))[0]
+            plan.reopen([keys[name]])
 
 
 class Tools(Protocol):

@@ -38,13 +38,19 @@ _CALL = _object(
 _CLAIM = {
     "id": _field("string", "Of an open sentence, such as p1, s2.1 or c3."),
     "checks": _list(
-        {"type": "string"}, "Check phrases that together say what the sentence says. assay decides them, for good."
+        {"type": "string"}, "Check phrases that together say what the sentence says. A false one fails the scenario."
     ),
-    "holds": _field("boolean", "Your own verdict, with a description, where no check can say it or you cannot do it."),
+    "by_picture": _field(
+        "string",
+        "Where no check can say it: the element, window or area that shows it, as a phrase names one, such as Notepad."
+        " Its picture is taken now as a baseline, which depends on fonts and theme.",
+    ),
+    "holds": _field("boolean", "False, with a description, if it is false or cannot be done. True settles nothing."),
     "description": _field("string", "What you saw. It goes into the results."),
 }
 _ACTION_FIELDS = {
     "do": _list({"anyOf": [{"type": "string"}, _CALL]}, "Action phrases or tool calls, made in this order."),
+    "remark": _field("boolean", "The sentence is a mere caption or remark, with nothing to do or to check."),
     "values": _field("object", "For a call that lacks arguments: their values."),
 }
 
@@ -59,6 +65,7 @@ ASSISTANT_TOOLS: dict[str, dict[str, Any]] = {
         "scenario",
         scenario=_field("string", "An id or a path from list_scenarios."),
         phrases=_field("boolean", "False leaves the phrases out of the reply."),
+        redo=_list({"type": "string"}, "Proposals to answer anew: their ids, their sentences' ids such as c1, or all."),
     ),
     "mark_step": _tool(
         "Answer open preconditions and sentences of steps, any number and in advance. assay goes on until it reaches"
@@ -71,9 +78,14 @@ ASSISTANT_TOOLS: dict[str, dict[str, Any]] = {
         "answers",
         answers=_list(_object("id", **_CLAIM), "One for each criterion."),
     ),
+    "try_checks": _tool(
+        "See whether check phrases are valid and hold now, during a scenario. Nothing is decided or kept.",
+        "checks",
+        checks=_list({"type": "string"}, "Check phrases."),
+    ),
     "finish_scenario": _tool(
         "Run to the end with the answers given, and write the results and the plan. A sentence without an answer is"
-        " undecided, so the scenario cannot pass."
+        " undecided, so the scenario cannot pass. Your answers are proposals, which a person must accept."
     ),
     "open_app": _tool(
         "Open an application that assay.toml names.", "name", name=_field("string", "As under [desktop.apps].")

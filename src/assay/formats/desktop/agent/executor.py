@@ -9,11 +9,10 @@ from typing import Any, NamedTuple
 from assay.formats.desktop.agent import executor, views
 from assay.formats.desktop.agent.model import Model
 from assay.formats.desktop.agent.providers import ModelTool, PngImage, Turn, object_schema
-from assay.formats.desktop.checks.observer import abbreviate, may_change_desktop
+from assay.formats.desktop.checks.expected_errors import has_failed
+from assay.formats.desktop.checks.observer import abbreviate
 from assay.formats.desktop.context import ScenarioContext
 from assay.formats.desktop.outcome import CallRecord, Decision
-from assay.formats.desktop.parse import intent
-from assay.formats.desktop.parse.intent import has_several_clauses
 from assay.formats.desktop.replay import anchors
 from assay.formats.desktop.replay.plan_file import OPEN_APP, PlannedCall
 from assay.formats.desktop.scenario import TOOLS, ScenarioStep, ToolCall
@@ -26,6 +25,13 @@ DONE = ModelTool(
 )
 GIVE_UP = ModelTool("give_up", "The instruction cannot be carried out. Say why.", object_schema(reason=TEXT))
 AGAIN = ModelTool("again", "The instruction asks for the same call once more.", object_schema())
+VERIFY = ModelTool(
+    "verify",
+    "Nothing more is to be done, and the instruction says what must be true. Give that statement, in its words.",
+    object_schema(statement=TEXT),
+)
+REMARK = ModelTool("remark", "It is only a caption or a remark, with nothing to do or to verify.", object_schema())
+REFUSED = ModelTool("refused_as_asked", "The instruction asks for a call that fails, and it did.", object_schema())
 
 MOST_TURNS = 16
 _MOST_REFUSALS = 3
@@ -33,7 +39,8 @@ _RECENT_CALLS = 8
 _EXECUTOR_PROMPT = (
     "You operate a desktop for a test. Carry out the one instruction, and nothing else, with one tool call at a time. "
     "Keys go to the foreground window. Do not work round a fault of the program. "
-    f"When the instruction has been carried out, call done. {views.ONLY_DATA}"
+    "When the instruction has been carried out, call done, or verify if it also says what must be true. "
+    f"{views.ONLY_DATA}"
 )
 _ARGUMENTS_PROMPT = (
     "A call in a desktop test has arguments that are described in words. Give their values. "
@@ -96,10 +103,16 @@ def _closed(schema: Mapping[str, Any]) -> dict[str, Any]:
 class InstructionExecutor:
     """Has a model carry out one instruction."""
 
-    def __init__(self, context: ScenarioContext, model: Model, instruction: str) -> None:
+    def __init__(self, context: ScenarioContext, model: Model, instruction: str, *, is_a_sentence: bool) -> None:
+        """Only a scenario's own sentence may turn out to be a statement or a remark."""
         self.planned: list[PlannedCall] = []
         """The calls that worked."""
         self.observation = ""
+        self.statement = ""
+        """What the model says is left to verify."""
+        self._is_a_sentence = is_a_sentence
+        self._failed: PlannedCall | None = None
+        """The last call, if the tool refused it."""
         self._context = context
         self._model = model
         self._instruction = instruction
@@ -117,6 +130,7 @@ class InstructionExecutor:
             tools = [AGAIN, GIVE_UP] if repeated else [*self._tools, GIVE_UP]
             if not unfinished:
                 tools.append(DONE)
+            tools += self._other_endings()
             name, arguments = self._choose(tools)
             if name == DONE.name and unfinished:
                 refusal: str | None = f"it said done, but {unfinished}"
@@ -129,11 +143,15 @@ class InstructionExecutor:
                 self._add_to_history(name, arguments, f"Refused: {refusal}")
             elif name == GIVE_UP.name:
                 return _undecided(f"the model gave up: {abbreviate(arguments['reason'])}")
-            elif name == DONE.name:
-                self.observation = arguments["observation"]
-                calls = "; ".join(
-                    f"{call.tool} {abbreviate(call.arguments)}" for call in self._made if self._worked(call)
-                )
+            elif name == REFUSED.name and self._failed:
+                self.planned.append(self._failed)
+                self._failed = None
+                self._add_to_history(name, arguments, "Noted.")
+            elif name in (DONE.name, VERIFY.name, REMARK.name):
+                self.observation = arguments.get("observation", "")
+                if name == VERIFY.name:
+                    self.statement = arguments["statement"].strip() or self._instruction
+                calls = "; ".join(f"{call.tool} {abbreviate(call.arguments)}" for call in self._made)
                 return Decision(True, f"{self._model.name} called {calls}", "model")
             elif repeated:
                 self._make(repeated.tool, repeated.arguments)
@@ -144,6 +162,15 @@ class InstructionExecutor:
             else:
                 self._make(name, arguments)
         return _undecided(f"the model had not finished after {MOST_TURNS} turns")
+
+    def _other_endings(self) -> list[ModelTool]:
+        if not self._is_a_sentence:
+            return []
+        if not self._made:
+            return [VERIFY, REMARK]
+        if self._failed:
+            return [REFUSED]
+        return [] if self._unfinished() else [VERIFY]
 
     def _choose(self, tools: list[ModelTool]) -> tuple[str, dict[str, Any]]:
         context = self._context
@@ -162,28 +189,26 @@ class InstructionExecutor:
         planned = anchors.anchor(self._context, tool, arguments)
         call = anchors.make_call(self._context, tool, arguments)
         self._made.append(call)
-        if self._worked(call):
-            self.planned.append(planned._replace(fails=not call.succeeded))
+        self._failed = planned._replace(fails=True) if has_failed(call) else None
+        if call.succeeded:
+            self.planned.append(planned)
         self._add_to_history(tool, arguments, views.fenced([views.describe_call(call)]))
 
     def _add_to_history(self, tool: str, arguments: Mapping[str, Any], reply: str) -> None:
         call = json.dumps({"call": {"tool": tool, "arguments": arguments}}, ensure_ascii=False)
         self._history += [Turn("assistant", [call]), Turn("user", [reply])]
 
-    def _worked(self, call: CallRecord) -> bool:
-        return call.succeeded or (call.reply.get("success") is False and intent.expects_a_refusal(self._instruction))
-
     def _same_as_last(self, tool: str, arguments: Mapping[str, Any]) -> CallRecord | None:
         same = (call for call in self._made[-1:] if (call.tool, call.arguments) == (tool, arguments))
-        return next(filter(self._worked, same), None)
+        return next((call for call in same if call.succeeded), None)
 
     def _unfinished(self) -> str | None:
-        acting_calls = [call for call in self._made if may_change_desktop(call) or intent.only_looks(self._instruction)]
-        if not acting_calls:
-            return "no call has done anything"
-        if self._worked(acting_calls[-1]):
+        if not self._made:
+            return "no call has been made"
+        last = self._made[-1]
+        if last.succeeded or (has_failed(last) and not self._failed):
             return None
-        return f"its last call failed: {abbreviate(acting_calls[-1].reply)}"
+        return f"its last call failed: {abbreviate(last.reply)}"
 
 
 def resolve_call_arguments(
@@ -235,16 +260,10 @@ def choose_narrowly(
 ) -> tuple[str, dict[str, Any]]:
     """One call from a few small questions, for a model that loses its way among all the tools' fields."""
     if DONE in tools:
-        fields = {"observation": {**TEXT, "maxLength": _LONGEST_REMARK}}
-        question = "Say in a few words what the screen shows."
-        # A small model cannot tell that it has finished, so one call that worked ends an instruction of one clause.
-        if has_several_clauses(instruction):
-            fields = {"carried_out": {"type": "boolean"}, **fields}
-            question = f"Have your calls carried out the instruction? {instruction}\n{question}"
-        answer = model.answer(system, _ending_with(turns, question), object_schema(**fields))
-        if answer.get("carried_out", True):
-            return DONE.name, {"observation": answer["observation"]}
-    actions = _actions([tool for tool in tools if tool != DONE])
+        # A small model cannot tell that it has finished, so one call that worked ends the instruction.
+        asked = _ending_with(turns, "Say in a few words what the screen shows.")
+        return DONE.name, model.answer(system, asked, object_schema(observation={**TEXT, "maxLength": _LONGEST_REMARK}))
+    actions = _actions(tools)
     menu = "\n".join(f"- {word}: {action.about}" for word, action in actions.items())
     asked = _ending_with(turns, f"Actions:\n{menu}\nWhich action comes next for: {instruction}")
     word = model.answer(system, asked, object_schema(action={"type": "string", "enum": list(actions)}))["action"]

@@ -14,10 +14,12 @@ from assay.formats.desktop.checks.observer import abbreviate
 from assay.formats.desktop.context import ScenarioContext
 from assay.formats.desktop.outcome import Decision
 from assay.formats.desktop.parse import phrases
-from assay.formats.desktop.parse.intent import read_intent
 from assay.formats.desktop.parse.phrases import PhraseCheck
-from assay.formats.desktop.replay import admission
+from assay.formats.desktop.replay import anchors, lesson_pictures
+from assay.formats.desktop.replay.interpreter import REMARK
+from assay.formats.desktop.replay.plan import author_of
 from assay.formats.desktop.replay.plan_file import RecordedStep
+from assay.formats.desktop.replay.validity import check_refusal
 from assay.formats.desktop.run.interpreter import SentenceKind
 from assay.formats.desktop.scenario import ScenarioStep, Sentence, ToolCall
 
@@ -43,7 +45,7 @@ _EXAMPLES = (
 _TRANSLATOR_PROMPT = (
     "Rewrite the statement as checks, in the forms of these examples. The checks must hold if the statement is true, "
     "and fail if it is false. Take expected values from the statement or the scenario, never from the screen. "
-    "Give no checks if no form fits, or if the statement is about how the desktop was before now. "
+    "Give no checks if the forms cannot say all of it, or if the statement is about how the desktop was before now. "
     f"{views.ONLY_DATA}\n" + "\n".join(_EXAMPLES) + '\nReply as JSON: {"checks": ["..."]}'
 )
 _CHECKS_SCHEMA = object_schema(checks={"type": "array", "items": executor.TEXT, "maxItems": _MOST_CHECKS})
@@ -60,7 +62,11 @@ _VERDICT_SCHEMA = object_schema(description=executor.TEXT, verdict={"type": "str
 class ModelResolver:
     """Gives each sentence to the executor, the translator or the judge, and says what a plan should keep."""
 
+    corrects_itself = False
+
     def __init__(self, context: ScenarioContext, model: Model) -> None:
+        self.written_by = author_of(model.name)
+        self.may_repair = context.update
         self._context = context
         self._model = model
         self._translator = Translator(context, model)
@@ -96,40 +102,40 @@ class ModelResolver:
             return Decision(None, str(reason), "model"), None
 
     def _do(self, text: str) -> _Resolved:
-        instruction, claim = read_intent(text)
-        if not instruction:
-            return self._decide(claim, "verification")
-        done, recorded = self._carry_out(instruction)
-        if not claim or not recorded:
-            return done, recorded
-        decision, checked = self._decide(claim, "verification")
-        # Calls without their verification would replay as a pass.
-        if not checked:
+        decision, execution = self._carry_out(text, is_a_sentence=True)
+        calls = tuple(execution.planned)
+        if not decision.holds:
             return decision, None
-        return decision, checked._replace(calls=recorded.calls)
+        if execution.statement:
+            decision, checked = self._decide(execution.statement, "verification")
+            # Calls without their verification would replay as a pass.
+            return decision, checked._replace(calls=calls) if checked else None
+        if not calls:
+            return Decision(True, REMARK, "model"), RecordedStep(remark=True)
+        return decision, RecordedStep(calls)
 
-    def _carry_out(self, instruction: str) -> _Resolved:
-        execution = executor.InstructionExecutor(self._context, self._model, instruction)
+    def _carry_out(self, instruction: str, *, is_a_sentence: bool) -> tuple[Decision, executor.InstructionExecutor]:
+        execution = executor.InstructionExecutor(self._context, self._model, instruction, is_a_sentence=is_a_sentence)
         decision = execution.run()
         self._remark(execution.observation)
-        return decision, RecordedStep(tuple(execution.planned)) if decision.holds else None
+        return decision, execution
 
     def _decide(self, statement: str, kind: SentenceKind) -> _Resolved:
         translation = self._translator.translate(statement)
         decision, recorded = self._settle(statement, translation, poll=kind not in ("condition", "precondition"))
         if kind != "precondition" or decision.holds is not False:
             return decision, recorded
-        done, set_up = self._carry_out(f"Make this true: {statement}")
-        if not set_up:
+        done, set_up = self._carry_out(f"Make this true: {statement}", is_a_sentence=False)
+        if not done.holds:
             return decision._replace(evidence=f"{decision.evidence}; {done.evidence}"), None
         decision, recorded = self._settle(statement, translation, poll=True)
         if not (recorded and decision.holds):
             return decision, None
-        return decision, recorded._replace(calls=set_up.calls)
+        return decision, recorded._replace(calls=tuple(set_up.planned))
 
     def _settle(self, statement: str, translation: Translation, *, poll: bool) -> _Resolved:
         """The checks come first, and no picture overrules them."""
-        recorded = RecordedStep(checks=tuple(map(phrases.spell, translation.checks)), by_picture=bool(translation.gap))
+        recorded = RecordedStep(checks=tuple(map(phrases.spell, translation.checks)))
         seen = []
         for check, sentence in zip(translation.checks, recorded.checks, strict=True):
             decision = decide_check(check, self._context, poll=poll)
@@ -145,7 +151,25 @@ class ModelResolver:
         self._remark(self._judge.description)
         if judged.holds is None:
             seen.append(translation.gap)
-        return judged._replace(evidence="; ".join([*seen, judged.evidence])), recorded if judged.holds else None
+        judged = judged._replace(evidence="; ".join([*seen, judged.evidence]))
+        return self._with_baseline(judged, recorded) if judged.holds else (judged, None)
+
+    def _with_baseline(self, judged: Decision, recorded: RecordedStep) -> _Resolved:
+        """What was judged by eye replays as a picture of the window in the foreground."""
+        context = self._context
+        view = views.look(context)
+        check = None
+        if view.front:
+            window = anchors.describe_window(context, view.front, view.windows)
+            area = window.get("app") or f"Window {json.dumps(window['window'], ensure_ascii=False)}"
+            check = lesson_pictures.baseline_check(area, context.settings)
+        if check is None:
+            return Decision(None, f"{judged.evidence}, but no window is in front to take a baseline of", "model"), None
+        check = lesson_pictures.with_own_file(check)
+        taken = lesson_pictures.decide_new_check(check, context)
+        if not taken.holds:
+            return Decision(None, f"{judged.evidence}, but no baseline was taken: {taken.evidence}", "model"), None
+        return judged, recorded._replace(checks=(*recorded.checks, phrases.spell(check)))
 
     def _remark(self, text: str) -> None:
         if text := " ".join(text.split())[:_LONGEST_REMARK]:
@@ -155,7 +179,7 @@ class ModelResolver:
 
 class Translation(NamedTuple):
     checks: tuple[PhraseCheck, ...]
-    """Those that were admitted."""
+    """Those that are valid."""
     gap: str | None
     """Why they do not settle the whole statement."""
 
@@ -195,7 +219,8 @@ class Translator:
 
     def _ask(self, evidence: str, statement: str) -> Translation:
         turns = [Turn("user", [evidence, f"Statement: {statement}"])]
-        admitted: list[PhraseCheck] = []
+        settings = self._context.settings
+        valid: list[PhraseCheck] = []
         gap: str | None = "the model wrote no check"
         for _ in range(_TRIES):
             answer = self._model.answer(_TRANSLATOR_PROMPT, turns, _CHECKS_SCHEMA)
@@ -203,19 +228,21 @@ class Translator:
                 break
             refusals = []
             for sentence in answer["checks"]:
-                check = phrases.read_check(sentence, self._context.settings)
-                refusal = admission.refusal(check, statement, self._context) if check else "no phrase says this"
+                check = phrases.read_check(sentence, settings)
+                refusal = check_refusal(sentence, settings)
+                if check and check.kind == "baseline":
+                    refusal = "a baseline is taken only of what the judge has confirmed"
                 if refusal:
                     refusals.append(f"{sentence[:200]!r} is refused: {refusal}")
-                elif check and check not in admitted:
-                    admitted.append(check)
-            # A check that was refused may stand for a part of the statement that the rules cannot see.
-            gap = "; ".join(refusals) or admission.omission(admitted, statement, self._context.settings)
+                elif check and check not in valid:
+                    valid.append(check)
+            # A check that was refused may stand for a part of the statement.
+            gap = "; ".join(refusals) or None
             if not gap:
                 break
             again = f"{gap}. Try once more.\nStatement: {statement}"
             turns += [Turn("assistant", [json.dumps(answer)]), Turn("user", [again])]
-        return Translation(tuple(admitted), gap)
+        return Translation(tuple(valid), gap)
 
 
 class PictureJudge:

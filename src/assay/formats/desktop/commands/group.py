@@ -1,4 +1,4 @@
-"""`assay desktop`: the commands for desktops that need no scenario."""
+"""`assay desktop`: the commands for desktops, other than running scenarios."""
 
 import contextlib
 import json
@@ -18,15 +18,16 @@ from assay.process.programs import extra_command
 
 @click.group("desktop")
 def desktop_command() -> None:
-    """Serve the desktop tools, or compare two screenshots."""
+    """Serve the desktop tools, review proposals, or compare two screenshots."""
 
 
 @desktop_command.command("serve")
 @click.option("--app", "names", metavar="NAME", multiple=True, help="Open this application from assay.toml first.")
 @click.option("--show", is_flag=True, help="Show the private desktop in a window.")
 @click.option("--own-screen", is_flag=True, help="Work on your own screen, $DISPLAY.")
-@click.option("--update", is_flag=True, help="Let the assistant repair plans, and approve baselines.")
-def serve_command(names: tuple[str, ...], show: bool, own_screen: bool, update: bool) -> None:
+@click.option("--update", is_flag=True, help="Let the assistant propose changes to accepted lessons.")
+@click.option("--accept-proposals", "accept", is_flag=True, help="Let the assistant accept its own work, unreviewed.")
+def serve_command(names: tuple[str, ...], show: bool, own_screen: bool, update: bool, accept: bool) -> None:
     """Offer an MCP client, on stdio, the five desktop tools and those for executing scenarios.
 
     They work on a private desktop, which ends when the input does.
@@ -50,7 +51,24 @@ def serve_command(names: tuple[str, ...], show: bool, own_screen: bool, update: 
 
     # A worker is given no stdin.
     input_descriptor = os.dup(0)
-    run_guarded(lambda supervisor: host(supervisor, input_descriptor, request, apps))
+    run_guarded(lambda supervisor: host(supervisor, input_descriptor, request, apps, accept=accept))
+
+
+@desktop_command.command("review")
+@click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(exists=True))
+@click.option("--list", "only_list", is_flag=True, help="Show the proposals, and ask nothing.")
+@click.option("--accept", metavar="ID", multiple=True, help="Accept a proposal, a scenario's proposals, or `all`.")
+@click.option("--reject", metavar="ID", multiple=True, help="Delete a proposal, a scenario's proposals, or `all`.")
+def review_command(paths: tuple[str, ...], only_list: bool, accept: tuple[str, ...], reject: tuple[str, ...]) -> int:
+    """Accept or reject what a model or an assistant has proposed for scenarios' prose.
+
+    On a terminal it asks. Elsewhere it lists the proposals, with their ids.
+    """
+    from assay.formats.desktop.commands.review import review
+
+    if only_list and (accept or reject):
+        raise click.UsageError("--list changes nothing, so it excludes --accept and --reject")
+    return review(make_request(*paths), accept=accept, reject=reject, only_list=only_list)
 
 
 @desktop_command.command("diff")

@@ -27,7 +27,7 @@ class _OutsideARun(FixtureContext):
         self.env = dict(os.environ)
 
 
-def host(supervisor: Supervisor, input_descriptor: int, request: Request, apps: Sequence[App]) -> None:
+def host(supervisor: Supervisor, input_descriptor: int, request: Request, apps: Sequence[App], *, accept: bool) -> None:
     """In a worker: serve what comes from `input_descriptor`, until that ends or the worker is cancelled."""
 
     os.dup2(input_descriptor, 0)
@@ -38,7 +38,7 @@ def host(supervisor: Supervisor, input_descriptor: int, request: Request, apps: 
         stack.callback(desktop.teardown)
         desktop.setup()
         processes = stack.enter_context(contextlib.closing(Processes(supervisor)))
-        server = stack.enter_context(contextlib.closing(AssistantServer(desktop, processes, request)))
+        server = stack.enter_context(contextlib.closing(AssistantServer(desktop, processes, request, accept=accept)))
         for app in apps:
             server.open_app(app)
         ended: Future[None] = Future()

@@ -107,6 +107,8 @@ def run_document(
             "outputTokens": outcome.model.output_tokens,
             "seconds": round(outcome.model.seconds, 3),
         },
+        "proposals": hide_secrets([proposal._asdict() for proposal in outcome.proposals], hide),
+        "trustedModels": hide_secrets(outcome.trusted_models, hide),
         "passCriteriaResults": _by_text(criteria),
         "criteria": criteria,
         "preconditions": hide_secrets(_decisions(outcome.preconditions), hide),

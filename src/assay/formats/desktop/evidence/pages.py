@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from assay.files.markdown import code, fenced, table
 from assay.files.terminal import sanitize
+from assay.formats.desktop.evidence import proposal_text
 from assay.formats.desktop.evidence.documents import Document
 
 _WORDS = {True: "PASS", False: "FAIL", None: "UNDECIDED"}
@@ -58,7 +59,26 @@ def result_page(run: Document) -> str:
         "Failure Details": _failure(run),
         "Environment": _environment([run]),
     }
-    return head + _sections(sections)
+    if run["proposals"]:
+        sections["Proposals"] = _proposals(run)
+    return head + _trust([run]) + _sections(sections)
+
+
+def _proposals(run: Document) -> str:
+    proposals = list(map(proposal_text.from_document, run["proposals"]))
+    lines = [proposals[0].trial]
+    for proposal in proposals:
+        lines += ["", proposal_text.heading(proposal), *(f"  {line}" for line in proposal_text.details(proposal, ""))]
+    return _block("\n".join(lines))
+
+
+def _trust(runs: Iterable[Document]) -> str:
+    lines = [
+        f"{_word(run['scenarioId'])} rests on unreviewed lessons of the trusted model {code(name)}.\n\n"
+        for run in runs
+        for name in run["trustedModels"]
+    ]
+    return "".join(lines)
 
 
 def report_page(summary: Document) -> str:
@@ -78,7 +98,7 @@ def report_page(summary: Document) -> str:
         "Environment": _environment(runs),
         "Timeline": _timeline(runs),
     }
-    return head + _sections(sections)
+    return head + _trust(runs) + _sections(sections)
 
 
 def _largest_diffs(runs: Sequence[Document]) -> str:

@@ -94,7 +94,7 @@ class EvidenceRecorder:
     ) -> None:
         """After `finish`. A report travels, so it names the folder from the project's `root`."""
         folder = os.path.relpath(self.folder, root) if root else self.folder
-        if secrets and _has_met_a_secret(outcome, secrets):
+        if secrets and has_met_a_secret(outcome, secrets):
             evidence.add_text("Pictures", f"They are left out, since they may show a secret; see {folder}")
             previews.attach_steps(evidence, outcome, {}, folder, None)
         else:
@@ -157,7 +157,7 @@ class EvidenceRecorder:
         return self._overviews[digest]
 
 
-def _has_met_a_secret(outcome: ScenarioOutcome, secrets: Secrets) -> bool:
+def has_met_a_secret(outcome: ScenarioOutcome, secrets: Secrets) -> bool:
     """Whether one was typed, or read from the screen."""
     calls = [(call.arguments, call.reply) for step in outcome.steps for call in step.calls]
     in_steps = [judged for step in outcome.steps for judged in step.decisions]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import difflib
-import hashlib
 import math
 import os
 import time
@@ -13,25 +12,32 @@ from typing import Any, Protocol
 
 from assay import Secrets
 from assay.compare import png
+from assay.files.terminal import plural
 from assay.files.writing import NotRecorded
-from assay.formats.desktop.checks import pictures
-from assay.formats.desktop.checks.decide import attempt, decide_check
+from assay.formats.desktop.checks.decide import decide_check
+from assay.formats.desktop.checks.observer import abbreviate
 from assay.formats.desktop.context import ScenarioContext
+from assay.formats.desktop.frames import Frame
 from assay.formats.desktop.outcome import Decision, ScenarioOutcome
 from assay.formats.desktop.parse import phrases
-from assay.formats.desktop.parse.intent import read_intent
 from assay.formats.desktop.parse.phrases import PhraseCheck
-from assay.formats.desktop.recordings import baselines_folder, refusal_to_write
 from assay.formats.desktop.replay import anchors
+from assay.formats.desktop.replay.lesson_pictures import compare_whole_desktop, is_lesson_picture
 from assay.formats.desktop.replay.plan import ReplayPlan, sentence_of
 from assay.formats.desktop.replay.plan_file import PlanKey, PlannedCall, RecordedStep, Topic, call_in_a_line
-from assay.formats.desktop.replay.playback import all_of, replay_calls, replay_refusal, topic_of_action
+from assay.formats.desktop.replay.playback import all_of, replay_calls, topic_of_action
+from assay.formats.desktop.replay.validity import replay_refusal
 from assay.formats.desktop.run.interpreter import NEEDS_A_MODEL, PhraseInterpreter, SentenceKind
 from assay.formats.desktop.scenario import ScenarioStep, Sentence, ToolCall, Verification
 
 
 class StepResolver(Protocol):
     """A model or an assistant, asked about a sentence. It gives no RecordedStep where nothing is worth keeping."""
+
+    written_by: str
+    may_repair: bool
+    corrects_itself: bool
+    """It can replace a proposal of its own, so its calls are worth keeping even from a run that failed."""
 
     def do(self, step: ScenarioStep, sentence: Sentence) -> tuple[Decision, RecordedStep | None]: ...
 
@@ -44,7 +50,7 @@ class StepResolver(Protocol):
 _Ask = Callable[[StepResolver], tuple[Decision, RecordedStep | None]]
 _HOW_TO_REPAIR = "if that is intended, repair the plan with --update and a model"
 
-_UNJUDGED = "nobody has judged this: --update keeps the screen as a baseline, so look at that and run again"
+REMARK = "a remark: there is nothing to do or to check"
 
 
 class PlanInterpreter(PhraseInterpreter):
@@ -53,7 +59,8 @@ class PlanInterpreter(PhraseInterpreter):
     def __init__(self, context: ScenarioContext, plan: ReplayPlan, resolver: StepResolver | None = None) -> None:
         super().__init__(context)
         self.plan = plan
-        self.baselines = ApprovedPictures(context)
+        self.sightings: dict[PlanKey, tuple[str, tuple[str, ...]]] = {}
+        """For each proposal that this run reached: what was seen, and the names of its pictures."""
         self._resolver = resolver
         self._repairs: list[str] = []
         self._whole_steps: dict[int, Decision] = {}
@@ -79,13 +86,19 @@ class PlanInterpreter(PhraseInterpreter):
                 if not moment and waits and not check.is_about_calls:
                     moment = last
                 if moment == number:
-                    self._decided_early[text] = decide_check(check, self.context)
+                    key = self.plan.key_for("criterion", criterion, None)
+                    self._decided_early[text] = self.decide_planned(key, text, check)
         later_steps = [step for step in scenario.steps if step.number > number]
         for step in later_steps:
             for topic, sentence in _sentences_of(step):
                 for text, check in self._replayable_checks(topic, sentence, step).items():
                     if check.after_step == number:
-                        self._looked_back[text] = decide_check(check, self.context)
+                        key = self.plan.key_for(topic, sentence, step)
+                        self._looked_back[text] = self.decide_planned(key, text, check)
+
+    def decide_planned(self, key: PlanKey, text: str, check: PhraseCheck, *, poll: bool = True) -> Decision:
+        """Decide one of a lesson's checks."""
+        return decide_check(check, self.context, poll=poll)
 
     def do(self, step: ScenarioStep, sentence: Sentence) -> Decision:
         if phrases.read_action(sentence.text, self.context.settings) or self.check_for(sentence):
@@ -112,17 +125,19 @@ class PlanInterpreter(PhraseInterpreter):
         self, step: ScenarioStep, call: ToolCall, unresolved: Mapping[str, str]
     ) -> dict[str, Any] | Decision | None:
         sentence = sentence_of(call)
+        key = self.plan.key_for("arguments", sentence, step)
         gone: Decision | None = None
         if recorded := self.plan.recorded_for("arguments", sentence, step):
-            if refusal := replay_refusal(
-                recorded, self.plan.key_for("arguments", sentence, step), self.context.settings
-            ):
+            if refusal := replay_refusal(recorded, "arguments", self.context.settings):
                 return Decision(None, refusal, "replay")
             found = anchors.locate(self.context, recorded.calls[0])
-            if not isinstance(found, Decision) or found.holds is None:
+            if not isinstance(found, Decision):
+                self._note_sighting(key, abbreviate(found))
+                return found
+            if found.holds is None:
                 return found
             gone = _with_remedy(found)
-        if not self._resolver or (gone and not self.context.update):
+        if not self._resolver or (gone and not self._resolver.may_repair):
             return gone
         with self._deadline_paused():
             supplied = self._resolver.resolve(step, call, unresolved)
@@ -131,23 +146,49 @@ class PlanInterpreter(PhraseInterpreter):
         # The action says whether the window that has the focus is a target.
         action = {} if call.action is None else {"action": call.action}
         calls = (anchors.anchor(self.context, call.tool, action | supplied),)
-        self.plan.add_recording("arguments", sentence, step, RecordedStep(calls))
+        self.plan.add_recording(key, RecordedStep(calls), self._resolver.written_by)
+        self._note_sighting(key, abbreviate(supplied))
         if recorded:
             self._note_repair(sentence, recorded.calls, calls)
         return supplied
 
-    def save(self, written_by: str, secrets: Secrets, outcome: ScenarioOutcome) -> list[str]:
+    def forget_failed_attempts(self) -> None:
+        self.plan.forget_failed_attempts(keep_calls=bool(self._resolver and self._resolver.corrects_itself))
+        self._repairs.clear()
+
+    def save(self, secrets: Secrets, outcome: ScenarioOutcome) -> list[str]:
         """Gives what the user should be told. Raises NotRecorded, and `outcome` is then no PASS."""
         if outcome.status == "FAIL":
-            self.plan.forget_new_calls()
-            self._repairs.clear()
+            self.forget_failed_attempts()
+        old_pictures = self.plan.pictures
         try:
-            warnings = self.plan.save(written_by, secrets, update=self.context.update)
-            return [*self._repairs, *warnings, *self.baselines.save(outcome)]
+            warnings = self.plan.save(secrets, update=self.context.update or outcome.accepted > 0)
+            if outcome.accepted:
+                warnings.append(f"accepted {plural(outcome.accepted, 'proposal')} in {self._shown(self.plan.path)}")
+            return [*self._repairs, *warnings, *self._save_baselines(outcome, old_pictures)]
         except NotRecorded as error:
             if outcome.status == "PASS":
                 outcome.status, outcome.reason = "BLOCKED", str(error)
             raise
+
+    def _save_baselines(self, outcome: ScenarioOutcome, old_pictures: set[str]) -> list[str]:
+        """Says what was written, or why not. A new lesson's picture is saved if, and only if, that lesson was."""
+        new = self.context.new_baselines
+        proposed = [name for name in new.changed if is_lesson_picture(name) and name not in old_pictures]
+        paths = new.write(self.plan.pictures.intersection(proposed))
+        updated = [name for name in new.changed if name not in proposed]
+        done = [*outcome.preconditions, *(judged for step in outcome.steps for judged in step.decisions)]
+        warnings = []
+        if updated and outcome.status == "FAIL":
+            warnings.append("no baseline was saved, since the scenario failed")
+        elif updated and not all(each.decision.holds for each in done):
+            warnings.append("no baseline was saved, since a precondition or a step was left undone")
+        else:
+            paths += new.write(updated)
+        return [*warnings, *(f"review the new baseline {self._shown(path)}" for path in paths)]
+
+    def _shown(self, path: str) -> str:
+        return os.path.relpath(path, self.context.settings.root)
 
     @property
     def _step(self) -> ScenarioStep | None:
@@ -158,87 +199,84 @@ class PlanInterpreter(PhraseInterpreter):
     ) -> dict[str, PhraseCheck]:
         step = step or self._step
         recorded, settings = self.plan.recorded_for(kind, sentence, step), self.context.settings
-        if (
-            not recorded
-            or self.check_for(sentence)
-            or replay_refusal(recorded, self.plan.key_for(kind, sentence, step), settings)
-        ):
+        if not recorded or self.check_for(sentence) or replay_refusal(recorded, kind, settings):
             return {}
         return {text: check for text in recorded.checks if (check := phrases.read_check(text, settings))}
 
     def _replay_or_resolve(self, topic: Topic, sentence: Sentence, ask: _Ask) -> Decision:
-        step = self._step
-        key = self.plan.key_for(topic, sentence, step)
-        if (recorded := self.plan.recorded_for(topic, sentence, step)) is None:
-            decision, recorded = self._ask(ask)
-            if recorded and decision.holds is not None:
-                self.plan.add_recording(topic, sentence, step, recorded)
-                if recorded.by_picture and decision.holds and self.context.update:
-                    self.baselines.approve(key)
+        key = self.plan.key_for(topic, sentence, self._step)
+        before, calls_before = self.context.latest_frame, len(self.context.calls)
+        if recorded := self.plan.recorded_for(topic, sentence, self._step):
+            decision = self._replay(key, sentence, recorded, ask)
+        else:
+            decision = self._learn(key, ask)
+        self._note_sighting(key, decision.evidence, before if len(self.context.calls) > calls_before else None)
+        return decision
+
+    def _learn(self, key: PlanKey, ask: _Ask) -> Decision:
+        decision, recorded = self._ask(ask)
+        if self._resolver is None or decision.holds is None:
             return decision
-        if refusal := replay_refusal(recorded, key, self.context.settings):
+        if recorded and not replay_refusal(recorded, key.topic, self.context.settings):
+            self.plan.add_recording(key, recorded, self._resolver.written_by)
+        elif decision.holds or key.topic == "condition":
+            # The scenario could pass on this word, and there would be nothing to review.
+            return decision._replace(holds=None, evidence=f"nothing can replay this: {decision.evidence}")
+        return decision
+
+    def _replay(self, key: PlanKey, sentence: Sentence, recorded: RecordedStep, ask: _Ask) -> Decision:
+        if refusal := replay_refusal(recorded, key.topic, self.context.settings):
             return Decision(None, refusal, "replay")
-        poll = topic != "condition"
-        may_hold_already = topic == "precondition" and recorded.calls and not recorded.by_picture
-        if may_hold_already:
-            held = all_of(self._check(recorded, topic, poll=False))
+        if recorded.remark:
+            return Decision(True, REMARK, "replay")
+        poll = key.topic != "condition"
+        if key.topic == "precondition" and recorded.calls and not (recorded.always or recorded.by_picture):
+            held = all_of(self._check(key, recorded, poll=False))
             if held.holds:
                 return held
         done, gone_at = replay_calls(self.context, recorded.calls)
         if gone_at is not None:
-            done = self._repair(topic, sentence, recorded, gone_at, ask) or _with_remedy(done)
+            done = self._repair(key, sentence, recorded, gone_at, ask) or _with_remedy(done)
         if not done.holds:
             return done
-        decision = all_of([done, *self._check(recorded, topic, poll=poll)])
-        source = done.source
+        decision = all_of([done, *self._check(key, recorded, poll=poll)])
         if recorded.by_picture and decision.holds:
-            seen = self._decide_by_picture(key, sentence, ask, poll=poll)
-            decision = all_of([decision, seen])
-            if seen.source in ("model", "agent"):
-                source = seen.source
-        return decision._replace(source=source)
+            decision = all_of([decision, compare_whole_desktop(key, self.context, poll=poll)])
+        return decision._replace(source=done.source)
 
-    def _check(self, recorded: RecordedStep, topic: Topic, *, poll: bool) -> list[Decision]:
+    def _check(self, key: PlanKey, recorded: RecordedStep, *, poll: bool) -> list[Decision]:
         decisions = []
         for text in recorded.checks:
             check = phrases.read_check(text, self.context.settings)
             assert check
-            decided = self._decided_early if topic == "criterion" else self._looked_back
-            decision = decided.get(text) or decide_check(check, self.context, poll=poll)
+            decided = self._decided_early if key.topic == "criterion" else self._looked_back
+            decision = decided.get(text) or self.decide_planned(key, text, check, poll=poll)
             decisions.append(decision._replace(evidence=f"{text} ({decision.evidence})"))
         return decisions
 
-    def _decide_by_picture(self, key: PlanKey, sentence: Sentence, ask: _Ask, *, poll: bool) -> Decision:
-        """Decide what only a picture can: by its baseline, or with --update by approving one."""
-        if self.baselines.has(key) or not self.context.update:
-            return self.baselines.compare(key, poll=poll)
-        if not self._resolver:
-            return self.baselines.approve(key)
-        if key.topic in ("action", "step"):
-            # Only an action's claim is asked about, or its instruction would be carried out again.
-            claim = Sentence(read_intent(key.text).claim, sentence.line)
-            if not claim.text:
-                return self.baselines.approve(key)
-            judged, _ = self._ask(lambda resolver: resolver.decide(claim, "verification"))
-        else:
-            judged, _ = self._ask(ask)
-        if judged.holds:
-            self.baselines.approve(key)
-        return judged
+    def _note_sighting(self, key: PlanKey, seen: str, before: Frame | None = None) -> None:
+        """Keep what a proposal's reviewer will want to see."""
+        if not self.plan.is_proposed(key) or key in self.sightings:
+            return
+        stem = f"proposal-{len(self.sightings) + 1}"
+        pictures = {f"{stem}-before.png": before} if before else {}
+        pictures[f"{stem}.png"] = self.context.frame()
+        for name, frame in pictures.items():
+            self.context.recorder.named(name, png.encode(frame.pixels), self.context.step, "for a proposal's review")
+        self.sightings[key] = seen, tuple(pictures)
 
     def _repair(
-        self, topic: Topic, sentence: Sentence, recorded: RecordedStep, gone_at: int, ask: _Ask
+        self, key: PlanKey, sentence: Sentence, recorded: RecordedStep, gone_at: int, ask: _Ask
     ) -> Decision | None:
         """The resolver goes on from where the replay stopped. The recorded checks are then decided as ever."""
-        if not self.context.update:
+        if not (self._resolver and self._resolver.may_repair):
             return None
         decision, resolved = self._ask(ask)
         if not (decision.holds and resolved and resolved.calls):
-            if self._resolver:
-                self.context.remarks.append(f"The plan was not repaired: {decision.evidence}")
+            self.context.remarks.append(f"The plan was not repaired: {decision.evidence}")
             return None
         calls = (*recorded.calls[:gone_at], *resolved.calls)
-        self.plan.add_recording(topic, sentence, self._step, recorded._replace(calls=calls))
+        self.plan.add_recording(key, recorded._replace(calls=calls), self._resolver.written_by)
         self._note_repair(sentence, recorded.calls, calls)
         return decision._replace(source="model")
 
@@ -283,53 +321,3 @@ def _sentences_of(step: ScenarioStep) -> Iterator[tuple[Topic, Sentence]]:
 
 def _with_remedy(gone: Decision) -> Decision:
     return gone._replace(evidence=f"{gone.evidence}; {_HOW_TO_REPAIR}")
-
-
-class ApprovedPictures:
-    """The baselines of sentences that only a picture decides.
-
-    One that exists is never replaced: a repair with --update would approve whatever else has broken.
-    """
-
-    def __init__(self, context: ScenarioContext) -> None:
-        self._context = context
-        self._folder = baselines_folder(context.path, context.scenario.id, context.settings)
-
-    def has(self, key: PlanKey) -> bool:
-        return os.path.lexists(os.path.join(self._folder, _picture_name(key)))
-
-    def compare(self, key: PlanKey, *, poll: bool = True) -> Decision:
-        if not self.has(key):
-            return Decision(None, "only a picture decides this: approve one with --update", "replay")
-        context, named = self._context, {"file": _picture_name(key)}
-
-        def decide() -> Decision:
-            finding = pictures.baseline(context, named)
-            return Decision(finding.true, finding.evidence)
-
-        return attempt(context, decide, None if poll else 0)
-
-    def approve(self, key: PlanKey) -> Decision:
-        """The screen as it is now. It is written by `save`. Keeping a picture does not make a sentence true."""
-        if refusal := refusal_to_write(self._folder, self._context.settings):
-            return Decision(None, f"no baseline can be kept: {refusal}", "replay")
-        if not self.has(key):
-            self._context.new_baselines.pending[_picture_name(key)] = png.encode(self._context.frame_at_rest().pixels)
-        return Decision(None, _UNJUDGED, "replay")
-
-    def save(self, outcome: ScenarioOutcome) -> list[str]:
-        """Those that phrases name too. Says what was written, or why not. Raises NotRecorded."""
-        new = self._context.new_baselines
-        if not new.changed:
-            return []
-        if outcome.status == "FAIL":
-            return ["no baseline was saved, since the scenario failed"]
-        done = [*outcome.preconditions, *(judged for step in outcome.steps for judged in step.decisions)]
-        if any(not each.decision.holds and each.decision.evidence != _UNJUDGED for each in done):
-            return ["no baseline was saved, since a precondition or a step was left undone"]
-        return [f"review the new baseline {os.path.relpath(path, self._context.settings.root)}" for path in new.write()]
-
-
-def _picture_name(key: PlanKey) -> str:
-    digest = hashlib.sha256("\0".join(map(str, key)).encode(errors="backslashreplace")).hexdigest()
-    return f"{key.topic}-{digest[:12]}.png"

@@ -2,26 +2,29 @@
 
 from __future__ import annotations
 
-import difflib
+import contextlib
+import copy
+import hashlib
 import os
 import re
 from bisect import bisect_left
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 
 from assay import AssayError, BrokenTest, Secrets
 from assay.files.paths import relative
 from assay.files.writing import NotRecorded, record, replacing
-from assay.formats.desktop.recordings import plan_path, refusal_to_write
+from assay.formats.desktop.outcome import Proposal
+from assay.formats.desktop.recordings import baselines_folder, plan_path, refusal_to_write
 from assay.formats.desktop.replay import plan_file
-from assay.formats.desktop.replay.plan_file import PlanEntry, PlanKey, RecordedStep, Topic, normalize
+from assay.formats.desktop.replay.lesson_pictures import baselines_in, is_lesson_picture
+from assay.formats.desktop.replay.plan_file import PlanEntry, PlanKey, RecordedStep, Standing, Topic, normalize
+from assay.formats.desktop.replay.renumbering import new_numbers, renumbered
+from assay.formats.desktop.replay.validity import replay_refusal
 from assay.formats.desktop.scenario import Scenario, ScenarioStep, Sentence, ToolCall, Verification
 from assay.formats.desktop.settings import DesktopSettings
 
 _NUMBER = re.compile(r"\A\s*(?:#+\s*\**Step\s+\d+\**\s*[:.)\u2013\u2014-]?\**|\d+[.)]|[-*+](?=\s))", re.IGNORECASE)
-
-# Quoted text is the application's, and is matched only to be passed over.
-_STEPS = re.compile(r"\"(?:[^\"\\]|\\.)*\"|`[^`]*`|\b(steps? )(\d{1,6})(?:( (?:and|to) )(\d{1,6}))?", re.IGNORECASE)
 
 
 class ReplayPlan:
@@ -37,7 +40,10 @@ class ReplayPlan:
         self._content: bytes | None = None
         self._comments: list[str] = []
         self._kept: dict[PlanKey, PlanEntry] = {}
-        self._new: dict[PlanKey, RecordedStep] = {}
+        self._new: dict[PlanKey, PlanEntry] = {}
+        self._reopened: set[PlanKey] = set()
+        self._rejected: set[PlanKey] = set()
+        self._baselines = baselines_folder(scenario_path, scenario.id, settings)
         self._sources = {step.number: _source(step) for step in scenario.steps}
         # Where each text recurs, in order: the numbers of steps, and the lines of a step's sentences.
         self._same_steps: dict[str, list[int]] = defaultdict(list)
@@ -69,54 +75,147 @@ class ReplayPlan:
         self, topic: Topic, sentence: Sentence | None = None, step: ScenarioStep | None = None
     ) -> RecordedStep | None:
         """What the file has for a sentence. What this run adds counts once it is saved."""
-        entry = self._kept.get(self.key_for(topic, sentence, step))
-        return entry.recorded if entry else None
+        key = self.key_for(topic, sentence, step)
+        if key not in self._kept or key in self._reopened:
+            return None
+        return self._kept[key].recorded
 
-    def add_recording(
-        self, topic: Topic, sentence: Sentence | None, step: ScenarioStep | None, recorded: RecordedStep
-    ) -> None:
-        """New calls replace the old. Checks that the plan has for this text stay, whatever the lesson says."""
-        old = self.recorded_for(topic, sentence, step)
-        if old and (old.checks or old.by_picture):
-            recorded = RecordedStep(recorded.calls, old.checks or recorded.checks, old.by_picture)
-        if recorded != old and any(recorded):
-            self._new[self.key_for(topic, sentence, step)] = recorded
+    @property
+    def entries(self) -> dict[PlanKey, PlanEntry]:
+        """All that a save would leave in the file, in its order."""
+        entries = {key: entry for key, entry in (self._kept | self._new).items() if key not in self._rejected}
+        return dict(sorted(entries.items(), key=lambda item: self._position(item[0]) or ()))
 
-    def forget_new_calls(self) -> None:
-        """After a FAIL, nothing shows that they were the right ones."""
-        self._new = {key: recorded for key, recorded in self._new.items() if not recorded.calls}
+    @property
+    def proposals(self) -> dict[PlanKey, PlanEntry]:
+        return {key: entry for key, entry in self.entries.items() if self._is_proposal(entry)}
 
-    def save(self, written_by: str, secrets: Secrets, *, update: bool) -> list[str]:
-        """Write the file, if this run added to it. Raises NotRecorded.
+    def is_proposed(self, key: PlanKey) -> bool:
+        entry = self._new.get(key) or self._kept.get(key)
+        return entry is not None and self._is_proposal(entry)
+
+    @property
+    def trusted_models(self) -> list[str]:
+        """Those with a lesson that counts only because assay.toml trusts them."""
+        authors = {entry.written_by for entry in self.entries.values() if entry.standing == "trusted"}
+        return [name for name in self._settings.trusted_models if author_of(name) in authors]
+
+    @property
+    def pictures(self) -> set[str]:
+        """The names of the baselines that the file's lessons have."""
+        return {name for entry in self._kept.values() for name in baselines_in(entry.recorded.checks, self._settings)}
+
+    def _is_proposal(self, entry: PlanEntry) -> bool:
+        if entry.standing == "trusted":
+            return not self._trusts(entry.written_by)
+        return entry.standing == "proposed"
+
+    def _trusts(self, written_by: str) -> bool:
+        return written_by in map(author_of, self._settings.trusted_models)
+
+    def id_of(self, key: PlanKey) -> str:
+        """It changes with the lesson, so an id that was shown accepts only what was shown."""
+        digest = plan_file.digest_of(key, (self._new.get(key) or self._kept[key]).recorded)
+        return hashlib.sha256(os.fsencode(f"{self._from_root(self.path)} {digest}")).hexdigest()[:8]
+
+    def describe(self, key: PlanKey) -> Proposal:
+        """A lesson for its reviewer, without what a run notes of it."""
+        entry = self._new.get(key) or self._kept[key]
+        recorded = entry.recorded
+        place: str = key.topic
+        if key.step:
+            place = f"step {self._same_steps[key.step][key.step_nth - 1]}"
+            if key.topic in ("arguments", "condition"):
+                place += f", {key.topic}"
+        pictures = baselines_in(recorded.checks, self._settings)
+        checks = recorded.checks
+        if recorded.by_picture:
+            checks += ("The whole desktop matches its baseline (by_picture)",)
+        return Proposal(
+            id=self.id_of(key),
+            place=place,
+            text=key.text or key.step,
+            written_by=entry.written_by,
+            calls=tuple(map(plan_file.call_in_a_line, recorded.calls)),
+            checks=checks,
+            baselines=tuple(self._from_root(os.path.join(self._baselines, name)) for name in pictures),
+            is_remark=recorded.remark,
+            refusal=replay_refusal(recorded, key.topic, self._settings),
+        )
+
+    def _from_root(self, path: str) -> str:
+        return relative(path, os.path.abspath(self._settings.root))
+
+    def add_recording(self, key: PlanKey, recorded: RecordedStep, written_by: str) -> None:
+        """It is a proposal, unless a trusted model wrote all of it: a repair keeps somebody else's checks."""
+        old = self._kept.get(key)
+        if old and old.recorded == recorded:
+            return
+        standing: Standing = "trusted" if self._trusts(written_by) and not old else "proposed"
+        self._new[key] = PlanEntry(recorded, written_by, old.comments if old else (), standing)
+
+    def reopen(self, keys: Iterable[PlanKey]) -> None:
+        """This run asks about these again. Each stays in the file until another lesson takes its place."""
+        self._reopened.update(keys)
+
+    def accept(self, keys: Iterable[PlanKey]) -> None:
+        for key in keys:
+            self._new[key] = (self._new.get(key) or self._kept[key])._replace(standing="accepted")
+
+    def reject(self, keys: Iterable[PlanKey]) -> None:
+        for key in keys:
+            self._rejected.add(key)
+            self._comments += self._kept[key].comments
+
+    def forget_failed_attempts(self, *, keep_calls: bool) -> None:
+        """After a FAIL, nothing shows that new calls were right, or that a lesson which counted should give way."""
+        for key, entry in list(self._new.items()):
+            old = self._kept.get(key)
+            if (old and not self._is_proposal(old)) or (entry.recorded.calls and not keep_calls):
+                del self._new[key]
+
+    def as_if_saved(self) -> ReplayPlan:
+        plan = copy.copy(self)
+        plan._kept = self.entries
+        plan._new = {}
+        plan._reopened = set()
+        return plan
+
+    def save(self, secrets: Secrets, *, update: bool) -> list[str]:
+        """Write the file, if it has changed. Raises NotRecorded.
 
         A lesson that may not be kept gives a warning, unless `update` asked for it.
         """
-        hide = secrets.hide
-        new: dict[PlanKey, PlanEntry] = {}
         refusals = []
-        for key, recorded in self._new.items():
-            if any(hide(text) != text for text in _texts((key, recorded))):
-                refusals.append(f"the plan leaves out a lesson that holds a secret: {hide(key.text or key.step)}")
+        for key, entry in list(self._new.items()):
+            if holds_a_secret(key, entry.recorded, secrets):
+                refusals.append(
+                    f"the plan leaves out a lesson that holds a secret: {secrets.hide(key.text or key.step)}"
+                )
+                del self._new[key]
             else:
-                comments = self._kept[key].comments if key in self._kept else ()
-                new[key] = PlanEntry(recorded, hide(written_by), comments)
-        refusal = refusal_to_write(self.path, self._settings)
-        if new and refusal:
-            refusals.append(f"the plan was not saved: {refusal}")
-        elif new:
-            self._write(new, secrets)
+                self._new[key] = entry._replace(written_by=secrets.hide(entry.written_by))
+        if self._new or self._rejected:
+            if refusal := refusal_to_write(self.path, self._settings):
+                refusals.append(f"the plan was not saved: {refusal}")
+            else:
+                self._write(secrets)
         if refusals and update:
             raise NotRecorded("\n".join(refusals))
         return refusals
 
-    def _write(self, new: dict[PlanKey, PlanEntry], secrets: Secrets) -> None:
+    def _write(self, secrets: Secrets) -> None:
         titles = {number: secrets.hide(title) for number, title in self._titles.items()}
-        entries = dict(sorted((self._kept | new).items(), key=lambda item: self._position(item[0]) or ()))
+        entries, old_pictures = self.entries, self.pictures
         content = plan_file.format_plan(titles, entries, self._comments).encode()
         record(self.path, replacing(self._content, content), secrets)
         self._content = content
         self._kept = entries
         self._new = {}
+        self._rejected = set()
+        for name in filter(is_lesson_picture, old_pictures - self.pictures):
+            with contextlib.suppress(OSError):
+                os.unlink(os.path.join(self._baselines, name))
 
     @property
     def _titles(self) -> dict[int, str]:
@@ -148,6 +247,15 @@ class ReplayPlan:
         return None
 
 
+def author_of(model: str) -> str:
+    """The `written_by` of a configured model's lessons."""
+    return f"model {model}"
+
+
+def holds_a_secret(key: PlanKey, recorded: RecordedStep, secrets: Secrets) -> bool:
+    return any(secrets.hide(text) != text for text in _texts((key, recorded)))
+
+
 def sentence_of(call: ToolCall) -> Sentence:
     """What the lesson for an explicit call's `arguments` is kept under."""
     given = ", ".join(f"{argument.name}={argument.text}" for argument in call.arguments)
@@ -176,47 +284,3 @@ def _texts(value: object) -> Iterator[str]:
             yield from _texts(item)
     else:
         yield str(value)
-
-
-def new_numbers(then: Mapping[int, str], now: Mapping[int, str]) -> dict[int, int]:
-    """Each step's new number by its old one, from the titles. A step that was reworded where it stood is the same."""
-    old, new = list(then), list(now)
-    blocks = difflib.SequenceMatcher(None, list(then.values()), list(now.values()), autojunk=False).get_opcodes()
-    numbers = {
-        old[start + index]: new[new_start + index]
-        for _, start, end, new_start, new_end in blocks
-        if end - start == new_end - new_start
-        for index in range(end - start)
-    }
-    before, after = Counter(then.values()), Counter(now.values())
-
-    def is_certain(was: str, title: str) -> bool:
-        """Not where one more step, or one fewer, has this title, nor where steps changed places."""
-        if was == title:
-            return before[was] == after[was]
-        return not (after[was] or before[title])
-
-    return {number: moved for number, moved in numbers.items() if is_certain(then[number], now[moved])}
-
-
-def renumbered(recorded: RecordedStep, text: str, numbers: Mapping[int, int]) -> RecordedStep | None:
-    """A recorded step whose checks follow the steps that they name, or None if one of those is gone.
-
-    A number that the sentence itself gives stays.
-    """
-    fixed = {number for match in _STEPS.finditer(text) for number in (match[2], match[4])}
-
-    def moved(number: str | None) -> str:
-        if number is None:
-            return ""
-        return number if number in fixed else str(numbers[int(number)])
-
-    def replace(match: re.Match[str]) -> str:
-        if not match[1]:
-            return match[0]
-        return f"{match[1]}{moved(match[2])}{match[3] or ''}{moved(match[4])}"
-
-    try:
-        return recorded._replace(checks=tuple(_STEPS.sub(replace, check) for check in recorded.checks))
-    except KeyError:
-        return None

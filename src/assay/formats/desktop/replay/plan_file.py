@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import hashlib
 import itertools
+import json
 import os
 import unicodedata
 from bisect import bisect_right
@@ -30,7 +32,10 @@ Topic = Literal["precondition", "step", "action", "arguments", "condition", "ver
 """An `action` is one sentence of a step. A `step` stands for all of its actions that have no lesson of their own, and
 is replayed in place of the first. `arguments` are those that an explicit call leaves open."""
 
-VERSION = 1
+Standing = Literal["proposed", "accepted", "trusted"]
+"""A person has `accepted` a lesson. A `trusted` one was written by a model that assay.toml trusted at the time."""
+
+VERSION = 2
 
 _HEADER = "# How assay replays this scenario's prose. Written by a language model: review it as you would code.\n"
 _REMEDY = "correct it, restore it from version control, or delete the plan and record it again"
@@ -64,6 +69,10 @@ _ENTRY = Record(
         "calls": ListOf(_CALL, may_be_empty=True),
         "checks": ListOf(TEXT, may_be_empty=True),
         "by_picture": FLAG,
+        "remark": FLAG,
+        "always": FLAG,
+        "accepted": TEXT,
+        "trusted": TEXT,
         "written_by": TEXT,
     },
     required=["for", "written_by"],
@@ -92,7 +101,11 @@ class RecordedStep(NamedTuple):
     checks: tuple[str, ...] = ()
     """Phrasebook sentences. All must hold, after the calls."""
     by_picture: bool = False
-    """Something is left that only a picture decides."""
+    """From version 1: the whole desktop must match a baseline."""
+    remark: bool = False
+    """The sentence asks for nothing to be done or checked."""
+    always: bool = False
+    """A precondition's calls are made even if its checks hold already."""
 
 
 class PlanKey(NamedTuple):
@@ -112,6 +125,7 @@ class PlanEntry(NamedTuple):
     written_by: str
     comments: tuple[str, ...] = ()
     """What a person wrote in or above it."""
+    standing: Standing = "proposed"
 
 
 class PlanFile(NamedTuple):
@@ -143,7 +157,7 @@ def read_plan_file(path: str, shown: str) -> PlanFile:
     except RecursionError:
         raise AssayError("it is nested too deeply to be a plan", shown, help=_REMEDY) from None
     if not isinstance(top, Map):
-        raise AssayError("this is no plan: it should begin with `version: 1`", shown, 1, help=_REMEDY)
+        raise AssayError("this is no plan: it should begin with `version: 2`", shown, 1, help=_REMEDY)
     version = top.get("version")
     if type(version) is int and version > VERSION:
         message = f"this plan has version {version}, and this assay reads up to {VERSION}"
@@ -160,9 +174,25 @@ def read_plan_file(path: str, shown: str) -> PlanFile:
         if key in entries:
             raise data.error(None, "a second lesson for the same text", _REMEDY)
         calls = tuple(_read_call(call) for call in data.get("calls", ()))
-        recorded = RecordedStep(calls, tuple(data.get("checks", ())), data.get("by_picture", False))
-        entries[key] = PlanEntry(recorded, data["written_by"], tuple(its_comments))
+        flags = {name: data.get(name, False) for name in ("by_picture", "remark", "always")}
+        recorded = RecordedStep(calls, tuple(data.get("checks", ())), **flags)
+        # Version 1 had no proposals: a plan was reviewed as a file.
+        standing = "accepted" if version == 1 else _read_standing(data, digest_of(key, recorded))
+        entries[key] = PlanEntry(recorded, data["written_by"], tuple(its_comments), standing)
     return PlanFile(content, dict(top["steps"]), entries, comments[0])
+
+
+def digest_of(key: PlanKey, recorded: RecordedStep) -> str:
+    """Of a sentence and its lesson. Plans hold it, so it must come out the same in every release."""
+    # The first pass makes every key a text, so that they can be sorted.
+    content = json.dumps(json.loads(json.dumps(_lesson_data(key, recorded))), sort_keys=True)
+    return hashlib.sha256(content.encode()).hexdigest()[:16]
+
+
+def _read_standing(data: Map, digest: str) -> Standing:
+    if data.get("accepted") == digest:
+        return "accepted"
+    return "trusted" if data.get("trusted") == digest else "proposed"
 
 
 def _read_key(data: Map) -> PlanKey:
@@ -245,6 +275,8 @@ def _line_of(node: yaml.Node) -> int:
 def format_plan(titles: Mapping[int, str], entries: Mapping[PlanKey, PlanEntry], comments: Sequence[str] = ()) -> str:
     head = _as_lines(comments) + _dump({"version": VERSION, "steps": dict(titles)})
     lessons = [_as_lines(entry.comments) + _dump([_entry_data(key, entry)]) for key, entry in entries.items()]
+    if not lessons:
+        return f"{_HEADER}{head}lessons: []\n"
     return f"{_HEADER}{head}lessons:\n" + "\n".join(lessons)
 
 
@@ -295,19 +327,27 @@ def _dump(data: object) -> str:
 
 
 def _entry_data(key: PlanKey, entry: PlanEntry) -> dict[str, Any]:
+    data = _lesson_data(key, entry.recorded)
+    if entry.standing != "proposed":
+        data[entry.standing] = digest_of(key, entry.recorded)
+    # Last and required, so that a file cut short cannot lose a check unnoticed.
+    return data | {"written_by": entry.written_by}
+
+
+def _lesson_data(key: PlanKey, recorded: RecordedStep) -> dict[str, Any]:
     data = {
         "for": key.topic,
         "text": key.text,
         "nth": key.nth if key.nth > 1 else None,
         "step": key.step,
         "step_nth": key.step_nth if key.step_nth > 1 else None,
-        "calls": [_call_data(call) for call in entry.recorded.calls],
-        "checks": list(entry.recorded.checks),
-        "by_picture": entry.recorded.by_picture,
+        "always": recorded.always,
+        "calls": [_call_data(call) for call in recorded.calls],
+        "checks": list(recorded.checks),
+        "by_picture": recorded.by_picture,
+        "remark": recorded.remark,
     }
-    given = {name: value for name, value in data.items() if value}
-    # Last and required, so that a file cut short cannot lose a check unnoticed.
-    return given | {"written_by": entry.written_by}
+    return {name: value for name, value in data.items() if value}
 
 
 def _call_data(call: PlannedCall) -> dict[str, Any]:

@@ -10,14 +10,10 @@ from assay.formats.desktop.checks.observer import abbreviate
 from assay.formats.desktop.checks.symptoms import about_call
 from assay.formats.desktop.context import ScenarioContext
 from assay.formats.desktop.outcome import Decision, call_name
-from assay.formats.desktop.parse.intent import Intent, read_intent
-from assay.formats.desktop.parse.phrases import read_check
 from assay.formats.desktop.replay import anchors
-from assay.formats.desktop.replay.admission import omission, static_refusal
 from assay.formats.desktop.replay.plan import ReplayPlan
-from assay.formats.desktop.replay.plan_file import OPEN_APP, PlanKey, PlannedCall, RecordedStep, Topic
+from assay.formats.desktop.replay.plan_file import OPEN_APP, PlannedCall, Topic
 from assay.formats.desktop.scenario import ScenarioStep, Sentence
-from assay.formats.desktop.settings import DesktopSettings
 
 
 class Replayed(NamedTuple):
@@ -27,48 +23,12 @@ class Replayed(NamedTuple):
 
 
 def topic_of_action(plan: ReplayPlan, sentence: Sentence, step: ScenarioStep) -> Topic:
-    """Which lesson serves a step's sentence. A whole step's calls never stand for one that asks to verify."""
+    """Which lesson serves a step's sentence."""
     if plan.recorded_for("action", sentence, step):
         return "action"
     if plan.recorded_for("verification", sentence, step):
         return "verification"
-    whole = plan.recorded_for("step", None, step)
-    return "step" if whole and not read_intent(sentence.text).claim else "action"
-
-
-def replay_refusal(recorded: RecordedStep, key: PlanKey, settings: DesktopSettings) -> str | None:
-    """Why a recorded step must not be replayed. A plan is a file that anyone may have edited."""
-    if key.topic == "arguments":
-        if len(recorded.calls) != 1 or recorded.checks or recorded.by_picture:
-            return "the plan must have one call for these arguments, and nothing else"
-        return None
-    instruction, claim = _intent_of(key)
-    if instruction and not recorded.calls:
-        return "the plan has no call for this"
-    if claim and not (recorded.checks or recorded.by_picture):
-        return "the plan has no check for this"
-    if recorded.calls and not instruction and key.topic != "precondition":
-        return "the plan has calls for this, but it only asks to look"
-    checks = []
-    for sentence in recorded.checks:
-        check = read_check(sentence, settings)
-        if check is None:
-            return f"the plan's check {abbreviate(sentence)} is refused: no phrase says this"
-        if refusal := static_refusal(check, claim or instruction, settings):
-            return f"the plan's check {abbreviate(sentence)} is refused: {refusal}"
-        checks.append(check)
-    if not claim or recorded.by_picture:
-        return None
-    gap = omission(checks, claim, settings)
-    return f"the plan's checks are not enough: {gap}" if gap else None
-
-
-def _intent_of(key: PlanKey) -> Intent:
-    if key.topic == "action":
-        return read_intent(key.text)
-    if key.topic == "step":
-        return Intent(instruction=key.step, claim="")
-    return Intent(instruction="", claim=key.text)
+    return "step" if plan.recorded_for("step", None, step) else "action"
 
 
 def replay_calls(context: ScenarioContext, calls: Sequence[PlannedCall]) -> Replayed:
