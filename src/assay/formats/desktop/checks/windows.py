@@ -154,6 +154,8 @@ def text_appears(context: ScenarioContext, values: PhraseValues) -> Finding:
             f"{place} has that text only on a {found[0].get('control_type')}; it reads {abbreviate(contents)}",
             f"{place} has a text only on a {found[0].get('control_type')}",
         )
+    if any(element.get("role") == "combo box" and "value" not in element for element in elements):
+        return Finding(False, f"{place} reads {abbreviate(contents)}, and has an unreadable combo box", is_complete=False)
     return Finding(False, f"{place} reads {abbreviate(contents)}")
 
 
@@ -167,6 +169,8 @@ def _text_is_legible(context: ScenarioContext, values: PhraseValues) -> Finding:
 def text_is(context: ScenarioContext, values: PhraseValues) -> Finding:
     place, elements = _place(context, values)
     areas = elements[:1] if "element" in values else _text_areas(elements)
+    if any(area.get("role") == "combo box" and "value" not in area for area in areas):
+        raise NotYet(f"{place} does not say which choice it shows")
     filled = [area for area in areas if _text(area)]
     if not areas or len(filled) > 1:
         raise NotYet(f"{place} has {len(areas)} text areas {abbreviate(list(map(_text, filled)))}: name an element")

@@ -190,6 +190,9 @@ class Automation:
     def _point_on(self, search: ElementSearch, element: Element) -> Reply:
         """Where a click reaches the element, once its window is in front and it is scrolled to."""
         window = search.window_of(element)
+        element = search.in_its_tree(element)
+        if window and not click_points.pop_up_of(element) and element.control_type not in ("MenuItem", "ComboBox"):
+            self._close_menus(element)
         self._bring_forward(window)
         element = self._scrolled_to(search, element)
         # None stands for a pop-up.
@@ -201,6 +204,18 @@ class Automation:
                 if is_on_screen(Box(x, y, 1, 1), x11.monitors()) and x11.window_at(x, y) in allowed:
                     return {"x": x, "y": y}
         raise UiError("element_covered", f"{_called(element)} is covered, so a click would not reach it")
+
+    def _close_menus(self, element: Element) -> None:
+        """A click beside an open menu would only close it."""
+        x11 = self._toolbox.connection
+        with x11.in_use():
+            while count := len(x11.open_menus()):
+                self._use("keyboard_control", action="press", key="escape")
+                deadline = time.monotonic() + _EFFECT_S
+                while len(x11.open_menus()) >= count:
+                    if time.monotonic() > deadline:
+                        raise UiError("element_covered", f"an open menu would take the click on {_called(element)}")
+                    x11.pause(POLL_S)
 
     def _locate(self, request: UiRequest) -> Reply:
         search, element = self._one(request)

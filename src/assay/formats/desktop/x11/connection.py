@@ -143,6 +143,19 @@ class XConnection:
                 return self._frames_one_of(top, handles) or None
         return 0
 
+    def open_menus(self) -> list[Box]:
+        """Where menus and lists of choices are open. Each is a window that no window manager frames."""
+        kinds = {self.atom(f"_NET_WM_WINDOW_TYPE_{kind}") for kind in ("MENU", "POPUP_MENU", "DROPDOWN_MENU", "COMBO")}
+        boxes = []
+        for window in self.root.query_tree().children:
+            with contextlib.suppress(*GONE):
+                about = window.get_attributes()
+                is_pop_up = about.override_redirect and about.map_state == X.IsViewable
+                if is_pop_up and kinds.intersection(self.numbers(window, "_NET_WM_WINDOW_TYPE")):
+                    place = window.get_geometry()
+                    boxes.append(Box(place.x, place.y, place.width, place.height))
+        return boxes
+
     def _frames_one_of(self, frame: Any, handles: Sequence[int]) -> int:
         level = [frame]
         while level:

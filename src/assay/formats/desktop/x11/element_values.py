@@ -14,7 +14,10 @@ def read_values(bus: AccessibilityBus, root: Element) -> None:
     # Children first: a parent's text is made of theirs.
     for element in reversed(list(root.all())):
         if element.text and _EMBEDDED in element.text and element.toolkit == "Chromium":
-            element.text = _prose(element)
+            is_in_page = any(each.role == "document web" for each in (element, *element.ancestors()))
+            element.text = _prose(element) if is_in_page else element.text.replace(_EMBEDDED, "")
+        if element.role == "page tab" and element.toolkit == "GTK":
+            element.name = " ".join(map(_content, element.children))
         if element.role == "table cell" and not (element.name or element.text):
             element.text = _content(element)
         if element.control_type == "ComboBox":
@@ -85,7 +88,7 @@ def _number_cells(bus: AccessibilityBus, table: Element) -> None:
     cells = [cell for holder in (table, *rows) for cell in holder.children if cell.role == "table cell"]
     # A web page counts its headers as a row, and the other toolkits do not.
     header_rows = sum(all(cell.role == "column header" for cell in row.children) for row in rows if row.children)
-    if all("TableCell" in cell.interfaces for cell in cells):
+    if rows:
         places = bus.ask_all([attribute(cell.address, "TableCell.Position") for cell in cells])
     else:
         row_numbers = bus.ask_all([method(table.address, "Table.GetRowAtIndex", "i", cell.index) for cell in cells])

@@ -2,16 +2,20 @@
 
 import contextlib
 import json
+import time
 from collections.abc import Iterator
 
 from assay.formats.desktop.x11.connection import XConnection
-from assay.formats.desktop.x11.keymap import Keymap, KeysNotRead, key_named, keysym_of, modifiers_in
+from assay.formats.desktop.x11.keymap import KEYS, Keymap, KeysNotRead, key_named, keysym_of, modifiers_in
 from assay.formats.desktop.x11.tool import ErrorCodes, Reply, ToolArguments, ToolError, X11Tool
+from assay.formats.desktop.x11.windows import read_client
 
 INVALID_ACTION, MISSING, TIMEOUT, NOT_HELD, ALREADY_HELD, INVALID_KEY = 1, 2, 5, 8, 11, 13
 INVALID_PARAMETER, UNEXPECTED = 100, 101
 
 _MAX_CHARACTERS = 100_000
+# A dialog may check what was typed only once the typing has stopped, and ignore Enter until then. GTK's file chooser does.
+_VALIDATION_S = 0.4
 _REPEATS = range(1, 10_001)
 _DELAYS_MS = range(60_001)
 # By XKB name: the language tag, the display name, and the Windows language id that clients know the layout by.
@@ -35,14 +39,25 @@ class Keyboard(X11Tool):
     def __init__(self, connection: XConnection, keymap: Keymap) -> None:
         super().__init__(connection)
         self._keymap = keymap
+        self._last_sent = 0.0
 
     @contextlib.contextmanager
     def _sending(self) -> Iterator[None]:
+        # A window that has just opened must have the focus, and know it.
+        self._x.settle()
         try:
             with self._keymap.in_use():
                 yield
         except KeysNotRead:
             raise ToolError(TIMEOUT, "Timeout: the active window's program did not read the keys") from None
+        self._last_sent = time.monotonic()
+
+    def _is_in_a_dialog(self) -> bool:
+        window = read_client(self._x, self._x.active())
+        return bool(window and window.owner)
+
+    def _await_validation(self) -> None:
+        self._x.pause(max(self._last_sent + _VALIDATION_S - time.monotonic(), 0))
 
     def _type(self, given: ToolArguments) -> Reply:
         text = given.text("text")
@@ -55,6 +70,12 @@ class Keyboard(X11Tool):
             if (keysym := keysym_of(character)) is None:
                 raise ToolError(INVALID_KEY, f"Invalid text: no key types U+{ord(character):04X}; nothing was typed")
             keysyms.append(keysym)
+        if KEYS["enter"] in keysyms and self._is_in_a_dialog():
+            first_enter = keysyms.index(KEYS["enter"])
+            with self._sending():
+                self._keymap.type(keysyms[:first_enter])
+            self._await_validation()
+            keysyms = keysyms[first_enter:]
         with self._sending():
             self._keymap.type(keysyms)
         return {"characters_typed": len(text)}
@@ -63,6 +84,8 @@ class Keyboard(X11Tool):
         keysym = _key(given)
         modifiers = _modifiers(given)
         repeat = given.integer("repeat", 1, _REPEATS)
+        if keysym == KEYS["enter"] and self._is_in_a_dialog():
+            self._await_validation()
         with self._sending():
             for _ in range(repeat):
                 self._x.pause(0)
