@@ -167,7 +167,9 @@ def _of_differences(result: Result, own: _OwnWords) -> Symptom:
 def general_path(path: str) -> str:
     """The path without positions in arrays or texts, and without keys that are ids."""
     path = re.sub(r"^#\d+", "#", path)
-    path = _LINE_NUMBERS.sub("a line", path)
+    if lines := _LINE_NUMBERS.search(path):
+        text = path[: lines.start()].strip()
+        path = f"a line of {text}" if text else "a line"
     return _KEY_THAT_IS_AN_ID.sub(f".{_ANY}", _POSITION.sub("[]", path))
 
 
