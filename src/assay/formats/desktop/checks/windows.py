@@ -155,7 +155,9 @@ def text_appears(context: ScenarioContext, values: PhraseValues) -> Finding:
             f"{place} has a text only on a {found[0].get('control_type')}",
         )
     if any(element.get("role") == "combo box" and "value" not in element for element in elements):
-        return Finding(False, f"{place} reads {abbreviate(contents)}, and has an unreadable combo box", is_complete=False)
+        return Finding(
+            False, f"{place} reads {abbreviate(contents)}, and has an unreadable combo box", is_complete=False
+        )
     return Finding(False, f"{place} reads {abbreviate(contents)}")
 
 

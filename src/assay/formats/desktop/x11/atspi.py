@@ -61,7 +61,7 @@ _ROLES = {
     "Menu": ("menu", "popup menu"),
     "MenuBar": ("menu bar",),
     "MenuItem": ("menu item", "check menu item", "radio menu item"),
-    "Pane": ("filler", "panel", "scroll pane", "split pane", "viewport", "layered pane", "root pane", "desktop frame", "tab panel"),
+    "Pane": ("filler", "panel", "scroll pane", "split pane", "viewport", "layered pane", "root pane", "desktop frame"),
     "ProgressBar": ("progress bar", "level bar"),
     "RadioButton": ("radio button",),
     "ScrollBar": ("scroll bar",),
@@ -86,7 +86,9 @@ _GTK4_ROLES = {
     "window": "frame",
     "alert dialog": "alert",
     "group": "panel",
-    "widget": "panel",
+    "widget": "filler",
+    "menu": "popup menu",
+    "tab panel": "panel",
     "generic": "panel",
     "checkbox": "check box",
     "radio": "radio button",
@@ -111,7 +113,7 @@ MOST_ELEMENTS = 10_000
 MOST_LEVELS = 100
 MOST_CHARACTERS = 1_000_000
 LONGEST_WALK_S = 20.0
-_ON_SCREEN, _IN_WINDOW = 0, 1
+ON_SCREEN, IN_WINDOW = 0, 1
 _LABELLED_BY = 2
 # Where GTK 3 puts a row that is scrolled out of sight, which it still calls showing.
 _NOWHERE = -(2**31)
@@ -265,7 +267,6 @@ class Element:
     parent: Element | None = field(default=None, repr=False)
     index: int = 0
     """Its place among all its parent's children, hidden ones too."""
-    is_top_level: bool = False
     toolkit: str = ""
     interfaces: frozenset[str] = frozenset()
     label: str = ""
@@ -345,7 +346,7 @@ class TreeWalk:
     def top_levels(self, applications: Sequence[ElementAddress]) -> list[Element]:
         lists = self._bus.ask_all([method(root, "Accessible.GetChildren") for root in applications])
         addresses = [ElementAddress(*child) for children in lists for child in children or ()]
-        return self._read([Element(address, "", is_top_level=True) for address in addresses])
+        return self._read([Element(address, "") for address in addresses])
 
     def top_level_of(self, element: Element) -> Element | None:
         address = element.address
@@ -448,7 +449,7 @@ class TreeWalk:
         return "visible" in element.states or bool(is_qt_item and element.box and element.box.height > 0)
 
     def _read_boxes(self, elements: list[Element]) -> None:
-        origins = {each.address: _IN_WINDOW if each.is_placed_in_window else _ON_SCREEN for each in elements}
+        origins = {each.address: IN_WINDOW if each.is_placed_in_window else ON_SCREEN for each in elements}
         for element, extents in self._ask(elements, lambda to: method(to, "Component.GetExtents", "u", origins[to])):
             if extents[0] == _NOWHERE:
                 element.states -= {"showing"}
@@ -459,6 +460,8 @@ class TreeWalk:
         # One at a time, since Properties.GetAll crashes a Qt 5 application.
         for element, name in self._ask(elements, lambda to: attribute(to, "Accessible.Name")):
             is_class_name = element.toolkit == "GTK" and element.role != "label" and _GTK4_CLASS.fullmatch(name)
+            if is_class_name and name == "GtkPopover":
+                element.role = "popup menu"
             element.name = "" if is_class_name else name.strip()
         for element, given_id in self._ask(elements, lambda to: attribute(to, "Accessible.AccessibleId")):
             element.automation_id = given_id

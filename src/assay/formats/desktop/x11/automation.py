@@ -97,10 +97,19 @@ class Automation:
     def _windows(self) -> list[Window]:
         return list(self._use("window_management", action="list")["windows"])
 
+    def _open_menus(self) -> list[Box]:
+        with self._toolbox.connection.in_use():
+            return self._toolbox.connection.open_menus()
+
     def _search(self, request: UiRequest, *, offscreen_too: bool = False) -> ElementSearch:
         offscreen_too |= request.flag("includeOffscreen")
         return ElementSearch(
-            self._bus, self._windows, request, first_seen=self._first_seen, offscreen_too=offscreen_too
+            self._bus,
+            self._windows,
+            request,
+            menus=self._open_menus,
+            first_seen=self._first_seen,
+            offscreen_too=offscreen_too,
         )
 
     def _find(self, request: UiRequest) -> Reply:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from assay.formats.desktop.frames import Box, overlap
 from assay.formats.desktop.x11.atspi import (
     MOST_LEVELS,
+    ON_SCREEN,
     AccessibilityBus,
     Element,
     ElementAddress,
@@ -24,16 +25,15 @@ _TRANSPARENT = ("Pane", "Group", "Custom", "Separator", "Tab", "Menu", "Window")
 _ALWAYS_ABOVE = ("HeaderItem", "ScrollBar")
 _SHARES = (0.5, 0.25, 0.75, 0.1, 0.9)
 _SCROLL_ANYWHERE = 6
-_ON_SCREEN = 0
 _HALVINGS = 20
 _REDRAW_S = 0.05
 
 
 def pop_up_of(element: Element) -> Element | None:
-    """The menu, list or dialog that shows the element in a window of its own."""
+    """The menu or list of choices that shows the element in a window of its own."""
     for above in element.ancestors():
         is_list_of_choices = above.control_type == "List" and above.parent and above.parent.control_type == "ComboBox"
-        if above.role in ("menu", "popup menu") or is_list_of_choices or (above.is_top_level and above.parent):
+        if above.role in ("menu", "popup menu") or is_list_of_choices:
             return above
     return None
 
@@ -90,7 +90,7 @@ def _covers(element: Element, page: Element | None) -> list[Box]:
 
 def _is_hit(bus: AccessibilityBus, page: Element, element: Element, point: Point) -> bool:
     """Only the browser knows what its styles put on top."""
-    question = method(page.address, "Component.GetAccessibleAtPoint", "iiu", *point, _ON_SCREEN)
+    question = method(page.address, "Component.GetAccessibleAtPoint", "iiu", *point, ON_SCREEN)
     # The first answer is a guess, while the page is being asked.
     bus.ask(question)
     time.sleep(2 * _REDRAW_S)
@@ -138,7 +138,7 @@ def _move_bar(bus: AccessibilityBus, bar: Element, area: Element, read_again: Ca
         if box is None or low is None or high is None:
             return
         middle = box[axis] + box[axis + 2] // 2 - area.box[axis]
-        if 0 <= middle < area.box[axis + 2] and part_in_sight(read_again()):
+        if 0 <= middle < area.box[axis + 2] - bar.box[3 - axis]:
             return
         now = bus.ask(attribute(slider.address, "Value.CurrentValue")) or 0.0
         if middle < area.box[axis + 2] // 2:

@@ -6,6 +6,7 @@ from typing import Any
 
 from assay import suggestion
 from assay.formats.desktop.frames import Box
+from assay.formats.desktop.x11 import gtk4
 from assay.formats.desktop.x11.atspi import (
     CONTROL_TYPES,
     AccessibilityBus,
@@ -111,11 +112,13 @@ class ElementSearch:
         windows: Callable[[], list[Window]],
         request: UiRequest,
         *,
+        menus: Callable[[], list[Box]],
         first_seen: dict[tuple[str, int | None], float],
         offscreen_too: bool = False,
     ) -> None:
         """`first_seen` lasts from one search to the next, so that a window with no tree is waited for only once."""
         self.walk = TreeWalk(bus, offscreen_too=offscreen_too)
+        self._menus = menus
         self._first_seen = first_seen
         self._bus = bus
         self._windows = windows
@@ -166,8 +169,9 @@ class ElementSearch:
         walk = TreeWalk(self._bus, offscreen_too=True)
         if not (top := walk.top_level_of(element)):
             raise UiError("element_stale", f"the element {element.name!r} is no longer there")
-        top.is_top_level = True
         walk.fill([top])
+        if top.is_placed_in_window:
+            gtk4.drop_hidden_pages(self._bus, top)
         self._place(top)
         for found in top.all():
             if found.address == element.address:
@@ -175,6 +179,8 @@ class ElementSearch:
         raise UiError("element_offscreen", f"the element {element.name!r} is hidden, or on another tab")
 
     def _complete(self, root: Element) -> None:
+        if root.is_placed_in_window and not gtk4.drop_hidden_pages(self._bus, root):
+            self.walk.gaps.append("it cannot be told which of several pages is showing")
         read_values(self._bus, root)
         if root.toolkit == "Chromium" and root.role == "frame":
             pages = [element for element in root.all() if element.role == "document web"]
@@ -187,15 +193,8 @@ class ElementSearch:
         """Turn places within a window into places on the desktop."""
         top = self.walk.top_level_of(root) if root.is_placed_in_window else None
         window = self._window_of_top(top)
-        if not (top and top.box and window):
-            return
-        area = Box(**window["client_bounds"])
-        # The window's own border is left out of its size.
-        left = area.x + (area.width - top.box.width) // 2 - top.box.x
-        upper = area.y + (area.height - top.box.height) // 2 - top.box.y
-        for element in root.all():
-            if box := element.box:
-                element.box = box._replace(x=box.x + left, y=box.y + upper)
+        if top and top.box and window:
+            gtk4.place(root, top.box, Box(**window["client_bounds"]), self._menus())
 
     def window_of(self, element: Element) -> Window | None:
         """None for what is in a pop-up, which is above all windows."""
