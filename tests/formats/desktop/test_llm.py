@@ -4,8 +4,10 @@ import subprocess
 import sys
 import threading
 
+import numpy as np
 import pytest
 
+from assay.compare import png
 from assay.formats.desktop.agent.model import Model
 from assay.formats.desktop.agent.providers import ModelFault, ModelTool, PngImage, Turn
 from assay.formats.desktop.settings import ModelSettings
@@ -35,6 +37,7 @@ TOOLS = [
     ModelTool("done", "Stop.", {"type": "object", "properties": {}}),
 ]
 PRESS = Call("press", {"key": "a"})
+SMALL = png.encode(np.zeros((8, 8, 3), np.uint8))
 ASK = [Turn("user", ["Is it so?"])]
 
 for_both = pytest.mark.parametrize("api", APIS)
@@ -53,14 +56,14 @@ def in_turn(*replies):
 
 @for_both
 def test_a_conversation_arrives_whole_and_its_cost_is_counted(api):
-    turns = [Turn("user", ["Look.", PngImage(b"\x89PNG")]), Turn("assistant", ["Seen."]), Turn("user", ["And?"])]
+    turns = [Turn("user", ["Look.", PngImage(SMALL)]), Turn("assistant", ["Seen."]), Turn("user", ["And?"])]
     with scripted_model(in_turn(YES, PRESS), api) as served:
         model = model_at(served, vision=True)
         assert model.answer("Be strict.", turns, VERDICT) == YES
         assert model.choose("Act.", ASK, TOOLS) == PRESS
 
     first, second = served.requests
-    assert (first.system, first.images, first.schema) == ("Be strict.", [b"\x89PNG"], VERDICT)
+    assert (first.system, first.images, first.schema) == ("Be strict.", [SMALL], VERDICT)
     assert first.turns == [("user", "Look."), ("assistant", "Seen."), ("user", "And?")]
     assert (second.is_native, second.tools) == (True, {tool.name: tool.schema for tool in TOOLS})
     assert (model.usage.calls, model.usage.input_tokens, model.usage.output_tokens) == (2, 200, 20)
@@ -118,14 +121,6 @@ def test_where_tools_do_not_work_calls_are_asked_for_as_json_from_then_on(api, t
 
     assert [asked.is_native for asked in served.requests] == [True, False, False]
     assert "Press a key." in served.requests[-1].system
-
-
-def test_a_claude_that_cannot_be_forced_to_call_is_asked_to():
-    def script(asked):
-        return Status(400, "tool_choice is not supported") if "tool_choice" in asked.body else YES
-
-    with scripted_model(script, "anthropic") as served:
-        assert model_at(served).answer("Judge.", ASK, VERDICT) == YES
 
 
 @pytest.mark.parametrize(

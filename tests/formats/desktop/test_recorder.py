@@ -39,7 +39,7 @@ def folder(tmp_path):
 
 @pytest.fixture
 def recorder(folder):
-    return EvidenceRecorder(str(folder))
+    return EvidenceRecorder(str(folder), Secrets(["hunter2"]))
 
 
 def read(path):
@@ -165,11 +165,12 @@ def test_the_html_report_gets_every_step_but_no_more_pictures_than_fit(recorder,
 @pytest.mark.parametrize(("typed", "has_pictures"), [("hello", True), ("hunter2", False)])
 def test_a_report_has_no_pictures_of_a_scenario_that_typed_a_secret(recorder, tmp_path, typed, has_pictures):
     recorder.call(1, 1, frame(), frame(255), OK)
+    recorder.watch({"text": typed})
     step = StepRecord(1, "Log in", calls=[CallRecord(1, "keyboard_control", {"text": typed}, OK, 1.0)])
     recorder.finish(ended := outcome(True, steps=[step]), str)
     evidence = Attachments(str(tmp_path), str(tmp_path / "kept"))
 
-    recorder.attach(evidence, ended, secrets=Secrets(["hunter2"]))
+    recorder.attach(evidence, ended)
 
     assert any(item.images for item in evidence.items) == has_pictures
 

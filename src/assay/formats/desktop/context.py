@@ -103,6 +103,7 @@ class ScenarioContext:
         before = self.frame()
         began = time.monotonic()
         self.pending_call = tool, dict(arguments)
+        self.recorder.watch(arguments)
         reply = self.desktop.call(tool, arguments, self.time_left())
         self.pending_call = None
         duration_ms = round((time.monotonic() - began) * 1000, 3)
@@ -120,7 +121,9 @@ class ScenarioContext:
 
     def observe(self, tool: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
         """Through the observer; not recorded."""
-        return self.desktop.observe(tool, arguments, self.time_left())
+        reply = self.desktop.observe(tool, arguments, self.time_left())
+        self.recorder.watch(reply)
+        return reply
 
     def frame(self) -> Frame:
         frame, latest = self.desktop.frame(self.time_left()), self._latest

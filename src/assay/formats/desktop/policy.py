@@ -15,7 +15,7 @@ from assay.formats.desktop.context import ScenarioContext
 from assay.formats.desktop.evidence.failure import first_failure, headline, what_was_asked
 from assay.formats.desktop.evidence.folders import folder_for
 from assay.formats.desktop.evidence.proposal_report import attach_proposals
-from assay.formats.desktop.evidence.recorder import EvidenceRecorder, has_met_a_secret
+from assay.formats.desktop.evidence.recorder import EvidenceRecorder
 from assay.formats.desktop.fixture import DesktopFixture
 from assay.formats.desktop.options import ALLOW_COMMANDS
 from assay.formats.desktop.outcome import ModelUse, ScenarioOutcome, call_name
@@ -51,11 +51,11 @@ class DesktopPolicy(ExecutionPolicy):
         # The scenario's programs are gone before another scenario has its turn.
         self._held.callback(case.processes.close)
         self._outcome.started = time.time()
-        self._recorder = EvidenceRecorder(folder_for(case))
+        self._recorder = EvidenceRecorder(folder_for(case), case.request.secrets)
         request = case.request
         path = absolute(case.spec.path, request.root)
         plan = ReplayPlan.load(self._scenario, path, desktop.settings)
-        self._model = model_for(request, case.processes)
+        self._model = model_for(request, case.processes, self._recorder.has_met_a_secret)
         try:
             desktop.reset()
             context = ScenarioContext(
@@ -153,10 +153,10 @@ class DesktopPolicy(ExecutionPolicy):
             outcome.status, outcome.reason = "BLOCKED", case.reason
         if self._recorder:
             self._recorder.finish(outcome, case.request.secrets.hide)
-            root, secrets = case.request.root, case.request.secrets
-            with_pictures = bool(outcome.proposals) and not has_met_a_secret(outcome, secrets)
+            root = case.request.root
+            with_pictures = bool(outcome.proposals) and not self._recorder.has_met_a_secret()
             attach_proposals(case.evidence, outcome, self._recorder.folder, root, with_pictures=with_pictures)
-            self._recorder.attach(case.evidence, outcome, root, secrets)
+            self._recorder.attach(case.evidence, outcome, root)
 
     def _save_plan(self, case: TestCase) -> None:
         """Keep what the model found out, and say what it cost."""

@@ -138,7 +138,10 @@ def observe_for_assistant(context: ScenarioContext, tool: str, arguments: Mappin
         context.recorder.named(
             f"seen-in-step-{context.step}", base64.b64decode(image), context.step, "seen by the assistant"
         )
-        reply[PICTURE] = image
+        if context.recorder.has_met_a_secret():
+            reply["message"] = "The picture is withheld, since the screen may show a secret."
+        else:
+            reply[PICTURE] = image
     return reply
 
 

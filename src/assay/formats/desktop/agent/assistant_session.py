@@ -123,7 +123,7 @@ class AssistantSession:
         self._outcome.environment = desktop.description | {"executor": "assistant"}
         results = os.path.realpath(desktop.settings.results_for(path))
         run_folder = os.path.join(results, folders.claim_run_id([results], self._outcome.started))
-        recorder = EvidenceRecorder(os.path.join(run_folder, folder_name(scenario.id)))
+        recorder = EvidenceRecorder(os.path.join(run_folder, folder_name(scenario.id)), self._secrets)
         # To replace a baseline is to accept it.
         update = project_request.update and accept
         self._context = RecordingContext(scenario, desktop, recorder, processes, path=path, update=update)

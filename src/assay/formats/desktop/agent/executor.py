@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from assay.formats.desktop.agent import executor, views
 from assay.formats.desktop.agent.model import Model
-from assay.formats.desktop.agent.providers import ModelTool, PngImage, Turn, object_schema
+from assay.formats.desktop.agent.providers import ModelTool, Turn, object_schema
 from assay.formats.desktop.checks.expected_errors import has_failed
 from assay.formats.desktop.checks.observer import abbreviate
 from assay.formats.desktop.context import ScenarioContext
@@ -116,6 +116,7 @@ class InstructionExecutor:
         self._context = context
         self._model = model
         self._instruction = instruction
+        self._scale = model.scale_for(context.first_frame.box, instruction)
         self._tools = executor.desktop_tools(context)
         self._made: list[CallRecord] = []
         self._history: list[Turn] = []
@@ -132,6 +133,7 @@ class InstructionExecutor:
                 tools.append(DONE)
             tools += self._other_endings()
             name, arguments = self._choose(tools)
+            arguments = self._scale.to_desktop(arguments)
             if name == DONE.name and unfinished:
                 refusal: str | None = f"it said done, but {unfinished}"
             else:
@@ -177,7 +179,7 @@ class InstructionExecutor:
         ask = "Make the first call."
         if self._made:
             ask = "Call done if it has been carried out. Else make the next call."
-        now = [*_surroundings(context, self._model), f"Instruction: {self._instruction}\n{ask}"]
+        now = [*views.surroundings(context, self._model, self._scale), f"Instruction: {self._instruction}\n{ask}"]
         turns = [Turn("user", [views.scenario_summary(context, with_steps=False)]), *self._history]
         turns[-1] = Turn("user", [*turns[-1].content, *now])
         if self._model.needs_narrow_questions:
@@ -192,10 +194,10 @@ class InstructionExecutor:
         self._failed = planned._replace(fails=True) if has_failed(call) else None
         if call.succeeded:
             self.planned.append(planned)
-        self._add_to_history(tool, arguments, views.fenced([views.describe_call(call)]))
+        self._add_to_history(tool, arguments, views.fenced([views.describe_call(call, scale=self._scale)]))
 
     def _add_to_history(self, tool: str, arguments: Mapping[str, Any], reply: str) -> None:
-        call = json.dumps({"call": {"tool": tool, "arguments": arguments}}, ensure_ascii=False)
+        call = json.dumps({"call": {"tool": tool, "arguments": self._scale.to_picture(arguments)}}, ensure_ascii=False)
         self._history += [Turn("assistant", [call]), Turn("user", [reply])]
 
     def _same_as_last(self, tool: str, arguments: Mapping[str, Any]) -> CallRecord | None:
@@ -222,26 +224,17 @@ def resolve_call_arguments(
         return None
     values = object_schema(**{name: fields[name] for name in names}) | {"required": list(unresolved)}
     written = ", ".join([*(f"{each.name}: {each.text}" for each in call.arguments), *filter(None, [call.unreadable])])
+    scale = model.scale_for(context.first_frame.box, written)
     content = [
         views.scenario_summary(context),
-        views.fenced(map(views.describe_call, context.calls[-_RECENT_CALLS:])),
-        *_surroundings(context, model),
+        views.fenced(views.describe_call(made, scale=scale) for made in context.calls[-_RECENT_CALLS:]),
+        *views.surroundings(context, model, scale),
         f"Call in step {step.number}: {call.tool} with {written}\nGive: {', '.join(names)}",
     ]
     answer = model.answer(
         _ARGUMENTS_PROMPT, [Turn("user", content)], object_schema(arguments=values, known={"type": "boolean"})
     )
-    return dict(answer["arguments"]) if answer["known"] else None
-
-
-def _surroundings(context: ScenarioContext, model: Model) -> list[str | PngImage]:
-    """The monitors, the windows and, for a model that sees, the screen."""
-    monitors = []
-    for monitor in context.first_frame.monitors:
-        mark = " (primary)" if monitor.is_primary else ""
-        monitors.append(f"{monitor.number}{mark} has x, y, width, height {tuple(monitor.box)}")
-    pictures = [views.picture(context.frame())] if model.has_vision else []
-    return [f"Monitors: {'; '.join(monitors)}", str(views.look(context)), *pictures]
+    return scale.to_desktop(answer["arguments"]) if answer["known"] else None
 
 
 def _undecided(reason: str) -> Decision:

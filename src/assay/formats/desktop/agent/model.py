@@ -6,14 +6,17 @@ import json
 import re
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any
 
 from assay import Request, Secrets
+from assay.formats.desktop.agent import scaling
+from assay.formats.desktop.agent.apis.connection import RETRIES
+from assay.formats.desktop.agent.apis.sending import send
+from assay.formats.desktop.agent.apis.strict_schemas import without_unset
 from assay.formats.desktop.agent.providers import (
-    RETRIES,
     ModelFault,
     ModelReply,
     ModelRequest,
@@ -23,8 +26,8 @@ from assay.formats.desktop.agent.providers import (
     Turn,
     excerpt,
     object_schema,
-    send,
 )
+from assay.formats.desktop.frames import Box
 from assay.formats.desktop.settings import ModelSettings, model_settings_of
 from assay.process.processes import Processes
 from assay.protocols.mcp.schemas import mismatch
@@ -47,7 +50,13 @@ class Usage:
 class Model:
     """A language model, with one scenario's budget of calls and tokens."""
 
-    def __init__(self, settings: ModelSettings, processes: Processes, secrets: Secrets) -> None:
+    def __init__(
+        self,
+        settings: ModelSettings,
+        processes: Processes,
+        secrets: Secrets,
+        has_met_a_secret: Callable[[], bool] = bool,
+    ) -> None:
         self.name = settings.name
         self.has_vision = settings.is_vendor_hosted if settings.vision is None else settings.vision
         self.needs_narrow_questions = settings.tool_calls == "narrow"
@@ -55,10 +64,23 @@ class Model:
         self._settings = settings
         self._processes = processes
         self._hide = secrets.hide
+        self._has_met_a_secret = has_met_a_secret
+        is_claude = settings.protocol == "anthropic" or "claude" in settings.name.casefold()
+        self._picture_limits = scaling.CLAUDE_LIMITS if is_claude else scaling.OPENAI_LIMITS
+
+    @property
+    def may_be_shown_the_screen(self) -> bool:
+        return self.has_vision and not self._has_met_a_secret()
+
+    def scale_for(self, desktop: Box, instruction: str) -> scaling.PictureScale:
+        """The coordinates in which the model is to carry out an instruction."""
+        if not self.may_be_shown_the_screen:
+            return scaling.unscaled()
+        return scaling.PictureScale(desktop, self._picture_limits.fit(desktop.width, desktop.height), instruction)
 
     def answer(self, system: str, turns: Sequence[Turn], schema: Mapping[str, Any]) -> dict[str, Any]:
         """A JSON object that fits the schema."""
-        answer = self._read(self._ask(system, turns, schema=schema))
+        answer: dict[str, Any] = without_unset(self._read(self._ask(system, turns, schema=schema)), schema)
         if fault := mismatch(schema, answer):
             place, _, cause = fault.partition(": ")
             raise self._malformed(f"it does not fit the schema {place}", cause)
@@ -76,13 +98,13 @@ class Model:
                 if reply.tool is not None or reply.ending == "refused":
                     arguments = self._read(reply)
                     _calls_tools_natively[settings] = True
-                    return reply.tool or "", arguments
+                    return _call_of(reply.tool or "", arguments, tools)
         reply = self._ask(f"{system}\n\n{_describe(tools)}", turns, schema=_one_call_of(tools))
         call = self._read(reply).get("call")
         if not (isinstance(call, dict) and type(call.get("tool")) is str and type(call.get("arguments")) is dict):
             raise self._malformed("it is not a tool call", reply.text)
         _calls_tools_natively.setdefault(settings, False)
-        return call["tool"], call["arguments"]
+        return _call_of(call["tool"], call["arguments"], tools)
 
     def _ask(
         self,
@@ -112,10 +134,21 @@ class Model:
 
     def _fit(self, turn: Turn) -> Turn:
         parts = [turn.content] if isinstance(turn.content, str) else turn.content
-        if not self.has_vision and any(isinstance(part, PngImage) for part in parts):
-            # Dropping the picture would have the model judge what it never saw.
+        fitted: list[str | PngImage] = []
+        for part in parts:
+            if isinstance(part, PngImage):
+                fitted += self._fit_picture(part)
+            elif part:
+                fitted.append(self._hide(part))
+        return Turn(turn.role, fitted)
+
+    def _fit_picture(self, picture: PngImage) -> list[str | PngImage]:
+        # Dropping the picture would have the model judge what it never saw.
+        if not self.has_vision:
             raise ModelFault(f"{self.name} is not known to see pictures: set vision = true if it does")
-        return Turn(turn.role, [self._hide(part) if isinstance(part, str) else part for part in parts if part])
+        if self._has_met_a_secret():
+            raise ModelFault(f"{self.name} is shown no picture, since the screen may show a secret")
+        return scaling.shrunk(picture, self._picture_limits)
 
     def _await(self, question: ModelRequest) -> ModelReply:
         """In a thread, so that the worker goes on serving its processes and heeds Ctrl-C."""
@@ -153,10 +186,15 @@ class Model:
         return ModelFault(f"the model's reply is malformed, {why}: {excerpt(self._hide(text))}")
 
 
-def model_for(request: Request, processes: Processes) -> Model | None:
+def model_for(request: Request, processes: Processes, has_met_a_secret: Callable[[], bool]) -> Model | None:
     """The model that the request configures, if any."""
     settings = model_settings_of(request)
-    return Model(settings, processes, request.secrets) if settings.name else None
+    return Model(settings, processes, request.secrets, has_met_a_secret) if settings.name else None
+
+
+def _call_of(name: str, arguments: dict[str, Any], tools: Sequence[ModelTool]) -> tuple[str, dict[str, Any]]:
+    schema = next((tool.schema for tool in tools if tool.name == name), None)
+    return name, without_unset(arguments, schema)
 
 
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -8,7 +8,9 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from assay.compare import png
+from assay.formats.desktop.agent.model import Model
 from assay.formats.desktop.agent.providers import PngImage
+from assay.formats.desktop.agent.scaling import PictureScale, unscaled
 from assay.formats.desktop.checks import observer
 from assay.formats.desktop.checks.observer import Element, Undecided, Window
 from assay.formats.desktop.context import ScenarioContext
@@ -32,11 +34,15 @@ class DesktopView(NamedTuple):
     """Of the window in front."""
 
     def __str__(self) -> str:
+        return self.describe(unscaled())
+
+    def describe(self, scale: PictureScale) -> str:
         telling = [each for each in self.elements if each.get("name") or each.get("control_type") in TEXT_AREAS]
         telling.sort(key=lambda each: each.get("control_type") not in TEXT_AREAS)
-        lines = ["Windows:" if self.windows else "No window is open.", *map(_window, self.windows[:_MOST_WINDOWS])]
+        lines = ["Windows:" if self.windows else "No window is open."]
+        lines += [_window(window, scale) for window in self.windows[:_MOST_WINDOWS]]
         if telling:
-            lines += ["In the foreground window:", *map(_element, telling[:_MOST_ELEMENTS])]
+            lines += ["In the foreground window:", *(_element(each, scale) for each in telling[:_MOST_ELEMENTS])]
         if len(telling) > _MOST_ELEMENTS:
             lines.append(f"and {len(telling) - _MOST_ELEMENTS} more")
         return fenced(lines)
@@ -49,7 +55,26 @@ def look(context: ScenarioContext) -> DesktopView:
         windows = observer.all_windows(context)
         if front := next((window for window in windows if window.get("is_foreground")), None):
             elements = list(observer.descendants(observer.tree_of(context, front)[0]))
+    if context.recorder.secrets:
+        # A picture shows these too. Reading them tells the recorder whether one holds a secret.
+        for window in windows:
+            if window is not front and window.get("state") != observer.MINIMIZED:
+                with contextlib.suppress(Undecided):
+                    observer.tree_of(context, window)
     return DesktopView(windows, front, elements)
+
+
+def surroundings(context: ScenarioContext, model: Model, scale: PictureScale) -> list[str | PngImage]:
+    """The monitors, the windows and, for a model that may see it, the screen."""
+    monitors = []
+    for monitor in context.first_frame.monitors:
+        mark = " (primary)" if monitor.is_primary else ""
+        box = tuple(scale.shown(*field) for field in monitor.box._asdict().items())
+        monitors.append(f"{monitor.number}{mark} has x, y, width, height {box}")
+    # Before the look, which may find a secret in it.
+    pictures = [picture(context.frame())] if model.has_vision else []
+    texts = [scale.explanation, f"Monitors: {'; '.join(monitors)}", look(context).describe(scale)]
+    return [*texts, *pictures] if model.may_be_shown_the_screen else [*texts]
 
 
 def fenced(lines: Iterable[str]) -> str:
@@ -70,29 +95,32 @@ def scenario_summary(context: ScenarioContext, *, with_steps: bool = True) -> st
     return "\n".join(lines)
 
 
-def describe_call(call: CallRecord, most: int = _LONGEST_REPLY) -> str:
+def describe_call(call: CallRecord, most: int = _LONGEST_REPLY, scale: PictureScale | None = None) -> str:
     reply = {key: "..." if key == "image_data" else value for key, value in call.reply.items()}
-    return f"step {call.step}: {call.tool} {_as_json(call.arguments)} replied {_as_json(reply)[:most]}"
+    arguments, reply = (scale or unscaled()).to_picture([call.arguments, reply])
+    return f"step {call.step}: {call.tool} {_as_json(arguments)} replied {_as_json(reply)[:most]}"
 
 
 def picture(frame: Frame) -> PngImage:
     return PngImage(png.encode(frame.pixels))
 
 
-def _window(window: Window) -> str:
+def _window(window: Window, scale: PictureScale) -> str:
     marks = {"foreground": window.get("is_foreground"), "minimized": window.get("state") == observer.MINIMIZED}
-    bounds = " ".join(f"{key}={value}" for key, value in window.get("bounds", {}).items())
+    bounds = ""
+    with contextlib.suppress(KeyError, TypeError):
+        bounds = " ".join(f"{key}={scale.shown(key, at)}" for key, at in observer.box_of(window)._asdict().items())
     title = _as_json(str(window.get("title", ""))[:_LONGEST_TEXT])
     return " ".join([f"- {title} handle={_as_json(window.get('handle'))} {bounds}", *filter(marks.get, marks)])
 
 
-def _element(element: Element) -> str:
+def _element(element: Element, scale: PictureScale) -> str:
     words = [f"- {element.get('control_type')} {_as_json(str(element.get('name', ''))[:_LONGEST_TEXT])}"]
     if element.get("control_type") in TEXT_AREAS:
         words.append(f"text={_as_json(str(element.get('text', ''))[:_LONGEST_TEXT])}")
     with contextlib.suppress(KeyError, TypeError):
         box = observer.box_of(element)
-        words.append(f"x={box.x + box.width // 2} y={box.y + box.height // 2}")
+        words.append(f"x={scale.shown('x', box.x + box.width // 2)} y={scale.shown('y', box.y + box.height // 2)}")
     return " ".join([*words, *(state for state in _NOTABLE_STATES if state in element.get("states", ()))])
 
 

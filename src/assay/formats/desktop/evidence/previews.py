@@ -106,6 +106,7 @@ def attach_steps(
     previews: Mapping[int | None, Sequence[Preview]],
     folder: str,
     of_failure: Preview | None,
+    filmstrip: bytes | None = None,
 ) -> None:
     """Add the criteria and steps to a case's report. `previews` are by step, and None stands for the end."""
     verdicts = _lines(outcome.criteria)
@@ -124,6 +125,9 @@ def attach_steps(
     items = list(_items(outcome, previews, of_failure))
     room = BYTES_WHEN_PASSED if outcome.status == "PASS" else BYTES_OTHERWISE
     kept = set(of_failure.images if of_failure else ())
+    if filmstrip:
+        kept.add(filmstrip)
+        items.insert(0, _Item("What led to the failure", Preview((filmstrip,), "The last calls, in reading order.")))
     kept |= _within(room - sum(map(len, kept)), [item.preview for item in items if not item.failed])
     for title, (images, caption), failed in items:
         if not images:

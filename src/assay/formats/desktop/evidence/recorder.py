@@ -2,28 +2,24 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import os
 import re
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from assay import AssayError, Attachments, Secrets
-from assay.compare import png
 from assay.compare.pixels import diff, size_error, visual_diff
-from assay.compare.png import Pixels
 from assay.files.writing import write_atomically
-from assay.formats.desktop.evidence import documents, previews
+from assay.formats.desktop.evidence import documents, filmstrip, previews
 from assay.formats.desktop.evidence.documents import Document, Hide
 from assay.formats.desktop.evidence.failure import Scene, first_failure
+from assay.formats.desktop.evidence.filmstrip import Moment
 from assay.formats.desktop.evidence.folders import run_id_of, write_result
+from assay.formats.desktop.evidence.picture_folder import PictureFolder
 from assay.formats.desktop.evidence.previews import Preview
 from assay.formats.desktop.frames import Frame
 from assay.formats.desktop.outcome import Judged, ScenarioOutcome
@@ -38,8 +34,9 @@ MAX_WAITING_BYTES = 256 << 20
 class EvidenceRecorder:
     """One scenario's evidence. A thread writes pictures as they come; texts wait for `finish`, which hides secrets."""
 
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: str, secrets: Secrets) -> None:
         self.folder = folder
+        self.secrets = secrets
         os.makedirs(folder, exist_ok=True)
         self.scenes: dict[Judged, Scene] = {}
         self._backlog = _BackgroundWriter()
@@ -47,14 +44,29 @@ class EvidenceRecorder:
         self._texts: dict[str, Any] = {}
         self._names: set[str] = set()
         self._primary = 0
+        self._has_met_a_secret = False
+        self._filmstrip: bytes | None = None
         # Until `finish`, these belong to the thread.
-        self._pictures = _PictureFolder(folder)
+        self._pictures = PictureFolder(folder)
         self._diffs: list[Document] = []
         self._previews: dict[int | None, list[Preview]] = {}
         self._overviews: dict[bytes, bytes] = {}
 
+    def watch(self, data: Mapping[str, Any]) -> None:
+        """Look for a secret in what is sent to the desktop or read from it. One withholds all the pictures."""
+        if self._has_met_a_secret or not self.secrets:
+            return
+        if self.secrets.found_in(json.dumps(_without_image(data), ensure_ascii=False, default=str)):
+            self._has_met_a_secret = True
+            self._backlog.add(self._pictures.withhold, 0)
+
+    def has_met_a_secret(self) -> bool:
+        """Whether one was typed or read so far, so that a picture may show it."""
+        return self._has_met_a_secret
+
     def call(self, step: int, index: int, before: Frame, after: Frame, reply: dict[str, Any]) -> None:
         """`index` counts a step's calls from 1."""
+        self.watch(reply)
         stem = _stem(step, index)
         self._list(f"{stem}-before", before, step, "before the call")
         self._list(f"{stem}-after", after, step, "after the call")
@@ -64,7 +76,7 @@ class EvidenceRecorder:
     def named(self, name: str, png: bytes, step: int, description: str | None = None) -> None:
         name = self._own_name(name, ".png")
         self._screenshots.append(documents.screenshot(name, time.time(), self._primary, step, description))
-        self._backlog.add(lambda: write_atomically(os.path.join(self.folder, name), png, durable=False), len(png))
+        self._backlog.add(lambda: self._pictures.write_encoded(name, png), len(png))
 
     def named_json(self, name: str, value: Any) -> None:
         self._texts[self._own_name(name, ".json")] = value
@@ -79,9 +91,13 @@ class EvidenceRecorder:
 
     def finish(self, outcome: ScenarioOutcome, hide: Hide) -> None:
         """Write the rest. An outcome that the data model forbids is amended: read its status after this."""
+        self.watch({"seen": _all_that_was_seen(outcome)})
         try:
             self._backlog.finish()
+            self._write_filmstrip(outcome)
             for name, value in self._texts.items():
+                if self._has_met_a_secret and isinstance(value, dict):
+                    value = _without_image(value)
                 documents.write_json(self.folder, name, documents.hide_secrets(value, hide))
             documents.enforce_validity(outcome, has_screenshot=bool(self._screenshots))
             run = documents.run_document(run_id_of(self.folder), outcome, hide, self._screenshots, self._diffs)
@@ -89,20 +105,48 @@ class EvidenceRecorder:
         except OSError as error:
             raise AssayError(f"the evidence could not be written: {error.strerror}", self.folder) from None
 
-    def attach(
-        self, evidence: Attachments, outcome: ScenarioOutcome, root: str | None = None, secrets: Secrets | None = None
-    ) -> None:
+    def attach(self, evidence: Attachments, outcome: ScenarioOutcome, root: str | None = None) -> None:
         """After `finish`. A report travels, so it names the folder from the project's `root`."""
         folder = os.path.relpath(self.folder, root) if root else self.folder
-        if secrets and has_met_a_secret(outcome, secrets):
-            evidence.add_text("Pictures", f"They are left out, since they may show a secret; see {folder}")
+        if self._has_met_a_secret:
+            evidence.add_text("Pictures", "They are left out, since they may show a secret.")
             previews.attach_steps(evidence, outcome, {}, folder, None)
         else:
-            previews.attach_steps(evidence, outcome, self._previews, folder, self._picture_of_failure(outcome))
+            of_failure = self._picture_of_failure(outcome)
+            previews.attach_steps(evidence, outcome, self._previews, folder, of_failure, self._filmstrip)
+
+    def _scene_of_failure(self, outcome: ScenarioOutcome) -> Scene | None:
+        failure = first_failure(outcome)
+        return self.scenes.get(failure.judged) if failure else None
+
+    def _write_filmstrip(self, outcome: ScenarioOutcome) -> None:
+        """From the pictures on disk, so that a scenario which passes pays nothing for it."""
+        scene = self._scene_of_failure(outcome)
+        if scene is None or self._has_met_a_secret or not (outcome.status == "FAIL" or outcome.interrupted_in):
+            return
+        calls = [call for step in outcome.steps for call in step.calls]
+        calls = [call for call in calls if f"{_stem(*call.place)}-response.json" in self._texts]
+        if scene.call:
+            calls = [call for call in calls if call.place <= scene.call]
+        else:
+            taken = {shot["filename"]: shot["captureTime"] for shot in self._screenshots}
+            moment = documents.timestamp(scene.frame.captured)
+            calls = [call for call in calls if taken[f"{_stem(*call.place)}-after.png"] <= moment]
+        calls = calls[-filmstrip.MOST_CALLS :]
+        if not calls:
+            return
+        read = self._pictures.read
+        moments = [Moment(f"Step {calls[0].step}: before", read(f"{_stem(*calls[0].place)}-before.png"))]
+        for call in calls:
+            caption = f"Step {call.step}: after {call.arguments.get('action', call.tool)!s:.20}"
+            moments.append(Moment(caption, read(f"{_stem(*call.place)}-after.png")))
+        if not scene.is_after_call:
+            moments.append(Moment("At the failure", scene.frame.pixels))
+        self._filmstrip = filmstrip.filmstrip(moments, scene)
+        write_atomically(os.path.join(self.folder, filmstrip.FILE_NAME), self._filmstrip, durable=False)
 
     def _picture_of_failure(self, outcome: ScenarioOutcome) -> Preview | None:
-        failure = first_failure(outcome)
-        scene = self.scenes.get(failure.judged) if failure else None
+        scene = self._scene_of_failure(outcome)
         if scene is None:
             return None
         # A fault may come between a call's reply and its pictures.
@@ -110,11 +154,8 @@ class EvidenceRecorder:
             return previews.picture_of_failure(scene._replace(call=None), None, scene.frame.pixels)
         # Read back, since any call may turn out to matter, and all their frames would fill the memory.
         stem = _stem(*scene.call)
-        after = self._read(f"{stem}-after.png") if scene.is_after_call else scene.frame.pixels
-        return previews.picture_of_failure(scene, self._read(f"{stem}-before.png"), after)
-
-    def _read(self, name: str) -> Pixels:
-        return png.decode(Path(self.folder, name).read_bytes())
+        after = self._pictures.read(f"{stem}-after.png") if scene.is_after_call else scene.frame.pixels
+        return previews.picture_of_failure(scene, self._pictures.read(f"{stem}-before.png"), after)
 
     def _list(self, stem: str, frame: Frame, step: int | None, description: str) -> None:
         self._primary = next((monitor.number for monitor in frame.monitors if monitor.is_primary), 0)
@@ -157,12 +198,14 @@ class EvidenceRecorder:
         return self._overviews[digest]
 
 
-def has_met_a_secret(outcome: ScenarioOutcome, secrets: Secrets) -> bool:
-    """Whether one was typed, or read from the screen."""
-    calls = [(call.arguments, call.reply) for step in outcome.steps for call in step.calls]
+def _all_that_was_seen(outcome: ScenarioOutcome) -> list[str]:
+    """With what commands printed, which passes no call."""
     in_steps = [judged for step in outcome.steps for judged in step.decisions]
-    seen = [judged.decision.evidence for judged in (*outcome.preconditions, *in_steps, *outcome.criteria)]
-    return any(map(secrets.found_in, [json.dumps(calls, ensure_ascii=False, default=str), *seen]))
+    return [judged.decision.evidence for judged in (*outcome.preconditions, *in_steps, *outcome.criteria)]
+
+
+def _without_image(reply: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in reply.items() if key != "image_data"}
 
 
 def _stem(step: int, index: int) -> str:
@@ -198,31 +241,3 @@ class _BackgroundWriter:
         self._thread.shutdown()
         for job in self._jobs:
             job.result()
-
-
-class _PictureFolder:
-    """A folder of PNG files, in which a picture that was seen before is a hard link."""
-
-    def __init__(self, folder: str) -> None:
-        self._folder = folder
-        self._paths: dict[bytes, str] = {}
-        self._latest: tuple[Pixels, bytes] | None = None
-
-    def write(self, name: str, pixels: Pixels) -> bytes:
-        """Gives a digest of the picture."""
-        path, digest = os.path.join(self._folder, name), self._digest(pixels)
-        if (first := self._paths.get(digest)) is None:
-            write_atomically(path, png.encode(pixels), durable=False)
-            self._paths[digest] = path
-            return digest
-        try:
-            os.link(first, path)
-        except OSError:
-            with open(first, "rb") as original:
-                write_atomically(path, original.read(), durable=False)
-        return digest
-
-    def _digest(self, pixels: Pixels) -> bytes:
-        if not self._latest or self._latest[0] is not pixels:
-            self._latest = pixels, hashlib.sha256(np.ascontiguousarray(pixels).data).digest() + b"%d" % len(pixels)
-        return self._latest[1]

@@ -81,7 +81,7 @@ def run_trial(live: ScenarioContext, plan: ReplayPlan, outcome: ScenarioOutcome,
     actions = tuple(call for step in steps for call in step.calls if _is_action(call))
     processes = live.processes
     with tempfile.TemporaryDirectory(prefix="assay-trial-") as folder:
-        recorder = EvidenceRecorder(folder)
+        recorder = EvidenceRecorder(folder, live.recorder.secrets)
         unreported = ScenarioOutcome(outcome.scenario_id, outcome.category, time.time())
         try:
             processes.close()
