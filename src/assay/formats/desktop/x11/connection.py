@@ -235,7 +235,8 @@ class XConnection:
             waiting.intersection_update(self.clients())
             return not waiting
 
-        self.root.change_attributes(event_mask=X.SubstructureNotifyMask)
+        # GTK answers under the one mask, and Qt under the other.
+        self.root.change_attributes(event_mask=X.SubstructureNotifyMask | X.StructureNotifyMask)
         try:
             for handle in waiting:
                 window = self.window(handle)

@@ -9,7 +9,7 @@ from assay.formats.desktop.x11.atspi import IN_WINDOW, AccessibilityBus, Element
 
 
 def place(root: Element, top: Box, window: Box, menus: Sequence[Box]) -> None:
-    """Turn places within a window, or within a popover, into places on the desktop. `top` is GTK's box of the window."""
+    """Turn places within a window, or a popover, into places on the desktop. `top` is GTK's box of the window."""
     waiting: list[tuple[Element, tuple[int, int] | None]] = [(root, _shift(top, window))]
     while waiting:
         element, shift = waiting.pop()

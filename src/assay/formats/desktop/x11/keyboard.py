@@ -14,7 +14,7 @@ INVALID_ACTION, MISSING, TIMEOUT, NOT_HELD, ALREADY_HELD, INVALID_KEY = 1, 2, 5,
 INVALID_PARAMETER, UNEXPECTED = 100, 101
 
 _MAX_CHARACTERS = 100_000
-# A dialog may check what was typed only once the typing has stopped, and ignore Enter until then. GTK's file chooser does.
+# GTK's file chooser checks a name only once the typing has stopped, and ignores Enter until then.
 _VALIDATION_S = 0.4
 _REPEATS = range(1, 10_001)
 _DELAYS_MS = range(60_001)
