@@ -65,3 +65,31 @@ def test_a_phrase_within_a_longer_sentence_is_not_read(frame):
 )
 def test_a_near_miss_is_not_read(sentence):
     assert read(sentence) is None
+
+
+@pytest.mark.parametrize(
+    ("sentence", "can_fail"),
+    [
+        ("The width of Notepad is the width of Notepad", False),
+        ("The width of Notepad is less than the width of Notepad plus 1", False),
+        ("The width of Notepad after step 2 is the same as before step 3", False),
+        ("After step 2, the clipboard is the same as after step 2", False),
+        ("The clipboard did not change between steps 2 and 2", False),
+        ("Notepad overlaps Notepad", False),
+        ("The number of windows is at least 0", False),
+        ("The length of the clipboard is greater than -1", False),
+        ("The duration of step 1 is not less than 0", False),
+        ('The clipboard contains ""', False),
+        ('The clipboard matches ".*"', False),
+        ("The pointer is within 99999 of (0, 0)", False),
+        ("The screenshot of step 2 matches the screenshot of step 2", False),
+        ('Notepad matches the baseline "a.png", within 100%', False),
+        ("The width of Notepad is the same as before step 3", True),
+        ("The x of Notepad is at least 0", True),
+        ("The number of windows is greater than 0", True),
+        ('The clipboard matches "^$"', True),
+        ('The field labelled "Name" exists', True),
+    ],
+)
+def test_a_check_knows_whether_it_can_fail(sentence, can_fail):
+    assert read_check(sentence).is_vacuous != can_fail

@@ -1,5 +1,6 @@
 import json
 import time
+from unittest.mock import ANY
 
 import pytest
 import yaml
@@ -289,7 +290,7 @@ def test_a_click_is_kept_by_role_and_name_and_follows_its_window(project):
     (project / "results").rename(project / "first")
     with scripted_model(script) as served:
         assert project.assay("run", *with_model(served)).status_of(name) == "pass"
-    assert lessons_of(project, name)[0]["calls"] == [click(app="Calculator", role="Button", name="7", offset=[5, 6])]
+    assert lessons_of(project, name)[0]["calls"] == [click(app="Calculator", role="Button", name="7", fraction=ANY)]
     write(project, 1, "Move Calculator to (40, 50)", SEVEN, criteria=[IS_SEVEN], **CALCULATOR)
     assert project.assay("run").status_of(name) == "pass"
 

@@ -144,3 +144,27 @@ def test_init_and_new_write_what_lints_clean(project):
     assert "already exists" in project.assay("new", "scenarios/TC-MOUSE-004").stderr
     assert "scenarios/TC-MOUSE-005.md" in project.assay("new", "--format", "desktop", "scenarios/mouse").stdout
     assert "2 cases in 2 suites: 0 errors, 0 warnings" in project.assay("lint").stdout
+
+
+@pytest.mark.parametrize(
+    ("line", "is_dropped"),
+    [
+        ("Compare screenshots:", True),
+        ("Compare `before.png` and `after.png`:", True),
+        ("**Visual check**:", True),
+        ("#### Checks", True),
+        ("![The dialog](dialog.png)", True),
+        ("Compare screenshots", False),
+        ("Compare with the display settings:", False),
+        ("Verify that none of these holds:", False),
+        ("Check that the screenshots match:", False),
+        ("Repeat 10 times:", False),
+        ("Either:", False),
+        ("Before:", False),
+        ("(Should produce capitals)", False),
+    ],
+)
+def test_only_a_line_that_asks_for_nothing_is_a_caption(read, line, is_dropped):
+    parts = read(steps=f"### Step 1: Look\n{line}\n- Notepad is open").steps[0].parts
+
+    assert [part.text for part in parts] == [line] * (not is_dropped) + ["Notepad is open"]

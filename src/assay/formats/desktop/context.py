@@ -86,6 +86,12 @@ class ScenarioContext:
         self.applications = Applications(self.settings.apps)
         self.last_opened: dict[str, Any] = {}
         """The window that `open_app` last gave."""
+        self.variables: dict[str, Any] = {}
+        """What the scenario has recorded, by name. An exception says why it could not."""
+        self.moments: dict[int, ScenarioContext] = {}
+        """The desktop after a step, or after 0 before the first, as far as it was kept."""
+        self.decided_early: dict[str, Decision] = {}
+        """For each check of a step that is about an earlier one, by its repr."""
         self._frames: dict[int, tuple[Frame, Frame]] = {}
         self._opened_in_advance: dict[str, str] = {}
         self._latest: Frame | None = None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, asdict, dataclass
 from typing import Any, Literal
@@ -129,6 +130,11 @@ def shorten(sentence: str) -> str:
     if len(sentence) <= _LONGEST_QUOTE:
         return sentence
     return sentence[:_LONGEST_QUOTE] + "..."
+
+
+def snake_case(name: str) -> str:
+    """The one spelling of a variable's name."""
+    return re.sub(r"[\W_]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)).lower().replace("centre", "center")
 
 
 def _sentences(data: Any) -> tuple[Sentence, ...]:

@@ -20,8 +20,8 @@ from assay.formats.desktop.replay.plan import ReplayPlan
 from assay.formats.desktop.replay.plan_file import OPEN_APP, PlanKey, PlannedCall, RecordedStep, Topic
 from assay.formats.desktop.replay.playback import all_of, topic_of_action
 from assay.formats.desktop.replay.validity import MAY_ACT, MAY_BE_A_REMARK, check_refusal
+from assay.formats.desktop.run.actions import perform_action
 from assay.formats.desktop.run.arguments import unknown_arguments
-from assay.formats.desktop.run.interpreter import perform_action
 from assay.formats.desktop.scenario import Scenario, ScenarioStep, Sentence, ToolCall, Verification
 from assay.formats.desktop.settings import DesktopSettings
 

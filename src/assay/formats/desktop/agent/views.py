@@ -11,7 +11,7 @@ from assay.compare import png
 from assay.formats.desktop.agent.model import Model
 from assay.formats.desktop.agent.providers import PngImage
 from assay.formats.desktop.agent.scaling import PictureScale, unscaled
-from assay.formats.desktop.checks import observer
+from assay.formats.desktop.checks import naming, observer
 from assay.formats.desktop.checks.observer import Element, Undecided, Window
 from assay.formats.desktop.context import ScenarioContext
 from assay.formats.desktop.frames import Frame
@@ -54,7 +54,7 @@ def look(context: ScenarioContext) -> DesktopView:
     with contextlib.suppress(Undecided):
         windows = observer.all_windows(context)
         if front := next((window for window in windows if window.get("is_foreground")), None):
-            elements = list(observer.descendants(observer.tree_of(context, front)[0]))
+            elements = list(naming.descendants(observer.tree_of(context, front)[0]))
     if context.recorder.secrets:
         # A picture shows these too. Reading them tells the recorder whether one holds a secret.
         for window in windows:

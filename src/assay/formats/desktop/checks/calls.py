@@ -14,6 +14,7 @@ from assay.formats.desktop.checks.observer import (
     abbreviate,
     within,
 )
+from assay.formats.desktop.checks.replies import follow
 from assay.formats.desktop.context import ScenarioContext
 from assay.formats.desktop.outcome import CallRecord
 from assay.formats.desktop.parse.phrases import PhraseCheck
@@ -23,7 +24,7 @@ _ABSENT = object()
 
 def judge_calls(context: ScenarioContext, check: PhraseCheck) -> Finding:
     values = check.arguments
-    calls = [call for call in context.calls if _fits(call, values) and call.step <= (check.after_step or call.step)]
+    calls = [call for call in calls_named(context, values) if call.step <= (check.after_step or call.step)]
     if not calls:
         raise Undecided("no such call has run")
     answers = [_judge(call, check) for call in calls]
@@ -34,6 +35,10 @@ def judge_calls(context: ScenarioContext, check: PhraseCheck) -> Finding:
     deciding = contrary or answers
     more = f"; and {len(deciding) - 3} more" if len(deciding) > 3 else ""
     return Finding(deciding[0].true, "; ".join(answer.evidence for answer in deciding[:3]) + more, deciding[0].call)
+
+
+def calls_named(context: ScenarioContext, values: PhraseValues) -> list[CallRecord]:
+    return [call for call in context.calls if _fits(call, values)]
 
 
 def _judge(call: CallRecord, check: PhraseCheck) -> Finding:
@@ -89,21 +94,11 @@ def _fails(call: CallRecord, values: PhraseValues) -> Finding:
     return Finding(not call.succeeded and fits_code and fits_fragment, _ending(call))
 
 
-def _name(key: str) -> str:
-    """Replies are in snake case, and scenarios often name their fields in camel case."""
-    return key.replace("_", "").casefold()
-
-
 def _field(call: CallRecord, path: str) -> Any:
-    value: Any = call.reply
-    for key in path.split("."):
-        if isinstance(value, list):
-            value = {str(index): item for index, item in enumerate(value)}
-        keys = {_name(name): name for name in value} if isinstance(value, dict) else {}
-        if _name(key) not in keys:
-            return _ABSENT
-        value = value[keys[_name(key)]]
-    return value
+    try:
+        return follow(call.reply, path)[0]
+    except TargetMissing:
+        return _ABSENT
 
 
 def _present(call: CallRecord, path: str) -> Any:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 
-from assay.formats.desktop.checks import windows
+from assay.formats.desktop.checks import relations, windows
 from assay.formats.desktop.checks.calls import judge_calls
 from assay.formats.desktop.checks.observer import (
     Finding,
@@ -16,9 +16,10 @@ from assay.formats.desktop.checks.observer import (
     may_change_desktop,
 )
 from assay.formats.desktop.checks.symptoms import symptom_of_check
+from assay.formats.desktop.checks.values import file_exists
 from assay.formats.desktop.context import ScenarioContext
 from assay.formats.desktop.outcome import Decision
-from assay.formats.desktop.parse.phrases import PhraseCheck
+from assay.formats.desktop.parse.phrases import PhraseCheck, parts_of
 
 _Look = Callable[["ScenarioContext", PhraseValues], Finding]
 _OBSERVERS: dict[str, _Look] = {
@@ -40,18 +41,25 @@ _OBSERVERS: dict[str, _Look] = {
     "pointer": windows.pointer,
     "monitors": windows.monitors,
     "installed": windows.installed,
+    "file_exists": file_exists,
 }
-_OF_PIXELS = ("changed", "screenshot_current", "baseline")
+_OF_SCREENSHOTS = ("screenshot_current", "screenshot_valid", "screenshot_blank", "screenshots_match")
 # No later look could say otherwise.
-_SETTLED = ("screenshot_current", "monitors", "installed")
+_SETTLED = (*_OF_SCREENSHOTS, "monitors", "installed")
 
 
 def decide_check(
     check: PhraseCheck, context: ScenarioContext, *, poll: bool = True, timeout_s: float | None = None
 ) -> Decision:
     """Whether a check holds. Without `poll`, what is false now is false. A claim of absence is watched either way."""
-    if obstacle := unknown_app(context, check.arguments) or _wrong_moment(check, context):
+    if obstacle := unknown_app(context, check.arguments):
         return Decision(None, obstacle)
+    if check.after_step is not None and context.step < check.after_step:
+        return Decision(None, f"step {check.after_step} has not run")
+    if early := context.decided_early.get(repr(check)):
+        return early
+    if (moment := _bygone_moment(check, context)) is not None:
+        return _decide_in_the_past(check, context, moment)
     if check.is_about_calls:
         return attempt(context, lambda: _meaning(check, context, judge_calls(context, check)), 0)
     look = _observer_for(check, update=context.update)
@@ -59,7 +67,7 @@ def decide_check(
     def probe() -> Decision:
         return _meaning(check, context, look(context, check.arguments))
 
-    if check.kind in _SETTLED:
+    if check.kind in _SETTLED or (check.kind == "compare" and relations.is_settled(context, check.arguments)):
         return attempt(context, probe, 0)
     decision = attempt(context, probe, timeout_s if poll else 0)
     if decision.holds and _claims_absence(check):
@@ -92,22 +100,32 @@ def attempt(context: ScenarioContext, probe: Callable[[], Decision], timeout_s: 
 
 def unknown_app(context: ScenarioContext, values: PhraseValues) -> str | None:
     """A capitalised word need not be a program: "Sidebar is closed" must not hold for want of such a window."""
-    if "app" not in values or context.settings.app_named(values["app"]):
-        return None
-    return f'{values["app"]} is no configured application: add it to [desktop.apps], or write window "{values["app"]}"'
+    for name in (part["app"] for part in parts_of(values) if "app" in part):
+        if not context.settings.app_named(name):
+            return f'{name} is no configured application: add it to [desktop.apps], or write window "{name}"'
+    return None
 
 
-def _wrong_moment(check: PhraseCheck, context: ScenarioContext) -> str | None:
-    if check.after_step is not None and context.step < check.after_step:
-        return f"step {check.after_step} has not run"
+def _bygone_moment(check: PhraseCheck, context: ScenarioContext) -> int | None:
+    """The step after which it was due, if later steps have acted since."""
     if check.is_about_calls or check.kind in _SETTLED:
         return None
     moment = check.after_step
+    if check.kind == "compare" and moment != context.step and relations.is_settled(context, check.arguments):
+        return None
     if check.kind == "changed":
         moment = check.arguments.get("step", check.arguments.get("until", moment))
     if moment is not None and any(may_change_desktop(call) and call.step > moment for call in context.calls):
-        return f"later steps have changed the desktop since step {moment}: say this in that step, or as a criterion"
+        return moment
     return None
+
+
+def _decide_in_the_past(check: PhraseCheck, context: ScenarioContext, step: int) -> Decision:
+    """For a check that a model or an assistant gives late. A replay knows it in advance, and can wait for it."""
+    if step not in context.moments:
+        return Decision(None, f"later steps have changed the desktop since step {step}: say this as a criterion")
+    look = _observer_for(check, update=context.update)
+    return attempt(context, lambda: _meaning(check, context, look(context.moments[step], check.arguments)), 0)
 
 
 def _meaning(check: PhraseCheck, context: ScenarioContext, seen: Finding) -> Decision:
@@ -121,6 +139,8 @@ def _meaning(check: PhraseCheck, context: ScenarioContext, seen: Finding) -> Dec
 
 def _claims_absence(check: PhraseCheck) -> bool:
     values = check.arguments
+    if check.kind == "compare":
+        return relations.claims_absence(values, negated=check.negated)
     return check.negated or values.get("whole") == "" or values.get("count") == 0 or values.get("bound") == "at most"
 
 
@@ -143,15 +163,18 @@ def _watch(context: ScenarioContext, probe: Callable[[], Decision], decision: De
 
 def _observer_for(check: PhraseCheck, *, update: bool) -> _Look:
     """The function that observes a check."""
-    if check.kind not in _OF_PIXELS:
+    if check.kind == "compare":
+        return relations.compare_negated if check.negated else relations.compare
+    if check.kind in _OBSERVERS:
         return _OBSERVERS[check.kind]
     # Linting must not need numpy.
-    from assay.formats.desktop.checks import pictures
+    from assay.formats.desktop.checks import pictures, screenshots
 
     if check.kind == "changed":
         return pictures.changed
-    if check.kind == "screenshot_current":
-        return pictures.screenshot_current
+    if check.kind in _OF_SCREENSHOTS:
+        look: _Look = getattr(screenshots, check.kind)
+        return look
     if update and not check.negated:
         return pictures.record_baseline
     return pictures.baseline

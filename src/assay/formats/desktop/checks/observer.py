@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import itertools
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from assay.formats.desktop.checks import naming
 from assay.formats.desktop.context import ScenarioContext
 from assay.formats.desktop.frames import Box, Monitor, overlap
 from assay.formats.desktop.outcome import CallRecord
-from assay.formats.desktop.parse.templates import CONTROL_TYPES
 
 PhraseValues = Mapping[str, Any]
 Window = dict[str, Any]
@@ -188,7 +188,7 @@ def elements_of(context: ScenarioContext, window: Window) -> list[Element]:
     if reply.get("truncated"):
         why = f": {reply['message']}" if reply.get("message") else ""
         raise NotYet(f"the accessibility tree of {titles([window])} is cut short{why}")
-    if not (elements := list(descendants(reply["tree"]))):
+    if not (elements := list(naming.descendants(reply["tree"]))):
         raise NotYet(f"the accessibility tree of {titles([window])} is empty")
     return elements
 
@@ -234,9 +234,9 @@ def click_point(context: ScenarioContext, values: PhraseValues, window: Window) 
     if raised.get("success") is not True:
         raise TargetMissing(f"window {titles([window])} cannot be brought to the front")
     lines = lines_read_in(context, window)
-    wanted = _label(values["element"])
+    wanted = naming.plain(values["element"])
     # A whole label only: "Save" is not "Save As", nor "Don't Save".
-    found = [line for line in lines if _label(line["text"]) == wanted]
+    found = [line for line in lines if naming.plain(line["text"]) == wanted]
     if not found:
         lack = f"OCR finds no {abbreviate(values['element'])} in {titles([window])}"
         raise TargetMissing(f"{lack}; it reads {abbreviate([line['text'] for line in lines])}", lack)
@@ -264,41 +264,27 @@ def _middle(box: Box) -> tuple[int, int]:
     return box.x + box.width // 2, box.y + box.height // 2
 
 
-def descendants(element: Element) -> Iterator[Element]:
-    for child in element.get("children", ()):
-        yield child
-        yield from descendants(child)
-
-
 def elements_named(elements: list[Element], values: PhraseValues) -> list[Element]:
-    wanted = _label(values["element"])
-    found = [
-        element
-        for element in elements
-        if _label(element.get("name", "")) == wanted or ("label" in element and _label(element["label"]) == wanted)
-    ]
-    if "control" in values:
-        kind = CONTROL_TYPES[values["control"]]
-        return [element for element in found if element.get("control_type") == kind]
-    # A control's label often has the control's name.
-    return [element for element in found if element.get("control_type") != "Text"] or found
+    try:
+        return naming.select(elements, values)
+    except naming.NoLandmark as missing:
+        raise TargetMissing(str(missing)) from None
 
 
 def one_element(context: ScenarioContext, values: PhraseValues, window: Window) -> Element:
     found = elements_named(elements_of(context, window), values)
     if not found:
-        lack = f"shows no {values.get('control', 'element')} named {abbreviate(values['element'])}"
+        lack = f"shows no {values.get('control', 'element')} named {naming.describe(values)}"
+        if not values["element"]:
+            lack = f"shows no {naming.describe(values)}"
         name = values.get("app") or values.get("title") or window.get("process_name") or titles([window])
         raise TargetMissing(f"{titles([window])} {lack}", f"{name} {lack}")
-    found = [element for element in found if element.get("name") == values["element"]] or found
+    if values["element"]:
+        found = [element for element in found if element.get("name") == values["element"]] or found
     # GTK 4 has a button inside a button, and a web page has text inside its heading, both of the same name.
     containers = {id(above) for element in found for above in ancestors(found, element)}
     found = [element for element in found if id(element) not in containers]
     if len(found) > 1:
         kinds = ", ".join(str(element.get("control_type")) for element in found)
-        raise NotYet(f"{titles([window])} shows several elements named {abbreviate(values['element'])} ({kinds})")
+        raise NotYet(f"{titles([window])} shows several elements named {naming.describe(values)} ({kinds})")
     return found[0]
-
-
-def _label(name: str) -> str:
-    return name.strip().removesuffix("...").removesuffix("…").removesuffix(":").casefold()

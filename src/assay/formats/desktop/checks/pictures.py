@@ -2,24 +2,25 @@
 
 from __future__ import annotations
 
-import base64
 import contextlib
 import os
 from collections.abc import Sequence
 
 from assay import AssayError
 from assay.compare import png
-from assay.compare.pixels import diff
+from assay.compare.pixels import PixelDiff, diff
 from assay.compare.png import Pixels
-from assay.formats.desktop.checks import observer
+from assay.formats.desktop.checks import naming, observer
+from assay.formats.desktop.checks.moments import Moment
 from assay.formats.desktop.checks.observer import Finding, PhraseValues, TargetMissing, Undecided
 from assay.formats.desktop.context import ScenarioContext
 from assay.formats.desktop.frames import Box, Frame
-from assay.formats.desktop.outcome import CallRecord
+from assay.formats.desktop.outcome import Decision
 from assay.formats.desktop.recordings import baselines_folder, refusal_to_write
-from assay.formats.desktop.scenario import ToolCall
 
-_CURSOR_REACH = 48
+_WIDEST_CARET, _CARET_HEIGHTS = 3, range(6, 101)
+# Toolkits blink about once in 1.2 s.
+_BLINK_S = 1.5
 
 
 def changed(context: ScenarioContext, values: PhraseValues) -> Finding:
@@ -34,7 +35,7 @@ def changed(context: ScenarioContext, values: PhraseValues) -> Finding:
     else:
         raise Undecided("no call has run in those steps, so there is no picture of them")
     box = _area(context, values, before)
-    count = _differing(before.crop(box), context.frame().crop(box))
+    count = _difference(context, before.crop(box), box, _masks(context, values, box)).changed
     return Finding(count > 0, f"{count} pixels of {tuple(box)} have changed since before {start}")
 
 
@@ -42,7 +43,7 @@ def baseline(context: ScenarioContext, values: PhraseValues) -> Finding:
     name = values["file"]
     path, frame = _baseline_path(context, name), context.frame()
     data = context.new_baselines.pending.get(name) or _read_baseline(path)
-    return _compared(data, frame.crop(_area(context, values, frame)), values)
+    return _compared(context, data, _area(context, values, frame), values)
 
 
 def record_baseline(context: ScenarioContext, values: PhraseValues) -> Finding:
@@ -51,20 +52,20 @@ def record_baseline(context: ScenarioContext, values: PhraseValues) -> Finding:
         # Two checks that name one baseline must agree, or the next run would fail.
         return baseline(context, values)
     path, frame = _baseline_path(context, name), context.frame_at_rest()
-    pixels = frame.crop(_area(context, values, frame))
+    box = _area(context, values, frame)
+    pixels = frame.crop(box)
     with contextlib.suppress(Undecided):
         if old := new.at_the_start(name):
-            seen = _compared(old, pixels, values)
+            seen = _compared(context, old, box, values)
             if seen.true:
                 new.pending[name] = old
                 return seen
     if refusal := refusal_to_write(path, context.settings):
         raise Undecided(f"the baseline {name} cannot be written: {refusal}")
     data = png.encode(pixels)
-    # Refuses masks that cover it all, as the next run would.
-    _compared(data, pixels, values)
+    refuse_blindness(pixels, _masks(context, values, box), values)
     new.pending[name] = data
-    return Finding(True, f"recorded the baseline {name} ({_size(pixels)})")
+    return Finding(True, f"recorded the baseline {name} ({size_text(pixels)})")
 
 
 def _read_baseline(path: str) -> bytes:
@@ -78,83 +79,69 @@ def _read_baseline(path: str) -> bytes:
         raise Undecided(f"the baseline {name} cannot be read: {error.strerror}") from None
 
 
-def _compared(data: bytes, actual: Pixels, values: PhraseValues) -> Finding:
-    expected, masks = _decode(data, f"the baseline {values['file']}"), _masks(values)
+def _compared(context: ScenarioContext, data: bytes, box: Box, values: PhraseValues) -> Finding:
+    name = f"the baseline {values['file']}"
+    expected, actual = decode(data, name), context.frame().crop(box)
     if expected.shape != actual.shape:
-        return Finding(False, f"the baseline {values['file']} is {_size(expected)}, and the area is {_size(actual)}")
-    if not diff(actual, actual, masks=masks).total:
-        raise Undecided("the masks leave no pixel to compare")
-    count = _differing(expected, actual, masks)
-    return Finding(count == 0, f"{count} pixels differ from the baseline {values['file']} ({_size(actual)})")
+        return Finding(False, f"{name} is {size_text(expected)}, and the area is {size_text(actual)}")
+    masks = _masks(context, values, box)
+    refuse_blindness(actual, masks, values)
+    found = diff(expected, actual, masks=masks)
+    if found.changed > allowed(values, found.total):
+        found = _difference(context, expected, box, masks)
+    is_alike = found.changed <= allowed(values, found.total)
+    return Finding(is_alike, f"{found.changed} pixels differ from {name} ({size_text(actual)})")
 
 
-def screenshot_current(context: ScenarioContext, values: PhraseValues) -> Finding:
-    call, data = _screenshot(context, values)
-    frames = context.frames_of(call.step)
-    if frames is None or any(observer.may_change_desktop(other) for other in context.calls if other.step == call.step):
-        raise Undecided(f"step {call.step} does more than look: give the screenshot a step of its own")
-    if not context.desktop.is_local:
-        raise Undecided("this desktop is seen only through the tool server, which cannot vouch for itself")
-    box, picture = _captured_area(context, call, frames[0]), _decode(data, "the screenshot")
-    before, after = (frame.crop(box) for frame in frames)
-    if picture.shape != before.shape:
-        return Finding(False, f"the screenshot of step {call.step} is {_size(picture)}, and its area {_size(before)}")
-    masks = _cursor_masks(context, call, box)
-    count = min(_differing(seen, picture, masks) for seen in (before, after))
-    if count and _differing(before, after):
-        raise Undecided(f"the screen was changing during step {call.step}")
-    return Finding(
-        count == 0, f"{count} pixels of the screenshot of step {call.step} differ from what the observer saw"
-    )
+def allowed(values: PhraseValues, total: int) -> float:
+    """How many pixels may differ."""
+    return float(values.get("pixels", total * values.get("percent", 0) / 100))
 
 
-def _screenshot(context: ScenarioContext, values: PhraseValues) -> tuple[CallRecord, bytes]:
-    steps = [values["step"]] if "step" in values else _steps_that_save(context, values["file"])
-    captures = [call for call in context.calls if call.step in steps and call.tool == "screenshot_control"]
-    captures = [call for call in captures if call.arguments.get("action", "capture") == "capture"]
-    if len(captures) != 1:
-        raise Undecided(f"{len(captures)} screenshots that were taken fit, where one must")
-    try:
-        return captures[0], base64.b64decode(captures[0].reply["image_data"])
-    except (KeyError, TypeError, ValueError):
-        raise TargetMissing(f"step {captures[0].step} returned no image") from None
+def refuse_blindness(pixels: Pixels, masks: Sequence[Box], values: PhraseValues) -> None:
+    total = diff(pixels, pixels, masks=masks).total
+    if total <= allowed(values, total):
+        raise Undecided("the masks and the tolerance leave no pixel to compare")
 
 
-def _steps_that_save(context: ScenarioContext, name: str) -> list[int]:
-    return [
-        step.number
-        for step in context.scenario.steps
-        for part in step.parts
-        if isinstance(part, ToolCall) and part.save_as in (name, f"{name}.png")
-    ]
+def _difference(context: ScenarioContext, expected: Pixels, box: Box, masks: Sequence[Box]) -> PixelDiff:
+    """A typed "l" has a caret's shape too, so such a mark is passed over only once it has blinked."""
+    refuse_blindness(expected, masks, {})
+    found = PixelDiff()
+
+    def is_certain() -> Decision:
+        nonlocal found
+        actual = context.frame().crop(box)
+        found = diff(expected, actual, masks=masks)
+        if found.mismatch:
+            raise Undecided(f"the area was {size_text(expected)} and is {size_text(actual)}")
+        return Decision(not may_be_a_caret(found), "")
+
+    if not is_certain().holds:
+        if isinstance(context, Moment):
+            raise Undecided("only a caret may differ, and it is too late to see whether it blinks")
+        context.poll(is_certain, _BLINK_S)
+    return found
 
 
-def _captured_area(context: ScenarioContext, call: CallRecord, frame: Frame) -> Box:
-    arguments = call.arguments
-    match arguments.get("target", "primary_screen"):
-        case "primary_screen":
-            return context.monitor("primary").box
-        case "monitor":
-            return observer.monitor_named(context, {"monitor": arguments["monitorIndex"]}).box
-        case "region":
-            return Box(*(arguments[f"region{part}"] for part in ("X", "Y", "Width", "Height")))
-        case "all_monitors":
-            return frame.box
-    windows = [w for w in observer.all_windows(context) if str(w["handle"]) == str(arguments["windowHandle"])]
-    if not windows or any(observer.may_change_desktop(later) for later in context.calls if later.step > call.step):
-        raise Undecided(f"the window may have moved since: begin the sentence with `After step {call.step},`")
-    return observer.box_of(windows[0])
+def may_be_a_caret(found: PixelDiff) -> bool:
+    if len(found.regions) != 1:
+        return False
+    return found.regions[0].width <= _WIDEST_CARET and found.regions[0].height in _CARET_HEIGHTS
 
 
-def _cursor_masks(context: ScenarioContext, call: CallRecord, box: Box) -> list[Box]:
-    """The observer's pictures have no cursor."""
-    if not call.arguments.get("includeCursor"):
-        return []
-    place = context.pointer()
-    if place is None or any(later.tool == "mouse_control" for later in context.calls if later.step > call.step):
-        raise Undecided(f"the cursor may have moved since: begin the sentence with `After step {call.step},`")
-    left, top = place[0] - box.x - _CURSOR_REACH, place[1] - box.y - _CURSOR_REACH
-    return [Box(left, top, 2 * _CURSOR_REACH, 2 * _CURSOR_REACH)]
+def _masks(context: ScenarioContext, values: PhraseValues, area: Box) -> list[Box]:
+    """Within the area's picture. An element is sought in the area's window, unless it names its own."""
+    window = {key: values[key] for key in ("app", "title") if key in values}
+    left, top = max(area.x, context.first_frame.box.x), max(area.y, context.first_frame.box.y)
+    masks = []
+    for mask in values.get("masks", ()):
+        if isinstance(mask, list):
+            masks.append(Box(*mask))
+            continue
+        box = _area(context, mask if observer.names_a_window(mask) else mask | window, context.first_frame)
+        masks.append(box._replace(x=box.x - left, y=box.y - top))
+    return masks
 
 
 def _area(context: ScenarioContext, values: PhraseValues, frame: Frame) -> Box:
@@ -163,14 +150,19 @@ def _area(context: ScenarioContext, values: PhraseValues, frame: Frame) -> Box:
         if min(box.width, box.height) <= 0 or frame.crop(box).shape[:2] != (box.height, box.width):
             raise Undecided(f"the region {tuple(box)} is empty or leaves the desktop {tuple(frame.box)}")
         return box
-    if not observer.names_a_window(values):
+    if not observer.names_a_window(values) and "element" not in values:
         if "monitor" in values or "screen" in values:
             return observer.monitor_named(context, values).box
         return frame.box
     window = observer.one_window(context, values)
     if window["state"] == observer.MINIMIZED or not frame.crop(observer.box_of(window)).size:
         raise TargetMissing(f"window {observer.titles([window])} is not on the screen")
-    return observer.box_of(window)
+    if "element" not in values:
+        return observer.box_of(window)
+    element = observer.one_element(context, values, window)
+    if "offscreen" in element.get("states", ()) or not frame.crop(observer.box_of(element)).size:
+        raise TargetMissing(f"{naming.describe(values)} is not on the screen")
+    return observer.box_of(element)
 
 
 def _baseline_path(context: ScenarioContext, name: str) -> str:
@@ -179,23 +171,19 @@ def _baseline_path(context: ScenarioContext, name: str) -> str:
     return os.path.join(baselines_folder(context.path, context.scenario.id, context.settings), name)
 
 
-def _masks(values: PhraseValues) -> list[Box]:
-    return [Box(*mask) for mask in values.get("masks", ())]
-
-
-def _decode(data: bytes, what: str) -> Pixels:
+def decode(data: bytes, what: str) -> Pixels:
     try:
         return png.decode(data)
     except AssayError as error:
         raise Undecided(f"{what} cannot be read: {error.problem.message}") from None
 
 
-def _differing(before: Pixels, after: Pixels, masks: Sequence[Box] = ()) -> int:
+def differing(before: Pixels, after: Pixels, masks: Sequence[Box] = ()) -> int:
     result = diff(before, after, masks=masks)
     if result.mismatch:
-        raise Undecided(f"the area was {_size(before)} and is {_size(after)}")
+        raise Undecided(f"the area was {size_text(before)} and is {size_text(after)}")
     return result.changed
 
 
-def _size(pixels: Pixels) -> str:
+def size_text(pixels: Pixels) -> str:
     return f"{pixels.shape[1]}x{pixels.shape[0]}"

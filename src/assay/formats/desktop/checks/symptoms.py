@@ -3,9 +3,11 @@
 import re
 
 from assay.formats.desktop.checks.expected_errors import CODE_KEYS, MESSAGE_KEYS, has_failed, members
+from assay.formats.desktop.checks.naming import describe
 from assay.formats.desktop.checks.observer import PhraseValues, abbreviate, names_a_window
 from assay.formats.desktop.context import ScenarioContext
 from assay.formats.desktop.outcome import CallRecord, Decision
+from assay.formats.desktop.parse.comparisons import write_value
 from assay.formats.desktop.parse.phrases import PhraseCheck
 
 _SHORTEST_BARE_VALUE = 3
@@ -35,11 +37,16 @@ _WRONGS = {
     "installed": ("is not installed", "is installed, and should not be"),
     "changed": ("has not changed", "has changed, and should not have"),
     "screenshot_current": ("does not show the screen", "shows the screen, and should not"),
+    "screenshot_valid": ("is no valid PNG", "is a valid PNG, and should not be"),
+    "screenshot_blank": ("is not blank", "is blank"),
+    "screenshots_match": ("differs from another", "is like another, and should not be"),
+    "file_exists": ("lacks the file {file}", "has the file {file}, and should not"),
+    "compare": ("is not what it should be", "is what it should not be"),
     "baseline": ("differs from the baseline {file}", "matches the baseline {file}, and should not"),
     "reply_field": ("replied with the wrong {field}", "replied with a {field} that it should not have"),
     "reply_count": ("replied with the wrong number of {field}", "replied with a number of {field} that is ruled out"),
 }
-_SUBJECTS = {"pointer": "the pointer", "monitors": "the desktop", "screenshot_current": "a screenshot"}
+_SUBJECTS = {"pointer": "the pointer", "monitors": "the desktop"}
 
 
 def symptom_of_check(check: PhraseCheck, context: ScenarioContext, call: CallRecord | None) -> str:
@@ -49,8 +56,17 @@ def symptom_of_check(check: PhraseCheck, context: ScenarioContext, call: CallRec
     wrong = _WRONGS[check.kind][check.negated].format_map(check.arguments)
     if call:
         return f"{call.name} {wrong}"
+    if check.kind == "compare":
+        return f"{_value_in_general(check.arguments['left'])} {wrong}"
+    if check.kind.startswith("screenshot"):
+        return f"a screenshot {wrong}"
     subject = _SUBJECTS.get(check.kind) or _subject(check.arguments, context)
     return f"{subject} {wrong}"
+
+
+def _value_in_general(value: PhraseValues) -> str:
+    timeless = {key: slot for key, slot in value.items() if key != "after"}
+    return re.sub(r"\bstep [0-9]+", "a step", write_value(timeless))
 
 
 def _subject(values: PhraseValues, context: ScenarioContext) -> str:
@@ -68,7 +84,7 @@ def _subject(values: PhraseValues, context: ScenarioContext) -> str:
     else:
         place = "the desktop"
     if "element" in values:
-        return f"{abbreviate(values['element'])} in {place}"
+        return f"{describe(values)} in {place}"
     return place
 
 

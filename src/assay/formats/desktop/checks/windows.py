@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shutil
 
-from assay.formats.desktop.checks import observer
+from assay.formats.desktop.checks import naming, observer
 from assay.formats.desktop.checks.observer import (
     Element,
     Finding,
@@ -144,7 +144,7 @@ def text_appears(context: ScenarioContext, values: PhraseValues) -> Finding:
         return _text_is_legible(context, values)
     found = [element for element in elements if values["text"] in _text(element)]
     controls = [element for element in elements if element.get("control_type") in _CONTROLS and "element" not in values]
-    labels = {id(label) for control in controls for label in (control, *observer.descendants(control))}
+    labels = {id(label) for control in controls for label in (control, *naming.descendants(control))}
     if content := [element for element in found if id(element) not in labels]:
         return Finding(True, f"the {content[0].get('control_type')} of {place} reads {abbreviate(_text(content[0]))}")
     contents = [_text(element) for element in _text_areas(elements) or elements if _text(element)]
@@ -201,9 +201,7 @@ def element_exists(context: ScenarioContext, values: PhraseValues) -> Finding:
 def element_state(context: ScenarioContext, values: PhraseValues) -> Finding:
     window = one_window(context, values)
     states = one_element(context, values, window)["states"]
-    return Finding(
-        values["state"] in states, f"{abbreviate(values['element'])} in {titles([window])} is {', '.join(states)}"
-    )
+    return Finding(values["state"] in states, f"{naming.describe(values)} in {titles([window])} is {', '.join(states)}")
 
 
 def _place(context: ScenarioContext, values: PhraseValues) -> tuple[str, list[Element]]:
@@ -211,7 +209,7 @@ def _place(context: ScenarioContext, values: PhraseValues) -> tuple[str, list[El
     if "element" not in values:
         return f"window {titles([window])}", observer.elements_of(context, window)
     element = one_element(context, values, window)
-    return f"{abbreviate(values['element'])} in {titles([window])}", [element, *observer.descendants(element)]
+    return f"{naming.describe(values)} in {titles([window])}", [element, *naming.descendants(element)]
 
 
 def _text_areas(elements: list[Element]) -> list[Element]:

@@ -12,6 +12,7 @@ from typing import Any, Literal
 from assay import AssayError
 from assay.formats.desktop.parse import parameters
 from assay.formats.desktop.parse.blocks import Block
+from assay.formats.desktop.parse.captions import is_caption, is_remark
 from assay.formats.desktop.scenario import CallArgument, Fence, Part, ScenarioStep, Sentence, ToolCall, Verification
 
 STEP_HEADING = re.compile(r"\**Step\s+([0-9]{1,6})\b\**\s*[:.)\u2013\u2014-]?\**\s*(.*)", re.I)
@@ -28,7 +29,7 @@ MOST_PIECES_IN_A_STEP = 1000
 
 _BOLD_LABEL = re.compile(r"(\*\*|__)([A-Za-z][A-Za-z -]{0,40})(?::\1|\1(?: \*)?(?: ?\([^()]*\))?\s?:|\1$)\s*(.*)")
 _PLAIN_LABEL = re.compile(
-    r"()(Verify(?: that)?|Expected(?: Error| Result)?|Note|Purpose|MCP Tool|Action|Parameters"
+    r"()(Verify(?: that)?|Expected(?: Error| Result)?|Note|Remark|Purpose|MCP Tool|Action|Parameters"
     r"|Save As|Save Metadata)(?:\s?:|(?<=Save As)(?= `[^`]*`\.?$))\s*(.*)",
     re.I,
 )
@@ -45,7 +46,7 @@ _CHECKS: dict[str, Literal["verify", "expected", "expected error"]] = {
     "expected result": "expected",
     "expected error": "expected error",
 }
-_REMARKS = ("note", "notes", "purpose", "example")
+_REMARKS = ("note", "notes", "purpose", "example", "remark", "caption", "tip", "why")
 _TOOL = ("mcp tool", "tool")
 _SAVED = {"save as": ("save_as", ".png"), "save metadata": ("save_metadata", ".json")}
 _SELECTORS = frozenset(("name", "controlType", "automationId", "elementId"))
@@ -207,7 +208,7 @@ class _StepBodyReader:
             if condition := _CONDITION.fullmatch(text):
                 self._condition = condition[1] or condition[2]
                 return True
-        return not text or bool(re.fullmatch(r"\(Note:[^()]*\)|> ?\**Note\b.*", text))
+        return not text or is_remark(block) or is_caption(block, self._blocks[0] if self._blocks else None)
 
     def _labelled(self, block: Block, label: str, text: str) -> bool:
         if label in _TOOL:
@@ -314,9 +315,13 @@ class _StepBodyReader:
         return True
 
     def _verification(self, block: Block, label: str, text: str) -> None:
-        sentences = [Sentence(text, block.line)] if text else []
         under = self._take_list_under(block, fences=not text or text.endswith(":"))
-        sentences += [Sentence(each.text, each.line) for each in under if each.text]
+        sentences = []
+        if text and not is_caption(replace(block, text=text), under[0] if under else None):
+            sentences.append(Sentence(text, block.line))
+        for each, following in pairwise([*under, None]):
+            if each and each.text and not is_caption(each, following):
+                sentences.append(Sentence(each.text, each.line))
         if not sentences and self._blocks and self._blocks[0].kind == "text" and not _label(self._blocks[0])[0]:
             following = self._blocks.popleft()
             sentences = [Sentence(following.text, following.line)]

@@ -99,7 +99,24 @@ CONTROL_TYPES = {
     "tab": "TabItem",
     "list item": "ListItem",
     "field": "Edit",
+    "text area": "Edit",
+    "combo box": "ComboBox",
+    "slider": "Slider",
+    "spin button": "Spinner",
+    "progress bar": "ProgressBar",
+    "scroll bar": "ScrollBar",
+    "status bar": "StatusBar",
+    "list": "List",
+    "table": "Table",
+    "tree": "Tree",
+    "tree item": "TreeItem",
+    "cell": "DataItem",
+    "link": "Hyperlink",
+    "label": "Text",
+    "image": "Image",
 }
+ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth")
+_PLURALS = {control + ("es" if control.endswith("x") else "s"): control for control in CONTROL_TYPES}
 
 
 class Slot(NamedTuple):
@@ -113,6 +130,10 @@ _QUOTED = rf"{_STRING}|“[^“”]*”|`[^`]+`"
 _INTEGER = r"-?[0-9]{1,9}"
 _SCALAR = rf"(?-i:true|false)|{_INTEGER}(?:\.[0-9]{{1,9}})?"
 _BOX = rf"\(\s*{_INTEGER}(?:\s*,\s*{_INTEGER}){{3}}\s*\)"
+_AMOUNT = r"[0-9]{1,9}(?:\.[0-9]{1,9})?"
+_POINT = rf"\(\s*{_INTEGER}\s*,\s*{_INTEGER}\s*\)"
+_SIZE = "[0-9]{1,9}(?:x| x | by |\u00d7)[0-9]{1,9}"
+_PATH_PART = r"(?:\w+|-[0-9]+|\*\*?)(?:\[[^\]`]+\])*"
 NUMBER_WORDS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 _NOT_AN_APP = r"(?!(?:The|An?|No|Not|Never|If|When|All|Any|Another|Both|Each|It|Window|Text|Screen|Dialog|Cursor)\b)"
 _APP_WORD = r"[A-Z][\w+-]*"
@@ -122,6 +143,11 @@ _KEY = (
     r"|add|subtract|multiply|divide|decimal|menu|numpad[0-9]|f[0-9]{1,2}|[a-z0-9=/;'\[\]\\,.-])"
 )
 _CHORD = rf"(?:{_MODIFIER}\s*\+\s*)*{_KEY}"
+
+
+def without_quotes(sentence: str) -> str:
+    """The sentence at its own length, with what is quoted blotted out."""
+    return re.sub(_QUOTED, lambda quote: "_" * len(quote[0]), sentence)
 
 
 def _unquote(text: str) -> str:
@@ -163,6 +189,27 @@ def _write_box(box: Any) -> str:
     return f"({', '.join(map(str, box))})"
 
 
+def _literal(text: str) -> Any:
+    """A point, a size and a box are as replies give them."""
+    if text == "null":
+        return None
+    if re.fullmatch(_SIZE, text, re.IGNORECASE):
+        return dict(zip(("width", "height"), _box(text), strict=True))
+    if text.startswith("("):
+        return dict(zip(("x", "y", "width", "height"), _box(text), strict=False))
+    return _value(text)
+
+
+def _write_literal(value: Any) -> str:
+    if not isinstance(value, dict):
+        return _quote(value)
+    return _write_box(value.values()) if "x" in value else f"{value['width']}x{value['height']}"
+
+
+def _number(text: str) -> float:
+    return float(text) if "." in text else int(text)
+
+
 def _identifier(text: str) -> str:
     return text.strip("`").lower()
 
@@ -182,8 +229,11 @@ _ACTION = rf"(?!{_TOOL}|(?:not|never|no|the|call|action)\b)[a-z_]+"
 
 SLOTS: dict[str, Slot] = {
     **dict.fromkeys(("text", "title", "element", "fragment", "file"), _FILLED),
-    **dict.fromkeys(("x", "y"), _COORDINATE),
-    **dict.fromkeys(("width", "height", "monitor", "seconds"), _NATURAL),
+    **dict.fromkeys(("label", "neighbour", "container", "heading", "choice", "other_file"), _FILLED),
+    **dict.fromkeys(("x", "y", "right", "down"), _COORDINATE),
+    **dict.fromkeys(("after", "before", "other_step", "call", "row", "column", "line"), _STEP),
+    **dict.fromkeys(("plus", "minus", "percent", "pause"), Slot(_AMOUNT, _number)),
+    **dict.fromkeys(("width", "height", "monitor", "seconds", "pixels"), _NATURAL),
     **dict.fromkeys(("step", "since", "until"), _STEP),
     "whole": _TEXT,
     "app": Slot(rf"(?-i:{_NOT_AN_APP}{_APP_WORD}(?: (?!Window\b){_APP_WORD}){{0,3}})"),
@@ -192,12 +242,29 @@ SLOTS: dict[str, Slot] = {
     "screen": _one_of("primary", "secondary"),
     "state": _one_of("checked", "selected", "focused", "enabled", "editable", "expanded"),
     "control": _one_of(*CONTROL_TYPES),
-    "region": Slot(_BOX, _box, _write_box),
-    "masks": Slot(
-        rf"{_BOX}(?:(?:,|,? and) {_BOX})*",
-        lambda text: [_box(box) for box in re.findall(_BOX, text)],
-        lambda boxes: " and ".join(map(_write_box, boxes)),
+    "kinds": Slot(
+        _one_of(*_PLURALS).pattern,
+        lambda plural: _PLURALS[plural.lower()],
+        {control: plural for plural, control in _PLURALS.items()}.__getitem__,
     ),
+    "nth": Slot(_one_of(*ORDINALS).pattern, lambda word: ORDINALS.index(word.lower()) + 1, lambda n: ORDINALS[n - 1]),
+    "side": _one_of("right of", "left of", "below", "above", "next to"),
+    "direction": _one_of("up", "down", "left", "right"),
+    "quantifier": _one_of("every", "some"),
+    "items": _one_of("selected items", "items", "rows"),
+    "property": _one_of(
+        *("x", "y", "left", "top", "right", "bottom", "width", "height", "position", "size", "bounds", "center"),
+        *("title", "state", "monitor", "handle", "index", "name", "value", "text", "selected text"),
+    ),
+    "path": Slot(rf"`{_PATH_PART}(?:\.{_PATH_PART})*`", lambda text: text[1:-1], "`{}`".format),
+    "variable": Slot(r"\{\w+\}|`\{\w+\}`", lambda text: text.strip("`{}"), "{{{}}}".format),
+    "literal": Slot(rf"(?!`\{{)(?:{_QUOTED}|{_SCALAR}|(?-i:null)|{_BOX}|{_POINT}|{_SIZE})", _literal, _write_literal),
+    "menus": Slot(
+        rf"(?:{_QUOTED})(?: ?> ?(?:{_QUOTED}))*",
+        lambda text: [_unquote(name) for name in re.findall(_QUOTED, text)],
+        lambda names: " > ".join(map(_quote, names)),
+    ),
+    "region": Slot(_BOX, _box, _write_box),
     "tool": Slot(rf"`(?:{_TOOL})`|{_TOOL}", _identifier, "`{}`".format),
     "action": Slot(rf"`{_ACTION}`", _identifier, "`{}`".format),
     "action:bare": Slot(rf"`{_ACTION}`|{_ACTION}", _identifier),

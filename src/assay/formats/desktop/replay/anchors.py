@@ -7,7 +7,7 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from assay.formats.desktop.checks import observer
+from assay.formats.desktop.checks import naming, observer
 from assay.formats.desktop.checks.decide import attempt
 from assay.formats.desktop.checks.observer import (
     Element,
@@ -31,6 +31,9 @@ _SEARCH = ("windowHandle", "elementId", "name", "controlType", "automationId")
 Target = Mapping[str, Any]
 _LAYOUT = ("Pane", "Group", "Window", "MenuBar", "ToolBar", "Menu")
 _NEAR_THE_MIDDLE = 2
+_LANDMARKS = {"label": "labelled", "container": "inside", "right_of": "right of"}
+# What these show starts at their top left, whatever their size. Other controls stretch with the font and the theme.
+_FILLED_FROM_THE_CORNER = ("Document", "Edit", "List", "Table", "Tree")
 
 
 def anchor(context: ScenarioContext, tool: str, arguments: Mapping[str, Any]) -> PlannedCall:
@@ -163,8 +166,11 @@ def describe_element(context: ScenarioContext, element_id: str) -> dict[str, Any
 
 def find_element(context: ScenarioContext, target: Target, window: Window) -> Element:
     name = target.get("name", "")
-    alike = _alike(target["role"], name, observer.elements_of(context, window))
+    alike = _alike(target, observer.elements_of(context, window))
     called = f"{target['role']} {abbreviate(name)}" if name else target["role"]
+    for key, words in _LANDMARKS.items():
+        if key in target:
+            called += f" {words} {abbreviate(target[key])}"
     return _pick(alike, target.get("nth"), f"{called} in {observer.titles([window])}")
 
 
@@ -179,8 +185,8 @@ def describe_point(context: ScenarioContext, x: int, y: int) -> dict[str, Any] |
         if under:
             box = box_of(under[-1])
             is_central = all(abs(a - b) <= _NEAR_THE_MIDDLE for a, b in zip(_middle(box), (x, y), strict=True))
-            offset = {} if is_central else _offset(box, x, y)
-            return describe_window(context, window, windows) | _role_and_name(under[-1], elements) | offset
+            place = {} if is_central else _place_in(under[-1], x, y)
+            return describe_window(context, window, windows) | _role_and_name(under[-1], elements) | place
         if is_inside:
             return describe_window(context, window, windows) | _offset(box_of(window), x, y)
     monitor = next((each for each in context.first_frame.monitors if contains(each.box, x, y)), None)
@@ -195,7 +201,7 @@ def find_point(context: ScenarioContext, target: Target) -> tuple[int, int]:
         raise TargetMissing(f"window {observer.titles([window])} is minimized")
     if "role" in target:
         point = observer.point_on(context, window, find_element(context, target, window))
-        if "offset" not in target:
+        if not target.keys() & {"offset", "fraction"}:
             return point
         # It may have been scrolled meanwhile.
         return _point_in(box_of(find_element(context, target, window)), target)
@@ -206,6 +212,9 @@ def _point_in(box: Box, target: Target) -> tuple[int, int]:
     if "offset" in target:
         right, down = target["offset"]
         x, y = box.x + right, box.y + down
+    elif "fraction" in target:
+        across, down = target["fraction"]
+        x, y = box.x + int(across * box.width), box.y + int(down * box.height)
     else:
         x, y = _middle(box)
     if not contains(box, x, y):
@@ -219,6 +228,14 @@ def _middle(box: Box) -> tuple[int, int]:
 
 def _offset(box: Box, x: int, y: int) -> dict[str, Any]:
     return {"offset": [x - box.x, y - box.y]}
+
+
+def _place_in(element: Element, x: int, y: int) -> dict[str, Any]:
+    box = box_of(element)
+    if element["control_type"] in _FILLED_FROM_THE_CORNER:
+        return _offset(box, x, y)
+    # Of the pixel's middle, so that rounding gives the same pixel back.
+    return {"fraction": [round((x - box.x + 0.5) / box.width, 4), round((y - box.y + 0.5) / box.height, 4)]}
 
 
 def _front_first(windows: list[Window]) -> list[Window]:
@@ -241,14 +258,41 @@ def _titled(title: str, windows: list[Window]) -> list[Window]:
     return sorted((window for window in windows if window.get("title", "") == title), key=box_of)
 
 
-def _alike(role: str, name: str, elements: list[Element]) -> list[Element]:
-    return [each for each in elements if each.get("control_type") == role and each.get("name", "") == name]
+def _alike(target: Target, elements: list[Element]) -> list[Element]:
+    """One that is known by its label may have any name: a combo box is often named for its choice."""
+    selector = {"element": "", **{key: target[key] for key in ("label", "container") if key in target}}
+    found = [each for each in elements if each.get("control_type") == target["role"]]
+    if "label" not in target:
+        found = [each for each in found if each.get("name", "") == target.get("name", "")]
+    if len(selector) > 1:
+        selected = {id(each) for each in observer.elements_named(elements, selector)}
+        found = [each for each in found if id(each) in selected]
+    if "right_of" in target:
+        try:
+            return naming.beside(found, elements, target["right_of"], "right of")
+        except naming.NoLandmark as missing:
+            raise TargetMissing(str(missing)) from None
+    return found
 
 
 def _role_and_name(element: Element, elements: list[Element]) -> dict[str, Any]:
+    """The plainest description that fits it alone. Its place in the order is the last resort."""
     role, name = element["control_type"], element.get("name", "")
-    named = {"name": name} if name else {}
-    return {"role": role, **named, **_place_among(_alike(role, name, elements), element, "nth")}
+    plain = {"role": role, "name": name} if name else {"role": role}
+    neighbour = naming.text_before(elements, element)
+    labels = [{"role": role, "label": label} for label in (element.get("label"), neighbour) if label]
+    containers = [each.get("name") for each in observer.ancestors(elements, element)]
+    choices = [*labels, plain] if role == "ComboBox" else [plain]
+    choices += [plain | {"container": container} for container in containers if container]
+    if not name:
+        choices[1:1] = labels
+    if neighbour:
+        choices.append(plain | {"right_of": neighbour})
+    for target in choices:
+        with contextlib.suppress(TargetMissing):
+            if _alike(target, elements) == [element]:
+                return target
+    return plain | _place_among(_alike(plain, elements), element, "nth")
 
 
 def _place_among(alike: list[dict[str, Any]], one: dict[str, Any], key: str) -> dict[str, int]:

@@ -73,6 +73,17 @@ class PlanInterpreter(PhraseInterpreter):
             return known
         return list(self._replayable_checks(kind, sentence).values())
 
+    def checks_of_step(self, step: ScenarioStep) -> list[PhraseCheck]:
+        checks = super().checks_of_step(step)
+        for topic, sentence in _sentences_of(step):
+            served_by = topic_of_action(self.plan, sentence, step) if topic == "action" else topic
+            checks += self._replayable_checks(served_by, sentence, step).values()
+        return checks
+
+    @property
+    def can_learn(self) -> bool:
+        return self._resolver is not None
+
     def after_step(self, number: int) -> None:
         """Decide the plan's checks that are about this moment, for sentences that come later."""
         scenario = self.context.scenario

@@ -43,6 +43,11 @@ _LARGEST = 4 << 20
 
 _FROM_ONE = Limited("a whole number from 1 up", [int], lambda number: number >= 1)
 _OFFSET = Limited("two whole numbers", [Seq], lambda offset: [type(each) for each in offset] == [int, int])
+_FRACTION = Limited(
+    "two numbers from 0 to 1",
+    [Seq],
+    lambda pair: len(pair) == 2 and all(type(each) in (int, float) and 0 <= each <= 1 for each in pair),
+)
 _TARGET = Record(
     "a target",
     {
@@ -52,8 +57,12 @@ _TARGET = Record(
         "monitor": INTEGER,
         "role": TEXT,
         "name": TEXT,
+        "label": TEXT,
+        "container": TEXT,
+        "right_of": TEXT,
         "nth": _FROM_ONE,
         "offset": _OFFSET,
+        "fraction": _FRACTION,
     },
 )
 _TARGETS = Record("`targets`", dict.fromkeys((*POINTS, *HANDLES, ELEMENT, FOCUS), _TARGET), may_be_empty=True)
@@ -211,7 +220,7 @@ def _read_key(data: Map) -> PlanKey:
 def _read_call(data: Map) -> PlannedCall:
     targets = data.get("targets", {})
     for name, target in targets.items():
-        if "role" not in target and (name == ELEMENT or "name" in target):
+        if "role" not in target and (name == ELEMENT or target.keys() & {"name", "label", "container", "right_of"}):
             raise target.error(None, "a target must have `role`", _REMEDY)
         allowed = ("app", "window", "monitor") if name in POINTS else ("app", "window")
         given = [place for place in ("app", "window", "monitor") if place in target]

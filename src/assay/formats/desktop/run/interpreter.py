@@ -1,25 +1,21 @@
-"""Carrying out and deciding the sentences of the phrasebook. The observer finds things; the tool server acts."""
+"""Carrying out and deciding the sentences of the phrasebook."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from assay.formats.desktop.checks import observer
-from assay.formats.desktop.checks.decide import attempt, decide_check, unknown_app
-from assay.formats.desktop.checks.observer import PhraseValues, TargetMissing, abbreviate
-from assay.formats.desktop.checks.symptoms import about_call
+from assay.formats.desktop.checks.decide import decide_check
 from assay.formats.desktop.context import ScenarioContext
 from assay.formats.desktop.outcome import Decision
 from assay.formats.desktop.parse import phrases
-from assay.formats.desktop.parse.phrases import PhraseAction, PhraseCheck
-from assay.formats.desktop.scenario import ScenarioStep, Sentence, ToolCall
+from assay.formats.desktop.parse.phrases import PhraseCheck
+from assay.formats.desktop.run.actions import perform_action
+from assay.formats.desktop.scenario import ScenarioStep, Sentence, ToolCall, Verification
 
 SentenceKind = Literal["precondition", "verification", "condition", "criterion"]
 
 NEEDS_A_MODEL = Decision(None, "no phrase says this, so it needs a language model", "none")
-
-_Call = tuple[str, dict[str, Any]]
 
 
 class PhraseInterpreter:
@@ -36,6 +32,19 @@ class PhraseInterpreter:
         """The checks that stand for a sentence, with those that a subclass knows."""
         check = self.check_for(sentence)
         return [check] if check else []
+
+    def checks_of_step(self, step: ScenarioStep) -> list[PhraseCheck]:
+        """Those that are known before it runs, so that the moments which they look back at can be kept."""
+        sentences = [part for part in step.body if isinstance(part, Sentence)]
+        sentences += [each for part in step.body if isinstance(part, Verification) for each in part.sentences]
+        actions = (phrases.read_action(sentence.text, self.context.settings) for sentence in sentences)
+        checks = [*map(self.check_for, sentences), *(action.until for action in actions if action)]
+        return [check for check in checks if check]
+
+    @property
+    def can_learn(self) -> bool:
+        """Whether checks may yet be given that nobody knows now."""
+        return False
 
     def after_step(self, number: int) -> None:
         """The moment for whatever a subclass must see before the next step."""
@@ -56,59 +65,3 @@ class PhraseInterpreter:
     ) -> dict[str, Any] | Decision | None:
         """Values for the arguments that no rule gives, and for those of `call.unreadable`. Else it is left undone."""
         return None
-
-
-def perform_action(action: PhraseAction, context: ScenarioContext) -> Decision:
-    kind, values = action.kind, action.arguments
-    if action.until:
-        return decide_check(action.until, context, timeout_s=values.get("seconds"))
-    if obstacle := unknown_app(context, values):
-        return Decision(None, obstacle)
-    if kind == "open":
-        opened = context.open_app(values["app"])
-        if not opened.holds or values.keys() == {"app"}:
-            return opened
-    planned: list[_Call] = []
-
-    def plan() -> Decision:
-        planned.append(_call_for(kind, values, context))
-        return Decision(True, "")
-
-    found = attempt(context, plan)
-    if not found.holds:
-        return found
-    tool, arguments = planned[0]
-    record = context.call(tool, arguments)
-    ending = "succeeded" if record.succeeded else f"replied {abbreviate(record.reply)}"
-    return about_call(Decision(record.succeeded, f"{tool} {abbreviate(arguments)} {ending}"), record)
-
-
-def _call_for(kind: str, values: PhraseValues, context: ScenarioContext) -> _Call:
-    if kind == "open":
-        handle = context.last_opened["handle"]
-        return "window_management", {"action": "move_to_monitor", "handle": handle, **_monitor(context, values)}
-    if kind == "type":
-        return "keyboard_control", {"action": "type", "text": values["text"]}
-    if kind == "press":
-        *modifiers, key = values["keys"].split("+")
-        held = {"modifiers": ",".join(modifiers)} if modifiers else {}
-        return "keyboard_control", {"action": "press", "key": key, **held, "repeat": values.get("count", 1)}
-    if kind == "screenshot":
-        area: dict[str, Any] = {"target": "all_monitors"}
-        if values:
-            area = {"target": "monitor", **_monitor(context, values)}
-        return "screenshot_control", {"action": "capture", **area}
-    window = observer.one_window(context, values)
-    if "element" in values:
-        if window["state"] == observer.MINIMIZED:
-            raise TargetMissing(f"window {observer.titles([window])} is minimized")
-        x, y = observer.click_point(context, values, window)
-        return "mouse_control", {"action": kind, "x": x, "y": y}
-    place = {key: values[key] for key in ("x", "y", "width", "height") if key in values}
-    if kind == "move_to_monitor":
-        place = _monitor(context, values)
-    return "window_management", {"action": kind, "handle": str(window["handle"]), **place}
-
-
-def _monitor(context: ScenarioContext, values: PhraseValues) -> dict[str, int]:
-    return {"monitorIndex": observer.monitor_named(context, values).number}

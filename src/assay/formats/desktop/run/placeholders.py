@@ -11,6 +11,7 @@ from assay.formats.desktop.context import ScenarioContext
 from assay.formats.desktop.frames import Box
 from assay.formats.desktop.outcome import CallRecord
 from assay.formats.desktop.run.arguments import Unresolved
+from assay.formats.desktop.scenario import snake_case
 
 _MEASURED = re.compile(
     r"(?:(.+?)_)??(?:bounds_)?(center_[xy]|min_[xy]|max_[xy]|x|y|left|top|right|bottom|width|height|handle|index)"
@@ -24,11 +25,11 @@ class Placeholders:
     """The values of the names in braces, for one scenario."""
 
     def __init__(self, context: ScenarioContext) -> None:
-        self.recorded: dict[str, Any] = {}
+        self.recorded = context.variables
         self._context = context
 
     def look_up(self, name: str) -> Any:
-        key = _snake_case(name)
+        key = snake_case(name)
         if key in self.recorded:
             value = self.recorded[key]
             if isinstance(value, Unresolved):
@@ -44,16 +45,16 @@ class Placeholders:
         unresolved = {}
         for name in names:
             try:
-                self.recorded[_snake_case(name)] = self._from_reply(name, call)
+                self.recorded[snake_case(name)] = self._from_reply(name, call)
             except Unresolved as reason:
                 unresolved[name] = str(reason)
-                self.recorded[_snake_case(name)] = Unresolved(f"{{{name}}} could not be recorded: {reason}")
+                self.recorded[snake_case(name)] = Unresolved(f"{{{name}}} could not be recorded: {reason}")
         return unresolved
 
     def _from_reply(self, name: str, call: CallRecord) -> Any:
         with contextlib.suppress(Unresolved):
             return _member_at(call.reply, [name])
-        key = _snake_case(name)
+        key = snake_case(name)
         subject, measure = _subject_and_measure(key)
         if call.tool == "window_management" and measure and not _MONITOR.fullmatch(subject):
             return _of_window(_one_window(_items(call.reply, "window"), "the reply"), measure)
@@ -66,7 +67,7 @@ class Placeholders:
         return self._derive(name)
 
     def _derive(self, name: str) -> Any:
-        context, key = self._context, _snake_case(name)
+        context, key = self._context, snake_case(name)
         owner, *path = name.split(".")
         if path and owner in ("element", "window", "reply"):
             with contextlib.suppress(Unresolved):
@@ -112,7 +113,7 @@ class Placeholders:
             (
                 name
                 for name in context.settings.apps
-                if _snake_case(name).replace("_", "") == _without_underscores(subject)
+                if snake_case(name).replace("_", "") == _without_underscores(subject)
             ),
             None,
         )
@@ -139,10 +140,6 @@ class Placeholders:
         return next((now for now in self._open_windows() if now.get("handle") == window.get("handle")), window)
 
 
-def _snake_case(name: str) -> str:
-    return re.sub(r"[\W_]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)).lower().replace("centre", "center")
-
-
 def _without_underscores(subject: str) -> str:
     return subject.replace("_", "")
 
@@ -153,7 +150,7 @@ def _subject_and_measure(key: str) -> tuple[str, str]:
 
 
 def _mentions(subject: str, *texts: Any) -> bool:
-    return not subject or any(f"_{subject}_" in f"_{_snake_case(text)}_" for text in texts if isinstance(text, str))
+    return not subject or any(f"_{subject}_" in f"_{snake_case(text)}_" for text in texts if isinstance(text, str))
 
 
 def _is_of(window: Json, subject: str, title: str | None) -> bool:
@@ -162,7 +159,7 @@ def _is_of(window: Json, subject: str, title: str | None) -> bool:
     if title:
         return title.casefold() in shown.casefold()
     names = (shown.rpartition(" - ")[2], str(window.get("process_name", "")))
-    return any(_without_underscores(_snake_case(name)) == _without_underscores(subject) for name in names)
+    return any(_without_underscores(snake_case(name)) == _without_underscores(subject) for name in names)
 
 
 def _items(reply: Json, kind: str) -> list[Json]:
@@ -187,8 +184,8 @@ def _one_element(call: CallRecord) -> Json:
 
 def _member_at(value: Any, path: list[str]) -> Any:
     for name in path:
-        members = {_snake_case(key): member for key, member in value.items()} if isinstance(value, Mapping) else {}
-        if (value := members.get(_snake_case(name))) is None:
+        members = {snake_case(key): member for key, member in value.items()} if isinstance(value, Mapping) else {}
+        if (value := members.get(snake_case(name))) is None:
             raise Unresolved(f"the reply has no {name}")
     return value
 

@@ -11,6 +11,7 @@ from assay.formats.desktop.context import OutOfTime
 from assay.formats.desktop.outcome import Decision, Judged, ScenarioOutcome, ScenarioStatus, StepRecord
 from assay.formats.desktop.parse.phrases import PhraseCheck
 from assay.formats.desktop.run.interpreter import PhraseInterpreter, SentenceKind
+from assay.formats.desktop.run.looking_back import MomentKeeper
 from assay.formats.desktop.run.placeholders import Placeholders
 from assay.formats.desktop.run.scenes import keep_last_scene, keep_scene
 from assay.formats.desktop.run.step import StepRunner, is_about
@@ -42,6 +43,7 @@ class ScenarioRunner:
         self.fault = ""
         """What the tool server or the desktop did to interrupt it."""
         self._allow_commands = allow_commands
+        self._moments = MomentKeeper(interpreter)
         self._step_runners: list[StepRunner] = []
         self._criteria: dict[int, Decision] = {}
         steps = list(self.scenario.steps)
@@ -84,6 +86,8 @@ class ScenarioRunner:
             for sentence in self.scenario.preconditions:
                 decision = self._decide(sentence, "precondition")
                 self.outcome.preconditions.append(Judged(sentence.text, sentence.line, decision))
+            if self.can_continue:
+                self._moments.keep()
 
     def run_step(self, step: ScenarioStep) -> StepRecord:
         """Carry out a step, and decide the criteria that ask for the moment after it."""
@@ -99,6 +103,7 @@ class ScenarioRunner:
                 is_done = True
                 self.interpreter.after_step(step.number)
                 self._decide_criteria_after(step.number)
+                self._moments.keep()
         finally:
             record.calls = [call for call in self.context.calls if call.step == step.number]
             if not is_done:
@@ -196,7 +201,7 @@ class ScenarioRunner:
 
     def _is_about_a_later_step(self, check: PhraseCheck) -> bool:
         for step in self._remaining_steps():
-            if step.number in (check.after_step, check.arguments.get("step")):
+            if step.number in check.steps:
                 return True
             if any(is_about(check, step.number, call.tool, call.action) for call in step.calls):
                 return True
