@@ -1,6 +1,7 @@
 """Values, relations, moments and the ways to name a control, on a real form."""
 
 import json
+import re
 import subprocess
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pytest
 import yaml
 
 from desktops import APPS_TOML, require_desktop
+from formats.desktop.scripted_models import Call, scripted_model
 from harness import skip_without
 
 FORM = ["/usr/bin/python3", str(Path(__file__).parent / "apps/gtk_form.py")]
@@ -175,3 +177,33 @@ def test_a_plan_looks_back_and_finds_its_targets_under_another_theme_and_font(pr
         statuses.append(run(project)["status"])
 
     assert statuses == ["PASS", "FAIL"]
+
+
+@pytest.mark.long
+def test_what_a_model_teaches_late_and_by_pixels_replays_under_another_theme_and_font(project):
+    controls = {"Get rid of the dogs": 'the "Delete" button right of "Dogs"', "Go to the name": NAME}
+    write(project, ["Move Form to (40, 50)"], [f"The position of {each} is (0, 0)" for each in controls.values()])
+    places = re.findall(r'"x": (\d+), "y": (\d+)', run(project)["observations"])
+    points = {text: {"x": int(x) + 20, "y": int(y) + 9} for text, (x, y) in zip(controls, places, strict=True)}
+    checks = [f"The text of {STATUS} changed in step 2", f"After step 3, {NAME} is focused", "Form changed in step 2"]
+    checks += [f"The length of the text of {NAME} is greater than before step 4"]
+
+    def script(asked):
+        if not asked.tools:
+            return {"checks": checks}
+        if "done" in asked.tools:
+            return Call("done", {"observation": "It is done."})
+        instruction = asked.last.rpartition("Instruction: ")[2].splitlines()[0]
+        return Call("mouse_control", {"action": "click", **points[instruction]})
+
+    steps = ["Move Form to (40, 50)", *controls, 'Type "Ada"', 'Click "Gift"']
+    write(project, steps, ["The form has followed each step"])
+    with scripted_model(script) as served:
+        assert run(project, "--update", "--model", "scripted", "--model-url", served.url)["status"] == "PASS"
+    lessons = yaml.safe_load((project / "scenarios/TC-VISUAL-001.plan.yaml").read_text())["lessons"]
+    targets = [call["targets"]["at"] for lesson in lessons for call in lesson.get("calls", ())]
+    assert (targets[0]["right_of"], targets[1]["label"]) == ("Dogs", "Name:")
+
+    write(project, steps, ["The form has followed each step"], **OTHER_LOOK)
+
+    assert run(project)["status"] == "PASS"
