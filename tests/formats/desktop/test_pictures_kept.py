@@ -44,6 +44,8 @@ def ran(tmp_path_factory):
     shot = call("screenshot_control", "capture", "**Save As**: `mine.png`")
     write(project, 3, shot, f'Type "{SECRET}"', shot, criteria=["Notepad is minimized"], **NOTEPAD)
     write(project, 4, "Open Viewer", "Open Calculator", "Point behind it", criteria=["Calculator is open"])
+    write(project, 5, 'Type the secret "APP_PASSWORD"', criteria=['Notepad matches the baseline "a.png"'], **NOTEPAD)
+    write(project, 6, 'Type the secret "NO_SUCH_VARIABLE"', criteria=["No dialog is open"])
     with scripted_model(pointing, "anthropic") as served:
         project.write("assay.toml", f"[desktop]\nwait = 2\n{APPS_TOML}{SHOWING}{served.toml(vision=True)}")
         project.assay("run", "--update", "--report", "json=out.json", env={"APP_PASSWORD": SECRET})
@@ -85,6 +87,14 @@ def test_no_picture_is_kept_of_a_secret_that_was_typed_or_is_in_another_window(r
     assert {Image.open(path).size for path in folder.iterdir() if path.suffix in (".png", ".webp")} == {(480, 80)}
     assert not any("image_data" in path.read_text() for path in folder.glob("*.json"))
     assert not any(item["images"] for item in cases[number]["evidence"])
+
+
+def test_no_baseline_is_recorded_of_a_secret_and_one_that_is_not_set_is_not_typed(ran):
+    results, cases, _ = ran
+
+    assert (cases[5]["status"], "may show a secret" in cases[5]["reason"]) == ("error", True)
+    assert not list(results.parent.parent.rglob("a.png"))
+    assert (cases[6]["status"], "NO_SUCH_VARIABLE is not set" in cases[6]["reason"]) == ("blocked", True)
 
 
 def test_a_model_is_sent_no_picture_of_a_secret(ran):

@@ -71,7 +71,11 @@ class ScenarioContext:
         """Owns the programs that the scenario starts."""
         self.path = path
         self.update = update
-        self.new_baselines = NewBaselines(baselines_folder(path, scenario.id, self.settings), update=update)
+        self.new_baselines = NewBaselines(
+            baselines_folder(path, scenario.id, self.settings),
+            update=update,
+            has_met_a_secret=recorder.has_met_a_secret,
+        )
         self.schemas: dict[str, Any] = desktop.schemas
         self.step = 0
         self.calls: list[CallRecord] = []

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from assay import Secrets
-from assay.files.paths import within
-from assay.files.writing import record, replacing
+from assay.files.paths import from_here, within
+from assay.files.writing import NotRecorded, record, replacing
 from assay.formats.desktop.settings import DesktopSettings
 
 
@@ -40,10 +40,11 @@ def _folder(scenario_path: str, settings: DesktopSettings) -> str:
 class NewBaselines:
     """The baselines that `--update` takes. They are written only once the scenario is known to have gone well."""
 
-    def __init__(self, folder: str, *, update: bool) -> None:
+    def __init__(self, folder: str, *, update: bool, has_met_a_secret: Callable[[], bool]) -> None:
         self.pending: dict[str, bytes] = {}
         """By file name. What was confirmed as it is counts too, so that no later check replaces it."""
         self._folder = folder
+        self._has_met_a_secret = has_met_a_secret
         self._at_the_start = _pictures_in(folder) if update else {}
 
     def at_the_start(self, name: str) -> bytes | None:
@@ -58,6 +59,9 @@ class NewBaselines:
         paths = []
         for name in names:
             path = os.path.join(self._folder, name)
+            if self._has_met_a_secret():
+                remedy = "check the window's text instead"
+                raise NotRecorded("not recorded: the picture may show a secret", from_here(path), help=remedy)
             paths.append(path)
             # A picture's bytes hold no text, and could match a secret only by chance.
             record(path, replacing(self.at_the_start(name), self.pending[name]), Secrets())

@@ -33,7 +33,7 @@ def _init() -> dict[str, str]:
     return {name: _built_in_template(name) for name in _LAYOUT} | {"results/.gitignore": _IGNORED}
 
 
-def _place(path: str) -> str:
+def scenario_path(path: str) -> str:
     """The new file's path. An id stands as it is; any other name gets the next number of its category, or WORKFLOW."""
     folder, name = os.path.split(path)
     name = name.upper().removesuffix(".MD")
@@ -92,7 +92,7 @@ SCAFFOLD = Scaffold(
     {"scenario": "a Markdown scenario that types into an editor"},
     _new,
     _init,
-    place=_place,
+    place=scenario_path,
     names=r"TC-.*",
     config=(("desktop", "apps"), _APPS),
 )

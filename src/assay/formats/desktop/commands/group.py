@@ -8,17 +8,17 @@ import sys
 
 import click
 
-from assay import AssayError, ExitStatus, make_request, suggestion
+from assay import AssayError, ExitStatus, Request, make_request, suggestion
 from assay.files.writing import check_replaceable
 from assay.formats.desktop import doctor
-from assay.formats.desktop.settings import settings_of
+from assay.formats.desktop.settings import App, settings_of
 from assay.process.isolated import run_guarded
 from assay.process.programs import extra_command
 
 
 @click.group("desktop")
 def desktop_command() -> None:
-    """Serve the desktop tools, review proposals, or compare two screenshots."""
+    """Record a scenario, serve the desktop tools, review proposals, or compare two screenshots."""
 
 
 @desktop_command.command("serve")
@@ -38,13 +38,7 @@ def serve_command(names: tuple[str, ...], show: bool, own_screen: bool, update: 
     # Stdout is the protocol's, and a plugin may print.
     with contextlib.redirect_stdout(sys.stderr):
         request = make_request(update=update, extra={"show": show, "own_screen": own_screen})
-    settings = settings_of(request)
-    apps = []
-    for name in names:
-        if not (app := settings.app_named(name)):
-            remedy = suggestion(name, settings.apps, f"add [desktop.apps.{name}] with a `command` to assay.toml")
-            raise AssayError(f"no application is named {name!r}", help=remedy)
-        apps.append(app)
+    apps = _apps_named(names, request)
     doctor.require([], os.environ)
     # It needs the desktop extra, which is now known to be there.
     from assay.formats.desktop.commands.serve import host
@@ -52,6 +46,38 @@ def serve_command(names: tuple[str, ...], show: bool, own_screen: bool, update: 
     # A worker is given no stdin.
     input_descriptor = os.dup(0)
     run_guarded(lambda supervisor: host(supervisor, input_descriptor, request, apps, accept=accept))
+
+
+@desktop_command.command("record")
+@click.argument("path")
+@click.option("--app", "names", metavar="NAME", multiple=True, help="Open this application from assay.toml first.")
+def record_command(path: str, names: tuple[str, ...]) -> None:
+    """Show a private desktop, and write what you do on it as a scenario.
+
+    PATH ends in an id or a category, as for `assay new`: scenarios/keyboard gives the next KEYBOARD id.
+    """
+    request = make_request(extra={"show": True})
+    apps = _apps_named(names, request)
+    doctor.require([], os.environ)
+    from assay.formats.desktop.commands.record import record
+    from assay.formats.desktop.record.scenario_file import free_path
+
+    file = free_path(path)
+    if not os.environ.get("DISPLAY"):
+        raise AssayError("recording needs a display to show the desktop on", help="set DISPLAY")
+    input_descriptor = os.dup(0)
+    run_guarded(lambda supervisor: record(supervisor, input_descriptor, request, apps, file))
+
+
+def _apps_named(names: tuple[str, ...], request: Request) -> list[App]:
+    settings = settings_of(request)
+    apps = []
+    for name in names:
+        if not (app := settings.app_named(name)):
+            remedy = suggestion(name, settings.apps, f"add [desktop.apps.{name}] with a `command` to assay.toml")
+            raise AssayError(f"no application is named {name!r}", help=remedy)
+        apps.append(app)
+    return apps
 
 
 @desktop_command.command("review")

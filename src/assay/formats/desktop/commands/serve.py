@@ -6,9 +6,10 @@ import threading
 from collections.abc import Sequence
 from concurrent.futures import Future
 
-from assay import FixtureContext, Request
+from assay import Request
 from assay.formats.desktop.agent.assistant_server import AssistantServer, serve
 from assay.formats.desktop.agent.assistant_tools import ASSISTANT_TOOLS
+from assay.formats.desktop.commands.outside_a_run import OutsideARun
 from assay.formats.desktop.fixture import DesktopFixture
 from assay.formats.desktop.options import OWN_SCREEN
 from assay.formats.desktop.settings import App
@@ -17,22 +18,12 @@ from assay.process.processes import Processes
 from assay.process.supervisor import Supervisor
 
 
-class _OutsideARun(FixtureContext):
-    """As much of a FixtureContext as DesktopFixture needs."""
-
-    def __init__(self, request: Request, processes: Processes) -> None:
-        self.request = request
-        self.target = None
-        self.processes = processes
-        self.env = dict(os.environ)
-
-
 def host(supervisor: Supervisor, input_descriptor: int, request: Request, apps: Sequence[App], *, accept: bool) -> None:
     """In a worker: serve what comes from `input_descriptor`, until that ends or the worker is cancelled."""
 
     os.dup2(input_descriptor, 0)
     with contextlib.ExitStack() as stack:
-        desktop = DesktopFixture(_OutsideARun(request, stack.enter_context(contextlib.closing(Processes(supervisor)))))
+        desktop = DesktopFixture(OutsideARun(request, stack.enter_context(contextlib.closing(Processes(supervisor)))))
         # A client gets the user's own screen by the flag alone, whatever assay.toml says of runs.
         desktop.is_private = not request.option(OWN_SCREEN)
         stack.callback(desktop.teardown)

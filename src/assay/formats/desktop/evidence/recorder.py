@@ -105,6 +105,10 @@ class EvidenceRecorder:
         except OSError as error:
             raise AssayError(f"the evidence could not be written: {error.strerror}", self.folder) from None
 
+    def abandon(self) -> None:
+        """In the place of `finish`, for evidence that is not kept: nothing is written after this."""
+        self._backlog.finish()
+
     def attach(self, evidence: Attachments, outcome: ScenarioOutcome, root: str | None = None) -> None:
         """After `finish`. A report travels, so it names the folder from the project's `root`."""
         folder = os.path.relpath(self.folder, root) if root else self.folder

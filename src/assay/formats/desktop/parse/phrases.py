@@ -117,6 +117,7 @@ FORMS: tuple[PhraseForm, ...] = (
     _action("double_click", f"double(-| )click [on ]{TARGET}", 'Double-click the "7" button in Calculator'),
     _action("right_click", f"right(-| )click [on ]{TARGET}", 'Right-click "notes.txt" in window "Files"'),
     _action("type", "type {text}", 'Type "Hello"'),
+    _action("type_secret", "type the secret {text}", 'Type the secret "APP_PASSWORD"'),
     _action("press", "press {keys}[ {count} times]", "Press Ctrl+A"),
     _action("activate", f"(activate|focus) {WINDOW}", "Activate Notepad"),
     _action("maximize", f"maximi(z|s)e {WINDOW}", "Maximize Notepad"),

@@ -191,6 +191,14 @@ def _type_into(actor: _Actor, values: PhraseValues) -> None:
     actor.call("keyboard_control", "type", text=values["text"])
 
 
+def _type_secret(actor: _Actor, values: PhraseValues) -> None:
+    variable = values["text"]
+    if not (secret := actor.context.desktop.env.get(variable)):
+        raise _Stopped(Decision(None, f"the variable {variable} is not set"))
+    actor.context.recorder.secrets.add({secret: variable})
+    actor.call("keyboard_control", "type", text=secret)
+
+
 def _set(actor: _Actor, values: PhraseValues) -> None:
     control, wanted = actor.control(values), values["value"]
     kind = control.element["control_type"]
@@ -354,6 +362,7 @@ _ACTIONS: dict[str, Callable[[_Actor, PhraseValues], None]] = {
     "type": lambda actor, values: actor.call("keyboard_control", "type", text=values["text"]),
     "press": lambda actor, values: actor.press(values["keys"], values.get("count", 1)),
     "screenshot": _screenshot,
+    "type_secret": _type_secret,
     "type_into": _type_into,
     "set": _set,
     "choose": lambda actor, values: _pick(actor, actor.control(values), values["choice"]),

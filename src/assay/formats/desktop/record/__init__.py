@@ -1,0 +1,1 @@
+"""Turning what a person does on a desktop into a scenario."""
