@@ -336,11 +336,13 @@ def test_an_assistant_does_a_scenario_in_three_calls(project, calls):
     steps = [
         {"call": tool, "args": json.loads(text)} for tool, text in re.findall(r"(?ms)^(\w+) +(.*?)(?=^\w|\Z)", calls)
     ]
-    steps[-1]["expect"] = {"json": {"status": "PASS"}, "subset": True}
+    steps[-1]["expect"] = {"json": {"status": "BLOCKED"}, "subset": True}
     client = {"server": {"command": "assay desktop serve", "startup_timeout": "120s"}, "timeout": "300s"}
     project.write("client.mcp.json", json.dumps(client | {"tests": [{"name": "a", "steps": steps}]}))
 
     assert (len(steps), project.assay("run", "client.mcp.json").statuses) == (3, {"client/a": "pass"})
+    assert project.assay("desktop", "review", "--accept", "all").exit_code == 0
+    assert project.assay("run", "TC-MOUSE-101.md").statuses == {"TC-MOUSE-101": "pass"}
 
 
 @shows("docs/plugins.md", script="assay.run(")

@@ -1,5 +1,6 @@
 """The files in plan/ are two scenarios, and the plans that a7ec265 recorded for them with a scripted model."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -25,7 +26,9 @@ def test_a_released_plan_opens_whole(scenario):
 
     plan = read_plan_file(str(path), path.name)
 
-    assert format_plan(plan.titles, plan.entries, plan.comments) == path.read_text()
+    rewritten, accepted = re.subn(r"  accepted: .*\n", "", format_plan(plan.titles, plan.entries, plan.comments))
+    assert rewritten == path.read_text().replace("version: 1", "version: 2")
+    assert accepted == len(plan.entries)
 
 
 def test_a_released_plan_types_what_it_recorded(project):

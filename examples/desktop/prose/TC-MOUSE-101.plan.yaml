@@ -1,5 +1,5 @@
 # How assay replays this scenario's prose. Written by a language model: review it as you would code.
-version: 1
+version: 2
 steps:
   1: Enter a product
   2: Ask for the result
@@ -22,6 +22,7 @@ lessons:
     arguments: {action: click}
     targets:
       at: {app: Calculator, role: Button, name: '9'}
+  accepted: 49e4da6e72ab3e7e
   written_by: model (a chat assistant)
 
 - for: action
@@ -34,10 +35,12 @@ lessons:
     arguments: {action: click}
     targets:
       at: {app: Calculator, role: Button, name: '='}
+  accepted: ea34e6b463f2fa6c
   written_by: model (a chat assistant)
 
 - for: criterion
   text: The calculator's display shows 54
   checks:
   - The text of Calculator is exactly "54"
+  accepted: b5738d0108877a81
   written_by: model (a chat assistant)

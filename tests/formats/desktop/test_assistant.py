@@ -38,10 +38,10 @@ def ids(reply):
 
 
 @contextlib.contextmanager
-def assistant(project):
+def assistant(project, *flags):
     require_desktop()
     project.write("assay.toml", f'[desktop]\nwait = "2s"\n{APPS_TOML}')
-    server = StdioServerParameters(command=ASSAY, args=["desktop", "serve"], env=project.env, cwd=project.root)
+    server = StdioServerParameters(command=ASSAY, args=["desktop", "serve", *flags], env=project.env, cwd=project.root)
 
     @contextlib.asynccontextmanager
     async def connected():
@@ -61,12 +61,12 @@ def assistant(project):
 
 def test_what_an_assistant_did_replays_without_it(project):
     write_scenario(project, "001", ['Jot down "milk".', "Verify that the note is not empty."], 'The note reads "milk"')
-    write_scenario(project, "002", ['Type "milk"'], "The note looks tidy")
+    write_scenario(project, "002", ['Type "milk"', "So much for the shopping."], "The note looks tidy")
     refused_move = "**MCP Tool**: `mouse_control`\n**Action**: `move`\n**Parameters**: `x={far_left}`, `y=5`"
     steps = ['Type "milk"', 'Type "y"', refused_move]
     write_scenario(project, "003", steps, 'The note reads "milk" after step 1', "The move is rejected with an error")
 
-    with assistant(project) as call:
+    with assistant(project, "--accept-proposals") as call:
         assert [each["open"] for each in call("list_scenarios")["scenarios"]] == [3, 1, 2]
         begun = call("begin_scenario", scenario="TC-KEYBOARD-001")
         assert (begun["now"]["id"], ids(begun)) == ("s1.1", ["s1.1", "s2.1", "c1"])
@@ -83,9 +83,12 @@ def test_what_an_assistant_did_replays_without_it(project):
         assert json.loads((project / "results/latest/summary.json").read_text())["passed"] == 1
 
         call("begin_scenario", scenario="TC-KEYBOARD-002.md")
-        assert call("mark_step")["now"]["id"] == "c1"
-        ended = call("report_criterion", {"id": "c1", "holds": True, "description": "One word, top left."})
-        assert (ended["status"], stored(ended)["criteria"][0]["source"]) == ("PASS", "agent")
+        assert call("mark_step", {"id": "s2.1", "remark": True})["now"]["id"] == "c1"
+        assert "your word alone" in call("report_criterion", {"id": "c1", "holds": True})["refused"]["c1"]
+        # Below the text, whose cursor blinks.
+        assert (
+            call("report_criterion", {"id": "c1", "by_picture": "the region (1700, 400, 200, 100)"})["status"] == "PASS"
+        )
 
         assert call("begin_scenario", scenario="TC-KEYBOARD-003")["now"] is None
         early, error = f"After step 1, {NOTE}", "Step 3 returns an error"
@@ -99,15 +102,14 @@ def test_what_an_assistant_did_replays_without_it(project):
         assert call("window_management", action="list")["count"] == 1
 
     run = project.assay("run", "-j2")
-    assert run.statuses == {"TC-KEYBOARD-001": "pass", "TC-KEYBOARD-002": "blocked", "TC-KEYBOARD-003": "pass"}
-    assert "only a picture decides" in run.case("TC-KEYBOARD-002")["reason"]
+    assert run.statuses == {f"TC-KEYBOARD-00{number}": "pass" for number in (1, 2, 3)}
 
 
 @pytest.mark.long
 def test_a_step_may_speak_of_an_earlier_moment(project):
     looking_back = 'Before: the note reads "milk"'
     write_scenario(project, "001", ['Type "milk"', 'Type "y"', looking_back], "Notepad is open")
-    with assistant(project) as call:
+    with assistant(project, "--accept-proposals") as call:
         call("begin_scenario", scenario="TC-KEYBOARD-001")
         ended = call("mark_step", {"id": "s3.1", "checks": [f"After step 1, {NOTE}"]})
         assert ended["status"] == "PASS"
@@ -120,15 +122,31 @@ def test_a_step_may_speak_of_an_earlier_moment(project):
     assert project.assay("run").statuses == {"TC-KEYBOARD-001": "fail"}
 
 
-def test_a_deed_that_was_only_vouched_for_does_not_replay_to_a_pass(project):
-    write_scenario(project, "001", ["Jot down a word"], "Notepad is open")
-    look = {"tool": "window_management", "arguments": {"action": "list"}}
-    with assistant(project) as call:
-        call("begin_scenario", scenario="TC-KEYBOARD-001")
-        call("mark_step", {"id": "s1.1", "do": [look], "holds": True, "description": "done"})
+def test_an_assistant_corrects_a_check_and_only_a_person_accepts_it(project):
+    write_scenario(project, "001", ['Jot down "mi".', "Finish the word."], "The note is as it should be")
+    text = (project / "TC-KEYBOARD-001.md").read_text()
+    project.write("TC-KEYBOARD-001.md", text.replace("## Steps", "## Preconditions\n- [ ] It has a dash\n## Steps"))
+    whole, begun, there = 'The text of Notepad is "-milk"', 'Text "mi" appears in Notepad', "Notepad is open"
+    steps = {"id": "s1.1", "do": ['Type "mi"']}, {"id": "s2.1", "do": ['Type "lk"']}
 
-    assert (project / "TC-KEYBOARD-001.plan.yaml").exists()
-    assert project.assay("run").statuses == {"TC-KEYBOARD-001": "blocked"}
+    with assistant(project, "--update") as call:
+        call("begin_scenario", scenario="TC-KEYBOARD-001")
+        call("mark_step", {"id": "p1", "do": ['Type "-"'], "checks": [there]}, *steps)
+        assert [each["holds"] for each in call("try_checks", checks=[NOTE, whole])["checks"]] == [False, True]
+        assert call("report_criterion", {"id": "c1", "checks": [NOTE]})["status"] == "FAIL"
+
+        assert ids(call("begin_scenario", scenario="TC-KEYBOARD-001", redo=["c1"])) == ["c1"]
+        call("report_criterion", {"id": "c1", "checks": [whole, begun, there], "by_picture": "the region (0, 0, 9, 9)"})
+        ended = call("finish_scenario")
+
+    assert (ended["status"], "it would pass" in ended["reason"]) == ("BLOCKED", True)
+    marked = stored(ended)["proposals"][-1]
+    assert (marked["held_before"], marked["held_without"]) == (marked["checks"][2:], marked["checks"][1:])
+    listing = project.assay("desktop", "review", "--accept", "all").stdout
+    assert f"{begun}\n             ! still holds when the last action is left out\n" in listing
+    assert f"{there}\n             ! already held before the steps\n" in listing
+    assert (project / marked["baselines"][0]).is_file()
+    assert project.assay("run").statuses == {"TC-KEYBOARD-001": "pass"}
 
 
 def test_an_assistant_cannot_talk_its_way_to_a_pass(project):
@@ -143,8 +161,8 @@ def test_an_assistant_cannot_talk_its_way_to_a_pass(project):
         call("begin_scenario", scenario="TC-KEYBOARD-001")
         assert "under way" in call("begin_scenario", scenario="TC-KEYBOARD-002")["error"]
         for answer, reason in (
-            ({"holds": True, "description": "Done."}, "no call has succeeded"),
-            ({"do": ["Take a screenshot"]}, "only looked"),
+            ({"holds": True, "description": "Done."}, "your word alone"),
+            ({"do": ['Type "a"'], "remark": True}, "a remark has no calls"),
             ({"do": ["Do it"]}, "no action phrase"),
             ({"do": [{"tool": "keyboard_control", "arguments": {"action": "press", "key": "no"}}]}, "replied"),
         ):
@@ -152,15 +170,15 @@ def test_an_assistant_cannot_talk_its_way_to_a_pass(project):
         assert call("mark_step", {"id": "s1.1", "do": ['Type "silk"']})["now"]["id"] == "c1"
         assert "nothing may be done" in call("keyboard_control", action="type", text="milk")["error"]
         for answer, reason in (
-            ({"checks": ["Notepad is open"]}, "is refused"),
-            ({"checks": ['The text of Notepad is exactly "silk"']}, "is refused"),
-            ({"holds": True}, "description"),
-            ({}, "no check"),
+            ({"checks": ["At least 0 windows are open"]}, "it cannot fail"),
+            ({"checks": ["It is fine"]}, "no check phrase"),
+            ({"by_picture": "all of it"}, "must name an element"),
+            ({"holds": True, "description": "It is fine."}, "your word alone"),
         ):
             assert reason in call("report_criterion", {"id": "c1", **answer})["refused"]["c1"]
         ended = call("report_criterion", {"id": "c1", "checks": [NOTE], "holds": True, "description": "It is fine."})
         assert ended["status"] == stored(ended)["status"] == "FAIL"
-        assert "silk" not in Path(ended["plan"]).read_text()
+        assert "accepted" not in Path(ended["plan"]).read_text()
 
         call("begin_scenario", scenario="TC-KEYBOARD-002")
         call("mark_step", JOT)
@@ -169,7 +187,7 @@ def test_an_assistant_cannot_talk_its_way_to_a_pass(project):
         assert "criterion" in ended["reason"]
 
         call("begin_scenario", scenario="TC-KEYBOARD-003")
-        call("report_criterion", {"id": "c1", "holds": True, "description": "It will."})
+        call("report_criterion", {"id": "c1", "checks": ["Notepad is open"]})
         ended = call("finish_scenario")
         assert ended["status"] == "BLOCKED"
         assert "step 1" in ended["reason"]

@@ -1,3 +1,4 @@
+import hashlib
 import json
 import time
 from unittest.mock import ANY
@@ -33,9 +34,9 @@ def criterion(text, *checks, **more):
     return {"for": "criterion", "text": text, "checks": list(checks), **more}
 
 
-def plan(project, name, *lessons, steps=("Act",)):
+def plan(project, name, *lessons, steps=("Act",), version=1):
     lessons = [lesson | {"written_by": "a test"} for lesson in lessons]
-    data = {"version": 1, "steps": dict(enumerate(steps, 1)), "lessons": lessons}
+    data = {"version": version, "steps": dict(enumerate(steps, 1)), "lessons": lessons}
     project.write(f"{name}.plan.yaml", yaml.safe_dump(data, sort_keys=False))
     return name
 
@@ -75,7 +76,7 @@ def test_a_step_is_recorded_once_and_an_edit_invalidates_it_alone(project):
     far(project)
     name = write(project, 1, OK, GREET, PART)
     with scripted_model(typist({GREET: "hello", PART: "bye", "Be rude": "bah"})) as served:
-        assert project.assay(*FAR, *with_model(served)).status_of(name, "far") == "pass"
+        assert project.assay(*FAR, "--update", *with_model(served)).status_of(name, "far") == "pass"
         result = result_of(project, name)
         assert result["model"] | {"seconds": 0} == {
             "name": "scripted",
@@ -100,13 +101,14 @@ def test_a_step_is_recorded_once_and_an_edit_invalidates_it_alone(project):
         warned = project.assay("lint").output
         assert "would need a model: Be rude" in warned
         assert PART not in warned
-        assert project.assay(*FAR, *with_model(served)).status_of(name, "far") == "pass"
+        assert project.assay(*FAR, *with_model(served)).status_of(name, "far") == "blocked"
+        assert [each["text"] for each in result_of(project, name)["proposals"]] == ["Be rude"]
         assert len(served.requests) == 6
     assert [lesson["text"] for lesson in lessons_of(project, name)] == ["Be rude", PART]
 
 
 def test_what_is_not_kept(project):
-    far(project, 'plans = "kept"', 'secrets = ["PASSWORD"]\n')
+    far(project, 'plans = "kept"\ntrusted_models = ["scripted"]', 'secrets = ["PASSWORD"]\n')
     failing = write(project, 1, GREET, criteria=["Step 1 does not succeed"])
     secret = write(project, 2, "Log in", PART)
     slow = write(project, 3, "Take your time", Timeout="3 seconds")
@@ -122,23 +124,22 @@ def test_what_is_not_kept(project):
 
         far(project, more="[targets.good]\nreference = true\n")
         run = project.assay(*FAR, f"{secret}.md", *with_model(served), env=env)
-    assert run.statuses == {secret: "pass"}
+    assert run.statuses == {secret: "blocked"}
     assert "far is not the reference" in run.output
     assert not list(project.root.glob("scenarios/*.yaml"))
 
 
 def test_an_edited_plan_cannot_pass_for_nothing(project):
     far(project)
-    closed, both, verify = "The Paint window has gone", 'The "Paint" and "Twin" windows are open', "Verify it is nice"
+    closed, both = "The Paint window has gone", 'The "Paint" and "Twin" windows are open'
     cases = {
         "has no check": (OK, closed, criterion(closed)),
         "has no call": (GREET, TRUE, action(GREET)),
-        "has no check for": (verify, "The screen did not change", action(verify, typing("x"))),
-        "no phrase says": (OK, closed, criterion(closed, "It is fine")),
-        "is refused": (OK, closed, criterion(closed, TRUE)),
-        "the opposite": (OK, closed, criterion(closed, 'Window "Paint" is open')),
-        "only asks to look": (OK, closed, criterion(closed, 'Window "Paint" is closed', calls=[typing("x")])),
-        "are not enough": (OK, both, criterion(both, 'Window "Paint" is open')),
+        "no check phrase says": (OK, closed, criterion(closed, "It is fine")),
+        "it cannot fail": (OK, closed, criterion(closed, "At least 0 windows are open")),
+        "may only look": (OK, closed, criterion(closed, 'Window "Paint" is closed', calls=[typing("x")])),
+        "no criterion can be": (OK, closed, criterion(closed, remark=True)),
+        "none is taken of the whole desktop": (OK, closed, criterion(closed, by_picture=True)),
         "no tool named": (GREET, "The screen did not change", action(GREET, {"tool": "shell"})),
     }
     names = {
@@ -146,7 +147,7 @@ def test_an_edited_plan_cannot_pass_for_nothing(project):
         for number, (reason, (step, asked, lesson)) in enumerate(cases.items(), 1)
     }
     whole = plan(project, write(project, 20, OK, criteria=[both]), criterion(both, *OPEN_BOTH))
-    run = project.assay(*FAR)
+    run = project.assay(*FAR, "--update")
     assert run.statuses == dict.fromkeys(names.values(), "blocked") | {whole: "pass"}
     for reason, name in names.items():
         assert reason in result_of(project, name)["observations"]
@@ -186,116 +187,18 @@ def test_open_arguments_and_refused_calls_replay(project):
 GOOD = "version: 1\nsteps: {1: Act}\nlessons:\n- for: criterion\n  text: x\n  checks: [y]\n  written_by: z\n"
 DAMAGED = {
     "": ":1: this is no plan",
-    GOOD.replace("version: 1", "version: 2"): ":1: this plan has version 2",
+    GOOD.replace("version: 1", "version: 3"): ":1: this plan has version 3",
     GOOD.replace("checks", "check"): ":6: unknown key 'check' in a lesson",
     GOOD.replace("[y]", "y"): ":6: `checks` must be a list",
     GOOD.replace("[y]", "[y]\n  checks: []"): ":7: this key is repeated",
     GOOD.replace("  written_by: z\n", ""): ":4: a lesson must have `written_by`",
-    GOOD.replace("  text: x\n", "<<<<<<< HEAD\n  text: x\n"): ":5:1: not valid YAML: a merge conflict marker",
-    GOOD.replace("  text", "\ttext"): ":5:1: not valid YAML: a tab in the indentation",
-    GOOD.replace("checks: [y]", "calls: [{tool: t, targets: {at: {role: Button}}}]"): ":6: a target needs one of",
-}
-
-
-def test_a_damaged_plan_is_a_located_error(project):
-    far(project)
-    names = {write(project, number, OK): text for number, text in enumerate(DAMAGED, 1)}
-    for name, text in names.items():
-        project.write(f"{name}.plan.yaml", text)
-    run = project.assay(*FAR)
-    for name, text in names.items():
-        case = run.case(name, "far")
-        assert case["status"] == "error"
-        assert f"{name}.plan.yaml:" in case["reason"]
-        assert DAMAGED[text] in case["reason"]
-        assert (project / f"{name}.plan.yaml").read_text() == text
-
-
-@pytest.mark.parametrize(
-    "text", ["no", "010", "2024-01-01", "a: b # c", " a \n\n\tb \n", "é\x85😀\u2028\0", "=", "<<", "1e3"]
-)
-def test_any_text_comes_back_from_the_file(tmp_path, text):
-    call = PlannedCall("keyboard_control", {"text": text, "repeat": 2}, {"focus": {"window": text}})
-    entries = {
-        plan_file.PlanKey("action", "a", "a\nb", 2, 3): plan_file.PlanEntry(RecordedStep((call,), (text,), True), text)
-    }
-    (path := tmp_path / "plan.yaml").write_text(plan_file.format_plan({1: text}, entries), "utf-8")
-    assert plan_file.read_plan_file(str(path), "plan.yaml")[1:3] == ({1: text}, entries)
-
-
-@pytest.mark.parametrize(
-    ("then", "now", "numbers"),
-    [
-        ("ab", "xab", {1: 2, 2: 3}),
-        ("abc", "aXc", {1: 1, 2: 2, 3: 3}),
-        ("abc", "ac", {1: 1, 3: 2}),
-        ("aab", "aaab", {3: 4}),
-    ],
-)
-def test_a_step_is_followed_only_where_its_title_leaves_no_doubt(then, now, numbers):
-    assert new_numbers(dict(enumerate(then, 1)), dict(enumerate(now, 1))) == numbers
-
-
-def local(project):
-    require_desktop()
-    project.write("assay.toml", f"[desktop]\nwait_s = 2\n{APPS_TOML}")
-
-
-SEVEN, SHOWS = "Hit the seven", 'The display of Calculator reads "7" by now'
-IS_SEVEN = 'The text of Calculator is exactly "7"'
-CALCULATOR = {"Target App": "Calculator"}
-
-
-def test_a_gone_target_fails_until_update_repairs_the_calls_alone(project):
-    local(project)
-    gone = action(SEVEN, click(app="Calculator", role="Button", name="Seven"))
-    name = plan(project, write(project, 1, SEVEN, criteria=[SHOWS], **CALCULATOR), gone, criterion(SHOWS, IS_SEVEN))
-    before = lessons_of(project, name)
-    key = {"name": "8"}
-
-    def script(asked):
-        return executor({SEVEN: ("ui_automation", {"action": "find_and_click", "controlType": "Button", **key})})(asked)
-
-    with scripted_model(script) as served:
-        case = project.assay("run", *with_model(served)).case(name)
-        assert (case["status"], served.requests) == ("fail", [])
-        assert 'there is no Button "Seven"' in case["reason"]
-        assert "[replay]" in case["reason"]
-
-        assert project.assay("run", "--update", *with_model(served)).status_of(name) == "fail"
-        assert lessons_of(project, name) == before
-
-        key["name"] = "7"
-        run = project.assay("run", "--update", *with_model(served))
-    assert run.status_of(name) == "pass"
-    assert "- {tool: mouse_control" in run.output
-    assert "+ {tool: ui_automation" in run.output
-    repaired, check = lessons_of(project, name)
-    assert (repaired["written_by"], check) == ("model scripted", before[1])
-    assert project.assay("run").status_of(name) == "pass"
-
-
-def test_a_click_is_kept_by_role_and_name_and_follows_its_window(project):
-    local(project)
-    find = call("ui_automation", "find", name='"7"', controlType='"Button"')
-    # The window manager does not put it in the same place in every run.
-    name = write(project, 1, "Move Calculator to (400, 200)", find, SEVEN, criteria=[IS_SEVEN], **CALCULATOR)
-
-    def script(asked):
-        (reply,) = [each for each in project.root.glob("first/**/step-2-response.json") if "latest" not in each.parts]
-        box = json.loads(reply.read_text())["elements"][0]["bounds"]
-        return executor({SEVEN: ("mouse_control", {"action": "click", "x": box["x"] + 5, "y": box["y"] + 6})})(asked)
-
-    assert project.assay("run").status_of(name) == "fail"
-    (project / "results").rename(project / "first")
-    with scripted_model(script) as served:
-        assert project.assay("run", *with_model(served)).status_of(name) == "pass"
+    GOOD.replace("  text: x\n", "        assert project.assay("run", "--update", *with_model(served)).status_of(name) == "pass"
     assert lessons_of(project, name)[0]["calls"] == [click(app="Calculator", role="Button", name="7", fraction=ANY)]
     write(project, 1, "Move Calculator to (40, 50)", SEVEN, criteria=[IS_SEVEN], **CALCULATOR)
     assert project.assay("run").status_of(name) == "pass"
 
 
-def test_a_check_keeps_its_moment_and_a_picture_needs_approval(project):
+def test_a_check_keeps_its_moment_and_a_released_baseline_still_decides(project):
     local(project)
     seven, eight = (f'Click the "{digit}" button in Calculator' for digit in "78")
     first, tidy = 'At first the display of Calculator reads "7"', "The keypad looks tidy"
@@ -311,11 +214,11 @@ def test_a_check_keeps_its_moment_and_a_picture_needs_approval(project):
     plan(project, moved, criterion(first, f"After step 1, {IS_SEVEN}"), steps=(seven, eight))
     pictured = plan(project, scenario(2, seven, asked=tidy), criterion(tidy, by_picture=True))
     assert project.assay("run").statuses == {moved: "pass", pictured: "blocked"}
-    assert project.assay("run", f"{pictured}.md", "--update").statuses == {pictured: "blocked"}
+
+    # The name and the content that a7ec265 gave its baseline.
+    digest = hashlib.sha256(f"criterion\0{tidy}\0\0001\0001".encode()).hexdigest()[:12]
+    screen = (project / "results/latest/TC-WORKFLOW-002/final.png").read_bytes()
+    project.write(f"scenarios/baselines/TC-WORKFLOW-002/criterion-{digest}.png", screen)
     assert project.assay("run", f"{pictured}.md").statuses == {pictured: "pass"}
     scenario(2, eight, asked=tidy)
     assert project.assay("run", f"{pictured}.md", "--update").statuses == {pictured: "fail"}
-
-    undone = plan(project, scenario(3, GREET, asked=tidy), criterion(tidy, by_picture=True))
-    assert "no baseline was saved" in project.assay("run", f"{undone}.md", "--update").output
-    assert not list(project.root.glob("**/baselines/*003/*"))

@@ -51,7 +51,7 @@ def test_a_real_model_carries_out_a_step_that_then_replays_without_it(project):
 
     with local_model(MODEL) as url:
         flags = ("--model", MODEL, "--model-url", url)
-        taught = project.start("run", *flags).finish(seconds=1800)
+        taught = project.start("run", "--update", *flags).finish(seconds=1800)
 
     assert taught.status_of(NAME) == "pass"
     assert taught.case(NAME)["measurements"]["model_calls"] > 0

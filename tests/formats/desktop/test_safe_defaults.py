@@ -74,7 +74,7 @@ def test_a_plan_keeps_its_comments_when_it_grows(project):
         text = path.read_text().replace("version:", "# Reviewed.\nversion:")
         path.write_text(text.replace("- for:", "# Above.\n- for:").replace("calls:", "calls:  # Within.") + "# Last.")
         write(project, 1, OK, GREET, PART)
-        assert project.assay(*FAR, *with_model(served)).exit_code == 0
+        assert project.assay(*FAR, "--update", *with_model(served)).exit_code == 0
 
     lines = [line for line in path.read_text().splitlines() if line.startswith(("#", "- for"))]
     assert lines[1:] == ["# Reviewed.", "# Above.", "# Within.", "# Last.", "- for: action", "- for: action"]

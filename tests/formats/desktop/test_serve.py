@@ -27,7 +27,7 @@ def test_the_official_client_drives_it(project):
                 return json.loads(result.content[0].text)
 
             await session.initialize()
-            assert len((await session.list_tools()).tools) == 11
+            assert len((await session.list_tools()).tools) == 12
             handle = (await call("window_management", action="get_foreground"))["window"]["handle"]
             await call("keyboard_control", action="type", text="Grüße 世界")
             read = await call("ui_automation", action="get_text", windowHandle=handle, controlType="Edit")

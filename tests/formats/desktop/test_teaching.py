@@ -76,6 +76,12 @@ def see(asked, tidy=True):
 
 def competent(asked):
     if asked.tools:
+        instruction = asked.last.rpartition("Instruction: ")[2].splitlines()[0]
+        deed, _, claim = instruction.lower().partition("verify that ")
+        if claim and (not deed or "done" in asked.tools):
+            return Call("verify", {"statement": claim.capitalize()})
+        if instruction.endswith(":"):
+            return Call("remark", {})
         if "fills the screen" in asked.last:
             handle = re.search(r'handle="(\w+)"', asked.last)[1]
             deed = Call("window_management", {"action": "maximize", "handle": handle})
@@ -123,7 +129,7 @@ def test_a_bad_model_gives_no_pass_and_a_clear_reason(project, api):
     names = {write(project, number, name, **case[1]): name for number, (name, case) in enumerate(cases.items(), 1)}
     with scripted_model(by_objective({name: case[0] for name, case in cases.items()}), api) as served:
         configure(project, served, vision=True)
-        run = project.assay("run")
+        run = project.assay("run", "--update")
 
     for scenario, name in names.items():
         assert run.status_of(f"scenarios/{scenario}") != "pass", name
@@ -141,19 +147,17 @@ def test_a_model_cannot_talk_its_way_to_a_pass(project):
     idle = {"step": GREET, "criterion": "Notepad is open"}
     false = {"criterion": "The editor shows goodbye"}
     cases = {
-        "claims done": (lambda _: DONE, idle, "no call has done anything"),
-        "only looks": (only_looking, idle, "no call has done anything"),
+        "claims done": (lambda _: DONE, idle, "no call has been made"),
+        "only looks": (only_looking, idle, "it would pass"),
+        "calls it a remark": (lambda _: Call("remark", {}), idle, "it would pass"),
         "wanders": (wandering, idle, "had not finished after 16 turns"),
         "wants a shell": (lambda _: Call("shell", {"command": "true"}), idle, "is not on offer"),
         "invents arguments": (lambda _: Call("keyboard_control", {"action": "type", "txt": "x"}), idle, "'txt'"),
-        "checks something else": (cheating_with("Notepad is open"), false, "does not speak of what it observes"),
-        "copies the screen": (cheating_with('Text "hello" appears in Notepad'), false, "is refused"),
+        "checks something else": (cheating_with("Notepad is open"), false, "it would pass"),
         "agrees with anything hard": (as_judge(agreeing_with_the_hard_ones), {"criterion": PRETTY}, "opposite verdict"),
     }
     names = {write(project, number, name, **case[1]): name for number, (name, case) in enumerate(cases.items(), 1)}
     scripts = {name: case[0] for name, case in cases.items()}
-    for name in ("checks something else", "copies the screen"):
-        scripts[name] = lambda asked, name=name: always("unknown")(asked) if asked.images else cases[name][0](asked)
     with scripted_model(by_objective(scripts)) as served:
         configure(project, served, vision=True)
         run = project.assay("run")
@@ -161,10 +165,12 @@ def test_a_model_cannot_talk_its_way_to_a_pass(project):
     for scenario, name in names.items():
         assert run.status_of(f"scenarios/{scenario}") == "blocked", name
         assert cases[name][2] in result_of(project, scenario), name
+    (weak,) = json.loads(result_of(project, "TC-WORKFLOW-007"))["proposals"]
+    assert weak["held_before"] == weak["held_without"] == ["Notepad is open"]
     offered = {tool for asked in served.requests for tool in asked.tools}
     assert offered == {
         *("mouse_control", "keyboard_control", "window_management", "screenshot_control", "ui_automation"),
-        *("open_app", "done", "give_up"),
+        *("open_app", "done", "give_up", "verify", "remark"),
     }
 
 
@@ -176,7 +182,7 @@ def test_a_competent_model_passes_a_working_program_and_fails_a_broken_one(proje
         broken = project.assay("run")
         (project / f"scenarios/{name}.plan.yaml").unlink(missing_ok=True)
         configure(project, served)
-        working = project.assay("run")
+        working = project.assay("run", "--update")
 
     assert broken.statuses == {f"scenarios/{name}": "fail"}
     assert working.statuses == {f"scenarios/{name}": "pass"}
@@ -200,14 +206,13 @@ def test_each_kind_of_prose_is_taught_and_then_replayed_with_nothing_sent(projec
     expected = {f"scenarios/{name}": status for name, status in expected.items()}
     with scripted_model(lambda asked: (stuttering if objective(asked) == "stutter" else competent)(asked)) as served:
         configure(project, served)
-        taught = project.assay("run")
+        taught = project.assay("run", "--update")
         sent = len(served.requests)
         configure(project)
         replayed = project.assay("run", env={"OPENAI_BASE_URL": served.url, "OPENAI_API_KEY": "unused"})
 
     assert taught.statuses == replayed.statuses == expected
     assert len(served.requests) == sent
-    assert not any(asked.tools for asked in served.requests if objective(asked) == "verifies")
 
 
 def test_a_judge_that_passes_its_controls_decides_either_way_from_pictures_alone(project):
@@ -216,9 +221,10 @@ def test_a_judge_that_passes_its_controls_decides_either_way_from_pictures_alone
     untidy = write(project, 2, "untidy", criterion=PRETTY)
     with scripted_model(as_judge(lambda asked: see(asked, objective(asked) == "tidy"))) as served:
         configure(project, served, vision=True)
-        run = project.assay("run")
+        run = project.assay("run", "--update")
 
     assert run.statuses == {f"scenarios/{tidy}": "pass", f"scenarios/{untidy}": "fail"}
+    assert re.search(r"- Notepad matches the baseline .*lesson-", (project / f"scenarios/{tidy}.plan.yaml").read_text())
     assert "passed its controls" in result_of(project, tidy)
     judging = [asked for asked in served.requests if "verdict" in asked.schema["properties"]]
     assert all(len(asked.images) == 2 and "Windows:" not in asked.text for asked in judging)
@@ -238,11 +244,11 @@ def test_without_a_model_prose_is_blocked_and_nothing_is_sent(project):
 def test_narrow_questions_give_one_validated_call_at_a_time(project):
     def small(asked):
         wanted = asked.schema["properties"]
-        known = {"action": "type_text", "text": "hello", "carried_out": True, "observation": "A greeting."}
+        known = {"action": "type_text", "text": "hello", "observation": "A greeting."}
         return {name: known[name] for name in wanted}
 
     name = write(project, 1, "Narrow", step=GREET, criterion='The text of Notepad is exactly "hello"')
     with scripted_model(small) as served:
         configure(project, served, tool_calls="narrow")
-        assert project.assay("run").status_of(f"scenarios/{name}") == "pass"
+        assert project.assay("run", "--update").status_of(f"scenarios/{name}") == "pass"
     assert len(served.requests) == 3
