@@ -328,6 +328,23 @@ def test_the_desktop_walk_through_with_the_scenarios_and_the_plan_shown(project,
 
 
 @pytest.mark.long
+@shows("docs/desktop-trust.md", listing="1 proposal")
+def test_a_review_looks_as_shown(project, listing):
+    require_desktop()
+    project.write("assay.toml", APPS_TOML)
+    sentence = '"Cy" is no longer in the list'
+    steps = '## Steps\n1. Type "Bob"\n2. Resize Notepad to 700x500\n'
+    metadata = "## Metadata\n| Field | Value |\n|-|-|\n| Target App | Notepad |\n"
+    project.write("TC-KEYBOARD-001.md", f"{metadata}{steps}## Pass Criteria\n- [ ] {sentence}")
+    lesson = {"for": "criterion", "text": sentence, "checks": ['Text "Cy" does not appear in Notepad']}
+    lessons = [lesson | {"written_by": "a chat assistant (a model)"}]
+    project.write("TC-KEYBOARD-001.plan.yaml", json.dumps({"version": 2, "steps": {}, "lessons": lessons}))
+
+    assert project.assay("run").statuses == {"TC-KEYBOARD-001": "blocked"}
+    assert re.sub(r"(?<=results/)[^/]+", "2026-03-01T09-30-00", project.assay("desktop", "review").stdout).startswith(listing)
+
+
+@pytest.mark.long
 @shows("docs/desktop-assistant.md", calls="begin_scenario")
 def test_an_assistant_does_a_scenario_in_three_calls(project, calls):
     require_desktop()

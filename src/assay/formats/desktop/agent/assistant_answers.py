@@ -255,6 +255,8 @@ def apply_answer(
             if false := carry_out_action(context, instruction):
                 return false, None
         except AnswerRefused as refused:
+            if not index:
+                raise
             raise AnswerRefused(f"{refused}; the {index} before it in `do` were done, so leave those out") from None
     try:
         return _decide(question, answer, context, decided_early)

@@ -39,7 +39,7 @@ def hold_for_review(
     marks = Marks("there was no trial, since the scenario would not pass")
     if would_pass:
         outcome.status = "BLOCKED"
-        outcome.reason = f"{_WOULD_PASS}\nreview them with `{command}`, or accept them with --update"
+        outcome.reason = f"{_WOULD_PASS}\nreview them with `{command}`, or accept them with `assay run --update`"
         marks = run_trial(context, plan, outcome, allow_commands=allow_commands)
     elif plan.proposals:
         outcome.reason += f"\nits plan holds proposals, which may be mistaken: see `{command}`"
