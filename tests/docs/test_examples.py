@@ -341,7 +341,9 @@ def test_a_review_looks_as_shown(project, listing):
     project.write("TC-KEYBOARD-001.plan.yaml", json.dumps({"version": 2, "steps": {}, "lessons": lessons}))
 
     assert project.assay("run").statuses == {"TC-KEYBOARD-001": "blocked"}
-    assert re.sub(r"(?<=results/)[^/]+", "2026-03-01T09-30-00", project.assay("desktop", "review").stdout).startswith(listing)
+    assert re.sub(r"(?<=results/)[^/]+", "2026-03-01T09-30-00", project.assay("desktop", "review").stdout).startswith(
+        listing
+    )
 
 
 @pytest.mark.long

@@ -192,7 +192,107 @@ DAMAGED = {
     GOOD.replace("[y]", "y"): ":6: `checks` must be a list",
     GOOD.replace("[y]", "[y]\n  checks: []"): ":7: this key is repeated",
     GOOD.replace("  written_by: z\n", ""): ":4: a lesson must have `written_by`",
-    GOOD.replace("  text: x\n", "        assert project.assay("run", "--update", *with_model(served)).status_of(name) == "pass"
+    GOOD.replace("  text: x\n", "<<<<<<< HEAD\n  text: x\n"): ":5:1: not valid YAML: a merge conflict marker",
+    GOOD.replace("  text", "\ttext"): ":5:1: not valid YAML: a tab in the indentation",
+    GOOD.replace("checks: [y]", "calls: [{tool: t, targets: {at: {role: Button}}}]"): ":6: a target needs one of",
+}
+
+
+def test_a_damaged_plan_is_a_located_error(project):
+    far(project)
+    names = {write(project, number, OK): text for number, text in enumerate(DAMAGED, 1)}
+    for name, text in names.items():
+        project.write(f"{name}.plan.yaml", text)
+    run = project.assay(*FAR)
+    for name, text in names.items():
+        case = run.case(name, "far")
+        assert case["status"] == "error"
+        assert f"{name}.plan.yaml:" in case["reason"]
+        assert DAMAGED[text] in case["reason"]
+        assert (project / f"{name}.plan.yaml").read_text() == text
+
+
+@pytest.mark.parametrize(
+    "text", ["no", "010", "2024-01-01", "a: b # c", " a \n\n\tb \n", "é\x85😀\u2028\0", "=", "<<", "1e3"]
+)
+def test_any_text_comes_back_from_the_file(tmp_path, text):
+    call = PlannedCall("keyboard_control", {"text": text, "repeat": 2}, {"focus": {"window": text}})
+    entries = {
+        plan_file.PlanKey("action", "a", "a\nb", 2, 3): plan_file.PlanEntry(
+            RecordedStep((call,), (text,), True), text, standing="accepted"
+        )
+    }
+    (path := tmp_path / "plan.yaml").write_text(plan_file.format_plan({1: text}, entries), "utf-8")
+    assert plan_file.read_plan_file(str(path), "plan.yaml")[1:3] == ({1: text}, entries)
+
+
+@pytest.mark.parametrize(
+    ("then", "now", "numbers"),
+    [
+        ("ab", "xab", {1: 2, 2: 3}),
+        ("abc", "aXc", {1: 1, 2: 2, 3: 3}),
+        ("abc", "ac", {1: 1, 3: 2}),
+        ("aab", "aaab", {3: 4}),
+    ],
+)
+def test_a_step_is_followed_only_where_its_title_leaves_no_doubt(then, now, numbers):
+    assert new_numbers(dict(enumerate(then, 1)), dict(enumerate(now, 1))) == numbers
+
+
+def local(project):
+    require_desktop()
+    project.write("assay.toml", f"[desktop]\nwait_s = 2\n{APPS_TOML}")
+
+
+SEVEN, SHOWS = "Hit the seven", 'The display of Calculator reads "7" by now'
+IS_SEVEN = 'The text of Calculator is exactly "7"'
+CALCULATOR = {"Target App": "Calculator"}
+
+
+def test_a_gone_target_fails_until_update_repairs_the_calls_alone(project):
+    local(project)
+    gone = action(SEVEN, click(app="Calculator", role="Button", name="Seven"))
+    name = plan(project, write(project, 1, SEVEN, criteria=[SHOWS], **CALCULATOR), gone, criterion(SHOWS, IS_SEVEN))
+    before = lessons_of(project, name)
+    key = {"name": "8"}
+
+    def script(asked):
+        return executor({SEVEN: ("ui_automation", {"action": "find_and_click", "controlType": "Button", **key})})(asked)
+
+    with scripted_model(script) as served:
+        case = project.assay("run", *with_model(served)).case(name)
+        assert (case["status"], served.requests) == ("fail", [])
+        assert 'there is no Button "Seven"' in case["reason"]
+        assert "[replay]" in case["reason"]
+
+        assert project.assay("run", "--update", *with_model(served)).status_of(name) == "fail"
+        assert lessons_of(project, name) == before
+
+        key["name"] = "7"
+        run = project.assay("run", "--update", *with_model(served))
+    assert run.status_of(name) == "pass"
+    assert "- {tool: mouse_control" in run.output
+    assert "+ {tool: ui_automation" in run.output
+    repaired, check = lessons_of(project, name)
+    assert (repaired["written_by"], check) == ("model scripted", before[1])
+    assert project.assay("run").status_of(name) == "pass"
+
+
+def test_a_click_is_kept_by_role_and_name_and_follows_its_window(project):
+    local(project)
+    find = call("ui_automation", "find", name='"7"', controlType='"Button"')
+    # The window manager does not put it in the same place in every run.
+    name = write(project, 1, "Move Calculator to (400, 200)", find, SEVEN, criteria=[IS_SEVEN], **CALCULATOR)
+
+    def script(asked):
+        (reply,) = [each for each in project.root.glob("first/**/step-2-response.json") if "latest" not in each.parts]
+        box = json.loads(reply.read_text())["elements"][0]["bounds"]
+        return executor({SEVEN: ("mouse_control", {"action": "click", "x": box["x"] + 5, "y": box["y"] + 6})})(asked)
+
+    assert project.assay("run").status_of(name) == "fail"
+    (project / "results").rename(project / "first")
+    with scripted_model(script) as served:
+        assert project.assay("run", "--update", *with_model(served)).status_of(name) == "pass"
     assert lessons_of(project, name)[0]["calls"] == [click(app="Calculator", role="Button", name="7", fraction=ANY)]
     write(project, 1, "Move Calculator to (40, 50)", SEVEN, criteria=[IS_SEVEN], **CALCULATOR)
     assert project.assay("run").status_of(name) == "pass"

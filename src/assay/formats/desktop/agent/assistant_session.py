@@ -363,7 +363,9 @@ class AssistantResolver:
             self.refused.pop(name, None)
             try:
                 if (question := self._questions.open.get(name)) is None:
-                    raise AnswerRefused("no open sentence has this id; for one that the plan has, begin again with `redo`")
+                    raise AnswerRefused(
+                        "no open sentence has this id; for one that the plan has, begin again with `redo`"
+                    )
                 if (question.topic == "criterion") != (request.tool == "report_criterion"):
                     raise AnswerRefused("criteria go to report_criterion, and all else to mark_step")
                 self._answers[name] = assistant_answers.read_answer(
