@@ -186,6 +186,10 @@ def test_a_key_goes_to_another_server_only_if_it_is_named_and_never_in_a_prompt(
             {"model_url": "http://127.0.0.1:2"},
             ("openai", None),
         ),
+        ({"name": "gpt-x", "key_variable": "K"}, {"model_url": "http://127.0.0.1:1"}, ("openai", None)),
+        ({"name": "gpt-x", "key_variable": "K"}, {"model": "claude-x"}, ("anthropic", "ANTHROPIC_API_KEY")),
+        ({"name": "gpt-x", "key_variable": "K"}, {"model": "gpt-y"}, ("openai", "K")),
+        ({"key_variable": "K"}, {"model": "a", "model_url": "http://127.0.0.1:1"}, ("openai", "K")),
     ],
 )
 def test_the_api_and_the_key_follow_from_the_name_and_the_url(stored, flags, expected):

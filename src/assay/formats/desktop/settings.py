@@ -79,9 +79,15 @@ class ModelSettings:
             raise AssayError("--model-url must be an http(s) URL without a login or a query", help=_URL_REMEDY)
         if model_url and not name:
             raise AssayError("--model-url needs the name of a model", help="add --model NAME")
+        changed = dataclasses.replace(self, name=name, url=url)
         # A key that was named for one server is not meant for another.
-        key_variable = None if self.url and url != self.url else self.key_variable
-        return dataclasses.replace(self, name=name, url=url, key_variable=key_variable)
+        if (self.name or self.url) and changed._server != self._server:
+            return dataclasses.replace(changed, key_variable=None)
+        return changed
+
+    @property
+    def _server(self) -> str | None:
+        return _VENDOR_HOSTS[self.protocol] if self.is_vendor_hosted else self.url
 
 
 @dataclass(frozen=True, slots=True)
