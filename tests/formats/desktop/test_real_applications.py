@@ -105,6 +105,15 @@ def test_a_tk_application_is_read_by_ocr_which_proves_nothing_absent(project):
     assert outcomes == [("pass", [True]), ("fail", [False, None, False, None])]
 
 
+def test_ocr_tells_the_menus_of_a_menu_bar_apart(project):
+    require_desktop("wish", "tesseract")
+    apps = app_table("Form", ["wish", str(APPS / "order.tcl")])
+
+    outcomes = run(project, apps, [(["Open Form", 'Click "View"'], ['Text "Chose View" appears in Form'])])
+
+    assert outcomes == [("pass", [True])]
+
+
 def test_a_web_application(project):
     steps = ['Wait up to 60 seconds until text "Read the terms first" appears in App', 'Click "Size"', *ORDER]
     criteria = [ORDERED, 'The text of the "Size" element is "Large"', 'Text "Secret" does not appear in App']
@@ -112,6 +121,20 @@ def test_a_web_application(project):
     outcomes = right_and_wrong(project, web_form(), web_form("?wrong"), steps, criteria)
 
     assert outcomes == [("pass", [True, True, True]), ("fail", [False, True, True])]
+
+
+def test_a_page_s_text_is_what_a_person_can_see(project):
+    require_desktop("chromium", "tesseract")
+    page = [*CHROMIUM, f"--app={(APPS / 'unseen.html').as_uri()}"]
+    steps = ["Open Page", 'Wait up to 60 seconds until text "Plain words" appears in Page']
+    seen = {"Plain words": True, "Scrolled away": True, "Nut 12": True, "Nut12": False}
+    seen |= {"Transparent": False, "Collapsed": False, "Far left": False}
+    criteria = [f'Text "{text}" appears in Page' for text in seen]
+    criteria += [f'Text "{text}" does not appear in Page' for text in ("Painted error", "Unspoken error", "Nowhere")]
+
+    outcomes = run(project, app_table("Page", page, "Unseen"), [(steps, criteria)])
+
+    assert outcomes == [("fail", [*seen.values(), None, None, True])]
 
 
 def test_an_application_is_its_processes_whatever_their_titles(project):

@@ -6,6 +6,8 @@ proc order {} {
     set ::status "Ordered [expr {3 + [info exists ::env(WRONG)]}] for $::customer"
     wm title . "Thanks"
 }
+. configure -menu [menu .bar -font {"DejaVu Sans" 9 bold}]
+foreach name {File Edit View Help} {.bar add command -label $name -command [list set status "Chose $name"]}
 entry .customer -textvariable customer
 label .status -textvariable status
 button .all -text "Order all" -command {set status "Ordered everything"}

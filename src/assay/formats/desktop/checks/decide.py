@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import time
 from collections.abc import Callable
 
@@ -23,7 +24,6 @@ from assay.formats.desktop.parse.phrases import PhraseCheck, parts_of
 
 _Look = Callable[["ScenarioContext", PhraseValues], Finding]
 _OBSERVERS: dict[str, _Look] = {
-    "text_appears": windows.text_appears,
     "text_is": windows.text_is,
     "text_selected": windows.text_selected,
     "element_exists": windows.element_exists,
@@ -165,6 +165,8 @@ def _observer_for(check: PhraseCheck, *, update: bool) -> _Look:
     """The function that observes a check."""
     if check.kind == "compare":
         return relations.compare_negated if check.negated else relations.compare
+    if check.kind == "text_appears":
+        return functools.partial(windows.text_appears, negated=check.negated)
     if check.kind in _OBSERVERS:
         return _OBSERVERS[check.kind]
     # Linting must not need numpy.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shutil
 
-from assay.formats.desktop.checks import naming, observer
+from assay.formats.desktop.checks import naming, observer, page_text
 from assay.formats.desktop.checks.observer import (
     Element,
     Finding,
@@ -135,7 +135,7 @@ def installed(context: ScenarioContext, values: PhraseValues) -> Finding:
     return Finding(bool(path), f"{app.name} is {path}" if path else f"{app.command[0]} was not found")
 
 
-def text_appears(context: ScenarioContext, values: PhraseValues) -> Finding:
+def text_appears(context: ScenarioContext, values: PhraseValues, *, negated: bool = False) -> Finding:
     try:
         place, elements = _place(context, values)
     except NoTree:
@@ -146,7 +146,7 @@ def text_appears(context: ScenarioContext, values: PhraseValues) -> Finding:
     controls = [element for element in elements if element.get("control_type") in _CONTROLS and "element" not in values]
     labels = {id(label) for control in controls for label in (control, *naming.descendants(control))}
     if content := [element for element in found if id(element) not in labels]:
-        return Finding(True, f"the {content[0].get('control_type')} of {place} reads {abbreviate(_text(content[0]))}")
+        return _text_is_seen(context, values, place, elements, content)
     contents = [_text(element) for element in _text_areas(elements) or elements if _text(element)]
     if found:
         # A calculator has "7" on a key whatever it has computed.
@@ -158,7 +158,36 @@ def text_appears(context: ScenarioContext, values: PhraseValues) -> Finding:
         return Finding(
             False, f"{place} reads {abbreviate(contents)}, and has an unreadable combo box", is_complete=False
         )
+    may_be_drawn = negated and page_text.may_draw_text(elements)
+    if may_be_drawn and page_text.is_drawn(context, one_window(context, values), elements, values["text"]):
+        raise NotYet(f"OCR reads that text in {place}, though the accessibility tree lacks it")
     return Finding(False, f"{place} reads {abbreviate(contents)}")
+
+
+def _has_a_page(elements: list[Element]) -> bool:
+    return any(element.get("role") == page_text.PAGE for element in elements)
+
+
+def _text_is_seen(
+    context: ScenarioContext, values: PhraseValues, place: str, elements: list[Element], holders: list[Element]
+) -> Finding:
+    seen = Finding(True, f"the {holders[0].get('control_type')} of {place} reads {abbreviate(_text(holders[0]))}")
+    window = one_window(context, values)
+    if "element" in values:
+        # Its page is needed, which is around the element.
+        ids = {holder.get("element_id") for holder in holders}
+        elements = observer.elements_of(context, window)
+        holders = [element for element in elements if element.get("element_id") in ids]
+    if not _has_a_page(elements):
+        return seen
+    reason = "in no part of the page"
+    for holder in holders:
+        if any(values["text"] in _text(child) for child in holder.get("children", ())):
+            continue
+        if not (why := page_text.why_unseen(context, window, elements, holder)):
+            return seen
+        reason = why
+    return Finding(False, f"{place} has that text only {reason}", is_complete=False)
 
 
 def _text_is_legible(context: ScenarioContext, values: PhraseValues) -> Finding:

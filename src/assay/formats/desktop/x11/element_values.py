@@ -35,9 +35,13 @@ def _prose(element: Element) -> str:
     for child in element.children:
         if child.control_type in _NOT_PROSE or not child.text:
             continue
-        is_below = child.box and bottom is not None and child.box.y >= bottom
-        if is_below and not parts[-1][-1].isspace() and not child.text[0].isspace():
-            parts.append("\n")
+        if parts and not parts[-1][-1].isspace() and not child.text[0].isspace():
+            is_below = child.box and bottom is not None and child.box.y >= bottom
+            if is_below or child.role == "paragraph":
+                parts.append("\n")
+            elif element.role == "table row":
+                # Or the cells 1 and 0 would read 10.
+                parts.append(" ")
         parts.append(child.text)
         bottom = child.box.y + child.box.height if child.box else None
     return "".join(parts)

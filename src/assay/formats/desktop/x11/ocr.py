@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 import shutil
 import subprocess
 from collections.abc import Mapping
@@ -31,6 +32,10 @@ _LANGUAGES = {
 _SCALE = 2
 _WIDEST_SPACE = 1.5
 """In heights of the text."""
+_WIDEST_SPACE_BETWEEN_LETTERS = 1.6
+"""In widths of a character. A fixed-width font's space comes to 1.3, and the gap in Tk's menu bar to 1.8."""
+# What tesseract makes of the mark before a radio button or a check box.
+_MARKS = re.compile(r"[@®©~“”|\[\]_]+")
 _MOST_PIXELS_TO_ENLARGE = 2_500_000
 
 
@@ -72,10 +77,14 @@ def read(frame: Frame, box: Box, language: str, env: Mapping[str, str]) -> Reply
 def _split_at_gaps(words: list[dict[str, Any]]) -> list[list[dict[str, Any]]]:
     """Labels side by side, such as those of two buttons, are not one line."""
     height = max(word["bounds"]["height"] for word in words)
+    width = sum(word["bounds"]["width"] for word in words) / sum(len(word["text"]) for word in words)
     runs = [[words[0]]]
     for left, right in itertools.pairwise(words):
         gap = right["bounds"]["x"] - left["bounds"]["x"] - left["bounds"]["width"]
-        if gap > _WIDEST_SPACE * height:
+        widest = _WIDEST_SPACE * height
+        if left["text"][-1].isalpha() and right["text"][0].isalpha():
+            widest = min(widest, _WIDEST_SPACE_BETWEEN_LETTERS * width)
+        if gap > widest or _MARKS.fullmatch(left["text"]) or _MARKS.fullmatch(right["text"]):
             runs.append([])
         runs[-1].append(right)
     return runs

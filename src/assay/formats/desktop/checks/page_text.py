@@ -1,0 +1,54 @@
+"""Where a web page's accessibility tree and what a person can see of the page differ."""
+
+from __future__ import annotations
+
+from assay.formats.desktop.checks import observer
+from assay.formats.desktop.checks.observer import Element, Undecided, Window, box_of
+from assay.formats.desktop.context import ScenarioContext
+from assay.formats.desktop.frames import overlap
+
+PAGE = "document web"
+_CANVASES = ("canvas", "drawing area")
+# Pages hide text at such places as left: -9999px.
+_FARTHEST_LEFT = 5000
+# OCR finds shorter texts in any icon.
+_FEWEST_LEGIBLE_CHARACTERS = 4
+
+
+def why_unseen(context: ScenarioContext, window: Window, elements: list[Element], element: Element) -> str | None:
+    """Why nobody can read an element of a page, even by scrolling. None if nothing shows that."""
+    containers = observer.ancestors(elements, element)
+    pages = [container for container in containers if container.get("role") == PAGE]
+    if not (pages and context.desktop.is_local):
+        return None
+    box = box_of(element)
+    if box.x + box.width < box_of(pages[0]).x - _FARTHEST_LEFT:
+        return "far outside the page"
+    # What has only been scrolled away lies outside whatever scrolls it.
+    if any(overlap(box, box_of(container)) != box for container in containers):
+        return None
+    if "offscreen" in element["states"]:
+        return "in a collapsed part of the page"
+    if not window["is_foreground"] or overlap(box, context.first_frame.box) != box:
+        return None
+    pixels = context.frame().crop(box)
+    if (pixels == pixels[0, 0]).all():
+        return "in a place where nothing is drawn"
+    return None
+
+
+def may_draw_text(elements: list[Element]) -> bool:
+    return any(element.get("role") in (PAGE, *_CANVASES) for element in elements)
+
+
+def is_drawn(context: ScenarioContext, window: Window, elements: list[Element], text: str) -> bool:
+    """Whether OCR reads the text. The tree lacks what is on a canvas, or is marked aria-hidden."""
+    if len(text.strip()) < _FEWEST_LEGIBLE_CHARACTERS or not context.desktop.is_local:
+        return False
+    try:
+        lines = observer.lines_read_in(context, window)
+    except Undecided:
+        if any(element.get("role") in _CANVASES for element in elements):
+            raise
+        return False
+    return " ".join(text.split()) in " ".join(line["text"] for line in lines)
