@@ -122,6 +122,22 @@ def test_a_step_may_speak_of_an_earlier_moment(project):
     assert project.assay("run").statuses == {"TC-KEYBOARD-001": "fail"}
 
 
+def test_a_fenced_text_a_wait_and_the_caret_are_replayed(project):
+    steps = ["Jot down:\n```\nmilk\n```", "Step back, and pause."]
+    write_scenario(project, "001", steps, "The caret is before the k")
+
+    with assistant(project, "--accept-proposals") as call:
+        assert call("begin_scenario", scenario="TC-KEYBOARD-001")["now"]["text"] == "Jot down:\nmilk"
+        call("mark_step", JOT, {"id": "s2.1", "do": ["Press Left", "Wait 0.1 seconds"]})
+        tried = call("try_checks", checks=["The caret of Notepad is 4", "The caret of Notepad is at least 0"])["checks"]
+        assert (tried[0]["holds"], tried[1]["refused"]) == (False, "it cannot fail")
+        assert call("report_criterion", {"id": "c1", "checks": ["The caret of Notepad is 3"]})["status"] == "PASS"
+
+    assert "seconds: 0.1" in (project / "TC-KEYBOARD-001.plan.yaml").read_text()
+    (case,) = project.assay("run").report["cases"]
+    assert case["status"] == "pass"
+
+
 def test_an_assistant_corrects_a_check_and_only_a_person_accepts_it(project):
     write_scenario(project, "001", ['Jot down "mi".', "Finish the word."], "The note is as it should be")
     text = (project / "TC-KEYBOARD-001.md").read_text()
@@ -171,6 +187,7 @@ def test_an_assistant_cannot_talk_its_way_to_a_pass(project):
         assert "nothing may be done" in call("keyboard_control", action="type", text="milk")["error"]
         for answer, reason in (
             ({"checks": ["At least 0 windows are open"]}, "it cannot fail"),
+            ({"checks": ["The pointer is inside the screen"]}, "it cannot fail"),
             ({"checks": ["It is fine"]}, "no check phrase"),
             ({"by_picture": "all of it"}, "must name an element"),
             ({"holds": True, "description": "It is fine."}, "your word alone"),

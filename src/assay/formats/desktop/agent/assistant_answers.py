@@ -17,7 +17,7 @@ from assay.formats.desktop.parse.phrases import PhraseCheck, read_action, read_c
 from assay.formats.desktop.replay import anchors, lesson_pictures
 from assay.formats.desktop.replay.interpreter import REMARK
 from assay.formats.desktop.replay.plan import ReplayPlan
-from assay.formats.desktop.replay.plan_file import OPEN_APP, PlanKey, PlannedCall, RecordedStep, Topic
+from assay.formats.desktop.replay.plan_file import OPEN_APP, WAIT, PlanKey, PlannedCall, RecordedStep, Topic
 from assay.formats.desktop.replay.playback import all_of, topic_of_action
 from assay.formats.desktop.replay.validity import MAY_ACT, MAY_BE_A_REMARK, check_refusal
 from assay.formats.desktop.run.actions import perform_action
@@ -163,9 +163,13 @@ def read_action_phrase(text: str, context: ScenarioContext) -> phrases.PhraseAct
 def carry_out_action(context: RecordingContext, instruction: str | Mapping[str, Any]) -> Decision | None:
     """A false Decision if a call that should be refused is not."""
     if isinstance(instruction, str):
-        done = perform_action(read_action_phrase(instruction, context), context)
+        action = read_action_phrase(instruction, context)
+        done = perform_action(action, context)
         if not done.holds:
             raise AnswerRefused(f"{instruction!r} was not done: {done.evidence}")
+        # It makes no call, and without it a replay would miss what changes meanwhile.
+        if action.kind == "pause" and context.noted is not None:
+            context.noted.append(PlannedCall(WAIT, {"seconds": action.arguments["pause"]}))
         return None
     tool, arguments = instruction["tool"], instruction["arguments"]
     failing_call = None

@@ -186,7 +186,7 @@ def _of_window(context: ScenarioContext, window: Window, name: str) -> Any:
         return window["monitor_index"]
     if name == "state":
         return dict(enumerate(_WINDOW_STATES)).get(window["state"], str(window["state"]).lower())
-    if name not in ("text", "selected text"):
+    if name not in ("text", "selected text", "caret"):
         return _measured(box_of(window)._asdict(), name)
     elements = observer.elements_of(context, window)
     areas = [each for each in elements if each.get("control_type") in naming.TEXT_AREAS]
@@ -210,6 +210,10 @@ def _of_element(element: Element, value: Value) -> Any:
         return element.get("name", "")
     if name == "selected text" and "text" in element:
         return element.get("selected_text", "")
+    if name == "caret":
+        if "caret" not in element:
+            raise Undecided(f"the {element.get('control_type')} does not tell where its caret is")
+        return element["caret"]
     if "offscreen" in element.get("states", ()):
         raise TargetMissing(f"the {element.get('control_type')} is scrolled out of sight")
     return _measured(box_of(element)._asdict(), name)

@@ -81,7 +81,7 @@ _ANY_CASE = re.compile(r"(?:,\s?|\s)ignoring\s+case\Z", re.IGNORECASE)
 _MOST_SPLITS = 3
 _NOT_A_THING = {"property", "items", "row", "counted", "duration", "clipboard", "file", "path", "variable", "literal"}
 _OF_TEXT = {"quantifier", "length", "lines", "line", "plus", "minus"}
-_NEVER_NEGATIVE = ("width", "height", "monitor")
+_NEVER_NEGATIVE = ("width", "height", "monitor", "caret")
 _WIDER_THAN_A_DESKTOP = 10_000
 _UNLIKE_TEXTS = ("", "x", " ", "\n§ 9\nZ")
 
@@ -166,6 +166,8 @@ def cannot_fail(comparison: Comparison, after_step: int | None) -> bool:
     if relation == "within":
         is_in_pixels = "property" in left or is_thing(left)
         return is_in_pixels and comparison["distance"] >= _WIDER_THAN_A_DESKTOP
+    if relation == "inside" and "pointer" in left and "desktop" in right:
+        return True
     if relation in ("contains", "starts with", "ends with"):
         return literal == "" or "empty" in right
     if relation == "matches" and isinstance(literal, str):

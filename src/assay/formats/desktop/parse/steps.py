@@ -181,7 +181,16 @@ class _StepBodyReader:
         if block.kind == "fence":
             self._parts.append(Fence(block.language, block.text, block.line))
         elif not (self._labelled(block, *_label(block)) or self._unlabelled(block)):
-            self._parts.append(Sentence(block.text, block.line))
+            self._parts.append(Sentence(self._with_quoted_text(block), block.line))
+
+    def _with_quoted_text(self, block: Block) -> str:
+        """A sentence, and the fence of plain text that it introduces."""
+        if not (block.text.endswith(":") and self._blocks):
+            return block.text
+        following = self._blocks[0]
+        if following.kind != "fence" or following.language.lower() not in ("", "text"):
+            return block.text
+        return f"{block.text}\n{self._blocks.popleft().text}"
 
     @property
     def _call(self) -> ToolCall | None:

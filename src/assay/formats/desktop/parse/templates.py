@@ -254,7 +254,7 @@ SLOTS: dict[str, Slot] = {
     "items": _one_of("selected items", "items", "rows"),
     "property": _one_of(
         *("x", "y", "left", "top", "right", "bottom", "width", "height", "position", "size", "bounds", "center"),
-        *("title", "state", "monitor", "handle", "index", "name", "value", "text", "selected text"),
+        *("title", "state", "monitor", "handle", "index", "name", "value", "text", "selected text", "caret"),
     ),
     "path": Slot(rf"`{_PATH_PART}(?:\.{_PATH_PART})*`", lambda text: text[1:-1], "`{}`".format),
     "variable": Slot(r"\{\w+\}|`\{\w+\}`", lambda text: text.strip("`{}"), "{{{}}}".format),

@@ -22,6 +22,7 @@ from assay.files.variables import mapped
 from assay.files.yaml_text import bad_yaml
 
 OPEN_APP = "open_app"
+WAIT = "wait"
 """No tool of a server: with {name}, it opens a configured application."""
 POINTS = {"at": ("x", "y"), "to": ("endX", "endY")}
 HANDLES = ("handle", "windowHandle")

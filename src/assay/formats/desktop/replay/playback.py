@@ -12,7 +12,7 @@ from assay.formats.desktop.context import ScenarioContext
 from assay.formats.desktop.outcome import Decision, call_name
 from assay.formats.desktop.replay import anchors
 from assay.formats.desktop.replay.plan import ReplayPlan
-from assay.formats.desktop.replay.plan_file import OPEN_APP, PlannedCall, Topic
+from assay.formats.desktop.replay.plan_file import OPEN_APP, WAIT, PlannedCall, Topic
 from assay.formats.desktop.scenario import ScenarioStep, Sentence
 
 
@@ -33,6 +33,12 @@ def topic_of_action(plan: ReplayPlan, sentence: Sentence, step: ScenarioStep) ->
 
 def replay_calls(context: ScenarioContext, calls: Sequence[PlannedCall]) -> Replayed:
     for index, planned in enumerate(calls):
+        if planned.tool == WAIT:
+            seconds = planned.arguments.get("seconds")
+            if not (isinstance(seconds, int | float) and seconds >= 0):
+                return Replayed(Decision(None, "the plan's wait needs a number of `seconds`", "replay"))
+            context.poll(lambda: Decision(False, ""), seconds)
+            continue
         if planned.tool not in (*context.schemas, OPEN_APP):
             return Replayed(Decision(None, f"the tool server has no tool named {planned.tool}", "replay"))
         arguments = anchors.locate(context, planned)

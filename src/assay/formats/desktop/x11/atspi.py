@@ -262,6 +262,7 @@ class Element:
     box: Box | None = None
     text: str | None = None
     selected_text: str | None = None
+    caret: int | None = None
     child_count: int = 0
     children: list[Element] = field(default_factory=list)
     parent: Element | None = field(default=None, repr=False)
@@ -318,6 +319,7 @@ class Element:
             "bounds": (self.box or Box(0, 0, 0, 0))._asdict(),
             "text": self.text,
             "selected_text": self.selected_text,
+            "caret": self.caret,
             "label": self.label or None,
             "value": self.value,
             "selected_items": self.selected_items,
@@ -488,6 +490,9 @@ class TreeWalk:
                 self.gaps.append(f"a text has more than {MOST_CHARACTERS:,} characters")
         for element, text in self._ask(elements, lambda to: method(to, "Text.GetText", "ii", 0, ends.get(to, -1))):
             element.text = text
+        editable = [element for element in elements if "editable" in element.states]
+        for element, offset in self._ask(editable, lambda to: attribute(to, "Text.CaretOffset")):
+            element.caret = offset if offset >= 0 else None
         selectable = [element for element in elements if element.text and "focusable" in element.states]
         counts = self._ask(selectable, lambda to: method(to, "Text.GetNSelections"))
         selecting = [element for element, count in counts if count > 0]
