@@ -79,6 +79,20 @@ def test_a_gtk_application(project, version):
     assert outcomes == [("pass", [True, True]), ("fail", [False, True])]
 
 
+def test_a_long_gtk_4_list_proves_nothing_absent(project):
+    gtk_form("4.0")
+    apps = "".join(
+        app_table(view, ["/usr/bin/python3", str(APPS / "gtk_long_list.py"), view], "Rows") for view in ("List", "Grid")
+    )
+    criteria = ['Text "Row 3" appears in List', 'Text "Row 999" does not appear in List']
+    criteria += ['The "Row 999" label in List does not exist', "The number of labels in List is less than 1000"]
+    criteria += ['Text "Row 999" does not appear in Grid']
+
+    outcomes = run(project, apps, [(["Open List", "Open Grid"], criteria)])
+
+    assert outcomes == [("blocked", [True, None, None, None, None])]
+
+
 def test_a_qt_application(project):
     require_desktop("speedcrunch")
     settings = "$XDG_CONFIG_HOME/SpeedCrunch"

@@ -193,6 +193,11 @@ def elements_of(context: ScenarioContext, window: Window) -> list[Element]:
     return elements
 
 
+def has_a_partial_list(elements: list[Element]) -> bool:
+    """Whether one of them has more rows than the tree gives."""
+    return any("partial" in element.get("states", ()) for element in elements)
+
+
 def ancestors(elements: list[Element], element: Element) -> list[Element]:
     """The containers of one of the elements, innermost first."""
     parents = {id(child): parent for parent in elements for child in parent.get("children", ())}

@@ -112,7 +112,9 @@ def _source(context: ScenarioContext, value: Value) -> Any:
     if "element" in value:
         return _of_element(observer.one_element(context, value, window), value)
     if "kinds" in value:
-        return [each for each in observer.elements_of(context, window) if naming.is_a(each, value["kinds"])]
+        elements = observer.elements_of(context, window)
+        _require_all_rows(elements)
+        return [each for each in elements if naming.is_a(each, value["kinds"])]
     return _of_window(context, window, value["property"])
 
 
@@ -238,7 +240,13 @@ def _text(element: Element) -> str:
     return naming.text_of(element)
 
 
+def _require_all_rows(elements: list[Element]) -> None:
+    if observer.has_a_partial_list(elements):
+        raise Undecided("a long list gives only some of its rows")
+
+
 def _items(element: Element, which: str) -> list[Any]:
+    _require_all_rows([element, *naming.descendants(element)])
     if which == "selected items":
         return list(element["selected_items"])
     inner = list(naming.descendants(element))

@@ -158,6 +158,9 @@ def text_appears(context: ScenarioContext, values: PhraseValues, *, negated: boo
         return Finding(
             False, f"{place} reads {abbreviate(contents)}, and has an unreadable combo box", is_complete=False
         )
+    if observer.has_a_partial_list(elements):
+        evidence = f"{place} reads {abbreviate(contents)}, but a long list gives only some of its rows"
+        return Finding(False, evidence, is_complete=False)
     may_be_drawn = negated and page_text.may_draw_text(elements)
     if may_be_drawn and page_text.is_drawn(context, one_window(context, values), elements, values["text"]):
         raise NotYet(f"OCR reads that text in {place}, though the accessibility tree lacks it")
@@ -224,7 +227,10 @@ def element_exists(context: ScenarioContext, values: PhraseValues) -> Finding:
     window = one_window(context, values)
     elements = observer.elements_of(context, window)
     count = len(observer.elements_named(elements, values))
-    return Finding(count > 0, f"{count} of the {len(elements)} elements that {titles([window])} shows fit")
+    evidence = f"{count} of the {len(elements)} elements that {titles([window])} shows fit"
+    if not count and observer.has_a_partial_list(elements):
+        return Finding(False, f"{evidence}, but a long list gives only some of its rows", is_complete=False)
+    return Finding(count > 0, evidence)
 
 
 def element_state(context: ScenarioContext, values: PhraseValues) -> Finding:

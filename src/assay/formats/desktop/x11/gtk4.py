@@ -1,4 +1,4 @@
-"""Making up for what GTK 4's accessibility tree leaves unsaid: where things are, and which page of a stack shows."""
+"""Making up for what GTK 4's accessibility tree leaves unsaid: where things are, and what shows or is left out."""
 
 from __future__ import annotations
 
@@ -6,6 +6,9 @@ from collections.abc import Sequence
 
 from assay.formats.desktop.frames import Box, overlap
 from assay.formats.desktop.x11.atspi import IN_WINDOW, AccessibilityBus, Element, method
+
+# A list view makes widgets for 200 rows, and a grid view for 30 rows of one or more columns.
+_FEWEST_WIDGETS_OF_A_LONG_VIEW = {"list": 200, "grid": 30}
 
 
 def place(root: Element, top: Box, window: Box, menus: Sequence[Box]) -> None:
@@ -45,6 +48,14 @@ def drop_hidden_pages(bus: AccessibilityBus, root: Element) -> bool:
         else:
             parent.children = [child for child in children if child not in hidden]
     return is_clear
+
+
+def mark_partial_lists(root: Element) -> None:
+    """A long list has only the rows near those in sight, and does not say how many more there are."""
+    for element in root.all():
+        fewest = _FEWEST_WIDGETS_OF_A_LONG_VIEW.get(element.role)
+        if fewest and element.child_count >= fewest:
+            element.states |= {"partial"}
 
 
 def _floats(element: Element) -> bool:

@@ -144,8 +144,11 @@ class ElementSearch:
             element = self._by_id(request.element_id)
             self._place(element)
             return [element]
-        if found := [element for element in self.root().all() if element.address.path and request.matches(element)]:
+        elements = list(self.root().all())
+        if found := [element for element in elements if element.address.path and request.matches(element)]:
             return found
+        if any("partial" in element.states for element in elements):
+            self.walk.gaps.append("a long list gives only some of its rows")
         if self.walk.gaps:
             # Not "not found", which a check that something is absent would take for proof.
             raise UiError("search_incomplete", f"no element with {request.criteria} was seen, but {self.walk.gaps[0]}")
@@ -181,6 +184,8 @@ class ElementSearch:
     def _complete(self, root: Element) -> None:
         if root.is_placed_in_window and not gtk4.drop_hidden_pages(self._bus, root):
             self.walk.gaps.append("it cannot be told which of several pages is showing")
+        if root.is_placed_in_window:
+            gtk4.mark_partial_lists(root)
         read_values(self._bus, root)
         if root.toolkit == "Chromium" and root.role == "frame":
             pages = [element for element in root.all() if element.role == "document web"]
