@@ -8,6 +8,7 @@ from harness import wait_until
 SETUP = ["Open Calculator", "Open Notepad", "Move Notepad to (50, 60)", "Resize Notepad to 600x400", 'Type "one two"']
 SETUP += ["Press Shift+Left 3 times", 'Call `mouse_control` with action="move", x="300", y="300"']
 SETUP += ['Wait up to 30 seconds until text "two" is selected in Notepad']
+SETUP += ['Call `window_management` with action="find", title=".*Notepad.*", regex=true']
 # A true sentence, and a false one of the same form.
 PAIRS = [
     ('Text "one" appears in Notepad', 'Text "One" appears in Notepad'),
@@ -19,6 +20,7 @@ PAIRS = [
     ('Window "Nowhere" is closed', "Notepad is closed"),
     ("Notepad has focus", "Calculator has focus"),
     ("Notepad is not maximized", "Notepad is minimized"),
+    ("Notepad is responding", "Calculator is not responding"),
     ("Notepad is on monitor 0", "Calculator is on the primary monitor"),
     ("Notepad is at (50, 60)", "Notepad is at (60, 50)"),
     ("Notepad is 600x400", "Notepad is 400x600"),
@@ -31,7 +33,9 @@ PAIRS = [
     ("`type` returns success", "`type` returns an error"),
     ("Step 5 returns `characters_typed` equal to 7", 'Step 5 returns `characters_typed` equal to "7"'),
     ("Step 7 returns `final_position`", "Step 7 does not return `nothing` equal to 1"),
+    ("Step 9 returns exactly 1 window", "Step 9 returns exactly 0 windows"),
     ("Notepad changed since step 4", "Calculator changed since step 5"),
+    ("The title bar of Notepad changed in step 5", "The title bar of Notepad changed in step 6"),
 ]
 VACUOUS = [
     'Text "x" does not appear in window "Nowhere"',

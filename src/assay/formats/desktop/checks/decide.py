@@ -34,6 +34,7 @@ _OBSERVERS: dict[str, _Look] = {
     "window_titled": windows.window_titled,
     "window_maximized": windows.window_maximized,
     "window_minimized": windows.window_minimized,
+    "window_responding": windows.window_responding,
     "window_monitor": windows.window_monitor,
     "window_at": windows.window_at,
     "window_size": windows.window_size,

@@ -157,12 +157,23 @@ def _area(context: ScenarioContext, values: PhraseValues, frame: Frame) -> Box:
     window = observer.one_window(context, values)
     if window["state"] == observer.MINIMIZED or not frame.crop(observer.box_of(window)).size:
         raise TargetMissing(f"window {observer.titles([window])} is not on the screen")
+    if "title_bar" in values:
+        return _title_bar(window, frame)
     if "element" not in values:
         return observer.box_of(window)
     element = observer.one_element(context, values, window)
     if "offscreen" in element.get("states", ()) or not frame.crop(observer.box_of(element)).size:
         raise TargetMissing(f"{naming.describe(values)} is not on the screen")
     return observer.box_of(element)
+
+
+def _title_bar(window: observer.Window, frame: Frame) -> Box:
+    """The part of the window manager's frame above the application's own area."""
+    box = observer.box_of(window)
+    bar = box._replace(height=window["client_bounds"]["y"] - box.y)
+    if bar.height <= 0 or not frame.crop(bar).size:
+        raise TargetMissing(f"window {observer.titles([window])} has no title bar on the screen")
+    return bar
 
 
 def _baseline_path(context: ScenarioContext, name: str) -> str:

@@ -28,6 +28,7 @@ _WRONGS = {
     "window_titled": ("has the wrong title", "has a title that it should not have"),
     "window_maximized": ("is not maximized", "is maximized, and should not be"),
     "window_minimized": ("is not minimized", "is minimized, and should not be"),
+    "window_responding": ("is not responding", "is responding, and should not be"),
     "window_monitor": ("is on the wrong monitor", "is on a monitor where it should not be"),
     "window_at": ("is in the wrong place", "is in a place where it should not be"),
     "window_size": ("has the wrong size", "has a size that it should not have"),
@@ -85,6 +86,8 @@ def _subject(values: PhraseValues, context: ScenarioContext) -> str:
         place = "the desktop"
     if "element" in values:
         return f"{describe(values)} in {place}"
+    if "title_bar" in values:
+        return f"the title bar of {place}"
     return place
 
 

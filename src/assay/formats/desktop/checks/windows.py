@@ -61,6 +61,14 @@ def _is_in_state(context: ScenarioContext, values: PhraseValues, wanted: str) ->
     return Finding(state == wanted, f"window {titles([window])} is {state}")
 
 
+def window_responding(context: ScenarioContext, values: PhraseValues) -> Finding:
+    window = one_window(context, values)
+    if window.get("takes_pings") is False:
+        raise Undecided(f"the program of window {titles([window])} takes no pings, so a hang would not show")
+    is_responding = window["is_responding"]
+    return Finding(is_responding, f"window {titles([window])} is {'' if is_responding else 'not '}responding")
+
+
 def window_monitor(context: ScenarioContext, values: PhraseValues) -> Finding:
     wanted, window = observer.monitor_named(context, values).number, one_window(context, values)
     actual = window["monitor_index"]

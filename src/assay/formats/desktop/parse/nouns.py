@@ -26,7 +26,7 @@ ELEMENT = f"{THE}([{{nth}} ]({{element}} {_KIND}|{_KIND} {{element}}){_NARROWED}
 TARGET = f"({ELEMENT}|{THE}{{element}}{_NARROWED}{IN_WINDOW})"
 """After a verb, a name alone is enough."""
 PLACE = f"({WINDOW}|{ELEMENT})"
-AREA = f"({THE}screen|{THE}region {{region}}|{MONITOR}|{PLACE})"
+AREA = f"({THE}screen|{THE}region {{region}}|{MONITOR}|{THE}title bar of {{title_bar!}}{WINDOW}|{PLACE})"
 
 _DESCRIBING = ("label", "neighbour", "container", "nth", "only")
 

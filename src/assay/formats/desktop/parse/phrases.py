@@ -199,6 +199,7 @@ FORMS: tuple[PhraseForm, ...] = (
         "Notepad is not maximized",
     ),
     _check("window_minimized", f"{WINDOW} {_IS}minimi(z|s)ed", "Notepad is minimized", "Notepad is not minimized"),
+    _check("window_responding", f"{WINDOW} {_IS}responding", "Notepad is responding", "Notepad is not responding"),
     _check(
         "window_monitor",
         f"{WINDOW} ({_IS}|is open )on {MONITOR}",

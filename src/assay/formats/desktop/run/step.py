@@ -151,12 +151,17 @@ class StepRunner:
             values |= {name: value for name, value in supplied.items() if name in unresolved or name not in values}
         for name in ("title", "filter"):
             given = values.get(name)
-            if not isinstance(given, str):
-                continue
-            title = context.title_of(given)
-            if title != given:
-                values[name] = re.escape(title) if values.get("regex") is True else title
+            if isinstance(given, str):
+                values[name] = self._pattern_for(given) if values.get("regex") is True else context.title_of(given)
         return context.call(call.tool, values)
+
+    def _pattern_for(self, given: str) -> str:
+        """The pattern with an application's title in place of its name, if it has nothing else but wildcards."""
+        name = given.removeprefix("^").removeprefix(".*").removesuffix("$").removesuffix(".*")
+        title = self._context.title_of(name)
+        if title == name:
+            return given
+        return given.replace(name, re.escape(title), 1)
 
     def _judge(self, made: CallRecord, later: Sequence[Part]) -> Decision:
         """An error is in order only where something that follows takes it up."""

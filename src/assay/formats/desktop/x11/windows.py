@@ -143,6 +143,7 @@ def describe_windows(x: XConnection, clients: Sequence[TopLevelWindow]) -> list[
             "monitor_index": monitor_of(client.bounds, monitors).number,
             "is_foreground": client.handle == active,
             "is_responding": client.handle not in hung,
+            "takes_pings": x.answers_pings(client.handle),
             "is_elevated": client.is_elevated,
             "is_uwp": False,
             "on_current_desktop": client.on_current_desktop,
