@@ -128,6 +128,8 @@ def test_a_fenced_text_a_wait_and_the_caret_are_replayed(project):
 
     with assistant(project, "--accept-proposals") as call:
         assert call("begin_scenario", scenario="TC-KEYBOARD-001")["now"]["text"] == "Jot down:\nmilk"
+        remember = {"id": "s1.1", "do": ["Remember the text of Notepad as `note`"]}
+        assert "cannot be kept in a plan" in call("mark_step", remember)["refused"]["s1.1"]
         call("mark_step", JOT, {"id": "s2.1", "do": ["Press Left", "Wait 0.1 seconds"]})
         tried = call("try_checks", checks=["The caret of Notepad is 4", "The caret of Notepad is at least 0"])["checks"]
         assert (tried[0]["holds"], tried[1]["refused"]) == (False, "it cannot fail")

@@ -157,6 +157,8 @@ def read_action_phrase(text: str, context: ScenarioContext) -> phrases.PhraseAct
         raise AnswerRefused(f"{text!r} is no action phrase")
     if action.until:
         raise AnswerRefused(f"{text!r} is not needed: checks and replayed calls wait by themselves")
+    if action.kind == "remember":
+        raise AnswerRefused(f"{text!r} cannot be kept in a plan: have a check name the moment, as in `before step 3`")
     return action
 
 
