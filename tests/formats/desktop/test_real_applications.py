@@ -108,6 +108,17 @@ def test_a_qt_application(project):
     assert outcomes == [("pass", [True]), ("fail", [False])]
 
 
+def test_a_qt_tree_is_scrolled_to_a_row_and_a_text_in_a_dialog_is_not_absent(project):
+    require_desktop("speedcrunch")
+    apps = app_table("App", ["speedcrunch"], "Speed")
+    steps = ["Open App", "Press Ctrl+2", 'Click "Stefan-Boltzmann Constant"']
+    steps += ["Press Ctrl+2", 'Choose "Help" > "About SpeedCrunch" from the menu in App', "Wait until a dialog is open"]
+    criteria = ['After step 3, the "Stefan-Boltzmann Constant" tree item is selected']
+    criteria += ['Text "Copyright" does not appear in App']
+
+    assert run(project, apps, [(steps, criteria)]) == [("blocked", [True, None])]
+
+
 def test_a_tk_application_is_read_by_ocr_which_proves_nothing_absent(project):
     require_desktop("wish", "tesseract")
     form = ["wish", str(APPS / "order.tcl")]

@@ -169,10 +169,23 @@ def text_appears(context: ScenarioContext, values: PhraseValues, *, negated: boo
     if observer.has_a_partial_list(elements):
         evidence = f"{place} reads {abbreviate(contents)}, but a long list gives only some of its rows"
         return Finding(False, evidence, is_complete=False)
+    if negated and "app" in values and "element" not in values:
+        _require_absence_from_dialogs(context, values)
     may_be_drawn = negated and page_text.may_draw_text(elements)
     if may_be_drawn and page_text.is_drawn(context, one_window(context, values), elements, values["text"]):
         raise NotYet(f"OCR reads that text in {place}, though the accessibility tree lacks it")
     return Finding(False, f"{place} reads {abbreviate(contents)}")
+
+
+def _require_absence_from_dialogs(context: ScenarioContext, values: PhraseValues) -> None:
+    """An application's errors come in dialogs, which the sentence may or may not mean."""
+    main = one_window(context, values)
+    for window in observer.windows_named(context, values, dialogs_too=True):
+        if window["handle"] == main["handle"] or not window.get("is_dialog"):
+            continue
+        if any(values["text"] in _text(element) for element in observer.elements_of(context, window)):
+            remedy = f"to mean the main window alone, write window {titles([main])}"
+            raise NotYet(f"that text is in the application's dialog {titles([window])}: {remedy}")
 
 
 def _has_a_page(elements: list[Element]) -> bool:

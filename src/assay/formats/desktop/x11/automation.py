@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import time
 from collections.abc import Callable, Mapping
 from typing import Any, Protocol
@@ -183,7 +184,12 @@ class Automation:
         """The element in its tree, with some of it in sight."""
         element = search.in_its_tree(element)
         if not click_points.part_in_sight(element):
-            click_points.scroll_to(self._bus, element, lambda: search.in_its_tree(element))
+            if click_points.needs_the_wheel(element):
+                self._bring_forward(search.window_of(element))
+                click_points.wheel_to(self._bus, element, functools.partial(self._use, "mouse_control"))
+                element = search.in_its_tree(element)
+            else:
+                click_points.scroll_to(self._bus, element, lambda: search.in_its_tree(element))
         deadline = time.monotonic() + _EFFECT_S
         while not click_points.part_in_sight(element):
             if time.monotonic() > deadline:

@@ -26,6 +26,8 @@ _ALWAYS_ABOVE = ("HeaderItem", "ScrollBar")
 _SHARES = (0.5, 0.25, 0.75, 0.1, 0.9)
 _SCROLL_ANYWHERE = 6
 _HALVINGS = 20
+_ROWS_PER_NOTCH = 3
+_MOST_NOTCHES = 100
 _REDRAW_S = 0.05
 
 
@@ -118,6 +120,35 @@ def scroll_to(bus: AccessibilityBus, element: Element, read_again: Callable[[], 
     else:
         # GTK 3 does not say where the element is, but scrolls to show what has the focus.
         bus.ask(method(element.address, "Component.GrabFocus"))
+
+
+def needs_the_wheel(element: Element) -> bool:
+    """Qt's lists, trees and tables do not give their scroll bars."""
+    view = element.parent
+    if element.toolkit != "Qt" or view is None or pop_up_of(element):
+        return False
+    return view.control_type in ("List", "Tree", "Table") and not _scroll_bars(view)
+
+
+def wheel_to(bus: AccessibilityBus, row: Element, use_mouse: Callable[..., object]) -> None:
+    """Turn the wheel over the row's view until the row is in it, or no longer moves."""
+    view = row.parent
+    if not (view and view.box and (point := next(free_points(bus, view), None))):
+        return
+    last = None
+    for _ in range(_HALVINGS):
+        extents = bus.ask(method(row.address, "Component.GetExtents", "u", ON_SCREEN))
+        if extents in (None, last):
+            return
+        last = extents
+        box = Box(*extents)
+        below_middle = box.y - view.box.y - view.box.height // 2
+        if abs(below_middle) < view.box.height // 4 or box.height <= 0:
+            return
+        notches = min(max(abs(below_middle) // (box.height * _ROWS_PER_NOTCH), 1), _MOST_NOTCHES)
+        direction = "down" if below_middle > 0 else "up"
+        use_mouse(action="scroll", direction=direction, amount=notches, x=point[0], y=point[1])
+        time.sleep(4 * _REDRAW_S)
 
 
 def _scroll_bars(area: Element) -> list[Element]:

@@ -14,7 +14,9 @@ from assay.formats.desktop.x11.atspi import (
     ElementAddress,
     NoAnswer,
     TreeWalk,
+    attribute,
     distance,
+    method,
     plain_name,
     read_id,
 )
@@ -179,7 +181,20 @@ class ElementSearch:
         for found in top.all():
             if found.address == element.address:
                 return found
+        if element.toolkit == "Qt" and (row := self._same_row(top, element)):
+            return row
         raise UiError("element_offscreen", f"the element {element.name!r} is hidden, or on another tab")
+
+    def _same_row(self, top: Element, row: Element) -> Element | None:
+        """Qt gives a tree's rows new addresses whenever they are listed, so a row is known by its place."""
+        questions = [attribute(row.address, "Accessible.Parent"), method(row.address, "Accessible.GetIndexInParent")]
+        parent, index = self._bus.ask_all(questions)
+        if not parent:
+            return None
+        for view in top.all():
+            if view.address == ElementAddress(*parent):
+                return next((each for each in view.children if (each.index, each.name) == (index, row.name)), None)
+        return None
 
     def _complete(self, root: Element) -> None:
         if root.is_placed_in_window and not gtk4.drop_hidden_pages(self._bus, root):
