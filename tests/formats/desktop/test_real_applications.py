@@ -100,10 +100,11 @@ def test_a_qt_application(project):
         f"printf '[General]\\nConfigVersion=1200\\n[SpeedCrunch]\\nFormat\\\\Type=h\\n' > {settings}/SpeedCrunch.ini"
     )
     wrong = ["sh", "-c", f"mkdir {settings}; {in_hexadecimal}; exec speedcrunch"]
-    # A key that the keyboard lacks is typed only if Qt's answer to a ping is heard.
-    steps = ['Click the "Edit" menu', 'Click the "Clear History" menu item', 'Type "6\u00d77\\n"']
+    # A key that the keyboard lacks is typed only if Qt's answer to a ping is heard. `?` begins a comment.
+    steps = ['Click the "Edit" menu', 'Click the "Clear History" menu item', 'Type "6*7 ? \u00d7\\n"']
+    criteria = ['Text "\u00d7\\n= 42" appears in App']
 
-    outcomes = right_and_wrong(project, ["speedcrunch"], wrong, steps, ['Text "= 42" appears in App'], title="Speed")
+    outcomes = right_and_wrong(project, ["speedcrunch"], wrong, steps, criteria, title="Speed")
 
     assert outcomes == [("pass", [True]), ("fail", [False])]
 
