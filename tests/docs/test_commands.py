@@ -18,6 +18,8 @@ PLACEHOLDERS = {"KIND": "html", "PATH": ".", "N": "2", "I": "1", "T": "5"}
 # Only parsed as shell words: they are other projects' commands.
 OTHER_PROGRAMS = {".", "cd", "cmake", "export", "python3", "sudo"}
 FLAGS_OF_OTHERS = {
+    "--force-renderer-accessibility": "chromium",
+    "--no-sandbox": "chromium",
     "--analyze": "a test script's",
     "--baseline": "a test script's",
     "--flag": "a test script's",

@@ -22,6 +22,7 @@ SETTINGS = [block for block in BLOCKS if block.language == "toml"]
 NOT_RUN_HERE = [
     ("docs/architecture.md", "", "diagrams"),
     ("docs/desktop-evidence.md", "1. 3 cases", "output that tests/formats/desktop/test_failures.py checks"),
+    ("docs/desktop-recording.md", "", "steps of the kinds that tests/formats/desktop/test_record*.py check"),
     ("docs/docdb.md", "1. 9 cases", "output that tests/formats/docdb/test_causes.py checks"),
     ("docs/html-report.md", "report.html#", "links of the kinds that the browser tests open"),
     ("docs/mcp.md", "1. 10 cases", "output that tests/formats/mcp/test_causes.py checks"),
