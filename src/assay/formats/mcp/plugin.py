@@ -19,7 +19,7 @@ def assay_formats() -> list[assay.Format]:
             fixtures={SHARED_SERVER: "assay.formats.mcp.instance:SharedServer"},
             # Each test starts this command anew, and has its own values for these.
             target_keys={"server": assay.Key(list, own_variables=["port", "tmp", "config", "dir"])},
-            commands={"mcp": "assay.formats.mcp.cli:mcp_command"},
+            commands={"mcp": "assay.formats.mcp.commands:mcp_command"},
             templates="assay.formats.mcp.scaffold:SCAFFOLD",
             doctor="assay.formats.mcp.doctor:checks",
             session=_note_uncalled_tools,
