@@ -227,7 +227,7 @@ def _unchecked(inspection: Inspection) -> str:
     reasons = {} if inspection.calls else {"output_schema": "needs --call"}
     if inspection.launch.url:
         reasons |= dict.fromkeys(("stdout", "eof", "leaks"), "needs a command")
-    reasons |= {name: "switched off" for name, on in inspection.checks._asdict().items() if not on}
+    reasons |= {name: "switched off" for name in CHECK_TITLES if not getattr(inspection.checks, name)}
     return ", ".join(f"{CHECK_TITLES[name]} ({reason})" for name, reason in reasons.items())
 
 

@@ -10,8 +10,9 @@ from assay.files.json_text import Number, nests_too_deeply, refuse_constant
 from assay.process.launch import describe_exit
 from assay.process.processes import Processes
 from assay.process.supervisor import Child
-from assay.protocols.mcp.faults import Checks, HttpRefusal, McpFault, envelope_fault
+from assay.protocols.mcp.faults import Checks, HttpRefusal, McpFault
 from assay.protocols.mcp.protocol import Json
+from assay.protocols.mcp.rules.watcher import Watcher
 from assay.protocols.mcp.transport import RECEIVED, SENT, TimeLimit, Transport, WireTranscript
 
 # Whatever quotes, compares or saves a message recurses through it.
@@ -57,6 +58,7 @@ class RpcConnection:
         self.processes = processes
         self.transcript = transcript
         self.checks = checks
+        self.watcher = Watcher(checks, is_stdio=transport.is_stdio, quote=transcript.quote)
         self.on_notification: Callable[[Json], None] = lambda message: None
         self.on_request: Callable[[Json], Json] = lambda message: {"result": {}}
         """Gives the `result` or `error` member of the answer."""
@@ -162,6 +164,7 @@ class RpcConnection:
         except (TypeError, ValueError, RecursionError) as error:
             raise McpFault("reply", f"the client's message cannot be written as JSON: {error}") from None
         self.transcript.add(SENT, data)
+        self.watcher.sent(message)
         if self.transport.send(message, data, limit, headers):
             return
         subject = members.get("method", "the client's reply")
@@ -253,8 +256,7 @@ class RpcConnection:
         raise McpFault("stdout", f"the server wrote {problem}")
 
     def _dispatch(self, message: Json, limit: TimeLimit) -> None:
-        if problem := envelope_fault(message):
-            self.reject(f"the server sent a malformed message: {problem}: {self.transcript.quote(message)}")
+        self.watcher.received(message)
         if not isinstance(message.get("method"), str):
             self._accept(message)
         elif message.get("id") is None:

@@ -29,11 +29,12 @@ class McpFault(Exception):
     """Something that a server did wrong, which `message` names in plain words.
 
     `kind` is one of startup, crash, timeout, stdout, reply, pagination, output_schema, revision, http, eof, leak,
-    cleanup and isolation.
+    cleanup and isolation. `rule` is the id of the broken rule, where the kind does not tell it.
     """
 
-    def __init__(self, kind: str, message: str) -> None:
+    def __init__(self, kind: str, message: str, rule: str | None = None) -> None:
         super().__init__(kind, message)
+        self.rule = rule
         self.kind = kind
         self.message = message
 
@@ -58,6 +59,10 @@ class Checks(NamedTuple):
     output_schema: bool = True
     pagination: bool = True
     replies: bool = True
+    off: frozenset[str] = frozenset()
+    """The ids of single rules that are switched off."""
+    collects: bool = False
+    """Whether the conversation goes on after a broken MUST, which is then only among the watcher's findings."""
 
 
 def envelope_fault(message: Json) -> str | None:

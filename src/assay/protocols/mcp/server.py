@@ -27,6 +27,7 @@ from assay.protocols.mcp.protocol import (
     STATELESS_REVISIONS,
     UNSUPPORTED_REVISION,
 )
+from assay.protocols.mcp.rules.watcher import Watcher
 from assay.protocols.mcp.streamable_http import HttpTransport
 from assay.protocols.mcp.transport import LineBuffer, StdioTransport, TimeLimit, Transport, WireTranscript
 
@@ -115,6 +116,11 @@ class Server:
     @property
     def exit_code(self) -> int | None:
         return self._child.exit_code if self._child else None
+
+    @property
+    def watcher(self) -> Watcher | None:
+        """That of the latest connection."""
+        return self._connection.watcher if self._connection else None
 
     def connect(self, revision: str | None = None, answers: Answers | None = None) -> Client:
         """Start the server and greet it. Without a revision, a handshake is offered first."""
