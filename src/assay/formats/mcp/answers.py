@@ -30,7 +30,9 @@ class ScriptedAnswers:
         self._error: AssayError | None = None
 
     def answers(self) -> Answers:
-        return Answers(**{kind: partial(self._answer, kind) for kind in METHODS if kind in self._written})
+        answerers = {kind: partial(self._answer, kind) for kind in METHODS if kind in self._written}
+        (capabilities,) = self._written.get("capabilities", [{}])
+        return Answers(**answerers, capabilities=self._variables.value(capabilities) if capabilities else {})
 
     def take_requests(self, requests: list[dict[str, Any]]) -> str | None:
         """Take over `requests`, emptying it. Gives a complaint if the test has no answer to one."""
@@ -50,6 +52,10 @@ class ScriptedAnswers:
         """Forget what a server that is gone had asked."""
         self.asked.clear()
         self._complaint = self._error = None
+
+    def forget_questions(self) -> None:
+        """Forget what no step has claimed. Roots are asked for once, at the start, so that request stays."""
+        self.asked[:] = [request for request in self.asked if request["method"] == "roots/list"][-1:]
 
     def unused_answers(self, optional: Collection[str] = ()) -> list[str]:
         """A complaint for each kind with answers that the server never asked for."""

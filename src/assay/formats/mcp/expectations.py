@@ -4,6 +4,7 @@ import dataclasses
 import os
 import re
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any
 
 from assay import REGEX_ERRORS, AssayError, Difference
@@ -27,8 +28,8 @@ from assay.formats.mcp.variables import CaseVariables
 EXACT = Rules()
 SUBSET = Rules(subset=True)
 _ERROR_KEYS = ("error", "tool_error", "rpc_error", "errorPattern", "error_context")
-# A snapshot is taken by the step itself; the others only say how to compare.
-_NOT_CHECKED_HERE = ("snapshot", "subset", "unordered", "tolerance")
+# The step itself takes a snapshot and the time; the others only say how to compare.
+_NOT_CHECKED_HERE = ("snapshot", "within", "subset", "unordered", "tolerance")
 
 
 def one_or_more(value: Any) -> list[Any]:
@@ -183,6 +184,13 @@ class Assertions:
                 self._has_image(written, outcome)
             case "error" | "tool_error" | "rpc_error":
                 self._has_error(key, written, outcome)
+            case "progress":
+                assert outcome.call
+                self._has_progress(written, outcome.call.progress)
+            case "task":
+                assert outcome.call
+                self.that(outcome.call.task_state, "the call did not run as a task")
+                self.same(key, written, outcome.call.task_state, SUBSET)
             case "errorPattern":
                 self.search("error", written, outcome.message)
             case "error_context":
@@ -206,6 +214,20 @@ class Assertions:
             if "message" in fields and not EXACT.pattern(fields["message"]):
                 self.contains(f"{key}.message", fields.pop("message"), outcome.message)
             self.same(key, fields, outcome.error, SUBSET)
+
+    def _has_progress(self, written: Any, reports: list[dict[str, Any]]) -> None:
+        amounts: list[Any] = [report.get("progress") for report in reports]
+        if written is True:
+            self.that(reports, "the server sent no progress before its reply")
+            are_numbers = all(matches("<number>", amount, EXACT) for amount in amounts)
+            rises = are_numbers and all(first < second for first, second in pairwise(amounts))
+            complaint = "the progress does not rise"
+            self.that(rises, f"{complaint}: {excerpt(amounts)}", symptom=complaint)
+            return
+        complaint = f"expected {plural(len(written), 'progress notification')} before the reply"
+        self.that(len(reports) == len(written), f"{complaint}, but got {excerpt(amounts)}", symptom=complaint)
+        wanted = [report if isinstance(report, dict) else {"progress": report} for report in written]
+        self.same("progress", wanted, reports, SUBSET)
 
     def _has_keys(self, written: Any, outcome: StepOutcome) -> None:
         try:

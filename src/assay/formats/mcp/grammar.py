@@ -15,6 +15,7 @@ from assay.files.validation import (
     INTEGER,
     MAPPING,
     NULL,
+    NUMBER,
     NUMBERS,
     SOME_TEXT,
     TEXT,
@@ -103,6 +104,7 @@ CLIENT = Record(
         "elicitation": _one_or_more(Either(Choice("accept", "decline", "cancel"), MAPPING), or_none=True),
         "sampling": _one_or_more(Either(TEXT, MAPPING), or_none=True),
         "roots": ListOf(Either(SOME_TEXT, ROOT), may_be_empty=True),
+        "capabilities": MapOf(SOME_TEXT, MAPPING),
     },
 )
 _CHECKS = ("stdout", "eof", "leaks", "output_schema", "pagination", "replies")
@@ -144,7 +146,9 @@ _LOOSENESS = {
     "unordered": FLAG,
     "tolerance": Limited("a number from 0 up", NUMBERS, lambda amount: 0 <= amount < 1e308, minimum=0),
 }
-_OF_A_REPLY = {**_OF_TEXT, **_OF_DATA, **_OF_ERRORS, **_LOOSENESS}
+_OF_TIME = {"within": DURATION}
+_OF_PROGRESS = {"progress": Either(TRUE, ListOf(Either(NUMBER, SOME_MAPPING), may_be_empty=True))}
+_OF_A_REPLY = {**_OF_TEXT, **_OF_DATA, **_OF_ERRORS, **_LOOSENESS, **_OF_TIME}
 _OF_A_CALL = {**_OF_A_REPLY, "structured": ANY, **_OF_IMAGES, **_OF_TOOL_ERRORS}
 _OF_A_LIST = {key: shape for key, shape in (_OF_A_REPLY | _OF_NAMES).items() if key not in ("text", "keys")}
 _OF_A_MESSAGE = {**_OF_TEXT, **_OF_DATA, **_LOOSENESS}
@@ -152,16 +156,31 @@ _OF_A_DEFINITION = {
     **dict.fromkeys(("inputSchema", "outputSchema", "annotations"), Either(MAPPING, NULL)),
     **dict.fromkeys(("description", "title"), TEXT),
 }
-_EXPECTATIONS = {*_OF_A_CALL, *_OF_NAMES, *_OF_A_DEFINITION}
+_EXPECTATIONS = {*_OF_A_CALL, *_OF_NAMES, *_OF_A_DEFINITION, *_OF_PROGRESS}
+_PATH = _text_like(
+    "text, or a path such as json.items[0].id, structured.id or result.content",
+    r"text|(?:json|structured|result)(?:\.[^.\[\]]+|\[-?[0-9]+\]|\[\x22[^\x22]*\x22\])*",
+)
 _SAVE = MapOf(
     _text_like(
         "a variable's name other than tmp, port, config and dir", r"(?!(?:tmp|port|config|dir)$)[A-Za-z_][A-Za-z0-9_]*"
     ),
-    _text_like(
-        "text, or a path such as json.items[0].id, structured.id or result.content",
-        r"text|(?:json|structured|result)(?:\.[^.\[\]]+|\[-?[0-9]+\]|\[\x22[^\x22]*\x22\])*",
+    Either(_PATH, Record("a part of a text", {"matches": REGEX, "from": _PATH}, required=["matches"])),
+)
+_POLL = Either(TRUE, DURATION)
+_CANCEL = Either(
+    TRUE,
+    Limited(
+        "progress, milliseconds, or a duration such as 2s",
+        [*NUMBERS, str],
+        lambda moment: moment == "progress" or _is_a_limit(moment),
+        exclusiveMinimum=0,
+        maximum=MAX_TIMEOUT_MS,
+        pattern=r"^(?: *[0-9.]|progress$)",
     ),
 )
+_TASK = Either(TRUE, Record("`task`", {"ttl": COUNT}))
+_ROW_KEYS = ("name", "args", "params", "expect", "save")
 
 
 def _expect(verb: str, fields: Mapping[str, Shape]) -> Record:
@@ -184,34 +203,53 @@ def _expect(verb: str, fields: Mapping[str, Shape]) -> Record:
     )
 
 
-def _step(verb: str, subject: Shape, expect: Mapping[str, Shape] = {}, **more: Shape) -> tuple[str, Record]:
+def _step(
+    verb: str, subject: Shape, expect: Mapping[str, Shape] = {}, *, has_table: bool = False, **more: Shape
+) -> tuple[str, Record]:
     fields = {verb: subject, **more, "name": TEXT, "timeout": DURATION}
     hints = dict.fromkeys(expect, "put it under `expect`") | {"expect": f"a `{verb}` step takes no `expect`"}
     for key in more.keys() & {"args", "params"}:
         hints |= dict.fromkeys(("arguments", "args", "params"), f"did you mean {key!r}?")
     if expect:
         fields["expect"] = _expect(verb, expect)
-    return verb, Record(f"a `{verb}` step", fields, required=[verb], hints=hints)
+    if has_table:
+        row = {key: fields[key] for key in _ROW_KEYS if key in fields}
+        row_hints = {key: hint for key, hint in hints.items() if key not in fields}
+        fields["each"] = ListOf(Record(f"a row of `{verb}`", row, hints=row_hints))
+    apart = {"cancel": ("expect", "save", "poll")}
+    return verb, Record(f"a `{verb}` step", fields, required=[verb], apart=apart, hints=hints)
 
 
 _ARGUMENTS = Either(MAPPING, _text_like("a saved mapping, as ${name}", r"\$\{[A-Za-z_][A-Za-z0-9_]*\}"))
-VERBS = dict(
+_WITH_A_REPLY: dict[str, Any] = {"save": _SAVE, "poll": _POLL}
+_AS_ONE_CALL: dict[str, Any] = {**_WITH_A_REPLY, "cancel": _CANCEL}
+_OF_A_TOOL = {**_OF_A_CALL, **_OF_PROGRESS, "task": SOME_MAPPING}
+_OF_CONTENT = {**_OF_A_REPLY, **_OF_IMAGES, **_OF_PROGRESS}
+# The steps that are one call each, and so can be cancelled or made together.
+CALLS = dict(
     [
-        _step("call", SOME_TEXT, _OF_A_CALL, args=_ARGUMENTS, save=_SAVE),
-        _step("read", SOME_TEXT, _OF_A_REPLY | _OF_IMAGES, save=_SAVE),
-        _step("prompt", SOME_TEXT, _OF_A_REPLY | _OF_IMAGES, args=_ARGUMENTS, save=_SAVE),
-        _step("list", Choice("tools", "resources", "templates", "prompts"), _OF_A_LIST, save=_SAVE),
-        _step("request", SOME_TEXT, _OF_A_CALL, params=_ARGUMENTS, save=_SAVE),
+        _step("call", SOME_TEXT, _OF_A_TOOL, has_table=True, args=_ARGUMENTS, task=_TASK, **_AS_ONE_CALL),
+        _step("read", SOME_TEXT, _OF_CONTENT, **_AS_ONE_CALL),
+        _step("prompt", SOME_TEXT, _OF_CONTENT, has_table=True, args=_ARGUMENTS, **_AS_ONE_CALL),
+        _step("request", SOME_TEXT, _OF_A_CALL | _OF_PROGRESS, has_table=True, params=_ARGUMENTS, **_AS_ONE_CALL),
+    ]
+)
+VERBS = CALLS | dict(
+    [
+        _step("parallel", ListOf(Step(CALLS)), _OF_TIME),
+        _step("list", Choice("tools", "resources", "templates", "prompts"), _OF_A_LIST, **_WITH_A_REPLY),
         _step("notify", SOME_TEXT, params=_ARGUMENTS),
         _step("notification", SOME_TEXT, _OF_A_MESSAGE, params=MAPPING, save=_SAVE),
         _step("asked", Choice("elicitation", "sampling", "roots"), _OF_A_MESSAGE, params=MAPPING, save=_SAVE),
         _step("tool", SOME_TEXT, _OF_A_DEFINITION),
         _step("open_toolbox", TEXT, _OF_A_REPLY | _OF_NAMES | _OF_TOOL_ERRORS, save=_SAVE),
-        _step("use_tool", IDENTIFIER, _OF_A_CALL, args=_ARGUMENTS, save=_SAVE),
+        _step("use_tool", IDENTIFIER, _OF_A_CALL, has_table=True, args=_ARGUMENTS, **_WITH_A_REPLY),
         _step("tool_exists", IDENTIFIER),
         _step("expected_schema", EXPECTED_SCHEMA),
     ]
 )
+_STEPS = ListOf(Step(VERBS))
+_AROUND_STEPS = {"setup": _STEPS, "teardown": _STEPS}
 
 _CONFIG_FORMS = {"config": MAPPING, "config_file": SOME_TEXT, "config_text": TEXT}
 _CONFIG = {
@@ -247,7 +285,8 @@ TEST = Record(
         **_CONFIG,
         "fixture": Either(FIXTURE, SOME_TEXT),
         "expect": _OF_A_SERVER,
-        "steps": ListOf(Step(VERBS)),
+        "steps": _STEPS,
+        **_AROUND_STEPS,
     },
     required=["name"],
     apart={**_ONE_CONFIG, "fixture": CONFIG_KEYS},
@@ -261,7 +300,7 @@ TEST = Record(
 )
 FILE = Record(
     "a test file",
-    {"$schema": TEXT, **_SETTINGS, **_CONFIG_FORMS, "reuse": FLAG, "tests": ListOf(TEST)},
+    {"$schema": TEXT, **_SETTINGS, **_CONFIG_FORMS, **_AROUND_STEPS, "reuse": FLAG, "tests": ListOf(TEST)},
     required=["tests"],
     apart=_ONE_CONFIG,
     hints={"fixture": "a fixture belongs to one test; the whole file may have a `config`"},

@@ -9,7 +9,6 @@ from assay import (
     AssayError,
     Collection,
     FixtureSpec,
-    FrozenDict,
     Group,
     Scope,
     Source,
@@ -20,9 +19,10 @@ from assay import (
 from assay.files.located import Map
 from assay.files.paths import relative, within
 from assay.formats.mcp import SHARED_SERVER, SNAPSHOT_SUFFIX
-from assay.formats.mcp.grammar import CONFIG_KEYS, FILE, VERBS, seconds
+from assay.formats.mcp.grammar import CONFIG_KEYS, FILE, seconds
 from assay.formats.mcp.reading import SuiteReader
 from assay.formats.mcp.settings import is_external, needs_a_command, server_settings
+from assay.formats.mcp.step_loading import StepLoader, with_lines
 from assay.protocols.mcp.protocol import REVISIONS
 
 DEFAULT_TIMEOUT_MS = 30_000
@@ -67,7 +67,7 @@ class _Loader:
     """Makes the specs of one file, whose shape has been checked."""
 
     def __init__(self, source: Source, stem: str, top: Map, reader: SuiteReader) -> None:
-        self._snapshots = relative(stem + SNAPSHOT_SUFFIX, source.root)
+        self._steps = StepLoader(source.file, reader, snapshots=relative(stem + SNAPSHOT_SUFFIX, source.root))
         self._source = source
         self._top = top
         self._reader = reader
@@ -80,7 +80,7 @@ class _Loader:
     def specs(self) -> list[UnresolvedSpec]:
         specs: list[UnresolvedSpec] = []
         first_lines: dict[str, int] = {}
-        for test, line in self._with_lines(self._top, "tests", 1):
+        for test, line in with_lines(self._top, "tests", 1, self._source.file):
             name = test["name"]
             if name in first_lines:
                 message = f"two tests are named {name!r}; the first is on line {first_lines[name]}"
@@ -91,17 +91,6 @@ class _Loader:
         for spec in specs:
             spec.inputs = inputs
         return sorted(specs, key=lambda spec: spec.group.name if spec.group else "")
-
-    def _with_lines(self, holder: Map, key: str, line: int) -> Iterator[tuple[Map, int]]:
-        """Each item with its line in the test file: what a shared file holds is placed where that is named."""
-        items, here = holder.get(key), self._source.file
-        if not items:
-            return iter(())
-        if items.origin.file == here:
-            return zip(items, items.lines, strict=True)
-        if holder.origin.file == here:
-            line = holder.lines[key]
-        return ((item, line) for item in items)
 
     def _server_of(self, *layers: Map) -> Any:
         settings = freeze(server_settings(layers, self._reader))
@@ -140,9 +129,13 @@ class _Loader:
             _check_shared(test)
         has_own_server = not _SERVER_KEYS.isdisjoint(test)
         server = self._server_of(self._top, test) if has_own_server else self._server_of_file
-        steps = tuple(self._step(step, at, server) for step, at in self._with_lines(test, "steps", line))
+        steps = self._steps.load(test, "steps", line, server)
         own = {"reuse": True} if self._reuse else dict(server)
         own |= {"test": test["name"], "steps": steps}
+        # The file's steps stand around the test's own.
+        for key, holders in (("setup", (self._top, test)), ("teardown", (test, self._top))):
+            if key in test or key in self._top:
+                own[key] = tuple(step for holder in holders for step in self._steps.load(holder, key, line, server))
         if "expect" in test:
             own["expect"] = test["expect"]
             _check_expectation(test, server)
@@ -168,47 +161,6 @@ class _Loader:
                 settings=Unstored(own, **revision),
             )
 
-    def _step(self, step: Map, line: int, server: Mapping[str, Any]) -> FrozenDict:
-        made: dict[str, Any] = {"line": line}
-        for key, value in step.items():
-            if key in VERBS:
-                made["verb"], made["subject"] = key, value
-            elif key == "timeout":
-                made["timeout_s"] = seconds(value)
-            else:
-                made[key] = value
-        if made["verb"] == "asked" and step["asked"] not in server.get("client", ()):
-            remedy = f"add `client: {{{step['asked']}: ...}}`"
-            raise step.error("asked", f"the server cannot ask for {step['asked']}: the client has no answer", remedy)
-        _refuse_vacuous(step)
-        if expect := step.get("expect"):
-            if "snapshot" in expect:
-                self._reader.inputs[self._snapshots] = None
-            image = expect.get("image")
-            if type(image) is Map and "file" in image:
-                name = image["file"].replace("${dir}", self._folder)
-                if "${" not in name:
-                    file = os.path.relpath(self._reader.find(image, "file", name), self._folder)
-                    made["expect"] = freeze({**expect, "image": {**image, "file": file}})
-        return FrozenDict(made)
-
-
-def _refuse_vacuous(step: Map) -> None:
-    """Refuse an empty object where only a part is compared: every object holds it."""
-    holder = step.get("expected_schema") or step.get("expect")
-    if not holder:
-        return
-    if "tool" in step or "expected_schema" in step:
-        keys = ["inputSchema", "outputSchema", "annotations"]
-    elif holder.get("subset"):
-        keys = ["json", "structured", "result"]
-    else:
-        return
-    for key in keys:
-        if holder.get(key) == {}:
-            message = f"`{key}` checks nothing: only the keys that it gives are compared, and it gives none"
-            raise holder.error(key, message, "give the keys that matter")
-
 
 def _check_shared(test: Map) -> None:
     for key in test:
@@ -226,7 +178,8 @@ def _check_expectation(test: Map, settings: Mapping[str, Any]) -> None:
     for key in ("startup_error", "exit_code", "stderr"):
         if key in expect and is_external(settings["server"]):
             raise needs_a_command(expect, key)
-    if "startup_error" in expect and "steps" in test:
-        raise test.error("steps", "these steps would never run: `startup_error` is expected", "take one of them out")
+    for key in ("steps", "setup", "teardown"):
+        if "startup_error" in expect and key in test:
+            raise test.error(key, "these steps would never run: `startup_error` is expected", "take one of them out")
     if "startup_error" in expect and "expected_behavior" in settings:
         raise expect.error("startup_error", "`startup_error` cannot go with `expectedBehavior`", "keep one of them")

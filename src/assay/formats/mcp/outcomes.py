@@ -6,10 +6,11 @@ import struct
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from assay import AssayError, Difference, media_type
+from assay import REGEX_ERRORS, AssayError, Difference, media_type
 from assay.compare.excerpts import excerpt
 from assay.files.json_text import dump_json, parse_json
 from assay.files.text import read_bytes
+from assay.protocols.mcp.calls import Call
 
 _PATH_STEP = re.compile(r'\.([^.\[]+)|\[(-?\d+)\]|\["([^"]*)"\]')
 
@@ -45,7 +46,7 @@ def objects_in(value: Any) -> list[dict[str, Any]]:
 class StepOutcome:
     """A result or a JSON-RPC error. Asking for a part that it lacks fails, so that no check passes on nothing."""
 
-    __slots__ = ("error", "items", "result")
+    __slots__ = ("call", "error", "items", "result")
 
     def __init__(self, result: Any, error: Any = None, items: list[dict[str, Any]] | None = None) -> None:
         self.result: dict[str, Any] = result if isinstance(result, dict) else {}
@@ -54,6 +55,8 @@ class StepOutcome:
             self.error = {"message": excerpt(error)}
         self.items = items
         """What was listed, if the step lists."""
+        self.call: Call | None = None
+        """How the reply came about, if the step is one call."""
 
     @property
     def is_tool_error(self) -> bool:
@@ -140,6 +143,22 @@ class StepOutcome:
                 raise wrong_value(f"cannot save {path}: {path[:position]} has no {step[0].lstrip('.')}", value)
             position = step.end()
         return value
+
+    def part_at(self, path: str, pattern: str) -> str:
+        """What a pattern's first group, or else the whole pattern, matches in the text at a path."""
+        text = self.at(path)
+        if not isinstance(text, str):
+            raise wrong_value(f"cannot save a part of {path}, which is not text", text)
+        try:
+            found = re.search(pattern, text)
+        except REGEX_ERRORS as error:
+            raise AssayError(f"{pattern!r} is not a valid regular expression: {error}") from None
+        if not found:
+            raise wrong_value(f"cannot save a part of {path}, which does not match /{pattern}/", text)
+        part = found[1] if found.re.groups else found[0]
+        if not part:
+            raise wrong_value(f"cannot save a part of {path}: what /{pattern}/ picks is empty", text)
+        return part
 
     def describe(self) -> str:
         if self.error is not None:

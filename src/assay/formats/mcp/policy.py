@@ -3,6 +3,7 @@
 import math
 import re
 import shlex
+import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -31,7 +32,10 @@ _HARMLESS_FAULTS = ("output_schema", "pagination")
 # A server that did not start, or cannot be reached, has given no answer that could be called wrong.
 _NEVER_STARTED = ("startup", "http")
 _STDERR_WAIT_S = 1.0
+# A test that has used up its time must still be able to clean up.
+_TEARDOWN_S = 5.0
 
+_STEP_FAILURES = (ExpectationFailed, McpFault, AssayError)
 _PLAIN_STEP_KEYS = ("verb", "subject", "line", "name", "timeout_s")
 
 
@@ -46,12 +50,18 @@ class McpPolicy(ExecutionPolicy):
         self._settings = case.spec.settings
         self._expect: Mapping[str, Any] = self._settings.get("expect", {})
         self._shared: SharedServer | None = case.fixtures.get(SHARED_SERVER)
-        self._has_instance = self._stopped = False
-        self._step: Step | None = None
+        self._has_instance = self._stopped = self._broke_in_teardown = False
+        self._phase = ""
+        """`setup` or `teardown`, while its steps run."""
+        self._later_failures: list[str] = []
         self._steps: McpStepRunner | None = None
         self._snapshots: Snapshots | None = None
         self._listed: list[str] | None = None
         self._fault: McpFault | None = None
+
+    @property
+    def _step(self) -> Step | None:
+        return self._steps.step if self._steps else None
 
     def setup(self, case: TestCase) -> None:
         if in_ci():
@@ -79,7 +89,11 @@ class McpPolicy(ExecutionPolicy):
         processes = self._instance.processes
         processes.deadline = case.processes.deadline
         try:
-            return self._attempt(self._run_steps)
+            verdict = self._attempt(self._run_steps)
+            if self._phase and verdict.status is Status.FAIL:
+                # What the test is about has not been found wrong, so no known-failure line may excuse it.
+                return Verdict(Status.ERROR, verdict.reason)
+            return verdict
         finally:
             if self._shared:
                 processes.deadline, processes.expired = math.inf, False
@@ -110,6 +124,8 @@ class McpPolicy(ExecutionPolicy):
                 case.reason = self._with_location(
                     case.reason, {"subject": subject_of(self._step), "message": case.reason}
                 )
+            for failure in self._later_failures:
+                case.reason += f"\nalso: {failure}"
             goes_on = self._shared and self._keep_for_next_test(self._shared)
             if not goes_on:
                 for fault in self._stop():
@@ -149,7 +165,11 @@ class McpPolicy(ExecutionPolicy):
 
     def _attempt(self, work: Callable[[], None]) -> Verdict:
         try:
-            work()
+            try:
+                work()
+            except _STEP_FAILURES as failure:
+                self._later_failures[:0] = getattr(failure, "__notes__", ())
+                raise
         except ExpectationFailed as failure:
             self._case.differences = failure.differences
             return Verdict(Status.FAIL, self._with_location(str(failure), symptom_of_failure(self._step, failure)))
@@ -171,6 +191,8 @@ class McpPolicy(ExecutionPolicy):
         if step:
             line = step["line"]
             message = f"{title_of(step)}: {message}"
+            if self._phase:
+                message = f"{self._phase}: {message}"
         self._case.details["line"] = line
         return f"{spec.path}:{line}: {message}"
 
@@ -182,18 +204,64 @@ class McpPolicy(ExecutionPolicy):
         if self._expect:
             _check_server_info(self._expect, instance, self._assertions)
         written = settings.get("steps") or self._opening_every_toolbox()
-        steps = McpStepRunner(instance, self._assertions, snapshots=self._snapshots_of_test, steps=written)
+        every_step = (*settings.get("setup", ()), *written, *settings.get("teardown", ()))
+        steps = McpStepRunner(instance, self._assertions, snapshots=self._snapshots_of_test, steps=every_step)
         self._steps = steps
         must_fail = settings.get("expected_behavior") == "error"
-        for step in written:
-            self._step = step
-            steps.run(step, open_may_fail=must_fail)
-        self._step = None
+        try:
+            if "setup" in settings:
+                self._set_up(steps)
+            for step in written:
+                steps.run(step, open_may_fail=must_fail)
+        except _STEP_FAILURES:
+            if "teardown" in settings:
+                self._tear_down(steps, has_failed=True)
+            raise
+        if "teardown" in settings:
+            self._tear_down(steps, has_failed=False)
+        steps.step = None
         if must_fail:
             complaint = "expected an error, but the server started and no toolbox failed to open"
             self._assertions.that(steps.open_error is not None, complaint)
             self._assertions.fits("error", settings["error_pattern"], steps.open_error or "")
         self._check_after_steps(steps)
+
+    def _set_up(self, steps: McpStepRunner) -> None:
+        self._phase = "setup"
+        for step in self._settings["setup"]:
+            steps.run(step)
+        self._phase = ""
+        self._forget_messages()
+
+    def _tear_down(self, steps: McpStepRunner, *, has_failed: bool) -> None:
+        """Try every teardown step. The test's first failure stays the one that is shown in full."""
+        processes = self._instance.processes
+        processes.deadline = max(processes.deadline, time.monotonic() + _TEARDOWN_S)
+        shown = steps.step, steps.last_request
+        first: Exception | None = None
+        for step in self._settings["teardown"]:
+            if not self._instance.client.connected:
+                self._later_failures.append("the teardown could not be finished, since the server is gone")
+                break
+            try:
+                steps.run(step)
+            except _STEP_FAILURES as failure:
+                if isinstance(failure, McpFault) and failure.kind not in _HARMLESS_FAULTS:
+                    self._broke_in_teardown = True
+                if has_failed or first:
+                    at = steps.step or step
+                    self._later_failures.append(f"line {at['line']}: teardown: {title_of(at)}: {failure}")
+                else:
+                    first, shown = failure, (steps.step, steps.last_request)
+        steps.step, steps.last_request = shown
+        if first:
+            self._phase = "teardown"
+            raise first
+
+    def _forget_messages(self) -> None:
+        """What a set-up or an earlier test has set off must not satisfy a test."""
+        self._instance.client.notifications.clear()
+        self._instance.script.forget_questions()
 
     def _opening_every_toolbox(self) -> list[Step]:
         names = toolboxes_in(self._settings.get("config_text") or "")
@@ -279,16 +347,13 @@ class McpPolicy(ExecutionPolicy):
         if not instance.connected:
             shared.obstacle = Verdict(Status.BLOCKED, f"not run: the shared server did not start for {test!r}")
             return False
-        is_broken = self._fault and self._fault.kind not in _HARMLESS_FAULTS
+        is_broken = self._broke_in_teardown or (self._fault and self._fault.kind not in _HARMLESS_FAULTS)
         has_exited = instance.server and instance.server.exit_code is not None
         # The exit of a server whose test is good is left for the next test, or the teardown, to fail for.
         if is_broken or case.status is Status.TIMEOUT or (has_exited and case.status is not Status.PASS):
             shared.lost_in = test
             return False
-        # What one test has set off must not satisfy the next. Roots are asked for once, at the start.
-        instance.client.notifications.clear()
-        if asked := instance.script.asked:
-            asked[:] = [request for request in asked if request["method"] == "roots/list"][-1:]
+        self._forget_messages()
         return True
 
     def _report(self, case: TestCase) -> None:

@@ -1,8 +1,10 @@
 """Carrying out a test's steps against a connected server."""
 
 import contextlib
+import math
 import time
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from assay import AssayError
@@ -10,11 +12,14 @@ from assay.compare.excerpts import excerpt
 from assay.compare.matcher import compare, matches
 from assay.formats.mcp.answers import METHODS
 from assay.formats.mcp.expectations import SUBSET, Assertions, expects_error, rules_of
+from assay.formats.mcp.grammar import CALLS, seconds
 from assay.formats.mcp.instance import ServerInstance
 from assay.formats.mcp.outcomes import ExpectationFailed, StepOutcome
 from assay.formats.mcp.snapshots import Snapshots
 from assay.formats.mcp.workbench import IDENTIFIER, name_of
+from assay.protocols.mcp.calls import Call, Cancel
 from assay.protocols.mcp.client import without_era_fields
+from assay.protocols.mcp.faults import McpFault
 from assay.protocols.mcp.protocol import LIST_KEYS, LIST_SUBJECTS
 
 Step = Mapping[str, Any]
@@ -23,6 +28,7 @@ Messages = list[dict[str, Any]]
 _LIST_METHODS = {subject: method for method, subject in LIST_SUBJECTS.items()}
 # A wait ends this long before the test's limit, so that the failure can say what did not come.
 _MARGIN_S = 0.05
+_LISTED_FAILURES = 20
 _ONLY_WAIT = ("notification", "asked")
 
 
@@ -31,7 +37,16 @@ def title_of(step: Step) -> str:
     subject = step["subject"]
     if isinstance(subject, dict):
         subject = name_of(subject)
-    return str(step.get("name") or f"{step['verb']} {subject}")
+    title = str(step.get("name") or f"{step['verb']} {subject}")
+    return f"{title}, row {step['row']}" if "row" in step else title
+
+
+def _cancel_of(written: Any) -> Cancel:
+    if written is True:
+        return Cancel()
+    if written == "progress":
+        return Cancel(at_progress=True)
+    return Cancel(after_s=seconds(written))
 
 
 class McpStepRunner:
@@ -45,6 +60,8 @@ class McpStepRunner:
         snapshots: Callable[[], Snapshots],
         steps: Sequence[Step],
     ) -> None:
+        self.step: Step | None = None
+        """The step, row or parallel call at hand."""
         self.called: dict[str, None] = {}
         self.last_request: tuple[str, Any] | None = None
         """The method and the params of the latest step that sent any."""
@@ -58,25 +75,136 @@ class McpStepRunner:
         self._wants_progress = any(step["subject"] == "notifications/progress" for step in steps)
 
     def run(self, step: Step, *, open_may_fail: bool = False) -> None:
-        expect = step.get("expect", {})
+        self.step = step
+        if "rows" in step:
+            self._try_all([(row, partial(self.run, row)) for row in step["rows"]])
+            return
+        if "members" in step:
+            self._run_together(step)
+            return
         if step["verb"] not in _ONLY_WAIT:
             self.last_request = None
-        outcome = self._perform(step, self._subject(step), self._own_limit(step))
-        self.require_answered()
+        began = time.monotonic()
+        outcome = self._poll(step) if "poll_s" in step else self._try(step)
         if outcome is None:
             return
         if open_may_fail and step["verb"] == "open_toolbox" and outcome.failed:
             self.open_error = self.open_error or outcome.message
-            if not (expect or "save" in step):
+            if not (step.get("expect") or "save" in step):
                 return
+        took_s = time.monotonic() - began
+        if outcome.call and "poll_s" not in step:
+            took_s = outcome.call.took_s
+        self._judge(step, outcome, took_s)
+
+    def _try(self, step: Step) -> StepOutcome | None:
+        """Do what the step says, once. None if there is no reply to judge."""
+        if step["verb"] in CALLS:
+            call = self._call_of(step)
+            self._client.perform([call])
+            self.require_answered()
+            return self._outcome_of(call)
+        outcome = self._perform(step, self._subject(step), self._own_limit(step))
+        self.require_answered()
+        return outcome
+
+    def _try_all(self, parts: Sequence[tuple[Step, Callable[[], None]]]) -> None:
+        """Go through the rows of a table, or the replies to parallel calls. The first failure names the others."""
+        failures = []
+        try:
+            for step, work in parts:
+                self.step = step
+                try:
+                    work()
+                except ExpectationFailed as failure:
+                    failures.append((step, self.last_request, failure))
+        except (McpFault, AssayError) as trouble:
+            self._note_failures(trouble, failures)
+            raise
+        if failures:
+            self.step, self.last_request, first = failures[0]
+            self._note_failures(first, failures[1:])
+            raise first
+
+    @staticmethod
+    def _note_failures(shown: Exception, others: Sequence[tuple[Step, Any, ExpectationFailed]]) -> None:
+        for step, _, failure in others[:_LISTED_FAILURES]:
+            shown.add_note(f"line {step['line']}: {title_of(step)}: {failure}")
+        if len(others) > _LISTED_FAILURES:
+            shown.add_note(f"{len(others) - _LISTED_FAILURES} more")
+
+    def _run_together(self, step: Step) -> None:
+        calls = []
+        for member in step["members"]:
+            self.step = member
+            calls.append(self._call_of(member))
+        self.step = step
+        self.last_request = "in parallel", [{"method": call.method, "params": call.params} for call in calls]
+        self._client.perform(calls)
+        self.require_answered()
+        all_requests = self.last_request
+
+        def judge(member: Step, call: Call) -> None:
+            self.last_request = call.method, call.params
+            if outcome := self._outcome_of(call):
+                self._judge(member, outcome, call.took_s)
+
+        self._try_all(
+            [(member, partial(judge, member, call)) for member, call in zip(step["members"], calls, strict=True)]
+        )
+        self.step, self.last_request = step, all_requests
+        self._check_time(step.get("expect", {}), max(call.took_s for call in calls))
+
+    def _poll(self, step: Step) -> StepOutcome:
+        """Repeat a step until its expectations hold, and give that outcome."""
+        deadline = self._instance.processes.deadline - _MARGIN_S
+        end = min(time.monotonic() + step.get("timeout_s", math.inf), deadline)
+        counted, tries = self._assertions.count, 0
+        while True:
+            began = time.monotonic()
+            tries += 1
+            outcome = self._try(step)
+            assert outcome
+            ended = time.monotonic()
+            try:
+                # Nothing is saved yet, or the next try could be compared with this one.
+                self._hide_secrets(step, outcome)
+                self._assertions.check(step.get("expect", {}), outcome)
+                for source in step.get("save", {}).values():
+                    self._part(source, outcome)
+            except ExpectationFailed as failure:
+                # A try that ran into the test's limit would be a timeout, which says nothing of the answers.
+                next_try = ended + step["poll_s"]
+                if next_try >= end or next_try + 2 * (ended - began) + _MARGIN_S >= deadline:
+                    failure.add_note(
+                        f"it did not hold in any of {tries} tries" if tries > 1 else "there was time for one try"
+                    )
+                    raise
+                self._assertions.count = counted
+                self._client.wait(lambda: False, step["poll_s"])
+                continue
+            self._assertions.count = counted
+            if ended > end:
+                raise ExpectationFailed("it held only after its time had run out")
+            return outcome
+
+    def _judge(self, step: Step, outcome: StepOutcome, took_s: float) -> None:
+        expect = step.get("expect", {})
         try:
             self._check(step, expect, outcome)
+            self._check_time(expect, took_s)
         except Exception:
-            # The failure shows the reply, and what was to be saved from it may be a secret.
+            # The failure shows the reply, which may hold a secret; and a teardown needs what the step has made.
             with contextlib.suppress(ExpectationFailed):
                 self._save(step, outcome)
             raise
         self._save(step, outcome)
+
+    def _check_time(self, expect: Mapping[str, Any], took_s: float) -> None:
+        if "within" in expect:
+            limit_s = seconds(expect["within"])
+            complaint = f"is slower than {limit_s:g} s"
+            self._assertions.that(took_s <= limit_s, f"{complaint}: it took {took_s:.3f} s", symptom=complaint)
 
     def _check(self, step: Step, expect: Mapping[str, Any], outcome: StepOutcome) -> None:
         self._assertions.check(expect, outcome)
@@ -86,8 +214,24 @@ class McpStepRunner:
             self._snapshots().check(title_of(step), actual, rules_of(expect), self._instance.folders())
 
     def _save(self, step: Step, outcome: StepOutcome) -> None:
-        for name, path in step.get("save", {}).items():
-            self._variables.save(name, path, outcome.at(path))
+        try:
+            for name, source in step.get("save", {}).items():
+                self._variables.save(name, *self._part(source, outcome))
+        except ExpectationFailed:
+            self._hide_secrets(step, outcome)
+            raise
+
+    def _hide_secrets(self, step: Step, outcome: StepOutcome) -> None:
+        for name, source in step.get("save", {}).items():
+            with contextlib.suppress(ExpectationFailed):
+                self._variables.hide_if_secret(name, *self._part(source, outcome))
+
+    def _part(self, source: Any, outcome: StepOutcome) -> tuple[str, Any]:
+        """The path that an entry of `save` reads, and the value that it keeps."""
+        if isinstance(source, str):
+            return source, outcome.at(source)
+        path = source.get("from", "text")
+        return path, outcome.part_at(path, self._variables.regex(source["matches"]))
 
     def _subject(self, step: Step) -> Any:
         # A name is text, whatever type a saved value has.
@@ -106,29 +250,22 @@ class McpStepRunner:
         return None
 
     def _perform(self, step: Step, subject: Any, timeout_s: float | None) -> StepOutcome | None:
-        """Do what the step says. None if there is no reply to judge."""
+        """Carry out a step that is not one call."""
         client, verb = self._client, step["verb"]
         match verb:
-            case "call":
-                return self._call(subject, self._mapping(step, "args"), timeout_s)
-            case "read":
-                return self._request("resources/read", {"uri": subject}, timeout_s)
-            case "prompt":
-                prompt = {"name": subject, "arguments": self._mapping(step, "args")}
-                return self._request("prompts/get", prompt, timeout_s)
             case "list":
                 return self._list(subject, timeout_s, expects_error(step.get("expect", {})))
-            case "request":
-                params = self._params(step)
-                if subject == "tools/call" and params:
-                    self.called[str(params.get("name"))] = None
-                return self._request(subject, params, timeout_s)
             case "open_toolbox":
                 self.called[verb] = None
                 self.last_request = verb, subject
                 return self._instance.workbench.open(subject, timeout_s)
             case "use_tool":
-                return self._call(verb, {"tool": subject, "arguments": self._mapping(step, "args")}, timeout_s)
+                arguments = {"tool": subject, "arguments": self._mapping(step, "args")}
+                self.called[verb] = None
+                call = Call("tools/call", {"name": verb, "arguments": arguments}, timeout_s, self._wants_progress)
+                self.last_request = call.method, call.params
+                client.perform([call])
+                return self._outcome_of(call)
             case "notification":
                 return self._await_message(step, subject, lambda: client.notifications)
             case "asked":
@@ -156,11 +293,36 @@ class McpStepRunner:
             raise AssayError(f"`{key}` must be a mapping, and {step[key]} is not")
         return value
 
-    def _call(self, tool: str, arguments: Any, timeout_s: float | None) -> StepOutcome:
-        self.called[tool] = None
-        self.last_request = "tools/call", {"name": tool, "arguments": arguments}
-        reply = self._client.call_tool(tool, arguments, timeout_s=timeout_s, progress=self._wants_progress)
-        return StepOutcome(*reply)
+    def _call_of(self, step: Step) -> Call:
+        verb, subject = step["verb"], self._subject(step)
+        match verb:
+            case "call":
+                method, params = "tools/call", {"name": subject, "arguments": self._mapping(step, "args")}
+            case "prompt":
+                method, params = "prompts/get", {"name": subject, "arguments": self._mapping(step, "args")}
+            case "read":
+                method, params = "resources/read", {"uri": subject}
+            case _:
+                method, params = subject, self._params(step)
+        if method == "tools/call" and params:
+            self.called[str(params.get("name"))] = None
+        self.last_request = method, params
+        call = Call(method, params, self._own_limit(step), follows_task=verb == "call")
+        call.wants_progress = (self._wants_progress and verb == "call") or "progress" in step.get("expect", ())
+        if "task" in step:
+            call.task = {} if step["task"] is True else dict(step["task"])
+        if "cancel" in step:
+            call.cancel = _cancel_of(step["cancel"])
+            call.wants_progress |= call.cancel.at_progress
+        return call
+
+    def _outcome_of(self, call: Call) -> StepOutcome | None:
+        if call.failure or call.reply is None:
+            self._assertions.that(not call.failure, call.failure or "")
+            return None
+        outcome = StepOutcome(*call.reply)
+        outcome.call = call
+        return outcome
 
     def _request(self, method: str, params: Any, timeout_s: float | None) -> StepOutcome:
         self.last_request = method, params

@@ -24,8 +24,12 @@ class CaseVariables:
         self._secrets = secrets
 
     def save(self, name: str, path: str, value: Any) -> None:
-        """Keep a value from a reply. Its name, or the last key of its path, may mark it as a secret."""
+        """Keep a value from a reply."""
         self._saved[name] = value
+        self.hide_if_secret(name, path, value)
+
+    def hide_if_secret(self, name: str, path: str, value: Any) -> None:
+        """A value's name, or the last key of its path, may mark it as a secret."""
         self._secrets.learn({name: value, path.rpartition(".")[2]: value})
 
     def text(self, written: str, quote: Callable[[str], str] = str) -> str:

@@ -1,13 +1,16 @@
 """The client's side of a conversation with one server, in either era of the protocol."""
 
 import base64
+import contextlib
 import json
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from assay.protocols.mcp.connection import Reply, RpcConnection
+from assay.protocols.mcp.calls import Call, CallFailed, Condition, Flow, Reply, earlier, run_flow, together
+from assay.protocols.mcp.connection import RpcConnection, SentRequest
 from assay.protocols.mcp.faults import McpFault, result_fault
 from assay.protocols.mcp.protocol import (
     BATCHING_REVISION,
@@ -19,6 +22,7 @@ from assay.protocols.mcp.protocol import (
     Json,
 )
 from assay.protocols.mcp.schemas import mismatch
+from assay.protocols.mcp.tasks import EXTENSION, RELATED_TASK, TaskFollower, require_task_support, task_in
 from assay.protocols.mcp.transport import TimeLimit
 from assay.version import __version__
 
@@ -27,11 +31,17 @@ __all__ = ["Answers", "Client", "Reply", "without_era_fields"]
 KEPT_MESSAGES = 10_000
 MAX_PAGES = 10_000
 MAX_INPUT_ROUNDS = 32
+_CANCEL_WAIT_S = 1.0
 
 _IDENTITY = {"name": "assay", "version": __version__}
 _SERVER_INFO = f"{META_PREFIX}serverInfo"
 
-_SUBJECT_KEYS = {"tools/call": "name", "prompts/get": "name", "resources/read": "uri"}
+_SUBJECT_KEYS = {
+    "tools/call": "name",
+    "prompts/get": "name",
+    "resources/read": "uri",
+    **dict.fromkeys(("tasks/get", "tasks/update", "tasks/cancel"), "taskId"),
+}
 
 
 @dataclass(slots=True)
@@ -41,6 +51,8 @@ class Answers:
     elicitation: Callable[[Json], Json] | None = None
     sampling: Callable[[Json], Json] | None = None
     roots: Callable[[Json], Json] | None = None
+    capabilities: Json = field(default_factory=dict)
+    """Declared as they are, each in place of what the answers imply for its key."""
 
 
 class Client:
@@ -60,7 +72,8 @@ class Client:
         self._tools: list[Json] | None = None
         self._tools_by_name: dict[str, Json] = {}
         self._tools_may_be_stale = False
-        self._calls = 0
+        self._last_token = 0
+        self._progress: dict[str | int, list[Json]] = {}
         self._subscription: Reply | None = None
         connection.on_notification = self._receive_notification
         connection.on_request = self._answer
@@ -97,10 +110,19 @@ class Client:
             connection.transport.listen(limit)
 
     def request(self, method: str, params: Json | None = None, *, timeout_s: float | None = None) -> Reply:
-        limit = self._limit(timeout_s)
-        if method == "tools/call" and params and isinstance(params.get("name"), str):
-            return self._call(params, limit)
-        return self._request(method, params, limit)
+        call = Call(method, params, timeout_s)
+        self.perform([call])
+        assert call.reply
+        return call.reply
+
+    def perform(self, calls: Sequence[Call]) -> None:
+        """Make these calls, all at once, and fill in what came of each."""
+        # Tools are looked up first, so that no listing comes between the calls or counts toward their time.
+        flows = []
+        for call in calls:
+            limit = self._limit(call.timeout_s)
+            flows.append(self._call(call, limit, self._tool_of(call, limit)))
+        run_flow(flows[0] if len(flows) == 1 else together(flows), self._connection.serve)
 
     def notify(self, method: str, params: Json | None = None) -> None:
         self._connection.notify(method, params, self._limit(None), self._headers(method, params))
@@ -114,14 +136,9 @@ class Client:
             return self.list_all("tools/list", timeout_s=timeout_s)
         return self._tools
 
-    def call_tool(
-        self, name: str, arguments: Json | None, *, timeout_s: float | None = None, progress: bool = False
-    ) -> Reply:
-        params: Json = {"name": name, "arguments": {} if arguments is None else arguments}
-        if progress:
-            self._calls += 1
-            params["_meta"] = {"progressToken": self._calls}
-        return self._call(params, self._limit(timeout_s))
+    def call_tool(self, name: str, arguments: Json | None, *, timeout_s: float | None = None) -> Reply:
+        params = {"name": name, "arguments": {} if arguments is None else arguments}
+        return self.request("tools/call", params, timeout_s=timeout_s)
 
     def wait(self, done: Callable[[], object], timeout_s: float | None) -> bool:
         return self._connection.serve(done, self._limit(timeout_s))
@@ -129,20 +146,129 @@ class Client:
     def _limit(self, timeout_s: float | None) -> TimeLimit:
         return TimeLimit(self._connection.processes, timeout_s)
 
-    def _call(self, params: Json, limit: TimeLimit) -> Reply:
-        connection, name = self._connection, params["name"]
-        is_routed = self._is_stateless and not connection.transport.is_stdio
-        is_unknown = self._tools is None or name not in self._tools_by_name
-        if is_unknown and (connection.checks.output_schema or is_routed):
-            self._list("tools/list", limit, may_be_absent="tools" not in self.capabilities)
-        tool = self._tools_by_name.get(name)
-        reply = self._request("tools/call", params, limit, tool)
-        # A stateless server announces changes to subscribers only.
-        if self._is_stateless and _object_at(self.capabilities, "tools").get("listChanged"):
-            self._tools_may_be_stale = True
-        if tool and reply.result is not None and connection.checks.output_schema:
-            _check_output(tool, reply.result)
-        return reply
+    def _tool_of(self, call: Call, limit: TimeLimit) -> Json | None:
+        """The definition of the tool that is called, where that is needed or known."""
+        name = call.params.get("name") if call.params else None
+        if call.method != "tools/call" or not isinstance(name, str):
+            return None
+        if self._tools is None or name not in self._tools_by_name:
+            is_routed = self._is_stateless and not self._connection.transport.is_stdio
+            if self._connection.checks.output_schema or is_routed or call.task is not None:
+                self._list("tools/list", limit, may_be_absent="tools" not in self.capabilities)
+        return self._tools_by_name.get(name)
+
+    def _call(self, call: Call, limit: TimeLimit, tool: Json | None) -> Flow[None]:
+        params, token = call.params, None
+        if call.wants_progress:
+            params, token = self._with_progress_token(params or {})
+            self._progress[token] = call.progress
+        began = time.monotonic()
+        try:
+            if call.task is not None:
+                params = self._asking_for_task(params or {}, call.task, tool)
+            if call.cancel and call.task is None:
+                yield from self._send_and_cancel(call, params, limit, tool)
+                return
+            reply = yield from self._exchange(call.method, params, limit, tool)
+            task = None
+            if reply.result is not None and self._may_become_task(params):
+                task = task_in(reply.result, is_stateless=self._is_stateless)
+            if task is not None and call.follows_task:
+                call.reply = yield from self._follow(call, task, limit)
+            elif call.task is not None and (reply.error is None or call.cancel):
+                raise CallFailed(
+                    f"the server made no task of it: {self._connection.transcript.quote(reply[0] or reply[1])}"
+                )
+            else:
+                call.reply = reply
+        except CallFailed as failure:
+            call.failure = str(failure)
+            return
+        finally:
+            call.took_s = time.monotonic() - began
+            if token is not None:
+                self._progress.pop(token, None)
+            # A stateless server announces changes to subscribers only.
+            if self._is_stateless and call.method == "tools/call":
+                self._tools_may_be_stale |= bool(_object_at(self.capabilities, "tools").get("listChanged"))
+        result = call.reply.result if call.reply else None
+        is_only_a_task = task is not None and not call.follows_task
+        if tool and result is not None and not is_only_a_task and self._connection.checks.output_schema:
+            _check_output(tool, result)
+
+    def _with_progress_token(self, params: Json) -> tuple[Json, str | int]:
+        meta = _object_at(params, "_meta")
+        if type(meta.get("progressToken")) in (str, int):
+            return params, meta["progressToken"]
+        self._last_token += 1
+        return {**params, "_meta": {**meta, "progressToken": self._last_token}}, self._last_token
+
+    def _asking_for_task(self, params: Json, options: Json, tool: Json | None) -> Json:
+        require_task_support(self.capabilities, tool, is_stateless=self._is_stateless)
+        if not self._is_stateless:
+            return {**params, "task": options}
+        # The server decides, and may do so only for a request that declares the extension.
+        return {**params, "_meta": _object_at(params, "_meta") | self._declaring_tasks()}
+
+    def _declaring_tasks(self) -> Json:
+        declared = self._capabilities()
+        declared["extensions"] = {EXTENSION: {}} | _object_at(declared, "extensions")
+        return {f"{META_PREFIX}clientCapabilities": declared}
+
+    def _may_become_task(self, params: Json | None) -> bool:
+        if not self._is_stateless:
+            return params is not None and "task" in params
+        meta = _object_at(params or {}, "_meta")
+        declared = _object_at(meta, f"{META_PREFIX}clientCapabilities") or self.answers.capabilities
+        return EXTENSION in _object_at(declared, "extensions")
+
+    def _follow(self, call: Call, task: Json, limit: TimeLimit) -> Flow[Reply | None]:
+        def ask(method: str, params: Json) -> Flow[Reply]:
+            if self._is_stateless:
+                params = {**params, "_meta": self._declaring_tasks()}
+            return self._exchange(method, params, limit)
+
+        follower = TaskFollower(
+            call,
+            task,
+            ask=ask,
+            answer=partial(self._inputs, subject="the task"),
+            processes=self._connection.processes,
+            limit=limit,
+            is_stateless=self._is_stateless,
+        )
+        if not call.cancel:
+            return (yield from follower.result())
+        yield from self._moment_to_cancel(call, limit, lambda: False)
+        yield from follower.cancel()
+        return None
+
+    def _send_and_cancel(self, call: Call, params: Json | None, limit: TimeLimit, tool: Json | None) -> Flow[None]:
+        sent = self._start(call.method, params, limit, tool)
+        try:
+            yield from self._moment_to_cancel(call, limit, lambda: sent.reply)
+        except McpFault:
+            self._connection.overdue.add(sent.number)
+            self._give_up(sent)
+            raise
+        finally:
+            self._connection.abandon(sent)
+        if sent.reply:
+            answer = self._connection.transcript.quote(sent.reply.error or sent.reply.result)
+            raise CallFailed(f"the server answered before it could be cancelled: {answer}")
+        self._connection.cancel(sent, "cancelled by the test", limit, self._headers("notifications/cancelled", None))
+
+    def _moment_to_cancel(self, call: Call, limit: TimeLimit, is_answered: Condition) -> Flow[None]:
+        assert call.cancel
+        if call.cancel.at_progress:
+            yield lambda: call.progress or is_answered(), limit
+            if not (call.progress or is_answered()):
+                raise McpFault("timeout", f"the server sent no progress {limit.phrase}")
+        elif call.cancel.after_s:
+            moment = self._limit(call.cancel.after_s)
+            yield is_answered, earlier(moment, limit)
+            if not is_answered() and limit.end < moment.end:
+                raise McpFault("timeout", f"the moment to cancel did not come {limit.phrase}")
 
     def _list(self, method: str, limit: TimeLimit, *, may_be_absent: bool = False) -> list[Json]:
         quote = self._connection.transcript.quote
@@ -182,30 +308,45 @@ class Client:
             self._tools_by_name = {tool["name"]: tool for tool in items if isinstance(tool.get("name"), str)}
         return items
 
-    def _request(self, method: str, params: Json | None, limit: TimeLimit, tool: Json | None = None) -> Reply:
-        connection = self._connection
+    def _request(self, method: str, params: Json | None, limit: TimeLimit) -> Reply:
+        return run_flow(self._exchange(method, params, limit), self._connection.serve)
+
+    def _start(self, method: str, params: Json | None, limit: TimeLimit, tool: Json | None) -> SentRequest:
         subject = method
         if method == "tools/call" and params:
             subject += f" of {params.get('name')!r}"
         if self._is_stateless:
             params = self._with_meta(params or {})
         headers = self._headers(method, params, tool)
+        return self._connection.start(method, params, limit=limit, headers=headers, subject=subject)
+
+    def _give_up(self, sent: SentRequest) -> None:
+        with contextlib.suppress(McpFault):
+            headers = self._headers("notifications/cancelled", None)
+            self._connection.cancel(sent, "timed out", self._limit(_CANCEL_WAIT_S), headers)
+
+    def _exchange(self, method: str, params: Json | None, limit: TimeLimit, tool: Json | None = None) -> Flow[Reply]:
+        """A request, sent again for as long as the server asks for more input."""
+        connection = self._connection
         retry = params
         for _ in range(MAX_INPUT_ROUNDS):
-            self._subscription = None
-            send = partial(connection.request, method, retry, limit=limit, headers=headers, subject=subject)
+            sent = self._start(method, retry, limit, tool)
+            subject = sent.subject
             try:
                 if method == "subscriptions/listen":
-                    return send(settled=lambda: self._subscription)
-                reply = send()
-            except McpFault as fault:
-                if fault.kind == "timeout" and method not in ("initialize", "server/discover"):
-                    connection.cancel_last(self._headers("notifications/cancelled", None))
+                    self._subscription = None
+                    return (yield from connection.reply_to(sent, limit, lambda: self._subscription))
+                reply = yield from connection.reply_to(sent, limit)
+            except McpFault:
+                if method not in ("initialize", "server/discover"):
+                    self._give_up(sent)
                 raise
             result = reply.result
             if result is None:
                 return reply
             if not (self._is_stateless and result.get("resultType") == "input_required"):
+                if self._may_become_task(params) and task_in(result, is_stateless=self._is_stateless):
+                    return reply
                 if problem := result_fault(method, result, is_stateless=self._is_stateless):
                     connection.reject(f"the result of {subject} is malformed: {problem}")
                 return reply
@@ -231,7 +372,7 @@ class Client:
         declared: Json = {name: {} for name in QUESTIONS.values() if getattr(self.answers, name)}
         if "roots" in declared and not self._is_stateless:
             declared["roots"] = {"listChanged": True}
-        return declared
+        return declared | self.answers.capabilities
 
     def _inputs(self, result: Json, subject: str) -> Json:
         """What to add to a request that the server has sent back for more input."""
@@ -256,6 +397,10 @@ class Client:
             self._tools = None
         elif method == "notifications/subscriptions/acknowledged":
             self._subscription = Reply(params, None)
+        elif method == "notifications/progress":
+            token: Any = params.get("progressToken")
+            if type(token) in (str, int) and token in self._progress:
+                _keep(self._progress[token], params)
         _keep(self.notifications, {"method": method, "params": params})
 
     def _answer(self, request: Json) -> Json:
@@ -265,7 +410,10 @@ class Client:
             return {"result": {}}
         answerer = getattr(self.answers, QUESTIONS[method]) if method in QUESTIONS else None
         if answerer:
-            return {"result": answerer(params)}
+            result = answerer(params)
+            if task := _object_at(params, "_meta").get(RELATED_TASK):
+                result = {**result, "_meta": {RELATED_TASK: task} | _object_at(result, "_meta")}
+            return {"result": result}
         return {"error": {"code": METHOD_NOT_FOUND, "message": f"the client does not offer {method}"}}
 
 

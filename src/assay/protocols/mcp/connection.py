@@ -1,15 +1,17 @@
-"""JSON-RPC over either transport: one request at a time, and a close look at all that comes back."""
+"""JSON-RPC over either transport: the open requests, and a close look at all that comes back."""
 
 import contextlib
 import json
 import math
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from assay.files.json_text import Number, nests_too_deeply, refuse_constant
 from assay.process.launch import describe_exit
 from assay.process.processes import Processes
 from assay.process.supervisor import Child
+from assay.protocols.mcp.calls import Flow, Reply, run_flow
 from assay.protocols.mcp.faults import Checks, HttpRefusal, McpFault
 from assay.protocols.mcp.protocol import Json
 from assay.protocols.mcp.rules.watcher import Watcher
@@ -24,11 +26,13 @@ _GRACE_S = 1.0
 _MAX_MESSAGE_STARTS = 16
 
 
-class Reply(NamedTuple):
-    """The answer to a request: a result or an error."""
+@dataclass(slots=True)
+class SentRequest:
+    """A request that has been sent. `subject` names it in messages."""
 
-    result: Json | None
-    error: Json | None
+    number: int
+    subject: str
+    reply: Reply | None = None
 
 
 def _float(text: str) -> float:
@@ -69,41 +73,50 @@ class RpcConnection:
         """Requests that ran out of time and are still unanswered."""
         self._child = child
         self._last_id = 0
-        self._awaited: int | None = None
-        self._subject = ""
-        self._reply: Reply | None = None
+        self._awaited: dict[int, SentRequest] = {}
         self._abandoned: set[int] = set()
 
     def request(
-        self,
-        method: str,
-        params: Json | None,
-        *,
-        limit: TimeLimit,
-        headers: Mapping[str, str],
-        subject: str,
-        settled: Callable[[], Reply | None] = lambda: None,
+        self, method: str, params: Json | None, *, limit: TimeLimit, headers: Mapping[str, str], subject: str
     ) -> Reply:
-        """Send a request and wait for its reply. `settled` stands in for the reply of a request that stays open."""
-        self._last_id += 1
-        number = self._last_id
-        self._awaited, self._subject, self._reply = number, subject, None
-        try:
-            self._send({"id": number, "method": method}, params, limit, headers)
-            self.serve(lambda: self._reply or settled(), limit)
-            if reply := self._reply or settled():
-                return reply
-            self.overdue.add(number)
-            raise self._silence(limit)
-        finally:
-            if self._awaited is not None:
-                self._abandoned.add(number)
-            self._awaited = None
+        """Send a request and wait for its reply."""
+        sent = self.start(method, params, limit=limit, headers=headers, subject=subject)
+        return run_flow(self.reply_to(sent, limit), self.serve)
 
-    def cancel_last(self, headers: Mapping[str, str]) -> None:
-        with contextlib.suppress(McpFault):
-            params = {"requestId": self._last_id, "reason": "timed out"}
-            self.notify("notifications/cancelled", params, TimeLimit(self.processes, _GRACE_S), headers)
+    def start(
+        self, method: str, params: Json | None, *, limit: TimeLimit, headers: Mapping[str, str], subject: str
+    ) -> SentRequest:
+        """Send a request. It is awaited until it is answered or abandoned."""
+        self._last_id += 1
+        sent = self._awaited[self._last_id] = SentRequest(self._last_id, subject)
+        try:
+            self._send({"id": sent.number, "method": method}, params, limit, headers)
+        except BaseException:
+            self.abandon(sent)
+            raise
+        return sent
+
+    def reply_to(
+        self, sent: SentRequest, limit: TimeLimit, settled: Callable[[], Reply | None] = lambda: None
+    ) -> Flow[Reply]:
+        """Wait for a reply. `settled` stands in for the reply of a request that stays open."""
+        try:
+            yield lambda: sent.reply or settled(), limit
+            if reply := sent.reply or settled():
+                return reply
+            self.overdue.add(sent.number)
+            raise self._silence(sent.subject, limit)
+        finally:
+            self.abandon(sent)
+
+    def abandon(self, sent: SentRequest) -> None:
+        """Stop waiting for a reply. One that still comes is dropped."""
+        if self._awaited.pop(sent.number, None):
+            self._abandoned.add(sent.number)
+
+    def cancel(self, sent: SentRequest, reason: str, limit: TimeLimit, headers: Mapping[str, str]) -> None:
+        self.abandon(sent)
+        self.notify("notifications/cancelled", {"requestId": sent.number, "reason": reason}, limit, headers)
 
     def notify(self, method: str, params: Json | None, limit: TimeLimit, headers: Mapping[str, str]) -> None:
         self._send({"method": method}, params, limit, headers)
@@ -183,11 +196,12 @@ class RpcConnection:
         code = self._child.exit_code if self._child else None
         if code is not None and not self.is_closed:
             self.has_crashed = True
-            when = "while it was still needed" if self._awaited is None else f"before it answered {self._subject}"
+            subjects = " and ".join(dict.fromkeys(sent.subject for sent in self._awaited.values()))
+            when = f"before it answered {subjects}" if subjects else "while it was still needed"
             raise McpFault("crash", f"the server {describe_exit(code)} {when}")
 
-    def _silence(self, limit: TimeLimit) -> McpFault:
-        message = f"the server did not answer {self._subject} {limit.phrase}"
+    def _silence(self, subject: str, limit: TimeLimit) -> McpFault:
+        message = f"the server did not answer {subject} {limit.phrase}"
         if rest := self.transport.unfinished():
             self.transcript.add(RECEIVED, rest)
             message += f"; its stdout ends in text without a newline: {self.transcript.quote(rest)}"
@@ -265,22 +279,25 @@ class RpcConnection:
             self._send({"id": message["id"], **self.on_request(message)}, None, limit, {})
 
     def _accept(self, message: Json) -> None:
-        number = message.get("id")
+        number: Any = message.get("id")
         is_ours = type(number) is int and 0 < number <= self._last_id
         if not is_ours:
-            expected = "no request was waiting" if self._awaited is None else f"{self._subject} has id {self._awaited}"
+            waiting = [f"{sent.subject} has id {sent.number}" for sent in self._awaited.values()]
+            expected = ", ".join(waiting) or "no request was waiting"
             says = f"; it says {self.transcript.quote(message['error'])}" if "error" in message else ""
             self.reject(f"the server replied with the wrong id {self.transcript.quote(number)}: {expected}{says}")
+            # With that check off it counts as the reply, unless it could be one of several.
+            if len(waiting) != 1:
+                return
+            (number,) = self._awaited
         elif number in self._abandoned:
             self._abandoned.remove(number)
             self.overdue.discard(number)
             return
-        elif number != self._awaited:
+        elif number not in self._awaited:
             self.reject(f"the server replied twice to the request with id {number}")
             return
-        if self._awaited is not None:
-            self._awaited = None
-            self._reply = _reply_of(message.get("result"), message.get("error"))
+        self._awaited.pop(number).reply = _reply_of(message.get("result"), message.get("error"))
 
 
 def _reply_of(result: object, error: object) -> Reply:

@@ -9,7 +9,7 @@ import re
 import socket
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from assay.process.http_client import HttpClient
@@ -30,6 +30,7 @@ _PROMPT_S = 0.03
 # Some servers hold back a stream's headers until its first event.
 _OPENING_S = 1.0
 _TRAILING_S = 0.5
+_SENDING_S = 0.25
 _DELETE_WAIT_S = 2.0
 _SHORTEST_RETRY_S = 0.05
 
@@ -191,6 +192,8 @@ class HttpTransport:
         if method == "notifications/cancelled" and isinstance(params, dict):
             for exchange in self._open:
                 if exchange.request_id is not None and exchange.request_id == params.get("requestId"):
+                    # Its thread may not have sent it yet, and then the server would have nothing to cancel.
+                    exchange.answered.wait(_SENDING_S)
                     exchange.abandon()
         if method:
             exchange = HttpExchange("POST", method, message.get("id"))
@@ -207,9 +210,9 @@ class HttpTransport:
             self._changed.wait_for(lambda: exchange.has_ended, _TRAILING_S)
         return is_answered
 
-    def receive(self, awaited: int | None) -> bytes | None:
+    def receive(self, awaited: Container[int]) -> bytes | None:
         replied, self._replied = self._replied, None
-        if replied and replied.request_id == awaited:
+        if replied and replied.request_id in awaited:
             raise McpFault("reply", f"the HTTP response to {replied.subject} holds no reply to it")
         while self._queue:
             with self._changed:
@@ -289,10 +292,10 @@ class HttpTransport:
                     self._queued_bytes += len(item)
                 self._changed.notify_all()
 
-    def _conclude(self, exchange: HttpExchange, awaited: int | None) -> bytes | None:
+    def _conclude(self, exchange: HttpExchange, awaited: Container[int]) -> bytes | None:
         """Judge a response that has ended, and give the message that its body holds."""
         subject, is_success = exchange.subject, 200 <= exchange.status < 300
-        is_awaited = exchange.request_id is not None and exchange.request_id == awaited
+        is_awaited = exchange.request_id is not None and exchange.request_id in awaited
         is_listener = exchange.verb == "GET" and exchange.request_id is None
         if exchange.status and not is_success:
             self._transcript.note(f"{exchange.verb} for {subject}: HTTP {exchange.status} {exchange.reason}")
@@ -306,7 +309,7 @@ class HttpTransport:
         if exchange.failure:
             raise McpFault("http", f"{subject} at {self._address.display_url} failed: {exchange.failure}")
         if not is_success:
-            if is_awaited and exchange.status in (400, 404) and _is_error_for(awaited, exchange.body):
+            if is_awaited and exchange.status in (400, 404) and _is_error_for(exchange.request_id, exchange.body):
                 return exchange.body
             raise self._refusal(exchange)
         if not is_awaited:

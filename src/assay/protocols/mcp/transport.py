@@ -3,7 +3,7 @@
 import json
 import time
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from typing import Protocol
 
 from assay.process.capture import Log
@@ -25,18 +25,18 @@ _QUOTE_CHARACTERS = 160
 class TimeLimit:
     """One time limit over many waits. Without a length it is the deadline of `processes`."""
 
-    __slots__ = ("_end", "_processes", "timeout_s")
+    __slots__ = ("_processes", "end", "timeout_s")
 
     def __init__(self, processes: Processes, timeout_s: float | None) -> None:
         self._processes = processes
         self.timeout_s = timeout_s
-        self._end = processes.deadline if timeout_s is None else time.monotonic() + timeout_s
+        self.end = processes.deadline if timeout_s is None else time.monotonic() + timeout_s
 
     @property
     def left_s(self) -> float | None:
         if self.timeout_s is None:
             return None
-        return max(self._end - time.monotonic(), 0.0)
+        return max(self.end - time.monotonic(), 0.0)
 
     @property
     def phrase(self) -> str:
@@ -49,7 +49,7 @@ class TimeLimit:
 
     def has_passed(self) -> bool:
         # The empty wait is what marks the deadline of `processes` as expired.
-        return time.monotonic() >= self._end and not self.wait(lambda: False)
+        return time.monotonic() >= self.end and not self.wait(lambda: False)
 
 
 class Transport(Protocol):
@@ -60,8 +60,8 @@ class Transport(Protocol):
     def send(self, message: Json, data: bytes, limit: TimeLimit, headers: Mapping[str, str]) -> bool:
         """`data` is `message`, encoded. False if the server did not take it."""
 
-    def receive(self, awaited: int | None) -> bytes | None:
-        """The next message, if one is there. `awaited` is the id of the request that still lacks its reply."""
+    def receive(self, awaited: Container[int]) -> bytes | None:
+        """The next message, if one is there. `awaited` has the ids of the requests that still lack their replies."""
 
     def wait(self, limit: TimeLimit) -> None:
         """Return once there may be something to receive, the server has exited or time has run out."""
@@ -151,7 +151,7 @@ class StdioTransport:
     def send(self, message: Json, data: bytes, limit: TimeLimit, headers: Mapping[str, str]) -> bool:
         return self._processes.write(self._child, data + b"\n", limit.left_s)
 
-    def receive(self, awaited: int | None) -> bytes | None:
+    def receive(self, awaited: Container[int]) -> bytes | None:
         stdout = self._stdout
         if stdout.lines:
             return stdout.pop()
