@@ -47,6 +47,7 @@ class HttpAddress:
         except (KeyError, ValueError):
             raise InvalidAddress("the server's url is not of the form http[s]://HOST[:PORT]/PATH") from None
         self.is_secure = parts.scheme == "https"
+        self.origin = self.is_secure, self.host, self.port
         self.display_url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
         self.headers = {name.title(): _header_value(name, value) for name, value in headers.items()}
         self.credentials = [value for _, value in parse_qsl(parts.query)]
@@ -104,6 +105,10 @@ class HttpClient:
             import ssl
 
             self._tls = ssl.create_default_context()
+
+    def at(self, address: HttpAddress) -> HttpClient:
+        """A client for another address that is reached in the same way."""
+        return HttpClient(address, self._new_socket)
 
     def connect(self, timeout_s: float | None = None) -> socket.socket:
         """A socket for one request. Shutting it down from another thread ends that request."""

@@ -29,6 +29,7 @@ from assay.files.validation import (
     Step,
     ValidationError,
 )
+from assay.protocols.mcp.oauth import GRANTS, LOGINS
 from assay.protocols.mcp.protocol import REVISIONS
 
 MAX_TIMEOUT_MS = 300_000
@@ -84,17 +85,41 @@ DURATION = Limited(
     pattern=r"^ *[0-9.]",
 )
 
+# As hosts spell them, each with our name.
+SERVER_TYPES = {
+    "stdio": "stdio",
+    "sse": "sse",
+    **dict.fromkeys(("http", "streamable-http", "streamable_http", "streamableHttp"), "http"),
+}
+OAUTH = Record(
+    "`oauth`",
+    {
+        "grant": Choice(*GRANTS),
+        **dict.fromkeys(("client_id", "client_secret", "issuer", "redirect_uri"), SOME_TEXT),
+        "scopes": Either(SOME_TEXT, ListOf(SOME_TEXT, may_be_empty=True)),
+        "login": Choice(*LOGINS),
+    },
+    required=["grant"],
+    needs={"client_secret": ("client_id",)},
+    hints={"token": "a token that you have already goes in `headers`"},
+)
 SERVER = Record(
     "`server`",
     {
+        "host_config": SOME_TEXT,
+        "name": SOME_TEXT,
+        "type": Choice(*SERVER_TYPES),
         "command": Either(SOME_TEXT, ListOf(WORD)),
         "args": ListOf(WORD, may_be_empty=True),
         "url": _text_like("a URL that starts with http:// or https://", r"(?:https?://|\$\{).+"),
         "env": MapOf(_text_like("a variable's name", r"[^=\x00]+"), WORD),
         "cwd": SOME_TEXT,
         "headers": MapOf(_text_like("a header's name", r"[A-Za-z0-9!#$%&'*+.^_`|~-]+"), WORD),
+        "oauth": Either(OAUTH, NULL),
         "startup_timeout": DURATION,
+        "exit_timeout": DURATION,
     },
+    needs={"host_config": ("name",), "name": ("host_config",)},
     hints={"port": "a free port is chosen at run time: write ${port} where the server needs it"},
 )
 ROOT = Record("a root", {"uri": SOME_TEXT, "name": TEXT}, required=["uri"])

@@ -20,7 +20,9 @@ from assay.process.servers import reserve_port
 from assay.protocols.mcp.client import Client
 from assay.protocols.mcp.container import Container
 from assay.protocols.mcp.faults import Checks, McpFault
+from assay.protocols.mcp.oauth import OAuth
 from assay.protocols.mcp.server import STARTUP_TIMEOUT_S, Launch, Server
+from assay.protocols.mcp.shutdown import EXIT_TIMEOUT_S
 
 TRANSCRIPT = "wire transcript"
 
@@ -161,8 +163,21 @@ class ServerInstance:
             cwd=cwd,
             headers={name: expand(value) for name, value in written.get("headers", {}).items()},
             startup_timeout_s=written.get("startup_timeout_s", STARTUP_TIMEOUT_S),
+            exit_timeout_s=written.get("exit_timeout_s", EXIT_TIMEOUT_S),
             container=container,
+            type=written.get("type"),
+            oauth=self._oauth(written.get("oauth"), url),
+            on_issue=self._secrets.add,
         )
+
+    def _oauth(self, written: Mapping[str, Any] | None, url: str) -> OAuth | None:
+        if not (written and url):
+            return None
+        given = self.variables.value(written)
+        if "scopes" in given:
+            scopes = given["scopes"]
+            given["scopes"] = tuple(scopes.split() if isinstance(scopes, str) else scopes)
+        return OAuth(**given)
 
     def _command_and_url(self, written: Mapping[str, Any], target: Target | None) -> tuple[list[str], str]:
         """The command, expanded, and the URL as it is written. Either may be empty."""
@@ -178,8 +193,9 @@ class ServerInstance:
                 url = ""
         else:
             command = [self.variables.text(word) for word in words]
-        if not url and any(_PORT in text.replace(_ESCAPED_PORT, "") for text in given_to_it):
-            url = f"http://127.0.0.1:{_PORT}/mcp"
+        kind = written.get("type")
+        if not url and kind != "stdio" and any(_PORT in text.replace(_ESCAPED_PORT, "") for text in given_to_it):
+            url = f"http://127.0.0.1:{_PORT}/{'sse' if kind == 'sse' else 'mcp'}"
         if not (command or url):
             raise AssayError("the test names no server", help="give `server` in the file, or in a target")
         return command, url

@@ -38,8 +38,11 @@ class SuiteReader(Expander):
             self.copied = before
         return self._documents[file][0]
 
+    def shown(self, file: str) -> str:
+        return relative(file, self._root)
+
     def _origin(self, file: str) -> Origin:
-        shown = relative(file, self._root)
+        shown = self.shown(file)
         self.inputs[shown] = None
         return Origin(file, shown)
 

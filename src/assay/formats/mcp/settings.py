@@ -1,15 +1,17 @@
 """What a test says of its server and its config, laid over what its file says."""
 
+import os
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from assay import AssayError
 from assay.files.json_text import dump_json
 from assay.files.located import Map
 from assay.files.validation import Record, ValidationError
-from assay.formats.mcp.grammar import CONFIG_KEYS, FIXTURE, SERVER, seconds
+from assay.formats.mcp.grammar import CONFIG_KEYS, FIXTURE, SERVER, SERVER_TYPES, seconds
+from assay.formats.mcp.host_config import host_server
 from assay.formats.mcp.reading import SuiteReader
 
 MAX_COMMAND_CHARACTERS = 100_000
@@ -19,7 +21,7 @@ _SHELL_WORDS = {"&&", "||", "|", ";", "&", ">", ">>", "<", "2>", "2>&1"}
 
 def server_settings(layers: tuple[Map, ...], reader: SuiteReader) -> dict[str, Any]:
     """All that decides how a server is started. `layers` is the file, and then perhaps a test."""
-    settings: dict[str, Any] = {"server": _server(layers, reader)}
+    settings: dict[str, Any] = {"server": merged_server(_descriptions(layers, reader))}
     for layer in layers:
         if "isolation" in layer:
             settings["isolation"] = layer["isolation"]
@@ -79,20 +81,33 @@ def _record(holder: Map, key: str, shape: Record, reader: SuiteReader) -> Map:
     return value
 
 
-def _server(layers: tuple[Map, ...], reader: SuiteReader) -> dict[str, Any]:
-    server: dict[str, Any] = {}
-    said_in: dict[str, Map] = {}
+def _descriptions(layers: tuple[Map, ...], reader: SuiteReader) -> Iterator[Map]:
+    """Each `server`, after the one in a host's config that it is laid over."""
     for layer in layers:
         if "server" not in layer:
             continue
         given = _record(layer, "server", SERVER, reader)
+        if "host_config" in given:
+            file = reader.find(given, "host_config", os.path.expanduser(given["host_config"]))
+            yield host_server(file, reader.shown(file), given["name"])
+        yield given
+
+
+def merged_server(descriptions: Iterable[Map]) -> dict[str, Any]:
+    """The settings of a server, from descriptions of which each is laid over those before."""
+    server: dict[str, Any] = {}
+    said_in: dict[str, Map] = {}
+    for given in descriptions:
         said_in |= dict.fromkeys(given, given)
         if "command" in given:
             server |= {"command": _command(given), "args": []}
         if "args" in given:
             server["args"] = list(map(_word, given["args"]))
-        if "startup_timeout" in given:
-            server["startup_timeout_s"] = seconds(given["startup_timeout"])
+        server |= {f"{key}_s": seconds(given[key]) for key in ("startup_timeout", "exit_timeout") if key in given}
+        if "type" in given:
+            server["type"] = SERVER_TYPES[given["type"]]
+        if "oauth" in given:
+            server["oauth"] = given["oauth"] and _oauth(given["oauth"])
         server |= {key: given[key] for key in ("url", "cwd") if key in given}
         for key in ("env", "headers"):
             if key in given:
@@ -104,11 +119,36 @@ def _server(layers: tuple[Map, ...], reader: SuiteReader) -> dict[str, Any]:
     for key in ("env", "cwd"):
         if key in server and is_external(server):
             raise needs_a_command(said_in[key], key)
-    listens = any(map(_PORT.search, [*server.get("command", ()), *server.get("env", {}).values()]))
-    if "headers" in server and "command" in server and not ("url" in server or listens):
-        remedy = "give the server a `url`, or pass this in `env`"
-        raise said_in["headers"].error("headers", "`headers` have no effect on a stdio server", remedy)
+    if "exit_timeout_s" in server and is_external(server):
+        raise needs_a_command(said_in["exit_timeout"], "exit_timeout")
+    _check_transport(server, said_in)
     return server
+
+
+def _check_transport(server: Mapping[str, Any], said_in: Mapping[str, Map]) -> None:
+    kind = server.get("type")
+    if kind == "stdio" and "url" in server:
+        raise said_in["url"].error("url", "a server of `type: stdio` has no `url`", "take one of them out")
+    listens = any(map(_PORT.search, [*server.get("command", ()), *server.get("env", {}).values()]))
+    is_stdio = kind == "stdio" or ("command" in server and not ("url" in server or listens))
+    if not is_stdio:
+        return
+    if kind in ("http", "sse"):
+        raise said_in["type"].error("type", f"a server of `type: {kind}` needs a `url`", "give it one")
+    remedy = "give the server a `url`, or pass this in `env`"
+    if server.get("headers"):
+        raise said_in["headers"].error("headers", "`headers` have no effect on a stdio server", remedy)
+    if server.get("oauth"):
+        raise said_in["oauth"].error("oauth", "`oauth` has no effect on a stdio server", remedy)
+
+
+def _oauth(given: Map) -> dict[str, Any]:
+    if given["grant"] == "client_credentials":
+        if "client_secret" not in given:
+            raise given.error("grant", "`client_credentials` needs a `client_id` and a `client_secret`", "add them")
+        for key in given.keys() & {"login", "redirect_uri"}:
+            raise given.error(key, f"`{key}` has no effect on `client_credentials`", "take it out")
+    return dict(given)
 
 
 def _command(server: Map) -> list[str]:

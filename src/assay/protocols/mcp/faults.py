@@ -42,12 +42,22 @@ class McpFault(Exception):
         return self.message
 
 
-class HttpRefusal(McpFault):
-    """An HTTP status other than success."""
+class HttpHead(NamedTuple):
+    """The status and headers of an HTTP response. Names are in lower case, and repeated values are joined."""
 
-    def __init__(self, status: int, message: str) -> None:
+    status: int
+    headers: Mapping[str, str]
+
+
+class HttpRefusal(McpFault):
+    """An HTTP status other than success. `error` is the JSON-RPC error for the request, if the body is one."""
+
+    def __init__(self, head: HttpHead, message: str, *, body: str = "", error: Json | None = None) -> None:
         super().__init__("http", message)
-        self.status = status
+        self.head = head
+        self.status = head.status
+        self.body = body
+        self.error = error
 
 
 class Checks(NamedTuple):

@@ -3,16 +3,13 @@
 import contextlib
 import enum
 import os
-import signal
 import socket
-import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TypeVar
 
 from assay.model.problems import AssayError
 from assay.model.secrets import named_arguments, secrets_in
-from assay.process import tree
 from assay.process.http_client import HttpAddress, HttpClient, InvalidAddress, open_socket
 from assay.process.processes import Processes
 from assay.process.servers import NotReady, PortTaken, poll, start_server
@@ -20,7 +17,8 @@ from assay.process.supervisor import Child
 from assay.protocols.mcp.client import Answers, Client
 from assay.protocols.mcp.connection import RpcConnection
 from assay.protocols.mcp.container import Container, SocketBroker, command_in_container, container_obstacle
-from assay.protocols.mcp.faults import Checks, HttpRefusal, McpFault
+from assay.protocols.mcp.faults import Checks, HttpHead, HttpRefusal, McpFault
+from assay.protocols.mcp.oauth import OAuth, OAuthSession
 from assay.protocols.mcp.protocol import (
     HANDSHAKE_REVISIONS,
     METHOD_NOT_FOUND,
@@ -28,26 +26,20 @@ from assay.protocols.mcp.protocol import (
     UNSUPPORTED_REVISION,
 )
 from assay.protocols.mcp.rules.watcher import Watcher
+from assay.protocols.mcp.shutdown import EXIT_TIMEOUT_S, shut_down
+from assay.protocols.mcp.sse import SseTransport
 from assay.protocols.mcp.streamable_http import HttpTransport
 from assay.protocols.mcp.transport import LineBuffer, StdioTransport, TimeLimit, Transport, WireTranscript
 
-if TYPE_CHECKING:
-    import psutil
+_Http = TypeVar("_Http", bound=HttpTransport)
 
 STARTUP_TIMEOUT_S = 10.0
 _PROBE_S = 1.0
 _RELEASE_S = 1.0
 _RESTART_GRACE_S = 0.5
 
-EOF_S = 5.0
-TERM_S = 5.0
-# A child that is itself a server needs a moment to see its own end of input.
-LEAK_S = 2.0
-_UNCHECKED_EOF_S = 0.5
-
-_CONTAINER = "bwrap"
-# These stand between us and the server, and may not pass a signal on.
-_LAUNCHERS = {_CONTAINER, "sh", "bash", "dash", "zsh", "npm", "npx", "pnpm", "yarn", "uv", "uvx", "make", "go"}
+# An HTTP+SSE server names its endpoint at once. A streamable one may hold its stream open and say nothing.
+_SSE_GUESS_S = 3.0
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -64,7 +56,18 @@ class Launch:
     cwd: str | None = None
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     startup_timeout_s: float = STARTUP_TIMEOUT_S
+    exit_timeout_s: float = EXIT_TIMEOUT_S
     container: Container | None = None
+    type: str | None = None
+    """stdio, http or sse. Without it, a url is tried as streamable HTTP and then as HTTP+SSE."""
+    oauth: OAuth | None = None
+    issued: dict[str, str] = field(default_factory=dict, repr=False, compare=False)
+    """The secrets that signing in has brought about so far."""
+    on_issue: Callable[[Mapping[str, str]], None] = field(default=lambda secrets: None, repr=False, compare=False)
+
+    def note_issued(self, secrets: Mapping[str, str]) -> None:
+        self.issued.update(secrets)
+        self.on_issue(secrets)
 
     def secrets(self) -> dict[str, str]:
         """The secrets that the server is given, each with its name."""
@@ -73,7 +76,9 @@ class Launch:
             with contextlib.suppress(InvalidAddress):
                 # A header or a query may carry a credential under any name.
                 named["credentials"] = HttpAddress(self.url, self.headers).credentials
-        return secrets_in(named)
+        if self.oauth:
+            named["client_secret"] = self.oauth.client_secret
+        return secrets_in(named) | self.issued
 
 
 class ServerState(enum.StrEnum):
@@ -106,6 +111,35 @@ class Server:
         self._connection: RpcConnection | None = None
         self._broker: SocketBroker | None = None
         self._has_listened = self._is_stopped = False
+        self._is_sse = launch.type == "sse"
+        self._oauth: OAuthSession | None = None
+        self._http: HttpTransport | None = None
+        self.greeting_head: HttpHead | None = None
+        """Of the HTTP response to the first request, even if that was a refusal."""
+
+    @property
+    def transport_name(self) -> str:
+        if self.launch.url is None:
+            return "stdio"
+        return "sse" if self._is_sse else "http"
+
+    @property
+    def address(self) -> HttpAddress | None:
+        """Once connected, its headers hold the OAuth token too."""
+        return self._address
+
+    def http_client(self) -> HttpClient:
+        assert self._address
+        return HttpClient(self._address, self._new_socket)
+
+    def latest_head(self) -> HttpHead | None:
+        """Of the HTTP response to the latest request, which has its reply."""
+        exchange = self._http.latest_request if self._http else None
+        if exchange is None:
+            return None
+        # Over HTTP+SSE a reply may overtake the response to its POST.
+        exchange.answered.wait(_PROBE_S)
+        return exchange.head
 
     @property
     def state(self) -> ServerState:
@@ -135,6 +169,9 @@ class Server:
             self._state = ServerState.FAILED
             if fault.kind in ("startup", "crash", "timeout"):
                 raise McpFault("startup", f"start-up failed: {fault.message}") from None
+            if isinstance(fault, HttpRefusal):
+                self.greeting_head = fault.head
+                raise
             raise McpFault(fault.kind, fault.message) from None
         self._state = ServerState.RUNNING
         return client
@@ -180,8 +217,14 @@ class Server:
         was_contained = self._broker is not None
         self._hang_up()
         if child:
-            is_stdio = self._address is None
-            faults += shut_down(self._processes, child, reads_stdin=is_stdio, eof=eof, leaks=self._checks.leaks)
+            faults += shut_down(
+                self._processes,
+                child,
+                reads_stdin=self._address is None,
+                eof=eof,
+                leaks=self._checks.leaks,
+                timeout_s=self.launch.exit_timeout_s,
+            )
         if connection:
             known_kinds = {fault.kind for fault in faults}
             faults += [fault for fault in connection.final_faults() if fault.kind not in known_kinds]
@@ -220,6 +263,11 @@ class Server:
         self._close_earlier_attempt()
         limit = TimeLimit(self._processes, self.launch.startup_timeout_s)
         transport = self._open(limit)
+        if self._oauth:
+            # Signing in has had a limit of its own.
+            limit = TimeLimit(self._processes, self.launch.startup_timeout_s)
+        if isinstance(transport, SseTransport):
+            transport.open(limit)
         self._connection = RpcConnection(
             transport, processes=self._processes, child=self._child, transcript=self.transcript, checks=self._checks
         )
@@ -227,9 +275,13 @@ class Server:
         try:
             result, error = client.greet(limit)
         except HttpRefusal as refusal:
-            if refusal.status in (400, 404, 405):
-                raise _Refused("http", refusal.message) from None
-            raise
+            self.greeting_head = refusal.head
+            if refusal.status not in (400, 404, 405):
+                raise
+            if revision in HANDSHAKE_REVISIONS and self._turns_out_to_be_sse():
+                return self._greet(revision, answers, is_exact=is_exact)
+            raise _Refused("http", refusal.message) from None
+        self.greeting_head = self.latest_head()
         quote = self.transcript.quote
         unspoken = f"the server does not speak revision {revision}"
         if error is not None:
@@ -249,6 +301,15 @@ class Server:
         if is_exact and client.revision != revision:
             raise McpFault("revision", f"{unspoken}: it answered with {client.revision}")
         return client
+
+    def _turns_out_to_be_sse(self) -> bool:
+        """After a refused POST, see whether the url is that of an HTTP+SSE stream, as the specification has it."""
+        if self.launch.type or self._is_sse:
+            return False
+        with contextlib.suppress(McpFault), contextlib.closing(self._http_transport(SseTransport)) as trial:
+            trial.open(TimeLimit(self._processes, _SSE_GUESS_S))
+            self._is_sse = True
+        return self._is_sse
 
     def _close_earlier_attempt(self) -> None:
         """Make way for a second attempt. A stdio connection stays in the era in which it began."""
@@ -280,8 +341,33 @@ class Server:
             self._start_listener(address, limit)
         elif self.launch.container and not self.launch.command:
             raise McpFault("isolation", "a server given by its url alone cannot be put in a container")
-        return HttpTransport(
-            HttpClient(address, self._new_socket),
+        self._sign_in(address)
+        self._http = self._http_transport(SseTransport if self._is_sse else HttpTransport)
+        if self._oauth:
+            self._http.before_request = self._oauth.renew
+        return self._http
+
+    def _sign_in(self, address: HttpAddress) -> None:
+        launch = self.launch
+        if not launch.oauth or self._oauth:
+            return
+        if launch.container:
+            raise McpFault("isolation", "`oauth` cannot reach into a container, which has a loopback of its own")
+        self._oauth = OAuthSession(
+            launch.oauth,
+            address,
+            is_ours=bool(launch.command),
+            is_sse=self._is_sse,
+            timeout_s=launch.startup_timeout_s,
+            hide=launch.note_issued,
+            wait=self._processes.wait,
+        )
+        self._oauth.renew()
+        self.transcript.note(f"signed in with the grant {launch.oauth.grant}")
+
+    def _http_transport(self, kind: type[_Http]) -> _Http:
+        return kind(
+            self.http_client(),
             transcript=self.transcript,
             checks=self._checks,
             has_exited=lambda: self.exit_code is not None,
@@ -338,66 +424,3 @@ class Server:
     def _new_socket(self, family: int) -> socket.socket:
         broker = self._broker
         return broker.new_socket(family) if broker else socket.socket(family)
-
-
-def shut_down(processes: Processes, child: Child, *, reads_stdin: bool, eof: bool, leaks: bool) -> list[McpFault]:
-    """End a server's process as a host would, and all that it started. `eof` and `leaks` say what to check."""
-    faults = []
-    try:
-        processes.close_stdin(child)
-        if reads_stdin:
-            wait_s = EOF_S if eof else _UNCHECKED_EOF_S
-            has_exited = processes.wait(lambda: child.exit_code is not None, wait_s)
-            if eof and not has_exited:
-                message = f"the server did not exit on end of input: it still ran {EOF_S:g} s after its stdin closed"
-                faults.append(McpFault("eof", message))
-        if child.exit_code is None and not _terminate(processes, child):
-            processes.end(child, 0)
-            faults.append(McpFault("cleanup", f"the server ignored SIGTERM for {TERM_S:g} s and needed SIGKILL"))
-            return faults
-        names = _leaked(processes, child) if leaks else []
-        if names:
-            faults.append(McpFault("leak", f"the server leaked a child process, which outlived it: {', '.join(names)}"))
-    finally:
-        began = time.monotonic()
-        processes.end(child, TERM_S)
-    if time.monotonic() - began >= TERM_S:
-        outcome = "survived SIGKILL" if processes.has_survivors(child) else "needed SIGKILL"
-        faults.append(McpFault("cleanup", f"a child of the server ignored SIGTERM for {TERM_S:g} s and {outcome}"))
-    return faults
-
-
-def _terminate(processes: Processes, child: Child) -> bool:
-    """Signal the server alone: signalling its group would end its children for it, and hide a leak."""
-    import psutil
-
-    chain: list[psutil.Process] = []
-    with contextlib.suppress(psutil.Error):
-        chain.append(psutil.Process(child.pid))
-    targets = []
-    for process in chain:
-        with contextlib.suppress(psutil.Error):
-            name = process.name().partition(" ")[0]
-            if name != _CONTAINER:
-                targets.append(process)
-            if name in _LAUNCHERS:
-                chain.extend(process.children())
-    tree.send(targets, signal.SIGTERM)
-    return poll(processes, lambda: child.exit_code is not None and not any(map(_is_alive, targets)), TERM_S)
-
-
-def _is_alive(process: "psutil.Process") -> bool:
-    import psutil
-
-    with contextlib.suppress(psutil.Error):
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    return False
-
-
-def _leaked(processes: Processes, child: Child) -> list[str]:
-    if poll(processes, lambda: not processes.has_survivors(child), LEAK_S):
-        return []
-    processes.finish(child, 0)
-    # Taken away from the child, or the same leak would be reported a second time by whoever owns `processes`.
-    names, child.left_behind = child.left_behind, []
-    return [name for name in names if not name.startswith(f"{_CONTAINER} (")]

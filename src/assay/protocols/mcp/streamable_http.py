@@ -13,8 +13,8 @@ from collections.abc import Callable, Container, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from assay.process.http_client import HttpClient
-from assay.protocols.mcp.faults import Checks, HttpRefusal, McpFault
-from assay.protocols.mcp.protocol import Json
+from assay.protocols.mcp.faults import Checks, HttpHead, HttpRefusal, McpFault
+from assay.protocols.mcp.protocol import STATELESS_REVISIONS, Json
 from assay.protocols.mcp.transport import MAX_MESSAGE_BYTES, TOO_LARGE, TimeLimit, WireTranscript
 
 if TYPE_CHECKING:
@@ -30,6 +30,7 @@ _PROMPT_S = 0.03
 # Some servers hold back a stream's headers until its first event.
 _OPENING_S = 1.0
 _TRAILING_S = 0.5
+# Time for a request to get out before it is cancelled.
 _SENDING_S = 0.25
 _DELETE_WAIT_S = 2.0
 _SHORTEST_RETRY_S = 0.05
@@ -41,6 +42,8 @@ class ServerSentEvents:
     def __init__(self) -> None:
         self.last_event_id: str | None = None
         self.retry_s = 1.0
+        self.endpoint: str | None = None
+        """Where the older HTTP+SSE transport takes messages."""
 
     def messages(self, response: HTTPResponse) -> Iterator[bytes]:
         """The data of each message event. Raises OSError for one that is too large or cut short."""
@@ -51,6 +54,8 @@ class ServerSentEvents:
             if not line:
                 if data.strip() and kind in (b"", b"message"):
                     yield bytes(data[:-1])
+                elif kind == b"endpoint" and self.endpoint is None:
+                    self.endpoint = data.decode(errors="replace").strip()
                 data, kind = bytearray(), b""
             elif field == b"data":
                 data += value + b"\n"
@@ -97,6 +102,8 @@ class HttpExchange:
         self.request_id = request_id
         self.status = 0
         self.reason = self.content_type = self.location = self.session = ""
+        self.headers: dict[str, str] = {}
+        """Of the response, with names in lower case."""
         self.body = b""
         """Of a response that is no stream."""
         self.events = ServerSentEvents()
@@ -106,6 +113,14 @@ class HttpExchange:
         """Set when the headers have come, or never will."""
         self._abandoned = threading.Event()
         self._socket: socket.socket | None = None
+
+    @property
+    def head(self) -> HttpHead:
+        return HttpHead(self.status, self.headers)
+
+    @property
+    def is_success(self) -> bool:
+        return 200 <= self.status < 300
 
     @property
     def is_stream(self) -> bool:
@@ -147,6 +162,7 @@ class HttpExchange:
 
     def _read(self, response: HTTPResponse, deliver: Callable[[bytes], None]) -> None:
         self.reason = response.reason
+        self.headers = {name.lower(): response.getheader(name, "") for name in response.headers}
         self.content_type = response.getheader("Content-Type", "").partition(";")[0].strip().lower()
         self.location = response.getheader("Location", "")
         self.session = response.getheader("Mcp-Session-Id", "")
@@ -178,7 +194,11 @@ class HttpTransport:
         self._transcript = transcript
         self._checks = checks
         self._has_exited = has_exited
-        self._headers = {"Accept": f"{_JSON}, {EVENT_STREAM}", "User-Agent": "assay", **client.address.headers}
+        self._headers = {"Accept": f"{_JSON}, {EVENT_STREAM}", "User-Agent": "assay"}
+        self._is_stateless = False
+        self.before_request: Callable[[], None] = lambda: None
+        """May renew the credentials among the address's headers."""
+        self.latest_request: HttpExchange | None = None
         self._open: set[HttpExchange] = set()
         self._opening: HttpExchange | None = None
         self._queue: deque[bytes | HttpExchange] = deque()
@@ -190,11 +210,12 @@ class HttpTransport:
     def send(self, message: Json, data: bytes, limit: TimeLimit, headers: Mapping[str, str]) -> bool:
         method, params = message.get("method"), message.get("params")
         if method == "notifications/cancelled" and isinstance(params, dict):
-            for exchange in self._open:
-                if exchange.request_id is not None and exchange.request_id == params.get("requestId"):
-                    # Its thread may not have sent it yet, and then the server would have nothing to cancel.
-                    exchange.answered.wait(_SENDING_S)
-                    exchange.abandon()
+            self._hang_up_on(params.get("requestId"))
+        if self._is_stateless and method in ("notifications/cancelled", None):
+            # Closing its stream is what cancels a request, and a client never answers one.
+            self._transcript.note("not sent: this revision has no such message over HTTP")
+            return True
+        self.before_request()
         if method:
             exchange = HttpExchange("POST", method, message.get("id"))
         else:
@@ -203,6 +224,7 @@ class HttpTransport:
             self._opening = exchange
         self._begin(exchange, {"Content-Type": _JSON, **headers}, data)
         if exchange.request_id is not None:
+            self.latest_request = exchange
             return True
         # Nothing else keeps a notification ahead of the next request.
         is_answered = exchange.answered.wait(_PROMPT_S) or limit.wait(exchange.answered.is_set)
@@ -244,6 +266,7 @@ class HttpTransport:
 
     def agree(self, revision: str) -> None:
         self._headers["Mcp-Protocol-Version"] = revision
+        self._is_stateless = revision in STATELESS_REVISIONS
 
     def listen(self, limit: TimeLimit) -> None:
         exchange = HttpExchange("GET", "the stream for the server's own messages", None)
@@ -269,12 +292,18 @@ class HttpTransport:
             for exchange in self._open:
                 exchange.abandon()
 
+    def _hang_up_on(self, request_id: object) -> None:
+        for exchange in self._open:
+            if exchange.request_id is not None and exchange.request_id == request_id:
+                exchange.answered.wait(_SENDING_S)
+                exchange.abandon()
+
     def _begin(
         self, exchange: HttpExchange, headers: Mapping[str, str], data: bytes | None, delay_s: float = 0
     ) -> None:
         self._open.add(exchange)
         arguments = {
-            "headers": {**self._headers, **headers},
+            "headers": {**self._headers, **self._address.headers, **headers},
             "data": data,
             "deliver": self._deliver,
             "delay_s": delay_s,
@@ -294,12 +323,13 @@ class HttpTransport:
 
     def _conclude(self, exchange: HttpExchange, awaited: Container[int]) -> bytes | None:
         """Judge a response that has ended, and give the message that its body holds."""
-        subject, is_success = exchange.subject, 200 <= exchange.status < 300
+        subject, is_success = exchange.subject, exchange.is_success
         is_awaited = exchange.request_id is not None and exchange.request_id in awaited
         is_listener = exchange.verb == "GET" and exchange.request_id is None
         if exchange.status and not is_success:
             self._transcript.note(f"{exchange.verb} for {subject}: HTTP {exchange.status} {exchange.reason}")
-        if exchange.is_stream and (is_listener or (is_awaited and exchange.events.last_event_id)):
+        can_resume = exchange.is_stream and not self._is_stateless
+        if can_resume and (is_listener or (is_awaited and exchange.events.last_event_id)):
             self._resume(exchange)
             return None
         if is_listener:
@@ -309,7 +339,7 @@ class HttpTransport:
         if exchange.failure:
             raise McpFault("http", f"{subject} at {self._address.display_url} failed: {exchange.failure}")
         if not is_success:
-            if is_awaited and exchange.status in (400, 404) and _is_error_for(exchange.request_id, exchange.body):
+            if is_awaited and exchange.status in (400, 404) and _error_for(exchange.request_id, exchange.body):
                 return exchange.body
             raise self._refusal(exchange)
         if not is_awaited:
@@ -337,20 +367,23 @@ class HttpTransport:
         message = f"{self._address.display_url} answered {exchange.subject} with HTTP {status}"
         if 300 <= status < 400:
             place = quote(exchange.location.partition("?")[0])
-            return HttpRefusal(status, f"{message}, a redirect to {place}; none is followed, so give that as the url")
-        if status in (401, 403):
-            message += " (check the token in `headers`)"
+            message += f", a redirect to {place}; none is followed, so give that as the url"
+        elif status in (401, 403):
+            message += " (check the token in `headers`, or `oauth`)"
         elif status == 404 and "Mcp-Session-Id" in self._headers:
             message += " (it has forgotten the session)"
         elif status in (404, 405):
-            message += " (is this the path of its streamable HTTP endpoint?)"
+            message += " (is this the path of its MCP endpoint?)"
         if exchange.body:
             message += f": {quote(exchange.body)}"
-        return HttpRefusal(status, message)
+        error = _error_for(exchange.request_id, exchange.body)
+        return HttpRefusal(exchange.head, message, body=exchange.body.decode(errors="replace"), error=error)
 
 
-def _is_error_for(request_id: int | None, body: bytes) -> bool:
+def _error_for(request_id: int | None, body: bytes) -> Json | None:
+    """The JSON-RPC error with which a body answers that request."""
     with contextlib.suppress(ValueError, RecursionError):
-        message = json.loads(body)
-        return isinstance(message, dict) and "error" in message and message.get("id") == request_id
-    return False
+        match json.loads(body):
+            case {"id": number, "error": dict() as error} if number == request_id:
+                return error
+    return None
