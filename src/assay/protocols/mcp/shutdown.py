@@ -3,7 +3,6 @@
 import contextlib
 import signal
 import time
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from assay.process import tree
@@ -37,7 +36,7 @@ def shut_down(
         processes.close_stdin(child)
         if reads_stdin:
             wait_s = timeout_s if eof else _UNCHECKED_EOF_S
-            has_exited = _await_exit(processes, lambda: child.exit_code is not None, wait_s)
+            has_exited = processes.wait(lambda: child.exit_code is not None, wait_s)
             if eof and not has_exited:
                 message = (
                     f"the server did not exit on end of input: it still ran {timeout_s:g} s after its stdin closed"
@@ -75,17 +74,7 @@ def _terminate(processes: Processes, child: Child, timeout_s: float) -> bool:
             if name in _LAUNCHERS:
                 chain.extend(process.children())
     tree.send(targets, signal.SIGTERM)
-    return _await_exit(processes, lambda: child.exit_code is not None and not any(map(_is_alive, targets)), timeout_s)
-
-
-def _await_exit(processes: Processes, has_exited: Callable[[], bool], timeout_s: float) -> bool:
-    """The time allowed to exit is apart from the test's own limit."""
-    began, counted_s = time.monotonic(), processes.cleanup_s
-    processes.cleanup_s += timeout_s
-    try:
-        return poll(processes, has_exited, timeout_s)
-    finally:
-        processes.cleanup_s = counted_s + time.monotonic() - began
+    return poll(processes, lambda: child.exit_code is not None and not any(map(_is_alive, targets)), timeout_s)
 
 
 def _is_alive(process: "psutil.Process") -> bool:

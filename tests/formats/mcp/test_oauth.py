@@ -1,0 +1,110 @@
+"""Signing in to a server made with the official SDK, over both HTTP transports."""
+
+import json
+import socket
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from harness import wait_until
+
+SERVER = [sys.executable, str(Path(__file__).with_name("oauth_server.py"))]
+SECRET = "r0b0t-Xk29vLq81Zp"
+ROBOT = {"grant": "client_credentials", "client_id": "robot", "client_secret": SECRET}
+REPORTS = ("events", "html", "junit", "markdown")
+CODE = {"grant": "authorization_code"}
+KNOWN = CODE | {"client_id": "known", "redirect_uri": "http://127.0.0.1:1/back"}
+
+
+@pytest.fixture(scope="module")
+def vault(tmp_path_factory):
+    ledger = tmp_path_factory.mktemp("vault") / "ledger"
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+
+    def listens():
+        with socket.socket() as link:
+            return link.connect_ex(("127.0.0.1", port)) == 0
+
+    with subprocess.Popen([*SERVER, str(port), ledger], stderr=subprocess.DEVNULL) as process:
+        try:
+            wait_until(listens)
+            yield SimpleNamespace(origin=f"http://127.0.0.1:{port}", ledger=ledger)
+        finally:
+            process.kill()
+
+
+def says(tool, text):
+    return {"call": tool, "expect": {"text": text}}
+
+
+def leaks(ledger, project, *runs):
+    """The kinds of the server's secrets that are in the output, or in any file."""
+    shown = "".join(run.output + json.dumps(run.report) for run in runs)
+    files = [path for path in project.root.rglob("*") if path.is_file() and ".mcp.json" not in path.name]
+    shown += "".join(path.read_bytes().decode("latin-1") for path in files)
+    return {kind for kind, value in map(str.split, ledger.read_text().splitlines()) if value in shown}
+
+
+def test_each_grant_signs_in_and_each_mistake_is_named(project, vault):
+    browser = project.script(
+        "../browser", f"#!{sys.executable}\nimport sys, urllib.request\nurllib.request.urlopen(sys.argv[1])"
+    )
+    sse = {"url": f"{vault.origin}/sse"}
+    by_code, by_secret = says("grant", "authorization_code"), says("grant", "client_credentials")
+    renewal = [{"call": "pause", "args": {"seconds": 1.1}}, says("grant", "refresh_token")]
+    good = {
+        "client credentials": ({"oauth": ROBOT}, [by_secret]),
+        "named issuer": ({"oauth": ROBOT | {"issuer": vault.origin, "scopes": ["read"]}}, [by_secret]),
+        "registers": ({"oauth": CODE}, [by_code]),
+        "known client": ({"oauth": KNOWN}, [by_code]),
+        "browser": ({"oauth": CODE | {"login": "browser"}}, [by_code]),
+        "refreshes": ({"oauth": CODE | {"scopes": "read brief"}}, renewal),
+        "sse": (sse | {"type": "sse", "oauth": CODE}, [by_code]),
+        "sse found": (sse | {"oauth": ROBOT}, [by_secret]),
+    }
+    bad = {
+        "no token": ({"oauth": None}, "HTTP 401"),
+        "wrong secret": ({"oauth": ROBOT | {"client_secret": "wr0ng-Hq72mVb19"}}, "invalid_client"),
+        "too little scope": ({"oauth": ROBOT | {"scopes": "brief"}}, "HTTP 403"),
+        "needs a person": ({"oauth": KNOWN | {"client_id": "asks"}}, "login: browser"),
+        "two credentials": ({"oauth": ROBOT, "headers": {"Authorization": "Bearer x"}}, "keep one"),
+        "not streamable": (sse | {"type": "http", "oauth": ROBOT}, "HTTP 405"),
+    }
+    tests = [{"name": name, "server": server, "steps": steps} for name, (server, steps) in good.items()]
+    tests += [{"name": name, "server": server, "steps": [by_secret]} for name, (server, _) in bad.items()]
+    tests.append({"name": "stateless", "protocol": "2026-07-28", "server": {"oauth": ROBOT}, "steps": [by_secret]})
+    project.write("t.mcp.json", json.dumps({"server": {"url": f"{vault.origin}/mcp"}, "tests": tests}))
+
+    run = project.assay("run", "-j1", env={"BROWSER": str(browser)})
+
+    expected = dict.fromkeys([*good, "stateless"], "pass") | dict.fromkeys(bad, "error")
+    assert run.statuses == {f"t/{name}": status for name, status in expected.items()}
+    for name, (_, words) in bad.items():
+        assert words in run.case(f"t/{name}")["reason"]
+    assert leaks(vault.ledger, project, run) == set()
+
+
+def test_no_token_reaches_a_report_a_log_a_snapshot_or_the_workspace(project):
+    ledger = project.scratch / "ledger"
+    server = {"command": [*SERVER, "${port}", str(ledger)], "oauth": CODE | {"scopes": "read brief"}}
+    tests = [
+        {"name": "snapshot", "steps": [{"call": "token", "expect": {"snapshot": True}}]},
+        {"name": "renewed", "steps": [{"call": "pause", "args": {"seconds": 1.1}}, says("token", "another")]},
+    ]
+    project.write("t.mcp.json", json.dumps({"server": server, "reuse": True, "tests": tests}))
+    reports = [f"--report={kind}=out/{kind}.txt" for kind in REPORTS]
+
+    run = project.assay("run", "--update", "-v", *reports)
+
+    assert "holds a secret" in run.case("t/snapshot")["reason"]
+    assert run.status_of("t/renewed") == "fail"
+    assert "refresh_token ***" in run.output
+    assert {"code", "code_verifier", "authorization_code", "refresh", "refresh_token"} <= set(
+        ledger.read_text().split()
+    )
+    assert len(list((project / "out").iterdir())) == len(REPORTS)
+    assert leaks(ledger, project, run) == set()
