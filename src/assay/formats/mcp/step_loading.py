@@ -67,9 +67,7 @@ class StepLoader:
             if "snapshot" in expect:
                 if "poll" in step:
                     remedy = "poll for something else, and take the snapshot in the next step"
-                    raise step.error(
-                        "poll", "`poll` cannot go with `snapshot`, which would record the first try", remedy
-                    )
+                    raise step.error("poll", "`poll` cannot go with `snapshot`", remedy)
                 self._reader.inputs[self._snapshots] = None
             image = expect.get("image")
             if type(image) is Map and "file" in image:

@@ -10,6 +10,7 @@ from typing import Any
 from assay import AssayError
 from assay.compare.excerpts import excerpt
 from assay.compare.matcher import compare, matches
+from assay.files.terminal import plural
 from assay.formats.mcp.answers import METHODS
 from assay.formats.mcp.expectations import SUBSET, Assertions, expects_error, rules_of
 from assay.formats.mcp.grammar import CALLS, seconds
@@ -149,9 +150,8 @@ class McpStepRunner:
             if outcome := self._outcome_of(call):
                 self._judge(member, outcome, call.took_s)
 
-        self._try_all(
-            [(member, partial(judge, member, call)) for member, call in zip(step["members"], calls, strict=True)]
-        )
+        pairs = zip(step["members"], calls, strict=True)
+        self._try_all([(member, partial(judge, member, call)) for member, call in pairs])
         self.step, self.last_request = step, all_requests
         self._check_time(step.get("expect", {}), max(call.took_s for call in calls))
 
@@ -176,9 +176,7 @@ class McpStepRunner:
                 # A try that ran into the test's limit would be a timeout, which says nothing of the answers.
                 next_try = ended + step["poll_s"]
                 if next_try >= end or next_try + 2 * (ended - began) + _MARGIN_S >= deadline:
-                    failure.add_note(
-                        f"it did not hold in any of {tries} tries" if tries > 1 else "there was time for one try"
-                    )
+                    failure.add_note(f"it was tried {plural(tries, 'time')}, and never held")
                     raise
                 self._assertions.count = counted
                 self._client.wait(lambda: False, step["poll_s"])

@@ -176,9 +176,8 @@ class Client:
             if task is not None and call.follows_task:
                 call.reply = yield from self._follow(call, task, limit)
             elif call.task is not None and (reply.error is None or call.cancel):
-                raise CallFailed(
-                    f"the server made no task of it: {self._connection.transcript.quote(reply[0] or reply[1])}"
-                )
+                answer = self._connection.transcript.quote(reply.error or reply.result)
+                raise CallFailed(f"the server made no task of it: {answer}")
             else:
                 call.reply = reply
         except CallFailed as failure:
