@@ -63,8 +63,12 @@ class HttpAddress:
                 self.credentials += [value, value.rpartition(" ")[2]]
 
 
+def is_header_name(name: str) -> bool:
+    return bool(_HEADER_NAME.fullmatch(name))
+
+
 def _header_value(name: str, value: str) -> str:
-    if not _HEADER_NAME.fullmatch(name):
+    if not is_header_name(name):
         raise InvalidAddress("a header's name is empty, or holds a space, a colon or the like")
     # A token read from a file usually ends in a newline.
     value = value.strip()

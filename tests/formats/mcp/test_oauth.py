@@ -56,6 +56,7 @@ def test_each_grant_signs_in_and_each_mistake_is_named(project, vault):
     sse = {"url": f"{vault.origin}/sse"}
     by_code, by_secret = says("grant", "authorization_code"), says("grant", "client_credentials")
     renewal = [{"call": "pause", "args": {"seconds": 1.1}}, says("grant", "refresh_token")]
+    together = {"parallel": [{"call": "pause", "args": {"seconds": 60}, "cancel": 100}, by_code, by_code]}
     good = {
         "client credentials": ({"oauth": ROBOT}, [by_secret]),
         "named issuer": ({"oauth": ROBOT | {"issuer": vault.origin, "scopes": ["read"]}}, [by_secret]),
@@ -63,7 +64,7 @@ def test_each_grant_signs_in_and_each_mistake_is_named(project, vault):
         "known client": ({"oauth": KNOWN}, [by_code]),
         "browser": ({"oauth": CODE | {"login": "browser"}}, [by_code]),
         "refreshes": ({"oauth": CODE | {"scopes": "read brief"}}, renewal),
-        "sse": (sse | {"type": "sse", "oauth": CODE}, [by_code]),
+        "sse": (sse | {"type": "sse", "oauth": CODE}, [together, by_code]),
         "sse found": (sse | {"oauth": ROBOT}, [by_secret]),
     }
     bad = {
@@ -76,12 +77,14 @@ def test_each_grant_signs_in_and_each_mistake_is_named(project, vault):
     }
     tests = [{"name": name, "server": server, "steps": steps} for name, (server, steps) in good.items()]
     tests += [{"name": name, "server": server, "steps": [by_secret]} for name, (server, _) in bad.items()]
+    challenge = {"status": 401, "headers": {"WWW-Authenticate": ["Bearer", "resource_metadata="]}}
+    tests.append({"name": "challenge", "expect": {"http": challenge}})
     tests.append({"name": "stateless", "protocol": "2026-07-28", "server": {"oauth": ROBOT}, "steps": [by_secret]})
     project.write("t.mcp.json", json.dumps({"server": {"url": f"{vault.origin}/mcp"}, "tests": tests}))
 
     run = project.assay("run", "-j1", env={"BROWSER": str(browser)})
 
-    expected = dict.fromkeys([*good, "stateless"], "pass") | dict.fromkeys(bad, "error")
+    expected = dict.fromkeys([*good, "challenge", "stateless"], "pass") | dict.fromkeys(bad, "error")
     assert run.statuses == {f"t/{name}": status for name, status in expected.items()}
     for name, (_, words) in bad.items():
         assert words in run.case(f"t/{name}")["reason"]

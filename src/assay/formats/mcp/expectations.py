@@ -15,6 +15,7 @@ from assay.compare.rules import Rules
 from assay.files.json_text import dump_json
 from assay.files.terminal import plural
 from assay.files.variables import mapped
+from assay.formats.mcp.grammar import expects_http_refusal
 from assay.formats.mcp.outcomes import (
     ExpectationFailed,
     StepOutcome,
@@ -28,8 +29,8 @@ from assay.formats.mcp.variables import CaseVariables
 EXACT = Rules()
 SUBSET = Rules(subset=True)
 _ERROR_KEYS = ("error", "tool_error", "rpc_error", "errorPattern", "error_context")
-# The step itself takes a snapshot and the time; the others only say how to compare.
-_NOT_CHECKED_HERE = ("snapshot", "within", "subset", "unordered", "tolerance")
+# The step itself takes a snapshot, the time and the HTTP response; the others only say how to compare.
+_NOT_CHECKED_HERE = ("snapshot", "within", "http", "subset", "unordered", "tolerance")
 
 
 def one_or_more(value: Any) -> list[Any]:
@@ -37,7 +38,7 @@ def one_or_more(value: Any) -> list[Any]:
 
 
 def expects_error(expect: Mapping[str, Any]) -> bool:
-    return not expect.keys().isdisjoint(_ERROR_KEYS)
+    return not expect.keys().isdisjoint(_ERROR_KEYS) or expects_http_refusal(expect)
 
 
 def rules_of(expect: Mapping[str, Any]) -> Rules:

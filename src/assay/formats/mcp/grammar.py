@@ -51,6 +51,12 @@ def _is_a_limit(duration: str | float) -> bool:
         return False
 
 
+def expects_http_refusal(expect: Mapping[str, Any]) -> bool:
+    written = expect.get("http", 200)
+    status: int = written["status"] if isinstance(written, Mapping) else written
+    return status >= 300
+
+
 def _compiles(pattern: str) -> bool:
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -85,6 +91,7 @@ DURATION = Limited(
     pattern=r"^ *[0-9.]",
 )
 
+_HEADER_NAME = _text_like("a header's name", r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 # As hosts spell them, each with our name.
 SERVER_TYPES = {
     "stdio": "stdio",
@@ -114,7 +121,7 @@ SERVER = Record(
         "url": _text_like("a URL that starts with http:// or https://", r"(?:https?://|\$\{).+"),
         "env": MapOf(_text_like("a variable's name", r"[^=\x00]+"), WORD),
         "cwd": SOME_TEXT,
-        "headers": MapOf(_text_like("a header's name", r"[A-Za-z0-9!#$%&'*+.^_`|~-]+"), WORD),
+        "headers": MapOf(_HEADER_NAME, WORD),
         "oauth": Either(OAUTH, NULL),
         "startup_timeout": DURATION,
         "exit_timeout": DURATION,
@@ -171,6 +178,9 @@ _LOOSENESS = {
     "unordered": FLAG,
     "tolerance": Limited("a number from 0 up", NUMBERS, lambda amount: 0 <= amount < 1e308, minimum=0),
 }
+_STATUS = Limited("an HTTP status", [int], lambda status: 200 <= status < 600, minimum=200, maximum=599)
+_HEADERS = MapOf(_HEADER_NAME, Either(SOME_TEXT, ListOf(SOME_TEXT), TRUE, NULL))
+_OF_HTTP = {"http": Either(_STATUS, Record("`http`", {"status": _STATUS, "headers": _HEADERS}, required=["status"]))}
 _OF_TIME = {"within": DURATION}
 _OF_PROGRESS = {"progress": Either(TRUE, ListOf(Either(NUMBER, SOME_MAPPING), may_be_empty=True))}
 _OF_A_REPLY = {**_OF_TEXT, **_OF_DATA, **_OF_ERRORS, **_LOOSENESS, **_OF_TIME}
@@ -248,21 +258,28 @@ def _step(
 _ARGUMENTS = Either(MAPPING, _text_like("a saved mapping, as ${name}", r"\$\{[A-Za-z_][A-Za-z0-9_]*\}"))
 _WITH_A_REPLY: dict[str, Any] = {"save": _SAVE, "poll": _POLL}
 _AS_ONE_CALL: dict[str, Any] = {**_WITH_A_REPLY, "cancel": _CANCEL}
-_OF_A_TOOL = {**_OF_A_CALL, **_OF_PROGRESS, "task": SOME_MAPPING}
-_OF_CONTENT = {**_OF_A_REPLY, **_OF_IMAGES, **_OF_PROGRESS}
+_OF_A_TOOL = {**_OF_A_CALL, **_OF_HTTP, **_OF_PROGRESS, "task": SOME_MAPPING}
+_OF_CONTENT = {**_OF_A_REPLY, **_OF_HTTP, **_OF_IMAGES, **_OF_PROGRESS}
 # The steps that are one call each, and so can be cancelled or made together.
 CALLS = dict(
     [
         _step("call", SOME_TEXT, _OF_A_TOOL, has_table=True, args=_ARGUMENTS, task=_TASK, **_AS_ONE_CALL),
         _step("read", SOME_TEXT, _OF_CONTENT, **_AS_ONE_CALL),
         _step("prompt", SOME_TEXT, _OF_CONTENT, has_table=True, args=_ARGUMENTS, **_AS_ONE_CALL),
-        _step("request", SOME_TEXT, _OF_A_CALL | _OF_PROGRESS, has_table=True, params=_ARGUMENTS, **_AS_ONE_CALL),
+        _step(
+            "request",
+            SOME_TEXT,
+            _OF_A_CALL | _OF_PROGRESS | _OF_HTTP,
+            has_table=True,
+            params=_ARGUMENTS,
+            **_AS_ONE_CALL,
+        ),
     ]
 )
 VERBS = CALLS | dict(
     [
         _step("parallel", ListOf(Step(CALLS)), _OF_TIME),
-        _step("list", Choice("tools", "resources", "templates", "prompts"), _OF_A_LIST, **_WITH_A_REPLY),
+        _step("list", Choice("tools", "resources", "templates", "prompts"), _OF_A_LIST | _OF_HTTP, **_WITH_A_REPLY),
         _step("notify", SOME_TEXT, params=_ARGUMENTS),
         _step("notification", SOME_TEXT, _OF_A_MESSAGE, params=MAPPING, save=_SAVE),
         _step("asked", Choice("elicitation", "sampling", "roots"), _OF_A_MESSAGE, params=MAPPING, save=_SAVE),
@@ -297,8 +314,8 @@ _OF_A_RUNNING_SERVER = {
 }
 _OF_A_SERVER = Record(
     "the `expect` of a test",
-    {"startup_error": SOME_TEXT, "exit_code": INTEGER, "stderr": TEXTS, **_OF_A_RUNNING_SERVER},
-    apart={"startup_error": [*_OF_A_RUNNING_SERVER]},
+    {"startup_error": SOME_TEXT, "exit_code": INTEGER, "stderr": TEXTS, **_OF_HTTP, **_OF_A_RUNNING_SERVER},
+    apart={"startup_error": ["http", *_OF_A_RUNNING_SERVER]},
     hints=dict.fromkeys(_EXPECTATIONS, "this `expect` is about the server: indent it under the step that it is for"),
 )
 TEST = Record(

@@ -19,7 +19,7 @@ from assay import (
 from assay.files.located import Map
 from assay.files.paths import relative, within
 from assay.formats.mcp import SHARED_SERVER, SNAPSHOT_SUFFIX
-from assay.formats.mcp.grammar import CONFIG_KEYS, FILE, seconds
+from assay.formats.mcp.grammar import CONFIG_KEYS, FILE, expects_http_refusal, seconds
 from assay.formats.mcp.reading import SuiteReader
 from assay.formats.mcp.settings import is_external, needs_a_command, server_settings
 from assay.formats.mcp.step_loading import StepLoader, with_lines
@@ -27,6 +27,7 @@ from assay.protocols.mcp.protocol import REVISIONS
 
 DEFAULT_TIMEOUT_MS = 30_000
 
+_NEED_A_GREETING = ("instructions", "server_info", "capabilities", "toolboxes")
 _SERVER_KEYS = frozenset(
     ("server", "isolation", "checks", "files", "client", "fixture", "expectedBehavior", "errorPattern", *CONFIG_KEYS)
 )
@@ -171,6 +172,9 @@ def _check_shared(test: Map) -> None:
         if key in test.get("expect", ()):
             remedy = "move the test to a file without `reuse`"
             raise test["expect"].error(key, f"`{key}` cannot go with `reuse: true`: the server must run on", remedy)
+    if expects_http_refusal(test.get("expect", {})):
+        remedy = "move the test to a file without `reuse`"
+        raise test["expect"].error("http", "a refusal cannot go with `reuse: true`: the session must go on", remedy)
 
 
 def _check_expectation(test: Map, settings: Mapping[str, Any]) -> None:
@@ -181,5 +185,10 @@ def _check_expectation(test: Map, settings: Mapping[str, Any]) -> None:
     for key in ("steps", "setup", "teardown"):
         if "startup_error" in expect and key in test:
             raise test.error(key, "these steps would never run: `startup_error` is expected", "take one of them out")
+    if expects_http_refusal(expect):
+        remedy = "take it out, or expect `http` of a step"
+        for holder, keys in ((test, ("steps", "setup", "teardown")), (expect, _NEED_A_GREETING)):
+            for key in holder.keys() & keys:
+                raise holder.error(key, f"`{key}` cannot be checked: the first request is to be refused", remedy)
     if "startup_error" in expect and "expected_behavior" in settings:
         raise expect.error("startup_error", "`startup_error` cannot go with `expectedBehavior`", "keep one of them")

@@ -13,6 +13,7 @@ from assay.compare.line_diff import document_text
 from assay.files.terminal import in_ci
 from assay.formats.mcp import SHARED_SERVER
 from assay.formats.mcp.expectations import SUBSET, Assertions, one_or_more
+from assay.formats.mcp.http_expectations import check_http, check_refused_greeting, expects_refused_greeting
 from assay.formats.mcp.instance import TRANSCRIPT, ServerInstance, SharedServer
 from assay.formats.mcp.outcomes import ExpectationFailed
 from assay.formats.mcp.snapshots import Snapshots, snapshot_file
@@ -159,6 +160,8 @@ class McpPolicy(ExecutionPolicy):
             if server and settings["protocol"] in STATELESS_REVISIONS and not server.accepts_a_handshake():
                 return Verdict(Status.FAIL, self._with_location(f"{refusal.message}, nor any earlier revision"))
             return Verdict(Status.SKIP, refusal.message)
+        if refusal and expects_refused_greeting(self._settings, self._instance.server):
+            return verdict
         if refusal and refusal.kind in _NEVER_STARTED and not _is_expected_refusal(self._settings, self._instance):
             return Verdict(Status.ERROR, self._with_location(refusal.message))
         return verdict
@@ -405,6 +408,9 @@ def _check_server_info(expect: Mapping[str, Any], instance: ServerInstance, asse
     instructions = client.instructions or ""
     if "startup_error" in expect:
         assertions.that(False, "expected an error at start-up, but the server started")
+    if "http" in expect:
+        assert instance.server
+        check_http(expect["http"], instance.server.greeting_head, assertions)
     if "instructions" in expect:
         assertions.contains("instructions", expect["instructions"], instructions)
     for name in instance.variables.value(one_or_more(expect.get("toolboxes", ()))):
@@ -427,6 +433,9 @@ def _check_refusal(settings: Mapping[str, Any], instance: ServerInstance, assert
     """Judge a server that did not come up."""
     fault, server, expect = instance.refusal, instance.server, settings.get("expect", {})
     assert fault
+    if server and expects_refused_greeting(settings, server):
+        check_refused_greeting(settings, server, assertions)
+        return
     if not (server and _is_expected_refusal(settings, instance)):
         raise fault
     if "startup_error" in expect:

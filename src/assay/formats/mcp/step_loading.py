@@ -98,6 +98,8 @@ class StepLoader:
                 raise written.error("request", message, "send it in the step before: it stays open")
             member = self._step(written, at, server)
             members += member.get("rows", [member])
+            if any("http" in one.get("expect", ()) for one in member.get("rows", [member])):
+                raise written.error(None, "a step under `parallel` cannot expect `http`", "make it a step of its own")
         if len(members) > MAX_PARALLEL:
             message = f"`parallel` has {len(members):,} calls, and the limit is {MAX_PARALLEL}"
             raise step.error("parallel", message, "make several steps of it")

@@ -14,13 +14,14 @@ from assay.files.terminal import plural
 from assay.formats.mcp.answers import METHODS
 from assay.formats.mcp.expectations import SUBSET, Assertions, expects_error, rules_of
 from assay.formats.mcp.grammar import CALLS, seconds
+from assay.formats.mcp.http_expectations import check_http, outcome_of_refusal
 from assay.formats.mcp.instance import ServerInstance
 from assay.formats.mcp.outcomes import ExpectationFailed, StepOutcome
 from assay.formats.mcp.snapshots import Snapshots
 from assay.formats.mcp.workbench import IDENTIFIER, name_of
 from assay.protocols.mcp.calls import Call, Cancel
 from assay.protocols.mcp.client import without_era_fields
-from assay.protocols.mcp.faults import McpFault
+from assay.protocols.mcp.faults import HttpRefusal, McpFault
 from assay.protocols.mcp.protocol import LIST_KEYS, LIST_SUBJECTS
 
 Step = Mapping[str, Any]
@@ -100,12 +101,17 @@ class McpStepRunner:
 
     def _try(self, step: Step) -> StepOutcome | None:
         """Do what the step says, once. None if there is no reply to judge."""
-        if step["verb"] in CALLS:
-            call = self._call_of(step)
-            self._client.perform([call])
-            self.require_answered()
-            return self._outcome_of(call)
-        outcome = self._perform(step, self._subject(step), self._own_limit(step))
+        call = self._call_of(step) if step["verb"] in CALLS else None
+        try:
+            if call:
+                self._client.perform([call])
+                self.require_answered()
+                return self._outcome_of(call)
+            outcome = self._perform(step, self._subject(step), self._own_limit(step))
+        except HttpRefusal as refusal:
+            method = self.last_request[0] if self.last_request else ""
+            outcome = outcome_of_refusal(refusal, method, step.get("expect", {}))
+            outcome.call = call
         self.require_answered()
         return outcome
 
@@ -169,7 +175,7 @@ class McpStepRunner:
             try:
                 # Nothing is saved yet, or the next try could be compared with this one.
                 self._hide_secrets(step, outcome)
-                self._assertions.check(step.get("expect", {}), outcome)
+                self._check_reply(step.get("expect", {}), outcome)
                 for source in step.get("save", {}).values():
                     self._part(source, outcome)
             except ExpectationFailed as failure:
@@ -204,8 +210,14 @@ class McpStepRunner:
             complaint = f"is slower than {limit_s:g} s"
             self._assertions.that(took_s <= limit_s, f"{complaint}: it took {took_s:.3f} s", symptom=complaint)
 
-    def _check(self, step: Step, expect: Mapping[str, Any], outcome: StepOutcome) -> None:
+    def _check_reply(self, expect: Mapping[str, Any], outcome: StepOutcome) -> None:
+        if "http" in expect:
+            assert self._instance.server
+            check_http(expect["http"], self._instance.server.latest_head(), self._assertions)
         self._assertions.check(expect, outcome)
+
+    def _check(self, step: Step, expect: Mapping[str, Any], outcome: StepOutcome) -> None:
+        self._check_reply(expect, outcome)
         if expect.get("snapshot"):
             self._assertions.count += 1
             actual = without_era_fields(outcome.result) if outcome.error is None else {"error": outcome.error}

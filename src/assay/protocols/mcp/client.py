@@ -9,11 +9,13 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+from assay.process.http_client import is_header_name
 from assay.protocols.mcp.calls import Call, CallFailed, Condition, Flow, Reply, earlier, run_flow, together
 from assay.protocols.mcp.connection import RpcConnection, SentRequest
 from assay.protocols.mcp.faults import McpFault, result_fault
 from assay.protocols.mcp.protocol import (
     BATCHING_REVISION,
+    HEADER_MISMATCH,
     LIST_KEYS,
     META_PREFIX,
     METHOD_NOT_FOUND,
@@ -170,6 +172,12 @@ class Client:
                 yield from self._send_and_cancel(call, params, limit, tool)
                 return
             reply = yield from self._exchange(call.method, params, limit, tool)
+            if tool and reply.error and reply.error.get("code") == HEADER_MISMATCH and self._is_stateless:
+                # The tool may mark other arguments for headers than it did when it was listed.
+                self._tools = None
+                listed, tool = tool, self._tool_of(call, limit)
+                if tool != listed:
+                    reply = yield from self._exchange(call.method, params, limit, tool)
             task = None
             if reply.result is not None and self._may_become_task(params):
                 task = task_in(reply.result, is_stateless=self._is_stateless)
@@ -469,7 +477,9 @@ def _marked_arguments(schema: object, value: object) -> Iterator[tuple[str, str]
     if not isinstance(schema, dict):
         return
     name = schema.get("x-mcp-header")
-    if isinstance(name, str) and isinstance(value, str | int | float):
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    if isinstance(name, str) and is_header_name(name) and isinstance(value, str | int | float):
         text = value if isinstance(value, str) else json.dumps(value)
         yield f"Mcp-Param-{name}", _header_text(text)
     if isinstance(value, dict):

@@ -52,10 +52,14 @@ class HttpHead(NamedTuple):
 class HttpRefusal(McpFault):
     """An HTTP status other than success. `error` is the JSON-RPC error for the request, if the body is one."""
 
-    def __init__(self, head: HttpHead, message: str, *, body: str = "", error: Json | None = None) -> None:
+    def __init__(
+        self, head: HttpHead, message: str, *, subject: str, body: str = "", error: Json | None = None
+    ) -> None:
         super().__init__("http", message)
         self.head = head
         self.status = head.status
+        self.subject = subject
+        """The method that was refused."""
         self.body = body
         self.error = error
 

@@ -377,7 +377,8 @@ class HttpTransport:
         if exchange.body:
             message += f": {quote(exchange.body)}"
         error = _error_for(exchange.request_id, exchange.body)
-        return HttpRefusal(exchange.head, message, body=exchange.body.decode(errors="replace"), error=error)
+        body = exchange.body.decode(errors="replace")
+        return HttpRefusal(exchange.head, message, subject=exchange.subject, body=body, error=error)
 
 
 def _error_for(request_id: int | None, body: bytes) -> Json | None:
