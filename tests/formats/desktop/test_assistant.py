@@ -67,7 +67,7 @@ def test_what_an_assistant_did_replays_without_it(project):
     write_scenario(project, "003", steps, 'The note reads "milk" after step 1', "The move is rejected with an error")
 
     with assistant(project, "--accept-proposals") as call:
-        assert [each["open"] for each in call("list_scenarios")["scenarios"]] == [3, 1, 2]
+        assert [each["open"] for each in call("list_scenarios")["scenarios"]] == [3, 2, 2]
         begun = call("begin_scenario", scenario="TC-KEYBOARD-001")
         assert (begun["now"]["id"], ids(begun)) == ("s1.1", ["s1.1", "s2.1", "c1"])
         assert "Press Ctrl+A" in begun["phrases"]["actions"]

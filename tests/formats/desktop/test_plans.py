@@ -274,7 +274,7 @@ def test_a_gone_target_fails_until_update_repairs_the_calls_alone(project):
     assert "- {tool: mouse_control" in run.output
     assert "+ {tool: ui_automation" in run.output
     repaired, check = lessons_of(project, name)
-    assert (repaired["written_by"], check) == ("model scripted", before[1])
+    assert (repaired["written_by"], check) == ("model scripted", before[1] | {"accepted": ANY})
     assert project.assay("run").status_of(name) == "pass"
 
 

@@ -149,7 +149,7 @@ def test_a_recording_lints_replays_and_fails_on_a_broken_application(project):
 
     (project / "scenarios/TC-WORKFLOW-001.md").unlink()
     lint = project.assay("lint")
-    assert (lint.exit_code, "warning" in lint.output) == (0, False), lint
+    assert (lint.exit_code, "0 errors, 0 warnings" in lint.output) == (0, True), lint
     with (project / "assay.toml").open("a") as config:
         config.write('[targets.good]\nenv = { OK = "1" }\n[targets.broken]\nenv = { WRONG = "1" }\n')
     run = project.assay("run", "--target", "all", "-j2", env={"PASSWORD_1": PASSWORD, "API_TOKEN": TOKEN})

@@ -59,7 +59,7 @@ def test_a_plan_that_was_saved_meanwhile_stays_and_the_case_is_not_good(project)
         return answer(asked)
 
     with scripted_model(script) as served:
-        run = project.assay(*FAR, *with_model(served))
+        run = project.assay(*FAR, "--update", *with_model(served))
 
     assert (run.status_of(name, "far"), result_of(project, name)["status"]) == ("error", "BLOCKED")
     assert project.lines(f"{name}.plan.yaml") == ["# mine"]
