@@ -328,7 +328,8 @@ class McpStepRunner:
 
     def _outcome_of(self, call: Call) -> StepOutcome | None:
         if call.failure or call.reply is None:
-            self._assertions.that(not call.failure, call.failure or "")
+            failure = call.failure or ""
+            self._assertions.that(not failure, failure, symptom=failure.partition(": ")[0])
             return None
         outcome = StepOutcome(*call.reply)
         outcome.call = call
