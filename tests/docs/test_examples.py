@@ -8,6 +8,7 @@ import re
 import shutil
 import subprocess
 import sys
+import textwrap
 
 import pytest
 
@@ -283,6 +284,19 @@ def test_the_mcp_file_and_the_line_about_uncalled_tools(notes, tests, summary):
 
     assert run.statuses == {f"notes/{name}": "pass" for name in ("create then read", "bad config", "search")}
     assert summary in run.stdout
+
+
+@shows("docs/mcp-steps.md", table="each:", test="teardown:", poll="ripen", part="matches:", parallel="parallel:")
+@shows("docs/mcp-steps.md", cancel="cancel: progress", progress="call: count", task="task: true", time="call: nap")
+@shows("docs/mcp-steps.md", client="capabilities:")
+def test_mcp_steps_pass_on_a_server(project, table, test, poll, part, parallel, cancel, progress, task, time, client):
+    command = [sys.executable, "-S", str(REPOSITORY / "tests/formats/mcp/busy_server.py"), "right"]
+    steps = "\n".join([table, poll, part, parallel, cancel, progress, task, time])
+    tests = [test, f"name: steps\nsteps:\n{steps}"]
+    items = "".join(f"\n-\n{textwrap.indent(text, '  ')}" for text in tests)
+    project.write("t.mcp.yaml", f"server: {{command: {json.dumps(command)}}}\n{client}\ntests:{items}")
+
+    assert project.assay("run").statuses == {"t/what was put is there": "pass", "t/steps": "pass"}
 
 
 @shows("docs/mcp.md", client="elicitation:", workbench="open_toolbox")

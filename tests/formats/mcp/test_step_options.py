@@ -118,6 +118,7 @@ def test_what_could_pass_by_accident_does_not(project):
                 "parallel": [{"call": "say", "args": {"text": "a", "after_s": 0.15}}] * 2,
                 "expect": {"within": 250},
             },
+            "a misspelt tool is cancelled": {"call": "sya", "cancel": True},
             "a server without tasks": say("a") | {"task": True},
             "a secret part": secret | {"poll": 10, "timeout": 50},
         },

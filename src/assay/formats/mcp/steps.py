@@ -305,6 +305,9 @@ class McpStepRunner:
 
     def _call_of(self, step: Step) -> Call:
         verb, subject = step["verb"], self._subject(step)
+        if verb == "call" and "cancel" in step:
+            # Its reply is dropped, so a misspelt name would go unnoticed.
+            self._has_tool(subject, {}, self._own_limit(step))
         match verb:
             case "call":
                 method, params = "tools/call", {"name": subject, "arguments": self._mapping(step, "args")}
