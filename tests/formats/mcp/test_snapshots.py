@@ -1,6 +1,8 @@
 """Snapshots, and recording them with --update."""
 
 import json
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -106,3 +108,27 @@ def test_text_that_looks_like_a_pattern_is_recorded_as_a_literal(project):
 
     write_tests(project, {"a": giving(v=["x", [], "a"])})
     assert len(project.assay("run").case("t/a")["differences"]) == 3
+
+
+def test_listings_differ_by_name_and_not_by_position(project):
+    def tools(*names, required=()):
+        listed = [
+            {"name": name, "inputSchema": {"type": "object", "required": [*required][: name == "d"]}} for name in names
+        ]
+        return {"NOTES_TOOLS": json.dumps(listed)}
+
+    tests = {
+        "exact": {"list": "tools", "expect": {"snapshot": True}},
+        "loose": {"list": "tools", "expect": {"snapshot": True, "subset": True, "unordered": True}},
+    }
+    write_tests(project, tests, server={"command": [sys.executable, str(Path(__file__).parent / "notes_server.py")]})
+    project.assay("run", "--update", env=tools("b", "c", "d"))
+    before = recorded(project)
+
+    assert project.assay("run", env=tools("d", "b", "c")).exit_code == 0
+    run = project.assay("run", env=tools("a", "b", "d", required=["id"]))
+    for name in tests:
+        paths = [found["path"] for found in run.case(f"t/{name}")["differences"]]
+        assert paths == ["snapshot.tools.c", "snapshot.tools.d.inputSchema.required[0]", "snapshot.tools.a"]
+    assert project.assay("run", "--update", env=tools("d", "b", "c")).exit_code == 0
+    assert recorded(project) == before

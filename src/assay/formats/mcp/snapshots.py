@@ -4,17 +4,22 @@ import os
 from collections import Counter
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
-from assay import AssayError, Secrets
+from assay import AssayError, Difference, Secrets
+from assay.compare.excerpts import excerpt, path_text
+from assay.compare.matcher import MAX_DIFFERENCES, compare
 from assay.compare.rules import Rules, why_vacuous
 from assay.compare.update import updated_json
 from assay.files.json_text import dump_json, parse_json
 from assay.files.paths import absolute, refuse_misnamed
+from assay.files.terminal import plural
 from assay.files.text import decode, read_bytes
 from assay.files.variables import mapped
 from assay.files.writing import SavedMeanwhile, record
 from assay.formats.mcp.expectations import require_same
+from assay.formats.mcp.listings import NOUNS, by_name, listed_key
+from assay.formats.mcp.outcomes import ExpectationFailed
 
 VERSION = 1
 # A test's snapshots, by step.
@@ -91,6 +96,47 @@ def _parse(data: bytes, shown: str) -> dict[str, Entry]:
     raise AssayError("is not a file of snapshots", shown, help="mend it, or delete it and run with --update")
 
 
+class _ListingSnapshot(NamedTuple):
+    """A recorded list of tools, resources, templates or prompts beside the actual one, each by name."""
+
+    key: str
+    recorded: dict[str, Any]
+    actual: dict[str, Any]
+
+    @classmethod
+    def of(cls, recorded: Any, actual: Any, rules: Rules) -> "_ListingSnapshot | None":
+        """None for any other result, and where names do not tell the items apart."""
+        key = listed_key(actual)
+        if key is None or not (isinstance(recorded, dict) and recorded.keys() == actual.keys() == {key}):
+            return None
+        old, new = by_name(key, recorded[key]), by_name(key, actual[key])
+        if old is None or new is None or any(map(rules.pattern, old)):
+            return None
+        return cls(key, old, new)
+
+    def in_recorded_order(self) -> dict[str, Any]:
+        """The actual result, arranged so that an update rewrites only what has changed."""
+        return {self.key: [self.actual[name] for name in self.recorded | self.actual if name in self.actual]}
+
+    def require_same(self, rules: Rules) -> None:
+        differences, total, noun = [], 0, NOUNS[self.key]
+        for name in self.recorded | self.actual:
+            path = path_text([self.key, name], "snapshot")
+            if name not in self.actual:
+                differences.append(Difference(path, excerpt(self.recorded[name]), None, f"this {noun} is gone"))
+                total += 1
+            elif name not in self.recorded:
+                differences.append(Difference(path, None, excerpt(self.actual[name]), f"this {noun} is new"))
+                total += 1
+            else:
+                old, new = ({"snapshot": {self.key: {name: side[name]}}} for side in (self.recorded, self.actual))
+                comparison = compare(old, new, rules)
+                differences += comparison.differences
+                total += comparison.total
+        if total:
+            raise ExpectationFailed(f"snapshot differs in {plural(total, 'place')}", differences[:MAX_DIFFERENCES])
+
+
 class Snapshots:
     """The snapshots of one test. Under --update, `taken` is what to record if the whole test passes."""
 
@@ -123,9 +169,13 @@ class Snapshots:
         if why := why_vacuous(self._recorded.get(key), rules):
             message = f"its snapshot in {self.file.shown} checks nothing: {why}"
             raise AssayError(message, help="delete it and run with --update")
+        listing = _ListingSnapshot.of(self._recorded.get(key), actual, rules)
         if self._updating:
+            actual = listing.in_recorded_order() if listing else actual
             old = dump_json(self._recorded[key]) if key in self._recorded else None
             (self.taken[key],) = parse_json(updated_json(old, [actual], rules), self.file.shown)
+        elif listing:
+            listing.require_same(rules)
         elif key in self._recorded:
             require_same("snapshot", self._recorded[key], actual, rules)
         else:
