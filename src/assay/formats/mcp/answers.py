@@ -9,7 +9,7 @@ from typing import Any
 
 from assay import AssayError
 from assay.formats.mcp.variables import CaseVariables
-from assay.protocols.mcp.client import Answers
+from assay.protocols.mcp.client import Answers, Refusal
 from assay.protocols.mcp.protocol import QUESTIONS
 
 METHODS = {kind: method for method, kind in QUESTIONS.items()}
@@ -76,6 +76,8 @@ class ScriptedAnswers:
             turn = self._given[kind]
             if turn <= len(script):
                 answer = self._variables.value(script[turn - 1])
+                if isinstance(answer, dict) and isinstance(answer.get("error"), dict):
+                    raise Refusal(answer["error"])
                 return _elicited(answer) if kind == "elicitation" else _sampled(answer)
             self._complaint = f"the server's {kind} request number {turn} has no scripted answer in `client.{kind}`"
         except AssayError as error:
@@ -100,6 +102,9 @@ def _elicited(answer: Any) -> dict[str, Any]:
 
 
 def _sampled(answer: Any) -> dict[str, Any]:
+    # A whole result may lack a `stopReason` on purpose.
+    if isinstance(answer, dict) and {"role", "model"} <= answer.keys() and type(answer.get("content")) in (dict, list):
+        return answer
     fields = dict(answer) if isinstance(answer, dict) else {"content": str(answer)}
     if "content" not in fields:
         fields["content"] = fields.pop("text", None)

@@ -28,7 +28,7 @@ from assay.protocols.mcp.tasks import EXTENSION, RELATED_TASK, TaskFollower, req
 from assay.protocols.mcp.transport import TimeLimit
 from assay.version import __version__
 
-__all__ = ["Answers", "Client", "Reply", "without_era_fields"]
+__all__ = ["Answers", "Client", "Refusal", "Reply", "without_era_fields"]
 
 KEPT_MESSAGES = 10_000
 MAX_PAGES = 10_000
@@ -44,6 +44,10 @@ _SUBJECT_KEYS = {
     "resources/read": "uri",
     **dict.fromkeys(("tasks/get", "tasks/update", "tasks/cancel"), "taskId"),
 }
+
+
+class Refusal(Exception):
+    """Raised by one of the `Answers`, with the JSON-RPC error to send in place of a result."""
 
 
 @dataclass(slots=True)
@@ -392,7 +396,10 @@ class Client:
             answer = self._answer(request)
             if "error" in answer:
                 asked = self._connection.transcript.quote(request["method"])
-                raise McpFault("reply", f"{subject} asks for {asked}, a capability that the client did not declare")
+                refusal = "which the client refuses, and in this revision that ends the call"
+                if answer["error"].get("code") == METHOD_NOT_FOUND:
+                    refusal = "a capability that the client did not declare"
+                raise McpFault("reply", f"{subject} asks for {asked}, {refusal}")
             additions.setdefault("inputResponses", {})[key] = answer["result"]
         if not additions:
             raise McpFault("reply", f"the result of {subject} requires input but has no inputRequests or requestState")
@@ -417,7 +424,10 @@ class Client:
             return {"result": {}}
         answerer = getattr(self.answers, QUESTIONS[method]) if method in QUESTIONS else None
         if answerer:
-            result = answerer(params)
+            try:
+                result = answerer(params)
+            except Refusal as refusal:
+                return {"error": refusal.args[0]}
             if task := _object_at(params, "_meta").get(RELATED_TASK):
                 result = {**result, "_meta": {RELATED_TASK: task} | _object_at(result, "_meta")}
             return {"result": result}

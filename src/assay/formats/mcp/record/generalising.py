@@ -1,7 +1,8 @@
 """Spelling recorded values so that a test holds on another day: with variables, patterns and escapes."""
 
+import base64
+import contextlib
 import re
-import time
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -9,19 +10,23 @@ from typing import Any
 
 from assay.files.variables import escape
 from assay.formats.mcp.expectations import EXACT
+from assay.formats.mcp.record.changing import TIME, UUID, ChangingValues, Span
 
-_UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
-_TIME = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:?\d\d)?"
-_CHANGING = re.compile(f"({_UUID})|{_TIME}")
+_UUID_OR_TIME = re.compile(f"{UUID}|{TIME}")
 _ID_KEY = re.compile(r"(?:^|[_-])(?i:ids?|uuid|guid|token|handle|cursor)$|[a-z](?:Ids?|IDs?|Uuid|Token|Handle|Cursor)$")
 _RANDOM = re.compile(r"(?=.*\d)(?=.*[a-zA-Z])[\w-]{16,}", re.ASCII)
+# Letters and digits take turns in it more often than in a name.
+_GIBBERISH = re.compile(r"(?:\d[a-zA-Z]+\d.*?){2}|^[0-9a-f]{16,}$")
+_COMMIT = re.compile(r"[0-9a-f]{40}")
 _KEY_IN_A_PATH = re.compile(r"[^.\[\]]+")
 # As a key it would read a file, so it is written as a variable's default.
 _FILE_KEY = {"$file": "${ASSAY_UNSET:-$file}"}
 _BUILT_IN_VARIABLES = ("tmp", "port", "config", "dir")
 # A shorter id is recognised only as a whole value, under a key that is named like an id.
 _DISTINCTIVE = 6
-_DAY_S = 86400
+_WORDS = re.compile(f"{UUID}|{TIME}|[\\w-]{{{_DISTINCTIVE},}}")
+_CONTEXT = 24
+_LONGEST_TOKEN = 512
 
 
 @dataclass(slots=True)
@@ -34,6 +39,17 @@ class Identifier:
     step: int
     variable: str | None = None
     """Set if a later request uses it."""
+    inside: re.Match[str] | None = None
+    """Its place, if it is only a part of the text at `path`."""
+    is_new_commit: bool = False
+
+    @property
+    def regex(self) -> str:
+        """For any value of its kind."""
+        for regex in (UUID, TIME, _COMMIT.pattern):
+            if re.fullmatch(regex, str(self.value)):
+                return regex
+        return r"[\w-]+"
 
 
 def leaves(value: Any, path: str = "", key: str = "") -> Iterator[tuple[str, str, Any]]:
@@ -53,18 +69,15 @@ def leaves(value: Any, path: str = "", key: str = "") -> Iterator[tuple[str, str
 class Generaliser:
     """Spells recorded values for a test file. It is first told of every request and reply, in order."""
 
-    def __init__(self, private: Mapping[str, str]) -> None:
+    def __init__(self, private: Mapping[str, str], changing: ChangingValues) -> None:
         self.variables_needed: set[str] = set()
-        self.unsaveable: set[str] = set()
-        """Ids that a request used, and that a reply had given only inside a longer text."""
+        self._changing = changing
         self._private = private
         self._sent: set[Any] = set()
-        self._mentioned: set[str] = set()
         self._identifiers: dict[str | int, Identifier] = {}
-        self._saves: dict[int, dict[str, str]] = {}
+        self._saves: dict[int, list[Identifier]] = {}
         self._taken = {*_BUILT_IN_VARIABLES, *private.values()}
         self._suffixes: Counter[str] = Counter()
-        self._now = time.time()
         secrets = "|".join(map(re.escape, sorted(private, key=len, reverse=True)))
         self._secret = re.compile(f"({secrets or '(?!)'})")
 
@@ -73,27 +86,51 @@ class Generaliser:
             for found in self._identifiers_in(key, value):
                 if not found.variable:
                     found.variable = self._new_name(found.key)
-                    self._saves.setdefault(found.step, {})[found.variable] = found.path
+                    self._saves.setdefault(found.step, []).append(found)
             if isinstance(value, str):
-                parts = {match[0] for match in _CHANGING.finditer(value)} - self._identifiers.keys()
-                self.unsaveable |= (parts & self._mentioned) - self._sent
-                self._sent |= parts
+                parts = {value[span.start : span.end] for span in self._changing.spans(value)}
+                self._sent |= parts - self._identifiers.keys()
             if value not in self._identifiers:
                 self._sent.add(value)
 
-    def note_reply(self, step: int, views: Mapping[str, Any]) -> None:
-        """`views` are the reply as `save` can see it: json, structured, text or result."""
-        for root, view in views.items():
-            for path, key, value in leaves(view, root):
-                if type(value) not in (str, int) or value == "" or value in self._sent or value in self._private:
-                    continue
-                if path and (_ID_KEY.search(key) or (isinstance(value, str) and _CHANGING.fullmatch(value))):
-                    self._identifiers.setdefault(value, Identifier(value, key, path, step))
-                elif isinstance(value, str):
-                    self._mentioned.update(match[0] for match in _CHANGING.finditer(value))
+    def note_reply(self, step: int, views: Mapping[str, Any], *, commits: bool) -> None:
+        """`views` are the reply as `save` can see it: json, structured, text or result.
 
-    def saves(self, step: int) -> dict[str, str]:
-        return self._saves.get(step, {})
+        A hash is mostly the very thing to check. That of a commit which the call made has the time in it.
+        """
+        values = [leaf for root, view in views.items() for leaf in leaves(view, root) if self._is_made_up(*leaf)]
+        for path, key, value in values:
+            if _ID_KEY.search(key) or (isinstance(value, str) and _is_generated(value)):
+                is_new_commit = commits and bool(_COMMIT.fullmatch(str(value)))
+                self._identifiers.setdefault(value, Identifier(value, key, path, step, is_new_commit=is_new_commit))
+        for path, _, value in values:
+            for match in _WORDS.finditer(str(value)):
+                if _is_generated(match[0]) and self._is_made_up(path, "", match[0]):
+                    is_new_commit = commits and bool(_COMMIT.fullmatch(match[0]))
+                    found = Identifier(match[0], "id", path, step, inside=match, is_new_commit=is_new_commit)
+                    self._identifiers.setdefault(match[0], found)
+
+    def saves(self, step: int) -> dict[str, Any]:
+        return {str(found.variable): self._source(found) for found in self._saves.get(step, ())}
+
+    def _is_made_up(self, path: str, key: str, value: Any) -> bool:
+        if not path or type(value) not in (str, int) or value == "":
+            return False
+        return value not in self._sent and value not in self._private
+
+    def _source(self, found: Identifier) -> str | dict[str, str]:
+        """Where `save` finds it: at a path, or in a text after the words that lead up to it."""
+        if found.inside is None:
+            return found.path
+        text, start = found.inside.string, found.inside.start()
+        before = self._secret.sub("\0", text[:start])
+        steady_from = max([before.rfind("\0") + 1, *(span.end for span in self._spans(before))])
+        lead = before[max(steady_from, len(before) - _CONTEXT) :]
+        regex = f"{_quoted(lead)}({found.regex})"
+        earlier = sum(match.start(1) < start for match in re.finditer(regex, text))
+        if earlier:
+            regex = rf"(?:{_quoted(lead)}{found.regex}[\s\S]*?){{{earlier}}}{regex}"
+        return {"matches": regex} if found.path == "text" else {"matches": regex, "from": found.path}
 
     def sent(self, value: Any, step: int, key: str = "") -> Any:
         if isinstance(value, dict):
@@ -124,7 +161,7 @@ class Generaliser:
         return "".join(part if is_variable else escape(part) for part, is_variable in self._parts(text, step))
 
     def regex(self, text: str, step: int) -> str | None:
-        """A regular expression for a text with a uuid or a time inside it. None for any other."""
+        """A regular expression for a text with a part that changes. None for any other."""
         if not self._changes(text, step):
             return None
         pieces = [part if is_variable else self._regex_of(part) for part, is_variable in self._parts(text, step)]
@@ -134,22 +171,34 @@ class Generaliser:
         """The longest stretch of a message that will be the same next time."""
         if not self._changes(text, step):
             return self.text(text, step)
-        return self.text(max(re.split(f"{_UUID}|{_TIME}", text), key=len), step)
+        edges = [0, *(edge for span in self._spans(text) for edge in (span.start, span.end)), len(text)]
+        stretches = [text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
+        return self.text(max(stretches, key=len), step)
 
     def _key(self, name: str, step: int) -> str:
         return _FILE_KEY.get(name) or self.text(name, step)
 
     def _regex_of(self, text: str) -> str:
         pieces, position = [], 0
-        for match in _CHANGING.finditer(text):
-            if match[0] not in self._sent:
-                pieces += [_quoted(text[position : match.start()]), _UUID if match[1] else _TIME]
-                position = match.end()
+        for span in self._spans(text):
+            pieces += [_quoted(text[position : span.start]), span.regex]
+            position = span.end
         return "".join(pieces) + _quoted(text[position:])
 
+    def _spans(self, text: str) -> Iterator[Span]:
+        """The parts that change, in order and apart."""
+        spans = [span for span in self._changing.spans(text) if text[span.start : span.end] not in self._sent]
+        for match, found in self._inside(text):
+            if found.variable or found.is_new_commit:
+                spans.append(Span(*match.span(), found.regex))
+        position = 0
+        for span in sorted(spans, key=lambda span: (span.start, -span.end)):
+            if span.start >= position:
+                position = span.end
+                yield span
+
     def _changes(self, text: str, step: int) -> bool:
-        plain = (part for part, is_variable in self._parts(text, step) if not is_variable)
-        return any(match[0] not in self._sent for part in plain for match in _CHANGING.finditer(part))
+        return any(any(self._spans(part)) for part, is_variable in self._parts(text, step) if not is_variable)
 
     def _parts(self, text: str, step: int) -> Iterator[tuple[str, bool]]:
         """The text in pieces, each with whether it is a variable."""
@@ -167,7 +216,7 @@ class Generaliser:
             yield stretch[position:], False
 
     def _inside(self, text: str) -> Iterator[tuple[re.Match[str], Identifier]]:
-        for match in re.finditer(f"{_UUID}|{_TIME}|[\\w-]{{{_DISTINCTIVE},}}", text):
+        for match in _WORDS.finditer(text):
             if found := self._identifiers.get(match[0]):
                 yield match, found
 
@@ -195,14 +244,14 @@ class Generaliser:
         found = self._whole(key, value)
         is_saved = found is not None and found.variable is not None
         if not isinstance(value, str):
-            is_clock = any(abs(value - self._now * scale) < _DAY_S * scale for scale in (1, 1000) if value < 1e15)
-            return "<number>" if is_saved or is_clock else None
+            return "<number>" if is_saved or self._changing.holds(key, value) else None
         for name in ("<uuid>", "<timestamp>"):
             check = EXACT.pattern(name)
-            if _CHANGING.fullmatch(value) and check and check(value):
+            if _UUID_OR_TIME.fullmatch(value) and check and check(value):
                 return name
-        is_random = found and _RANDOM.fullmatch(value)
-        if is_saved or is_random or self._changes(value, step):
+        is_random = found and _ID_KEY.search(found.key) and not found.inside and _RANDOM.fullmatch(value)
+        text = _decoded(value) if key == "blob" else value
+        if is_saved or is_random or self._changing.holds(key, value) or self._changes(text, step):
             return "<string>"
         return None
 
@@ -214,6 +263,19 @@ class Generaliser:
             name = f"{stem}{self._suffixes[stem] + 1}"
         self._taken.add(name)
         return name
+
+
+def _is_generated(word: str) -> bool:
+    if _UUID_OR_TIME.fullmatch(word):
+        return True
+    return len(word) <= _LONGEST_TOKEN and bool(_RANDOM.fullmatch(word) and _GIBBERISH.search(word))
+
+
+def _decoded(blob: str) -> str:
+    """The text in a resource's base64, if that is what it holds."""
+    with contextlib.suppress(ValueError):
+        return base64.b64decode(blob).decode()
+    return ""
 
 
 def _quoted(text: str) -> str:

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import select
+import socket
 import sys
 import threading
 import time
@@ -70,7 +71,7 @@ def relay(launch: Launch, supervisor: Supervisor, *, client: int, traffic: Traff
             if server.exit_code is None:
                 processes.close_stdin(server)
                 if not processes.wait(lambda: server.exit_code is not None, _WIND_DOWN_S):
-                    traffic.warn("the server did not exit on end of input, for which the test will fail")
+                    traffic.warn_of_check("eof", "the server did not exit on end of input")
         if server.exit_code:
             traffic.warn(f"the server {describe_exit(server.exit_code)}")
         # Before the server is ended, which may take longer than the client waits.
@@ -144,20 +145,37 @@ class HttpBridge:
         self._headers = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
         self._headers |= address.headers
         self._deliver = deliver
-        self._posts: list[threading.Thread] = []
+        self._posts: dict[threading.Thread, str] = {}
+        self._cancelled: set[str] = set()
+        self._stateless_links: dict[str, socket.socket] = {}
+        self._is_stateless = False
         self._handshake: threading.Thread | None = None
 
     def send(self, line: bytes) -> None:
         for message in messages_in(line):
+            if message.get("method") == "notifications/cancelled":
+                self._cancel(repr(as_object(message.get("params")).get("requestId")))
+                if self._is_stateless:
+                    continue
+            elif "method" in message and "id" in message:
+                self._is_stateless = bool(self._routing_headers(message))
             post = threading.Thread(target=self._post, args=(message, self._handshake), daemon=True)
             post.start()
             if message.get("method") in ("initialize", "notifications/initialized"):
                 self._handshake = post
             if message.get("method") != "subscriptions/listen":
-                self._posts = [*filter(threading.Thread.is_alive, self._posts), post]
+                self._posts = {thread: key for thread, key in self._posts.items() if thread.is_alive()}
+                self._posts[post] = repr(message.get("id")) if "method" in message else ""
+
+    def _cancel(self, key: str) -> None:
+        self._cancelled.add(key)
+        # A stateless server hears of it by the end of the request's stream.
+        if link := self._stateless_links.get(key):
+            with contextlib.suppress(OSError):
+                link.shutdown(socket.SHUT_RDWR)
 
     def is_idle(self) -> bool:
-        return not any(post.is_alive() for post in self._posts)
+        return not any(post.is_alive() and key not in self._cancelled for post, key in self._posts.items())
 
     def close(self) -> None:
         if "Mcp-Session-Id" in self._headers:
@@ -173,6 +191,8 @@ class HttpBridge:
             # Such an error's own text may quote the URL, with its secrets.
             failure = f"cannot reach the server: {getattr(error, 'strerror', None) or type(error).__name__}"
         if failure and "method" in message and "id" in message:
+            if repr(message["id"]) in self._cancelled:
+                return
             # An older server is expected to refuse the probe for a newer revision.
             if message["method"] != "server/discover":
                 self.failures.append(failure)
@@ -184,7 +204,9 @@ class HttpBridge:
     def _post_and_deliver(self, message: Message) -> str | None:
         """Send one message and deliver what comes back. Gives why no reply came, if none did."""
         method, body = message.get("method"), json.dumps(message).encode()
-        with self._open("POST", None, body, self._routing_headers(message)) as response:
+        routing = self._routing_headers(message)
+        key = repr(message.get("id")) if routing else None
+        with self._open("POST", None, body, routing, key) as response:
             session = response.getheader("Mcp-Session-Id")
             if method == "initialize" and session:
                 self._headers = self._headers | {"Mcp-Session-Id": session}
@@ -215,12 +237,23 @@ class HttpBridge:
 
     @contextlib.contextmanager
     def _open(
-        self, method: str, limit_s: float | None, body: bytes | None = None, headers: Mapping[str, str] = {}
+        self,
+        method: str,
+        limit_s: float | None,
+        body: bytes | None = None,
+        headers: Mapping[str, str] = {},
+        key: str | None = None,
     ) -> Iterator[HTTPResponse]:
+        """With a `key`, cancelling the request of that id closes the connection."""
         link = self._client.connect(limit_s or _CONNECT_LIMIT_S)
         link.settimeout(limit_s)
-        with self._client.request(link, method, {**self._headers, **headers}, body) as response:
-            yield response
+        if key:
+            self._stateless_links[key] = link
+        try:
+            with self._client.request(link, method, {**self._headers, **headers}, body) as response:
+                yield response
+        finally:
+            self._stateless_links.pop(key or "", None)
 
     def _routing_headers(self, message: Message) -> dict[str, str]:
         params = as_object(message.get("params"))

@@ -1,11 +1,13 @@
 """From a session's traffic to a test file, which has variables in place of secrets."""
 
 import contextlib
+import itertools
 import json
 import math
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+import time
+from collections.abc import Iterable, Iterator
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
@@ -14,15 +16,18 @@ import yaml
 from assay import Secrets, secrets_in
 from assay.files.variables import mapped
 from assay.formats.mcp.outcomes import ExpectationFailed, StepOutcome, objects_in
+from assay.formats.mcp.record.changing import ChangingValues
 from assay.formats.mcp.record.generalising import Generaliser
-from assay.formats.mcp.record.traffic import Message, RecordedCall, Traffic
-from assay.protocols.mcp.client import without_era_fields
-from assay.protocols.mcp.protocol import LIST_KEYS, LIST_SUBJECTS, REVISIONS
-from assay.protocols.mcp.server import Launch
+from assay.formats.mcp.record.ordering import Exchange, in_groups, replayable
+from assay.formats.mcp.record.traffic import Message, Traffic
+from assay.protocols.mcp.protocol import LIST_SUBJECTS, QUESTIONS, REVISIONS, STATELESS_REVISIONS
+from assay.protocols.mcp.server import STARTUP_TIMEOUT_S, Launch
 
 # By method: the step's verb, and the parameter that is its subject.
 _VERBS = {"tools/call": ("call", "name"), "prompts/get": ("prompt", "name"), "resources/read": ("read", "uri")}
 _DEFAULT_LIMIT_S, _LONGEST_LIMIT_S = 30, 300
+# A test may take this many times as long as the session did.
+_SLACK = 3
 TEST_NAME = "recorded session"
 
 URL_VARIABLE = "MCP_URL"
@@ -34,29 +39,33 @@ class Recording:
     def __init__(self, traffic: Traffic, launch: Launch, given_variables: Iterable[str], folder: str) -> None:
         self.warnings = list(traffic.warnings)
         variables = secret_variables(traffic, launch, given_variables)
-        self._generaliser = Generaliser(variables)
+        self._generaliser = Generaliser(variables, ChangingValues(traffic.started, time.time()))
         self._generaliser.variables_needed.update(given_variables)
-        calls = self._answered(traffic.calls)
-        self._generaliser.note_request(traffic.answers)
-        for number, (call, outcome) in enumerate(calls, 1):
-            self._generaliser.note_request(call.params)
-            self._generaliser.note_reply(number, _views(outcome))
-        self.steps = [self._step(number, *pair) for number, pair in enumerate(calls, 1)]
+        exchanges = replayable(traffic.calls, self.warnings.append)
+        groups = in_groups(exchanges)
+        self._generaliser.note_request(_answers(traffic))
+        # Calls that run together cannot use each other's replies, but each saves its own.
+        number = 0
+        for group in groups:
+            for call, _ in group:
+                self._generaliser.note_request(call.params)
+            for call, outcome in group:
+                number += 1
+                commits = "commit" in str(call.params.get("name")).lower()
+                self._generaliser.note_reply(number, _views(outcome), commits=commits)
+        self.steps = self._steps(groups, traffic)
         test: Message = {"name": TEST_NAME}
-        limit_s = math.ceil(3 * sum(call.seconds for call, _ in calls))
-        if limit_s > _DEFAULT_LIMIT_S:
-            test["timeout"] = f"{min(limit_s, _LONGEST_LIMIT_S)}s"
+        if limit := _longer_limit(sum(call.ended - call.sent for call, _ in exchanges), _DEFAULT_LIMIT_S):
+            test["timeout"] = limit
         if client := self._client(traffic):
             test["client"] = client
         self.document: Message = {"server": self._server(launch, folder)}
+        if limit := _longer_limit(traffic.startup_s, STARTUP_TIMEOUT_S):
+            self.document["server"]["startup_timeout"] = limit
         if traffic.revision in REVISIONS:
             self.document["protocol"] = traffic.revision
         self.document["tests"] = [test | {"steps": self.steps}]
         self._mask(Secrets(variables))
-        if count := len(self._generaliser.unsaveable):
-            self.warnings.append(
-                f"{count} of the ids sent came from inside a text, where `save` cannot reach; edit them"
-            )
         self.variables_needed = sorted(self._generaliser.variables_needed)
 
     def text(self, *, as_json: bool) -> str:
@@ -76,45 +85,41 @@ class Recording:
             self.document = masked
             self.warnings.append("a secret in an encoded form was written as ***; edit that step")
 
-    def _answered(self, calls: Sequence[RecordedCall]) -> list[tuple[RecordedCall, StepOutcome]]:
-        """The calls that become steps. A listing's pages are one, if the client read them to the end."""
-        answered = []
-        pages: dict[tuple[str, str], list[Message]] = {}
-        for call in calls:
-            if call.reply is None:
-                self.warnings.append(f"a {call.method} request got no reply, and is left out")
-                continue
-            result = call.reply.get("result")
-            result = without_era_fields(result) if isinstance(result, dict) else None
-            outcome = StepOutcome(result, call.reply.get("error"))
-            if call.method in LIST_KEYS and not outcome.failed:
-                cursor = call.params.get("cursor")
-                items = pages.pop((call.method, repr(cursor)), None) if cursor else []
-                if items is None:
-                    continue
-                items += objects_in(outcome.result.get(LIST_KEYS[call.method]))
-                if following := outcome.result.get("nextCursor"):
-                    pages[call.method, repr(following)] = items
-                    continue
-                call, outcome = RecordedCall(call.method, {}, call.sent, call.seconds), StepOutcome({}, items=items)
-            answered.append((call, outcome))
-        return answered
+    def _steps(self, groups: list[list[Exchange]], traffic: Traffic) -> list[Message]:
+        numbers = itertools.count(1)
+        steps = []
+        for group in groups:
+            together = [self._step(next(numbers), exchange) for exchange in group]
+            steps.append({"parallel": together} if together[1:] else together[0])
+        # A server asks for roots in its own time, and what follows may depend on the answer.
+        asked = _first_request_for_roots(traffic)
+        if steps and asked:
+            earlier = [place for place, group in enumerate(groups, 1) if group[0].call.sent < asked]
+            steps.insert(max(earlier, default=0), {"asked": "roots"})
+        return steps
 
-    def _step(self, number: int, call: RecordedCall, outcome: StepOutcome) -> Message:
+    def _step(self, number: int, exchange: Exchange) -> Message:
+        call, outcome = exchange
         generaliser, params = self._generaliser, self._generaliser.sent(call.params, number)
-        if outcome.items is not None:
+        if outcome and outcome.items is not None:
             return {
                 "list": LIST_SUBJECTS[call.method],
                 "expect": {"names": generaliser.expected(outcome.names(), number)},
             }
+        if call.is_task:
+            params.pop("task", None)
         verb, subject = _VERBS.get(call.method, ("", ""))
         arguments = params.get("arguments") or {}
         is_usual = params.keys() <= {subject, "arguments"} and isinstance(arguments, dict)
         if verb and is_usual and params.get(subject) and isinstance(params[subject], str):
-            step = {verb: params[subject], "args": arguments}
+            step = {verb: params[subject], "args": arguments, "task": call.is_task}
         else:
             step = {"request": call.method, "params": params}
-        step |= {"expect": self._expectation(number, outcome), "save": generaliser.saves(number)}
+        if outcome is None:
+            # After any delay, a quicker run might have its reply already.
+            step["cancel"] = True
+        else:
+            step |= {"expect": self._expectation(number, outcome), "save": generaliser.saves(number)}
         return {key: value for key, value in step.items() if value}
 
     def _expectation(self, number: int, outcome: StepOutcome) -> Message:
@@ -127,21 +132,33 @@ class Recording:
             if message:
                 error["message"] = message
             return {"rpc_error": error}
-        regex = generaliser.regex(views["text"], number) if "text" in views else None
-        if regex and not _is_one_word(views["text"]):
-            del views["text"]
-            return {"matches": regex} | {key: generaliser.expected(view, number) for key, view in views.items()}
         expect = {key: generaliser.expected(view, number) for key, view in views.items()}
+        # This still checks the words around a part that changes, where `<string>` does not.
+        regex = None if "json" in views else generaliser.regex(outcome.message, number)
+        if regex and expect.get("text") not in ("<uuid>", "<timestamp>"):
+            expect.pop("text", None)
+            expect = {"matches": regex} | expect
         if "result" in expect:
             # Each revision adds fields of its own to a raw result.
             expect["subset"] = True
         return expect
 
     def _client(self, traffic: Traffic) -> Message:
-        script: Message = {kind: given for kind, given in traffic.answers.items() if given or kind in traffic.declared}
+        script: Message = {
+            kind: given for kind, given in _answers(traffic).items() if given or kind in traffic.capabilities
+        }
         if script.get("roots"):
+            if any(answer != script["roots"][-1] for answer in script["roots"]):
+                self.warnings.append("the client's roots changed, and only the last are kept")
             roots = objects_in(script["roots"][-1].get("roots"))
             script["roots"] = [{key: root[key] for key in ("uri", "name") if root.get(key)} for root in roots]
+        # What the scripted answers declare by themselves need not be written.
+        implied: Message = {kind: {} for kind in script}
+        if "roots" in implied and traffic.revision not in STATELESS_REVISIONS:
+            implied["roots"] = {"listChanged": True}
+        declared = {name: value for name, value in traffic.capabilities.items() if implied.get(name) != value}
+        if declared:
+            script["capabilities"] = declared
         written: Message = self._generaliser.sent(script, 0)
         return written
 
@@ -164,17 +181,34 @@ class Recording:
         return server
 
 
-def _is_one_word(text: str) -> bool:
-    return re.fullmatch(r"[0-9a-fTZ:.+-]+", text) is not None
+def _answers(traffic: Traffic) -> dict[str, list[Message]]:
+    return {kind: traffic.answers(kind) for kind in QUESTIONS.values()}
 
 
-def _views(outcome: StepOutcome) -> Message:
+def _first_request_for_roots(traffic: Traffic) -> float | None:
+    """When it came, if a test can count on it."""
+    if traffic.revision in STATELESS_REVISIONS:
+        return None
+    for question in traffic.questions:
+        is_answered = question.kind == "roots" and "roots" in (question.answer or {})
+        if is_answered and (not question.during or any(call.reply for call in question.during)):
+            return question.asked
+    return None
+
+
+def _longer_limit(took_s: float, default_s: float) -> str | None:
+    limit_s = math.ceil(_SLACK * took_s)
+    return f"{min(limit_s, _LONGEST_LIMIT_S)}s" if limit_s > default_s else None
+
+
+def _views(outcome: StepOutcome | None) -> Message:
     """The plainest keys of `expect` that together hold all that the server said."""
-    if outcome.failed or outcome.items is not None:
+    if outcome is None or outcome.failed or outcome.items is not None:
         return {}
     blocks = outcome.blocks()
     if not (len(blocks) == len(outcome.texts()) == 1):
-        return {"result": {key: value for key, value in outcome.result.items() if key != "_meta"}}
+        result = {key: value for key, value in outcome.result.items() if key != "_meta"}
+        return {"result": result} if result else {}
     views: Message = {"text": outcome.text()}
     with contextlib.suppress(ExpectationFailed):
         if isinstance(outcome.json(), (dict, list)):
@@ -247,7 +281,7 @@ def _named_already(launch: Launch) -> Iterator[tuple[str, str]]:
 
 def _sent_secrets(traffic: Traffic) -> dict[str, str]:
     """The secrets that the client sent, without those that the server handed out, which a test saves from the reply."""
-    found = secrets_in(traffic.answers)
+    found = secrets_in(_answers(traffic))
     for index, call in enumerate(traffic.calls):
         for value, name in secrets_in(call.params).items():
             spelled = json.dumps(value)[1:-1]
