@@ -5,6 +5,7 @@ Tools: echo {message}, add {a, b} (with an outputSchema), ping, fail, sleep {sec
 ask {method, params}, announce, about.
 """
 
+import itertools
 import json
 import os
 import queue
@@ -19,8 +20,9 @@ HANDSHAKES = ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25"]
 STATELESS = "2026-07-28"
 REVISION_KEY = "io.modelcontextprotocol/protocolVersion"
 IDENTITY = {"name": "faulty", "version": "1.0"}
-ABOUT = {"capabilities": {"tools": {}, "resources": {}, "prompts": {}}, "instructions": "Call echo."}
+ABOUT = {"capabilities": {"tools": {}, "resources": {}, "prompts": {}, "logging": {}}, "instructions": "Call echo."}
 SESSION = "session-1"
+QUESTIONS = itertools.count()
 
 
 def schema(**properties):
@@ -127,7 +129,7 @@ def call(params, peer):
     if name == "ask":
         question = {"method": arguments["method"], "params": arguments.get("params", {})}
         if REVISION_KEY not in params.get("_meta", {}):
-            peer.tell({"jsonrpc": "2.0", "id": "question", **question})
+            peer.tell({"jsonrpc": "2.0", "id": f"question {next(QUESTIONS)}", **question})
             answer = peer.hear()
             return text(json.dumps(answer.get("result", answer.get("error"))), isError="error" in answer)
         if params.get("requestState") == "asked" and "endless_input" not in FAULTS:
@@ -185,7 +187,13 @@ def replies_to(request, peer):
         reply["result"] = result_of(request["method"], params, peer)
         if REVISION_KEY in params.get("_meta", {}):
             meta = {"io.modelcontextprotocol/serverInfo": IDENTITY}
-            reply["result"] = {"resultType": "complete", "_meta": meta, **reply["result"]}
+            reply["result"] = {
+                "resultType": "complete",
+                "_meta": meta,
+                "ttlMs": 0,
+                "cacheScope": "private",
+                **reply["result"],
+            }
     except Refusal as refusal:
         reply["error"] = {"code": refusal.args[0], "message": refusal.args[1]}
     except (KeyError, TypeError) as error:

@@ -30,7 +30,7 @@ def call(name, arguments, request):
         case "refuse":
             return send(id=request["id"], error=arguments)
         case "ask":
-            send(id="question", **arguments)
+            send(id=f"question {request['id']}", **arguments)
             return said(json.loads(sys.stdin.readline()).get("result"))
         case "tell":
             send(**arguments)
@@ -72,7 +72,7 @@ def answer(request):
         case "initialize":
             return {
                 "protocolVersion": max(params["protocolVersion"], "2025-06-18"),
-                "capabilities": {"tools": {}, "resources": {}, "prompts": {}},
+                "capabilities": {"tools": {}, "resources": {}, "prompts": {}, "logging": {}},
                 "serverInfo": {"name": "obliging", "version": "1"},
                 "instructions": "Toolboxes: good-one",
             }

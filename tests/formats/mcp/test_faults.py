@@ -27,7 +27,7 @@ ON_EITHER_TRANSPORT = {
     "unknown_revision": "unknown revision '1999-01-01'",
     "schema_mismatch": "does not fit its outputSchema: at $.sum: '3' is not of type 'number'",
     "no_structured": "returned no structuredContent",
-    "invalid_schema": "the schema itself is invalid",
+    "invalid_schema": "its outputSchema is not valid",
 }
 ON_STDIO = {
     "noise": "not a protocol message: 'handling a call'",

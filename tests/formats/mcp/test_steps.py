@@ -124,14 +124,18 @@ def test_every_kind_of_step(project):
         ),
         "notify": ([{"notify": "a/b"}, heard("heard", method="a/b")], [heard("heard", method="a/b")], "sent no"),
         "params": (*([tell("info"), heard("message", level=level)] for level in ("info", "debug")), "other params"),
-        "once": ([tell("a"), tell("a"), *[heard("message")] * 2], [tell("a"), *[heard("message")] * 2], "sent no"),
-        "stale": ([tell("a")], [heard("message")], "sent no"),
+        "once": (
+            [tell("info"), tell("info"), *[heard("message")] * 2],
+            [tell("info"), *[heard("message")] * 2],
+            "sent no",
+        ),
+        "stale": ([tell("info")], [heard("message")], "sent no"),
     }
     for key, true, false in (
         ("instructions", ["Toolboxes", "good"], "bad"),
         ("toolboxes", ["good-one"], ["good"]),
         ("server_info", {"name": "obliging"}, {"name": "other"}),
-        ("capabilities", {"tools": {}}, {"logging": {}}),
+        ("capabilities", {"tools": {}}, {"completions": {}}),
     ):
         pairs[key] = both({}, {key: true}, {key: false}, "toolbox" if key == "toolboxes" else key)
     logging = {"steps": [{"call": "log", "args": {"text": "hark"}}], "expect": {"stderr": "hark"}}
@@ -168,7 +172,8 @@ def test_a_variable_that_is_unset_or_empty_is_an_error_with_its_line(project):
 
 def test_scripted_answers(project):
     def ask(method, **expect):
-        step = {"call": "ask", "args": {"method": method, "params": {"message": "name?"}}}
+        form = {"message": "name?", "requestedSchema": {"type": "object", "properties": {}}}
+        step = {"call": "ask", "args": {"method": method, "params": form | {"messages": [], "maxTokens": 1}}}
         return step | ({"expect": {"json": expect, "subset": True}} if expect else {})
 
     def scripted(*steps, **client):
@@ -194,7 +199,7 @@ def test_scripted_answers(project):
         "unscripted": (
             scripted(ask("roots/list", roots=[{"uri": (project / "a b").as_uri()}]), roots=["a b"]),
             ask("roots/list"),
-            "scripts no `client.roots`",
+            "did not declare (a test declares it with `client.roots`)",
         ),
         "asked": (*(scripted(ask(elicit), asked(m), elicitation=decline) for m in ("name?", "age?")), "other params"),
     }

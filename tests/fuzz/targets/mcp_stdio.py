@@ -9,10 +9,12 @@ from assay.files.json_text import dump_json
 from assay.files.variables import mapped
 from assay.model.secrets import Secrets
 from assay.protocols.mcp.connection import RpcConnection
-from assay.protocols.mcp.faults import LIST_KEYS, Checks, McpFault, result_fault
+from assay.protocols.mcp.faults import Checks, McpFault
+from assay.protocols.mcp.protocol import LIST_KEYS
+from assay.protocols.mcp.rules.watcher import Watcher
 from assay.protocols.mcp.transport import LineBuffer, StdioTransport, TimeLimit, WireTranscript
 
-PARSER = ["protocols/mcp/faults.py"]
+PARSER = ["protocols/mcp/rules/shapes.py"]
 EXAMPLES = None
 RUNS = 5_000
 _REPLY = b'{"jsonrpc":"2.0","id":1,"result":%b}\n'
@@ -63,4 +65,6 @@ def check(data):
     reply, _ = stdio_reply(data, 1 << 16, Checks(stdout=False, replies=False))
     if reply and reply.result is not None:
         for method in _METHODS:
-            result_fault(method, reply.result, is_stateless=False)
+            watcher = Watcher(Checks(collects=True), is_stdio=True, quote=repr)
+            watcher.sent({"id": 1, "method": method})
+            watcher.received({"jsonrpc": "2.0", "id": 1, "result": reply.result})

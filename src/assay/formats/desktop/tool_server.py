@@ -14,13 +14,16 @@ from assay.process.processes import Processes
 from assay.process.programs import resolve_command
 from assay.protocols.mcp.client import Client, Reply
 from assay.protocols.mcp.faults import Checks, McpFault
+from assay.protocols.mcp.rules.catalogue import RULES
 from assay.protocols.mcp.server import Launch, Server
 
 START_S = 60.0
 # -P: a file of the project must not be imported in place of a module.
 _OWN_SERVER = (sys.executable, "-P", "-m", "assay.formats.desktop.x11.toolbox")
 # The server is the means here, not the subject.
-_LENIENT = Checks(stdout=False, eof=False, leaks=False, output_schema=False)
+_NEEDED = ("jsonrpc/", "tools/list-result", "tools/call-result", "content/base64", "pagination/ends")
+_UNNEEDED = frozenset(rule_id for rule_id in RULES if not rule_id.startswith(_NEEDED)) | {"jsonrpc/request-id"}
+_LENIENT = Checks(stdout=False, eof=False, leaks=False, output_schema=False, off=_UNNEEDED)
 
 _WHOLE = {"action": "capture", "target": "all_monitors"}
 

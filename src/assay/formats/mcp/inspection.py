@@ -75,7 +75,10 @@ class Findings:
 
 def inspect(inspection: Inspection, processes: Processes) -> Findings:
     findings = Findings()
-    server = Server(inspection.launch, processes, inspection.checks)
+    # Every bad definition is named below, where the watcher would stop at the first.
+    definitions = [f"tools/{side}-schema-{what}" for side in ("input", "output") for what in ("object", "valid")]
+    checks = inspection.checks._replace(off=frozenset([*definitions, "tools/name-unique"]))
+    server = Server(inspection.launch, processes, checks)
     try:
         client = server.connect(inspection.revision)
         inspector = _Inspector(client, findings, processes, inspection.timeout_s)

@@ -19,8 +19,9 @@ from assay.process.programs import resolve_command
 from assay.process.servers import reserve_port
 from assay.protocols.mcp.client import Client
 from assay.protocols.mcp.container import Container
-from assay.protocols.mcp.faults import Checks, McpFault
+from assay.protocols.mcp.faults import McpFault
 from assay.protocols.mcp.oauth import OAuth
+from assay.protocols.mcp.rules.catalogue import checks_of
 from assay.protocols.mcp.server import STARTUP_TIMEOUT_S, Launch, Server
 from assay.protocols.mcp.shutdown import EXIT_TIMEOUT_S
 
@@ -96,7 +97,7 @@ class ServerInstance:
         self.script.forget_requests()
         launch = self._launch(target)
         self._secrets.add(launch.secrets())
-        self.server = Server(launch, self.processes, Checks(**self.settings.get("checks", {})))
+        self.server = Server(launch, self.processes, checks_of(self.settings.get("checks", {})))
         try:
             self.client = self.server.connect(self.settings.get("protocol"), self.script.answers())
         except McpFault as fault:
@@ -263,6 +264,9 @@ class SharedServer(Fixture):
             # Not a failure: the tests that would have used them may not have been selected.
             for unused in instance.script.unused_answers():
                 context.warn(Problem(unused, self._test_file))
+        if server and server.watcher:
+            for warning in server.watcher.take_warnings():
+                context.warn(Problem(warning, self._test_file))
 
 
 def _last_look(instance: ServerInstance) -> list[McpFault]:

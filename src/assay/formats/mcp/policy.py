@@ -24,6 +24,7 @@ from assay.process.launch import describe_exit
 from assay.protocols.mcp.container import container_obstacle
 from assay.protocols.mcp.faults import McpFault
 from assay.protocols.mcp.protocol import STATELESS_REVISIONS
+from assay.protocols.mcp.rules.catalogue import explain
 from assay.protocols.mcp.server import Server, ServerState
 
 _PASS = Verdict(Status.PASS)
@@ -178,7 +179,7 @@ class McpPolicy(ExecutionPolicy):
             return Verdict(Status.FAIL, self._with_location(str(failure), symptom_of_failure(self._step, failure)))
         except McpFault as fault:
             self._fault = fault
-            reason = self._with_location(fault.message, symptom_of_fault(self._step, fault))
+            reason = self._with_location(explain(fault), symptom_of_fault(self._step, fault))
             return Verdict(_STATUS_OF_FAULT.get(fault.kind, Status.FAIL), reason)
         except BrokenTest:
             raise
@@ -335,7 +336,7 @@ class McpPolicy(ExecutionPolicy):
             return []
         if faults and self._case.status is Status.SKIP:
             self._case.set_status(Status.FAIL, self._with_location(self._case.reason))
-        return [fault.message for fault in faults]
+        return [explain(fault) for fault in faults]
 
     def _keep_for_next_test(self, shared: SharedServer) -> bool:
         """Whether the server is left running. If it has broken, the next test starts it again."""
@@ -370,6 +371,9 @@ class McpPolicy(ExecutionPolicy):
             if self._listed:
                 tools["listed"] = self._listed
             case.details["tools"] = tools
+        if server.watcher:
+            for warning in server.watcher.take_warnings():
+                case.warn(warning)
         case.exit_code = server.exit_code
         case.stderr += server.take_stderr()
         if case.status not in (Status.PASS, Status.SKIP):

@@ -12,7 +12,7 @@ from typing import Any
 from assay.process.http_client import is_header_name
 from assay.protocols.mcp.calls import Call, CallFailed, Condition, Flow, Reply, earlier, run_flow, together
 from assay.protocols.mcp.connection import RpcConnection, SentRequest
-from assay.protocols.mcp.faults import McpFault, result_fault
+from assay.protocols.mcp.faults import McpFault
 from assay.protocols.mcp.protocol import (
     BATCHING_REVISION,
     HEADER_MISMATCH,
@@ -23,7 +23,7 @@ from assay.protocols.mcp.protocol import (
     STATELESS_REVISIONS,
     Json,
 )
-from assay.protocols.mcp.schemas import mismatch
+from assay.protocols.mcp.rules.tools import judge_output
 from assay.protocols.mcp.tasks import EXTENSION, RELATED_TASK, TaskFollower, require_task_support, task_in
 from assay.protocols.mcp.transport import TimeLimit
 from assay.version import __version__
@@ -205,7 +205,7 @@ class Client:
         result = call.reply.result if call.reply else None
         is_only_a_task = task is not None and not call.follows_task
         if tool and result is not None and not is_only_a_task and self._connection.checks.output_schema:
-            _check_output(tool, result)
+            judge_output(self._connection.watcher, tool, result)
 
     def _with_progress_token(self, params: Json) -> tuple[Json, str | int]:
         meta = _object_at(params, "_meta")
@@ -312,7 +312,7 @@ class Client:
             elif len(pages) >= MAX_PAGES:
                 endless = f"there is still a nextCursor after {MAX_PAGES:,} pages"
             cursors.add(cursor)
-        if endless and self._connection.checks.pagination:
+        if endless and self._connection.watcher.is_on("pagination/ends"):
             raise McpFault("pagination", f"the pagination of {method} never ends: {endless}")
         if method == "tools/list":
             self._tools, self._tools_may_be_stale = items, False
@@ -356,10 +356,6 @@ class Client:
             if result is None:
                 return reply
             if not (self._is_stateless and result.get("resultType") == "input_required"):
-                if self._may_become_task(params) and task_in(result, is_stateless=self._is_stateless):
-                    return reply
-                if problem := result_fault(method, result, is_stateless=self._is_stateless):
-                    connection.reject(f"the result of {subject} is malformed: {problem}")
                 return reply
             retry = {**(params or {}), **self._inputs(result, subject)}
         raise McpFault("reply", f"the server still asks for input to {subject} after {MAX_INPUT_ROUNDS} rounds")
@@ -392,17 +388,20 @@ class Client:
             additions["requestState"] = result["requestState"]
         for key, request in _object_at(result, "inputRequests").items():
             if not isinstance(request, dict) or not isinstance(request.get("method"), str):
-                raise McpFault("reply", f"the result of {subject} is malformed: an input request has no method")
+                problem = f"the result of {subject} is malformed: an input request has no method"
+                raise McpFault("reply", problem, "input/result")
             answer = self._answer(request)
             if "error" in answer:
                 asked = self._connection.transcript.quote(request["method"])
-                refusal = "which the client refuses, and in this revision that ends the call"
                 if answer["error"].get("code") == METHOD_NOT_FOUND:
-                    refusal = "a capability that the client did not declare"
+                    problem = f"{subject} asks for {asked}, a capability that the client did not declare"
+                    raise McpFault("reply", problem, "input/declared")
+                refusal = "which the client refuses, and in this revision that ends the call"
                 raise McpFault("reply", f"{subject} asks for {asked}, {refusal}")
             additions.setdefault("inputResponses", {})[key] = answer["result"]
         if not additions:
-            raise McpFault("reply", f"the result of {subject} requires input but has no inputRequests or requestState")
+            problem = f"the result of {subject} requires input but has no inputRequests or requestState"
+            raise McpFault("reply", problem, "input/result")
         return additions
 
     def _receive_notification(self, message: Json) -> None:
@@ -443,17 +442,6 @@ def without_era_fields(result: Json) -> Json:
         if not plain["_meta"]:
             del plain["_meta"]
     return plain
-
-
-def _check_output(tool: Json, result: Json) -> None:
-    name, schema = tool["name"], tool.get("outputSchema")
-    if schema is None or result.get("isError") is True:
-        return
-    if "structuredContent" not in result:
-        raise McpFault("output_schema", f"tool {name!r} has an outputSchema but returned no structuredContent")
-    if difference := mismatch(schema, result["structuredContent"]):
-        message = f"the structuredContent of tool {name!r} does not fit its outputSchema: {difference}"
-        raise McpFault("output_schema", message)
 
 
 def _object_at(members: Json, key: str) -> Json:

@@ -162,10 +162,6 @@ class RpcConnection:
             faults.setdefault("stdout", McpFault("stdout", message))
         return list(faults.values())
 
-    def reject(self, problem: str) -> None:
-        if self.checks.replies:
-            raise McpFault("reply", problem)
-
     def _send(self, members: Json, params: Json | None, limit: TimeLimit, headers: Mapping[str, str]) -> None:
         if self.is_closed:
             raise McpFault("crash", "the connection to the server is closed")
@@ -242,11 +238,13 @@ class RpcConnection:
             value, flaw = _lenient(data), str(error)
         if _is_message(value):
             if flaw:
-                self.reject(f"the server sent a message that is not valid JSON: {flaw}")
+                problem = f"the server sent a message that is not valid JSON: {flaw}"
+                self.watcher.judge("jsonrpc/valid-json", problem)
             return [value]
         if isinstance(value, list) and value and all(map(_is_message, value)):
             if flaw or not self.allows_batches:
-                self.reject("the server sent a batch of messages, which this revision does not allow")
+                problem = "the server sent a batch of messages, which this revision does not allow"
+                self.watcher.judge("jsonrpc/no-batch", problem)
             return value
         return self._judge_stray_output(data, is_json=value is not None, flaw=flaw)
 
@@ -254,7 +252,8 @@ class RpcConnection:
         """Raise for output that is no message. If that check is off, give the message that it may end in."""
         shown = self.transcript.quote(data)
         if not self.transport.is_stdio:
-            self.reject(f"the server sent something that is not a JSON-RPC message: {shown}")
+            problem = f"the server sent something that is not a JSON-RPC message: {shown}"
+            self.watcher.judge("jsonrpc/message", problem)
             return []
         prefix, message = (data, None) if is_json else _split_banner(data)
         if not self.checks.stdout:
@@ -285,7 +284,8 @@ class RpcConnection:
             waiting = [f"{sent.subject} has id {sent.number}" for sent in self._awaited.values()]
             expected = ", ".join(waiting) or "no request was waiting"
             says = f"; it says {self.transcript.quote(message['error'])}" if "error" in message else ""
-            self.reject(f"the server replied with the wrong id {self.transcript.quote(number)}: {expected}{says}")
+            problem = f"the server replied with the wrong id {self.transcript.quote(number)}: {expected}{says}"
+            self.watcher.judge("jsonrpc/reply-id", problem)
             # With that check off it counts as the reply, unless it could be one of several.
             if len(waiting) != 1:
                 return
@@ -295,7 +295,8 @@ class RpcConnection:
             self.overdue.discard(number)
             return
         elif number not in self._awaited:
-            self.reject(f"the server replied twice to the request with id {number}")
+            problem = f"the server replied twice to the request with id {number}"
+            self.watcher.judge("jsonrpc/one-reply", problem)
             return
         self._awaited.pop(number).reply = _reply_of(message.get("result"), message.get("error"))
 

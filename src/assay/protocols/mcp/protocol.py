@@ -14,6 +14,8 @@ META_PREFIX = "io.modelcontextprotocol/"
 HEADER_MISMATCH = -32020
 UNSUPPORTED_REVISION = -32022
 METHOD_NOT_FOUND = -32601
+# Least severe first.
+LOG_LEVELS = ("debug", "info", "notice", "warning", "error", "critical", "alert", "emergency")
 
 
 # Each with the key of the list in its result.

@@ -172,7 +172,7 @@ class Server:
             if isinstance(fault, HttpRefusal):
                 self.greeting_head = fault.head
                 raise
-            raise McpFault(fault.kind, fault.message) from None
+            raise McpFault(fault.kind, fault.message, fault.rule) from None
         self._state = ServerState.RUNNING
         return client
 
@@ -271,6 +271,8 @@ class Server:
         self._connection = RpcConnection(
             transport, processes=self._processes, child=self._child, transcript=self.transcript, checks=self._checks
         )
+        if type(transport) is HttpTransport:
+            transport.watcher = self._connection.watcher
         client = Client(self._connection, revision, answers)
         try:
             result, error = client.greet(limit)
@@ -294,9 +296,8 @@ class Server:
             if isinstance(offered, list) and revision not in offered:
                 raise McpFault("revision", f"{unspoken}: it offers {quote(offered)}")
         elif client.revision not in HANDSHAKE_REVISIONS:
-            raise McpFault(
-                "reply", f"the server answered initialize with the unknown revision {quote(client.revision)}"
-            )
+            problem = f"the server answered initialize with the unknown revision {quote(client.revision)}"
+            raise McpFault("reply", problem, "lifecycle/initialize-result")
         client.begin(limit)
         if is_exact and client.revision != revision:
             raise McpFault("revision", f"{unspoken}: it answered with {client.revision}")
@@ -369,7 +370,6 @@ class Server:
         return kind(
             self.http_client(),
             transcript=self.transcript,
-            checks=self._checks,
             has_exited=lambda: self.exit_code is not None,
         )
 

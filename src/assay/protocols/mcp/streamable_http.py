@@ -13,12 +13,14 @@ from collections.abc import Callable, Container, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from assay.process.http_client import HttpClient
-from assay.protocols.mcp.faults import Checks, HttpHead, HttpRefusal, McpFault
+from assay.protocols.mcp.faults import HttpHead, HttpRefusal, McpFault
 from assay.protocols.mcp.protocol import STATELESS_REVISIONS, Json
 from assay.protocols.mcp.transport import MAX_MESSAGE_BYTES, TOO_LARGE, TimeLimit, WireTranscript
 
 if TYPE_CHECKING:
     from http.client import HTTPResponse
+
+    from assay.protocols.mcp.rules.watcher import Watcher
 
 EVENT_STREAM = "text/event-stream"
 _LINE_END = re.compile(rb"\r\n|\r|\n")
@@ -89,6 +91,12 @@ def check_size(data: bytearray) -> None:
         raise OSError(f"a message is larger than {TOO_LARGE}")
 
 
+class Event(bytes):
+    """The data of an event, which knows its stream."""
+
+    exchange: HttpExchange
+
+
 class HttpExchange:
     """One HTTP request and its response, which may be a stream of events.
 
@@ -109,6 +117,7 @@ class HttpExchange:
         self.events = ServerSentEvents()
         self.failure: str | None = None
         self.has_ended = False
+        self.is_first_listener = False
         self.answered = threading.Event()
         """Set when the headers have come, or never will."""
         self._abandoned = threading.Event()
@@ -169,8 +178,9 @@ class HttpExchange:
         self.status = response.status
         self.answered.set()
         if self.is_stream:
-            for data in self.events.messages(response):
-                deliver(data)
+            for event in map(Event, self.events.messages(response)):
+                event.exchange = self
+                deliver(event)
             return
         body = bytearray()
         while chunk := response.read1(1 << 16):
@@ -186,18 +196,16 @@ class HttpTransport:
 
     is_stdio = False
 
-    def __init__(
-        self, client: HttpClient, *, transcript: WireTranscript, checks: Checks, has_exited: Callable[[], bool]
-    ) -> None:
+    def __init__(self, client: HttpClient, *, transcript: WireTranscript, has_exited: Callable[[], bool]) -> None:
         self._client = client
         self._address = client.address
         self._transcript = transcript
-        self._checks = checks
         self._has_exited = has_exited
         self._headers = {"Accept": f"{_JSON}, {EVENT_STREAM}", "User-Agent": "assay"}
         self._is_stateless = False
         self.before_request: Callable[[], None] = lambda: None
         """May renew the credentials among the address's headers."""
+        self.watcher: Watcher | None = None
         self.latest_request: HttpExchange | None = None
         self._open: set[HttpExchange] = set()
         self._opening: HttpExchange | None = None
@@ -235,7 +243,8 @@ class HttpTransport:
     def receive(self, awaited: Container[int]) -> bytes | None:
         replied, self._replied = self._replied, None
         if replied and replied.request_id in awaited:
-            raise McpFault("reply", f"the HTTP response to {replied.subject} holds no reply to it")
+            problem = f"the HTTP response to {replied.subject} holds no reply to it"
+            raise McpFault("reply", problem, "http/reply")
         while self._queue:
             with self._changed:
                 item = self._queue.popleft()
@@ -245,10 +254,14 @@ class HttpTransport:
             if self._opening and self._opening.session:
                 self._headers["Mcp-Session-Id"] = self._opening.session
             if isinstance(item, bytes):
+                if self.watcher and isinstance(item, Event):
+                    self.watcher.arrived(item.exchange)
                 return item
             self._open.discard(item)
             if self._closed:
                 continue
+            if self.watcher:
+                self.watcher.arrived(item)
             if body := self._conclude(item, awaited):
                 return body
         return None
@@ -270,6 +283,7 @@ class HttpTransport:
 
     def listen(self, limit: TimeLimit) -> None:
         exchange = HttpExchange("GET", "the stream for the server's own messages", None)
+        exchange.is_first_listener = True
         self._begin(exchange, {"Accept": EVENT_STREAM}, None)
         exchange.answered.wait(min(_OPENING_S, limit.left_s or 0))
 
@@ -345,12 +359,15 @@ class HttpTransport:
         if not is_awaited:
             return None
         if exchange.is_stream:
-            raise McpFault("reply", f"the server closed the event stream without a reply to {subject}")
+            problem = f"the server closed the event stream without a reply to {subject}"
+            raise McpFault("reply", problem, "http/reply")
         if not exchange.body.strip():
-            raise McpFault("reply", f"the server answered {subject} with HTTP {exchange.status} and no reply")
-        if exchange.content_type != _JSON and self._checks.replies:
+            problem = f"the server answered {subject} with HTTP {exchange.status} and no reply"
+            raise McpFault("reply", problem, "http/reply")
+        if exchange.content_type != _JSON and self.watcher:
             kind, body = self._transcript.quote(exchange.content_type), self._transcript.quote(exchange.body)
-            raise McpFault("reply", f"the reply to {subject} has Content-Type {kind}, not JSON or events: {body}")
+            problem = f"the reply to {subject} has Content-Type {kind}, not JSON or events: {body}"
+            self.watcher.judge("http/content-type", problem)
         self._replied = exchange
         return exchange.body
 

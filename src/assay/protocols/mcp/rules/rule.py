@@ -2,9 +2,10 @@
 
 import enum
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
-from assay.protocols.mcp.protocol import REVISIONS
+from assay.protocols.mcp.protocol import HANDSHAKE_REVISIONS, REVISIONS
 
 SPECIFICATION = "https://modelcontextprotocol.io/specification"
 STDIO, HTTP = ("stdio",), ("http",)
@@ -34,6 +35,8 @@ class Rule:
     transports: tuple[str, ...] = STDIO + HTTP
     switch: str | None = None
     """The field of `Checks` that turns it off, together with others."""
+    note: str = ""
+    """Why its level is not simply the specification's word."""
 
     def link(self, revision: str | None = None) -> str:
         """The address of its text in that revision, or else in the last one that has it."""
@@ -41,6 +44,12 @@ class Rule:
             revision = self.revisions[-1]
         section = next((section for last, section in self.earlier if revision <= last), self.section)
         return f"{SPECIFICATION}/{revision}/{section}"
+
+
+# Most rules about what a server says are under the `replies` switch.
+must = partial(Rule, level=Level.MUST, switch="replies")
+should = partial(Rule, level=Level.SHOULD, switch="replies")
+host = partial(Rule, level=Level.HOST)
 
 
 class Finding(NamedTuple):
@@ -56,3 +65,8 @@ def since(first: str) -> tuple[str, ...]:
 
 def between(first: str, last: str) -> tuple[str, ...]:
     return REVISIONS[REVISIONS.index(first) : REVISIONS.index(last) + 1]
+
+
+def before_stateless(section: str) -> tuple[tuple[str, str], ...]:
+    """`Rule.earlier` for a text that moved when the handshake went."""
+    return ((HANDSHAKE_REVISIONS[-1], section),)
