@@ -167,18 +167,9 @@ class ServerInstance:
             exit_timeout_s=written.get("exit_timeout_s", EXIT_TIMEOUT_S),
             container=container,
             type=written.get("type"),
-            oauth=self._oauth(written.get("oauth"), url),
+            oauth=OAuth.of(self.variables.value(written["oauth"])) if written.get("oauth") else None,
             on_issue=self._secrets.add,
         )
-
-    def _oauth(self, written: Mapping[str, Any] | None, url: str) -> OAuth | None:
-        if not (written and url):
-            return None
-        given = self.variables.value(written)
-        if "scopes" in given:
-            scopes = given["scopes"]
-            given["scopes"] = tuple(scopes.split() if isinstance(scopes, str) else scopes)
-        return OAuth(**given)
 
     def _command_and_url(self, written: Mapping[str, Any], target: Target | None) -> tuple[list[str], str]:
         """The command, expanded, and the URL as it is written. Either may be empty."""

@@ -107,7 +107,7 @@ def merged_server(descriptions: Iterable[Map]) -> dict[str, Any]:
         if "type" in given:
             server["type"] = SERVER_TYPES[given["type"]]
         if "oauth" in given:
-            server["oauth"] = given["oauth"] and _oauth(given["oauth"])
+            server["oauth"] = given["oauth"] and checked_oauth(given["oauth"])
         server |= {key: given[key] for key in ("url", "cwd") if key in given}
         for key in ("env", "headers"):
             if key in given:
@@ -142,7 +142,7 @@ def _check_transport(server: Mapping[str, Any], said_in: Mapping[str, Map]) -> N
         raise said_in["oauth"].error("oauth", "`oauth` has no effect on a stdio server", remedy)
 
 
-def _oauth(given: Map) -> dict[str, Any]:
+def checked_oauth(given: Map) -> dict[str, Any]:
     if given["grant"] == "client_credentials":
         if "client_secret" not in given:
             raise given.error("grant", "`client_credentials` needs a `client_id` and a `client_secret`", "add them")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib.util
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from assay.process.http_client import HttpAddress
 from assay.protocols.mcp.faults import McpFault
@@ -33,6 +33,14 @@ class OAuth:
     """By default, those that the server asks for."""
     login: str = "redirects"
     redirect_uri: str | None = None
+
+    @classmethod
+    def of(cls, written: Mapping[str, Any]) -> OAuth:
+        """From the keys of a test file, in which scopes may be one text."""
+        scopes = written.get("scopes")
+        if scopes is not None:
+            scopes = tuple(scopes.split() if isinstance(scopes, str) else scopes)
+        return cls(**{**written, "scopes": scopes})
 
 
 # A server that outlives a test is signed in to once by each process: a person may have to do it.

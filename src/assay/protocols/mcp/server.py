@@ -18,7 +18,7 @@ from assay.protocols.mcp.client import Answers, Client
 from assay.protocols.mcp.connection import RpcConnection
 from assay.protocols.mcp.container import Container, SocketBroker, command_in_container, container_obstacle
 from assay.protocols.mcp.faults import Checks, HttpHead, HttpRefusal, McpFault
-from assay.protocols.mcp.oauth import OAuth, OAuthSession
+from assay.protocols.mcp.oauth import OAuth, OAuthSession, Wait
 from assay.protocols.mcp.protocol import (
     HANDSHAKE_REVISIONS,
     METHOD_NOT_FOUND,
@@ -65,7 +65,23 @@ class Launch:
     """The secrets that signing in has brought about so far."""
     on_issue: Callable[[Mapping[str, str]], None] = field(default=lambda secrets: None, repr=False, compare=False)
 
-    def note_issued(self, secrets: Mapping[str, str]) -> None:
+    def sign_in(self, address: HttpAddress, wait: Wait) -> OAuthSession | None:
+        """Put a token in the address's headers, if the server is to get one."""
+        if not self.oauth:
+            return None
+        session = OAuthSession(
+            self.oauth,
+            address,
+            is_ours=bool(self.command),
+            is_sse=self.type == "sse",
+            timeout_s=self.startup_timeout_s,
+            hide=self._note_issued,
+            wait=wait,
+        )
+        session.renew()
+        return session
+
+    def _note_issued(self, secrets: Mapping[str, str]) -> None:
         self.issued.update(secrets)
         self.on_issue(secrets)
 
@@ -354,16 +370,7 @@ class Server:
             return
         if launch.container:
             raise McpFault("isolation", "`oauth` cannot reach into a container, which has a loopback of its own")
-        self._oauth = OAuthSession(
-            launch.oauth,
-            address,
-            is_ours=bool(launch.command),
-            is_sse=self._is_sse,
-            timeout_s=launch.startup_timeout_s,
-            hide=launch.note_issued,
-            wait=self._processes.wait,
-        )
-        self._oauth.renew()
+        self._oauth = launch.sign_in(address, self._processes.wait)
         self.transcript.note(f"signed in with the grant {launch.oauth.grant}")
 
     def _http_transport(self, kind: type[_Http]) -> _Http:

@@ -11,7 +11,9 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from http.client import HTTPResponse
 
+from assay import AssayError, Secrets
 from assay.formats.mcp.outcomes import objects_in
+from assay.formats.mcp.record.sse_bridge import SseBridge
 from assay.formats.mcp.record.traffic import Message, Traffic, as_object, messages_in
 from assay.process.capture import Log
 from assay.process.http_client import HttpAddress, HttpClient
@@ -20,6 +22,7 @@ from assay.process.launch import describe_exit, launch as start_program
 from assay.process.processes import Processes
 from assay.process.supervisor import TICK_S, Supervisor
 from assay.protocols.mcp.client import routing_headers
+from assay.protocols.mcp.faults import McpFault
 from assay.protocols.mcp.protocol import META_PREFIX
 from assay.protocols.mcp.server import Launch
 from assay.protocols.mcp.streamable_http import EVENT_STREAM, ServerSentEvents
@@ -93,9 +96,15 @@ def _relay_to_url(
     def to_server(line: bytes) -> None:
         with turn:
             traffic.client_said(line)
+        try:
+            renew_token()
+        except McpFault as fault:
+            bridge.failures.append(Secrets(launch.secrets()).hide(fault.message))
         bridge.send(line)
 
-    bridge = HttpBridge(HttpAddress(launch.url or "", launch.headers), from_server)
+    address = HttpAddress(launch.url or "", launch.headers)
+    renew_token = _sign_in(launch, address, supervisor)
+    bridge = HttpBridge(address, from_server, launch.type)
     with contextlib.suppress(Cancelled):
         _read_client(supervisor, client, _LineTap(to_server, lambda chunk: None), lambda: False)
         supervisor.wait(bridge.is_idle, time.monotonic() + _WIND_DOWN_S)
@@ -105,6 +114,15 @@ def _relay_to_url(
         save()
     bridge.close()
     return not bridge.failures
+
+
+def _sign_in(launch: Launch, address: HttpAddress, supervisor: Supervisor) -> Callable[[], None]:
+    """Put a token in the address's headers, if there is to be one. Gives what keeps it fresh."""
+    try:
+        session = launch.sign_in(address, lambda done, limit_s: supervisor.wait(done, time.monotonic() + limit_s))
+    except McpFault as fault:
+        raise AssayError(Secrets(launch.secrets()).hide(fault.message)) from None
+    return session.renew if session else lambda: None
 
 
 def _read_client(supervisor: Supervisor, client: int, tap: _LineTap, server_has_gone: Callable[[], bool]) -> None:
@@ -133,17 +151,19 @@ def _tell_client(data: bytes) -> None:
 
 
 class HttpBridge:
-    """Carries a stdio client's messages, unchanged, to a streamable HTTP server. Its requests may overlap.
+    """Carries a stdio client's messages, unchanged, to an HTTP server. Its requests may overlap.
 
     `deliver` is called from several threads, with a line and whether the server said it or we did.
     """
 
-    def __init__(self, address: HttpAddress, deliver: Callable[[bytes, bool], None]) -> None:
+    def __init__(self, address: HttpAddress, deliver: Callable[[bytes, bool], None], kind: str | None) -> None:
         self.failures: list[str] = []
         self._client = HttpClient(address)
         self._tools: dict[str, Message] = {}
         self._headers = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
-        self._headers |= address.headers
+        self._kind = kind
+        self._sse: SseBridge | None = None
+        self._opening_sse = threading.Lock()
         self._deliver = deliver
         self._posts: dict[threading.Thread, str] = {}
         self._cancelled: set[str] = set()
@@ -187,6 +207,8 @@ class HttpBridge:
             handshake.join()
         try:
             failure = self._post_and_deliver(message)
+        except McpFault as fault:
+            failure = fault.message
         except (OSError, ValueError) as error:
             # Such an error's own text may quote the URL, with its secrets.
             failure = f"cannot reach the server: {getattr(error, 'strerror', None) or type(error).__name__}"
@@ -198,11 +220,13 @@ class HttpBridge:
                 self.failures.append(failure)
             refusal = {"jsonrpc": "2.0", "id": message["id"], "error": {"code": _INTERNAL_ERROR, "message": failure}}
             self._deliver(json.dumps(refusal).encode(), False)
-        elif message.get("method") == "notifications/initialized":
+        elif message.get("method") == "notifications/initialized" and not self._sse:
             threading.Thread(target=self._listen, daemon=True).start()
 
     def _post_and_deliver(self, message: Message) -> str | None:
         """Send one message and deliver what comes back. Gives why no reply came, if none did."""
+        if self._sse or self._kind == "sse":
+            return self._opened_sse().post(message)
         method, body = message.get("method"), json.dumps(message).encode()
         routing = self._routing_headers(message)
         key = repr(message.get("id")) if routing else None
@@ -218,7 +242,15 @@ class HttpBridge:
                     self._deliver(json.dumps(said).encode(), True)
                 if is_reply:
                     return None
-            return f"the server answered HTTP {response.status} {response.reason}, with no reply"
+        if method == "initialize" and response.status in (400, 404, 405) and not self._kind:
+            with contextlib.suppress(McpFault):
+                return self._opened_sse().post(message)
+        return f"the server answered HTTP {response.status} {response.reason}, with no reply"
+
+    def _opened_sse(self) -> SseBridge:
+        with self._opening_sse:
+            self._sse = self._sse or SseBridge(self._client, lambda line: self._deliver(line, True))
+            return self._sse
 
     def _learn_from_reply(self, method: object, result: Message) -> None:
         """Keep what the headers of later requests need."""
@@ -249,8 +281,9 @@ class HttpBridge:
         link.settimeout(limit_s)
         if key:
             self._stateless_links[key] = link
+        sent = {**self._headers, **self._client.address.headers, **headers}
         try:
-            with self._client.request(link, method, {**self._headers, **headers}, body) as response:
+            with self._client.request(link, method, sent, body) as response:
                 yield response
         finally:
             self._stateless_links.pop(key or "", None)
