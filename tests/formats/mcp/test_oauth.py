@@ -111,3 +111,32 @@ def test_no_token_reaches_a_report_a_log_a_snapshot_or_the_workspace(project):
     )
     assert len(list((project / "out").iterdir())) == len(REPORTS)
     assert leaks(ledger, project, run) == set()
+
+
+ROBOT_FLAGS = [f"--oauth={key}={value}" for key, value in ROBOT.items()]
+
+
+@pytest.mark.parametrize("path", ["mcp", "sse"])
+def test_a_recording_signs_in_again_and_holds_no_token(project, vault, path):
+    hello = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "host", "version": "1"}}
+    said = [
+        {"id": 1, "method": "initialize", "params": hello},
+        {"method": "notifications/initialized"},
+        {"id": 2, "method": "tools/call", "params": {"name": "grant", "arguments": {}}},
+        {"id": 3, "method": "tools/call", "params": {"name": "token", "arguments": {}}},
+    ]
+    script = project.write("../said", "".join(json.dumps({"jsonrpc": "2.0", **one}) + "\n" for one in said))
+    project.write("host.json", json.dumps({"mcpServers": {"vault": {"url": f"{vault.origin}/{path}"}}}))
+    server = ["--host-config", "host.json", "vault"] if path == "sse" else [f"{vault.origin}/{path}"]
+
+    with script.open() as stdin:
+        recorded = project.assay("mcp", "record", "-o", "r.mcp.yaml", *ROBOT_FLAGS, *server, stdin=stdin)
+
+    assert recorded.exit_code == 0
+    assert "recorded 2 steps" in recorded.stderr
+    # Its stdout is the client's, which is told the token because it asked.
+    recorded.output = recorded.stderr
+    assert leaks(vault.ledger, project, recorded) == set()
+    replay = project.assay("run", env={"MCP_CLIENT_SECRET": SECRET, "MCP_ACCESS_TOKEN": "an-old-one"})
+    assert "call token: text differs" in replay.case("r/recorded session")["reason"]
+    assert leaks(vault.ledger, project, replay) == set()

@@ -63,7 +63,7 @@ class Launch:
     oauth: OAuth | None = None
     issued: dict[str, str] = field(default_factory=dict, repr=False, compare=False)
     """The secrets that signing in has brought about so far."""
-    on_issue: Callable[[Mapping[str, str]], None] = field(default=lambda secrets: None, repr=False, compare=False)
+    on_issue: Callable[[Mapping[str, str]], None] | None = field(default=None, repr=False, compare=False)
 
     def sign_in(self, address: HttpAddress, wait: Wait) -> OAuthSession | None:
         """Put a token in the address's headers, if the server is to get one."""
@@ -83,7 +83,8 @@ class Launch:
 
     def _note_issued(self, secrets: Mapping[str, str]) -> None:
         self.issued.update(secrets)
-        self.on_issue(secrets)
+        if self.on_issue:
+            self.on_issue(secrets)
 
     def secrets(self) -> dict[str, str]:
         """The secrets that the server is given, each with its name."""

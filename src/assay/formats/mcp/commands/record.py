@@ -2,8 +2,11 @@
 
 import contextlib
 import itertools
+import json
 import os
+import re
 import sys
+from typing import Any
 
 import click
 
@@ -12,7 +15,7 @@ from assay.files.terminal import one_line, plural
 from assay.files.text import read_bytes
 from assay.files.validation import read_document
 from assay.files.writing import record
-from assay.formats.mcp.commands.server_options import ServerCommand, launch_of, server_options
+from assay.formats.mcp.commands.server_options import ServerCommand, launch_of, reach_options, server_options
 from assay.formats.mcp.record.proxy import relay
 from assay.formats.mcp.record.recording import TEST_NAME, Recording
 from assay.formats.mcp.record.traffic import Traffic
@@ -39,6 +42,7 @@ def record_command(
     disconnects.
     """
     launch = launch_of(server, headers, variables)
+    options = reach_options()
     folder = os.path.realpath(os.path.dirname(output))
     _require_writable(output, folder, force)
     replaceable = _earlier_recording(output) if os.path.lexists(output) else None
@@ -50,12 +54,39 @@ def record_command(
 
         def save() -> None:
             nonlocal saved
-            saved = _save(Recording(traffic, launch, variables, folder), output, replaceable)
+            recording = Recording(traffic, launch, variables, folder)
+            _add_options(recording, options, server[0], headers, folder)
+            saved = _save(recording, output, replaceable)
 
         ended_well = relay(launch, supervisor, client=client_input, traffic=traffic, save=save)
         return 0 if saved and ended_well else 1
 
     return run_guarded(job)
+
+
+def _add_options(
+    recording: Recording, options: dict[str, Any], name: str, headers: dict[str, str], folder: str
+) -> None:
+    """Have the test reach the server as the command line did."""
+    server = recording.document["server"]
+    server |= options
+    if "host_config" in options:
+        # What the host's config says stays there, with its secrets.
+        own_headers = {key: value for key, value in server.get("headers", {}).items() if key in headers}
+        for key in ("command", "cwd", "url", "headers"):
+            server.pop(key, None)
+        server |= {"host_config": os.path.relpath(os.path.realpath(options["host_config"]), folder), "name": name}
+        if own_headers:
+            server["headers"] = own_headers
+        rest = json.dumps(recording.document)
+        recording.variables_needed = [
+            needed for needed in recording.variables_needed if not needed.startswith("MCP_") or needed in rest
+        ]
+    if secret := options.get("oauth", {}).get("client_secret"):
+        named = re.fullmatch(r"\$\{(\w+)\}", secret)
+        variable = named[1] if named else "MCP_CLIENT_SECRET"
+        server["oauth"] = options["oauth"] | {"client_secret": f"${{{variable}}}"}
+        recording.variables_needed = sorted({*recording.variables_needed, variable})
 
 
 def _require_writable(output: str, folder: str, force: bool) -> None:
