@@ -299,6 +299,18 @@ def test_mcp_steps_pass_on_a_server(project, table, test, poll, part, parallel, 
     assert project.assay("run").statuses == {"t/what was put is there": "pass", "t/steps": "pass"}
 
 
+@shows("docs/mcp-servers.md", sse="type: sse", host="host_config:", slow="exit_timeout:", steps="call: delete")
+@shows("docs/mcp-servers.md", oauth="a stranger")
+def test_the_ways_to_reach_an_mcp_server_load(project, sse, host, slow, steps, oauth):
+    """tests/formats/mcp runs each of these on a server."""
+    project.write(".vscode/mcp.json", json.dumps({"servers": {"notes": {"command": "node"}}}))
+    for name, server in {"sse": sse, "host": host, "slow": slow}.items():
+        project.write(f"{name}.mcp.yaml", f"{server}\ntests:\n- name: a\n  steps:\n{textwrap.indent(steps, '  ')}")
+    project.write("oauth.mcp.yaml", oauth)
+
+    assert "6 cases in 4 suites: 0 errors, 0 warnings" in project.assay("lint").stdout
+
+
 @shows("docs/mcp.md", client="elicitation:", workbench="open_toolbox")
 def test_scripted_answers_and_workbench_tests_load(project, client, workbench):
     server = "server: {command: [node, dist/index.js]}\n"

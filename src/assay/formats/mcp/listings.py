@@ -1,6 +1,7 @@
 """What a server offers, by name: asked of the server, or read from a saved listing or a snapshot."""
 
 import contextlib
+import dataclasses
 import time
 from dataclasses import dataclass, field
 from typing import Any
@@ -60,6 +61,7 @@ def by_name(key: str, items: Any) -> dict[str, Json] | None:
 def ask_server(launch: Launch, revision: str | None, shown: str | None) -> Json:
     """All that a server lists, as a saved listing has it. Its start-up time also limits each list."""
     secrets = Secrets(launch.secrets())
+    launch = dataclasses.replace(launch, on_issue=secrets.add)
 
     def job(supervisor: Supervisor) -> Json | str:
         with contextlib.closing(Processes(supervisor)) as processes:
