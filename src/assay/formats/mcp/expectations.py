@@ -187,6 +187,10 @@ class Assertions:
                 self._has_error(key, written, outcome)
             case "progress":
                 assert outcome.call
+                if not outcome.call.has_all_progress:
+                    raise ExpectationFailed(
+                        f"there are more than {len(outcome.call.progress):,} progress notifications"
+                    )
                 self._has_progress(written, outcome.call.progress)
             case "task":
                 assert outcome.call

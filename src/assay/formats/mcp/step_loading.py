@@ -46,6 +46,8 @@ class StepLoader:
                 made["timeout_s"] = seconds(value)
             elif key == "poll":
                 made["poll_s"] = seconds(DEFAULT_POLL_MS if value is True else value)
+            elif key == "cancel":
+                made["cancel"] = _moment_of(value)
             else:
                 made[key] = value
         verb = made["verb"]
@@ -64,6 +66,8 @@ class StepLoader:
             raise step.error("asked", f"the server cannot ask for {step['asked']}: the client has no answer", remedy)
         _refuse_vacuous(step)
         if expect := step.get("expect"):
+            if "within" in expect:
+                made["within_s"] = seconds(expect["within"])
             if "snapshot" in expect:
                 if "poll" in step:
                     remedy = "poll for something else, and take the snapshot in the next step"
@@ -97,7 +101,10 @@ class StepLoader:
                 message = "`subscriptions/listen` has no reply to wait for beside others"
                 raise written.error("request", message, "send it in the step before: it stays open")
             member = self._step(written, at, server)
-            members += member.get("rows", [member])
+            calls = member.get("rows", [member])
+            if any("http" in call.get("expect", ()) for call in calls):
+                raise written.error(None, "a step under `parallel` cannot expect `http`", "make it a step of its own")
+            members += calls
             if any("http" in one.get("expect", ()) for one in member.get("rows", [member])):
                 raise written.error(None, "a step under `parallel` cannot expect `http`", "make it a step of its own")
         if len(members) > MAX_PARALLEL:
@@ -107,6 +114,14 @@ class StepLoader:
             limit_s = seconds(step["timeout"])
             members = [FrozenDict(one, timeout_s=min(one.get("timeout_s", limit_s), limit_s)) for one in members]
         return tuple(members)
+
+
+def _moment_of(cancel: Any) -> FrozenDict:
+    if cancel is True:
+        return FrozenDict()
+    if cancel == "progress":
+        return FrozenDict(at_progress=True)
+    return FrozenDict(after_s=seconds(cancel))
 
 
 def _merged(step: Map, row: Map, key: str) -> Map:

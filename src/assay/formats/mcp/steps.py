@@ -13,7 +13,6 @@ from assay.compare.matcher import compare, matches
 from assay.files.terminal import plural
 from assay.formats.mcp.answers import METHODS
 from assay.formats.mcp.expectations import SUBSET, Assertions, expects_error, rules_of
-from assay.formats.mcp.grammar import CALLS, seconds
 from assay.formats.mcp.http_expectations import check_http, outcome_of_refusal
 from assay.formats.mcp.instance import ServerInstance
 from assay.formats.mcp.outcomes import ExpectationFailed, StepOutcome
@@ -31,6 +30,7 @@ _LIST_METHODS = {subject: method for method, subject in LIST_SUBJECTS.items()}
 # A wait ends this long before the test's limit, so that the failure can say what did not come.
 _MARGIN_S = 0.05
 _LISTED_FAILURES = 20
+_ONE_CALL = ("call", "read", "prompt", "request")
 _ONLY_WAIT = ("notification", "asked")
 
 
@@ -41,14 +41,6 @@ def title_of(step: Step) -> str:
         subject = name_of(subject)
     title = str(step.get("name") or f"{step['verb']} {subject}")
     return f"{title}, row {step['row']}" if "row" in step else title
-
-
-def _cancel_of(written: Any) -> Cancel:
-    if written is True:
-        return Cancel()
-    if written == "progress":
-        return Cancel(at_progress=True)
-    return Cancel(after_s=seconds(written))
 
 
 class McpStepRunner:
@@ -101,7 +93,7 @@ class McpStepRunner:
 
     def _try(self, step: Step) -> StepOutcome | None:
         """Do what the step says, once. None if there is no reply to judge."""
-        call = self._call_of(step) if step["verb"] in CALLS else None
+        call = self._call_of(step) if step["verb"] in _ONE_CALL else None
         try:
             if call:
                 self._client.perform([call])
@@ -159,7 +151,8 @@ class McpStepRunner:
         pairs = zip(step["members"], calls, strict=True)
         self._try_all([(member, partial(judge, member, call)) for member, call in pairs])
         self.step, self.last_request = step, all_requests
-        self._check_time(step.get("expect", {}), max(call.took_s for call in calls))
+        if "within_s" in step:
+            self._check_time(step["within_s"], max(call.took_s for call in calls))
 
     def _poll(self, step: Step) -> StepOutcome:
         """Repeat a step until its expectations hold, and give that outcome."""
@@ -196,7 +189,8 @@ class McpStepRunner:
         expect = step.get("expect", {})
         try:
             self._check(step, expect, outcome)
-            self._check_time(expect, took_s)
+            if "within_s" in step:
+                self._check_time(step["within_s"], took_s)
         except Exception:
             # The failure shows the reply, which may hold a secret; and a teardown needs what the step has made.
             with contextlib.suppress(ExpectationFailed):
@@ -204,11 +198,9 @@ class McpStepRunner:
             raise
         self._save(step, outcome)
 
-    def _check_time(self, expect: Mapping[str, Any], took_s: float) -> None:
-        if "within" in expect:
-            limit_s = seconds(expect["within"])
-            complaint = f"is slower than {limit_s:g} s"
-            self._assertions.that(took_s <= limit_s, f"{complaint}: it took {took_s:.3f} s", symptom=complaint)
+    def _check_time(self, limit_s: float, took_s: float) -> None:
+        complaint = f"is slower than {limit_s:g} s"
+        self._assertions.that(took_s <= limit_s, f"{complaint}: it took {took_s:.3f} s", symptom=complaint)
 
     def _check_reply(self, expect: Mapping[str, Any], outcome: StepOutcome) -> None:
         if "http" in expect:
@@ -325,7 +317,7 @@ class McpStepRunner:
         if "task" in step:
             call.task = {} if step["task"] is True else dict(step["task"])
         if "cancel" in step:
-            call.cancel = _cancel_of(step["cancel"])
+            call.cancel = Cancel(**step["cancel"])
             call.wants_progress |= call.cancel.at_progress
         return call
 

@@ -54,6 +54,8 @@ class Call:
     failure: str | None = None
     progress: list[Json] = field(default_factory=list)
     """The params of its progress notifications, in order."""
+    has_all_progress: bool = True
+    """False if there was more than is kept."""
     task_state: Json | None = None
     """What the server last said of its task."""
     took_s: float = 0

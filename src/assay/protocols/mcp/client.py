@@ -1,34 +1,31 @@
 """The client's side of a conversation with one server, in either era of the protocol."""
 
-import base64
 import contextlib
-import json
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
-from assay.process.http_client import is_header_name
-from assay.protocols.mcp.calls import Call, CallFailed, Condition, Flow, Reply, earlier, run_flow, together
+from assay.protocols.mcp.caller import Caller
+from assay.protocols.mcp.calls import Call, Flow, Reply, run_flow, together
 from assay.protocols.mcp.connection import RpcConnection, SentRequest
 from assay.protocols.mcp.faults import McpFault
 from assay.protocols.mcp.protocol import (
     BATCHING_REVISION,
-    HEADER_MISMATCH,
     LIST_KEYS,
     META_PREFIX,
     METHOD_NOT_FOUND,
     QUESTIONS,
     STATELESS_REVISIONS,
     Json,
+    object_at,
 )
+from assay.protocols.mcp.routing import routing_headers
 from assay.protocols.mcp.rules.tools import judge_output
-from assay.protocols.mcp.tasks import EXTENSION, RELATED_TASK, TaskFollower, require_task_support, task_in
+from assay.protocols.mcp.tasks import EXTENSION, RELATED_TASK
 from assay.protocols.mcp.transport import TimeLimit
 from assay.version import __version__
 
-__all__ = ["Answers", "Client", "Refusal", "Reply", "without_era_fields"]
+__all__ = ["Answers", "Client", "Refusal", "Reply", "routing_headers", "without_era_fields"]
 
 KEPT_MESSAGES = 10_000
 MAX_PAGES = 10_000
@@ -37,13 +34,6 @@ _CANCEL_WAIT_S = 1.0
 
 _IDENTITY = {"name": "assay", "version": __version__}
 _SERVER_INFO = f"{META_PREFIX}serverInfo"
-
-_SUBJECT_KEYS = {
-    "tools/call": "name",
-    "prompts/get": "name",
-    "resources/read": "uri",
-    **dict.fromkeys(("tasks/get", "tasks/update", "tasks/cancel"), "taskId"),
-}
 
 
 class Refusal(Exception):
@@ -78,8 +68,7 @@ class Client:
         self._tools: list[Json] | None = None
         self._tools_by_name: dict[str, Json] = {}
         self._tools_may_be_stale = False
-        self._last_token = 0
-        self._progress: dict[str | int, list[Json]] = {}
+        self._caller = Caller(self, connection, is_stateless=self._is_stateless)
         self._subscription: Reply | None = None
         connection.on_notification = self._receive_notification
         connection.on_request = self._answer
@@ -94,13 +83,17 @@ class Client:
             self._connection.transport.agree(self.revision)
             reply = self._request("server/discover", None, limit)
         else:
-            offer = {"protocolVersion": self.revision, "capabilities": self._capabilities(), "clientInfo": _IDENTITY}
+            offer = {
+                "protocolVersion": self.revision,
+                "capabilities": self.declared_capabilities(),
+                "clientInfo": _IDENTITY,
+            }
             reply = self._request("initialize", offer, limit)
         result = reply.result
         if result is not None:
-            self.capabilities = _object_at(result, "capabilities")
+            self.capabilities = object_at(result, "capabilities")
             self.instructions = _typed(result, "instructions", str)
-            meta = _object_at(result, "_meta")
+            meta = object_at(result, "_meta")
             self.server_info = _typed(result, "serverInfo", dict) or _typed(meta, _SERVER_INFO, dict)
             if not self._is_stateless:
                 self.revision = _typed(result, "protocolVersion", str) or self.revision
@@ -127,11 +120,11 @@ class Client:
         flows = []
         for call in calls:
             limit = self._limit(call.timeout_s)
-            flows.append(self._call(call, limit, self._tool_of(call, limit)))
+            flows.append(self._caller.make(call, limit, self.tool_of(call, limit)))
         run_flow(flows[0] if len(flows) == 1 else together(flows), self._connection.serve)
 
     def notify(self, method: str, params: Json | None = None) -> None:
-        self._connection.notify(method, params, self._limit(None), self._headers(method, params))
+        self._connection.notify(method, params, self._limit(None), self.headers_for(method, params))
 
     def list_all(self, method: str, *, timeout_s: float | None = None) -> list[Json]:
         return self._list(method, self._limit(timeout_s))
@@ -152,134 +145,30 @@ class Client:
     def _limit(self, timeout_s: float | None) -> TimeLimit:
         return TimeLimit(self._connection.processes, timeout_s)
 
-    def _tool_of(self, call: Call, limit: TimeLimit) -> Json | None:
+    def tool_of(self, call: Call, limit: TimeLimit, *, afresh: bool = False) -> Json | None:
         """The definition of the tool that is called, where that is needed or known."""
         name = call.params.get("name") if call.params else None
         if call.method != "tools/call" or not isinstance(name, str):
             return None
-        if self._tools is None or name not in self._tools_by_name:
+        if afresh or self._tools is None or name not in self._tools_by_name:
             is_routed = self._is_stateless and not self._connection.transport.is_stdio
             if self._connection.checks.output_schema or is_routed or call.task is not None:
                 self._list("tools/list", limit, may_be_absent="tools" not in self.capabilities)
+        # A stateless server announces changes to subscribers only.
+        if self._is_stateless and object_at(self.capabilities, "tools").get("listChanged"):
+            self._tools_may_be_stale = True
         return self._tools_by_name.get(name)
 
-    def _call(self, call: Call, limit: TimeLimit, tool: Json | None) -> Flow[None]:
-        params, token = call.params, None
-        if call.wants_progress:
-            params, token = self._with_progress_token(params or {})
-            self._progress[token] = call.progress
-        began = time.monotonic()
-        try:
-            if call.task is not None:
-                params = self._asking_for_task(params or {}, call.task, tool)
-            if call.cancel and call.task is None:
-                yield from self._send_and_cancel(call, params, limit, tool)
-                return
-            reply = yield from self._exchange(call.method, params, limit, tool)
-            if tool and reply.error and reply.error.get("code") == HEADER_MISMATCH and self._is_stateless:
-                # The tool may mark other arguments for headers than it did when it was listed.
-                self._tools = None
-                listed, tool = tool, self._tool_of(call, limit)
-                if tool != listed:
-                    reply = yield from self._exchange(call.method, params, limit, tool)
-            task = None
-            if reply.result is not None and self._may_become_task(params):
-                task = task_in(reply.result, is_stateless=self._is_stateless)
-            if task is not None and call.follows_task:
-                call.reply = yield from self._follow(call, task, limit)
-            elif call.task is not None and (reply.error is None or call.cancel):
-                answer = self._connection.transcript.quote(reply.error or reply.result)
-                raise CallFailed(f"the server made no task of it: {answer}")
-            else:
-                call.reply = reply
-        except CallFailed as failure:
-            call.failure = str(failure)
-            return
-        finally:
-            call.took_s = time.monotonic() - began
-            if token is not None:
-                self._progress.pop(token, None)
-            # A stateless server announces changes to subscribers only.
-            if self._is_stateless and call.method == "tools/call":
-                self._tools_may_be_stale |= bool(_object_at(self.capabilities, "tools").get("listChanged"))
-        result = call.reply.result if call.reply else None
-        is_only_a_task = task is not None and not call.follows_task
-        if tool and result is not None and not is_only_a_task and self._connection.checks.output_schema:
+    def check_output(self, tool: Json, result: Json) -> None:
+        if self._connection.checks.output_schema:
             judge_output(self._connection.watcher, tool, result)
 
-    def _with_progress_token(self, params: Json) -> tuple[Json, str | int]:
-        meta = _object_at(params, "_meta")
-        if type(meta.get("progressToken")) in (str, int):
-            return params, meta["progressToken"]
-        self._last_token += 1
-        return {**params, "_meta": {**meta, "progressToken": self._last_token}}, self._last_token
-
-    def _asking_for_task(self, params: Json, options: Json, tool: Json | None) -> Json:
-        require_task_support(self.capabilities, tool, is_stateless=self._is_stateless)
-        if not self._is_stateless:
-            return {**params, "task": options}
-        # The server decides, and may do so only for a request that declares the extension.
-        return {**params, "_meta": _object_at(params, "_meta") | self._declaring_tasks()}
-
-    def _declaring_tasks(self) -> Json:
-        declared = self._capabilities()
-        declared["extensions"] = {EXTENSION: {}} | _object_at(declared, "extensions")
-        return {f"{META_PREFIX}clientCapabilities": declared}
-
-    def _may_become_task(self, params: Json | None) -> bool:
+    def may_become_task(self, params: Json | None) -> bool:
         if not self._is_stateless:
             return params is not None and "task" in params
-        meta = _object_at(params or {}, "_meta")
-        declared = _object_at(meta, f"{META_PREFIX}clientCapabilities") or self.answers.capabilities
-        return EXTENSION in _object_at(declared, "extensions")
-
-    def _follow(self, call: Call, task: Json, limit: TimeLimit) -> Flow[Reply | None]:
-        def ask(method: str, params: Json) -> Flow[Reply]:
-            if self._is_stateless:
-                params = {**params, "_meta": self._declaring_tasks()}
-            return self._exchange(method, params, limit)
-
-        follower = TaskFollower(
-            call,
-            task,
-            ask=ask,
-            answer=partial(self._inputs, subject="the task"),
-            processes=self._connection.processes,
-            limit=limit,
-            is_stateless=self._is_stateless,
-        )
-        if not call.cancel:
-            return (yield from follower.result())
-        yield from self._moment_to_cancel(call, limit, lambda: False)
-        yield from follower.cancel()
-        return None
-
-    def _send_and_cancel(self, call: Call, params: Json | None, limit: TimeLimit, tool: Json | None) -> Flow[None]:
-        sent = self._start(call.method, params, limit, tool)
-        try:
-            yield from self._moment_to_cancel(call, limit, lambda: sent.reply)
-        except McpFault:
-            self._connection.overdue.add(sent.number)
-            self._give_up(sent)
-            raise
-        finally:
-            self._connection.abandon(sent)
-        if sent.reply:
-            answer = self._connection.transcript.quote(sent.reply.error or sent.reply.result)
-            raise CallFailed(f"the server answered before it could be cancelled: {answer}")
-        self._connection.cancel(sent, "cancelled by the test", limit, self._headers("notifications/cancelled", None))
-
-    def _moment_to_cancel(self, call: Call, limit: TimeLimit, is_answered: Condition) -> Flow[None]:
-        assert call.cancel
-        if call.cancel.at_progress:
-            yield lambda: call.progress or is_answered(), limit
-            if not (call.progress or is_answered()):
-                raise McpFault("timeout", f"the server sent no progress {limit.phrase}")
-        elif call.cancel.after_s:
-            moment = self._limit(call.cancel.after_s)
-            yield is_answered, earlier(moment, limit)
-            if not is_answered() and limit.end < moment.end:
-                raise McpFault("timeout", f"the moment to cancel did not come {limit.phrase}")
+        meta = object_at(params or {}, "_meta")
+        declared = object_at(meta, f"{META_PREFIX}clientCapabilities") or self.answers.capabilities
+        return EXTENSION in object_at(declared, "extensions")
 
     def _list(self, method: str, limit: TimeLimit, *, may_be_absent: bool = False) -> list[Json]:
         quote = self._connection.transcript.quote
@@ -320,28 +209,28 @@ class Client:
         return items
 
     def _request(self, method: str, params: Json | None, limit: TimeLimit) -> Reply:
-        return run_flow(self._exchange(method, params, limit), self._connection.serve)
+        return run_flow(self.exchange(method, params, limit), self._connection.serve)
 
-    def _start(self, method: str, params: Json | None, limit: TimeLimit, tool: Json | None) -> SentRequest:
+    def start(self, method: str, params: Json | None, limit: TimeLimit, tool: Json | None) -> SentRequest:
         subject = method
         if method == "tools/call" and params:
             subject += f" of {params.get('name')!r}"
         if self._is_stateless:
             params = self._with_meta(params or {})
-        headers = self._headers(method, params, tool)
+        headers = self.headers_for(method, params, tool)
         return self._connection.start(method, params, limit=limit, headers=headers, subject=subject)
 
-    def _give_up(self, sent: SentRequest) -> None:
+    def give_up(self, sent: SentRequest) -> None:
         with contextlib.suppress(McpFault):
-            headers = self._headers("notifications/cancelled", None)
+            headers = self.headers_for("notifications/cancelled", None)
             self._connection.cancel(sent, "timed out", self._limit(_CANCEL_WAIT_S), headers)
 
-    def _exchange(self, method: str, params: Json | None, limit: TimeLimit, tool: Json | None = None) -> Flow[Reply]:
+    def exchange(self, method: str, params: Json | None, limit: TimeLimit, tool: Json | None = None) -> Flow[Reply]:
         """A request, sent again for as long as the server asks for more input."""
         connection = self._connection
         retry = params
         for _ in range(MAX_INPUT_ROUNDS):
-            sent = self._start(method, retry, limit, tool)
+            sent = self.start(method, retry, limit, tool)
             subject = sent.subject
             try:
                 if method == "subscriptions/listen":
@@ -350,17 +239,17 @@ class Client:
                 reply = yield from connection.reply_to(sent, limit)
             except McpFault:
                 if method not in ("initialize", "server/discover"):
-                    self._give_up(sent)
+                    self.give_up(sent)
                 raise
             result = reply.result
             if result is None:
                 return reply
             if not (self._is_stateless and result.get("resultType") == "input_required"):
                 return reply
-            retry = {**(params or {}), **self._inputs(result, subject)}
+            retry = {**(params or {}), **self.inputs_for(result, subject)}
         raise McpFault("reply", f"the server still asks for input to {subject} after {MAX_INPUT_ROUNDS} rounds")
 
-    def _headers(self, method: str, params: Json | None, tool: Json | None = None) -> dict[str, str]:
+    def headers_for(self, method: str, params: Json | None, tool: Json | None = None) -> dict[str, str]:
         if self._is_stateless and not self._connection.transport.is_stdio:
             return routing_headers(method, params or {}, tool)
         return {}
@@ -368,25 +257,25 @@ class Client:
     def _with_meta(self, params: Json) -> Json:
         meta = {
             f"{META_PREFIX}protocolVersion": self.revision,
-            f"{META_PREFIX}clientCapabilities": self._capabilities(),
+            f"{META_PREFIX}clientCapabilities": self.declared_capabilities(),
             f"{META_PREFIX}clientInfo": _IDENTITY,
             # Without it a server sends no log messages, as it would have in the earlier revisions.
             f"{META_PREFIX}logLevel": "debug",
         }
-        return {**params, "_meta": meta | _object_at(params, "_meta")}
+        return {**params, "_meta": meta | object_at(params, "_meta")}
 
-    def _capabilities(self) -> Json:
+    def declared_capabilities(self) -> Json:
         declared: Json = {name: {} for name in QUESTIONS.values() if getattr(self.answers, name)}
         if "roots" in declared and not self._is_stateless:
             declared["roots"] = {"listChanged": True}
         return declared | self.answers.capabilities
 
-    def _inputs(self, result: Json, subject: str) -> Json:
+    def inputs_for(self, result: Json, subject: str) -> Json:
         """What to add to a request that the server has sent back for more input."""
         additions: Json = {}
         if result.get("requestState") is not None:
             additions["requestState"] = result["requestState"]
-        for key, request in _object_at(result, "inputRequests").items():
+        for key, request in object_at(result, "inputRequests").items():
             if not isinstance(request, dict) or not isinstance(request.get("method"), str):
                 problem = f"the result of {subject} is malformed: an input request has no method"
                 raise McpFault("reply", problem, "input/result")
@@ -405,19 +294,17 @@ class Client:
         return additions
 
     def _receive_notification(self, message: Json) -> None:
-        method, params = message["method"], _object_at(message, "params")
+        method, params = message["method"], object_at(message, "params")
         if method == "notifications/tools/list_changed":
             self._tools = None
         elif method == "notifications/subscriptions/acknowledged":
             self._subscription = Reply(params, None)
         elif method == "notifications/progress":
-            token: Any = params.get("progressToken")
-            if type(token) in (str, int) and token in self._progress:
-                _keep(self._progress[token], params)
+            self._caller.note_progress(params)
         _keep(self.notifications, {"method": method, "params": params})
 
     def _answer(self, request: Json) -> Json:
-        method, params = request["method"], _object_at(request, "params")
+        method, params = request["method"], object_at(request, "params")
         _keep(self.server_requests, {"method": method, "params": params})
         if method == "ping":
             return {"result": {}}
@@ -427,8 +314,8 @@ class Client:
                 result = answerer(params)
             except Refusal as refusal:
                 return {"error": refusal.args[0]}
-            if task := _object_at(params, "_meta").get(RELATED_TASK):
-                result = {**result, "_meta": {RELATED_TASK: task} | _object_at(result, "_meta")}
+            if task := object_at(params, "_meta").get(RELATED_TASK):
+                result = {**result, "_meta": {RELATED_TASK: task} | object_at(result, "_meta")}
             return {"result": result}
         return {"error": {"code": METHOD_NOT_FOUND, "message": f"the client does not offer {method}"}}
 
@@ -436,16 +323,12 @@ class Client:
 def without_era_fields(result: Json) -> Json:
     """A result as it would be in any revision."""
     plain = {key: value for key, value in result.items() if key not in ("resultType", "ttlMs", "cacheScope")}
-    meta = _object_at(plain, "_meta")
+    meta = object_at(plain, "_meta")
     if _SERVER_INFO in meta:
         plain["_meta"] = {key: value for key, value in meta.items() if key != _SERVER_INFO}
         if not plain["_meta"]:
             del plain["_meta"]
     return plain
-
-
-def _object_at(members: Json, key: str) -> Json:
-    return _typed(members, key, dict) or {}
 
 
 def _typed(members: Json, key: str, kind: type) -> Any:
@@ -458,34 +341,3 @@ def _keep(messages: list[Json], message: Json) -> None:
     if len(messages) >= KEPT_MESSAGES:
         del messages[: KEPT_MESSAGES // 10]
     messages.append(message)
-
-
-def routing_headers(method: str, params: Json, tool: Json | None) -> dict[str, str]:
-    """The HTTP headers in which a stateless request repeats parts of its body, for gateways to route by."""
-    headers = {"Mcp-Method": _header_text(method)}
-    subject = params.get(_SUBJECT_KEYS.get(method, ""))
-    if isinstance(subject, str):
-        headers["Mcp-Name"] = _header_text(subject)
-    if tool:
-        headers.update(_marked_arguments(tool.get("inputSchema"), params.get("arguments")))
-    return headers
-
-
-def _marked_arguments(schema: object, value: object) -> Iterator[tuple[str, str]]:
-    if not isinstance(schema, dict):
-        return
-    name = schema.get("x-mcp-header")
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    if isinstance(name, str) and is_header_name(name) and isinstance(value, str | int | float):
-        text = value if isinstance(value, str) else json.dumps(value)
-        yield f"Mcp-Param-{name}", _header_text(text)
-    if isinstance(value, dict):
-        for key, inner in _object_at(schema, "properties").items():
-            yield from _marked_arguments(inner, value.get(key))
-
-
-def _header_text(text: str) -> str:
-    if text.isascii() and text.isprintable() and text == text.strip() and not text.startswith("=?base64?"):
-        return text
-    return f"=?base64?{base64.b64encode(text.encode(errors='replace')).decode()}?="

@@ -29,3 +29,9 @@ LIST_KEYS = {
 LIST_SUBJECTS = {method: method.split("/")[-2] for method in LIST_KEYS}
 # Each with the capability that the client declares for it.
 QUESTIONS = {"elicitation/create": "elicitation", "sampling/createMessage": "sampling", "roots/list": "roots"}
+
+
+def object_at(members: Json, key: str) -> Json:
+    """A member that should be an object. Anything else, as can pass with the `replies` check off, reads as empty."""
+    value = members.get(key)
+    return value if isinstance(value, dict) else {}
