@@ -323,6 +323,19 @@ def test_scripted_answers_and_workbench_tests_load(project, client, workbench):
     assert "3 cases in 2 suites: 0 errors, 0 warnings" in project.assay("lint").stdout
 
 
+@shows("docs/mcp-commands.md", commands="mcp list", output="Breaks clients")
+def test_a_saved_listing_is_compared_with_a_changed_server(notes, commands, output):
+    _, _, *save, _, file = commands.splitlines()[0].split()
+    notes.write(file, notes.assay("mcp", *save).stdout)
+    query = '...name == "search" && {properties: {query: {}}, required: ["query"]}'
+    changed = NOTES_SERVER.replace('"archive"', '"tag"').replace('type: "object"', f'type: "object", {query}')
+    notes.write("dist/index.js", changed)
+
+    run = notes.assay("mcp", "diff", file, "node dist/index.js")
+
+    assert (run.exit_code, run.stdout.strip()) == (1, output.strip())
+
+
 @shows("docs/mcp-commands.md", check="mcp check", entry='"record"')
 def test_a_server_is_checked_and_a_recording_of_it_passes(notes, check, entry):
     follow(notes, check.splitlines()[0])

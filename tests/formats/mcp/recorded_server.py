@@ -60,7 +60,11 @@ def answer(number, method, params):
         case "initialize":
             client.update(params["capabilities"])
             offered = {"tools": {}, "logging": {}, "tasks": {"requests": {"tools": {"call": {}}}}}
-            return {"protocolVersion": "2025-11-25", "capabilities": offered, "serverInfo": {"name": "s", "version": "1"}}
+            return {
+                "protocolVersion": "2025-11-25",
+                "capabilities": offered,
+                "serverInfo": {"name": "s", "version": "1"},
+            }
         case "tools/list":
             names = NAMES + ["login"] * ("url" in client.get("elicitation", {}))
             tool = {"inputSchema": {"type": "object"}, "execution": {"taskSupport": "optional"}}

@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from assay import AssayError, Secrets
@@ -61,12 +61,13 @@ def by_name(key: str, items: Any) -> dict[str, Json] | None:
 def ask_server(launch: Launch, revision: str | None, shown: str | None) -> Json:
     """All that a server lists, as a saved listing has it. Its start-up time also limits each list."""
     secrets = Secrets(launch.secrets())
-    launch = dataclasses.replace(launch, on_issue=secrets.add)
+    launch = replace(launch, on_issue=secrets.add)
 
     def job(supervisor: Supervisor) -> Json | str:
         with contextlib.closing(Processes(supervisor)) as processes:
             # Whether it keeps the protocol's rules is for `check` to say.
-            server = Server(launch, processes, Checks(stdout=False, eof=False, leaks=False, collects=True))
+            checks = Checks(stdout=False, eof=False, leaks=False, collects=True)
+            server = Server(dataclasses.replace(launch, on_issue=secrets.add), processes, checks)
             try:
                 client = server.connect(revision, _ANSWERS)
                 document: Json = {"version": VERSION, "protocol": client.revision, "negotiated": revision is None}

@@ -40,7 +40,6 @@ _NARROWER_ARGUMENT: _Wordings = {
 }
 _WIDER_ARGUMENT: _Wordings = {
     Kind.VALUES: (Effect.ADDED, "now accepts {}"),
-    Kind.CLOSED: (Effect.ADDED, "now accepts {}"),
     Kind.REQUIRED: (Effect.ADDED, "is no longer required"),
     Kind.UNKNOWN_PROPERTY: (Effect.ADDED, "is new"),
 }
@@ -94,10 +93,16 @@ def _item_changes(key: str, old: Json | None, new: Json | None) -> Iterator[_Jud
     elif old is None:
         yield Effect.ADDED, "is new"
     else:
+        others = []
         for field in old | new:
             before, after = old.get(field), new.get(field)
             if canonical(before) != canonical(after):
-                yield from list(_field_changes(key, field, before, after)) or [(Effect.OTHER, f"changed its {field}")]
+                judged = list(_field_changes(key, field, before, after))
+                yield from judged
+                if not judged:
+                    others.append(field)
+        if others:
+            yield Effect.OTHER, f"changed its {', '.join(others)}"
 
 
 def _field_changes(key: str, field: str, old: Any, new: Any) -> Iterator[_Judged]:

@@ -11,7 +11,7 @@ _CLOCK = r"\d\d?:\d\d:\d\d(?:\.\d+)?(?:\s?[AP]M)?"
 _EPOCH = r"\d{10}(?:\d{3})?(?:\.\d+)?"
 _NUMBER = r"\d+(?:\.\d+)?"
 _ELAPSED = rf"(?:(?<=\bin )|(?<=\btook )){_NUMBER}(?= ?(?:ms|milliseconds)\b)|(?<=\bin )\d+\.\d+(?= ?s(?:econds)?\b)"
-_ELAPSED_KEY = re.compile(r"(?i)elapsed|^took|latency|(?:execution|response|processing|query)_?time|duration_?ms")
+_ELAPSED_KEY = re.compile(r"(?i)elapsed|^took|(?:execution|response|processing|query)_?time|duration_?ms")
 _WORD = "[A-Z][a-z]+"
 # Ways to write a day, each with the regular expression for any day in that way. The longer come first.
 _DATES = {
