@@ -5,6 +5,7 @@ import json
 import pytest
 
 from formats.mcp.obliged import COMMAND, say, write_tests
+from harness import REPOSITORY
 
 TOKEN = "k3y-Zq81Lm47Vb20Xc"
 
@@ -18,6 +19,7 @@ def test_a_server_is_started_as_its_host_would_start_it(project):
         {"servers": {"notes": {
             "type": "stdio", "command": "${workspaceFolder}/my tools/start", "args": ["a//b,]"], /* and
             these */ "env": {"GREETING": "${env:WORD}", "API": "${input:api-key}",}, "autoApprove": [],
+            "headers": {},
         }}}
         """,
     )
@@ -30,6 +32,15 @@ def test_a_server_is_started_as_its_host_would_start_it(project):
 
     assert run.statuses == {"tests/t/started": "pass", "tests/t/fails": "fail"}
     assert "hello *** ours" in run.output
+
+
+def test_a_command_takes_a_server_by_name(project):
+    project.write("app/notes.py", (REPOSITORY / "examples/mcp/notes_server.py").read_bytes())
+    project.write("app/.mcp.json", json.dumps({"mcpServers": {"notes": {"command": "python", "args": ["notes.py"]}}}))
+
+    listed = project.assay("mcp", "list", "--host-config", "app/.mcp.json", "notes")
+
+    assert (listed.exit_code, bool(listed.json["tools"])) == (0, True)
 
 
 MISTAKES = {

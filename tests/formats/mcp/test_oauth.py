@@ -4,6 +4,8 @@ import json
 import socket
 import subprocess
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -22,6 +24,7 @@ KNOWN = CODE | {"client_id": "known", "redirect_uri": "http://127.0.0.1:1/back"}
 @pytest.fixture(scope="module")
 def vault(tmp_path_factory):
     ledger = tmp_path_factory.mktemp("vault") / "ledger"
+    ledger.touch()
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
 
@@ -89,6 +92,34 @@ def test_each_grant_signs_in_and_each_mistake_is_named(project, vault):
     for name, (_, words) in bad.items():
         assert words in run.case(f"t/{name}")["reason"]
     assert leaks(vault.ledger, project, run) == set()
+
+
+def test_a_server_cannot_choose_another_origin_to_get_the_clients_secret(project, vault):
+    class Elsewhere(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.send_error(401)
+
+        def do_GET(self):
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(json.dumps({"resource": url, "authorization_servers": [vault.origin]}).encode())
+
+    secret = "n3ver-Sent48Kd72"
+    with HTTPServer(("127.0.0.1", 0), Elsewhere) as server:
+        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/mcp"
+        flags = [f"--oauth={key}={value}" for key, value in (ROBOT | {"client_secret": secret}).items()]
+        run = project.assay("mcp", "list", *flags, url)
+        server.shutdown()
+
+    assert f"sent to {vault.origin}; to agree, name it as `issuer`" in run.stderr
+    assert secret not in vault.ledger.read_text()
+
+
+def test_the_sdk_is_imported_only_to_sign_in():
+    script = "import sys, assay.formats.mcp.policy, assay.formats.mcp.commands; sys.exit('mcp' in sys.modules)"
+
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
 
 def test_no_token_reaches_a_report_a_log_a_snapshot_or_the_workspace(project):

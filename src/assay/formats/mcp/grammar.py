@@ -128,7 +128,13 @@ SERVER = Record(
         "exit_timeout": DURATION,
     },
     needs={"host_config": ("name",), "name": ("host_config",)},
-    hints={"port": "a free port is chosen at run time: write ${port} where the server needs it"},
+    hints={
+        "port": "a free port is chosen at run time: write ${port} where the server needs it",
+        **dict.fromkeys(
+            ("mcpServers", "servers", "disabled", "autoApprove", "alwaysAllow"),
+            "to take a server from a host's config, write {host_config: FILE, name: NAME}",
+        ),
+    },
 )
 ROOT = Record("a root", {"uri": SOME_TEXT, "name": TEXT}, required=["uri"])
 CLIENT = Record(

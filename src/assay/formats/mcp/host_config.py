@@ -37,7 +37,7 @@ def host_server(file: str, shown: str, name: str) -> Map:
         if written in _UNSUPPORTED:
             raise entry.error(written, f"assay does not use `{written}`", f"take it out, and {_UNSUPPORTED[written]}")
         key = _OTHER_NAMES.get(written, written)
-        if key in _TAKEN and value is not None:
+        if key in _TAKEN and value not in (None, {}, ()):
             items[key], lines[key] = _translated(value, project), entry.lines[written]
     if isinstance(items.get("command"), str):
         # To a host this is one word, even with a space in it.

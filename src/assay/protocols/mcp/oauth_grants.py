@@ -22,6 +22,7 @@ from mcp.client.oauth import (
     Tokens,
 )
 
+from assay.model.secrets import looks_random, secrets_in
 from assay.process.http_client import HttpAddress
 from assay.protocols.mcp.faults import McpFault
 from assay.protocols.mcp.oauth import BROWSER_LIMIT_S, OAuth, Wait
@@ -138,7 +139,8 @@ class Grants:
                 self._keep(name, value)
 
     def _keep(self, name: str, value: object) -> None:
-        if value and isinstance(value, str):
+        # Hiding a mock's stand-in, such as `test`, would spoil text that has nothing to do with it.
+        if isinstance(value, str) and (looks_random(value) or secrets_in({"secret": value})):
             self.secrets[value] = name
 
 
