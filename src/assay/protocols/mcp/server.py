@@ -18,7 +18,8 @@ from assay.protocols.mcp.client import Answers, Client
 from assay.protocols.mcp.connection import RpcConnection
 from assay.protocols.mcp.container import Container, SocketBroker, command_in_container, container_obstacle
 from assay.protocols.mcp.faults import Checks, HttpHead, HttpRefusal, McpFault
-from assay.protocols.mcp.oauth import OAuth, OAuthSession, Wait
+from assay.protocols.mcp.oauth import OAuth, Wait
+from assay.protocols.mcp.oauth_session import OAuthSession
 from assay.protocols.mcp.protocol import (
     HANDSHAKE_REVISIONS,
     METHOD_NOT_FOUND,
