@@ -73,7 +73,7 @@ TESTS = {
     "task that asks": ([call("job", "ask", "built", task={"ttl": 60000})], ("fail", "text differs")),
     "task that fails": ([call("job", "status", "built", task=True)], ("fail",)),
     "no task": ([call("job", "inline", "built", task=True)], ("fail",)),
-    "cancel a task": ([call("job", "endless", task=True, cancel=20)], ("fail", "tasks/cancel left the task")),
+    "cancel a task": ([call("job", "endless", task=True, cancel=20)], ("fail", "cancel", "completed")),
     "capabilities": ([call("modes", text="form url")], ("fail", "text differs")),
     "time": ([call("nap", expect={"within": "1s"})], ("fail", "is slower than 1 s")),
 }

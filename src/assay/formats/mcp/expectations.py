@@ -157,7 +157,10 @@ class Assertions:
         match key:
             case "text":
                 self.count += 1
-                require_same(key, self._variables.expected_text(written), outcome.text(), EXACT)
+                expected, actual = self._variables.expected_text(written), outcome.text()
+                # The commonest check of all needs no matcher.
+                if expected != actual or EXACT.pattern(expected):
+                    require_same(key, expected, actual, EXACT)
             case "json":
                 self.same(key, written, outcome.json(), rules)
             case "structured":

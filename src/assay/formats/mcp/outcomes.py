@@ -78,8 +78,12 @@ class StepOutcome:
     def texts(self) -> list[str]:
         if self.error is not None:
             return [str(self.error.get("message", ""))]
-        holders = (block.get("resource", block) for block in self.blocks())
-        return [holder["text"] for holder in holders if isinstance(holder, dict) and type(holder.get("text")) is str]
+        texts = []
+        for block in self.blocks():
+            holder = block.get("resource", block)
+            if isinstance(holder, dict) and type(holder.get("text")) is str:
+                texts.append(holder["text"])
+        return texts
 
     @property
     def message(self) -> str:

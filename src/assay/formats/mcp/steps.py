@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
 from assay import AssayError
@@ -66,7 +67,7 @@ class McpStepRunner:
         self._variables = instance.variables
         self._assertions = assertions
         self._snapshots = snapshots
-        self._wants_progress = any(step["subject"] == "notifications/progress" for step in steps)
+        self._wants_progress = "notifications/progress" in map(itemgetter("subject"), steps)
 
     def run(self, step: Step, *, open_may_fail: bool = False) -> None:
         self.step = step
@@ -196,7 +197,8 @@ class McpStepRunner:
             with contextlib.suppress(ExpectationFailed):
                 self._save(step, outcome)
             raise
-        self._save(step, outcome)
+        if "save" in step:
+            self._save(step, outcome)
 
     def _check_time(self, limit_s: float, took_s: float) -> None:
         complaint = f"is slower than {limit_s:g} s"

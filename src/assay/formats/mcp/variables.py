@@ -48,7 +48,7 @@ class CaseVariables:
     def value(self, written: Any) -> Any:
         """A value to send. A string that is wholly one saved variable takes that variable's type."""
         value = mapped(written, self._typed, self.text)
-        self._secrets.learn({"": value})
+        self._secrets.learn(value if isinstance(value, dict) else {"": value})
         return value
 
     def expected(self, written: Any) -> Any:
@@ -72,6 +72,8 @@ class CaseVariables:
         return {name: value for name, value in found.items() if value is not None}
 
     def _typed(self, written: str) -> Any:
+        if "${" not in written:
+            return written
         whole = _WHOLE.fullmatch(written)
         if whole and whole[1] in self._saved:
             return self._saved[whole[1]]

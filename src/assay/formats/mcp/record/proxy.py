@@ -21,9 +21,9 @@ from assay.process.interrupts import Cancelled
 from assay.process.launch import describe_exit, launch as start_program
 from assay.process.processes import Processes
 from assay.process.supervisor import TICK_S, Supervisor
-from assay.protocols.mcp.client import routing_headers
 from assay.protocols.mcp.faults import McpFault
 from assay.protocols.mcp.protocol import META_PREFIX
+from assay.protocols.mcp.routing import routing_headers
 from assay.protocols.mcp.server import Launch
 from assay.protocols.mcp.streamable_http import EVENT_STREAM, ServerSentEvents
 
