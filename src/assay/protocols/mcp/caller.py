@@ -1,28 +1,39 @@
 """Carrying a call through: its progress, its task, and the moment at which it is cancelled."""
 
-from __future__ import annotations
-
 import time
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from assay.protocols.mcp.calls import Call, CallFailed, Condition, Flow, Reply, earlier
-from assay.protocols.mcp.connection import RpcConnection
+from assay.protocols.mcp.connection import RpcConnection, SentRequest
 from assay.protocols.mcp.faults import McpFault
 from assay.protocols.mcp.protocol import HEADER_MISMATCH, META_PREFIX, Json, object_at
 from assay.protocols.mcp.tasks import EXTENSION, TaskFollower, require_task_support, task_in
 from assay.protocols.mcp.transport import TimeLimit
 
-if TYPE_CHECKING:
-    from assay.protocols.mcp.client import Client
-
 MAX_PROGRESS = 100_000
+
+
+class Requests(Protocol):
+    """What a call needs of the client."""
+
+    capabilities: Json
+
+    def start(self, method: str, params: Json | None, limit: TimeLimit, tool: Json | None) -> SentRequest: ...
+    def exchange(self, method: str, params: Json | None, limit: TimeLimit, tool: Json | None = None) -> Flow[Reply]: ...
+    def give_up(self, sent: SentRequest) -> None: ...
+    def headers_for(self, method: str, params: Json | None) -> dict[str, str]: ...
+    def inputs_for(self, result: Json, subject: str) -> Json: ...
+    def declared_capabilities(self) -> Json: ...
+    def may_become_task(self, params: Json | None) -> bool: ...
+    def tool_of(self, call: Call, limit: TimeLimit, *, afresh: bool = False) -> Json | None: ...
+    def check_output(self, tool: Json, result: Json) -> None: ...
 
 
 class Caller:
     """Makes a client's calls, out of the requests that the client sends."""
 
-    def __init__(self, client: Client, connection: RpcConnection, *, is_stateless: bool) -> None:
+    def __init__(self, client: Requests, connection: RpcConnection, *, is_stateless: bool) -> None:
         self._client = client
         self._connection = connection
         self._is_stateless = is_stateless
