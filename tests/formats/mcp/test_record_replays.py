@@ -63,6 +63,7 @@ def test_a_hard_session_replays_and_still_fails_when_any_answer_changes(project)
 
     document = yaml.safe_load((project / "a.mcp.yaml").read_text())
     (test,) = document["tests"]
+    assert "checks" not in test
     assert test["client"] == {
         "elicitation": [],
         "sampling": [SAMPLE, {"error": REFUSAL}],
@@ -76,3 +77,12 @@ def test_a_hard_session_replays_and_still_fails_when_any_answer_changes(project)
     document["tests"] += [test | {"name": name, "server": {"env": {"CHANGE": name}}} for name in changes]
     project.write("a.mcp.yaml", json.dumps(document))
     assert project.assay("run").statuses == {"a/recorded session": "pass"} | {f"a/{name}": "fail" for name in changes}
+
+
+def test_a_server_that_had_to_be_stopped_is_recorded_as_such(project):
+    lingering = ("sh", "-c", '"$@"; exec sleep 60', "sh", *SERVER)
+    started = project.start("mcp", "record", "-o", "a.mcp.yaml", "--", *lingering, stdin=subprocess.PIPE)
+    converse(started.process)
+
+    assert "so the test has `checks: {eof: false}`" in started.finish().stderr
+    assert project.assay("run").statuses == {"a/recorded session": "pass"}

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 import os
 import select
 import socket
@@ -29,6 +30,7 @@ from assay.protocols.mcp.streamable_http import EVENT_STREAM, ServerSentEvents
 
 # How long a server may go on answering after the client's last word.
 _WIND_DOWN_S = 5.0
+_PATIENCE_S = 1.5
 _LONGEST_LINE = 64 << 20
 
 _CONNECT_LIMIT_S = 10.0
@@ -69,12 +71,15 @@ def relay(launch: Launch, supervisor: Supervisor, *, client: int, traffic: Traff
             merge_stderr=True,
         )
         from_client = _LineTap(traffic.client_said, lambda chunk: processes.write(server, chunk))
+        closed = math.inf
         with contextlib.suppress(Cancelled):
             _read_client(supervisor, client, from_client, lambda: server.exit_code is not None)
             if server.exit_code is None:
                 processes.close_stdin(server)
-                if not processes.wait(lambda: server.exit_code is not None, _WIND_DOWN_S):
-                    traffic.warn_of_check("eof", "the server did not exit on end of input")
+                closed = time.monotonic()
+                processes.wait(lambda: server.exit_code is not None, _WIND_DOWN_S)
+        # Most clients lose patience, and send a signal, before the wind-down is over.
+        traffic.outlived_input = server.exit_code is None and time.monotonic() - closed > _PATIENCE_S
         if server.exit_code:
             traffic.warn(f"the server {describe_exit(server.exit_code)}")
         # Before the server is ended, which may take longer than the client waits.

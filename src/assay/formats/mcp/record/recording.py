@@ -57,6 +57,9 @@ class Recording:
         test: Message = {"name": TEST_NAME}
         if limit := _longer_limit(sum(call.ended - call.sent for call, _ in exchanges), _DEFAULT_LIMIT_S):
             test["timeout"] = limit
+        if traffic.outlived_input:
+            test["checks"] = {"eof": False}
+            self.warnings.append("the server did not exit on end of input, so the test has `checks: {eof: false}`")
         if client := self._client(traffic):
             test["client"] = client
         self.document: Message = {"server": self._server(launch, folder)}

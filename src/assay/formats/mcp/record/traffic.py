@@ -14,6 +14,10 @@ Message = dict[str, Any]
 _GREETINGS = ("initialize", "server/discover")
 # What `tasks/list` gives depends on the moment.
 _PLUMBING = (*_GREETINGS, "ping", "subscriptions/listen", "tasks/list")
+_STRAY_OUTPUT = (
+    "the server wrote something other than protocol on stdout, for which the test will fail; "
+    "mend the server, or add `checks: {stdout: false}`"
+)
 _ROUND_FIELDS = ("_meta", "inputResponses", "requestState")
 
 
@@ -50,6 +54,8 @@ class Traffic:
     def __init__(self) -> None:
         self.started = time.time()
         self.startup_s = 0.0
+        self.outlived_input = False
+        """Whether the server had to be ended, since it did not exit when its input was closed."""
         self.calls: list[RecordedCall] = []
         self.questions: list[Question] = []
         self.revision: str | None = None
@@ -87,7 +93,7 @@ class Traffic:
     def server_said(self, line: bytes) -> None:
         messages = messages_in(line)
         if not messages and line.strip():
-            self.warn_of_check("stdout", "the server wrote something other than protocol on stdout")
+            self.warn(_STRAY_OUTPUT)
         for message in messages:
             method, key = message.get("method"), repr(message.get("id"))
             if isinstance(method, str) and method in QUESTIONS:
@@ -166,9 +172,6 @@ class Traffic:
     def _connected(self, revision: object, capabilities: object) -> None:
         self.revision = revision if isinstance(revision, str) else None
         self.capabilities |= {name: value for name, value in as_object(capabilities).items() if type(value) is dict}
-
-    def warn_of_check(self, check: str, fault: str) -> None:
-        self.warn(f"{fault}, for which the test will fail; mend the server, or add `checks: {{{check}: false}}`")
 
     def warn(self, text: str) -> None:
         if text not in self.warnings:
