@@ -64,6 +64,8 @@ class RerunCommands:
 
     def command_and_options(self, result: Result) -> tuple[str, str]:
         """The command up to its target, and its options, which may end in `--` and arguments."""
+        if own := _own_command(result):
+            return own, ""
         start = ["assay", "run", *self._arguments(result), *self._change_folder]
         return _joined(start), _joined(options_for(result, self._options))
 
@@ -71,12 +73,16 @@ class RerunCommands:
         """The command that shows a result in full."""
         if self._report.sources:
             return _joined(["assay", "report", "-vv", *self._report.sources])
+        if own := _own_command(result):
+            return own
         arguments = [result.name] if result.is_fixture else self._arguments(result)
         plugins = [word for pair in itertools.pairwise(self._options) if pair[0] == "--plugin" for word in pair]
         return _joined(["assay", "log", *arguments, *self._change_folder, *self._workspace, *plugins])
 
     def rerun_all(self, cause: Cause) -> str:
         results = cause.results
+        if own := _own_command(results[0]):
+            return own
         targets = [word for target in cause.targets for word in ("--target", target)]
         # Each format's options once, and whatever follows `--` last.
         choices = dict.fromkeys(tuple(options_for(result, ())) for result in results)
@@ -148,6 +154,11 @@ class RerunCommands:
         first_step = word.partition("/")[0].partition(CASE_SEPARATOR)[0]
         stem = _stem(first_step)
         return bool(stem) and any(stem in self._entries(folder) for folder in self._other_start_folders)
+
+
+def _own_command(result: Result) -> str:
+    """The command of a case that comes from no file, and so cannot be named to `assay run`."""
+    return _joined(result.details.get("rerun_command", ()))
 
 
 def _before_the_rest(words: Sequence[str], more: Sequence[str]) -> list[str]:

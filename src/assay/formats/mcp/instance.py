@@ -95,7 +95,7 @@ class ServerInstance:
         if self.server is None:
             self._write_files()
         self.script.forget_requests()
-        launch = self._launch(target)
+        launch = self.launch_for(target)
         self._secrets.add(launch.secrets())
         self.server = Server(launch, self.processes, checks_of(self.settings.get("checks", {})))
         try:
@@ -141,7 +141,7 @@ class ServerInstance:
         except OSError as error:
             raise AssayError(f"cannot write {name} under ${{tmp}}: {error.strerror}") from None
 
-    def _launch(self, target: Target | None) -> Launch:
+    def launch_for(self, target: Target | None) -> Launch:
         written, expand = self.settings.get("server", {}), self.variables.text
         command, url = self._command_and_url(written, target)
         env = dict(self._env)

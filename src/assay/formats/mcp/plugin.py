@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 
 import assay
-from assay.formats.mcp import SHARED_SERVER, SNAPSHOT_SUFFIX
+from assay.formats.mcp import CHECK, CHECK_SURVEYS, SHARED_SERVER, SNAPSHOT_SUFFIX
 from assay.formats.mcp.source import McpFile
 
 
@@ -16,7 +16,12 @@ def assay_formats() -> list[assay.Format]:
             name="mcp",
             sources=[McpFile],
             policy="assay.formats.mcp.policy:McpPolicy",
-            fixtures={SHARED_SERVER: "assay.formats.mcp.instance:SharedServer"},
+            fixtures={
+                SHARED_SERVER: "assay.formats.mcp.instance:SharedServer",
+                CHECK_SURVEYS: "assay.formats.mcp.check.cases:Inspections",
+            },
+            options=[CHECK],
+            after_search=_add_rules,
             # Each test starts this command anew, and has its own values for these.
             target_keys={"server": assay.Key(list, own_variables=["port", "tmp", "config", "dir"])},
             commands={"mcp": "assay.formats.mcp.commands:mcp_command"},
@@ -26,6 +31,22 @@ def assay_formats() -> list[assay.Format]:
             written_files=[f"*{SNAPSHOT_SUFFIX}*"],
         )
     ]
+
+
+def _add_rules(collector: assay.Collector) -> None:
+    if collector.request.option(CHECK):
+        from assay.formats.mcp.check.cases import RuleSource
+
+        collector.sources = [RuleSource(collector.request.root)]
+
+
+@assay.hookimpl
+def assay_runtest_execution_policy(case: assay.TestCase) -> assay.ExecutionPolicy | None:
+    if CHECK_SURVEYS not in case.fixtures:
+        return None
+    from assay.formats.mcp.check.cases import RulePolicy
+
+    return RulePolicy()
 
 
 def _note_uncalled_tools(session: assay.Session) -> None:

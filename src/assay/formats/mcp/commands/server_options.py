@@ -119,7 +119,7 @@ _SERVER_PARAMETERS = (
         "--oauth", _parse_oauth, metavar="KEY=VALUE", multiple=True, help="Sign in, as with grant=authorization_code."
     ),
     _reach_option("--exit-timeout", _parse_exit_timeout, metavar="T", help="The time that a command has to exit."),
-    click.argument("server", metavar="-- COMMAND... | URL | NAME", nargs=-1, required=True),
+    click.argument("server", metavar="-- COMMAND... | URL | NAME", nargs=-1),
 )
 
 
@@ -159,6 +159,8 @@ def reach_options() -> dict[str, Any]:
 
 
 def _named_launch(server: tuple[str, ...], host_config: str | None) -> Launch:
+    if not server:
+        raise AssayError("no server is named", help="give a URL, `--` and a command, or a name in --host-config")
     if host_config:
         if len(server) > 1:
             raise AssayError("--host-config takes a server's name, and no arguments", help="give only the name")

@@ -9,6 +9,7 @@ from assay.protocols.mcp.rules import (
     connections,
     envelopes,
     listings,
+    probed,
     progress,
     questions,
     responses,
@@ -30,7 +31,7 @@ _WATCHED_TOPICS = (
     questions,
     tasks,
 )
-RULES: dict[str, Rule] = {rule.id: rule for topic in _WATCHED_TOPICS for rule in topic.RULES}
+RULES: dict[str, Rule] = {rule.id: rule for topic in (*_WATCHED_TOPICS, probed) for rule in topic.RULES}
 # Those that a test can switch off.
 _WATCHED = [rule for topic in _WATCHED_TOPICS for rule in topic.RULES if rule.level is not Level.HOST]
 WATCHED = tuple(rule.id for rule in _WATCHED if rule.id != "http/reply")
