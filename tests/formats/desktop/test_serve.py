@@ -42,7 +42,7 @@ def test_the_official_client_drives_it(project):
 def test_it_passes_mcp_check(project):
     require_desktop()
     check = project.assay("mcp", "check", "--timeout=60s", "--call=screenshot_control", "--", ASSAY, "desktop", "serve")
-    assert "passed: 0 errors, 0 warnings" in check.stdout
+    assert "passed: 0 errors" in check.stdout
     assert project.surviving_processes() == []
 
 

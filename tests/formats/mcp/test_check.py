@@ -13,7 +13,8 @@ OBJECT = {"type": "object"}
 
 
 def check(project, *options, tools=None, server=NOTES):
-    run = project.assay("mcp", "check", *options, "--", *server, env={"NOTES_TOOLS": json.dumps(tools)})
+    # This server answers only what its tests ask. Probes are tried in test_probes.py.
+    run = project.assay("mcp", "check", "--no-probes", *options, "--", *server, env={"NOTES_TOOLS": json.dumps(tools)})
     assert project.surviving_processes() == []
     return run
 
@@ -22,11 +23,12 @@ def test_a_sound_server_passes_and_no_tool_is_called(project):
     run = check(project)
 
     assert run.exit_code == 0
-    assert run.stdout.splitlines() == [
-        "notes 1, protocol 2025-11-25: 10 tools",
-        "not checked: output that fits its schema (needs --call)",
-        "passed: 0 errors, 0 warnings",
-    ]
+    heading, unasked, switched_off, score, verdict = run.stdout.splitlines()
+    assert heading == "notes 1, protocol 2025-11-25: 10 tools"
+    assert unasked == "not checked: tools/call-result, tools/structured-content (needs --call)"
+    assert switched_off.endswith(" more (switched off)")
+    assert score.startswith("score 100%")
+    assert verdict == "passed: 0 errors, 0 warnings"
     assert project.lines("calls") == []
 
 
@@ -76,10 +78,10 @@ def test_what_hosts_refuse_is_only_a_warning(project):
     run = check(project, tools=tools)
 
     assert run.exit_code == 0
-    assert "warning: notes.get\\x1b[2J: some hosts refuse a name" in run.stdout
-    assert "warning: either: some hosts refuse anyOf" in run.stdout
-    assert "warning: old: some hosts refuse a draft-07" in run.stdout
-    assert "passed: 0 errors, 3 warnings" in run.stdout
+    assert "warning: tool 'notes.get\\x1b[2J': some hosts refuse a name" in run.stdout
+    assert "warning: tool 'either': some hosts refuse anyOf" in run.stdout
+    assert "warning: tool 'old': some hosts refuse a draft-07" in run.stdout
+    assert "passed: 0 errors, 4 warnings" in run.stdout
 
 
 def test_a_crash_shows_the_exit_status_and_stderr_without_secrets(project):
@@ -108,10 +110,11 @@ def test_a_missing_command_fails(project):
 def test_a_fault_fails_unless_its_check_is_switched_off(project, script, switch, said):
     server = ["sh", "-c", script, "sh", *NOTES]
 
-    run, lenient = check(project, server=server), check(project, switch, server=server)
+    run, lenient = check(project, server=server), check(project, switch, "-v", server=server)
 
     assert (run.exit_code, said in run.stdout.partition("error:")[2]) == (1, True)
-    assert (lenient.exit_code, "(switched off)" in lenient.stdout) == (0, True)
+    rule = run.stdout.partition("error:")[2].partition("\n")[0].rpartition("[")[2].removesuffix("]")
+    assert (lenient.exit_code, f"skip  {rule}  switched off" in lenient.stdout) == (0, True)
 
 
 def test_a_result_must_fit_its_schema(project):
@@ -146,6 +149,8 @@ def test_nothing_survives_a_signal(project, number):
         (["--header", "A: hunter2", "true"], "--header is for a URL"),
         (["http://127.0.0.1:1", "--env", "A=hunter2"], "--env is for a command"),
         (["http://127.0.0.1:hunter2"], "is not of the form"),
+        (["--skip", "ping/answerd", "true"], "did you mean 'ping/answered'?"),
+        ([], "no server is named"),
         (["--timeout", "0", "true"], "above 0"),
     ],
 )

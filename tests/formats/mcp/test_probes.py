@@ -78,7 +78,8 @@ def test_a_sound_server_passes_every_probed_rule_in_each_revision_that_it_speaks
 
     assert findings(everything) == {}
     passed = {result["name"].partition("@")[0] for result in everything if result["status"] == "pass"}
-    assert LEVELS.keys() - passed == {"capabilities/same-on-each-connection"}
+    # The one is tried only without calls, and the other only if something is not declared.
+    assert LEVELS.keys() - passed == {"capabilities/same-on-each-connection", "capabilities/listings-declared"}
     assert {result["status"] for result in everything if result["name"].endswith("@2024-11-05")} == {"skip"}
 
 

@@ -150,7 +150,7 @@ def test_a_url_is_checked_with_its_token(project, library_url):
 
     assert run.exit_code == 0
     assert "9 tools, 1 resource, 1 resource template, 1 prompt" in run.stdout
-    assert "no leaked child (needs a command)" in run.stdout
+    assert "(needs a command)" in run.stdout
     assert (refused.exit_code, "401" in refused.stdout) == (1, True)
 
 

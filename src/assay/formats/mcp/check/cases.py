@@ -20,7 +20,7 @@ SUITE = "mcp check"
 NO_OCCASION = "no occasion to apply"
 NEEDS_CALL = "needs --call"
 
-_RULES_OF_CALLS = ("tools/structured-content", "tools/validates-arguments")
+_RULES_OF_CALLS = ("tools/call-result", "tools/structured-content", "tools/validates-arguments")
 
 Surveys = dict[str | None, Survey]
 
@@ -115,6 +115,8 @@ class RulePolicy(assay.ExecutionPolicy):
             return Verdict(Status.BLOCKED, "another fault kept it from being tried")
         if key in survey.applied:
             return Verdict(Status.PASS)
+        if key == "process/no-leaks":
+            return Verdict(Status.SKIP, "needs a command")
         return Verdict(Status.SKIP, NEEDS_CALL if key in _RULES_OF_CALLS and not inspection.calls else NO_OCCASION)
 
 

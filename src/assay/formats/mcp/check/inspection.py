@@ -110,7 +110,7 @@ class _Inspector:
     def _note(self, fault: McpFault, otherwise: str, server: Server) -> str:
         """Put a fault under the rule that it breaks, or else under `otherwise`. Gives the one that it went under."""
         rule = rule_of(fault)
-        key = rule.id if rule else otherwise
+        key = rule.id if rule and not self.survey.why_not(rule.id) else otherwise
         self.survey.judge(key, fault.message)
         self.survey.transcripts.setdefault(key, server.transcript.text())
         return key
