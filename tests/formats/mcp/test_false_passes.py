@@ -6,7 +6,8 @@ import sys
 from formats.mcp.obliged import COMMAND, check_both_ways, say, write_tests
 
 TELL = {"call": "tell", "args": {"method": "notifications/message", "params": {"level": "info", "data": "hi"}}}
-ASK = {"call": "ask", "args": {"method": "elicitation/create", "params": {"message": "name?"}}}
+QUESTION = {"message": "name?", "requestedSchema": {"type": "object", "properties": {}}}
+ASK = {"call": "ask", "args": {"method": "elicitation/create", "params": QUESTION}}
 
 # Speaks only the revision that it is given, and dies after a call as soon as anything else happens.
 FRAIL = """

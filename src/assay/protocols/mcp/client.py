@@ -25,7 +25,7 @@ from assay.protocols.mcp.tasks import EXTENSION, RELATED_TASK
 from assay.protocols.mcp.transport import TimeLimit
 from assay.version import __version__
 
-__all__ = ["Answers", "Client", "Refusal", "Reply", "routing_headers", "without_era_fields"]
+__all__ = ["Answers", "Client", "Refusal", "Reply", "without_era_fields"]
 
 KEPT_MESSAGES = 10_000
 MAX_PAGES = 10_000
