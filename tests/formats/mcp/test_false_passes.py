@@ -42,7 +42,7 @@ def test_a_message_from_the_server_is_held_to_its_expect_and_save(project):
         return [TELL, {"notification": "notifications/message", **keys}]
 
     def asked(message):
-        step = {"asked": "elicitation", "expect": {"json": {"message": message}}}
+        step = {"asked": "elicitation", "expect": {"json": {**QUESTION, "message": message}}}
         return {"client": {"elicitation": "decline"}, "steps": [ASK, step]}
 
     pairs = {
