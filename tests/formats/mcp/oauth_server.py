@@ -15,6 +15,7 @@ from mcp.server.auth.middleware.auth_context import get_access_token
 from mcp.server.auth.provider import AccessToken, AuthorizationCode, RefreshToken, construct_redirect_uri
 from mcp.server.auth.settings import AuthSettings, ClientRegistrationOptions
 from mcp.server.mcpserver import MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
 from mcp.shared.auth import OAuthClientInformationFull, OAuthToken
 from starlette.requests import Request
 from starlette.responses import JSONResponse
@@ -106,6 +107,12 @@ def grant() -> str:
 def token() -> str:
     """The caller's token."""
     return get_access_token().token
+
+
+@server.tool()
+def blurt() -> str:
+    """Fails, and quotes the caller's token."""
+    raise ToolError(f"no use for {get_access_token().token}")
 
 
 @server.tool()

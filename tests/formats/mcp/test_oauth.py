@@ -171,3 +171,14 @@ def test_a_recording_signs_in_again_and_holds_no_token(project, vault, path):
     replay = project.assay("run", env={"MCP_CLIENT_SECRET": SECRET, "MCP_ACCESS_TOKEN": "an-old-one"})
     assert "call token: text differs" in replay.case("r/recorded session")["reason"]
     assert leaks(vault.ledger, project, replay) == set()
+
+
+@pytest.mark.parametrize("path", ["mcp", "sse"])
+def test_check_signs_in_and_shows_no_token(project, vault, path):
+    reports = [f"--report={kind}={kind}.txt" for kind in ("json", *REPORTS)]
+
+    run = project.assay("mcp", "check", "-v", "--call=blurt", *reports, *ROBOT_FLAGS, f"{vault.origin}/{path}")
+
+    assert "no use for ***" in run.stdout
+    assert "failed: 1 error" in run.stdout
+    assert leaks(vault.ledger, project, run) == set()
