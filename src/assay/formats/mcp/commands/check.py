@@ -13,11 +13,11 @@ from typing import Any
 import click
 
 import assay
-from assay.files.durations import parse_duration
 from assay.files.terminal import Styler, print_problems
 from assay.formats.mcp import CHECK
 from assay.formats.mcp.check.printing import report_lines
 from assay.formats.mcp.check.survey import OPTIONAL_PROBES, RESPONDS, Inspection
+from assay.formats.mcp.commands.listing import parse_timeout
 from assay.formats.mcp.commands.server_options import ServerCommand, converted, launch_of, reach_options, server_options
 from assay.protocols.mcp.protocol import REVISIONS
 from assay.protocols.mcp.rules.catalogue import RULES, checks_of
@@ -50,13 +50,6 @@ def _parse_calls(texts: Iterable[str]) -> list[tuple[str, dict[str, Any]]]:
             raise ValueError("""it should look like NAME, or NAME='{"key": "value"}'""")
         calls.append((name, arguments))
     return calls
-
-
-def _parse_timeout(text: str) -> float:
-    seconds = parse_duration(text)
-    if not 0 < seconds <= 86400:
-        raise ValueError("it must be above 0, and at most a day")
-    return seconds
 
 
 def _parse_rules(patterns: Iterable[str]) -> frozenset[str]:
@@ -99,7 +92,7 @@ def _check_switches(function: Callable[..., Any]) -> Callable[..., Any]:
     metavar="T",
     default="10s",
     show_default=True,
-    callback=converted(_parse_timeout),
+    callback=converted(parse_timeout),
     help="For start-up, for each request and for the exit.",
 )
 @click.option(
