@@ -311,6 +311,21 @@ def test_the_ways_to_reach_an_mcp_server_load(project, sse, host, slow, steps, o
     assert "6 cases in 4 suites: 0 errors, 0 warnings" in project.assay("lint").stdout
 
 
+@shows("docs/mcp-rules.md", failure="notes.mcp.yaml:4", switched="checks:")
+def test_an_mcp_rule_fails_a_test_until_it_is_switched_off(project, failure, switched):
+    logged = {"method": "notifications/message", "params": {"level": "info", "data": 1}}
+    script = {"capabilities": {"tools": {}}, "on": {"tools/list": [[logged, {"result": {}}]]}}
+    project.write("script.json", json.dumps(script))
+    command = json.dumps([sys.executable, str(REPOSITORY / "tests/formats/mcp/scripted_server.py"), "script.json"])
+    project.write("switched.mcp.yaml", switched.replace("[node, dist/index.js]", command))
+    project.write("notes.mcp.yaml", f"server: {{command: {command}}}\ntests:\n- name: a\n  steps: [{{call: add}}]")
+
+    run = project.assay("run")
+
+    assert run.status_of("switched/it has tools") == "pass"
+    assert failure.strip() in run.case("notes/a")["reason"]
+
+
 @shows("docs/mcp.md", client="elicitation:", workbench="open_toolbox")
 def test_scripted_answers_and_workbench_tests_load(project, client, workbench):
     server = "server: {command: [node, dist/index.js]}\n"

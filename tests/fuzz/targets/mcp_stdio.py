@@ -43,7 +43,7 @@ def stdio_reply(data, step, checks):
     transport = StdioTransport(processes, child, frames)
     connection = RpcConnection(transport, processes=processes, child=child, transcript=WireTranscript(), checks=checks)
     try:
-        reply = connection.request("tools/call", {}, limit=TimeLimit(processes, None), headers={}, subject="the call")
+        reply = connection.request("ping", {}, limit=TimeLimit(processes, None), headers={}, subject="the call")
     except McpFault as fault:
         return None, [fault.message]
     frames.write(stream.read())

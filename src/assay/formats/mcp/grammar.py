@@ -31,7 +31,7 @@ from assay.files.validation import (
 )
 from assay.protocols.mcp.oauth import GRANTS, LOGINS
 from assay.protocols.mcp.protocol import REVISIONS
-from assay.protocols.mcp.rules.catalogue import WATCHED
+from assay.protocols.mcp.rules.catalogue import SWITCHABLE
 
 MAX_TIMEOUT_MS = 300_000
 CONFIG_KEYS = ("config", "config_file", "config_text")
@@ -155,7 +155,7 @@ _SETTINGS = {
     "protocol": Either(Choice(*REVISIONS, "all"), ListOf(Choice(*REVISIONS))),
     "timeout": DURATION,
     "isolation": Choice("port", "container"),
-    "checks": Record("`checks`", dict.fromkeys((*_CHECKS, *WATCHED), FLAG)),
+    "checks": Record("`checks`", dict.fromkeys((*_CHECKS, *SWITCHABLE), FLAG)),
     "files": MapOf(_FILE_NAME, ANY),
     "client": CLIENT,
 }

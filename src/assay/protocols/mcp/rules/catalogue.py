@@ -32,9 +32,10 @@ _WATCHED_TOPICS = (
     tasks,
 )
 RULES: dict[str, Rule] = {rule.id: rule for topic in (*_WATCHED_TOPICS, probed) for rule in topic.RULES}
-# Those that a test can switch off.
 _WATCHED = [rule for topic in _WATCHED_TOPICS for rule in topic.RULES if rule.level is not Level.HOST]
-WATCHED = tuple(rule.id for rule in _WATCHED if rule.id != "http/reply")
+WATCHED = tuple(rule.id for rule in _WATCHED)
+# Without the others a call cannot go on.
+SWITCHABLE = tuple(rule_id for rule_id in WATCHED if rule_id not in ("http/reply", "input/declared"))
 
 # The end of a process and its stdout are judged by the switch, and not by the watcher.
 _ALONE_UNDER_A_SWITCH = ("stdio/only-messages", "stdio/exit-on-eof", "process/no-leaks")
@@ -63,4 +64,8 @@ def checks_of(switches: Mapping[str, bool]) -> Checks:
 
 def explain(fault: McpFault) -> str:
     """A fault's message, with the id by which its rule is looked up and switched off."""
-    return f"{fault.message} (rule {fault.rule})" if fault.rule else fault.message
+    rule = rule_of(fault)
+    # Some of the faults of the kind `reply` break no rule, and are only of no use to a test.
+    if rule is None or (fault.kind == "reply" and fault.rule is None):
+        return fault.message
+    return f"{fault.message} (rule {rule.id})"

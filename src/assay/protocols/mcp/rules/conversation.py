@@ -2,16 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from assay.protocols.mcp.faults import Checks
 from assay.protocols.mcp.protocol import META_PREFIX, STATELESS_REVISIONS, Json
 from assay.protocols.mcp.rules.rule import Rule
 from assay.protocols.mcp.rules.shapes import OWN_RULE, Notes, Shape
 from assay.protocols.mcp.rules.verdicts import Verdicts
-
-if TYPE_CHECKING:
-    from assay.protocols.mcp.streamable_http import HttpExchange
 
 RequestId = str | int
 
@@ -35,6 +32,25 @@ class SentRequest:
         return member(self.params, "_meta", META_PREFIX + name)
 
 
+class HttpResponse(Protocol):
+    """What the rules need to know of an exchange over HTTP."""
+
+    verb: str
+    subject: str
+    request_id: int | None
+    status: int
+    headers: dict[str, str]
+    session: str
+    body: bytes
+    is_first_listener: bool
+
+    @property
+    def is_success(self) -> bool: ...
+
+    @property
+    def is_stream(self) -> bool: ...
+
+
 class Conversation(Verdicts):
     """Both sides' capabilities and the open requests, beside the verdicts."""
 
@@ -54,7 +70,7 @@ class Conversation(Verdicts):
         self.read_up_to = 0
         """When the latest request that the server has answered was sent."""
         self.tools: dict[str, Json] = {}
-        self.carrier: HttpExchange | None = None
+        self.carrier: HttpResponse | None = None
         """The response that brought the latest message, on the streamable HTTP transport."""
 
     @property

@@ -1,17 +1,11 @@
 """Rules for the responses of the streamable HTTP transport, and for which stream carries a message."""
 
-from __future__ import annotations
-
 import re
-from typing import TYPE_CHECKING
 
 from assay.protocols.mcp.protocol import STATELESS_REVISIONS, Json
 from assay.protocols.mcp.rules.announcements import ACKNOWLEDGED, CHANGES
-from assay.protocols.mcp.rules.conversation import Conversation, member
+from assay.protocols.mcp.rules.conversation import Conversation, HttpResponse, member
 from assay.protocols.mcp.rules.rule import HTTP, before_stateless, between, must, should, since
-
-if TYPE_CHECKING:
-    from assay.protocols.mcp.streamable_http import HttpExchange
 
 _PAGE = "basic/transports/streamable-http"
 _SESSIONS = between("2025-03-26", "2025-11-25")
@@ -92,7 +86,7 @@ _REFUSALS = (401, 403, 429)
 _BAD_REQUEST_CODES = (-32020, -32021, -32022)
 
 
-def judge_head(talk: Conversation, exchange: HttpExchange) -> None:
+def judge_head(talk: Conversation, exchange: HttpResponse) -> None:
     """Judge a response that has ended, or has brought an event."""
     status = exchange.status
     # Until it has answered the first request, the server may be of another era or transport.
@@ -110,7 +104,7 @@ def judge_head(talk: Conversation, exchange: HttpExchange) -> None:
         talk.require("http/no-buffering", is_unbuffered, "an event stream lacks the header X-Accel-Buffering: no")
 
 
-def judge_carrier(talk: Conversation, exchange: HttpExchange, message: Json) -> None:
+def judge_carrier(talk: Conversation, exchange: HttpResponse, message: Json) -> None:
     """Judge a message by the response that brought it."""
     is_reply = "method" not in message
     if exchange.request_id is None:

@@ -1,23 +1,19 @@
 """The watcher, which sees every message of a connection and applies the rules to the server's."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from assay.protocols.mcp.faults import Checks
 from assay.protocols.mcp.protocol import HANDSHAKE_REVISIONS, LIST_KEYS, STATELESS_REVISIONS, Json
 from assay.protocols.mcp.rules import envelopes, responses, results, tools
 from assay.protocols.mcp.rules.announcements import ACKNOWLEDGED, CHANGES, Announcements
 from assay.protocols.mcp.rules.catalogue import RULES
-from assay.protocols.mcp.rules.conversation import Conversation, SentRequest, is_id, member, objects_at
+from assay.protocols.mcp.rules.conversation import Conversation, HttpResponse, SentRequest, is_id, member, objects_at
 from assay.protocols.mcp.rules.listings import Listings
 from assay.protocols.mcp.rules.message_shapes import shapes_of
 from assay.protocols.mcp.rules.progress import Progress, judge_cancellation, judge_silence
 from assay.protocols.mcp.rules.questions import Questions
 from assay.protocols.mcp.rules.shapes import NO_NULL
 from assay.protocols.mcp.rules.tasks import TASK_REVISION, Tasks
-
-if TYPE_CHECKING:
-    from assay.protocols.mcp.streamable_http import HttpExchange
 
 # These hold for a server that has sent replies, unless it is seen to break them.
 _OF_ANY_REPLY = (
@@ -79,7 +75,7 @@ class Watcher(Conversation):
             else:
                 self._notification(method, params or {})
 
-    def arrived(self, exchange: "HttpExchange") -> None:
+    def arrived(self, exchange: HttpResponse) -> None:
         """An HTTP response has ended, or has an event. The next messages are those that it brought."""
         self.carrier = exchange
         responses.judge_head(self, exchange)
