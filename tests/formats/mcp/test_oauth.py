@@ -164,7 +164,7 @@ def test_a_recording_signs_in_again_and_holds_no_token(project, vault, path):
         recorded = project.assay("mcp", "record", "-o", "r.mcp.yaml", *ROBOT_FLAGS, *server, stdin=stdin)
 
     assert recorded.exit_code == 0
-    assert "recorded 2 steps" in recorded.stderr
+    assert "set MCP_ACCESS_TOKEN, MCP_CLIENT_SECRET to run it" in recorded.stderr
     # Its stdout is the client's, which is told the token because it asked.
     recorded.output = recorded.stderr
     assert leaks(vault.ledger, project, recorded) == set()
@@ -173,7 +173,7 @@ def test_a_recording_signs_in_again_and_holds_no_token(project, vault, path):
     assert leaks(vault.ledger, project, replay) == set()
 
 
-@pytest.mark.parametrize("path", ["mcp", "sse"])
+@pytest.mark.parametrize("path", ["mcp", pytest.param("sse", marks=pytest.mark.long)])
 def test_check_signs_in_and_shows_no_token(project, vault, path):
     reports = [f"--report={kind}={kind}.txt" for kind in ("json", *REPORTS)]
 
