@@ -65,7 +65,11 @@ NOTES_SERVER = """
         const key = params.arguments?.id ?? require("crypto").randomUUID();
         if (params.name != "get") notes[key] = {id: key, ...params.arguments};
         send(id, notes[key] ? says(JSON.stringify(notes[key]), false) : says("not found", true));
-      } else if (id !== undefined) send(id, {});
+      } else if (method == "ping") {
+        send(id, {});
+      } else if (id !== undefined) {
+        console.log(JSON.stringify({jsonrpc: "2.0", id, error: {code: -32601, message: "Method not found"}}));
+      }
     });
 """
 
