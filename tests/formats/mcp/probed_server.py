@@ -114,6 +114,8 @@ class Server:
             if params["name"] != "weather":
                 os._exit(9)
             is_valid = isinstance(params["arguments"].get("city"), str)
+            if not is_valid and self.breaks("tools/flags-refusals"):
+                return {"content": [TEXT | {"text": "Error: no city"}]}
             return {"content": [TEXT], "isError": not (is_valid or self.breaks("tools/validates-arguments"))}
         if method == "resources/read":
             if self.breaks("lifecycle/responds") and params["uri"] == "notes://a":

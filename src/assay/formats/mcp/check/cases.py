@@ -20,7 +20,7 @@ SUITE = "mcp check"
 NO_OCCASION = "no occasion to apply"
 NEEDS_CALL = "needs --call"
 
-_RULES_OF_CALLS = ("tools/call-result", "tools/structured-content", "tools/validates-arguments")
+_RULES_OF_CALLS = ("tools/call-result", "tools/structured-content", "tools/validates-arguments", "tools/flags-refusals")
 
 Surveys = dict[str | None, Survey]
 

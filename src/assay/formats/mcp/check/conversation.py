@@ -31,6 +31,7 @@ class Conversation:
         self.listings: dict[str, list[Json]] = {}
         self.paged: list[str] = []
         """The listings that have several pages."""
+        self.invalid_calls: list[tuple[str, str, Reply]] | None = None
 
     @property
     def is_stateless(self) -> bool:

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 from collections.abc import Iterator
 
 from assay.formats.mcp.check.conversation import LISTINGS, TEMPLATES, Conversation, refusal_in
@@ -29,6 +30,7 @@ MOST_INVALID_CALLS = 6
 _RESOURCE_NOT_FOUND = -32002
 _NEEDS_CAPABILITY = -32021
 _NEEDS_A_VISIT = -32042
+_REFUSAL_IN_WORDS = re.compile(r'^\s*(error|invalid)\b|"success":\s*false|"error":\s*["{]', re.IGNORECASE)
 
 
 def _offers_something(server: Conversation) -> Trials:
@@ -216,15 +218,37 @@ def _spoilt(arguments: Json, schema: Json) -> Iterator[tuple[str, Json]]:
                 break
 
 
+def _invalid_calls(server: Conversation) -> list[tuple[str, str, Reply]]:
+    """Each tool, what was wrong with the call, and the reply. Two rules judge them, and they are made once."""
+    if server.invalid_calls is None:
+        server.invalid_calls = []
+        tools = server.listed("tools/list", "name")
+        for name, arguments in dict(server.calls).items():
+            schema = tools.get(name, {}).get("inputSchema")
+            if not isinstance(schema, dict) or schema_faults(schema):
+                continue
+            for how, invalid in itertools.islice(_spoilt(arguments, schema), MOST_INVALID_CALLS):
+                server.invalid_calls.append((name, how, server.call(name, invalid)))
+    return server.invalid_calls
+
+
+def _refuses_in_words(reply: Reply) -> bool:
+    blocks = objects_in((reply.result or {}).get("content"))
+    return any(_REFUSAL_IN_WORDS.search(str(block.get("text", ""))) for block in blocks)
+
+
 def _validates_arguments(server: Conversation) -> Trials:
-    tools = server.listed("tools/list", "name")
-    for name, arguments in dict(server.calls).items():
-        schema = tools.get(name, {}).get("inputSchema")
-        if not isinstance(schema, dict) or schema_faults(schema):
-            continue
-        for how, invalid in itertools.islice(_spoilt(arguments, schema), MOST_INVALID_CALLS):
-            is_refused = refusal_in(server.call(name, invalid)) is not None
-            yield None if is_refused else f"tool {name!r} reported success when it was called {how}"
+    for name, how, reply in _invalid_calls(server):
+        is_refused = refusal_in(reply) is not None or _refuses_in_words(reply)
+        yield None if is_refused else f"tool {name!r} reported success when it was called {how}"
+
+
+def _flags_refusals(server: Conversation) -> Trials:
+    for name, _, reply in server.invalid_calls or ():
+        if refusal_in(reply) is not None:
+            yield None
+        elif _refuses_in_words(reply):
+            yield f"tool {name!r} refuses invalid arguments in its text, but without isError, so hosts see a success"
 
 
 # The log level is set first, so that the others' log messages are watched.
@@ -252,5 +276,6 @@ PROBES: Probes[Conversation] = {
 # These follow the calls that the user asked for.
 LATE_PROBES: Probes[Conversation] = {
     "tools/validates-arguments": _validates_arguments,
+    "tools/flags-refusals": _flags_refusals,
     "subscriptions/listen-answered": _listen,
 }
