@@ -112,7 +112,7 @@ def is_beyond_the_schema(revision, name, path):
     """What picks the shape, and what the text requires although the schema does not."""
     if path[0] in ("method", "jsonrpc", "id", "resultType"):
         return True
-    return (revision, name, path[-1]) == ("2025-11-25", "CancelledNotification", "requestId")
+    return (revision, name) == ("2025-11-25", "CancelledNotification") and path[-1] in ("params", "requestId")
 
 
 @pytest.mark.parametrize("tries", [100, pytest.param(None, marks=pytest.mark.long)])
