@@ -200,6 +200,13 @@ def serve(toolbox: Tools, schemas: Mapping[str, Mapping[str, Any]] = TOOL_SCHEMA
         toolbox.close()
 
 
+def _refuse_unfit_objects(tool: Mapping[str, Any], arguments: Mapping[str, Any]) -> None:
+    """A tool reads only the arguments that its action needs, and the protocol has all of them validated."""
+    for name, schema in tool["inputSchema"].get("properties", {}).items():
+        if isinstance(arguments.get(name), dict) and mismatch({"type": schema.get("type", "object")}, arguments[name]):
+            raise MCPError(types.INVALID_PARAMS, f"The argument {name!r} cannot be an object")
+
+
 async def _serve(toolbox: Tools, schemas: Mapping[str, Mapping[str, Any]]) -> None:
     # There is one mouse and one keyboard, so calls take turns, in the order that they came.
     turn = anyio.Lock()
@@ -212,6 +219,7 @@ async def _serve(toolbox: Tools, schemas: Mapping[str, Mapping[str, Any]]) -> No
     async def call_tool(context: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
         if params.name not in schemas:
             raise MCPError(types.INVALID_PARAMS, f"Unknown tool {params.name!r}: use one of {', '.join(schemas)}")
+        _refuse_unfit_objects(schemas[params.name], params.arguments or {})
         async with turn:
             try:
                 reply = await anyio.to_thread.run_sync(
