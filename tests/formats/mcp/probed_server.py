@@ -230,11 +230,18 @@ def serve_http():
             metadata = f"http://{self.headers['Host']}/metadata{self.path}"
             return {"WWW-Authenticate": f'Bearer resource_metadata="{metadata}"{scope}'}
 
+        def is_limited(self, body):
+            if self.breaks("limited/probes"):
+                return self.headers["Origin"] or b'"ping"' in body or b'"900001"' in body
+            return self.breaks("limited/all")
+
         def do_POST(self):
             body, token = self.rfile.read(int(self.headers["Content-Length"])), self.headers["Authorization"]
             if token != TOKEN and not (token and self.breaks("auth/invalid-token")):
                 return self.send(403 if self.breaks("auth/challenge") and not token else 401, b"", self.challenge())
-            if self.headers["Origin"] and not self.breaks("http/origin"):
+            if self.is_limited(body):
+                return self.send(429)
+            if self.headers["Origin"] and not self.breaks("http/origin", "one-session/any-origin"):
                 return self.send(403)
             try:
                 message = json.loads(body)
@@ -252,7 +259,7 @@ def serve_http():
         def post_old(self, server, message):
             session, version, headers = self.headers["Mcp-Session-Id"], self.headers["Mcp-Protocol-Version"], {}
             if message["method"] == "initialize":
-                if self.breaks("http/second-session") and self.path in greeted:
+                if self.breaks("http/second-session", "one-session/any-origin") and self.path in greeted:
                     return self.send(400)
                 greeted.add(self.path)
                 session = str(next(numbers)) if self.breaks("http/session-unguessable") else os.urandom(16).hex()

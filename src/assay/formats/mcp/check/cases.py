@@ -10,7 +10,7 @@ import assay
 from assay import Status, Verdict
 from assay.formats.mcp import CHECK, CHECK_SURVEYS
 from assay.formats.mcp.check.inspection import inspect
-from assay.formats.mcp.check.survey import CALL_PREFIX, RESPONDS, Inspection, Survey
+from assay.formats.mcp.check.survey import ANOTHER_FAULT, CALL_PREFIX, RESPONDS, Inspection, Survey
 from assay.formats.mcp.instance import TRANSCRIPT, ServerInstance
 from assay.protocols.mcp.rules.catalogue import RULES
 from assay.protocols.mcp.rules.rule import Level
@@ -19,6 +19,7 @@ from assay.protocols.mcp.server import Launch
 SUITE = "mcp check"
 NO_OCCASION = "no occasion to apply"
 NEEDS_CALL = "needs --call"
+NEEDS_SESSION = "needs a second session"
 
 _RULES_OF_CALLS = ("tools/call-result", "tools/structured-content", "tools/validates-arguments", "tools/flags-refusals")
 
@@ -112,7 +113,9 @@ class RulePolicy(assay.ExecutionPolicy):
         if key in survey.problems:
             return _broken(case, key, survey)
         if key in survey.interrupted or not (survey.is_complete or key in survey.applied):
-            return Verdict(Status.BLOCKED, "another fault kept it from being tried")
+            return Verdict(Status.BLOCKED, survey.interrupted.get(key, ANOTHER_FAULT))
+        if key in survey.needs_session:
+            return Verdict(Status.SKIP, NEEDS_SESSION)
         if key in survey.applied:
             return Verdict(Status.PASS)
         if key == "process/no-leaks":

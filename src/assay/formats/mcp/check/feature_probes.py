@@ -30,7 +30,7 @@ MOST_INVALID_CALLS = 6
 _RESOURCE_NOT_FOUND = -32002
 _NEEDS_CAPABILITY = -32021
 _NEEDS_A_VISIT = -32042
-_REFUSAL_IN_WORDS = re.compile(r'^\s*(error|invalid)\b|"success":\s*false|"error":\s*["{]', re.IGNORECASE)
+_REFUSAL_IN_WORDS = re.compile(r'^\s*(error|invalid)\b|"success":\s*false|"error":\s*("[^"]|\{\s*")', re.IGNORECASE)
 
 
 def _offers_something(server: Conversation) -> Trials:

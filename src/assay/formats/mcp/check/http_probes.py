@@ -58,7 +58,7 @@ def _session_unguessable(wire: HttpWire) -> Trials:
     first = wire.session
     if not first:
         return
-    wire.close()
+    wire.greet(wire.revision)
     wire.open()
     if first == wire.session:
         yield "two sessions were given the same id"

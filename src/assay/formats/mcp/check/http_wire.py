@@ -1,9 +1,11 @@
 """The bare connection over HTTP."""
 
 import contextlib
+import itertools
 import socket
 import threading
 from collections.abc import Mapping, Sequence
+from http import HTTPStatus
 from typing import Any
 
 from assay.formats.mcp.check.conversation import Conversation
@@ -11,12 +13,21 @@ from assay.formats.mcp.check.wire import SESSION_HEADER, VERSION_HEADER, Answer,
 from assay.process.http_client import HttpClient
 from assay.process.processes import Processes
 from assay.protocols.mcp.faults import McpFault
+from assay.protocols.mcp.protocol import Json
 from assay.protocols.mcp.streamable_http import EVENT_STREAM, check_size
 from assay.protocols.mcp.transport import RECEIVED, SENT, TimeLimit
 
 _STREAM_END_S = 2.0
 # `Processes` looks up only between ticks, so a prompt answer is awaited directly.
 _PROMPT_S = 0.05
+
+
+class RateLimited(Exception):
+    """The server did not look at the request. This is no McpFault, so that no probe takes it for an answer."""
+
+
+class NeedsOwnSession(Exception):
+    """The probe would end or replace a session that is only borrowed."""
 
 
 class HttpWire(Wire):
@@ -30,14 +41,27 @@ class HttpWire(Wire):
         self.session: str | None = None
         self.awaits_ends = False
         """Whether a stream is given time to end after its reply."""
+        self.is_borrowed = False
+
+    def borrow(self, session: str | None) -> None:
+        """Go on in the main connection's session, with ids that it has not used."""
+        self.session, self._is_open, self.is_borrowed = session, True, True
+        self._numbers = itertools.count(1_000_000)
+
+    def greeting(self, revision: str) -> Json:
+        if self.is_borrowed:
+            raise NeedsOwnSession
+        return super().greeting(revision)
 
     def send(self, text: str, ids: Sequence[object], headers: Headers) -> Answer:
         return self.exchange("POST", {"Content-Type": "application/json", **headers}, text.encode(), ids)
 
     def close(self) -> None:
+        if self.is_borrowed:
+            return
         super().close()
         if self.session:
-            with contextlib.suppress(McpFault):
+            with contextlib.suppress(McpFault, RateLimited):
                 self.exchange("DELETE", {})
         self.session = None
 
@@ -45,6 +69,8 @@ class HttpWire(Wire):
         self.session = answer.headers.get(SESSION_HEADER.lower())
 
     def exchange(self, verb: str, headers: Headers, body: bytes | None = None, ids: Sequence[object] = ()) -> Answer:
+        if verb == "DELETE" and self.is_borrowed:
+            raise NeedsOwnSession
         usual = {"Accept": f"application/json, {EVENT_STREAM}", "User-Agent": "assay", **self.client.address.headers}
         merged = {**usual, VERSION_HEADER: self.revision, SESSION_HEADER: self.session, **headers}
         sent = {name: value for name, value in merged.items() if value is not None}
@@ -73,6 +99,8 @@ class HttpWire(Wire):
             download.abandon()
         if not download.answer.status:
             raise McpFault("http", f"the request failed: {download.failure}")
+        if download.answer.status == HTTPStatus.TOO_MANY_REQUESTS:
+            raise RateLimited
         return download.answer
 
 

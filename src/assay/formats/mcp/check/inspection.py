@@ -4,13 +4,24 @@ import contextlib
 import math
 from collections.abc import Callable
 from functools import partial
+from http import HTTPStatus
 from typing import TypeVar
 
 from assay.formats.mcp.check import auth_probes, feature_probes, http_probes, protocol_probes
 from assay.formats.mcp.check.conversation import Conversation
-from assay.formats.mcp.check.http_wire import HttpWire
-from assay.formats.mcp.check.survey import CALL_PREFIX, LISTINGS_ANSWERED, RESPONDS, Inspection, Probes, Survey, Trials
-from assay.formats.mcp.check.wire import NoSession, StdioWire, Wire
+from assay.formats.mcp.check.http_wire import HttpWire, NeedsOwnSession, RateLimited
+from assay.formats.mcp.check.survey import (
+    ANOTHER_FAULT,
+    CALL_PREFIX,
+    LISTINGS_ANSWERED,
+    RATE_LIMITED,
+    RESPONDS,
+    Inspection,
+    Probes,
+    Survey,
+    Trials,
+)
+from assay.formats.mcp.check.wire import SESSION_HEADER, NoSession, StdioWire, Wire
 from assay.process.processes import Processes
 from assay.protocols.mcp.faults import HttpRefusal, McpFault
 from assay.protocols.mcp.rules.catalogue import RULES, rule_of
@@ -109,6 +120,9 @@ class _Inspector:
 
     def _note(self, fault: McpFault, otherwise: str, server: Server) -> str:
         """Put a fault under the rule that it breaks, or else under `otherwise`. Gives the one that it went under."""
+        if isinstance(fault, HttpRefusal) and fault.status == HTTPStatus.TOO_MANY_REQUESTS:
+            self.survey.interrupted[otherwise] = RATE_LIMITED
+            return otherwise
         rule = rule_of(fault)
         key = rule.id if rule and not self.survey.why_not(rule.id) else otherwise
         self.survey.judge(key, fault.message)
@@ -148,7 +162,7 @@ class _Inspector:
             elif rule_of(fault) is None and not isinstance(fault, HttpRefusal):
                 self.stop()
             if blamed != key:
-                self.survey.interrupted.add(key)
+                self.survey.interrupted[key] = ANOTHER_FAULT
             return False
         return True
 
@@ -162,6 +176,10 @@ class _Inspector:
             else:
                 self._probe_wire(wire, {**http_probes.PROBES, **auth_probes.PROBES, **protocol_probes.PROBES})
 
+    def _main_session(self) -> str | None:
+        head = self._server and self._server.greeting_head
+        return head.headers.get(SESSION_HEADER.lower()) if head else None
+
     def _probe_wire(self, wire: _Wire, probes: Probes[_Wire]) -> None:
         survey = self.survey
         for rule_id, probe in probes.items():
@@ -170,13 +188,20 @@ class _Inspector:
             try:
                 for problem in probe(wire):
                     survey.judge(rule_id, problem)
+            except RateLimited:
+                survey.interrupted[rule_id] = RATE_LIMITED
+                wire.close()
+            except NeedsOwnSession:
+                survey.needs_session.add(rule_id)
             except NoSession as fault:
                 # One session at a time is allowed over HTTP. A server that has gone is not.
-                takes_only_one = wire.is_http and fault.kind == "startup"
-                survey.judge("http/second-session" if takes_only_one else RESPONDS, fault.message)
-                if takes_only_one:
-                    return
-                raise _Abandoned from None
+                if not (isinstance(wire, HttpWire) and fault.kind == "startup"):
+                    survey.judge(RESPONDS, fault.message)
+                    raise _Abandoned from None
+                survey.judge("http/second-session", fault.message)
+                wire.borrow(self._main_session())
+                self._probe_wire(wire, probes)
+                return
             except McpFault as fault:
                 survey.judge(rule_id, fault.message)
                 survey.transcripts[rule_id] = wire.transcript.text()

@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 
 from assay import Report, Result, Status
 from assay.files.terminal import Styler, in_brief, one_line, plural, sanitize
-from assay.formats.mcp.check.cases import NEEDS_CALL
+from assay.formats.mcp.check.cases import NEEDS_CALL, NEEDS_SESSION
 from assay.formats.mcp.check.survey import CALL_PREFIX
 from assay.process.capture import shorten
 
 _EXCERPT_LENGTH = 4000
 _WIRE_LINES = 8
 # The user can do something about these. Most other rules that are skipped belong to another revision or transport.
-_WORTH_SAYING = (NEEDS_CALL, "needs a command", "switched off")
+_WORTH_SAYING = (NEEDS_CALL, NEEDS_SESSION, "needs a command", "switched off")
 
 
 def report_lines(report: Report, styler: Styler, *, verbose: bool) -> Iterator[str]:

@@ -15,6 +15,9 @@ LISTINGS_ANSWERED = "capabilities/listings-answered"
 OFFERS_SOMETHING = "capabilities/offers-something"
 CALL_PREFIX = "call/"
 
+ANOTHER_FAULT = "another fault kept it from being tried"
+RATE_LIMITED = "the server answered with HTTP 429; lift its rate limit for the check"
+
 # The others are the ones that --no-probes leaves out.
 _ALWAYS_TRIED = (RESPONDS, LISTINGS_ANSWERED, OFFERS_SOMETHING)
 OPTIONAL_PROBES = frozenset(rule.id for rule in PROBED_RULES).difference(_ALWAYS_TRIED)
@@ -54,8 +57,10 @@ class Survey:
     is_complete: bool = False
     applied: set[str] = field(default_factory=set)
     problems: dict[str, list[str]] = field(default_factory=dict)
-    interrupted: set[str] = field(default_factory=set)
-    """The rules whose trial was cut short by another's fault."""
+    interrupted: dict[str, str] = field(default_factory=dict)
+    """The rules whose trial was cut short, each with the reason."""
+    needs_session: set[str] = field(default_factory=set)
+    """The rules whose probe would spoil the only session that the server gives."""
     stderr: str = ""
     transcripts: dict[str, str] = field(default_factory=dict)
     """For a fault that ended an exchange, what led up to it."""
