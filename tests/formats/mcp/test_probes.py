@@ -83,6 +83,34 @@ def test_a_sound_server_passes_every_probed_rule_in_each_revision_that_it_speaks
     assert {result["status"] for result in everything if result["name"].endswith("@2024-11-05")} == {"skip"}
 
 
+def test_neither_a_rate_limit_nor_a_single_session_hides_a_rule(project, url):
+    targets = dict.fromkeys(("limited/probes", "limited/all", "one-session/any-origin"), "http")
+
+    results = check(project, url, targets, "--protocol=2025-06-18")
+
+    assert findings(results["limited/probes"]) == dict.fromkeys(
+        ("http/origin", "ping/answered", "jsonrpc/any-id"), "blocked"
+    )
+    assert {result["status"] for result in results["limited/all"]} == {"blocked", "skip"}
+    assert findings(results["one-session/any-origin"]) == {"http/second-session": "warning", "http/origin": "fail"}
+    reasons = {result["name"]: result["reason"] for result in results["one-session/any-origin"]}
+    assert reasons["http/session-ended"] == "needs a second session"
+    run = project.assay("mcp", "check", f"--header=Authorization: Bearer {TOKEN}", f"{url}/limited/probes")
+    assert (run.exit_code, "HTTP 429; lift its rate limit" in run.stdout) == (1, True)
+
+
+def test_diff_reaches_a_server_as_check_does(project, url):
+    header = f"Authorization: Bearer {TOKEN}"
+    servers = {"a": {"command": SERVER[0], "args": [*SERVER[1:], "sound"]}}
+    servers["b"] = {"command": SERVER[0], "args": [*SERVER[1:], "capabilities/offers-something"]}
+    project.write("host.json", json.dumps({"mcpServers": servers}))
+
+    assert project.assay("mcp", "diff", f"{url}/sound", f"{url}/sound").exit_code == 2
+    assert project.assay("mcp", "diff", "--header", header, f"{url}/sound", f"{url}/sound").exit_code == 0
+    named = project.assay("mcp", "diff", "--host-config=host.json", "a", "b")
+    assert (named.exit_code, "tool weather: is gone" in named.stdout) == (1, True)
+
+
 def test_a_revision_that_is_insisted_on_or_a_server_that_speaks_none_fails(project):
     assert project.assay("mcp", "check", "--protocol=2024-11-05", "--", *SERVER, "sound").exit_code == 1
     assert project.assay("mcp", "check", "--protocol=all", "--", "false").exit_code == 1

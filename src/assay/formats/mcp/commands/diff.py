@@ -11,9 +11,9 @@ import click
 from assay import AssayError
 from assay.files.terminal import Styler, one_line
 from assay.formats.mcp.commands.listing import listing_options
+from assay.formats.mcp.commands.server_options import launch_of, reach_options, reach_parameters
 from assay.formats.mcp.diff.changes import Change, Effect, changes_between
 from assay.formats.mcp.listings import NOUNS, Listing, ask_server, listing_of, read_listing
-from assay.protocols.mcp.server import Launch
 
 _HEADINGS = {
     Effect.BREAKING: ("Breaks clients", "red"),
@@ -24,16 +24,17 @@ _HEADINGS = {
 
 @click.command("diff")
 @listing_options
+@reach_parameters
 @click.argument("old")
 @click.argument("new")
-def diff_command(old: str, new: str, protocol: str | None, timeout: float) -> int:
+def diff_command(old: str, new: str, protocol: str | None, timeout: float, **given: dict[str, str]) -> int:
     """Name the changes from OLD to NEW that break clients.
 
-    Each is a saved listing, a snapshot file, a URL, or a server's command in quotes. No tool is called.
-    Exits 1 if anything breaks.
+    Each is a saved listing, a snapshot file, a URL, a server's command in quotes, or a name in --host-config.
+    No tool is called. Exits 1 if anything breaks.
     """
-    before = _listing(old, "OLD", protocol, timeout)
-    after = _listing(new, "NEW", protocol, timeout)
+    before = _listing(old, "OLD", protocol, timeout, **given)
+    after = _listing(new, "NEW", protocol, timeout, **given)
     for key, items in before.lists.items():
         if items and key not in after.lists:
             complaint = f"OLD has {NOUNS[key]}s, and NEW does not say whether they remain"
@@ -43,16 +44,20 @@ def diff_command(old: str, new: str, protocol: str | None, timeout: float) -> in
     return 1 if any(change.effect is Effect.BREAKING for change in changes) else 0
 
 
-def _listing(written: str, side: str, protocol: str | None, timeout_s: float) -> Listing:
+def _listing(
+    written: str, side: str, protocol: str | None, timeout_s: float, headers: dict[str, str], variables: dict[str, str]
+) -> Listing:
+    path, mark, test = written.partition(".json#")
     if written.lower().startswith(("http://", "https://")):
-        launch = Launch(url=written)
+        launch = launch_of((written,), headers, {})
+    elif mark:
+        return read_listing(f"{path}.json", test)
+    elif "host_config" in reach_options() and not written.endswith(".json"):
+        launch = launch_of((written,), headers, variables)
+    elif _is_file(written):
+        return read_listing(written, None)
     else:
-        path, mark, test = written.partition(".json#")
-        if mark:
-            return read_listing(f"{path}.json", test)
-        if _is_file(written):
-            return read_listing(written, None)
-        launch = Launch(command=_command(written, side), env=dict(os.environ))
+        launch = launch_of(_command(written, side), {}, variables)
     # A command or a URL may hold a secret, so a message names only its side.
     launch = dataclasses.replace(launch, startup_timeout_s=timeout_s)
     return listing_of(ask_server(launch, protocol, side), side)

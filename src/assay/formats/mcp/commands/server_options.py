@@ -96,7 +96,7 @@ def _reach_option(flag: str, convert: Callable[[Any], Any] = str, **details: Any
     return click.option(flag, callback=keep, expose_value=False, **details)
 
 
-_SERVER_PARAMETERS = (
+_REACH_PARAMETERS = (
     click.option(
         "--header",
         "headers",
@@ -119,12 +119,16 @@ _SERVER_PARAMETERS = (
         "--oauth", _parse_oauth, metavar="KEY=VALUE", multiple=True, help="Sign in, as with grant=authorization_code."
     ),
     _reach_option("--exit-timeout", _parse_exit_timeout, metavar="T", help="The time that a command has to exit."),
-    click.argument("server", metavar="-- COMMAND... | URL | NAME", nargs=-1),
 )
 
 
 def server_options(function: Callable[..., Any]) -> Callable[..., Any]:
-    for decorator in reversed(_SERVER_PARAMETERS):
+    return reach_parameters(click.argument("server", metavar="-- COMMAND... | URL | NAME", nargs=-1)(function))
+
+
+def reach_parameters(function: Callable[..., Any]) -> Callable[..., Any]:
+    """The options of `server_options`, for a command that names its servers in its own way."""
+    for decorator in reversed(_REACH_PARAMETERS):
         function = decorator(function)
     return function
 
