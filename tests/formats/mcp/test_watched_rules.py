@@ -15,6 +15,8 @@ from formats.mcp.broken_rules import BROKEN, OBJECT, REFUSED_BY_HOSTS, case, pro
 COMMAND = [sys.executable, "-S", str(Path(__file__).with_name("scripted_server.py"))]
 # These take seconds, and test_faults.py has a server for each.
 OF_THE_PROCESS = {"stdio/exit-on-eof", "process/no-leaks"}
+# A server that conforms may break these.
+ERRORS_ONLY_IN_CHECK = ("tools/name-unique", "tools/structured-formats")
 # A reply that comes on the wrong stream is one too many.
 FOLLOWS_FROM = {"http/no-reply-on-get": "jsonrpc/one-reply"}
 
@@ -49,7 +51,8 @@ def test_a_broken_must_fails_and_a_broken_should_warns(project):
     for rule_id, given in BROKEN.items():
         name = rule_id.replace("/", " ")
         cases[name] = given, None
-        expected[name] = "fail" if RULES[rule_id].level == "must" else "pass", {rule_id}
+        fails = RULES[rule_id].level == "must" and rule_id not in ERRORS_ONLY_IN_CHECK
+        expected[name] = "fail" if fails else "pass", {rule_id}
         if rule_id in SWITCHABLE:
             cases[f"{name} off"] = given, dict.fromkeys([rule_id, FOLLOWS_FROM.get(rule_id, rule_id)], False)
             expected[f"{name} off"] = "pass", set()
@@ -90,8 +93,6 @@ def test_schemas_are_read_as_javascript_reads_them(project):
             "additionalProperties": False,
         }
         rows.append((keyed, status))
-    rows.append((structured({"format": "date-time"}, "2016-12-31T23:59:60Z"), "pass"))
-    rows.append((structured({"format": "date-time"}, "2026-02-30T10:00:00Z"), "fail"))
     # Only from 2025-11-25 is a schema without $schema of 2020-12, which has no list of `items`.
     rows.append((property_of({"items": [{}]}, protocol="2025-06-18"), "pass"))
     rows.append((property_of({"items": [{}]}, protocol="2025-11-25"), "fail"))
@@ -99,6 +100,19 @@ def test_schemas_are_read_as_javascript_reads_them(project):
     outcomes = run_cases(project, {str(number): (given, None) for number, (given, _) in enumerate(rows)})
 
     assert [outcomes[str(number)][0] for number in range(len(rows))] == [status for _, status in rows]
+
+
+@pytest.mark.parametrize(
+    ("value", "errors"), [("2016-12-31T23:59:60Z", []), ("2026-02-30T10:00:00Z", ["tools/structured-formats"])]
+)
+def test_check_refuses_a_wrong_format(project, value, errors):
+    project.write("script.json", json.dumps(structured({"format": "date-time"}, value)["script"]))
+    options = ("--no-probes", "--call=t", "--skip=resources/*", "--skip=prompts/*")
+
+    run = project.assay("mcp", "check", *options, "--", *COMMAND, "script.json")
+
+    assert re.findall(r"^error: .*\[([\w/-]+)\]$", run.stdout, re.MULTILINE) == errors
+    assert run.exit_code == len(errors)
 
 
 def test_the_manual_lists_every_rule():

@@ -14,7 +14,8 @@ RULES = (
         summary="Each tool has a name, and no two have the same.",
         section="server/tools#tool",
         switch=None,
-        note="This is a SHOULD from 2025-11-25. Of two tools with one name, only one can be called.",
+        only_warns_in_tests=True,
+        note="This is a SHOULD from 2025-11-25, so a test only warns. Of two tools with one name, one is out of reach.",
     ),
     should(
         id="prompts/name-unique",

@@ -35,6 +35,8 @@ class Rule:
     transports: tuple[str, ...] = STDIO + HTTP
     switch: str | None = None
     """The field of `Checks` that turns it off, together with others."""
+    only_warns_in_tests: bool = False
+    """A server that conforms may break it, though hosts then fail. So it is an error in `check` alone."""
     note: str = ""
     """Why its level is not simply the specification's word."""
 

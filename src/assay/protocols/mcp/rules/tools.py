@@ -76,7 +76,8 @@ RULES = (
         section="server/tools#output-schema",
         revisions=_STRUCTURED,
         switch="output_schema",
-        note="JSON Schema lets a validator ignore `format`. The TypeScript SDK does not, and refuses the result.",
+        only_warns_in_tests=True,
+        note="JSON Schema lets a validator ignore `format`, so a test only warns. The TypeScript SDK refuses it.",
     ),
     should(
         id="tools/structured-as-text",

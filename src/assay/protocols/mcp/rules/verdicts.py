@@ -46,20 +46,20 @@ class Verdicts:
         if problem not in known and len(known) < MAX_FINDINGS_OF_A_RULE:
             known.add(problem)
             self.findings.append(Finding(rule, problem))
-        if rule.level is Level.MUST and not self._checks.collects:
+        if rule.level is Level.MUST and not (self._checks.collects or rule.only_warns_in_tests):
             raise McpFault("output_schema" if rule.switch == "output_schema" else "reply", problem, rule_id)
 
     def require(self, rule_id: str, holds: object, problem: str) -> None:
         self.judge(rule_id, None if holds else problem)
 
     def take_warnings(self) -> list[str]:
-        """The broken SHOULDs that have not been taken yet, one line for each rule."""
+        """The warnings that have not been taken yet, one line for each rule."""
         if self._taken == len(self.findings):
             return []
         fresh, self._taken = self.findings[self._taken :], len(self.findings)
         by_rule: dict[str, list[str]] = {}
         for rule, message in fresh:
-            if rule.level is Level.SHOULD:
+            if rule.level is Level.SHOULD or rule.only_warns_in_tests:
                 by_rule.setdefault(rule.id, []).append(message)
         lines = []
         for rule_id, (first, *others) in by_rule.items():
