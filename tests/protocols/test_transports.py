@@ -198,7 +198,7 @@ def test_a_schema_never_fetches_a_reference():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         schema = {"properties": {"a": {"$ref": f"http://127.0.0.1:{listener.getsockname()[1]}/a.json"}}}
 
-        assert "leads nowhere" in schema_faults(schema)[0]
+        assert schema_faults(schema) == []
         assert "leads nowhere" in mismatch(schema, {"a": 1})
         listener.setblocking(False)
         with pytest.raises(BlockingIOError):

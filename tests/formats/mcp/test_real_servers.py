@@ -98,12 +98,14 @@ def test_a_real_server_fails_wrong_expectations_and_a_revision_that_it_lacks(pro
           - {name: text, steps: [{call: echo, args: {message: a}, expect: {text: "Echo: b"}}]}
           - {name: channel, steps: [{call: absent, expect: {rpc_error: true}}]}
           - {name: revision, protocol: "2026-07-28", steps: [{list: tools}]}
+          - {name: rule, protocol: "2025-03-26", steps: [{call: get-resource-links}]}
         """,
     )
 
     run = project.assay("run")
 
-    assert run.statuses == {"wrong/text": "fail", "wrong/channel": "fail", "wrong/revision": "fail"}
+    assert run.statuses == {f"wrong/{name}": "fail" for name in ("text", "channel", "revision", "rule")}
+    assert "(rule tools/call-result)" in run.case("wrong/rule")["reason"]
     assert "Echo: a" in run.output
     assert STATELESS in run.case("wrong/revision")["reason"]
 

@@ -2,6 +2,8 @@ description: server-everything. The test that runs this writes server.json, whic
 server: server.json
 protocol: all
 reuse: true
+# It sends resource links and multiple-choice forms in revisions that have none.
+checks: {tools/call-result: false, messages/request: false}
 client:
   elicitation: [{action: accept, content: {name: Reader}}, {action: decline}]
   sampling: {role: assistant, model: scripted, content: {type: text, text: a scripted thought}}

@@ -2,6 +2,8 @@ description: sdk_server.py. The test that runs this writes server.json, which ch
 server: server.json
 protocol: ["2025-11-25", "2026-07-28"]
 reuse: true
+# On purpose, it has a URI that is not ASCII, and announces a new tool unasked.
+checks: {content/uri: false, capabilities/negotiated: false, subscriptions/requested: false, http/own-stream: false}
 client:
   elicitation: [{action: accept, content: {name: Reader}}, {action: decline}]
   sampling: {role: assistant, model: scripted, content: {type: text, text: whales}}
