@@ -187,6 +187,8 @@ def serve_stdio(server):
         if isinstance(message, list):
             print(json.dumps([reply for each in message for reply in server.answer(each)]), flush=True)
             continue
+        if message["method"] == "notifications/cancelled" and server.breaks("dies/on-cancel"):
+            sys.exit(3)
         for reply in server.answer(message):
             print(json.dumps(reply), flush=True)
 

@@ -99,6 +99,13 @@ def test_neither_a_rate_limit_nor_a_single_session_hides_a_rule(project, url):
     assert (run.exit_code, "HTTP 429; lift its rate limit" in run.stdout) == (1, True)
 
 
+def test_a_crash_on_a_valid_message_is_an_error_though_its_rule_is_a_should(project):
+    run = project.assay("mcp", "check", "--", *SERVER, "dies/on-cancel")
+
+    assert run.exit_code == 1
+    assert "after the cancellation of an unknown request, the server exited with status 3 [lifecycle/r" in run.stdout
+
+
 def test_diff_reaches_a_server_as_check_does(project, url):
     header = f"Authorization: Bearer {TOKEN}"
     servers = {"a": {"command": SERVER[0], "args": [*SERVER[1:], "sound"]}}

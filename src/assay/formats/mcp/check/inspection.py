@@ -203,6 +203,9 @@ class _Inspector:
                 self._probe_wire(wire, probes)
                 return
             except McpFault as fault:
-                survey.judge(rule_id, fault.message)
-                survey.transcripts[rule_id] = wire.transcript.text()
+                # As on the main connection, a crash is an error, unless it was our input that broke the protocol.
+                is_lenient = RULES[rule_id].level is not Level.MUST and rule_id != "jsonrpc/malformed-input"
+                for key in [rule_id, RESPONDS] if is_lenient and fault.kind == "crash" else [rule_id]:
+                    survey.judge(key, fault.message)
+                    survey.transcripts[key] = wire.transcript.text()
                 wire.close()
