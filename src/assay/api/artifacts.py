@@ -1,6 +1,5 @@
 """What a run does with its cases' directories once every case has ended: `--archive` and `--teardown`."""
 
-import glob
 import os
 import tarfile
 import tempfile
@@ -9,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import BinaryIO, NamedTuple
 
 from assay.api.workspace import log_file
+from assay.execute.artifacts import artifact_paths, files_in
 from assay.files.paths import absolute, within
 from assay.files.writing import check_replaceable, discard, unlock_folder, write_atomically
 from assay.model.events import Event, RunEnding
@@ -99,15 +99,9 @@ class ArtifactCleanup:
                 yield _EndedCase(spec, result, self._artifacts(spec, result))
 
     def _artifacts(self, spec: TestSpec, result: Result) -> list[str]:
-        """A case without a directory has only those that its spec gives as absolute."""
         root = self._plan.root
         directory = absolute(result.directory, root) if result.directory else None
-        is_due = {"always": True, "success": result.good, "failure": result.bad}
-        paths = []
-        for artifact in spec.artifacts:
-            if is_due[artifact.when] and (directory or os.path.isabs(artifact.glob)):
-                names = sorted(glob.glob(artifact.glob, root_dir=directory, recursive=True))
-                paths += [os.path.normpath(os.path.join(directory or "", name)) for name in names]
+        paths = artifact_paths(spec.artifacts, result, directory)
         if log := log_file(result, root, self._formats):
             paths.append(log)
         return paths
@@ -121,19 +115,11 @@ def _write_archive(path: str, root: str, cases: Sequence[_EndedCase]) -> None:
             for spec, result, artifacts in cases:
                 directory = absolute(result.directory or ".", root)
                 folder = os.path.normpath(f"/{result.target or ''}/{spec.name}").lstrip("/")
-                for file in _files_in(artifacts):
+                for file in files_in(artifacts):
                     inside = os.path.relpath(file, directory) if within(file, directory) else file.lstrip("/")
                     archive.add(file, f"{folder}/{inside}")
         packed.seek(0)
         write_atomically(path, iter(lambda: packed.read(_CHUNK_BYTES), b""))
-
-
-def _files_in(paths: list[str]) -> list[str]:
-    found = list(paths)
-    for path in paths:
-        for folder, _, names in os.walk(path):
-            found += [os.path.join(folder, name) for name in names]
-    return [path for path in dict.fromkeys(found) if os.path.isfile(path)]
 
 
 def _tear_down(plan: Plan, cases: Sequence[_EndedCase]) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import glob
 import json
 import os
 import resource
@@ -13,6 +14,7 @@ from collections.abc import Callable, Sequence
 from hashlib import blake2b
 from typing import Any, ClassVar, Literal, final
 
+from assay.execute.artifacts import artifact_paths, attached_files
 from assay.execute.messages import Batch, Upstream
 from assay.execute.worker_context import WorkerContext
 from assay.files import writing
@@ -24,7 +26,7 @@ from assay.model.problems import AssayError, BrokenTest
 from assay.model.records import freeze
 from assay.model.resources import Share
 from assay.model.results import MAX_IMAGE_BYTES, Difference, Evidence, Result, Verdict, media_type
-from assay.model.specs import TestSpec
+from assay.model.specs import Artifact, TestSpec
 from assay.model.status import FAILED, GOOD, Status
 from assay.process.capture import shorten
 from assay.process.interrupts import Cancelled, Overrun
@@ -100,6 +102,7 @@ class TestCase:
         self.stopped_by = ""
         """For a case that a policy blocks: the name of the case that is to blame."""
         self._input = ("", "")
+        self._artifacts = list(spec.artifacts)
         self._worker = worker
         self._warnings: list[str] = []
         self._digest = digest
@@ -113,6 +116,11 @@ class TestCase:
         if not self._stopped:
             self.status = Status(status)
             self.reason = reason
+
+    def attach(self, path: str | os.PathLike[str]) -> None:
+        """Send this file or folder to a dashboard with the result, as the spec's artifacts are."""
+        absolute = os.path.join(self.workspace.directory or self.request.root, path)
+        self._artifacts.append(Artifact(glob.escape(absolute)))
 
     def fail_cleanup(self, reason: str) -> None:
         """An `error` that stands whatever the verdict was, and that no retry or known failure excuses."""
@@ -309,7 +317,7 @@ class TestCase:
         input_title, input_text = self._input if status in FAILED or status is Status.BLOCKED else ("", "")
         directory = self.workspace.directory
         cpu_s, peak_memory_bytes = self._usage()
-        return Result.of(
+        result = Result.of(
             self.spec,
             target=self.target.name if self.target else None,
             status=status,
@@ -336,6 +344,11 @@ class TestCase:
             input=shorten(str(input_text), MAX_INPUT_CHARACTERS),
             stopped_by=str(self.stopped_by),
         )
+        if not self._artifacts:
+            return result
+        paths = artifact_paths(self._artifacts, result, directory)
+        attached = attached_files(paths, self.request.root, self.request.secrets)
+        return dataclasses.replace(result, attached=tuple(attached))
 
     def _check_types(self) -> None:
         if not (isinstance(self.stdout, str) and isinstance(self.stderr, str)):

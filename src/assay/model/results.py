@@ -54,6 +54,21 @@ class Evidence:
     """It shows what went wrong, so the HTML report opens it."""
 
 
+# As base64, it stays below the 10 MB that libxml2 takes in one text.
+MAX_ATTACHMENT_BYTES = 7 << 20
+
+
+@dataclass(frozen=True, slots=True)
+class AttachedFile:
+    """One of a case's artifacts, as it was when the case ended. The file stays where it is."""
+
+    path: str
+    """From the root."""
+    sha256: str = ""
+    withheld: str = ""
+    """Why no report may hold it, if none may."""
+
+
 def media_type(image: bytes) -> str | None:
     """Raster formats only: an SVG file is a program."""
     marks = {b"\x89PNG\r\n\x1a\n": "image/png", b"\xff\xd8\xff": "image/jpeg", b"GIF8": "image/gif"}
@@ -129,6 +144,7 @@ class Result:
     """Being observed may have changed how it ended, so it is to run again without."""
     stopped_by: str = ""
     """If it was blocked or cancelled: the name of the case or fixture that stopped it."""
+    attached: tuple[AttachedFile, ...] = ()
 
     @property
     def key(self) -> Key:
@@ -165,6 +181,7 @@ _NESTED: dict[str, Any] = {
     "unlisted_status": Status,
     "differences": each(Difference),
     "evidence": each(Evidence),
+    "attached": each(AttachedFile),
 }
 
 
