@@ -134,6 +134,20 @@ def test_what_no_worker_can_meet_is_refused_before_any_job_is_submitted(project)
     assert "qsub on PATH" in project.assay("doctor", env=env).stdout
 
 
+def test_a_job_that_lsf_has_forgotten_ends_the_wait(project):
+    project.write("assay.toml", SITE)
+    project.suite("any")
+    project.script("bin/bsub", 'echo "Job <71> is submitted to queue <short>."')
+    project.script("bin/bkill", "true")
+    project.script("bin/bjobs", 'echo "No unfinished job found" >&2; exit 255')
+    env = {"PATH": f"{project / 'bin'}:{project.env['PATH']}"}
+
+    run = project.assay("run", "--cluster", "lsf", "--timeout", "queue=30s", env=env)
+
+    assert run.exit_code == 2
+    assert "job 71 ended before its worker joined" in run.output
+
+
 def test_a_missing_batch_system_is_named(project):
     project.suite("any")
 

@@ -87,6 +87,29 @@ def test_gpus_are_looked_for_only_when_a_case_needs_them(project):
     assert len(given(project, {"gpus": 4}, "--oversubscribe", "gpus=2")) == 4
 
 
+@pytest.mark.parametrize(
+    ("env", "seen"),
+    [
+        ({"ROCR_VISIBLE_DEVICES": "4,5"}, "4,5 0,1"),
+        ({"ROCR_VISIBLE_DEVICES": "4,5,6", "HIP_VISIBLE_DEVICES": "1,2"}, "5,6 0,1"),
+        ({"ROCR_VISIBLE_DEVICES": "2,3", "CUDA_VISIBLE_DEVICES": "2,3"}, "2,3 0,1"),
+        ({"HIP_VISIBLE_DEVICES": "2,3"}, "2,3 0,1"),
+    ],
+)
+def test_amd_ids_are_filtered_once(project, env, seen):
+    write_cases(project, t={"needs": {"gpus": 2}, "sh": 'note "$ROCR_VISIBLE_DEVICES $HIP_VISIBLE_DEVICES"'})
+    run(project, env=env)
+    assert project.lines("trace") == [seen]
+
+
+def test_mig_instances_take_the_place_of_their_gpu(project):
+    instances = "".join(f"  MIG 3g.20gb     Device  {n}: (UUID: MIG-c{n})\n" for n in range(2))
+    project.write("listing", f"GPU 0: A100 (UUID: GPU-a)\n{instances}GPU 1: A100 (UUID: GPU-b)\n")
+    project.script("bin/nvidia-smi", 'cat "$PROJECT/listing"')
+    given(project, {"gpus": 3}, env={"PATH": f"{project / 'bin'}:{project.env['PATH']}"})
+    assert project.lines("trace") == ["MIG-c0,MIG-c1,1"]
+
+
 def test_more_gpus_than_are_visible_never_reach_a_hidden_one(project):
     given(project, {"gpus": 3}, "-r", "gpus=3", env={"CUDA_VISIBLE_DEVICES": "5,7"})
     assert project.lines("trace") == ["5,7"]

@@ -20,13 +20,13 @@ from distributed import Reschedule, get_worker
 from assay.cluster import messages
 from assay.cluster.layout import SharedFilesProbe, sees_our_files
 from assay.cluster.variables import for_worker
+from assay.execute.gpus import visible_gpus
 from assay.model.problems import Problem
 from assay.process.channel import Channel
 from assay.process.programs import PYTHON_FLAGS
 
 _COORDINATOR_CHECK_S = 2.0
 _GPU_NAMES = ("gpus", "gpu", "GPU", "GPUS")
-_GPU_LISTS = ("CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES")
 
 _agents: dict[tuple[str, str], WorkerAgent] = {}
 
@@ -154,8 +154,7 @@ def describe_machine(probe: SharedFilesProbe, dask_worker: Any) -> messages.Mach
     declared = {
         name: int(count) for name, count in dask_worker.state.total_resources.items() if not name.startswith("assay-")
     }
-    listed = next((os.environ[name] for name in _GPU_LISTS if name in os.environ), "")
-    gpu_ids = [word for word in map(str.strip, listed.split(",")) if word not in ("", "-1", "NoDevFiles")]
+    gpu_ids = visible_gpus() or []
     gpus = next((declared[name] for name in _GPU_NAMES if name in declared), len(gpu_ids))
     others = {name: count for name, count in declared.items() if name not in _GPU_NAMES}
     counts = {"cpus": dask_worker.state.nthreads, **others, "gpus": gpus}

@@ -36,6 +36,8 @@ _ANSWER_S = 120
 _FIRST_LOOK_S = 1
 _SLOWEST_LOOK_S = 30
 _MEGABYTE = 1024**2
+# LSF's `bjobs` says this, with status 255, once it has forgotten the user's last job.
+_NO_JOBS = re.compile(r"^(No (unfinished )?job found|Job <\d+> is not found)", re.M)
 
 
 class _System(NamedTuple):
@@ -146,7 +148,7 @@ def _call(command: Sequence[str], given: str = "") -> str:
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         raise AssayError(f"{command[0]} failed: {error}") from None
-    if done.returncode:
+    if done.returncode and not _NO_JOBS.search(done.stderr + done.stdout):
         said = (done.stderr.strip() or done.stdout.strip()).replace("\n", "\n    ")
         remedy = "check queue, account, walltime and the job's size under [cluster] in assay.toml"
         raise AssayError(f"{command[0]} failed with status {done.returncode}: {said}", help=remedy)

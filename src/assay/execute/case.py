@@ -15,6 +15,7 @@ from hashlib import blake2b
 from typing import Any, ClassVar, Literal, final
 
 from assay.execute.artifacts import artifact_paths, attached_files
+from assay.execute.gpus import select_gpus
 from assay.execute.messages import Batch, Upstream
 from assay.execute.worker_context import WorkerContext
 from assay.files import writing
@@ -24,7 +25,6 @@ from assay.files.text import read_bytes
 from assay.model.measurements import bounds_for, checked_bounds, narrowed, violations
 from assay.model.problems import AssayError, BrokenTest
 from assay.model.records import freeze
-from assay.model.resources import Share
 from assay.model.results import MAX_IMAGE_BYTES, Difference, Evidence, Result, Verdict, media_type
 from assay.model.specs import Artifact, TestSpec
 from assay.model.status import FAILED, GOOD, Status
@@ -38,7 +38,6 @@ from assay.process.supervisor import RSS_UNIT, Child
 GOOD_LOG_CHARACTERS = 4096
 MAX_INPUT_CHARACTERS = 32 << 10
 _LEAKS_NAMED = 5
-_AMD_GPU_VARIABLES = ("HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
 
 MAX_TEXT_CHARACTERS = 1 << 20
 # The content of a PNG, JPEG, GIF or WebP file, or its path.
@@ -79,7 +78,8 @@ class TestCase:
         self.fixtures = fixtures
         """Each fixture's value, by its kind."""
         self.env = worker.variables(spec, self.target)
-        _select_gpus(self.env, batch.shares, request.gpu_backend)
+        gpu_ids = dict.fromkeys(share.id for share in batch.shares if share.type == "gpus")
+        select_gpus(self.env, list(gpu_ids), request.gpu_backend)
         if earlier_directory := batch.earlier_directories.get(spec.id):
             self.workspace = ExecutionSpace(request.root, earlier_directory, reused=True)
         else:
@@ -514,15 +514,3 @@ class Timekeeper:
     def stop(self) -> None:
         self.duration_s = time.monotonic() - self._start
         self.cpu_s += time.process_time() - self._cpu_start
-
-
-def _select_gpus(env: dict[str, str], shares: Sequence[Share], backend: str) -> None:
-    """Let the case's programs see only the gpus that it was given."""
-    gpu_ids = dict.fromkeys(share.id for share in shares if share.type == "gpus")
-    if not gpu_ids:
-        return
-    names = ["CUDA_VISIBLE_DEVICES"]
-    if backend == "amd" or any(name in env for name in _AMD_GPU_VARIABLES):
-        names += _AMD_GPU_VARIABLES
-    for name in names:
-        env[name] = ",".join(gpu_ids)

@@ -1,12 +1,10 @@
 """Working out the pool: from a file, a Slurm allocation or this machine, and then the user's own counts."""
 
-import contextlib
-import itertools
 import os
 import re
-import subprocess
 from collections.abc import Mapping, Sequence
 
+from assay.execute.gpus import find_gpus, visible_gpus
 from assay.model.problems import AssayError
 from assay.model.resources import MAX_COUNT, NODES, Node, Slots
 
@@ -114,30 +112,5 @@ def with_gpus(nodes: Sequence[Node], backend: str) -> list[Node]:
     """Look for GPUs, for the nodes of which nobody has said how many they have. It may take a second."""
     if all("gpus" in node.resources for node in nodes):
         return list(nodes)
-    found = {} if backend == "none" else visible_gpus()
-    if found is None:
-        found = (_ask(_NVIDIA) if backend != "amd" else {}) or (_ask(_AMD) if backend != "nvidia" else {})
+    found = dict.fromkeys(find_gpus(backend), 1)
     return [Node(node.id, {"gpus": found, **node.resources}) for node in nodes]
-
-
-def visible_gpus() -> Slots | None:
-    for name in ("CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"):
-        if (text := os.environ.get(name)) is not None:
-            # As in CUDA, an invalid id hides the devices after it too.
-            ids = (word.strip() for word in text.split(","))
-            return dict.fromkeys(itertools.takewhile(lambda word: word not in ("", "-1", "NoDevFiles"), ids), 1)
-    return None
-
-
-# Programs that list GPUs, each with the pattern of an id in its output.
-_NVIDIA = [(("nvidia-smi", "--list-gpus"), r"^GPU (\d+):")]
-_AMD = [(("amd-smi", "list"), r"^GPU: (\d+)"), (("rocm-smi", "--showid"), r"^GPU\[(\d+)\]")]
-
-
-def _ask(programs: Sequence[tuple[Sequence[str], str]]) -> Slots:
-    for command, pattern in programs:
-        with contextlib.suppress(OSError, subprocess.SubprocessError):
-            answer = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, timeout=30, check=True)
-            if ids := re.findall(pattern, answer.stdout.decode(errors="replace"), re.M):
-                return dict.fromkeys(ids, 1)
-    return {}
