@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, ClassVar, Literal
@@ -100,6 +100,10 @@ class DependsOn:
     expects: str | int = "+"
     line: int | None = None
     link: Link = Link.NEEDS
+    search: Callable[[ResolvedSpec, str, Callable[[str], list[ResolvedSpec]]], list[ResolvedSpec]] | None = None
+    """Finds what a word means to the case that asks, given the ordinary search. It always sees the whole tree."""
+    hint: str = ""
+    """More help for when the count is wrong."""
 
 
 @dataclass(frozen=True, slots=True)

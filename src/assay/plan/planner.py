@@ -122,7 +122,7 @@ class Planner:
         loaded = self._collect(places, found)
         graph = self._resolve(loaded)
         by_name = any(p.name or p.ids for p in places) and any(spec.draft.depends_on for spec in graph.specs)
-        if graph.has_unmatched or by_name:
+        if graph.needs_whole_tree or by_name:
             # What the cases that were asked for depend on may lie anywhere in the tree.
             loaded += self._collect([Place("", base, base) for base in {place.base for place in places}], Found())
             graph = self._resolve(loaded)

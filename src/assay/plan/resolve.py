@@ -24,7 +24,7 @@ class Graph:
 
     def __init__(self, loaded: Iterable[Loaded]) -> None:
         self.errors: list[tuple[ResolvedSpec, Problem]] = []
-        self.has_unmatched = False
+        self.needs_whole_tree = False
         by_name: dict[str, ResolvedSpec] = {}
         by_id: dict[str, ResolvedSpec] = {}
         for suite, drafts, _, _ in loaded:
@@ -69,20 +69,23 @@ class Graph:
     def _link(self, spec: ResolvedSpec, wanted: DependsOn, index: "NameIndex") -> None:
         words = (wanted.pattern,) if isinstance(wanted.pattern, str) else wanted.pattern
         pattern = " ".join(words)
-        found = list(dict.fromkeys(other for word in words for other in index.find(word) if other is not spec))
+        matches = (wanted.search(spec, word, index.find) if wanted.search else index.find(word) for word in words)
+        found = list(dict.fromkeys(other for match in matches for other in match if other is not spec))
+        # A better match may lie among the files that were not asked for.
+        self.needs_whole_tree = self.needs_whole_tree or bool(wanted.search)
         count, expects = len(found), wanted.expects
         if {"+": count >= 1, "?": count <= 1, "*": True}.get(str(expects), count == expects):
             for other in found:
                 shown = "" if pattern == other.id else pattern
                 spec.upstream.append((other, Dependency(other.id, tuple(wanted.accepts), shown, wanted.link)))
         elif not spec.mask:
-            self.has_unmatched = self.has_unmatched or count < (expects if isinstance(expects, int) else 1)
+            self.needs_whole_tree = self.needs_whole_tree or count < (expects if isinstance(expects, int) else 1)
             remedy = "run `assay list` to see every name"
             if not count and len(self.errors) < _MOST_SUGGESTIONS:
                 remedy = suggestion(words[0], index.names, remedy)
             wish = {"+": "at least 1", "?": "at most 1"}.get(str(expects), f"exactly {expects}")
             message = f"{spec.name} depends on {pattern!r}, which matches {count} cases, not {wish}"
-            self._refuse(spec, message, wanted.line, remedy)
+            self._refuse(spec, message, wanted.line, "; ".join(filter(None, (remedy, wanted.hint))))
 
     def _join_repeats(self, spec: ResolvedSpec) -> None:
         """A case that several patterns match is one dependency, which must suit them all."""

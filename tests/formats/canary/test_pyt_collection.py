@@ -104,7 +104,7 @@ BROKEN = {
     "code": ("d.xfail(when={'parameters': '__import__(\"os\").abort()'})", "in the expression"),
     "row": ("d.parameterize('a,b', [(1, 2), (3,)])", "has 1 values for the 2 names"),
     "empty": ("d.parameterize('a', [])", "no values"),
-    "twice": ("d.parameterize('a', [1]); d.parameterize('a', [2])", "defined twice"),
+    "twice": ("d.parameterize('a', [1]); d.parameterize('a,b', [(2, 3)])", "defined twice"),
     "object": ("d.parameterize('a', [object()])", "cannot be stored"),
     "many": ("[d.parameterize(n, range(200)) for n in 'abc']", "8,000,000 cases"),
     "space": ("d.parameterize('a', [(0, 1, 2)], type=canary.centered_parameter_space)", "at least two names"),

@@ -69,12 +69,12 @@ def test_tables_types_conditions_and_includes(project):
         "auto.dt=0.50.np=1": "{'np': 1, 'dt': 0.5} [] 5400.0",
         "auto.dt=1e-3.np=1": "{'np': 1, 'dt': 0.001} [] 5400.0",
         'typed.a=01.c=2.lambda="x, y"': """{'a': 1, 'lambda': '"x, y"', 'c': 2.0} [] 100.0""",
-        "loose.n=1": "{'n': '1'} ['one'] 300.0",
-        "loose.n=2": "{'n': '2'} [] 300.0",
-        "p": "{} [] 300.0",
-        "q.size=9": "{'size': '9'} ['a', 'b'] 300.0",
-        "doc": "{} ['late'] 300.0",
-        "kept": "{} [] 300.0",
+        "loose.n=1": "{'n': '1'} ['one'] 3600.0",
+        "loose.n=2": "{'n': '2'} [] 3600.0",
+        "p": "{} [] 3600.0",
+        "q.size=9": "{'size': '9'} ['a', 'b'] 3600.0",
+        "doc": "{} ['late'] 3600.0",
+        "kept": "{} [] 3600.0",
     }
     assert masks(run).keys() == {"off", "elsewhere", "skipped"}
     assert (masks(run)["skipped"], run.status_of("huge.ndevice=999"), run.exit_code) == ("lacks it", "blocked", 1)
@@ -133,7 +133,7 @@ def test_dependencies_composites_and_generators(project):
         project,
         "g/made",
         "parameterize (generator) : gen.py 'a b'",
-        f"{names}assert names(vvt.DEPDIRS) == ['up.code=0']",
+        f"{names}assert names(vvt.DEPDIRS) == ['up.code=0'] * (vvt.y == 'a')",
     )
 
     statuses = project.assay("run").statuses

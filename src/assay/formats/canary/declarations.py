@@ -33,6 +33,8 @@ class ParameterTable(NamedTuple):
     """How each value reads in a case's name, where that is not how Canary would print it."""
     staged: bool = False
     """Its rows are ordered stages in one directory, and its first name is `stage`."""
+    dependencies: Sequence[Sequence["Directive"]] = ()
+    """For each row, the `depends_on` directives that hold for it alone."""
 
 
 class DependencyPattern(NamedTuple):
@@ -57,7 +59,7 @@ class Composite(NamedTuple):
 
 
 class Baseline(NamedTuple):
-    """Either `source` and `destination`, or `flag`."""
+    """Either `source` and `destination`, or `flag`. In a `.vvt` file, a flag without a hyphen is a script's name."""
 
     source: str | None = None
     destination: str | None = None
@@ -76,6 +78,7 @@ class Directive(NamedTuple):
     skip: str, the reason                    expect_exit: int; -1 is any but 0, and 64 is xdiff
     attributes: Mapping[str, Any]            load_module: the name, and a folder for MODULEPATH or None
     setup, teardown: str, the name of a function in the script
+    types_differ: True, for a table of a `.vvt` file whose values have other types in the other dialect
     """
 
     kind: str
@@ -91,8 +94,10 @@ class Declarations:
     """Parameters that ask for a resource under another name, as `np` does for `cpus`."""
     is_bare: bool = False
     """It is a `.pyt` file without directives, which may be there only for others to depend on."""
-    loose: bool = False
-    """In conditions, a parameter that is text spelling a number compares as that number."""
+    dialect: str | None = None
+    """That of a `.vvt` file, and None for any other."""
+    platform: str | None = None
+    """What vvtest calls this machine, under its dialect."""
     files: list[str] = field(default_factory=list)
     """Other files, absolute, that were read for these declarations. A change in one changes the cases."""
 
@@ -181,12 +186,14 @@ def condition_holds(
     keywords: Sequence[str] = (),
     parameters: Mapping[str, Any] | None = None,
     loose: bool = False,
+    platform: str | None = None,
 ) -> bool:
+    """With `loose`, text that spells a number compares as that number. `platform` replaces Canary's names."""
     for key, text in when:
         if key == "parameters":
             met = parse_comparisons(text)(parameters or {}, loose=loose)
         elif key == "platforms":
-            met = _on_platform(text)
+            met = _among(text.lower(), [platform.lower(), "any"]) if platform else _on_platform(text)
         elif key == "keywords":
             met = _among(text.lower(), [keyword.lower() for keyword in keywords])
         elif key == "options":

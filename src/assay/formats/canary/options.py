@@ -125,6 +125,9 @@ ANALYZE: Option[bool] = Option(
 COPY_ALL: Option[bool] = Option(
     "--copy-all-resources", help="Copy assets in place of linking them.", flag=True, all_formats=True
 )
+INCLUDE_TDD: Option[bool] = Option(
+    "--include-tdd", help="Under vvtest's dialect, run the TDD tests too.", flag=True, stage="collect"
+)
 # Only update, from what the last run left in place. Dependencies play no part.
 REBASELINE: Option[bool] = Option(
     "rebaseline",
@@ -157,6 +160,7 @@ OPTIONS: list[Option[Any]] = [
     SCRIPT_ARGUMENTS,
     ANALYZE,
     COPY_ALL,
+    INCLUDE_TDD,
     REBASELINE,
     BATCH,
     EXIT_STATUS,

@@ -47,6 +47,9 @@ def assay_formats() -> list[assay.Format]:
             sources=[sources.VvtFile],
             policy="assay.formats.canary.running.vvt:VvtPolicy",
             templates="assay.formats.canary.scaffold:VVT",
+            settings="assay.formats.canary.dialect:read_dialect",
+            after_linking=_after_linking_vvt,
+            session="assay.formats.canary.running.vvt_session:start",
             log_files=["execute.log"],
             shows_ids=True,
         ),
@@ -96,6 +99,13 @@ def _after_linking(specs: Sequence[ResolvedSpec]) -> None:
         from assay.formats.canary.expanding import linking
 
         linking.mark_placeholders(specs)
+
+
+def _after_linking_vvt(specs: Sequence[ResolvedSpec]) -> None:
+    if any(spec.suite.format == "vvt" for spec in specs):
+        from assay.formats.canary.expanding.nearest import release_from_masked
+
+        release_from_masked(specs)
 
 
 def _doctor() -> list[Check]:

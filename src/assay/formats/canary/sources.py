@@ -91,6 +91,15 @@ class VvtFile(ScriptSource):
 
         return header_runs_code(self)
 
+    def collect(self, context: Collection) -> Iterable[UnresolvedSpec]:
+        from assay.formats.canary import user_plugin
+
+        plugin = user_plugin.load_plugin(self.root)
+        for spec in super().collect(context):
+            if plugin:
+                user_plugin.consult(plugin, spec, context.request)
+            yield spec
+
     def fault(self, *, may_be_blank: bool) -> Problem | None:
         from assay.formats.canary.running.vacuous import vvt_fault
 

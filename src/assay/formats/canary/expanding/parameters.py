@@ -6,8 +6,8 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from assay import AssayError, FrozenDict, freeze
-from assay.formats.canary.declarations import Directive
+from assay import AssayError, FrozenDict, TestSpec, UnresolvedSpec, freeze
+from assay.formats.canary.declarations import Directive, ParameterTable
 
 MAX_VARIANTS = 1_000_000
 _ANCHORS = (".git", ".repo", ".canary-root")
@@ -52,6 +52,7 @@ class ParameterSpace:
         # Stages vary fastest, so that those of one directory follow each other.
         tables = sorted(tables, key=lambda directive: directive.value.staged)
         self.tables = [_distinct_rows(directive) for directive in tables]
+        self._row_dependencies = [_row_dependencies(one.value) for one in tables if one.value.dependencies]
         self.stage_names: tuple[str, ...] = ()
         if tables and tables[-1].value.staged:
             self.stage_names = tables[-1].value.names
@@ -74,11 +75,34 @@ class ParameterSpace:
             cells = [one for row in rows for one in row]
             yield Variant(FrozenDict([(one.key, one.value) for one in cells]), sorted(cells), stage)
 
+    def dependencies_of(self, variant: Variant) -> tuple[Directive, ...]:
+        """Those that a generator gave to the variant's rows."""
+        found: list[Directive] = []
+        for names, by_row in self._row_dependencies:
+            found += by_row[frozenset(one.in_id for one in variant.cells if one.key in names)]
+        return tuple(found)
+
     def paramsets(self) -> list[Mapping[str, Any]]:
         return [
             {"keys": [one.key for one in rows[0]], "values": [[one.value for one in row] for row in rows]}
             for rows in self.tables
         ]
+
+
+def _row_dependencies(table: ParameterTable) -> tuple[tuple[str, ...], dict[frozenset[str], list[Directive]]]:
+    by_row: dict[frozenset[str], list[Directive]] = {}
+    for row, dependencies in zip(table.rows, table.dependencies, strict=True):
+        key = frozenset(one.in_id for one in map(cell, table.names, row))
+        by_row.setdefault(key, []).extend(dependencies)
+    return table.names, by_row
+
+
+def spellings(spec: TestSpec | UnresolvedSpec) -> dict[str, str]:
+    """Each parameter as the case's name has it."""
+    rest, spelled = spec.name, {}
+    for key in sorted(spec.parameters, reverse=True):
+        rest, _, spelled[key] = rest.rpartition(f".{key}=")
+    return {key: value if isinstance(value, str) else spelled[key] for key, value in spec.parameters.items()}
 
 
 def _distinct_rows(directive: Directive) -> list[tuple[ParameterValue, ...]]:

@@ -14,9 +14,13 @@ from assay import DEFAULT_TIMEOUT_S, AssayError, DependsOn, Problem, Source, fre
 from assay.files.paths import check_glob, relative
 from assay.files.text import read_text
 from assay.formats.canary.declarations import Directive
+from assay.formats.canary.dialect import VVTEST, how_to_switch
+from assay.formats.canary.expanding.nearest import find_nearest
 from assay.formats.canary.expanding.parameters import ParameterValue
 
 _TIMEOUT_BY_KEYWORD = {"fast": 120.0, "long": 900.0}
+_VVT_TIMEOUT_S = 3600.0
+_VVT_LONG_TIMEOUT_S = 5 * 3600.0
 _RESOURCES = ("cpus", "gpus", "nodes")
 
 
@@ -74,11 +78,17 @@ class CaseSettings:
     `stored` becomes the spec's `settings`. It has `family`, `file_path` and, where they apply:
     `fixed` resources, `attributes`, `assets` (action, path, name),
     `baselines` (source, destination, flag), `environment` (kind, what, folder), `expect_exit`, `setup`, `teardown`,
-    `flag`, `script`, `multicase`, `paramsets`, `stage` (from 0), `stages`, `bare` and `placeholder`.
+    `flag`, `script`, `multicase`, `paramsets`, `stage` (from 0), `stages`, `bare` and `placeholder`; and for a
+    `.vvt` file `preload`, `types_differ` and, under vvtest's, `dialect` and `platform`.
     """
 
     def __init__(
-        self, active: Sequence[Directive], files: FileFinder, values: Mapping[str, Any], more: Mapping[str, Any]
+        self,
+        active: Sequence[Directive],
+        files: FileFinder,
+        values: Mapping[str, Any],
+        more: Mapping[str, Any],
+        dialect: str | None,
     ) -> None:
         """`values` are for placeholders, and `more` is added to the settings."""
         self._by_kind: defaultdict[str, list[Directive]] = defaultdict(list)
@@ -88,11 +98,12 @@ class CaseSettings:
         self.fixed = {name: self._last(name) for name in _RESOURCES if name in self._by_kind}
         self._values = {**self.fixed, **values}
         self._files = files
+        self._dialect = dialect
         self.tags = tuple(dict.fromkeys(self._all("keyword")))
         self.owners = tuple(dict.fromkeys(self._all("owner")))
         # As in Canary, a limit of 0 asks for the default.
         self.timeout_is_default = not self._last("timeout")
-        self.timeout_s = self._last("timeout") or _default_timeout(self.tags)
+        self.timeout_s = self._last("timeout") or _default_timeout(self.tags, dialect)
         self.exclusive = bool(self._last("exclusive"))
         self.id = self._fill(self._last("set_id"))
         self.directory = self._fill(self._last("execution_path"))
@@ -116,6 +127,8 @@ class CaseSettings:
             "environment": environment,
             **{kind: self._last(kind) for kind in ("expect_exit", "setup", "teardown")},
         }
+        if dialect:
+            settings |= {kind: self._last(kind) for kind in ("preload", "types_differ")}
         given = {key: value for key, value in settings.items() if value}
         self.stored = freeze(given | dict(more))
 
@@ -152,7 +165,12 @@ class CaseSettings:
         for word in words:
             check_glob(word, *directive.place)
         line = directive.place.line if directive.place.path == self._files.own[0] else None
-        return DependsOn(tuple(words), wanted.accepts, wanted.expects, line)
+        if not self._dialect:
+            return DependsOn(tuple(words), wanted.accepts, wanted.expects, line)
+        # Canary counts a line's patterns together, and takes a family's name for all its cases.
+        may_conflict = self._dialect == VVTEST or wanted.expects != "+"
+        hint = how_to_switch(self._dialect) if may_conflict else ""
+        return DependsOn(tuple(words), wanted.accepts, wanted.expects, line, search=find_nearest, hint=hint)
 
     def _assets(self, directive: Directive) -> list[tuple[str, str, str]]:
         paths = self._files.expand(self._fill(directive.value.source), directive)
@@ -165,7 +183,11 @@ class CaseSettings:
         return "source", self._files.locate(directive.value), directive.value
 
 
-def _default_timeout(keywords: Sequence[str]) -> float:
+def _default_timeout(keywords: Sequence[str], dialect: str | None) -> float:
+    if dialect and "long" in keywords:
+        return _VVT_LONG_TIMEOUT_S
+    if dialect == VVTEST or (dialect and "fast" not in keywords):
+        return _VVT_TIMEOUT_S
     for keyword in keywords:
         if keyword in _TIMEOUT_BY_KEYWORD:
             return _TIMEOUT_BY_KEYWORD[keyword]

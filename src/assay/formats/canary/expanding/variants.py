@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,11 +11,13 @@ from assay import AssayError, Collection, DependsOn, FrozenDict, Group, Need, So
 from assay.files.paths import relative
 from assay.formats.canary.constants import WARM_PYTHON
 from assay.formats.canary.declarations import Asset, Declarations, Directive, condition_holds, spell_condition
+from assay.formats.canary.dialect import VVTEST, options_of
 from assay.formats.canary.expanding.parameters import ParameterSpace, Variant, anchored, case_id, cell
 from assay.formats.canary.expanding.settings import CaseSettings, FileFinder, Placeholder, imported_files
-from assay.formats.canary.options import ON_OPTIONS
+from assay.formats.canary.options import INCLUDE_TDD, ON_OPTIONS
 
 _NOT_FOR_COMPOSITES = ("baseline", "attributes", "cpus", "gpus", "nodes", "depends_on")
+_FOR_COMPOSITES_IN_VVTEST = ("baseline", "depends_on")
 
 
 def expand(source: Source, declarations: Declarations, context: Collection) -> Iterator[UnresolvedSpec]:
@@ -41,7 +44,9 @@ class _Family:
     ) -> None:
         self._family = family
         self._declarations = declarations
-        self._options = context.request.option(ON_OPTIONS)
+        self._dialect = declarations.dialect
+        self._options = options_of(context.request) if self._dialect else context.request.option(ON_OPTIONS)
+        self._masks_tdd = self._dialect == VVTEST and not context.request.option(INCLUDE_TDD)
         self._files = files
         self._fixtures = (WARM_PYTHON,) if source.file.lower().endswith(".pyt") else ()
         self._file_path = relative(source.file, source.base)
@@ -51,9 +56,13 @@ class _Family:
         self._keywords = [one for one in declarations.directives if one.kind == "keyword"]
         self._by_parameters = any(key == "parameters" for when in self._conditions for key, _ in when)
         self._without_parameters = self._decide({})
-        self._space = ParameterSpace(
-            [one for one in self._active(self._without_parameters) if one.kind == "parameterize"]
-        )
+        self._space = ParameterSpace(self._tables())
+        self._values = {"name": family}
+        self._stored: dict[str, Any] = {"family": family, "file_path": self._file_path}
+        if self._dialect:
+            self._values["PLATFORM"] = declarations.platform or sys.platform
+        if self._dialect == VVTEST:
+            self._stored |= {"dialect": VVTEST, "platform": declarations.platform}
         types = {name: name for name in context.request.resource_types} | dict(declarations.resource_names)
         self._resources = {name: types[name] for name in self._space.names if name in types}
         self._shared: dict[Any, tuple[CaseSettings, str | None]] = {}
@@ -66,11 +75,16 @@ class _Family:
             specs.append(self._composite(composites[-1], specs))
         return specs
 
+    def _tables(self) -> list[Directive]:
+        tables = [one for one in self._active(self._without_parameters) if one.kind == "parameterize"]
+        # A later table of the same names replaces the earlier one.
+        return list({frozenset(one.value.names): one for one in tables}.values())
+
     def _decide(self, parameters: Mapping[str, Any]) -> tuple[bool, ...]:
         """Whether each condition holds. That of a keyword sees the keywords above it."""
         keywords: list[str] = []
         facts: dict[str, Any] = {"options": self._options, "testname": self._family, "keywords": keywords}
-        facts |= {"parameters": parameters, "loose": self._declarations.loose}
+        facts |= {"parameters": parameters, "loose": bool(self._dialect), "platform": self._declarations.platform}
         for one in self._keywords:
             if condition_holds(one.when, **facts):
                 keywords.append(one.value)
@@ -85,28 +99,37 @@ class _Family:
         for one in self._declarations.directives:
             if one.kind == "skip" and met[one.when]:
                 return str(one.value) or "skipif"
-            if one.kind == "enable" and bool(one.value) != met[one.when]:
+            if one.kind == "enable" and bool(one.value) != met[one.when] and self._is_about_this_family(one):
                 if one.value:
                     return f"is enabled only when {spell_condition(one.when)}"
                 return f"is disabled when {spell_condition(one.when)}" if one.when else "is disabled"
+            if one.kind == "keyword" and one.value == "TDD" and met[one.when] and self._masks_tdd:
+                return "has the keyword TDD, and --include-tdd is not given"
         return None
+
+    def _is_about_this_family(self, enable: Directive) -> bool:
+        """In a `.vvt` file, `testname` says which names an `enable` speaks of, and leaves the others alone."""
+        scope = tuple(clause for clause in enable.when if clause[0] == "testname")
+        return not self._dialect or condition_holds(scope, testname=self._family)
 
     def _settings(self, variant: Variant) -> tuple[CaseSettings, str | None]:
         decided = self._decide(variant.parameters) if self._by_parameters else self._without_parameters
-        if shared := self._shared.get((decided, variant.stage)):
+        dependencies = self._space.dependencies_of(variant)
+        if shared := self._shared.get((decided, variant.stage, dependencies)):
             return shared
-        more: dict[str, Any] = {"family": self._family, "file_path": self._file_path}
+        more = dict(self._stored)
         if self._declarations.is_bare:
             more["bare"] = True
         if variant.stage is not None:
             more |= {"stage": variant.stage, "stages": len(self._space.tables[-1])}
         values = {one.key: Placeholder(one) for one in variant.cells}
-        settings = CaseSettings(self._active(decided), self._files, {"name": self._family, **values}, more)
+        active = [*self._active(decided), *dependencies]
+        settings = CaseSettings(active, self._files, {**self._values, **values}, more, self._dialect)
         for name in settings.fixed.keys() & self._resources.values():
             raise AssayError(f"{name} is set here and is also a parameter", *settings.place_of(name), help="remove one")
         made = settings, self._mask(decided)
         if not settings.has_placeholders:
-            self._shared[decided, variant.stage] = made
+            self._shared[decided, variant.stage, dependencies] = made
         return made
 
     def _variant(self, variant: Variant) -> UnresolvedSpec:
@@ -118,7 +141,16 @@ class _Family:
             kept = [one.in_name for one in variant.cells if one.key not in self._space.stage_names]
             spec.group = Group("".join([self._prefix, self._family, *kept]))
             spec.directory = settings.directory or spec.group.name
+            spec.aliases = (*spec.aliases, self._vvtest_stage_name(variant))
         return spec
+
+    def _vvtest_stage_name(self, variant: Variant) -> str:
+        """What vvtest's patterns match, such as `t.kind=a.np stage=2(np=4)`."""
+        staged = self._space.stage_names
+        cells = [one for one in variant.cells if one.key != "stage"]
+        path = "".join(f".{one.key}" if one.key in staged else one.in_name for one in cells)
+        row = ",".join(one.in_name[1:] for one in cells if one.key in staged)
+        return f"{self._prefix}{self._family}{path} stage={variant.parameters['stage']}({row})"
 
     def _spec(self, variant: Variant, settings: CaseSettings, mask: str | None) -> UnresolvedSpec:
         cells = variant.cells
@@ -152,7 +184,13 @@ class _Family:
         )
 
     def _needs_of(self, parameters: Mapping[str, Any], fixed: Mapping[str, int]) -> tuple[Need, ...]:
-        asked = {kind: parameters[name] for name, kind in self._resources.items() if type(parameters[name]) is int}
+        # Under vvtest's dialect np is text, which its reader has checked.
+        counted = [
+            name
+            for name in self._resources
+            if type(parameters[name]) is int or name in self._declarations.resource_names
+        ]
+        asked = {self._resources[name]: int(parameters[name]) for name in counted}
         asked.update(fixed)
         needed = {"cpus": 1} | {kind: count for kind, count in asked.items() if count > 0}
         counts = tuple(needed.items())
@@ -165,10 +203,10 @@ class _Family:
             remedy = "add a parameterize, or remove this line"
             raise AssayError("a composite case needs parameters, and there are none", *directive.place, help=remedy)
         composite = directive.value
-        active = [one for one in self._active(self._without_parameters) if one.kind not in _NOT_FOR_COMPOSITES]
+        left_out = set(_NOT_FOR_COMPOSITES).difference(_FOR_COMPOSITES_IN_VVTEST if self._dialect == VVTEST else ())
+        active = [one for one in self._active(self._without_parameters) if one.kind not in left_out]
         more = {
-            "family": self._family,
-            "file_path": self._file_path,
+            **self._stored,
             "multicase": True,
             "paramsets": self._space.paramsets(),
             "flag": composite.flag,
@@ -176,12 +214,13 @@ class _Family:
         if composite.script:
             active.append(directive._replace(kind="link", value=Asset(composite.script)))
             more["script"] = os.path.basename(composite.script)
-        settings = CaseSettings(active, self._files, {"name": self._family}, more)
+        settings = CaseSettings(active, self._files, self._values, more, self._dialect)
         if settings.id in {variant.id for variant in variants} or re.search("[${]", settings.id or ""):
             settings.id = None
         # A mask of any variant reaches the composite through its dependencies.
         spec = self._spec(Variant(FrozenDict(), (), None), settings, None)
-        spec.depends_on = [DependsOn(str(one.id), composite.accepts, line=directive.place.line) for one in variants]
+        on_variants = [DependsOn(str(one.id), composite.accepts, line=directive.place.line) for one in variants]
+        spec.depends_on = [*on_variants, *spec.depends_on]
         if variants[0].directory == spec.directory:
             spec.directory = f"{spec.directory}.analyze"
         return spec

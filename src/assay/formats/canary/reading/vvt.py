@@ -2,13 +2,15 @@
 
 import os
 import re
+import sys
 from collections.abc import Callable, Iterator
 
 from assay import AssayError, Collection, Source
 from assay.files.paths import relative
 from assay.files.text import read_text
+from assay.formats.canary import user_plugin
 from assay.formats.canary.declarations import Declarations, Directive, DirectivePlace, When, condition_holds, parse_when
-from assay.formats.canary.options import ON_OPTIONS
+from assay.formats.canary.dialect import VVTEST, dialect_of, options_of
 from assay.formats.canary.reading import vvt_commands, vvt_computed
 from assay.formats.canary.reading.vvt_commands import COMMANDS
 from assay.formats.canary.reading.vvt_syntax import RESOURCE_NAMES, Statement, parse_statement, unquote, without_comment
@@ -110,6 +112,8 @@ def _late_directive(code: list[tuple[int, str]]) -> int | None:
 
 def header_runs_code(source: Source) -> bool:
     """Whether reading the header may execute anything, under any options."""
+    if _user_files(source):
+        return True
     try:
         return any(map(vvt_computed.runs_code, Header(source.file, source.root, lambda statement: True).statements))
     except AssayError:
@@ -117,7 +121,36 @@ def header_runs_code(source: Source) -> bool:
         return True
 
 
+def _user_files(source: Source) -> list[str]:
+    plugins = user_plugin.find(user_plugin.PLUGIN, source.root)
+    return [*plugins[:1], *user_plugin.find(user_plugin.PLATFORM_FILE, source.root)]
+
+
+def _for_each_name(statement: Statement, families: list[str], platform: str) -> Iterator[Statement]:
+    """A generator's command may use the test's name and the platform, and then runs once for each name."""
+    if statement.command != "parameterize":
+        yield statement
+        return
+    argument = re.sub(_variable("PLATFORM"), lambda _: platform, statement.argument)
+    pieces = re.split(_variable("NAME"), argument)
+    if len(pieces) == 1:
+        yield statement._replace(argument=argument)
+        return
+    scope = tuple(clause for clause in statement.when if clause[0] == "testname")
+    for family in families:
+        if condition_holds(scope, testname=family):
+            yield statement._replace(argument=family.join(pieces), when=(*statement.when, ("testname", f'"{family}"')))
+
+
+def _variable(name: str) -> str:
+    return rf"\$\{{{name}\}}|\{{\${name}\}}|\${name}\b"
+
+
 def read_header(source: Source, context: Collection) -> Declarations:
+    dialect = dialect_of(context.request)
+    options = options_of(context.request)
+    platform = user_plugin.platform_name(source.root) if dialect == VVTEST else None
+
     def may_hold(statement: Statement) -> bool:
         try:
             for key, text in statement.when:
@@ -125,17 +158,25 @@ def read_header(source: Source, context: Collection) -> Declarations:
         except AssayError as error:
             raise statement.error(error.problem.message, error.problem.help or "") from None
         known_now = tuple(clause for clause in statement.when if clause[0] in ("options", "platforms"))
-        return condition_holds(known_now, options=context.request.option(ON_OPTIONS))
+        return condition_holds(known_now, options=options, platform=platform)
 
     header = Header(source.file, source.root, may_hold)
-    files = list(header.included)
-    directives: list[Directive] = []
-    for statement in header.statements:
+    statements = [statement._replace(as_vvtest=dialect == VVTEST) for statement in header.statements]
+    for statement in statements:
         vvt_commands.check(statement)
+    naming = (statement for statement in statements if COMMANDS[statement.command].kind == "name")
+    families = [
+        one.value for statement in naming for one in vvt_commands.directives_of(statement) if one.kind == "name"
+    ]
+    families = list(dict.fromkeys(families)) or [os.path.splitext(os.path.basename(source.file))[0]]
+    files = [*header.included, *_user_files(source)]
+    directives: list[Directive] = []
+    for statement in statements:
         applies = may_hold(statement)
         if not vvt_computed.runs_code(statement):
             directives += vvt_commands.directives_of(statement)
         elif applies:
-            directives += vvt_computed.directives_of(statement, source, context)
-            files += vvt_computed.generator_files(statement, source)
-    return Declarations(directives, RESOURCE_NAMES, loose=True, files=files)
+            for filled in _for_each_name(statement, families, platform or sys.platform):
+                directives += vvt_computed.directives_of(filled, source, context)
+                files += vvt_computed.generator_files(filled, source)
+    return Declarations(directives, RESOURCE_NAMES, dialect=dialect, platform=platform, files=files)

@@ -1,5 +1,6 @@
 """What each `#VVT:` command means. Those that run code are in `vvt_computed.py`."""
 
+import re
 import shlex
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, cast
@@ -7,7 +8,7 @@ from typing import Any, NamedTuple, cast
 from assay import ALWAYS, FAILED, WHEN_GOOD, Artifact, AssayError, Status, suggestion
 from assay.compare.expressions import parse_expression
 from assay.files.durations import parse_duration
-from assay.formats.canary.declarations import Asset, Baseline, Composite, DependencyPattern, Directive
+from assay.formats.canary.declarations import Asset, Baseline, Composite, DependencyPattern, Directive, ParameterTable
 from assay.formats.canary.reading.vvt_syntax import (
     CONDITIONS,
     TYPES,
@@ -70,9 +71,29 @@ def directives_of(statement: Statement) -> Iterator[Directive]:
     command = COMMANDS[statement.command]
     if command.kind == "name":
         yield from _family(statement)
-    else:
-        for value in command.values(statement):
-            yield Directive(command.kind, value, statement.when, statement.place)
+        return
+    if command.kind in ("copy", "link", "sources", "baseline"):
+        statement = statement._replace(argument=_with_plain_placeholders(statement.argument))
+    for value in command.values(statement):
+        yield Directive(command.kind, value, statement.when, statement.place)
+        if command.kind == "baseline" and value.flag and not value.flag.startswith("-"):
+            yield Directive("link", Asset(value.flag), statement.when, statement.place)
+        if command.kind == "parameterize" and _types_differ(statement, value):
+            yield Directive("types_differ", True, statement.when, statement.place)
+
+
+def _with_plain_placeholders(text: str) -> str:
+    """vvtest also writes `{$n}` for a parameter, and `\\$` for the sign itself."""
+    return re.sub(r"\{\$(\w+)\}", r"${\1}", text).replace("\\$", "$$")
+
+
+def _types_differ(statement: Statement, table: ParameterTable) -> bool:
+    other = written_table(statement._replace(as_vvtest=not statement.as_vvtest))
+    return repr(other.rows) != repr(table.rows)
+
+
+def default_accepts(statement: Statement) -> tuple[Status, ...]:
+    return (*WHEN_GOOD, Status.DIFF) if statement.as_vvtest else WHEN_GOOD
 
 
 def _family(statement: Statement) -> Iterator[Directive]:
@@ -134,6 +155,9 @@ def _assets(statement: Statement) -> list[Asset]:
 def _baselines(statement: Statement) -> list[Baseline]:
     if statement.argument.startswith("-"):
         return [Baseline(flag=statement.argument)]
+    words = split_words(statement)
+    if len(words) == 1 and "," not in statement.argument:
+        return [Baseline(flag=words[0])]
     return [Baseline(*pair) for pair in _pairs(statement)]
 
 
@@ -147,7 +171,8 @@ def _composite(statement: Statement) -> list[Composite]:
         script = script or argument
     if statement.command == "analyze" and not (flag or script):
         flag = "--analyze"
-    return [Composite(flag, script, _accepted(statement, options.get("requires") or "success"))]
+    requires = options.get("requires") or ("pass or diff" if statement.as_vvtest else "success")
+    return [Composite(flag, script, _accepted(statement, requires))]
 
 
 def _accepted(statement: Statement, text: str) -> tuple[Status, ...]:
@@ -170,9 +195,12 @@ def _dependencies(statement: Statement) -> list[DependencyPattern]:
     expect = statement.options.get("expect") or "+"
     if expect not in ("+", "*", "?") and not (expect.isascii() and expect.isdigit()):
         raise statement.error(f"expect is {expect!r}", "write +, *, ? or a whole number")
-    accepts = _accepted(statement, statement.options.get("result") or "on_success")
+    result = statement.options.get("result")
+    accepts = _accepted(statement, result) if result else default_accepts(statement)
     expects = _whole_number(statement, expect) if expect.isdigit() else expect
-    return [DependencyPattern(shlex.join(split_words(statement)), accepts, expects)]
+    words = split_words(statement)
+    patterns = map(shlex.quote, words) if statement.as_vvtest else [shlex.join(words)]
+    return [DependencyPattern(pattern, accepts, expects) for pattern in patterns]
 
 
 def _expected_exit(statement: Statement) -> list[int]:

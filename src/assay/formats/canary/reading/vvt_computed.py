@@ -8,10 +8,11 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from assay import WHEN_GOOD, AssayError, Collection, Source
+from assay import AssayError, Collection, Source
 from assay.files.json_text import nests_too_deeply
 from assay.formats.canary.declarations import DependencyPattern, Directive, ParameterTable
 from assay.formats.canary.expanding.parameters import cell
+from assay.formats.canary.reading.vvt_commands import default_accepts
 from assay.formats.canary.reading.vvt_syntax import TYPES, Statement, checked_table
 from assay.process.capture import Whole
 from assay.process.launch import describe_exit, last_line
@@ -42,14 +43,16 @@ def directives_of(statement: Statement, source: Source, context: Collection) -> 
     if any(kind in statement.options for kind in TYPES):
         raise statement.error("a generator's values cannot be given a type", "remove it: JSON values have their own")
     rows, *more = _json_lines(statement, _run(statement, os.path.dirname(source.file), context))
-    yield Directive("parameterize", _table(statement, rows), when, place)
+    table = _table(statement, rows)
     if more and len(more[0]) != len(rows):
         message = f"the generator printed {len(more[0])} dependencies for {len(rows)} rows"
         raise statement.error(message, "print one for each row, or null for a row that has none")
-    dependencies = more[0] if more else []
-    patterns = [pattern for wanted in dependencies for pattern in _patterns(statement, wanted)]
-    for pattern in dict.fromkeys(patterns):
-        yield Directive("depends_on", DependencyPattern(pattern, WHEN_GOOD), when, place)
+    accepts = default_accepts(statement)
+    dependencies = [
+        [Directive("depends_on", DependencyPattern(one, accepts), when, place) for one in _patterns(statement, wanted)]
+        for wanted in (more[0] if more else [])
+    ]
+    yield Directive("parameterize", table._replace(dependencies=dependencies), when, place)
 
 
 def _is_true(statement: Statement) -> bool:
@@ -129,7 +132,9 @@ def _table(statement: Statement, rows: list[Any]) -> ParameterTable:
         if row.keys() != rows[0].keys():
             message = f"the generator's row {number} has the names {', '.join(row)}, but row 1 has {', '.join(names)}"
             raise statement.error(message, "give every row the same names")
-    return checked_table(statement, ParameterTable(names, [tuple(row[name] for name in names) for row in rows]))
+    values = [tuple(row[name] for name in names) for row in rows]
+    spellings = [tuple(map(str, row)) for row in values] if statement.as_vvtest else None
+    return checked_table(statement, ParameterTable(names, values, spellings))
 
 
 def _patterns(statement: Statement, wanted: Any) -> list[str]:
@@ -140,7 +145,11 @@ def _patterns(statement: Statement, wanted: Any) -> list[str]:
     if not (isinstance(wanted, dict) and all(isinstance(values, dict) for values in wanted.values())):
         remedy = 'print a pattern, {"family": {"name": value}} or null'
         raise statement.error(f"the generator printed {json.dumps(wanted)[:60]} as a dependency", remedy)
+
+    def in_name(key: str, value: Any) -> str:
+        return cell(key, value, str(value) if statement.as_vvtest else None).in_name
+
     return [
-        shlex.quote(family + "".join(cell(key, values[key]).in_name for key in sorted(values)))
+        shlex.quote(family + "".join(in_name(key, values[key]) for key in sorted(values)))
         for family, values in wanted.items()
     ]

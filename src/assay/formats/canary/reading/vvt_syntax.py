@@ -29,6 +29,8 @@ class Statement(NamedTuple):
     argument: str
     when: When
     place: DirectivePlace
+    as_vvtest: bool = False
+    """It is read in vvtest's dialect."""
 
     def error(self, message: str, remedy: str) -> AssayError:
         return AssayError(message, *self.place, help=remedy)
@@ -139,9 +141,10 @@ def written_table(statement: Statement) -> ParameterTable:
 def checked_table(statement: Statement, table: ParameterTable) -> ParameterTable:
     """The table with its stages numbered, if it has any."""
     if "staged" in statement.options:
-        rows = [(stage, *row) for stage, row in enumerate(table.rows, 1)]
+        number = str if statement.as_vvtest else int
+        rows = [(number(stage), *row) for stage, row in enumerate(table.rows, 1)]
         spellings = table.spellings and [(str(stage), *row) for stage, row in enumerate(table.spellings, 1)]
-        table = ParameterTable(("stage", *table.names), rows, spellings, staged=True)
+        table = table._replace(names=("stage", *table.names), rows=rows, spellings=spellings, staged=True)
     first_index: dict[str, int] = {}
     for index, name in enumerate(table.names):
         if not name.isidentifier():
@@ -155,7 +158,7 @@ def checked_table(statement: Statement, table: ParameterTable) -> ParameterTable
 
 def _check_counts(statement: Statement, name: str, column: Sequence[Any]) -> None:
     for value in column:
-        if type(value) is not int or value < 0:
+        if not re.fullmatch("[0-9]{1,18}", str(value)):
             raise statement.error(f"{name} is {value!r}, but counts {RESOURCE_NAMES[name]}", "give a whole number")
 
 
@@ -167,10 +170,13 @@ def _types(statement: Statement, count: int) -> list[str]:
 
 
 def _typed(statement: Statement, name: str, kind: str, column: Sequence[str]) -> Sequence[Any]:
-    if name in RESOURCE_NAMES:
+    if name in RESOURCE_NAMES and not (statement.as_vvtest and kind == "str"):
         return [int(cell) if _is_number(int, cell) else cell for cell in column]
     if kind == "str":
         return column
+    if kind == "autotype" and statement.as_vvtest:
+        fitting = (number for number in (int, float) if all(_is_number(number, cell) for cell in column))
+        return list(map(next(fitting, str), column))
     if kind == "autotype":
         return [_autotyped(cell) for cell in column]
     number = int if kind == "int" else float

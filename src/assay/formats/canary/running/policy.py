@@ -64,6 +64,9 @@ class ScriptPolicy(ExecutionPolicy):
             name = f"./{name}"
         return [sys.executable, name]
 
+    def baseline_command(self, case: TestCase, flag: str) -> list[str]:
+        return [*self.command(case), flag]
+
     def fault(self, case: TestCase) -> Problem | None:
         """Why running the script itself proves nothing."""
         source = read_python(script_of(case), case.spec.path)
@@ -282,7 +285,7 @@ class ScriptPolicy(ExecutionPolicy):
         for source, destination, flag in declared:
             if flag:
                 self.prepare(case)
-                child = self._run(case, [*self.command(case), flag], case.timeout_s)
+                child = self._run(case, self.baseline_command(case, flag), case.timeout_s)
                 if child.timed_out or child.exit_code:
                     ended = "ran out of time" if child.timed_out else describe_exit(child.exit_code or 0)
                     raise NotRecorded(f"with {flag} it {ended}", case.spec.path)
@@ -334,7 +337,7 @@ def _after_bad_stage(case: TestCase, stage: int) -> Verdict | None:
     status = {}
     if lock and lock["spec"].get("stage") == stage - 1:
         status = lock.get("status", {})
-    if status.get("category") == "PASS":
+    if status.get("category") == "PASS" or status.get("outcome") == "DIFFED":
         return None
     if status.get("outcome") == "SKIPPED":
         return Verdict(Status.SKIP, "an earlier stage was skipped")

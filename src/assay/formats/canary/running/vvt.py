@@ -1,5 +1,6 @@
 """Running a `.vvt` script, be it Python or shell, with the `vvtest_util` files that tell it of its case."""
 
+import contextlib
 import fnmatch
 import glob
 import json
@@ -10,19 +11,24 @@ import sys
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from assay import Problem, Secrets, TestCase, TestSpec
+from assay import Problem, Secrets, TestCase
 from assay.files.paths import absolute
 from assay.files.text import read_bytes, read_text
+from assay.formats.canary import user_plugin
 from assay.formats.canary.constants import RUNTIME
-from assay.formats.canary.options import ON_OPTIONS, REBASELINE
+from assay.formats.canary.dialect import VVTEST, config_folders, options_of
+from assay.formats.canary.expanding.parameters import spellings
+from assay.formats.canary.options import REBASELINE
 from assay.formats.canary.running.judging import DIFF_CODE
 from assay.formats.canary.running.lockfile import canary_names
 from assay.formats.canary.running.policy import ANALYSIS_ONLY, ScriptPolicy
 from assay.formats.canary.running.staging import UNMASKED, script_of, write_own, write_unmasked
 from assay.formats.canary.running.vacuous import interpreter_of, vvt_fault
+from assay.formats.canary.running.vvt_session import PROLOGUE_VARIABLES
 
 _HELPERS = os.path.join(RUNTIME, "vvt_helpers")
 SKIP_CODE = 63
+_IS_BASELINE = "ASSAY_IS_BASELINE"
 PYTHON_FILE = "vvtest_util.py"
 SHELL_FILE = "vvtest_util.sh"
 
@@ -48,6 +54,17 @@ class VvtPolicy(ScriptPolicy):
     skip_codes = (SKIP_CODE, 80)
     own_files = (PYTHON_FILE, SHELL_FILE)
 
+    _program: tuple[str, ...] = ()
+    """What the user plugin chose to run the script with."""
+    _is_preloaded = False
+
+    def setup(self, case: TestCase) -> None:
+        if _is_vvtest(case):
+            self.skip_codes = (SKIP_CODE,)
+        case.env.pop(_IS_BASELINE, None)
+        case.env.update(case.shared.get(PROLOGUE_VARIABLES, {}))
+        super().setup(case)
+
     def prepare(self, case: TestCase) -> None:
         directory = str(case.workspace.directory)
         data = read_bytes(script_of(case), case.spec.path)
@@ -56,19 +73,91 @@ class VvtPolicy(ScriptPolicy):
         if text.encode() != data and (interpreter_of(text) or not json.detect_encoding(data).startswith("utf-8")):
             write_own(os.path.join(directory, os.path.basename(case.spec.path)), text.encode())
         write_util_files(case)
+        _link_earlier_dependencies(case)
         # Last, so that a project's own script_util wins.
-        folders = [*case.env.get("PYTHONPATH", directory).split(":"), *config_folders(case), _HELPERS]
+        folders = [*case.env.get("PYTHONPATH", directory).split(":"), *_config_folders(case), _HELPERS]
         case.env["PYTHONPATH"] = ":".join(dict.fromkeys(folders))
         case.env["VVTEST_TIMEOUT"] = f"{case.timeout_s:.0f}"
+        programs = [directory, *_config_folders(case), *case.env["PATH"].split(":")]
+        case.env["PATH"] = ":".join(dict.fromkeys(programs))
+        if not self._is_preloaded:
+            self._program = _preload(case)
+            self._is_preloaded = True
 
     def command(self, case: TestCase) -> list[str]:
-        interpreter = interpreter_of(read_text(script_of(case), case.spec.path))
-        if interpreter and not case.spec.settings.get("script"):
-            return [*interpreter, f"./{os.path.basename(case.spec.path)}"]
-        return super().command(case)
+        if script := case.spec.settings.get("script"):
+            return self._start(case, script)
+        name = f"./{os.path.basename(case.spec.path)}"
+        if self._program:
+            return [*self._program, name]
+        text = read_text(script_of(case), case.spec.path)
+        interpreter = interpreter_of(text)
+        if _is_vvtest(case):
+            is_obeyed = text.startswith("#!") and os.access(script_of(case), os.X_OK)
+            interpreter = tuple(text.partition("\n")[0][2:].strip().split(None, 1)) if is_obeyed else ()
+        return [*interpreter, name] if interpreter else super().command(case)
+
+    def baseline_command(self, case: TestCase, flag: str) -> list[str]:
+        of_composite = [case.spec.settings["flag"]] if case.spec.settings.get("flag") else []
+        if flag.startswith("-"):
+            return [*self.command(case), *of_composite, flag]
+        # Such a script has no flag by which to tell.
+        return ["env", f"{_IS_BASELINE}=1", *self._start(case, os.path.basename(flag)), *of_composite]
+
+    def _start(self, case: TestCase, script: str) -> list[str]:
+        """For an analyze or a baseline script, which is linked into the case's directory."""
+        if self._program:
+            return [*self._program, f"./{script}"]
+        if os.access(os.path.join(str(case.workspace.directory), script), os.X_OK):
+            return [f"./{script}"]
+        return [sys.executable, f"./{script}"]
 
     def fault(self, case: TestCase) -> Problem | None:
         return vvt_fault(script_of(case), case.spec.path, tuple(self.arguments(case)))
+
+
+def _is_vvtest(case: TestCase) -> bool:
+    return case.spec.settings.get("dialect") == VVTEST
+
+
+def _config_folders(case: TestCase) -> list[str]:
+    return config_folders(case.env.get("VVTEST_CONFIGDIR", ""), case.request.root)
+
+
+def _preload(case: TestCase) -> tuple[str, ...]:
+    """Let the user plugin change the case's variables. Returns what it wants the script to be run with."""
+    plugin = user_plugin.load_plugin(case.request.root)
+    if not (plugin and plugin.has("test_preload")):
+        return ()
+    described = user_plugin.describe(case.spec, case.request)
+    if label := case.spec.settings.get("preload"):
+        described["preload"] = label
+    with contextlib.chdir(str(case.workspace.directory)), user_plugin.with_variables(case.env):
+        program = plugin.call("test_preload", described)
+    case.request.secrets.learn(case.env)
+    if program is None:
+        return ()
+    if not (isinstance(program, str) and program.strip()):
+        raise plugin.error(f"test_preload() returned {program!r}", "return a program's path, or None")
+    return (sys.executable, program) if program.endswith(".py") else (program,)
+
+
+def _link_earlier_dependencies(case: TestCase) -> None:
+    """vvtest has one tree for all its runs, so scripts reach a dependency as `../name` even if it ran earlier."""
+    test_root = str(case.workspace.directory).removesuffix(os.path.normpath(f"/{case.spec.directory}"))
+    for spec, result in case.dependencies:
+        if not (spec.directory and result.directory):
+            continue
+        below_root = os.path.normpath(f"/{spec.directory}")
+        # The cases in a folder of this name would be led into the earlier run.
+        if os.path.isdir(
+            os.path.join(os.path.dirname(absolute(spec.path, case.request.root)), os.path.basename(below_root))
+        ):
+            continue
+        link = test_root + below_root
+        with contextlib.suppress(FileExistsError):
+            os.makedirs(os.path.dirname(link), exist_ok=True)
+            os.symlink(absolute(result.directory, case.request.root), link)
 
 
 def write_util_files(case: TestCase) -> None:
@@ -97,10 +186,6 @@ def _encoded(text: str) -> bytes:
     return text.encode(errors="surrogateescape")
 
 
-def config_folders(case: TestCase) -> list[str]:
-    return [absolute(path, case.request.root) for path in case.env.get("VVTEST_CONFIGDIR", "").split(":") if path]
-
-
 def _facts(case: TestCase, directory: str) -> dict[str, Any]:
     spec, file = case.spec, script_of(case)
     names = canary_names(spec, case.request.root)
@@ -108,20 +193,20 @@ def _facts(case: TestCase, directory: str) -> dict[str, Any]:
     test_root = directory.removesuffix(below_root)
     facts = {
         "NAME": names.family,
-        "TESTID": spec.name,
+        "TESTID": spec.aliases[-1] if _is_vvtest(case) and "stage" in spec.settings else spec.name,
         "JOBID": spec.id,
         "CASEID": spec.id,
-        "PLATFORM": sys.platform,
+        "PLATFORM": spec.settings.get("platform", sys.platform),
         "COMPILER": "UNKNOWN@UNKNOWN",
         "TESTROOT": test_root,
         "SRCDIR": os.path.dirname(file),
         "VVTESTSRC": "",
         "PROJECT": "",
-        "CONFIGDIR": config_folders(case),
-        "OPTIONS": case.request.option(ON_OPTIONS),
+        "CONFIGDIR": _config_folders(case),
+        "OPTIONS": options_of(case.request),
         "OPTIONS_OFF": [],
         "KEYWORDS": spec.tags,
-        "TIMEOUT": case.timeout_s,
+        "TIMEOUT": round(case.timeout_s) if _is_vvtest(case) else case.timeout_s,
         "diff_exit_status": DIFF_CODE,
         "skip_exit_status": SKIP_CODE,
         "is_analyze": bool(spec.settings.get("multicase")),
@@ -143,7 +228,11 @@ def _facts(case: TestCase, directory: str) -> dict[str, Any]:
 
 
 def _directories(case: TestCase, ids: set[str]) -> list[str]:
-    found = (result.directory for spec, result in case.dependencies if spec.id in ids)
+    upstream = case.dependencies
+    if _is_vvtest(case):
+        # Not by the whole path, which begins with the run that each comes from.
+        upstream = sorted(upstream, key=lambda one: one.spec.directory or "")
+    found = (result.directory for spec, result in upstream if spec.id in ids)
     return list(dict.fromkeys(absolute(directory, case.request.root) for directory in found if directory))
 
 
@@ -155,7 +244,9 @@ def _directories_by_pattern(case: TestCase) -> dict[str, list[str]]:
         if spec and dependency.pattern:
             names = (spec.id, spec.name, *spec.aliases)
             words = dependency.pattern.split()
-            matching = [word for word in words if word in names or fnmatch.filter(names, word)]
+            # A word may be a path from the test's folder, or only the end of a name.
+            ends = {word: "*" + os.path.normpath(f"/{word}")[1:] for word in words}
+            matching = [word for word in words if word in names or fnmatch.filter(names, ends[word])]
             for word in matching or [dependency.pattern]:
                 ids.setdefault(word, set()).add(spec.id)
     return {pattern: sorted(_directories(case, matched)) for pattern, matched in ids.items()}
@@ -170,6 +261,7 @@ def _python(case: TestCase, facts: Mapping[str, Any], switches: Mapping[str, lis
     lines += [f"{name} = any(flag in sys.argv[1:] for flag in {flags!a})" for name, flags in switches.items()]
     # The trip through JSON turns frozen data into plain lists and dicts.
     hidden = secrets.hide_in_data(values | dict(case.spec.parameters))
+    lines.append(f"is_baseline = is_baseline or {_IS_BASELINE!a} in os.environ")
     for name, value in json.loads(json.dumps(hidden)).items():
         variable = f"globals()[{name!a}]" if keyword.iskeyword(name) else name
         lines.append(f"{variable} = {value!a}")
@@ -177,31 +269,24 @@ def _python(case: TestCase, facts: Mapping[str, Any], switches: Mapping[str, lis
 
 
 def _shell(case: TestCase, facts: Mapping[str, Any], switches: Mapping[str, list[str]], secrets: Secrets) -> str:
-    spelled = _spellings(case.spec)
+    spelled = spellings(case.spec)
     values = {**facts, "CONFIGDIR": ":".join(facts["CONFIGDIR"]), "TIMEOUT": f"{case.timeout_s:.0f}"}
     values |= {"PYTHONEXE": sys.executable, "PARAM_DICT": [f"{name}/{text}" for name, text in spelled.items()]}
     if tables := case.spec.settings.get("paramsets"):
-        variants = [_spellings(spec) for spec, _ in case.dependencies]
+        variants = [spellings(spec) for spec, _ in case.dependencies]
         for keys in (table["keys"] for table in tables):
             rows = ("/".join(variant[key] for key in keys) for variant in variants if variant.keys() >= set(keys))
             values["_".join(["PARAM", *keys])] = list(dict.fromkeys(rows))
     lines = [_SHELL_ARGUMENTS]
     for name, flags in switches.items():
         lines += [f"{name}=0", *(f"if cmdline_option {shlex.quote(flag)}; then {name}=1; fi" for flag in flags)]
+    lines.append(f"is_baseline=${{{_IS_BASELINE}:-$is_baseline}}")
     for name, value in (values | spelled).items():
         if name.isascii():
             lines.append(f"{name}={shlex.quote(secrets.hide_whole(_as_text(value)))}")
     helpers = (os.path.join(folder, "script_util.sh") for folder in reversed(facts["CONFIGDIR"]))
     lines += [f". {shlex.quote(path)}" for path in helpers if os.path.isfile(path)]
     return "\n".join([*lines, ""])
-
-
-def _spellings(spec: TestSpec) -> dict[str, str]:
-    """Each parameter as the case's name has it."""
-    rest, spelled = spec.name, {}
-    for key in sorted(spec.parameters, reverse=True):
-        rest, _, spelled[key] = rest.rpartition(f".{key}=")
-    return {key: value if isinstance(value, str) else spelled[key] for key, value in spec.parameters.items()}
 
 
 def _as_text(value: Any) -> str:
