@@ -9,7 +9,7 @@ from assay.model.options import Option
 from assay.model.problems import AssayError, suggestion
 from assay.model.request import Only
 from assay.plugins.formats import Format
-from assay.report.files import KINDS, default_file
+from assay.report.files import KIND_NAMES, default_file
 
 COLOURS = {"auto": None, "always": True, "never": False}
 GPU_BACKENDS = ("auto", "nvidia", "amd", "none")
@@ -108,7 +108,7 @@ OPTIONS: Sequence[Option[Any]] = (
     _option("--fail-fast", "Stop at the first bad case.", flag=True, common=True),
     _option("--retries", "Try a failed case up to N more times.", metavar="N", type=int, common=True),
     _option("--update", "Record actual output as expected.", flag=True, common=True),
-    _option("--report", f"Write {', '.join(KINDS)}; - is stdout.",
+    _option("--report", f"Write {', '.join(KIND_NAMES)}; - is stdout.",
             name="reports", metavar="KIND=FILE", multiple=True, type=Mapping | list | tuple, parse=_reports,
             common=True),
     _option("--watch", "Then rerun what each saved file affects.", flag=True, stage="show", common=True),

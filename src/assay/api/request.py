@@ -22,7 +22,7 @@ from assay.process.limits import most_workers, usable_cpus
 from assay.project.pool import describe_pool, own_cpus
 from assay.project.project import Project
 from assay.project.targets import bind, choose
-from assay.report.files import prepare_reports
+from assay.report.files import prepare_reports, written_globs
 from assay.workspace.layout import VIEW_NAME
 
 MAX_JOBS = 1024
@@ -129,9 +129,10 @@ def _derived(project: Project, options: Mapping[str, Any]) -> dict[str, Any]:
 def _own_files(project: Project, request: Request) -> list[str]:
     with plugin_errors("a plugin failed in assay_written_files"):
         of_formats = [each for answer in project.plugins.hook.assay_written_files() for each in answer]
-    paths = [project.workspace, os.path.join(project.root, VIEW_NAME), *(path for _, path in request.reports)]
+    paths = [project.workspace, os.path.join(project.root, VIEW_NAME)]
     paths += filter(None, [request.archive])
-    return [*of_formats, ".assay-*.tmp", *(glob.escape(os.path.realpath(path)) for path in paths)]
+    exact = [glob.escape(os.path.realpath(path)) for path in paths]
+    return [*of_formats, ".assay-*.tmp", *exact, *written_globs(request.reports)]
 
 
 def _reports(asked: Any) -> list[tuple[str, str]]:

@@ -17,7 +17,7 @@ from click.shell_completion import (
 )
 
 from assay.project.config import WORKSPACE_NAME, find_root, read_config
-from assay.report.files import KINDS
+from assay.report.files import KIND_NAMES
 from assay.workspace.database import cached_names
 
 VARIABLE = "_ASSAY_COMPLETE"
@@ -174,4 +174,4 @@ def _reports(context: click.Context, start: str) -> list[CompletionItem]:
     kind, equals, path = start.partition("=")
     if equals:
         return _starting(start, [f"{kind}={found}" for found in paths_from(path)])
-    return _starting(start, [f"{kind}=" for kind in KINDS])
+    return _starting(start, [f"{kind}=" for kind in KIND_NAMES])

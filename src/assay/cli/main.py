@@ -31,6 +31,7 @@ _COMMANDS = {
     "status": "assay.cli.history:status_command",
     "log": "assay.cli.history:log_command",
     "report": "assay.cli.reporting:report_command",
+    "submit": "assay.cli.submitting:submit_command",
     "compare": "assay.cli.comparing:compare_command",
     "known-failures": "assay.cli.project:known_failures_command",
     "new": "assay.cli.project:new_command",
@@ -40,7 +41,7 @@ _COMMANDS = {
     "completion": "assay.cli.completion:completion_command",
 }
 # Left out of the help, which is to fit one screen, but offered by Tab.
-_OCCASIONAL = ("gc", "completion")
+_OCCASIONAL = ("submit", "gc", "completion")
 
 
 def _commands(formats: list[Format]) -> dict[str, Any]:

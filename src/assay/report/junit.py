@@ -5,11 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from assay.files.terminal import PLAIN, without_controls
+from assay.files.terminal import PLAIN
 from assay.model.report import Report, iso_time
 from assay.model.results import Key, Result
-from assay.model.status import ExitStatus, Status
+from assay.model.status import Status
 from assay.report.result_text import explain_result, first_line
+from assay.report.stand_ins import errors_of_the_run, masked_as_skipped
+from assay.report.xml_text import xml_text
 
 # The suite that holds what belongs to no other: load errors, and the run's warnings.
 _OWN_SUITE = "assay"
@@ -28,13 +30,13 @@ def render_junit(report: Report) -> Iterator[str]:
             attempts[result.key].append(result)
     suites = []
     for name, results in by_suite.items():
-        suite = Element("testsuite", {"name": _xml(name), **_totals(results)})
+        suite = Element("testsuite", {"name": xml_text(name), **_totals(results)})
         suite.set("time", _seconds(sum(result.duration_ms for result in results)))
         suite.set("timestamp", iso_time(report.started).removesuffix("Z"))
         for result in results:
             _add_case(suite, name, result, attempts.get(result.key, ()))
         if name == _OWN_SUITE and report.warnings:
-            SubElement(suite, "system-err").text = _xml(_warning_lines(report.warnings))
+            SubElement(suite, "system-err").text = xml_text(_warning_lines(report.warnings))
         indent(suite, level=1)
         suites.append(suite)
     totals = _totals([result for results in by_suite.values() for result in results])
@@ -93,37 +95,15 @@ def _by_suite(report: Report) -> dict[str, list[Result]]:
     """What becomes a `testcase`, by the name of its `testsuite`."""
     names = {suite.path: suite.name for suite in report.suites}
     by_suite: defaultdict[str, list[Result]] = defaultdict(list)
-    for result in (*report.results, *_masked_as_skipped(report)):
+    for result in (*report.results, *masked_as_skipped(report)):
         name = names.get(result.suite, result.suite) or _OWN_SUITE
         if result.target is not None:
             name += f" [{result.target}]"
         by_suite[name].append(result)
-    own = list(_errors_of_the_run(report))
+    own = list(errors_of_the_run(report))
     if own or report.warnings:
         by_suite[_OWN_SUITE] += own
     return by_suite
-
-
-def _masked_as_skipped(report: Report) -> Iterator[Result]:
-    """The cases that their own files leave out. Those that the command line left out were not asked for."""
-    targets: Sequence[str | None] = report.targets or (None,)
-    for masked in report.masked:
-        if not masked.filtered:
-            for target in targets:
-                yield Result.of(masked.spec, target, Status.SKIP, masked.reason)
-
-
-def _errors_of_the_run(report: Report) -> Iterator[Result]:
-    for problem in report.errors:
-        yield _error(f"load {problem.path or 'error'}", str(problem))
-    if report.exit_code == ExitStatus.NOTHING_RAN:
-        yield _error("run", "nothing ran")
-    elif report.signal and not (report.errors or any(result.bad for result in report.results)):
-        yield _error("run", "the run was interrupted")
-
-
-def _error(name: str, reason: str) -> Result:
-    return Result(id="", name=name, format="", suite="", target=None, status=Status.ERROR, reason=reason)
 
 
 def _seconds(milliseconds: float) -> str:
@@ -149,20 +129,20 @@ def _totals(results: Sequence[Result]) -> dict[str, str]:
 
 def _add_case(suite: Element, suite_name: str, result: Result, earlier: Sequence[Result]) -> None:
     time = _seconds(result.duration_ms)
-    case = SubElement(suite, "testcase", name=_xml(result.name), classname=_xml(suite_name), time=time)
+    case = SubElement(suite, "testcase", name=xml_text(result.name), classname=xml_text(suite_name), time=time)
     message = _message(result)
     kind = _kind(result)
     if kind == "skipped":
         SubElement(case, kind, message=message)
     elif kind:
         body = "\n".join(explain_result(result, PLAIN))
-        SubElement(case, kind, message=message, type=result.status.value).text = _xml(body)
+        SubElement(case, kind, message=message, type=result.status.value).text = xml_text(body)
     # Maven Surefire's way, which the schema knows: these elements count as no failure.
     prefix = "flaky" if result.good else "rerun"
     for attempt in earlier:
         tag = prefix + str(_kind(attempt)).title()
         element = SubElement(case, tag, message=_message(attempt), type=attempt.status.value)
-        SubElement(element, "stackTrace").text = _xml("\n".join(explain_result(attempt, PLAIN)))
+        SubElement(element, "stackTrace").text = xml_text("\n".join(explain_result(attempt, PLAIN)))
     stdout, stderr = ("", "") if result.good else (result.stdout, result.stderr)
     # The schema has no property or attribute that could say it.
     if result.reused:
@@ -170,12 +150,12 @@ def _add_case(suite: Element, suite_name: str, result: Result, earlier: Sequence
     warnings = [warning for attempt in (*earlier, result) for warning in attempt.warnings]
     for tag, text in (("system-out", stdout), ("system-err", _warning_lines(warnings) + stderr)):
         if text:
-            SubElement(case, tag).text = _xml(text)
+            SubElement(case, tag).text = xml_text(text)
 
 
 def _message(result: Result) -> str:
     line = first_line(result.reason)
-    return _xml(line if len(line) <= _LONGEST_MESSAGE else line[:_LONGEST_MESSAGE] + "...")
+    return xml_text(line if len(line) <= _LONGEST_MESSAGE else line[:_LONGEST_MESSAGE] + "...")
 
 
 def _warning_lines(warnings: Iterable[object]) -> str:
@@ -185,8 +165,3 @@ def _warning_lines(warnings: Iterable[object]) -> str:
 def _inert(xml: str) -> str:
     """The same document, in which a CI server finds no command if it is printed to the log."""
     return re.sub(r"(?m)^([^\S\n]*)::", r"\1&#58;:", xml.replace("##[", "##&#91;"))
-
-
-def _xml(text: str) -> str:
-    """The text as XML can hold it. XML 1.0 has no way to write most control characters, nor these two."""
-    return re.sub("[\ufffe\uffff]", "\ufffd", without_controls(text))

@@ -24,9 +24,10 @@ _AFTERMATH_NS = 1_000_000_000
 class ChangeFilter:
     """Keeps what may be a reason for a case to run. The round finds out whether it is."""
 
-    def __init__(self, folders: Sequence[str], outputs: Sequence[str]) -> None:
+    def __init__(self, folders: Sequence[str], outputs: Sequence[str], output_globs: Iterable[str]) -> None:
         self._folders = folders
         self._outputs = outputs
+        self._output_globs = list(output_globs)
         self._streams = {(about.st_dev, about.st_ino) for about in map(os.fstat, (1, 2))}
 
     def among(self, changed: Collection[str], added: Collection[str], known: KnownPaths) -> set[str]:
@@ -56,6 +57,8 @@ class ChangeFilter:
 
     def _is_output(self, path: str) -> bool:
         if any(within(path, output) or within(output, path) for output in self._outputs):
+            return True
+        if any(fnmatch.fnmatchcase(path, pattern) for pattern in self._output_globs):
             return True
         with contextlib.suppress(OSError):
             about = os.stat(path)

@@ -13,6 +13,7 @@ from assay.files.terminal import Styler, in_brief
 from assay.model.problems import AssayError
 from assay.process.interrupts import catching_signals
 from assay.project.config import WORKSPACE_NAME, find_root
+from assay.report.files import CDASH, written_globs
 from assay.watch.changes import ChangeFilter, FeedbackLoopGuard
 from assay.watch.iterations import Watched, WatchIteration
 from assay.workspace.layout import VIEW_NAME
@@ -32,8 +33,9 @@ def keep_watch(paths: Sequence[Any], given: Mapping[str, Any], moved: bool) -> i
             folders.append(folder)
     outputs = [given.get("workspace") or os.path.join(root, WORKSPACE_NAME), given.get("archive")]
     outputs.append(os.path.join(root, VIEW_NAME))
-    outputs += [path for _, path in given.get("reports", ())]
-    change_filter = ChangeFilter(folders, [os.path.realpath(path) for path in outputs if path])
+    reports = given.get("reports", ())
+    outputs += [path for kind, path in reports if kind != CDASH]
+    change_filter = ChangeFilter(folders, [os.path.realpath(path) for path in outputs if path], written_globs(reports))
     guard = FeedbackLoopGuard(root)
     styler = Styler(sys.stderr, COLOURS.get(given.get("color", "auto")))
 

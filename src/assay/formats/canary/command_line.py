@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 
 from assay import AssayError
+from assay.formats.canary.dashboard_commands import dashboard_command
 
 # Several of these letters mean something else after the command.
 _WITH_VALUE = {
@@ -52,7 +53,7 @@ def rewrite(words: list[str], flags_of: Callable[[str], set[str] | None]) -> lis
         return words
     command, *arguments = words
     if command == "report":
-        return [command, *_report_arguments(arguments)]
+        return dashboard_command(arguments) or [command, *_report_arguments(arguments)]
     renamed = _RENAMED.get(command, {})
     return [command, *(new for word in arguments for new in renamed.get(word, [word]))]
 

@@ -1,0 +1,1 @@
+"""CDash: its XML, the folder that holds it, and the upload."""
