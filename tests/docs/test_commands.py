@@ -23,6 +23,7 @@ FLAGS_OF_OTHERS = {
     "--analyze": "a test script's",
     "--baseline": "a test script's",
     "--flag": "a test script's",
+    **dict.fromkeys(("--site", "--build", "--track", "--build-stamp"), "Canary's, which its command line rewrites"),
     "--sort-by": "Canary's, named as absent",
 }
 
