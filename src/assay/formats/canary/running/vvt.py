@@ -284,7 +284,7 @@ def _shell(case: TestCase, facts: Mapping[str, Any], switches: Mapping[str, list
     for name, value in (values | spelled).items():
         if name.isascii():
             lines.append(f"{name}={shlex.quote(secrets.hide_whole(_as_text(value)))}")
-    helpers = (os.path.join(folder, "script_util.sh") for folder in reversed(facts["CONFIGDIR"]))
+    helpers = (os.path.join(folder, "script_util.sh") for folder in (_HELPERS, *reversed(facts["CONFIGDIR"])))
     lines += [f". {shlex.quote(path)}" for path in helpers if os.path.isfile(path)]
     return "\n".join([*lines, ""])
 

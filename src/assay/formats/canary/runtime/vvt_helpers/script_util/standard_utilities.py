@@ -1,8 +1,7 @@
-"""The helpers that vvtest gives its scripts. This runs inside a test."""
+"""Diffs, files and commands. As in vvtest, most other helpers can be imported from here too."""
 
 import atexit
 import difflib
-import importlib
 import os
 import re
 import shlex
@@ -13,39 +12,30 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
+from .deputils import read_test_data as read_test_data, save_test_data as save_test_data
+from .exprutils import (
+    current_case,
+    option_expr as option_expr,
+    parameter_expr as parameter_expr,
+    platform_expr as platform_expr,
+)
+from .flush_streams import flush_streams
+from .paths import (
+    change_filemode as change_filemode,
+    change_permissions as change_permissions,
+    fault_tolerant_remove as fault_tolerant_remove,
+    filemode as filemode,
+    get_permissions as get_permissions,
+    move_aside_existing_path as move_aside_existing_path,
+)
+from .tracing import set_python_trace as set_python_trace
+
 have_diff = False
 _at_exit: Callable[[], object] | None = None
 
 
-def _case() -> Any:
-    return importlib.import_module("vvtest_util")
-
-
-def _holds(key: str, expression: str) -> bool:
-    from assay.formats.canary.declarations import condition_holds
-
-    return condition_holds(((key, expression),), options=_case().OPTIONS, parameters=_case().PARAM_DICT, loose=True)
-
-
-def platform_expr(expression: str) -> bool:
-    return _holds("platforms", expression)
-
-
-def option_expr(expression: str) -> bool:
-    return _holds("options", expression)
-
-
-def parameter_expr(expression: str) -> bool:
-    return _holds("parameters", expression)
-
-
 def analyze_only() -> bool:
-    return bool(_case().opt_analyze)
-
-
-def flush_streams() -> None:
-    sys.stdout.flush()
-    sys.stderr.flush()
+    return bool(current_case().opt_analyze)
 
 
 def print3(*values: object, **named: object) -> None:
@@ -58,9 +48,10 @@ def set_have_diff() -> None:
 
 
 def exit_diff() -> NoReturn:
+    print("exiting diff")
     flush_streams()
     # An exception could be caught, and sets no exit code in a termination function.
-    os._exit(_case().diff_exit_status)
+    os._exit(current_case().diff_exit_status)
 
 
 def if_diff_exit_diff() -> None:
@@ -109,9 +100,9 @@ def catfile(filename: str) -> None:
     print(readfile(filename), end="", flush=True)
 
 
-def grepfile(pattern: str, filename: str) -> list[str]:
+def grepfile(regex_pattern: str, filename: str) -> list[str]:
     with open(filename) as file:
-        return list(filter(re.compile(pattern).search, map(str.rstrip, file)))
+        return list(filter(re.compile(regex_pattern).search, map(str.rstrip, file)))
 
 
 def sedfile(filename: str, pattern: str, replacement: str, *more: str) -> None:
@@ -129,6 +120,7 @@ def unixdiff(file1: str, file2: str) -> bool:
     if contents[0] == contents[1]:
         return False
     old, new = (content.decode(errors="replace").splitlines(keepends=True) for content in contents)
+    print(f"the files are different: {file1} and {file2}")
     print("".join(difflib.unified_diff(old, new, str(file1), str(file2))), flush=True)
     set_have_diff()
     return True
@@ -138,7 +130,7 @@ def nlinesdiff(filename: str, maxlines: int) -> bool:
     """Whether the file has more lines, which sets `have_diff`."""
     count = len(Path(filename).read_bytes().splitlines())
     if count > maxlines:
-        print(f"{filename} has {count} lines, more than {maxlines}", flush=True)
+        print(f"number of lines exceeded: {filename} has {count}, more than {maxlines}", flush=True)
         set_have_diff()
     return count > maxlines
 
@@ -155,10 +147,16 @@ def runcmd(
     line = cmd if isinstance(cmd, str) else shlex.join(cmd)
     if echo:
         print(line, flush=True)
-    options: dict[str, Any] = {"shell": True, "check": not ignore_exit, "stderr": subprocess.STDOUT}
+    # mpiexec may wait for ever on an input that it inherits.
+    options: dict[str, Any] = {"shell": True, "stdin": subprocess.DEVNULL, "stderr": subprocess.STDOUT}
     if redirect is not None:
         with open(redirect, "ab" if append else "wb") as file:
-            return subprocess.run(line, stdout=file, **options).returncode
-    if capture_output:
-        return str(subprocess.run(line, stdout=subprocess.PIPE, text=True, **options).stdout)
-    return subprocess.run(line, **options).returncode
+            done = subprocess.run(line, stdout=file, check=False, **options)
+    else:
+        done = subprocess.run(line, stdout=subprocess.PIPE if capture_output else None, check=False, **options)
+    if done.returncode and not ignore_exit:
+        print(f"command failed: {line}", flush=True)
+        done.check_returncode()
+    if done.stdout is not None:
+        return str(done.stdout.decode(errors="replace"))
+    return done.returncode
