@@ -82,6 +82,9 @@ def test_a_suite_that_does_not_load_fails_every_build(project):
     for target in "ab":
         content = (project / f"out/Test-{target}.xml").read_text()
         assert statuses_in(content) == {"good/one": "passed", "load broken.pyt": "failed"}
+    project.assay("run", "--parsing-policy", "permissive", "--report", "cdash=out")
+    excused = (project / "out/Test.xml").read_text()
+    assert (statuses_in(excused)["warnings"], "broken.pyt" in excused) == ("notrun", True)
     schema("Test").validate(content)
 
 
@@ -161,6 +164,7 @@ def test_a_plugin_attaches_a_file_to_a_case_of_any_format(project):
         def assay_runtest_finish(case):
             case.attach(case.request.root + "/notes[1].txt")
             case.evidence.add_text("log", "one\\ntwo")
+            case.evidence.add_pair("screen", b"GIF89a1", b"GIF89a2")
     """
     project.write("attaching.py", plugin)
 
@@ -169,3 +173,4 @@ def test_a_plugin_attaches_a_file_to_a_case_of_any_format(project):
     values = measured(cases_in((project / "CDASH/Test.xml").read_text())["s/one"])
     assert "notes[1].txt" in values
     assert values["log"] == "one\ntwo"
+    assert base64.b64decode(values["screen (after)"]) == b"GIF89a2"
