@@ -61,6 +61,7 @@ from .model.specs import (
     Link as Link,
     Need as Need,
     Plan as Plan,
+    Quota as Quota,
     ResolvedSpec as ResolvedSpec,
     Scope as Scope,
     TestSpec as TestSpec,

@@ -76,6 +76,7 @@ def build_request(
         "settings": project.config.settings,
         "declared_inputs": project.config.inputs,
         "read_by_plugins": sorted(project.plugins.files_read),
+        "jobs_given": "jobs" in options,
         "watching": "watch" in options,
         "extra": FrozenDict({name: value for name, value in options.items() if name not in own}),
     }

@@ -103,6 +103,7 @@ class TestCase:
         """For a case that a policy blocks: the name of the case that is to blame."""
         self._input = ("", "")
         self._artifacts = list(spec.artifacts)
+        self._tags: list[str] = []
         self._worker = worker
         self._warnings: list[str] = []
         self._digest = digest
@@ -121,6 +122,10 @@ class TestCase:
         """Send this file or folder to a dashboard with the result, as the spec's artifacts are."""
         absolute = os.path.join(self.workspace.directory or self.request.root, path)
         self._artifacts.append(Artifact(glob.escape(absolute)))
+
+    def add_tags(self, *tags: str) -> None:
+        """Give the result tags beside the spec's. They come too late to select the case by."""
+        self._tags += (self.request.secrets.hide(str(tag)) for tag in tags)
 
     def fail_cleanup(self, reason: str) -> None:
         """An `error` that stands whatever the verdict was, and that no retry or known failure excuses."""
@@ -344,6 +349,8 @@ class TestCase:
             input=shorten(str(input_text), MAX_INPUT_CHARACTERS),
             stopped_by=str(self.stopped_by),
         )
+        if self._tags:
+            result = dataclasses.replace(result, tags=tuple(dict.fromkeys([*result.tags, *self._tags])))
         if not self._artifacts:
             return result
         paths = artifact_paths(self._artifacts, result, directory)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from assay.model.resources import NODES, Node, Share
-from assay.model.specs import Need, TestSpec
+from assay.model.specs import Need, Quota, TestSpec
 
 # Packing shares of unequal sizes is a search. Past this many steps it gives up.
 _MAX_PACKING_STEPS = 10_000
@@ -24,6 +24,8 @@ class Demand(NamedTuple):
     exclusive: bool
     later_needs: tuple[tuple[Need, ...], ...] = ()
     """Those of a group's other cases, which use the same allocation in their turn."""
+    quotas: tuple[Quota, ...] = ()
+    """The scheduler counts these, and not the pool."""
 
 
 class Allocation(NamedTuple):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import heapq
+from collections import Counter
 from collections.abc import Callable, Container, Hashable, Iterable
 from typing import NamedTuple
 
@@ -78,13 +79,15 @@ class Unit:
     def demand(self) -> Demand:
         first = self.specs[0]
         if len(self.specs) == 1:
-            return Demand(first.needs, first.locks, first.exclusive or self.alone)
+            quotas = (first.quota,) if first.quota else ()
+            return Demand(first.needs, first.locks, first.exclusive or self.alone, quotas=quotas)
         needs, *later_needs = dict.fromkeys(spec.needs for spec in self.specs)
         return Demand(
             needs=needs,
             locks=tuple(sorted({lock for spec in self.specs for lock in spec.locks})),
             exclusive=self.alone or any(spec.exclusive for spec in self.specs),
             later_needs=tuple(later_needs),
+            quotas=tuple(dict.fromkeys(spec.quota for spec in self.specs if spec.quota)),
         )
 
     @property
@@ -108,12 +111,15 @@ def build_units(
             if group:
                 groups[group] = unit
         unit.specs.append(spec)
-        unit.cost_ms += duration_ms((spec.id, target))
+        if spec.cost_s is None:
+            unit.cost_ms += duration_ms((spec.id, target))
+        else:
+            unit.cost_ms += spec.cost_s * 1000
         by_key[spec.id, target] = unit
 
     fixtures: dict[SharedFixture, Unit] = {}
     for unit in units:
-        if unit.cost_ms < short_ms:
+        if unit.cost_ms < short_ms and unit.specs[0].cost_s is None:
             unit.cost_ms = 0.0
         for spec in unit.specs:
             for link in spec.dependencies:
@@ -170,6 +176,7 @@ class Scheduler:
         # Each queue's first entry, and stale ones that have since been overtaken or taken.
         self._heads: list[tuple[_Entry, _Kind]] = []
         self._added = 0
+        self._quotas_used: Counter[str] = Counter()
 
     def __bool__(self) -> bool:
         return bool(self._queues)
@@ -194,7 +201,7 @@ class Scheduler:
             if not queue or queue[0] is not entry or kind in waiting:
                 continue
             demand, _ = kind
-            if allocation := self._pool.acquire(demand):
+            if allocation := self._acquire(demand):
                 # Leave the other workers their part of what remains.
                 fair_share = max(least, len(queue) // (2 * workers))
                 taken = _pop_batch(queue, min(most, len(queue), fair_share)), allocation
@@ -206,8 +213,22 @@ class Scheduler:
             heapq.heappush(self._heads, (entry, kind))
         return taken
 
+    def _acquire(self, demand: Demand) -> Allocation | None:
+        for quota in demand.quotas:
+            used = self._quotas_used[quota.name]
+            # A share that is larger than the whole runs alone.
+            if used and used + quota.share > quota.size:
+                return None
+        allocation = self._pool.acquire(demand)
+        if allocation:
+            for quota in demand.quotas:
+                self._quotas_used[quota.name] += quota.share
+        return allocation
+
     def release(self, allocation: Allocation) -> None:
         self._pool.release(allocation)
+        for quota in allocation.demand.quotas:
+            self._quotas_used[quota.name] -= quota.share
 
     @staticmethod
     def complete(unit: Unit) -> list[Unit]:

@@ -156,6 +156,8 @@ class Request:
 
     # Where they run.
     jobs: int
+    jobs_given: bool = False
+    """The user chose the number, with -j."""
     pool: Sequence[Node] = ()
     gpu_backend: str = "auto"
     cluster: ClusterRequest | None = None

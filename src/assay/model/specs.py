@@ -63,6 +63,15 @@ class Need:
 ONE_CPU = (Need("cpus"),)
 
 
+@dataclass(frozen=True, slots=True)
+class Quota:
+    """The shares of the running cases that have a quota of this name add up to `size` at most, on all machines."""
+
+    name: str
+    size: int
+    share: int = 1
+
+
 class Link(StrEnum):
     """What a dependency means besides order."""
 
@@ -145,6 +154,8 @@ class UnresolvedSpec:
     whole_words: bool = False
     mask: str | None = None
     inputs_are_a_guess: bool = False
+    quota: Quota | None = None
+    cost_s: float | None = None
 
 
 @dataclass(slots=True, eq=False)
@@ -191,6 +202,8 @@ class ResolvedSpec:
             timeout_is_default=draft.timeout_is_default,
             whole_words=draft.whole_words,
             inputs_are_a_guess=draft.inputs_are_a_guess,
+            quota=draft.quota,
+            cost_s=draft.cost_s,
         )
 
 
@@ -238,6 +251,9 @@ class TestSpec:
     """-k matches its name only as a whole, and not a part of it."""
     inputs_are_a_guess: bool = False
     """Its `inputs` are only what it might read, so they do not count where what it does read is observed."""
+    quota: Quota | None = None
+    cost_s: float | None = None
+    """Takes the place of its last duration in deciding which case starts first."""
 
     def to_json(self) -> str:
         return json.dumps(self, default=fields_of)
@@ -254,6 +270,7 @@ class TestSpec:
 _NESTED: dict[str, Any] = {
     "needs": each(Need),
     "group": lambda group: restore(Group, group),
+    "quota": lambda quota: restore(Quota, quota),
     "fixtures": each(FixtureSpec, scope=Scope),
     "dependencies": each(Dependency, accepts=lambda names: tuple(map(Status, names)), link=Link),
     "artifacts": each(Artifact),
