@@ -219,17 +219,30 @@ def test_the_table_and_the_command_give_their_cases(project, table, settings):
     assert re.findall(r"schemas/type/numbers/(\w+)", listed.stdout) == ["one", "text"]
 
 
-@shows("docs/ctest.md", commands="--ctest-config")
-def test_the_commands_for_a_build_tree(project, commands):
+@shows("docs/ctest.md", commands="--ctest-config", as_ctest="--test-dir", parallel="CTEST_PARALLEL_LEVEL")
+def test_the_commands_for_a_build_tree(project, commands, as_ctest, parallel):
     require("cmake")
     shutil.copytree(REPOSITORY / "examples/ctest", project / "lib", ignore=shutil.ignore_patterns("build"))
     top = "cmake_minimum_required(VERSION 3.20)\nproject(top NONE)\nenable_testing()\nadd_subdirectory(lib)"
     project.write("CMakeLists.txt", top)
     project.write("gpus.json", json.dumps({"version": {"major": 1, "minor": 0}, "local": [{"gpus": [{"id": "0"}]}]}))
 
-    shown = follow(project, f"cmake -B build\n{commands}")
+    shown = follow(project, f"cmake -B build\n{commands}\n{as_ctest}\n{parallel}")
 
-    assert re.findall(r": (\d+) passed", shown) == ["4", "1", "1", "4", "4"]
+    assert re.findall(r": (\d+) passed", shown) == ["4", "1", "1", "4", "4", "4", "1", "4", "4", "4"]
+
+
+@shows("docs/ctest.md", tags="<CTestLabel>")
+def test_the_tags_in_a_ctest_tests_output(project, tags):
+    require("ctest")
+    project.write("CTestTestfile.cmake", f"add_test(t echo [[{tags}]])")
+    project.write("mesh.png", b"\x89PNG\r\n\x1a\n")
+    project.write("history.csv", "1")
+
+    case = project.assay("run").case("t")
+
+    assert case["measurements"] == {"residual": 1e-9, "solver": "gmres", "Details": "It took 12 steps."}
+    assert case["tags"] == ["ctest", "converged"]
 
 
 @pytest.fixture(scope="module")

@@ -235,5 +235,5 @@ def test_a_ctest_tests_numeric_tags_are_measurements(project):
 
     run = project.assay("run")
 
-    assert run.case("long")["measurements"] == {"a & b": 150, "steps": 7}
+    assert run.case("long")["measurements"] == {"a & b": 150, "steps": 7, "host": "12"}
     assert run.statuses == {"long": "pass", "garbled": "fail"}

@@ -41,7 +41,7 @@ _COMMANDS = {
     "completion": "assay.cli.completion:completion_command",
 }
 # Left out of the help, which is to fit one screen, but offered by Tab.
-_OCCASIONAL = ("submit", "gc", "completion")
+_OCCASIONAL = ("known-failures", "submit", "gc", "completion")
 
 
 def _commands(formats: list[Format]) -> dict[str, Any]:

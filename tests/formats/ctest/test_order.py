@@ -99,3 +99,44 @@ def test_processors_enter_the_name_and_are_capped_by_the_pool(project):
     write_tree(project, add("wide", [launcher], PROCESSORS=500), add("mpi", [launcher, "-n", "4", "program"]))
     run, _ = agreed(project, "-j", 4)
     assert run.statuses == {"wide.cpus=500": "pass", "mpi.cpus=4": "pass"}
+
+
+def test_a_tree_runs_one_test_at_a_time_in_ctests_order_whatever_the_history(project):
+    alone = "mkdir held && sleep {} && rmdir held"
+    write_tree(
+        project,
+        noting("last", alone.format(0), COST=-1),
+        noting("waits", alone.format(0), DEPENDS="needed"),
+        noting("wide", alone.format(0), PROCESSORS=2),
+        noting("slow", alone.format(0.2)),
+        noting("needed", alone.format(0.05)),
+        noting("costly", alone.format(0), COST=3),
+    )
+    assert set(agreed(project)[1].values()) == {"good"}
+    assert project.assay("run").exit_code == 0
+    assert project.lines("trace") == ["costly", "needed", "waits", "wide", "slow", "last"] * 3
+
+
+def test_the_parallel_level_is_reached_and_never_passed(project):
+    meet = "touch in$$; until [ $(ls in* | wc -l) -ge 2 ]; do sleep 0.02; done"
+    count = "touch busy$$; sleep 0.1; [ $(ls busy* | wc -l) -le 2 ] && rm busy$$"
+    write_tree(project, *(add(f"t{n}", f"{meet}; {count}", TIMEOUT=20) for n in range(4)))
+    for command in (["run", "-r", "cpus=8"], ["ctest"]):
+        assert project.assay(*command, env={"CTEST_PARALLEL_LEVEL": "2"}).exit_code == 0
+        for mark in project.root.glob("in*"):
+            mark.unlink()
+    assert "CTEST_PARALLEL_LEVEL is 'many'" in project.assay("run", env={"CTEST_PARALLEL_LEVEL": "many"}).stderr
+
+
+def test_in_parallel_long_tests_start_first_by_cost_and_by_history(project):
+    one_by_one = {"RESOURCE_LOCK": "trace"}
+    write_tree(
+        project,
+        noting("short", **one_by_one),
+        noting("long", "sleep 1", **one_by_one),
+        noting("costly", COST=100, DEPENDS="needed", **one_by_one),
+        noting("needed", **one_by_one),
+    )
+    for _ in range(2):
+        project.assay("run", "-j", 2)
+    assert project.lines("trace") == ["needed", "costly", "short", "long", "needed", "costly", "long", "short"]

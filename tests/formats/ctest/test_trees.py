@@ -158,15 +158,39 @@ def test_a_tree_without_tests_is_an_error_beside_one_that_passes(project):
     assert (run.exit_code, "empty/CTestTestfile.cmake: it declares no test" in run.output) == (2, True)
 
 
+def configure(project, name, body):
+    project.write(f"{name}/CMakeLists.txt", f"cmake_minimum_required(VERSION 3.20)\nproject(p NONE)\n{body}\n")
+    subprocess.run([require("cmake"), "-B", f"{name}/build", name], cwd=project.root, check=True, capture_output=True)
+
+
 def test_a_generated_tree_without_tests_is_an_error_only_when_named(project):
-    write_tree(project, "# CMake generated Testfile for \n# Source directory: /src\n", folder="other")
+    configure(project, "other", 'include(CTest)\n# add_test(NAME t COMMAND true)\nset(text "\nadd_test()")')
     write_tree(project, add("t", "true"), folder="full")
 
     run = project.assay("run")
 
     assert (run.exit_code, run.statuses) == (0, {"full/t": "pass"})
-    named = project.assay("run", "other", "full")
+    named = project.assay("run", "other/build", "full")
     assert (named.exit_code, "it declares no test" in named.output) == (2, True)
+
+
+def test_a_generated_file_that_is_cut_off_is_an_error(project):
+    project.write("p/sub/CMakeLists.txt", "add_test(NAME inner COMMAND true)")
+    project.write("p/off/CMakeLists.txt", "if(NEVER)\nadd_test(NAME off COMMAND false)\nendif()")
+    tests = "add_test(NAME outer COMMAND true)\nadd_subdirectory(sub)\nadd_subdirectory(off)"
+    configure(project, "p", f"include(CTest)\nif(BUILD_TESTING)\n{tests}\nendif()")
+    write_tree(project, add("t", "true"), folder="full")
+    assert project.assay("run").exit_code == 0
+
+    for name in ("p/build/sub/CTestTestfile.cmake", "p/build/CTestTestfile.cmake"):
+        whole = (project / name).read_bytes()
+        header = whole.index(b"add_test(")
+        for length in (0, 60, whole.index(b")", header) + 1, header):
+            project.write(name, whole[:length])
+            run = project.assay("run")
+            assert (run.exit_code, f"{name}: it is cut off" in run.stderr) == (2, True), length
+        assert project.assay("ctest", "--test-dir", "p/build").exit_code == 8
+        project.write(name, whole)
 
 
 def test_a_run_without_paths_inside_a_tree_takes_the_tests_of_that_folder(project):

@@ -20,7 +20,7 @@ def _groups(test: ListedTest) -> list[list[Need]]:
     ]
 
 
-def _processors(test: ListedTest) -> int | None:
+def processors_of(test: ListedTest) -> int | None:
     if "PROCESSORS" in test.properties:
         return int(test.properties["PROCESSORS"])
     launched = False
@@ -36,7 +36,7 @@ def parameters_of(test: ListedTest) -> dict[str, int]:
     for group in _groups(test):
         for need in group:
             totals[need.type] += need.slots
-    cpus = _processors(test)
+    cpus = processors_of(test)
     if cpus:
         totals.setdefault("cpus", cpus)
     return dict(sorted(totals.items()))
@@ -52,7 +52,7 @@ def needs_of(test: ListedTest, request: Request) -> tuple[list[Need], list[int]]
         # A test that wants more processors than there are gets them all.
         sizes = [sum(node.resources.get("cpus", {}).values()) for node in request.pool]
         available = max(sizes) if groups else sum(sizes)
-        wanted = _processors(test) or 1
+        wanted = processors_of(test) or 1
         needs.append(Need("cpus", max(1, min(wanted, available))))
     if groups:
         needs.append(Need(NODES))

@@ -87,6 +87,8 @@ class ListedTest:
     properties: dict[str, Any]
     available: bool
     """False if it does not exist in this configuration."""
+    is_custom: bool = False
+    """It is a command of CTestCustom.cmake, and no test to ctest."""
 
 
 class CTest:
@@ -114,6 +116,17 @@ class CTest:
             raise AssayError(f"ctest's two listings disagree on the test {lost!r}", self._file, help=remedy)
         return self._with_custom_commands(tests)
 
+    def selected(self, tests: Sequence[ListedTest], filters: Sequence[str]) -> set[int]:
+        """The numbers of those among `tests` that ctest would run with these flags, fixtures included."""
+        chosen = self._numbered(_TREE, *filters)
+        if "-E" not in filters[::2] or "-R" in filters[::2]:
+            return {number for number, _ in chosen}
+        # With -E alone, ctest numbers only the tests that remain. Tests of one name stay or go together.
+        pattern = filters[filters[::2].index("-E") * 2 + 1]
+        by_name = _by_name((test.name, test.number) for test in tests)
+        original = {number: by_name[name].popleft() for number, name in self._numbered(_TREE, "-E", pattern)}
+        return {original[number] for number, _ in chosen}
+
     def command_of(self, number: int, name: str) -> Sequence[str]:
         """As ctest finds it now, after earlier tests may have built it."""
         entries = self._described(_TREE, "-I", f"{number},{number}", "-FA", ".*")
@@ -134,7 +147,8 @@ class CTest:
             earlier = [one.name for one in before]
             name = f"{entry['name']}.{len(custom) + 1}"
             properties = {role: [CUSTOM_FILE], "DEPENDS": earlier, "TIMEOUT": 0}
-            custom.append(ListedTest(name, number, self._top, entry.get("command", ()), properties, available=True))
+            command = entry.get("command", ())
+            custom.append(ListedTest(name, number, self._top, command, properties, available=True, is_custom=True))
         return tests + custom
 
     def _check_version(self) -> None:
@@ -158,8 +172,8 @@ class CTest:
             remedy = "see what `ctest --show-only=json-v1` prints there"
             raise AssayError("ctest gave no list of tests", self._file, help=remedy) from None
 
-    def _numbered(self, script: str) -> list[tuple[int, str]]:
-        lines = re.findall(r"(?m)^  Test +#(\d+): (.*)$", self._ask(script, "-N", *self._config))
+    def _numbered(self, script: str, *arguments: str) -> list[tuple[int, str]]:
+        lines = re.findall(r"(?m)^  Test +#(\d+): (.*)$", self._ask(script, "-N", *self._config, *arguments))
         return [(int(number), name.removesuffix(" (Disabled)")) for number, name in lines]
 
     def _folders(self) -> list[tuple[str, str]]:

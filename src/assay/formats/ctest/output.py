@@ -1,23 +1,21 @@
 """A test's whole output as ctest sees it, and CMake's regular expressions, which are matched against it."""
 
-import html
 import mmap
 import os
 import re
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
-from typing import IO
+from typing import IO, Any
 
 from assay import BrokenTest, Secrets
 from assay.process.capture import FileLog, Log
 
 MAX_BYTES = 1 << 30
 _LONGEST_HELD_LINE = 1 << 16
+_MOST_MESSAGES = 1000
 _LINE_END = re.compile(rb"(?<!\r)\r+\n")
 _MESSAGE_TO_CTEST = re.compile(rb"(?m)^(?=.*?<CTest(Details|Label)>)(?=.*</CTest\1>).*\n")
-_MEASUREMENT = re.compile(rb"<(CTest|Dart)Measurement(\s[^<>]{0,1000})>([^<]{0,1000})</\1Measurement>")
-_ATTRIBUTE = re.compile(r"""\s(name|type)\s*=\s*(["'])(.*?)\2""")
 
 
 class OutputLog(Log):
@@ -34,6 +32,8 @@ class OutputLog(Log):
         self._held = b""
         self._in_line = False
         self.written = 0
+        self.messages: list[bytes] = []
+        """The lines with a label or details. ctest takes those out of the output."""
 
     def write(self, chunk: bytes) -> None:
         super().write(chunk)
@@ -59,6 +59,8 @@ class OutputLog(Log):
         if b"\r" in text:
             text = _LINE_END.sub(b"\n", text)
         if b"</CTest" in text:
+            self.messages += (line[0] for line in _MESSAGE_TO_CTEST.finditer(text))
+            del self.messages[_MOST_MESSAGES:]
             text = _MESSAGE_TO_CTEST.sub(b"", text)
         if self._log:
             self._log.write(text)
@@ -76,29 +78,16 @@ class OutputLog(Log):
         with mmap.mmap(self._file.fileno(), self.written, access=mmap.ACCESS_READ) as text:
             return next((pattern for pattern in patterns if compile_pattern(pattern).search(text)), None)
 
-    def measurements(self) -> Iterator[tuple[str, float | str]]:
-        """The name and value in each `<CTestMeasurement>` or `<DartMeasurement>` whose type is numeric."""
+    def all_matches(self, pattern: re.Pattern[bytes]) -> list[Any]:
         if not self.written:
-            return
+            return []
         with mmap.mmap(self._file.fileno(), self.written, access=mmap.ACCESS_READ) as text:
-            tags = _MEASUREMENT.findall(text)
-        for _, head, body in tags:
-            attributes = {key: value for key, _, value in _ATTRIBUTE.findall(head.decode(errors="replace"))}
-            if attributes.get("name") and attributes.get("type", "").startswith("numeric/"):
-                yield html.unescape(attributes["name"]), _number(body.decode(errors="replace").strip())
+            return pattern.findall(text)
 
     def close(self) -> None:
         if self._log:
             self._log.close()
         self._file.close()
-
-
-def _number(text: str) -> float | str:
-    """What is no number stays text, so that it meets no bound."""
-    try:
-        return float(text)
-    except ValueError:
-        return text
 
 
 _TOKEN = re.compile(rb"\[\^?+\]?+[^\]]*\]|\\.|.", re.S)

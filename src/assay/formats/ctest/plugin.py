@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 from typing import Self
 
 import assay
-from assay import AssayError, Collection, Folder, Problem, Source, TestSpec, UnresolvedSpec
+from assay import AssayError, Collection, Collector, Folder, Problem, Source, TestSpec, UnresolvedSpec
 from assay.files.paths import relative, within, wrong_name
-from assay.formats.ctest.options import OPTIONS
-from assay.formats.ctest.trees import FILE, SERVICES, enters, read_test_file, trees_above
+from assay.formats.ctest.options import INVOCATION, OPTIONS
+from assay.formats.ctest.trees import FILE, SERVICES, enters, trees_above
 
 
 @assay.hookimpl
@@ -20,6 +20,8 @@ def assay_formats() -> list[assay.Format]:
             policy="assay.formats.ctest.policy:CTestPolicy",
             fixtures={SERVICES: "assay.formats.ctest.policy:SetupProcesses"},
             options=OPTIONS,
+            commands={"ctest": "assay.formats.ctest.command:ctest_command"},
+            after_search=_keep_the_invoked_tree,
             log_files=["canary-out.txt"],
             shows_ids=True,
             templates="assay.formats.ctest.scaffold:SCAFFOLD",
@@ -28,6 +30,19 @@ def assay_formats() -> list[assay.Format]:
             written_files=["*/Testing/Temporary/*"],
         )
     ]
+
+
+def _keep_the_invoked_tree(collector: Collector) -> None:
+    """`assay ctest` reads what ctest would: the folder that it starts in, as the top of a tree, and nothing else."""
+    invocation = collector.request.option(INVOCATION)
+    if invocation is None:
+        return
+    file = os.path.join(invocation.folder, FILE)
+    trees = [source for source in collector.sources if isinstance(source, BuildTree)]
+    collector.sources = []
+    if trees and os.path.isfile(file):
+        folder = Folder(invocation.folder, {}, trees[0].root, trees[0].base, named=True, warn=collector.warnings.append)
+        collector.sources.append(BuildTree(folder, file))
 
 
 class BuildTree(Source):
@@ -65,13 +80,16 @@ class BuildTree(Source):
         return within(path, self.top)
 
     def collect(self, context: Collection) -> Iterable[UnresolvedSpec]:
+        from assay.formats.ctest.cut_files import is_meant_to_be_empty
         from assay.formats.ctest.specs import specs_of
 
         if os.path.basename(self.file) != FILE:
             raise wrong_name(self.path, FILE)
         specs = specs_of(self, context)
-        # `include(CTest)` writes a file for any project, with tests or without.
-        if not specs and (self.named or not read_test_file(self.top).startswith("# CMake generated Testfile")):
+        # `assay ctest` leaves a tree without tests to --no-tests.
+        if specs or context.request.option(INVOCATION):
+            return specs
+        if self.named or not is_meant_to_be_empty(self.top):
             raise AssayError("it declares no test", self.path, help="add one with add_test(), and run cmake again")
         return specs
 

@@ -12,6 +12,7 @@ from assay import AssayError, BrokenTest, ExecutionPolicy, Fixture, FixtureConte
 from assay.files.paths import absolute
 from assay.formats.ctest.environment import group_variables, modified_environment
 from assay.formats.ctest.listing import CTest
+from assay.formats.ctest.measurements import read_measurements
 from assay.formats.ctest.output import OutputLog, compile_pattern
 from assay.formats.ctest.trees import SERVICES
 from assay.process.launch import describe_exit, launch
@@ -93,8 +94,7 @@ class CTestPolicy(ExecutionPolicy):
             case.add_usage(child.cpu_s, child.peak_memory_bytes)
         if output.problem:
             raise AssayError(f"it {output.problem}")
-        for name, value in output.measurements():
-            case.add_measurement(name, value)
+        read_measurements(case, output, self._folder)
         return child.exit_code
 
     def judge(self, case: TestCase, outcome: Any) -> Verdict:

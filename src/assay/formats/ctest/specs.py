@@ -1,8 +1,7 @@
-"""Turning ctest's tests into specs, named as Canary names them, with their dependencies and inputs."""
+"""Turning ctest's tests into specs, named as Canary names them, with their inputs."""
 
 from __future__ import annotations
 
-import contextlib
 import glob
 import hashlib
 import os
@@ -12,32 +11,31 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 
 from assay import (
-    ALWAYS,
-    WHEN_GOOD,
     Artifact,
     AssayError,
     Collection,
-    DependsOn,
     FixtureSpec,
-    Link,
+    Problem,
     Request,
     Scope,
     Secrets,
     Source,
-    Status,
     UnresolvedSpec,
 )
 from assay.files.paths import relative, within
+from assay.formats.ctest.cut_files import refuse_cut_files
 from assay.formats.ctest.environment import needs_of, packed_environment, parameters_of
 from assay.formats.ctest.listing import CUSTOM_FILE, CTest, ListedTest
-from assay.formats.ctest.options import CONFIGURATION
-from assay.formats.ctest.trees import FILE, SERVICES
+from assay.formats.ctest.options import CONFIGURATION, INVOCATION
+from assay.formats.ctest.order import put_in_order
+from assay.formats.ctest.trees import FILE, SERVICES, text_of
 
 _DEFAULT_TIMEOUT_S = 1500.0
 _NO_TIMEOUT_S = 1e7
 _NAME_BYTES = 200
 _READ_WHEN_RUN = (
     "FAIL_REGULAR_EXPRESSION",
+    "MEASUREMENT",
     "PASS_REGULAR_EXPRESSION",
     "REQUIRED_FILES",
     "SKIP_REGULAR_EXPRESSION",
@@ -51,7 +49,9 @@ _READ_WHEN_RUN = (
 
 def specs_of(tree: Source, context: Collection) -> list[UnresolvedSpec]:
     top = os.path.dirname(tree.file)
-    tests = CTest(top, context.request.option(CONFIGURATION), context.processes).tests()
+    ctest = CTest(top, context.request.option(CONFIGURATION), context.processes)
+    tests = ctest.tests()
+    refuse_cut_files(top)
     if not tests:
         return []
     inputs = InputFinder(top)
@@ -67,13 +67,46 @@ def specs_of(tree: Source, context: Collection) -> list[UnresolvedSpec]:
         for test, spec in zip(tests, specs, strict=True):
             if test.properties.get("RESOURCE_GROUPS") and not spec.settings["groups"]:
                 spec.settings = {**spec.settings, "lacks_resource_file": True}
-    links = DependencyFinder(tests, [str(spec.id) for spec in specs])
+
+    chosen = _chosen(ctest, tests, context)
+    running = []
     for test, spec in zip(tests, specs, strict=True):
-        spec.depends_on = () if spec.mask else links.of(test)
-        if any(wanted.pattern == spec.id for wanted in spec.depends_on):
-            remedy = "look at its DEPENDS; and no test may require a fixture that it sets up or cleans up"
-            raise AssayError(f"dependency cycle: {spec.name} -> {spec.name}", spec.path, help=remedy)
+        if test.number in chosen:
+            running.append(spec)
+        else:
+            spec.settings = {**spec.settings, "left_out": True}
+    put_in_order([test for test in tests if test.number in chosen], running, tree.path, context.request)
     return specs
+
+
+def _chosen(ctest: CTest, tests: Sequence[ListedTest], context: Collection) -> set[int]:
+    """The numbers of the tests that the flags of `assay ctest` select. Without that command, all."""
+    invocation = context.request.option(INVOCATION)
+    if invocation is None or not (invocation.filters or invocation.failed):
+        return {test.number for test in tests}
+    filters = invocation.filters
+    if invocation.failed:
+        numbers = _failed_numbers(invocation.failed, tests, context)
+        if not numbers:
+            return set()
+        filters = ("-I", ",".join(map(str, [0, 0, 0, *numbers])), *filters)
+    chosen = ctest.selected(tests, filters)
+    if chosen:
+        chosen.update(test.number for test in tests if test.is_custom)
+    return chosen
+
+
+def _failed_numbers(failed: Sequence[str], tests: Sequence[ListedTest], context: Collection) -> list[int]:
+    """They are found by name, since the number that one had may be another test's by now."""
+    by_name = defaultdict(list)
+    for test in tests:
+        by_name[test.name].append(test.number)
+    numbers = []
+    for name in failed:
+        if not by_name[name]:
+            context.warn(Problem(f"the test {name!r} failed last time, and is no longer in the tree"))
+        numbers += by_name[name]
+    return numbers
 
 
 def _spec(
@@ -155,12 +188,6 @@ def _repository_of(folder: str) -> str:
     return _repository_of(os.path.dirname(folder))
 
 
-def _text_of(top: str, name: str) -> str:
-    with contextlib.suppress(OSError), open(os.path.join(top, name), errors="replace") as file:
-        return file.read()
-    return ""
-
-
 def _default_timeout(top: str) -> float:
     number = r"[0-9]{1,9}(?:\.[0-9]*)?"
     if text := os.environ.get("CTEST_TEST_TIMEOUT", "").strip():
@@ -168,54 +195,9 @@ def _default_timeout(top: str) -> float:
             raise AssayError(f"CTEST_TEST_TIMEOUT is {text!r}", help="give a number of seconds")
         return float(text)
     for name in ("CTestConfiguration.ini", "DartConfiguration.tcl"):
-        if setting := re.search(rf"(?m)^TimeOut: *({number})", _text_of(top, name)):
+        if setting := re.search(rf"(?m)^TimeOut: *({number})", text_of(top, name)):
             return float(setting[1])
     return _DEFAULT_TIMEOUT_S
-
-
-_SET_UP = (*WHEN_GOOD, Status.SKIP)
-
-
-class DependencyFinder:
-    """DEPENDS and the fixture properties, as dependencies."""
-
-    def __init__(self, tests: Sequence[ListedTest], ids: Sequence[str]) -> None:
-        self._ids = {test.number: identity for test, identity in zip(tests, ids, strict=True)}
-        self._first_named = {test.name: test for test in reversed(tests)}
-        self._setups: defaultdict[str, list[ListedTest]] = defaultdict(list)
-        self._users: defaultdict[str, list[ListedTest]] = defaultdict(list)
-        for test in tests:
-            if not test.properties.get("DISABLED"):
-                for fixture in test.properties.get("FIXTURES_SETUP", ()):
-                    self._setups[fixture].append(test)
-                for fixture in test.properties.get("FIXTURES_REQUIRED", ()):
-                    self._users[fixture].append(test)
-
-    def of(self, test: ListedTest) -> list[DependsOn]:
-        required = test.properties.get("FIXTURES_REQUIRED", ())
-        cleaned = test.properties.get("FIXTURES_CLEANUP", ())
-        links = [(setup.number, Link.SETUP) for fixture in required for setup in self._setups[fixture]]
-        links += [(user.number, Link.CLEANUP) for fixture in cleaned for user in self._users[fixture]]
-        linked = {number for number, _ in links}
-        earlier = [setup for fixture in cleaned for setup in self._setups[fixture] if setup is not test]
-        links += [(other.number, Link.AFTER) for other in earlier + self._earlier(test) if other.number not in linked]
-        return [
-            DependsOn(self._ids[number], _SET_UP if link is Link.SETUP else ALWAYS, link=link)
-            for number, link in dict.fromkeys(links)
-        ]
-
-    def _earlier(self, test: ListedTest) -> list[ListedTest]:
-        """A name that is no test's means nothing to ctest. A disabled test still keeps its neighbours in order."""
-        found: dict[int, ListedTest] = {}
-        pending = [test]
-        for current in pending:
-            for name in current.properties.get("DEPENDS", ()):
-                other = self._first_named.get(name)
-                if other and other.number not in found:
-                    found[other.number] = other
-                    if other.properties.get("DISABLED"):
-                        pending.append(other)
-        return [other for other in found.values() if not other.properties.get("DISABLED")]
 
 
 _LIBRARY = re.compile(r"\.(so(\.[0-9.]+)?|dylib)$")

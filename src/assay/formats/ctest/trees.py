@@ -17,8 +17,13 @@ def trees_above(path: str, limit: str) -> Iterable[str]:
 
 
 def read_test_file(folder: str) -> str:
+    return text_of(folder, FILE)
+
+
+def text_of(folder: str, name: str) -> str:
+    """Empty if the file cannot be read."""
     try:
-        with open(os.path.join(folder, FILE), "rb") as file:
+        with open(os.path.join(folder, name), "rb") as file:
             return os.fsdecode(file.read())
     except OSError:
         return ""
