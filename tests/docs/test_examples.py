@@ -227,7 +227,7 @@ def test_the_commands_for_a_build_tree(project, commands, as_ctest, parallel):
     project.write("CMakeLists.txt", top)
     project.write("gpus.json", json.dumps({"version": {"major": 1, "minor": 0}, "local": [{"gpus": [{"id": "0"}]}]}))
 
-    shown = follow(project, f"cmake -B build\n{commands}\n{as_ctest}\n{parallel}")
+    shown = follow(project, f"cmake -B build\n{commands}{as_ctest}{parallel}")
 
     assert re.findall(r": (\d+) passed", shown) == ["4", "1", "1", "4", "4", "4", "1", "4", "4", "4"]
 

@@ -164,11 +164,12 @@ def test_measurements_files_and_labels_in_the_output_reach_the_result(project):
     project.write("said", tags)
     write_tree(project, add("t", ["cat", "said"], MEASUREMENT="size=3", LABELS="early"))
 
-    assert project.assay("ctest", "--report", "json=r.json").exit_code == 0
+    assert project.assay("ctest", "--report", "json=r.json", "--report", "cdash=xml").exit_code == 0
 
     (case,) = json.loads((project / "r.json").read_text())["cases"]
     assert case["measurements"] == {"size": 3, "table": "a < b\nc", "Details": "converged"}
     assert case["tags"] == ["ctest", "early", "late"]
     assert [item["title"] for item in case["evidence"]] == ["Plot"]
-    assert [file["path"] for file in case["attached"]] == ["data.csv"]
+    (sent,) = (project / "xml").rglob("Test*.xml")
+    assert "data.csv" in ElementTree.parse(sent).find(".//NamedMeasurement[@type='file']").get("filename")
     assert "lost.txt as 'Lost', and there is no such file" in case["warnings"][0]
