@@ -48,6 +48,10 @@ def build_request(
     arguments = read_arguments(project, cases, options, looking=looking)
     options |= arguments.implied_options
     _learn_secrets(project, options)
+    with plugin_errors("a plugin failed in assay_modify_options"):
+        project.plugins.hook.assay_modify_options(options=options, root=project.root)
+    # Before, for a plugin's error, and again for what it has added.
+    _learn_secrets(project, options)
 
     own = {option.name for option in OPTIONS}
     fields = {field.name for field in dataclasses.fields(Request)}
@@ -69,7 +73,7 @@ def build_request(
         "plugins": project.plugins.names,
         "plugin_files": project.plugins.files,
         "skip_oversized": project.config.skip_oversized,
-        "fail_fast": given.get("fail_fast", project.defaults.get("fail_fast", False)),
+        "fail_fast": options.get("fail_fast", given.get("fail_fast", project.defaults.get("fail_fast", False))),
         "reports": _reports(options.get("reports", ())),
         "archive": options.get("archive") and os.path.abspath(options["archive"]),
         "bounds": project.config.bounds,
@@ -147,6 +151,11 @@ def _where_to_run(project: Project, options: Mapping[str, Any]) -> dict[str, Any
     if jobs is not None and not 1 <= jobs <= MAX_JOBS:
         raise AssayError(f"the number of jobs must be from 1 to {MAX_JOBS}")
     counts = {**project.defaults.get("resources", {}), **project.config.resources, **options.get("resources", {})}
+
+    def modify(nodes: dict[str, Any]) -> None:
+        with plugin_errors("a plugin failed in assay_modify_pool"):
+            project.plugins.hook.assay_modify_pool(pool=nodes, options=options)
+
     pool = describe_pool(
         counts,
         options.get("oversubscribe", {}),
@@ -154,6 +163,7 @@ def _where_to_run(project: Project, options: Mapping[str, Any]) -> dict[str, Any
         jobs,
         project.defaults.get("jobs", _JOBS_IF_UNKNOWN),
         options.get("gpu_backend", "auto"),
+        modify=modify,
     )
     is_sized = bool(jobs or "pool_file" in options or "cpus" in counts)
     if "cluster" in options:

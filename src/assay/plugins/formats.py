@@ -115,8 +115,8 @@ class Format:
     """By kind, where a report goes if no file is named. Not read for a plugin's format."""
 
     # Plugins that were written for another tool.
-    more_plugins: Callable[[], Sequence[str]] | None = None
-    """Plugins to load ahead of those that the user names."""
+    more_plugins: Callable[[str], Sequence[str]] | None = None
+    """Given the project root: plugins to load ahead of those that the user names."""
     load_plugin: Callable[[pluggy.PluginManager, str, Callable[[], object]], object] | str | None = None
     """Loads each later plugin by calling the importer, in whatever setting that needs."""
 

@@ -35,6 +35,16 @@ def assay_option_defaults() -> Mapping[str, Any]:
 
 
 @hookspec
+def assay_modify_options(options: dict[str, Any], root: str) -> None:
+    """Before the request is made: edit the options that are set, by their Python names."""
+
+
+@hookspec
+def assay_modify_pool(pool: dict[str, dict[str, dict[str, int]]], options: Mapping[str, Any]) -> None:
+    """Edit `pool[node][type][id]`, which is a number of slots. The user's own counts are applied afterwards."""
+
+
+@hookspec
 def assay_collectstart(collector: Collector) -> None:
     """Before the walk: `collector.add_format(cls)`, `collector.add_skip_dirs(names)`."""
 

@@ -41,14 +41,18 @@ class Plugins:
         self.hook = self.manager.hook
         self._format_hooks = FormatHooks()
         self.manager.register(self._format_hooks, "formats")
+        self._asked_for_formats: set[object] = {self._format_hooks}
         for name in BUILT_IN:
             self._add(importlib.import_module(name), name)
-        more = [name for format in self.formats if format.more_plugins for name in format.more_plugins()]
+        more = [name for format in self.formats if format.more_plugins for name in format.more_plugins(root)]
         self.files_read: set[str] = set()
         """Those that were opened while plugins were loaded: their modules and their data."""
         for name in dict.fromkeys((*more, *names)):
             with _noting_files(self.files_read):
                 self._add(self._load(name, root), name)
+        # A format's `load_plugin` may have registered one that speaks for those which it loaded.
+        for plugin in self.manager.get_plugins() - self._asked_for_formats:
+            self._add_formats(plugin, str(self.manager.get_name(plugin)))
 
     @property
     def formats(self) -> list[Format]:
@@ -72,8 +76,12 @@ class Plugins:
     def _add(self, plugin: object, name: str) -> None:
         if self.manager.is_registered(plugin):
             return
-        others = self.manager.get_plugins()
         _register(self.manager, plugin, name)
+        self._add_formats(plugin, name)
+
+    def _add_formats(self, plugin: object, name: str) -> None:
+        self._asked_for_formats.add(plugin)
+        others = self.manager.get_plugins() - {plugin}
         with plugin_errors(f"plugin {name!r} failed in assay_formats"):
             for declared in self.manager.subset_hook_caller("assay_formats", others)():
                 for format in declared:

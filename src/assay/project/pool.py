@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from assay.execute.gpus import find_gpus, visible_gpus
 from assay.model.problems import AssayError
@@ -16,6 +16,7 @@ def describe_pool(
     jobs: int | None,
     fallback_cpus: int,
     gpu_backend: str = "auto",
+    modify: Callable[[dict[str, dict[str, Slots]]], None] | None = None,
 ) -> list[Node]:
     """`counts` are for each node. Nodes lack the type `gpus` where that is left to `with_gpus` to find out."""
     counts = dict(counts)
@@ -28,6 +29,8 @@ def describe_pool(
     else:
         nodes = _slurm_nodes() or [Node("local", {})]
     machine = own_cpus(fallback_cpus)
+    if modify:
+        nodes = _modified(nodes, machine, modify)
     if jobs and len(nodes) == 1 and not (file and "cpus" in nodes[0].resources):
         # -j may make the pool larger, but never smaller: a case that fits this machine must still run.
         counts.setdefault("cpus", max(jobs, len(nodes[0].resources.get("cpus", machine))))
@@ -47,6 +50,19 @@ def describe_pool(
     if "gpus" in oversubscribe:
         sized = with_gpus(sized, gpu_backend)
     return [_oversubscribed(node, oversubscribe) for node in sized]
+
+
+def _modified(nodes: list[Node], cpus: Slots, modify: Callable[[dict[str, dict[str, Slots]]], None]) -> list[Node]:
+    """As plugins leave them."""
+
+    def as_data() -> dict[str, dict[str, Slots]]:
+        return {node.id: {kind: dict(ids) for kind, ids in {"cpus": cpus, **node.resources}.items()} for node in nodes}
+
+    pool = as_data()
+    modify(pool)
+    if not pool:
+        raise AssayError("a plugin left the pool without nodes")
+    return nodes if pool == as_data() else [Node(name, resources) for name, resources in pool.items()]
 
 
 def _oversubscribed(node: Node, factors: Mapping[str, int]) -> Node:

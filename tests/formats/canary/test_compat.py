@@ -246,12 +246,19 @@ def test_run_hooks_and_launchers_act_on_scripts(project):
 def test_a_hook_that_is_not_called_is_named(project):
     project.write("t.vvt", "print()")
     hook = "import canary\n{}\ndef canary_{}: pass\n"
-    project.write("extra.py", hook.format("@canary.hookimpl", "addoption(parser: canary.Parser)"))
+    project.write("extra.py", hook.format("@canary.hookimpl", "cdash_labels(case: canary.Job)"))
     project.write("unmarked.py", hook.format("", "runteststart(case)"))
     project.write("argument.py", hook.format("@canary.hookimpl", "runteststart(test)"))
 
     run = project.assay("run", "--plugin", "extra")
-    assert (run.exit_code, run.output.count("extra.py:2: plugin 'extra': assay never calls canary_addoption")) == (0, 1)
-    for name, words in (("unmarked", "mark it @canary.hookimpl"), ("argument", "{'test'}")):
+    assert (run.exit_code, run.output.count("extra.py:2: plugin 'extra': assay never calls canary_cdash_labels")) == (
+        0,
+        1,
+    )
+    project.write("loop.py", hook.format("@canary.hookimpl", "runtests(runner)"))
+    project.write("typo.py", hook.format("@canary.hookimpl", "sesionfinish(session)"))
+    refused = {"unmarked": "mark it @canary.hookimpl", "argument": "{'test'}"}
+    refused |= {"loop": "loop.py:2: plugin 'loop': assay never calls canary_runtests", "typo": "canary_sessionfinish"}
+    for name, words in refused.items():
         run = project.assay("run", "--plugin", name)
         assert (run.exit_code, words in run.output) == (2, True)

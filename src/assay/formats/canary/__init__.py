@@ -9,5 +9,6 @@ A script goes through these, in order:
     running/policy.py   runs the script there, which imports the modules in runtime/
     running/judging.py  gives the verdict
 
-plugin.py declares all that to assay. commands/ holds Canary's commands, and compat/ runs plugins written for Canary.
+plugin.py declares all that to assay. commands/ holds Canary's commands, config_file.py reads its configuration, and
+compat/ runs plugins written for Canary.
 """

@@ -14,6 +14,10 @@ CONF_FILE = "canaryconf.py"
 CONF_SETUP = "canary_setup"
 CONF_TEARDOWN = "canary_teardown"
 
+CONFIG_FILE = ".canary/config.yaml"
+# `assay report txt`, for a plugin's reporter, is the command `report-txt`.
+REPORTER_PREFIX = "report-"
+
 GIT_PREFIX = "git@"
 
 WARM_PYTHON = FixtureSpec("warm-python", "warm Python", Scope.WORKER)

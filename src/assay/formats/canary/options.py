@@ -118,6 +118,9 @@ CONFIG: Option[Mapping[str, Any]] = Option(
     remembered=False,
     all_formats=True,
 )
+# What `.canary/config.yaml` and plugins have set, and the values of the plugins' own options.
+SETTINGS: Option[Mapping[str, Any]] = Option("canary_settings", type=Mapping, default={}, all_formats=True)
+PLUGIN_OPTIONS: Option[Mapping[str, Any]] = Option("canary_options", type=Mapping, default={}, all_formats=True)
 SCRIPT_ARGUMENTS: Option[tuple[str, ...]] = Option("--", name="arguments", multiple=True, all_formats=True)
 ANALYZE: Option[bool] = Option(
     "-a", also=["--analyze"], name="analysis_only", help="Run only the analysis.", flag=True, all_formats=True
@@ -157,6 +160,8 @@ EXIT_STATUS: Option[str | None] = Option(
 OPTIONS: list[Option[Any]] = [
     ON_OPTIONS,
     CONFIG,
+    SETTINGS,
+    PLUGIN_OPTIONS,
     SCRIPT_ARGUMENTS,
     ANALYZE,
     COPY_ALL,
@@ -202,9 +207,24 @@ def pool_defaults() -> dict[str, Any]:
     return {"resources": counts}
 
 
+def merged(below: Mapping[str, Any], above: Mapping[str, Any]) -> dict[str, Any]:
+    """Tables are joined key by key, and any other value from above wins."""
+    joined = dict(below)
+    for key, value in above.items():
+        both_tables = isinstance(value, Mapping) and isinstance(below.get(key), Mapping)
+        joined[key] = merged(below[key], value) if both_tables else value
+    return joined
+
+
+def script_config(request: Request) -> dict[str, Any]:
+    """What `canary.config.get` answers from."""
+    return merged(request.option(SETTINGS), request.option(CONFIG))
+
+
 def script_options(request: Request) -> dict[str, Any]:
     """What `canary.config.getoption` answers from."""
     return {
+        **request.option(PLUGIN_OPTIONS),
         "on_options": list(request.option(ON_OPTIONS)),
         "script_args": list(request.option(SCRIPT_ARGUMENTS)),
         "workers": request.jobs,

@@ -5,12 +5,15 @@ Every command loads this, so the functions below import what they need only once
 
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from typing import Any
 
 import assay
 from assay import Argument, Check, Request, ResolvedSpec
+from assay.files.paths import nearest_with
 from assay.formats.canary import command_line, options, sources
-from assay.formats.canary.constants import CANARY_FORMATS, GIT_PREFIX, WARM_PYTHON
+from assay.formats.canary.constants import CANARY_FORMATS, CONFIG_FILE, GIT_PREFIX, REPORTER_PREFIX, WARM_PYTHON
+from assay.formats.canary.options import SETTINGS
 
 _COMMANDS = {
     "collect": "finding:collect",
@@ -62,7 +65,7 @@ def assay_formats() -> list[assay.Format]:
             check=options.check,
             commands={name: f"assay.formats.canary.commands.{place}" for name, place in _COMMANDS.items()},
             argument=_argument,
-            rewrite_command_line=command_line.rewrite,
+            rewrite_command_line=_rewrite_command_line,
             exit_status=options.exit_status,
             shows_ids=True,
             report_files=command_line.REPORT_FILES,
@@ -72,6 +75,37 @@ def assay_formats() -> list[assay.Format]:
             load_plugin="assay.formats.canary.compat.bridge:load",
         ),
     ]
+
+
+@assay.hookimpl(wrapper=True)
+def assay_modify_options(options: dict[str, Any], root: str) -> Generator[None, Any, Any]:
+    """Around the plugins, which see the file's settings and may change them."""
+    if settings := _settings(root):
+        from assay.formats.canary.config_file import set_environment
+
+        options[SETTINGS.name] = settings
+        set_environment(settings.get("environment", {}), options.get("variables", {}))
+    answers = yield
+    if SETTINGS.name in options:
+        from assay.formats.canary.config_file import apply_settings
+
+        apply_settings(options[SETTINGS.name], options)
+    return answers
+
+
+def _settings(root: str) -> dict[str, Any]:
+    folder = nearest_with(CONFIG_FILE, root)
+    if folder is None:
+        return {}
+    from assay.formats.canary.config_file import read_settings
+
+    return read_settings(os.path.join(folder, CONFIG_FILE))
+
+
+def _rewrite_command_line(words: list[str], flags_of: Callable[[str], set[str] | None]) -> list[str]:
+    if words[:1] == ["report"] and words[1:] and flags_of(REPORTER_PREFIX + words[1]) is not None:
+        return [REPORTER_PREFIX + words[1], *words[2:]]
+    return command_line.rewrite(words, flags_of)
 
 
 def _argument(word: str) -> Argument | None:
@@ -89,6 +123,10 @@ def _before_linking(specs: Sequence[ResolvedSpec], request: Request) -> None:
         linking.link_conf_files(specs)
         linking.shorten_long_names(specs)
         linking.keep_clear_of_assets(specs)
+    if settings := request.option(SETTINGS):
+        from assay.formats.canary.config_file import set_default_timeouts
+
+        set_default_timeouts(settings, specs)
     if request.option(options.REBASELINE):
         for spec in specs:
             spec.draft.depends_on = ()
@@ -117,9 +155,10 @@ def _doctor() -> list[Check]:
     ]
 
 
-def _plugin_names() -> list[str]:
-    """Those of the entry-point group `canary`, then those in CANARY_PLUGINS, where `no:NAME` leaves one out."""
+def _plugin_names(root: str) -> list[str]:
+    """Those of the entry-point group `canary`, the configuration and CANARY_PLUGINS. `no:NAME` leaves one out."""
     listed = [word.strip() for word in os.environ.get("CANARY_PLUGINS", "").split(",") if word.strip()]
+    listed[:0] = _settings(root).get("plugins", ())
     installed = [value for name, value in _entry_points() if f"no:{name}" not in listed]
     wanted = [name for name in listed if not name.startswith("no:")]
     return [name for name in (*installed, *wanted) if f"no:{name}" not in listed]

@@ -1,4 +1,4 @@
-"""The classes that a Canary plugin derives from or returns: generators, specs and launchers."""
+"""The classes that a Canary plugin derives from or returns: generators, specs, launchers, rules and commands."""
 
 from __future__ import annotations
 
@@ -133,6 +133,14 @@ class Spec:
     def fullname(self) -> str:
         return str(self.file_path.parent / self.name)
 
+    @property
+    def spec(self) -> Spec:
+        """Newer plugins expect a dependency to be a link to the spec, and older ones the spec itself."""
+        return self
+
+    def display_name(self, **style: Any) -> str:
+        return self.name
+
     def add_artifact(self, pattern: str, when: str = "always") -> None:
         self.artifacts.append(Artifact(pattern, when))
 
@@ -171,3 +179,52 @@ class SubprocessExecutionPolicy(ExecutionPolicy):
     def execute(self, case: Any) -> int | None:
         code: int | None = case.run_command(self.args)
         return code
+
+
+@dataclass
+class RuleOutcome:
+    ok: bool = True
+    reason: str | None = None
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    @classmethod
+    def failed(cls, reason: str) -> RuleOutcome:
+        return cls(False, reason)
+
+
+class Rule:
+    priority = 0
+    default_reason = "a plugin's rule left it out"
+
+    def __init__(self, priority: int = 0) -> None:
+        self.priority = priority
+
+    def __call__(self, case: Any) -> RuleOutcome:
+        raise TypeError(f"{type(self).__name__} must define __call__()")
+
+
+class Subcommand:
+    description = ""
+
+    def setup_parser(self, parser: Any) -> None:
+        """It takes no arguments unless a subclass says so."""
+
+    def execute(self, args: Any) -> int | None:
+        raise TypeError(f"{type(self).__name__} must define execute()")
+
+
+class Reporter:
+    """A subclass defines both methods below, or else only `create(output)`."""
+
+    description = ""
+    create: Any
+
+    def setup_parser(self, parser: Any) -> None:
+        parser.add_argument("action", nargs="?", choices=["create"])
+        parser.add_argument("-o", dest="output", help="the file to write")
+
+    def run_from_args(self, args: Any) -> int | None:
+        self.create(output=args.output)
+        return 0

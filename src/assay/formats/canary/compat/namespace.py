@@ -12,8 +12,8 @@ from assay.formats.canary.compat import classes
 from assay.formats.canary.constants import RUNTIME
 
 _PACKAGES = ("canary", "canary_pyt")
-# Annotations and base classes that go with hooks which are never called. They let such a plugin load.
-_UNUSED = ("BaseJob", "CanarySubcommand", "Collector", "Config", "Parser", "Rule", "RuleOutcome", "RuntimeRule")
+# The types of what hooks are given. Plugins name them only in annotations.
+_GIVEN = "BaseJob CanaryPluginManager Collector Config Generator Parser Runner RuntimeSelector Selector Session"
 _FOR_PLUGINS = {
     "hookimpl": pluggy.HookimplMarker("canary"),
     "hookspec": pluggy.HookspecMarker("canary"),
@@ -24,7 +24,11 @@ _FOR_PLUGINS = {
     "ExecutionPolicy": classes.ExecutionPolicy,
     "SubprocessLauncher": classes.SubprocessLauncher,
     "SubprocessExecutionPolicy": classes.SubprocessExecutionPolicy,
-    **{name: type(name, (), {}) for name in (*_UNUSED, "Session")},
+    **dict.fromkeys(("Rule", "RuntimeRule"), classes.Rule),
+    "RuleOutcome": classes.RuleOutcome,
+    "CanarySubcommand": classes.Subcommand,
+    "CanaryReporter": classes.Reporter,
+    **{name: type(name, (), {}) for name in _GIVEN.split()},
 }
 
 _ours: dict[str, ModuleType] = {}

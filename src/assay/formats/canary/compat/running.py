@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from assay import AssayError, Status, TestCase, TestSpec, Verdict
+from assay import AssayError, Result, Status, TestCase, TestSpec, Verdict, iso_time
 from assay.files.paths import absolute
 from assay.formats.canary.compat.classes import Spec
 from assay.formats.canary.compat.namespace import canary_importable
@@ -37,6 +37,19 @@ class JobStatus(NamedTuple):
     reason: str | None
     code: int
 
+    @property
+    def name(self) -> str:
+        return self.outcome.name
+
+    def display_name(self, **style: Any) -> str:
+        return f"{self.category} ({self.outcome})"
+
+    def is_diffed(self) -> bool:
+        return self.outcome == "DIFFED"
+
+    def is_timeout(self) -> bool:
+        return self.outcome == "TIMEOUT"
+
     def is_success(self) -> bool:
         return self.category == "PASS"
 
@@ -47,18 +60,56 @@ class JobStatus(NamedTuple):
         return self.outcome == "SKIPPED"
 
 
-class FinishedJob(NamedTuple):
-    """A case that another depends on."""
+class Timekeeper(NamedTuple):
+    started: float
+    finished: float
 
-    name: str
+    @property
+    def started_on(self) -> str:
+        return iso_time(self.started)
+
+    @property
+    def finished_on(self) -> str:
+        return iso_time(self.finished)
+
+    def duration(self) -> float:
+        return self.finished - self.started
+
+    running = total = duration
+
+
+class FinishedJob(NamedTuple):
+    """A case that has its result, which no plugin can change. What it lacks comes from its `spec`."""
+
     spec: Spec
     workspace: Workspace | None
     status: JobStatus
+    timekeeper: Timekeeper
+    measurements: dict[str, Any]
+    output: str
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.spec, name)
 
     @property
     def job(self) -> "FinishedJob":
         """Newer plugins expect a link to the case, and older ones the case itself."""
         return self
+
+    def read_output(self) -> str:
+        log = self.workspace and self.workspace.joinpath(self.spec.stdout)
+        return log.read_text(errors="replace") if log and log.exists() else self.output
+
+
+def finished_job(spec: TestSpec, result: Result, root: str) -> FinishedJob:
+    return FinishedJob(
+        spec=canary_spec(spec, root),
+        workspace=Workspace(absolute(result.directory, root)) if result.directory else None,
+        status=_status(result.status, result.reason, result.exit_code),
+        timekeeper=Timekeeper(result.started, result.started + result.duration_ms / 1000),
+        measurements=dict(result.measurements),
+        output=result.stdout,
+    )
 
 
 class Job:
@@ -66,13 +117,17 @@ class Job:
 
     def __init__(self, case: TestCase) -> None:
         self._case = case
-        self.spec = _spec(case.spec, case.request.root)
+        self.spec = canary_spec(case.spec, case.request.root)
         self.workspace = Workspace(case.workspace.directory or os.getcwd())
         self.timeout = case.timeout_s
         self.measurements = case.measurements
         self.cpu_ids = [share.id for share in case.resources if share.type == "cpus"]
         self.gpu_ids = [share.id for share in case.resources if share.type == "gpus"]
         self.cpus, self.gpus = len(self.cpu_ids), len(self.gpu_ids)
+        self.variables = case.env
+        self.resources: dict[str, list[dict[str, Any]]] = {}
+        for share in case.resources:
+            self.resources.setdefault(share.type, []).append({"id": share.id, "slots": share.slots, "node": share.node})
         self.runner: Callable[[Sequence[str]], int | None] | None = None
         """Set while a launcher runs."""
 
@@ -87,14 +142,7 @@ class Job:
 
     @property
     def dependencies(self) -> list[FinishedJob]:
-        root, finished = self._case.request.root, []
-        for upstream, result in self._case.dependencies:
-            spec = _spec(upstream, root)
-            workspace = Workspace(absolute(result.directory, root)) if result.directory else None
-            finished.append(
-                FinishedJob(spec.name, spec, workspace, _status(result.status, result.reason, result.exit_code))
-            )
-        return finished
+        return [finished_job(spec, result, self._case.request.root) for spec, result in self._case.dependencies]
 
     def set_status(self, category: Any = None, outcome: Any = None, reason: str | None = None, code: int = -1) -> None:
         word = str(getattr(outcome or category, "name", outcome or category))
@@ -150,7 +198,7 @@ def _status(status: Status | None, reason: str, exit_code: int | None) -> JobSta
     return JobStatus(Word(CATEGORIES[status]), Word(OUTCOMES[status]), reason or None, code)
 
 
-def _spec(spec: TestSpec, root: str) -> Spec:
+def canary_spec(spec: TestSpec, root: str) -> Spec:
     names = canary_names(spec, root)
     parameters, settings = json.loads(json.dumps([spec.parameters, spec.settings]))
     return _StoredSpec(

@@ -15,7 +15,7 @@ from assay.files.paths import within
 from assay.files.text import read_python
 from assay.formats.canary.constants import RUNTIME
 from assay.formats.canary.declarations import Declarations, DirectivePlace
-from assay.formats.canary.options import CONFIG, script_options
+from assay.formats.canary.options import script_config, script_options
 from assay.formats.canary.reading.pyt_directives import record
 from assay.process.limits import collect_timeout
 
@@ -52,7 +52,7 @@ def read_script(source: Source, context: Collection) -> Declarations:
             raise faults[-1] from None
 
     request = context.request
-    canary.config.collecting.update(config=request.option(CONFIG), options=script_options(request))
+    canary.config.collecting.update(config=script_config(request), options=script_options(request))
     canary_pyt.directives.recorder = recorder
     canary.FILE_SCANNING = True
     modules_before = set(sys.modules)

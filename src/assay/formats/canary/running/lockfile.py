@@ -10,7 +10,7 @@ from assay import Status, TestCase, TestSpec, Upstream
 from assay.files.paths import absolute
 from assay.formats.canary.constants import CANARY_FORMATS
 from assay.formats.canary.declarations import CATEGORIES, OUTCOMES
-from assay.formats.canary.options import CONFIG, script_options
+from assay.formats.canary.options import script_config, script_options
 from assay.formats.canary.running.staging import LOCK, write_own, write_unmasked
 
 VERSION = 1
@@ -89,7 +89,7 @@ def write_lock(
         "dependencies": [_dependency(upstream, request.root) for upstream in case.dependencies],
         "variables": variables,
         "allocation": allocation,
-        "config": request.option(CONFIG),
+        "config": script_config(request),
         "options": script_options(request),
         "baseline_digests": dict(baselines),
     }

@@ -13,7 +13,7 @@ collecting: dict[str, Any] = {}
 
 
 def get(path: str, default: Any = None) -> Any:
-    """The value that `-c a:b:value` gave to `a:b`."""
+    """The value of `a:b`, from `-c a:b:value`, `.canary/config.yaml` or a plugin."""
     value = (collecting or current_lock() or {}).get("config", {})
     for key in path.split(":"):
         if not isinstance(value, dict) or key not in value:
