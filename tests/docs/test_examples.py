@@ -534,3 +534,12 @@ def test_the_suite_for_sort_is_recorded_as_shown(project, written, recorded):
     assert made == {line.split()[0] for line in recorded.splitlines()}
     assert project.lines("tests/sort/data/numbers/expected.txt") == ["9", "10"]
     assert project.lines("tests/sort/data/bad-flag/expected.exit") == ["2"]
+
+
+@shows("docs/canary.md", config="OMP_NUM_THREADS")
+def test_canarys_configuration_sets_the_limit_and_the_variable(project, config):
+    project.write(".canary/config.yaml", config)
+    check = "assert (vvt.TIMEOUT, os.environ['OMP_NUM_THREADS']) == (7200, '1')"
+    project.write("t.vvt", f"import os\nimport vvtest_util as vvt\n{check}\n")
+
+    assert project.assay("run").statuses == {"t": "pass"}

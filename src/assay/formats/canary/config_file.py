@@ -29,15 +29,15 @@ _DURATION = Limited("a duration such as 90 or 1h30m", [str, *NUMBERS], _is_durat
 _NAMES = ListOf(TEXT, may_be_empty=True)
 _VARIABLES = Either(MapOf(TEXT, TEXT), NULL)
 _ENVIRONMENT = {"set": _VARIABLES, "unset": _NAMES, "prepend-path": _VARIABLES, "append-path": _VARIABLES}
-_VIEW = Record("the view", dict.fromkeys(("name", "mode", "when", "only"), TEXT))
+_VIEW = Record("the view", dict.fromkeys(("name", "mode", "when", "only"), TEXT), may_be_empty=True)
 _SECTIONS = {
     "plugins": _NAMES,
-    "environment": Record("the environment", _ENVIRONMENT),
-    "run": Record("the run", {"timeout": MapOf(TEXT, _DURATION)}, other_keys=True),
-    "workspace": Record("the workspace", {"view": _VIEW}, other_keys=True),
+    "environment": Record("the environment", _ENVIRONMENT, may_be_empty=True),
+    "run": Record("the run", {"timeout": MapOf(TEXT, _DURATION)}, other_keys=True, may_be_empty=True),
+    "workspace": Record("the workspace", {"view": _VIEW}, other_keys=True, may_be_empty=True),
 }
 # Plugins and tests have sections of their own.
-_CONFIG = Record("Canary's configuration", _SECTIONS, other_keys=True)
+_CONFIG = Record("Canary's configuration", _SECTIONS, other_keys=True, may_be_empty=True)
 
 
 def read_settings(path: str) -> dict[str, Any]:

@@ -58,9 +58,11 @@ class Parser(argparse.ArgumentParser):
         """They only gather the texts, which argparse then reads as the plugin meant."""
         return [_as_option(action) for action in self._actions]
 
-    def read(self, options: Mapping[str, Any]) -> argparse.Namespace:
-        words = []
+    def read(self, options: Mapping[str, Any], command: str | None) -> argparse.Namespace:
+        words: list[str] = []
         for action in self._actions:
+            # A command that only looks at results has no way to be given it.
+            action.required = action.required and command == "run"
             option = _as_option(action)
             if option.name in options:
                 words += _words(action, option.spelling, options[option.name])
@@ -102,9 +104,10 @@ class Config:
         self.invocation_dir = os.getcwd()
         self.data = copy.deepcopy(merged(_DEFAULTS, _plain(options.get(SETTINGS.name, {}))))
         self.data = merged(self.data, _plain(options.get(CONFIG.name, {})))
-        self.options = parser.read(options)
         context = click.get_current_context(silent=True)
-        self.options.command = context.command.name if context else "run"
+        command = context.command.name if context else "run"
+        self.options = parser.read(options, command)
+        self.options.command = command
         for theirs, (ours, unset) in _SHARED.items():
             vars(self.options).setdefault(theirs, _plain(options.get(ours, unset)))
         for name, value in options.get(PLUGIN_OPTIONS.name, {}).items():

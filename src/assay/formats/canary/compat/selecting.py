@@ -108,7 +108,8 @@ def _call_hooks(hook: Any, specs: list[Spec], request: Request) -> set[Spec]:
 
 def snapshot(spec: Spec) -> dict[str, Any]:
     """Its fields, to tell later which of them a hook has changed."""
-    return {field.name: copy.copy(getattr(spec, field.name)) for field in fields(spec)}
+    values = {field.name: copy.copy(getattr(spec, field.name)) for field in fields(spec)}
+    return values | {"attributes": copy.deepcopy(spec.attributes)}
 
 
 def _take_edit(resolved: ResolvedSpec, name: str, value: Any) -> None:

@@ -1,6 +1,7 @@
 """Conditions, as directives write them, asked of the running case."""
 
 import importlib
+import sys
 from typing import Any
 
 
@@ -11,9 +12,10 @@ def current_case() -> Any:
 def _holds(key: str, expression: str) -> bool:
     from assay.formats.canary.declarations import condition_holds
 
-    return condition_holds(
-        ((key, expression),), options=current_case().OPTIONS, parameters=current_case().PARAM_DICT, loose=True
-    )
+    case, when = current_case(), ((key, expression),)
+    # Under Canary's dialect the platform has several names, and this is only one of them.
+    platform = None if sys.platform == case.PLATFORM else case.PLATFORM
+    return condition_holds(when, options=case.OPTIONS, parameters=case.PARAM_DICT, loose=True, platform=platform)
 
 
 def platform_expr(expression: str) -> bool:
