@@ -84,13 +84,13 @@ def _commands(source: str) -> list[tuple[str, str]]:
 
 def _sure_declaration(source: str, options: Collection[str]) -> str | None:
     """A command of _DECLARING that is certain to have run: outside any block, or in an `if` on one of `options`."""
+    unchanged = set(options).difference(re.findall(r"(?i)set\s*\(\s*(\w+)", source))
     is_sure: list[bool] = []
     for name, word in _commands(source):
         if name == "return":
             return None
         if name in _BLOCKS:
-            is_changed = re.search(rf"(?i)set\s*\(\s*{word}\b", source)
-            is_sure.append(name == "if" and word in options and not is_changed)
+            is_sure.append(name == "if" and word in unchanged)
         elif name in ("else", "elseif") and is_sure:
             is_sure[-1] = False
         elif name.removeprefix("end") in _BLOCKS and is_sure:

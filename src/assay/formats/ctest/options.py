@@ -17,7 +17,7 @@ class Invocation(NamedTuple):
     shuffled: bool
 
 
-def _left_out(invocation: Invocation, spec: TestSpec) -> str | None:
+def _left_out(invocation: Invocation | None, spec: TestSpec) -> str | None:
     return "left out by ctest's flags" if spec.settings.get("left_out") else None
 
 

@@ -87,7 +87,8 @@ class BuildTree(Source):
             raise wrong_name(self.path, FILE)
         specs = specs_of(self, context)
         # `assay ctest` leaves a tree without tests to --no-tests.
-        if specs or context.request.option(INVOCATION):
+        invocation = context.request.option(INVOCATION)
+        if specs or invocation:
             return specs
         if self.named or not is_meant_to_be_empty(self.top):
             raise AssayError("it declares no test", self.path, help="add one with add_test(), and run cmake again")

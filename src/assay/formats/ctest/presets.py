@@ -87,7 +87,8 @@ def _check_usable(name: str) -> None:
 
 def _read_files() -> tuple[dict[str, Any], dict[str, Any]]:
     """The test presets and the configure presets, by their names."""
-    tests, configures = {}, {}
+    tests: dict[str, Any] = {}
+    configures: dict[str, Any] = {}
     paths = [os.path.abspath(name) for name in _FILES if os.path.isfile(name)]
     for path in paths:
         document = value_at(read_text(path, path).lstrip())
