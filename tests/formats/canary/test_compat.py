@@ -246,12 +246,12 @@ def test_run_hooks_and_launchers_act_on_scripts(project):
 def test_a_hook_that_is_not_called_is_named(project):
     project.write("t.vvt", "print()")
     hook = "import canary\n{}\ndef canary_{}: pass\n"
-    project.write("extra.py", hook.format("@canary.hookimpl", "cdash_labels(case: canary.Job)"))
+    project.write("extra.py", hook.format("@canary.hookimpl", "cdash_name(case: canary.Job)"))
     project.write("unmarked.py", hook.format("", "runteststart(case)"))
     project.write("argument.py", hook.format("@canary.hookimpl", "runteststart(test)"))
 
     run = project.assay("run", "--plugin", "extra")
-    assert (run.exit_code, run.output.count("extra.py:2: plugin 'extra': assay never calls canary_cdash_labels")) == (
+    assert (run.exit_code, run.output.count("extra.py:2: plugin 'extra': assay never calls canary_cdash_name")) == (
         0,
         1,
     )

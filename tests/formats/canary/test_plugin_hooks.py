@@ -94,6 +94,19 @@ PLUGIN = """
         case.variables["LEVEL"] = str(canary.config.getoption("level") + 1)
 
     @canary.hookimpl
+    def canary_cdash_labels(case):
+        return ["from-plugin"]
+
+    @canary.hookimpl
+    def canary_cdash_named_measurements(case):
+        return {"room": canary.config.get("lab:room")}
+
+    @canary.hookimpl
+    def canary_cdash_artifacts(case):
+        case.workspace.joinpath("notes.txt").write_text("noted")
+        return ["notes.txt"]
+
+    @canary.hookimpl
     def canary_sessionfinish(session):
         with open("seen.json", "w") as file:
             json.dump({job.name: job.status.is_success() for job in session.jobs}, file)
@@ -136,11 +149,13 @@ def site(project):
 def test_a_plugin_named_by_the_configuration_takes_part_in_every_stage(project):
     env = site(project)
 
-    run = project.assay("run", "--level", 2, "--site-token", "hunter2hunter2", env=env)
+    run = project.assay("run", "--level", 2, "--site-token", "hunter2hunter2", "--report", "cdash=xml", env=env)
 
     assert (run.exit_code, run.statuses) == (0, RAN)
     assert masks(run.report) == {"broken": "quarantined", "nightly": "by night", "dropped": "a plugin left it out"}
     assert json.loads((project / "seen.json").read_text()) == dict.fromkeys(RAN, True)
+    (xml,) = project.root.glob("xml/**/Test*.xml")
+    assert [xml.read_text().count(text) for text in ("<Label>from-plugin<", 'name="room"', "notes.txt")] == [3, 3, 3]
     assert "hunter2" not in json.dumps(run.report) + (project / "TestResults/slow/testcase.lock").read_text()
 
     assert project.assay("report", "names", "create", "-o", "names.json").exit_code == 0

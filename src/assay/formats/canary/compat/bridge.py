@@ -214,8 +214,24 @@ class Bridge:
         except Exception as error:
             # The hook may have been the test's judge.
             raise BrokenTest(*as_error(error, "canary_runtest_finish failed").args) from None
+        self._add_for_dashboards(case)
 
-    def _call(self, hook: pluggy.HookCaller) -> None:
-        if self._job is not None and hook.get_hookimpls():
-            with canary_importable(), self._job.in_environment(), self._job.workspace.enter():
-                hook(case=self._job)
+    def _add_for_dashboards(self, case: TestCase) -> None:
+        """Now, since a report may be written later and without the plugins."""
+        case.add_tags(*self._call(self._hook.canary_cdash_labels) or ())
+        if label := self._call(self._hook.canary_cdash_subproject_label):
+            case.add_tags(label)
+        for measurements in self._call(self._hook.canary_cdash_named_measurements) or ():
+            for name, value in measurements.items():
+                # One that the case has may be held to bounds.
+                if name not in case.measurements:
+                    case.add_measurement(name, value)
+        for paths in self._call(self._hook.canary_cdash_artifacts) or ():
+            for path in paths:
+                case.attach(path)
+
+    def _call(self, hook: pluggy.HookCaller) -> Any:
+        if self._job is None or not hook.get_hookimpls():
+            return None
+        with canary_importable(), self._job.in_environment(), self._job.workspace.enter():
+            return hook(case=self._job)

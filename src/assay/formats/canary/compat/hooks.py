@@ -12,7 +12,8 @@ HARMLESS = (
     "canary_skills",
     "canary_query_*",
     "canary_fetch_*",
-    "canary_cdash_*",
+    "canary_cdash_name",
+    "canary_cdash_labels_for_subproject",
     "canary_resource_pool_describe",
 )
 
@@ -185,6 +186,26 @@ def canary_runteststart(case: Any) -> None:
 @hookspec
 def canary_runtest_finish(case: Any) -> None:
     """After the verdict, in the case's directory."""
+
+
+@hookspec(firstresult=True)
+def canary_cdash_labels(case: Any) -> Any:
+    """More labels for the result."""
+
+
+@hookspec(firstresult=True)
+def canary_cdash_subproject_label(case: Any) -> Any:
+    """One more."""
+
+
+@hookspec
+def canary_cdash_named_measurements(case: Any) -> Any:
+    """More measurements, by their names."""
+
+
+@hookspec
+def canary_cdash_artifacts(case: Any) -> Any:
+    """The paths of files to attach."""
 
 
 @hookspec
