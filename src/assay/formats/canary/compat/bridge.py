@@ -98,12 +98,12 @@ class Bridge:
         for name, caller in vars(self._hook).items():
             for implementation in () if caller.has_spec() else caller.get_hookimpls():
                 code = getattr(implementation.function, "__code__", None)
-                place = (from_here(code.co_filename), code.co_firstlineno) if code else (None, None)
+                file, line = (from_here(code.co_filename), code.co_firstlineno) if code else (None, None)
                 message = f"plugin {implementation.plugin_name!r}: assay never calls {name}"
                 if not any(fnmatch.fnmatchcase(name, pattern) for pattern in hooks.HARMLESS):
                     remedy = _INSTEAD.get(name) or suggestion(name, _CALLED, "remove the hook, or the plugin")
-                    raise AssayError(f"{message}, so verdicts could be wrong", *place, help=remedy)
-                self._warnings.append(Problem(message, *place, help="no verdict depends on it"))
+                    raise AssayError(f"{message}, so verdicts could be wrong", file, line, help=remedy)
+                self._warnings.append(Problem(message, file, line, help="no verdict depends on it"))
 
     @hookimpl
     def assay_formats(self) -> list[Format]:

@@ -75,7 +75,8 @@ class Timekeeper(NamedTuple):
     def duration(self) -> float:
         return self.finished - self.started
 
-    running = total = duration
+    def running(self) -> float:
+        return self.duration()
 
 
 class FinishedJob(NamedTuple):
