@@ -67,15 +67,25 @@ def test_the_dialect_decides_conflicts_and_a_failure_names_it(project):
     write(project, "eighty", "", "sys.exit(80)")
     write(project, "box", "enable (platforms=Box)", "assert vvt.PLATFORM == 'Box'")
     write(project, "anyway", "depends on (result=*) : wip")
+    project.write("stub.vvt", "pass\n")
+    project.write("blank.vvt", "")
     arguments, env = ("run", "-r", "cpus=2"), {"VVTEST_PLATFORM": "Box"}
 
     run = project.assay(*arguments, env=env)
-    assert bad(run) == {"text.np=2": "fail", "wip": "fail", "up": "diff", "down": "blocked", "eighty": "skip"}
-    assert run.output.count('set dialect = "vvtest" under [vvt]') == 3
+    assert bad(run) == {
+        "text.np=2": "fail",
+        "wip": "fail",
+        "up": "diff",
+        "down": "blocked",
+        "eighty": "skip",
+        "stub": "error",
+        "blank": "error",
+    }
+    assert run.output.count('set dialect = "vvtest" under [vvt]') == 4
 
     project.write("assay.toml", VVTEST)
     run = project.assay(*arguments, env=env)
-    assert (bad(run), list(masks(run))) == ({"up": "diff", "eighty": "fail"}, ["wip"])
+    assert (bad(run), list(masks(run))) == ({"up": "diff", "eighty": "fail", "blank": "error"}, ["wip"])
     assert run.output.count('set dialect = "canary" under [vvt]') == 1
     assert project.assay("run", "wip.vvt", "--include-tdd").statuses == {"wip": "fail"}
 

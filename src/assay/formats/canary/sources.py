@@ -100,10 +100,12 @@ class VvtFile(ScriptSource):
                 user_plugin.consult(plugin, spec, context.request)
             yield spec
 
-    def fault(self, *, may_be_blank: bool) -> Problem | None:
+    def lint(self, specs: Sequence[TestSpec], context: Collection) -> Iterable[Problem]:
+        from assay.formats.canary.dialect import VVTEST, dialect_of
         from assay.formats.canary.running.vacuous import vvt_fault
 
-        return vvt_fault(self.file, self.path)
+        if specs and (fault := vvt_fault(self.file, self.path, as_vvtest=dialect_of(context.request) == VVTEST)):
+            yield fault
 
     def read(self, context: Collection) -> Declarations:
         from assay.formats.canary.reading.vvt import read_header

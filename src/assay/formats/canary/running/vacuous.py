@@ -363,13 +363,21 @@ def interpreter_of(script: str) -> tuple[str, ...]:
     return tuple(first_line[2:].strip().split(None, 1))
 
 
-def vvt_fault(file: str, shown: str, arguments: tuple[str, ...] | None = None) -> Problem | None:
+def says_pass(text: str) -> bool:
+    """Whether the script has `pass` at its top level, which is how vvtest's users write a test that always passes."""
+    return bool(re.search(r"(?m)^pass\b", text))
+
+
+def vvt_fault(
+    file: str, shown: str, arguments: tuple[str, ...] | None = None, *, as_vvtest: bool = False
+) -> Problem | None:
     """Why running a `.vvt` script proves nothing."""
     text = read_text(file, shown)
     has_directives = bool(re.search(r"(?m)^[^\S\n]*#\s*VVT\s*:", text))
     interpreter = interpreter_of(text)
     if not interpreter:
-        return python_fault(text, shown, may_be_blank=has_directives, arguments=arguments)
+        may_be_blank = has_directives or (as_vvtest and says_pass(text))
+        return python_fault(text, shown, may_be_blank=may_be_blank, arguments=arguments)
     code = re.sub(r"(?m)^[^\S\n]*#.*", "", text)
     if not (has_directives or code.strip()):
         return blank_script(shown)

@@ -113,7 +113,7 @@ class VvtPolicy(ScriptPolicy):
         return [sys.executable, f"./{script}"]
 
     def fault(self, case: TestCase) -> Problem | None:
-        return vvt_fault(script_of(case), case.spec.path, tuple(self.arguments(case)))
+        return vvt_fault(script_of(case), case.spec.path, tuple(self.arguments(case)), as_vvtest=_is_vvtest(case))
 
 
 def _is_vvtest(case: TestCase) -> bool:

@@ -12,7 +12,7 @@ from assay.files.paths import absolute
 from assay.files.text import read_text
 from assay.formats.canary import user_plugin
 from assay.formats.canary.dialect import CANARY, dialect_of, how_to_switch
-from assay.formats.canary.running.vacuous import interpreter_of
+from assay.formats.canary.running.vacuous import interpreter_of, says_pass
 from assay.model.events import Event, RunEnding
 
 PROLOGUE_VARIABLES = "vvt prologue"
@@ -90,6 +90,8 @@ def _conflicts(
         text = read_text(file, spec.path)
     except AssayError:
         return
+    if dialect == CANARY and result.exit_code == 0 and "holds no code" in result.reason and says_pass(text):
+        yield "vvtest passes a script that says only `pass`"
     could_not_start = result.status is Status.ERROR or re.search(r"(?m)^(Syntax|Import|Name)Error\b", result.stdout)
     if could_not_start and text.startswith("#!") and os.access(file, os.X_OK) != bool(interpreter_of(text)):
         yield "vvtest obeys a `#!` line only if the file is executable, and Canary never one that names Python"
