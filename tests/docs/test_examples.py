@@ -180,8 +180,9 @@ def test_the_measurements_and_what_is_shown_of_them(project, script, tag, failur
     assert moved in project.assay("report", "--compare").stdout
 
 
-@shows("docs/vvt.md", script="#VVT")
-def test_the_vvt_file(project, script):
+@shows("docs/vvt.md", script="#VVT", settings="[vvt]")
+def test_the_vvt_file(project, script, settings):
+    project.write("assay.toml", settings)
     project.write("a.vvt", script)
 
     run = project.assay("run", "-r", "cpus=4", "--tags", "nightly")

@@ -35,7 +35,7 @@ def test_a_dependency_is_the_nearest_match_even_if_another_was_asked_for(project
 def test_enable_options_tables_timeouts_and_scripts_are_vvtests_by_default(project):
     write(project, "pair", "name : cpu\nname : gpu\nenable (testname=gpu, options=cuda)", "sys.exit(1)")
     write(project, "plus", "enable (options=mpi)", "sys.exit(1)")
-    write(project, "later", "parameterize : m = a b\nparameterize : m = c")
+    write(project, "a:b/later", "parameterize : m = a b\nparameterize : m = c")
     write(project, "long", "keywords : long", "assert vvt.TIMEOUT == 18000")
     write(project, "rate", "parameterize : h = 1\nanalyze : judge")
     project.write("judge", "raise SystemExit(64)")
@@ -45,7 +45,7 @@ def test_enable_options_tables_timeouts_and_scripts_are_vvtests_by_default(proje
     run = project.assay("run", "-o", "dbg+mpi")
 
     assert bad(run) == {"cpu": "fail", "plus": "fail", "rate": "diff"}
-    assert (list(masks(run)), [name for name in run.statuses if "later" in name]) == (["gpu"], ["later.m=c"])
+    assert (list(masks(run)), [name for name in run.statuses if "later" in name]) == (["gpu"], ["a:b/later.m=c"])
     assert "dialect" not in run.output
     assert project.lines("new") == []
     assert project.assay("rebaseline", "gold.vvt").exit_code == 0

@@ -34,7 +34,7 @@ def find_nearest(spec: ResolvedSpec, word: str, find: Find) -> list[ResolvedSpec
 
 
 def _folder(spec: ResolvedSpec) -> str:
-    return os.path.dirname(spec.draft.settings.get("file_path", ""))
+    return os.path.dirname(str(spec.draft.settings.get("file_path", "")))
 
 
 def _names(spec: ResolvedSpec, dialect: str) -> list[str]:

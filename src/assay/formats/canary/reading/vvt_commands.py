@@ -99,6 +99,8 @@ def default_accepts(statement: Statement) -> tuple[Status, ...]:
 def _family(statement: Statement) -> Iterator[Directive]:
     name, parenthesis, rest = statement.argument.partition("(")
     name = unquote(name.strip())
+    if statement.as_vvtest and len(name.split()) > 1:
+        raise statement.error(f"the name {name!r} has a blank", "write one word, and give each name a line")
     options = dict(statement.options)
     if parenthesis:
         options.update(split_options(parenthesis + rest, statement.place)[0])

@@ -51,7 +51,7 @@ if "{UNMASKED}" in os.environ:
 
 class VvtPolicy(ScriptPolicy):
     log_name = "execute.log"
-    skip_codes = (SKIP_CODE, 80)
+    skip_codes: tuple[int, ...] = (SKIP_CODE, 80)
     own_files = (PYTHON_FILE, SHELL_FILE)
 
     _program: tuple[str, ...] = ()
@@ -74,11 +74,12 @@ class VvtPolicy(ScriptPolicy):
             write_own(os.path.join(directory, os.path.basename(case.spec.path)), text.encode())
         write_util_files(case)
         _link_earlier_dependencies(case)
+        searched = _without_colon(case, directory)
         # Last, so that a project's own script_util wins.
-        folders = [*case.env.get("PYTHONPATH", directory).split(":"), *_config_folders(case), _HELPERS]
+        folders = [searched, *case.env.get("PYTHONPATH", directory).split(":"), *_config_folders(case), _HELPERS]
         case.env["PYTHONPATH"] = ":".join(dict.fromkeys(folders))
         case.env["VVTEST_TIMEOUT"] = f"{case.timeout_s:.0f}"
-        programs = [directory, *_config_folders(case), *case.env["PATH"].split(":")]
+        programs = [searched, *_config_folders(case), *case.env["PATH"].split(":")]
         case.env["PATH"] = ":".join(dict.fromkeys(programs))
         if not self._is_preloaded:
             self._program = _preload(case)
@@ -122,6 +123,16 @@ def _is_vvtest(case: TestCase) -> bool:
 
 def _config_folders(case: TestCase) -> list[str]:
     return config_folders(case.env.get("VVTEST_CONFIGDIR", ""), case.request.root)
+
+
+def _without_colon(case: TestCase, directory: str) -> str:
+    """A name for the directory that PATH and PYTHONPATH can hold."""
+    if ":" not in directory:
+        return directory
+    link = os.path.join(case.workspace.scratch(), "directory")
+    with contextlib.suppress(FileExistsError):
+        os.symlink(directory, link)
+    return link
 
 
 def _preload(case: TestCase) -> tuple[str, ...]:

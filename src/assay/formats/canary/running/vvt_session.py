@@ -7,13 +7,12 @@ import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from assay import GOOD, AssayError, Problem, Result, Session, Status, TestSpec
+from assay import GOOD, AssayError, Event, Problem, Result, RunEnding, Session, Status, TestSpec
 from assay.files.paths import absolute
 from assay.files.text import read_text
 from assay.formats.canary import user_plugin
 from assay.formats.canary.dialect import CANARY, dialect_of, how_to_switch
 from assay.formats.canary.running.vacuous import interpreter_of, says_pass
-from assay.model.events import Event, RunEnding
 
 PROLOGUE_VARIABLES = "vvt prologue"
 _WRONG_VALUE = re.compile(r"(?m)^(Type|Attribute|Assertion|Key|Value)Error\b")
