@@ -1,4 +1,4 @@
-"""A real Slurm of one node, in network and host name namespaces of its own, so that it meets nothing else."""
+"""A real Slurm, in network and host name namespaces of its own, so that it meets nothing else."""
 
 import contextlib
 import os
@@ -8,14 +8,15 @@ from pathlib import Path
 
 from harness import require, skip_without, wait_until
 
-CPUS = 4
 _PROGRAMS = ("unshare", "nsenter", "ip", "mungekey", "munged", "slurmctld", "slurmd", "sbatch", "squeue", "scancel")
 # The resolver answers for IPv4 only on a machine with an address other than 127.0.0.1.
 _NETWORK = "hostname localhost && ip link set lo up && ip addr add 127.0.0.2/8 dev lo && echo up && exec cat"
+# Each node has a host name of its own, by which MPI tells them apart.
+_AS_NODE = 'hostname "$1" && mount --bind "$2" /etc/hosts && exec slurmd -D -N "$1"'
 
 
 class Slurm:
-    """Jobs run in the queue `open`, and wait for ever in `stalled`."""
+    """Jobs run in the queues `open` and `brief`, and wait for ever in `stalled`."""
 
     def __init__(self, folder, holder):
         self.prefix = ["nsenter", f"--target={holder}", "--net", "--uts"]
@@ -30,7 +31,7 @@ class Slurm:
         return self.call("squeue", "--noheader", f"--format={fields}", *filters).splitlines()
 
 
-def _settings(folder):
+def _settings(folder, names, cpus):
     settings = {
         "ClusterName": "assay",
         "SlurmUser": "root",
@@ -38,9 +39,9 @@ def _settings(folder):
         "CommunicationParameters": "NoCtldInAddrAny,NoInAddrAny",
         "AuthInfo": f"socket={folder}/munge.socket",
         "StateSaveLocation": folder,
-        "SlurmdSpoolDir": folder / "spool",
+        "SlurmdSpoolDir": folder / "spool-%n",
         "SlurmctldPidFile": folder / "controller.pid",
-        "SlurmdPidFile": folder / "node.pid",
+        "SlurmdPidFile": folder / "%n.pid",
         "MailProg": "/bin/true",
         # No cgroups, and a node with as many cpus as we say.
         "ProctrackType": "proctrack/linuxproc",
@@ -51,11 +52,12 @@ def _settings(folder):
         "SchedulerParameters": "batch_sched_delay=0",
         "KillWait": 5,
     }
-    return "".join(f"{key}={value}\n" for key, value in settings.items()) + (
-        f"NodeName=localhost NodeAddr=127.0.0.1 CPUs={CPUS} RealMemory=2048\n"
-        "PartitionName=open Nodes=localhost Default=YES\n"
-        "PartitionName=stalled Nodes=localhost State=DOWN\n"
-    )
+    lines = [f"{key}={value}" for key, value in settings.items()]
+    for port, name in enumerate(names, 16821):
+        lines.append(f"NodeName={name} NodeAddr=127.0.0.1 Port={port} CPUs={cpus} RealMemory=2048")
+    for partition in ("open Default=YES", "brief MaxTime=10", "stalled State=DOWN"):
+        lines.append(f"PartitionName={partition} Nodes=ALL")
+    return "".join(f"{line}\n" for line in lines)
 
 
 @contextlib.contextmanager
@@ -72,7 +74,9 @@ def _running(command, **popen):
 
 
 @contextlib.contextmanager
-def one_node_slurm():
+def real_slurm(nodes, cpus):
+    """Its nodes are n1, n2 and so on."""
+    names = [f"n{number + 1}" for number in range(nodes)]
     for program in _PROGRAMS:
         require(program)
     if os.geteuid() != 0:
@@ -81,8 +85,8 @@ def one_node_slurm():
         # Not pytest's folder, whose path is too long for a socket.
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="slurm-")))
         folder.chmod(0o755)
-        (folder / "spool").mkdir()
-        (folder / "slurm.conf").write_text(_settings(folder))
+        (folder / "hosts").write_text(f"127.0.0.1 localhost {' '.join(names)}\n")
+        (folder / "slurm.conf").write_text(_settings(folder, names, cpus))
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         holder = stack.enter_context(_running(["unshare", "--net", "--uts", "sh", "-c", _NETWORK], **pipes))
         if holder.stdout.readline() != "up\n":
@@ -99,7 +103,9 @@ def one_node_slurm():
             start("munged", "--foreground", f"--socket={folder}/munge.socket", *files)
             wait_until((folder / "munge.socket").exists)
             start("slurmctld", "-D")
-            start("slurmd", "-D")
+            for name in names:
+                (folder / f"spool-{name}").mkdir()
+                start("unshare", "--uts", "--mount", "sh", "-c", _AS_NODE, "sh", name, str(folder / "hosts"))
             wait_until(lambda: slurm.call("sinfo", "--noheader", "--partition=open", "--format=%t") == "idle\n", 60)
         except AssertionError as error:
             raise AssertionError(f"Slurm did not start:\n{(folder / 'daemons.log').read_text()}") from error

@@ -38,10 +38,10 @@ class Cluster:
             self.processes.append(subprocess.Popen(command, cwd=self.folder, env=self.env, **streams))
         return self.processes[-1]
 
-    def add_worker(self, *options, threads=1, hide=()):
+    def add_worker(self, *options, threads=1, hide=(), prefix=()):
         """Does not wait. One that has something hidden does not see the other workers' scratch files either."""
         name, scratch = f"worker-{len(self.workers)}", self.folder / "scratch"
-        prefix = hiding(*hide, scratch) if hide else ()
+        prefix = hiding(*hide, scratch) if hide else prefix
         own = ("--name", name, "--nthreads", str(threads), "--no-nanny", "--local-directory", str(scratch))
         self.workers.append(self.start(name, *prefix, *_DASK, "worker", self.address, *_LOOPBACK, *own, *options))
         return self.workers[-1]
@@ -49,9 +49,9 @@ class Cluster:
     def wait_for_workers(self):
         for number, worker in enumerate(self.workers):
             if worker.returncode is None:
-                self._wait(worker, f"worker-{number}", "Registered to")
+                self.wait_for(worker, f"worker-{number}", "Registered to")
 
-    def _wait(self, process, name, words):
+    def wait_for(self, process, name, words):
         def said():
             text = (self.folder / f"{name}.log").read_text()
             assert words in text or process.poll() is None, text
@@ -70,7 +70,7 @@ def existing_cluster(project, workers=2, *, threads=1, hide=(), options=(), env=
         try:
             file = folder / "scheduler.json"
             command = (*_DASK, "scheduler", *_LOOPBACK, "--port", "0", "--scheduler-file", str(file))
-            cluster._wait(cluster.start("scheduler", *command), "scheduler", "Scheduler at")
+            cluster.wait_for(cluster.start("scheduler", *command), "scheduler", "Scheduler at")
             wait_until(lambda: file.exists() and file.read_text().rstrip().endswith("}"))
             cluster.address = json.loads(file.read_text())["address"]
             for _ in range(workers):

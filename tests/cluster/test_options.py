@@ -1,5 +1,6 @@
 """Asking for a cluster. PBS, LSF and SGE cannot run here, so scripts stand in for their commands."""
 
+import re
 import signal
 import subprocess
 import sys
@@ -27,20 +28,21 @@ SYSTEMS = {
     "sge": ("qsub", "qdel", "Your job 71 (assay) has been submitted"),
 }
 DIRECTIVES = {
-    "pbs": ("#PBS", "-q short", "-A fluids", "-l walltime=01:30:00", "-l select=1:ncpus=4:ngpus=2"),
+    "pbs": ("#PBS", "-q short", "-A fluids", "-l walltime=01:30:00", "-l select=1:ncpus=4:mpiprocs=4:ngpus=2"),
     "lsf": ("#BSUB", "-q short", '-P "fluids"', "-W 01:30", "-n 4", '-gpu "num=2"'),
     "sge": ("#$", "-q short", "-P fluids", "-l h_rt=01:30:00", "-pe smp 4", "-l gpu=2"),
 }
 
 
-def submitted(project, system, *flags, jobs=1):
+def submitted(project, system, *flags, jobs=1, settings=SITE, queues=""):
     """The lines of the jobs' scripts, from a run that is interrupted while they wait."""
     submit, cancel, answer = SYSTEMS[system]
     project.script(f"bin/{submit}", f'cat >> "$PROJECT/scripts"; echo "Quota: 9 hours"; echo "{answer}"')
     project.script(f"bin/{cancel}", 'echo "$@" >> "$PROJECT/cancelled"')
     for listing in ("squeue", "qstat", "bjobs"):
         project.script(f"bin/{listing}", "echo 71")
-    project.write("assay.toml", SITE)
+    project.script("bin/sinfo", f"cat <<END\n{queues}\nEND")
+    project.write("assay.toml", settings)
     project.suite("any")
     started = project.start("run", *flags, env={"PATH": f"{project / 'bin'}:{project.env['PATH']}"})
     wait_until(lambda: sum("dask_worker" in line for line in project.lines("scripts")) == jobs, 90)
@@ -63,12 +65,35 @@ def test_a_job_script_carries_the_sites_settings(project, system):
     assert not any("PRIVATE KEY" in line for line in lines)
 
 
+@pytest.mark.parametrize(
+    ("system", "mark", "expected"),
+    [
+        ("pbs", "-l select=", "1:ncpus=64:mpiprocs=64 3:ncpus=2:mpiprocs=2 1:ncpus=1:mpiprocs=1:ngpus=2"),
+        ("lsf", "-R ", '"span[hosts=1]" "span[ptile=2]"'),
+        # Slurm says how large its nodes are, so 64 cpus take two.
+        ("slurm", "--(?:nodes|ntasks-per-node|gres)=", "1 16 2 32 3 32 1 1 gpu:2"),
+    ],
+)
+def test_jobs_are_sized_from_the_cases(project, system, mark, expected):
+    pyt(project, "mixed", 'd.parameterize("cpus", [1, 16, 64]); d.timeout("2h")')
+    pyt(project, "device", "d.gpus(2)")
+    pyt(project, "spans", "d.nodes(3); d.cpus(6)")
+    queues = "main*|8|32|1-00:00:00|(null)\nmain*|1|32|1-00:00:00|gpu:a100:4(S:0-1)\nfat|1|256|infinite|(null)"
+    settings = '[cluster]\nhost = "127.0.0.1"\n'
+    jobs = 4 if system == "slurm" else 3
+
+    scripts = "\n".join(submitted(project, system, "--cluster", system, jobs=jobs, settings=settings, queues=queues))
+
+    assert re.findall(f"{mark}(.*)", scripts) == expected.split()
+    assert len(re.findall(r"(?m)^#.*[ =]02:05", scripts)) == jobs
+
+
 def test_canarys_batch_flags_outrank_the_file(project):
     flags = ["-b", "backend=slurm", "-b", "spec=count:3,duration:10m,layout:flat", "-b", "option=--qos=high"]
 
     lines = submitted(project, "slurm", *flags, "-r", "cpus=8", jobs=3)
 
-    for directive in ("-t 00:20:00", "--qos=high", "-x site", "--cpus-per-task=8", "--gres=gpu:2"):
+    for directive in ("-t 00:20:00", "--qos=high", "-x site", "--ntasks-per-node=8", "--gres=gpu:2"):
         assert lines.count(f"#SBATCH {directive}") == 3
 
 
@@ -83,7 +108,7 @@ def test_canarys_batch_flags_outrank_the_file(project):
         ("-b backend=flux", "'flux' is no cluster"),
         ("-b backend=slurm -b count=some", "count=some is not understood"),
         ("-b backend=slurm --cluster pbs", "disagree"),
-        ("--cluster slurm -r nodes=2", "inside an allocation"),
+        ("--cluster slurm -r nodes=2", "as many nodes as its cases need"),
     ],
 )
 def test_a_cluster_that_is_not_understood_runs_nothing(project, flags, message):
@@ -122,14 +147,14 @@ def test_what_no_worker_can_meet_is_refused_before_any_job_is_submitted(project)
     project.script("bin/qsub", 'touch "$PROJECT/submitted"')
     project.script("bin/qdel", "true")
     pyt(project, "wide", "d.cpus(5)")
-    pyt(project, "spans", "d.nodes(2)")
+    pyt(project, "slow", 'd.timeout("2h")')
     env = {"PATH": f"{project / 'bin'}:{project.env['PATH']}"}
 
     run = project.assay("run", "--cluster", "pbs", env=env)
 
     assert run.exit_code == 1
-    assert "needs 5 cpus and a worker has 4" in run.case("wide")["reason"]
-    assert "inside an allocation" in run.case("spans")["reason"]
+    assert "needs 5 cpus and a job has 4" in run.case("wide")["reason"]
+    assert "exceeds a job's wall time" in run.case("slow")["reason"]
     assert not (project / "submitted").exists()
     assert "qsub on PATH" in project.assay("doctor", env=env).stdout
 

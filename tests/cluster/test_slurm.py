@@ -8,14 +8,14 @@ import pytest
 
 from harness import wait_until
 from pyt_files import pyt
-from slurm import one_node_slurm
+from slurm import real_slurm
 
 PATIENCE_S = 120
 
 
 @pytest.fixture(scope="module")
 def running_slurm():
-    with one_node_slurm() as slurm:
+    with real_slurm(nodes=1, cpus=4) as slurm:
         yield slurm
 
 

@@ -34,6 +34,17 @@ def test_the_default_pool_is_the_affinity_mask(project):
     assert given(project, {"cpus": 2}, "--oversubscribe", "cpus=2", prefix=pinned) == [f"local cpus {cpu}"] * 2
 
 
+def test_cases_can_be_pinned_to_their_cpus(project):
+    ids = "[[int(s.id) for s in case.resources], sorted(os.sched_getaffinity(0))]"
+    record = f"import os; case.add_measurement('cpus', {ids})"
+    mask = sorted(os.sched_getaffinity(0))
+    write_cases(project, one={"start": record}, every={"needs": {"cpus": len(mask)}, "start": record})
+    pinned = run(project, "-j", 1, "--pin-cpus")
+    assert pinned.case("one")["measurements"]["cpus"] == [mask[:1], mask[:1]]
+    assert pinned.case("every")["measurements"]["cpus"] == [mask, mask]
+    assert run(project).case("one")["measurements"]["cpus"][1] == mask
+
+
 def test_a_slurm_allocation_is_the_pool(project):
     env = {"SLURM_JOB_ID": "1", "SLURM_JOB_CPUS_PER_NODE": "2(x2),3", "SLURM_JOB_NODELIST": "n[08-09],big"}
     env["SLURM_GPUS_ON_NODE"] = "1"

@@ -43,6 +43,7 @@ class ListOptions(SelectOptions, total=False):
 
 class RunOptions(ListOptions, total=False):
     cluster: str | None
+    pin_cpus: bool
     timeout: float | None
     fail_fast: bool
     retries: int

@@ -141,6 +141,7 @@ OPTIONS: Sequence[Option[Any]] = (
             name="pool_file", metavar="FILE", stage="plan", in_rerun=True),
     _option("--gpu-backend", f"{', '.join(GPU_BACKENDS)}.",
             metavar="NAME", type=str, parse=str.lower, stage="plan", in_rerun=True),
+    _option("--pin-cpus", "Keep each case on the CPUs that it was given.", flag=True, in_rerun=True),
     _option("--cluster", "Run on Dask: local:N, tls://HOST:PORT or slurm.", metavar="WHERE"),
     _option("cluster_settings", "Settings that take the place of those under [cluster].", type=Mapping),
 

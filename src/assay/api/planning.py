@@ -4,7 +4,7 @@ import dataclasses
 import functools
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from assay.api.earlier_results import latest_in_result_files
 from assay.api.keywords import Cases, ListOptions, SelectOptions
@@ -12,8 +12,9 @@ from assay.api.request import build_request
 from assay.execute.resources import ResourcePool
 from assay.files.exceptions import as_error
 from assay.model.request import Request
+from assay.model.resources import BATCH_SYSTEMS, ClusterRequest
 from assay.model.results import Key
-from assay.model.specs import Masked, Plan, TestSpec
+from assay.model.specs import Job, Masked, Plan, TestSpec
 from assay.plan.filters import Filter
 from assay.plan.only import choose_jobs
 from assay.plan.planner import Planner
@@ -22,6 +23,9 @@ from assay.process.fork_server import ForkServer
 from assay.project.pool import with_gpus
 from assay.project.project import Project, join_project
 from assay.workspace.store import reading
+
+if TYPE_CHECKING:
+    from assay.cluster.job_sizes import JobSizer
 
 
 def collect(*paths: Cases, **options: Unpack[ListOptions]) -> Plan:
@@ -126,8 +130,27 @@ class Pools:
 
     def refusal(self, spec: TestSpec) -> str | None:
         """Why a case could never run here."""
-        if self._request.cluster:
-            from assay.project.clusters import Limits
+        cluster = self._request.cluster
+        if not cluster or cluster.kind == "allocation":
+            return self.for_specs((spec,)).refusal(spec)
+        if cluster.kind in BATCH_SYSTEMS:
+            return self._job_sizer.refusal(spec)
+        from assay.project.clusters import Limits
 
-            return Limits(self._request.cluster).refusal(spec)
-        return self.for_specs((spec,)).refusal(spec)
+        return Limits(cluster).refusal(spec)
+
+    def cluster_for(self, jobs: Sequence[Job]) -> ClusterRequest:
+        """The request's cluster, with the workers that these cases need."""
+        cluster = self._request.cluster
+        assert cluster
+        if cluster.kind in BATCH_SYSTEMS:
+            return self._job_sizer.sized(jobs)
+        if cluster.kind == "allocation" and any(need.type == "gpus" for spec, _ in jobs for need in spec.needs):
+            return dataclasses.replace(cluster, nodes=with_gpus(cluster.nodes, self._request.gpu_backend))
+        return cluster
+
+    @functools.cached_property
+    def _job_sizer(self) -> "JobSizer":
+        from assay.cluster.job_sizes import JobSizer
+
+        return JobSizer(self._request)

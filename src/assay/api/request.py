@@ -2,6 +2,7 @@
 
 import dataclasses
 import glob
+import importlib.util
 import math
 import os
 from collections import defaultdict
@@ -19,6 +20,7 @@ from assay.model.request import EVERY_FORMAT, Request
 from assay.model.resources import BATCH_SYSTEMS, Node
 from assay.model.secrets import named_arguments
 from assay.process.limits import most_workers, usable_cpus
+from assay.process.programs import extra_command
 from assay.project.pool import describe_pool, own_cpus
 from assay.project.project import Project
 from assay.project.targets import bind, choose
@@ -169,6 +171,9 @@ def _where_to_run(project: Project, options: Mapping[str, Any]) -> dict[str, Any
     if "cluster" in options:
         return _on_a_cluster(project, options, pool, is_sized)
 
+    if "SLURM_JOB_ID" in os.environ and (in_allocation := _in_an_allocation(project, jobs, pool)):
+        return in_allocation
+
     wanted = jobs or _default_jobs(pool, is_sized)
     possible = min(wanted, most_workers())
     warnings = []
@@ -187,15 +192,29 @@ def _default_jobs(pool: Sequence[Node], is_sized: bool) -> int:
 
 
 def _on_a_cluster(project: Project, options: Mapping[str, Any], pool: Sequence[Node], is_sized: bool) -> dict[str, Any]:
-    from assay.project.clusters import describe_cluster
+    from assay.project.clusters import describe_cluster, job_pool
 
     cluster = describe_cluster(options, project.config.cluster, pool, is_sized)
     return {
         "cluster": cluster,
         # This machine's size says nothing of how many cases the workers can hold.
-        "jobs": options.get("jobs") or cluster.workers * cluster.cores or MAX_JOBS,
-        "pool": cluster.nodes[:1] if cluster.kind in BATCH_SYSTEMS else pool,
+        "jobs": options.get("jobs") or cluster.slots or MAX_JOBS,
+        "pool": job_pool(cluster) if cluster.kind in BATCH_SYSTEMS else pool,
     }
+
+
+def _in_an_allocation(project: Project, jobs: int | None, pool: Sequence[Node]) -> dict[str, Any] | None:
+    """Cases start on the nodes that they are given, which takes a worker on each."""
+    from assay.project.clusters import describe_allocation, reaches_other_nodes
+
+    if not reaches_other_nodes(pool):
+        return None
+    if importlib.util.find_spec("distributed"):
+        cluster = describe_allocation(project.config.cluster, pool)
+        return {"cluster": cluster, "pool": pool, "jobs": jobs or max(cluster.slots, 1)}
+    message = "every case starts on this machine, since the allocation's nodes are reached through Dask"
+    warning = Problem(message, help=extra_command("cluster"))
+    return {"pool": pool, "jobs": jobs or _default_jobs(pool[:1], is_sized=True), "warnings": [warning]}
 
 
 def _check(request: Request) -> None:
@@ -211,5 +230,7 @@ def _check(request: Request) -> None:
     index, count = request.shard or (1, 1)
     if not 1 <= index <= count:
         raise AssayError(f"there is no shard {index} of {count}: they count from 1")
+    if request.pin_cpus and not hasattr(os, "sched_setaffinity"):
+        raise AssayError("--pin-cpus needs Linux")
     if request.gpu_backend not in GPU_BACKENDS:
         raise AssayError("the GPU back end is auto, nvidia, amd or none")

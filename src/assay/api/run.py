@@ -24,6 +24,7 @@ from assay.model.events import Listener
 from assay.model.problems import AssayError
 from assay.model.report import Report
 from assay.model.request import Request
+from assay.model.resources import ClusterRequest
 from assay.model.results import Key, Result
 from assay.model.specs import Plan
 from assay.plan.planner import Planner
@@ -92,10 +93,10 @@ def run_request(
             run_directory = store.run_directory(session.report.run_id)
         else:
             run_directory = stack.enter_context(_stand_in_directory(plan))
-        if request.cluster and session.has_jobs:
+        if request.cluster and (jobs := session.fitting_jobs):
             fork_server.close()
-            on_cluster = stack.enter_context(_cluster_backend(session, run_directory))
-            return session.run(run_directory, on_cluster, LockPool(), earlier.result, signals)
+            on_cluster, locks = stack.enter_context(_on_cluster(session, pools.cluster_for(jobs), run_directory))
+            return session.run(run_directory, on_cluster, locks, earlier.result, signals)
         pool = pools.for_specs(plan.specs)
         return session.run(run_directory, lambda setup: LocalBackend(fork_server, setup), pool, earlier.result, signals)
 
@@ -227,20 +228,21 @@ def _stand_in_directory(plan: Plan) -> Iterator[str]:
 
 
 @contextlib.contextmanager
-def _cluster_backend(session: Session, run_directory: str) -> Iterator[Callable[[Configure], Backend[Any]]]:
+def _on_cluster(
+    session: Session, wanted: ClusterRequest, run_directory: str
+) -> Iterator[tuple[Callable[[Configure], Backend[Any]], LockPool]]:
     # First, for it explains a missing extra.
     from assay.cluster.opening import open_cluster  # isort: skip
     from assay.cluster.backend import ClusterBackend
     from assay.cluster.file_sync import FileSync
+    from assay.cluster.placement import JobPool
 
     request = session.request
-    assert request.cluster
-    with contextlib.ExitStack() as stack, open_cluster(request.cluster, run_directory, session.note) as cluster:
-        if request.cluster.address:
-            session.limit_parallelism(sum(cluster.client.nthreads().values()))
+    with contextlib.ExitStack() as stack, open_cluster(wanted, run_directory, session.note) as cluster:
+        session.limit_parallelism(wanted.slots or sum(cluster.client.nthreads().values()))
 
         def backend_for(setup: Configure) -> Backend[Any]:
             shipper = FileSync(request, session.plan, run_directory, setup.shared)
             return ClusterBackend(cluster, stack.enter_context(contextlib.closing(shipper)), setup, request.plugins)
 
-        yield backend_for
+        yield backend_for, JobPool(wanted) if len(wanted.job_sizes) > 1 else LockPool()

@@ -12,15 +12,17 @@ import pickle
 import socket
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from distributed import Reschedule, get_worker
 
 from assay.cluster import messages
 from assay.cluster.layout import SharedFilesProbe, sees_our_files
+from assay.cluster.tunnels import Tunnels
 from assay.cluster.variables import for_worker
 from assay.execute.gpus import visible_gpus
+from assay.execute.hosts import job_hosts
 from assay.model.problems import Problem
 from assay.process.channel import Channel
 from assay.process.programs import PYTHON_FLAGS
@@ -52,6 +54,7 @@ class WorkerAgent:
         self._permits: dict[str, asyncio.Future[Any]] = {}
         self._endings: dict[str, asyncio.Future[Any]] = {}
         self.closed = False
+        self.tunnels = Tunnels(worker)
         self._loop.add_reader(self._channel.fileno(), self._read)
         self._background_tasks = [self._loop.create_task(self._watch(client))]
 
@@ -132,6 +135,7 @@ class WorkerAgent:
         if self.closed:
             return
         self.closed = True
+        self.tunnels.close()
         self._loop.remove_reader(self._channel.fileno())
         self._channel.close()
         self._heard.put_nowait(messages.GuardLost())
@@ -166,6 +170,8 @@ def describe_machine(probe: SharedFilesProbe, dask_worker: Any) -> messages.Mach
         sees_our_files=sees_our_files(probe),
         counts=counts,
         gpu_ids=gpu_ids,
+        cpu_ids=list(map(str, sorted(os.sched_getaffinity(0)))) if hasattr(os, "sched_getaffinity") else [],
+        job_hosts=job_hosts(),
     )
 
 
@@ -201,6 +207,14 @@ async def answer_start_request(run: str, submission_id: str, permit: bytes | Non
     _agents[dask_worker.address, run].answer_start_request(submission_id, permit)
 
 
+async def open_tunnels(run: str, far_address: str, ports: Collection[int], dask_worker: Any) -> None:
+    await _agents[dask_worker.address, run].tunnels.open(far_address, ports)
+
+
+async def close_tunnels(run: str, dask_worker: Any) -> None:
+    _agents[dask_worker.address, run].tunnels.close()
+
+
 async def stop_agent(run: str, dask_worker: Any) -> None:
     if agent := _agents.get((dask_worker.address, run)):
         await agent.close()
@@ -219,3 +233,8 @@ def dask_setup(worker: Any) -> None:
     """Dask calls this first in each worker that we start, by `--preload`."""
     # Dask has no switch for this server, which asks for no certificate.
     worker.http_server.stop()
+
+
+async def dask_teardown(worker: Any) -> None:
+    """Once the worker has gone, Slurm kills what is left of its step. So the cases, and their ranks, end first."""
+    await asyncio.gather(*(agent.close() for agent in list(_agents.values())))

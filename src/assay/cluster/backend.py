@@ -16,6 +16,8 @@ from assay.cluster.dask_connection import DaskConnection, Disconnected, Envelope
 from assay.cluster.file_sync import FileSync
 from assay.cluster.messages import AgentMessage, BundleItem, MessageBundle
 from assay.cluster.opening import OpenCluster
+from assay.cluster.placement import Placement
+from assay.cluster.service_reach import ServiceReach, TunnelsTried
 from assay.cluster.tasks import MAX_LOSSES, Submissions, TaskState, rebalance
 from assay.cluster.workers import AgentStarter, WorkerInfo, WorkerRegistry
 from assay.execute.backend import BatchPolicy, Handle
@@ -39,6 +41,7 @@ from assay.model.observations import Observation
 from assay.model.problems import AssayError, Problem
 from assay.model.resources import NODES
 from assay.model.results import Result
+from assay.model.specs import TARGET_SERVICE
 from assay.model.status import Status
 
 _STOPPED = Done(failure="the run was stopped")
@@ -51,15 +54,14 @@ class ClusterBackend:
     batch_policy = BatchPolicy(first=64, most=512, quick_s=0.6, hold_s=1.0, short_ms=250, least_share=1 / 8)
 
     def __init__(self, cluster: OpenCluster, file_sync: FileSync, configure: Configure, plugins: Sequence[str]) -> None:
-        assert configure.request.cluster
         self._connection = DaskConnection(cluster.client, f"assay-{os.urandom(6).hex()}")
         self._file_sync = file_sync
         self._jobs = configure.request.jobs
         self._updates: deque[tuple[Handle, Update]] = deque()
-        starter = AgentStarter(self._connection, file_sync, configure, plugins)
-        self._registry = WorkerRegistry(
-            starter, cluster, configure.request.cluster.wait_s, self._announce, self._on_loss
-        )
+        starter = AgentStarter(self._connection, cluster.request, file_sync, configure, plugins)
+        self._registry = WorkerRegistry(starter, cluster, self._announce, self._on_loss)
+        self._placement = Placement(cluster.request)
+        self._services = ServiceReach(self._connection, configure.request, self._announce)
         self._tasks: dict[Handle, TaskState] = {}
         """Batches and teardowns, until they end."""
         self._hosts: dict[Handle, TaskState] = {}
@@ -95,6 +97,7 @@ class ClusterBackend:
             # The coordinator keeps these itself.
             demand = demand._replace(locks=(), exclusive=False)
         state = TaskState(handle, task, demand)
+        self._placement.size(state)
         if isinstance(task, HostFixture):
             self._hosts[handle] = state
         else:
@@ -124,10 +127,23 @@ class ClusterBackend:
         return [worker for worker in self._registry.open if self._may_use(state, worker)]
 
     def _may_use(self, state: TaskState, worker: WorkerInfo) -> bool:
+        return self._placement.is_open_to(state, worker) and self._suits(state, worker)
+
+    def _suits(self, state: TaskState, worker: WorkerInfo) -> bool:
+        """Whether the task could start there, once no other has the worker reserved."""
+        if worker.is_dismissed or not self._placement.is_of_its_size(state, worker):
+            return False
         host = self._fixture_host_for(state)
-        if host and not worker.shares_fixtures_with(host):
+        if host and not (worker.shares_fixtures_with(host) or self._services.reaches(state, worker, host)):
             return False
         return worker.fits(state.demand)
+
+    def _is_starved(self, state: TaskState) -> bool:
+        """Whether it waits for workers to come, and not only for its turn."""
+        workers = self._registry.open
+        if sum(len(worker.nodes) for worker in workers) < state.span:
+            return True
+        return not any(self._suits(state, worker) for worker in workers)
 
     def _fixture_host_for(self, state: TaskState) -> WorkerInfo | None:
         return self._fixture_host if state.task.shared else None
@@ -141,14 +157,33 @@ class ClusterBackend:
             if failure := self._fixture_outcomes[key].failure:
                 self._give_up(state, Status.BLOCKED, failure)
                 return
+        if self._fixture_host and TARGET_SERVICE in state.task.shared:
+            contact = self._fixture_outcomes[state.key_of(TARGET_SERVICE)].value
+            self._services.extend(state, contact, self._fixture_host, self._registry.open)
         if isinstance(state.task, HostFixture):
             self._submit_fixture(state)
+        elif state.span > 1:
+            self._submit_to_several_nodes(state)
         elif eligible := self._eligible(state):
-            self._submissions.submit_to_dask(state, eligible if state.task.shared else None)
-        elif state.demand and self._registry.will_never_fit(state.demand, self._fixture_host_for(state)):
+            is_restricted = state.task.shared or len(eligible) < len(self._registry.open)
+            self._submissions.submit_to_dask(state, eligible if is_restricted else None)
+        elif state.demand and self._will_never_fit(state, state.demand):
             needs = ", ".join(f"{n.count * n.slots} {n.type}" for n in state.demand.needs if n.type != NODES)
             where = "beside its shared fixtures" if state.task.shared else "of the cluster"
             self._give_up(state, Status.ERROR, f"needs {needs}, which no worker {where} has")
+
+    def _will_never_fit(self, state: TaskState, demand: Demand) -> bool:
+        if self._services.is_opening or not self._is_starved(state):
+            return False
+        return self._registry.will_never_fit(demand, self._fixture_host_for(state))
+
+    def _submit_to_several_nodes(self, state: TaskState) -> None:
+        if not state.reserved:
+            busy = {other.worker for other in self._tasks.values()}
+            idle = [worker for worker in self._registry.open if worker not in busy]
+            self._placement.reserve(state, [worker for worker in idle if self._suits(state, worker)], idle)
+        if state.reserved:
+            self._submissions.submit_to_dask(state, state.reserved[:1])
 
     def _submit_fixture(self, state: TaskState) -> None:
         """A shared fixture is no Dask task: it goes straight to the one worker that holds them all."""
@@ -176,7 +211,8 @@ class ClusterBackend:
             in_step=state.losses > 0,
             packed_files=packed_files,
             after_pids=self._registry.lost_guards(worker) if state.again else (),
-            fixture_host_pid=host.machine_info.pid if host else None,
+            fixture_host_pid=host.machine_info.pid if host and worker.is_on(host.machine_info) else None,
+            shares=state.shares,
         )
 
     def _give_up(self, state: TaskState, status: Status, reason: str) -> None:
@@ -196,6 +232,7 @@ class ClusterBackend:
         if self._hosts.pop(state.handle, None):
             self._fixture_outcomes.setdefault(state.hosted, Done(failure="a shared fixture failed"))
         self._tasks.pop(state.handle, None)
+        self._placement.release(state)
         state.handle.busy = False
         self._updates.append((state.handle, message))
 
@@ -216,6 +253,8 @@ class ClusterBackend:
             elif isinstance(event, Disconnected):
                 self._announce(Halt(Problem(f"the cluster's scheduler was lost: {event.why}"), "the cluster was lost"))
                 self.kill()
+            elif isinstance(event, TunnelsTried):
+                self._services.handle_event(event)
             else:
                 self._registry.handle_event(event)
             while self._updates:
@@ -247,6 +286,8 @@ class ClusterBackend:
             self._registry.lose(worker)
         elif isinstance(message, messages.Retired) and worker in self._retiring:
             self._updates.append((self._retiring.pop(worker), Lost(orderly=True)))
+        elif isinstance(message, messages.Retired) and worker.is_dismissed and not self._retired:
+            self._registry.dismiss(worker)
         elif isinstance(message, messages.IdleWorkerLost):
             handle = Handle()
             handle.fixture = message.fixture
@@ -261,7 +302,7 @@ class ClusterBackend:
             # Dask has noticed the loss before we have.
             self._registry.lose(state.worker)
         permit = None
-        if state and not worker.fits(state.demand):
+        if state and not self._may_use(state, worker):
             self._submissions.withdraw(state)
         elif state and state.submission_id == submission_id:
             try:
@@ -303,16 +344,19 @@ class ClusterBackend:
         was_fixture_host = worker is self._fixture_host
         if was_fixture_host:
             self._lose_fixture_host()
+            self._services.close_all()
+        had_tunnels = self._services.forget(worker)
         for state in list(self._tasks.values()):
             if state.worker is worker:
                 self._interrupt(state)
-            elif state.worker and was_fixture_host and state.task.shared:
+            elif state.worker and state.task.shared and (was_fixture_host or had_tunnels):
                 state.aborted = True
                 self._connection.tell(state.worker.address, messages.Abort(state.submission_id or ""))
             # Dask does not look again at a task without a worker when a worker gains resources.
             placeable = any(other.times_listed > 1 for other in self._eligible(state))
-            if not state.worker and (not placeable or state.moved_to or state.task.shared):
+            if not state.worker and (not placeable or state.is_restricted or state.reserved):
                 self._submissions.withdraw(state)
+                self._placement.release(state)
 
     def _lose_fixture_host(self) -> None:
         self._fixture_host = None
@@ -328,6 +372,7 @@ class ClusterBackend:
 
     def _interrupt(self, state: TaskState, *, lost: bool = True) -> None:
         state.interrupt(lost=lost)
+        self._placement.release(state)
         if self._cancelled:
             self._drop(state)
         elif state.has_nothing_left:
@@ -353,7 +398,17 @@ class ClusterBackend:
             for state in waiting:
                 self._drop(state)
             return self._registry.watch(starved=False)
-        return self._registry.watch(starved=any(not self._eligible(state) for state in waiting))
+        self._adjust_jobs()
+        return self._registry.watch(starved=any(map(self._is_starved, waiting)))
+
+    def _adjust_jobs(self) -> None:
+        """Have the batch jobs that tasks want, and give up the idle ones."""
+        for job_size in {state.job_size for state in self._tasks.values()}:
+            self._registry.recall(job_size)
+        for worker in self._placement.idle_workers(self._tasks.values(), self._registry.open):
+            if not worker.is_dismissed:
+                worker.is_dismissed = True
+                self._connection.tell(worker.address, messages.Retire(None))
 
     def _withdraw_abandoned(self) -> None:
         """Dask gives up on a task that was at a few lost workers, even if it was only waiting there."""

@@ -5,9 +5,9 @@ background, where a refusal is only logged, drop what `bsub` says, and leave que
 """
 
 import contextlib
-import ipaddress
 import math
 import os
+import queue
 import re
 import shlex
 import shutil
@@ -17,11 +17,10 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 from unittest import mock
-from urllib.parse import urlsplit
 
-from assay.cluster.launching import LaunchContext, end_of_log
+from assay.cluster.launching import LaunchContext, WorkerLauncher, end_of_log
 from assay.model.problems import AssayError
-from assay.model.resources import ClusterRequest
+from assay.model.resources import ClusterRequest, JobSize
 from assay.process.programs import PYTHON_FLAGS
 
 # Importing it would make Ctrl-C exit with status 0, which reads as a pass, and would fail off the main thread.
@@ -56,9 +55,11 @@ _SYSTEMS = {
 
 def job_script(cluster: ClusterRequest, launch: LaunchContext, name: str) -> str:
     arguments = launch.worker_arguments
-    if _is_loopback(_host(launch)):
-        arguments += ["--host", _host(launch)]
-    own_directives, options = _system_options(cluster)
+    if launch.is_on_loopback:
+        arguments += ["--host", launch.host]
+    size = cluster.size_of(name)
+    assert size
+    own_directives, options = _system_options(cluster, size)
     # The job writes its own log, since directives cannot quote a path with blanks in the same way everywhere.
     options["job_extra_directives"] = [f"-o {os.devnull}", f"-e {os.devnull}", *own_directives, *cluster.directives]
     job = _SYSTEMS[cluster.kind].job(
@@ -66,7 +67,7 @@ def job_script(cluster: ClusterRequest, launch: LaunchContext, name: str) -> str
         name=name,
         job_name="assay",
         queue=cluster.queue,
-        cores=cluster.cores,
+        cores=sum(size.resources["cpus"].values()),
         processes=1,
         memory=cluster.memory or _MEGABYTE,
         python=shlex.join(["exec", cluster.python or sys.executable, *PYTHON_FLAGS]),
@@ -78,35 +79,43 @@ def job_script(cluster: ClusterRequest, launch: LaunchContext, name: str) -> str
     return str(job.job_script())
 
 
-def _system_options(cluster: ClusterRequest) -> tuple[list[str], dict[str, Any]]:
+def _system_options(cluster: ClusterRequest, size: JobSize) -> tuple[list[str], dict[str, Any]]:
     """What each system spells in its own way: directives, and options for dask-jobqueue.
 
     Without `memory`, the site's default holds.
     """
+    assert cluster.walltime_s
     hours, minutes = divmod(math.ceil(cluster.walltime_s / 60), 60)
-    cpus = len(cluster.nodes[0].resources["cpus"])
-    gpus = len(cluster.nodes[0].resources["gpus"])
+    cpus = len(size.resources["cpus"])
+    gpus = len(size.resources["gpus"])
     megabytes = math.ceil((cluster.memory or 0) / _MEGABYTE)
     directives = []
     options: dict[str, Any] = {"walltime": f"{hours:02}:{minutes:02}:00"}
     if cluster.kind == "slurm":
+        # A task for each cpu, since that is how many slots an MPI launcher finds.
+        directives += [f"--nodes={size.span}", f"--ntasks-per-node={cpus}"]
         if megabytes:
             directives.append(f"--mem={megabytes}M")
         if gpus:
             directives.append(f"--gres=gpu:{gpus}")
-        options.update(account=cluster.account, job_cpu=cpus, job_directives_skip=["--mem="])
+        options.update(account=cluster.account, job_directives_skip=["--mem=", "#SBATCH -n ", "--cpus-per-task="])
     elif cluster.kind == "pbs":
-        chunk = f"select=1:ncpus={cpus}"
+        chunk = f"select={size.span}:ncpus={cpus}:mpiprocs={cpus}"
         if megabytes:
             chunk += f":mem={megabytes}MB"
         if gpus:
             chunk += f":ngpus={gpus}"
+        if size.span > 1:
+            directives.append("-l place=scatter")
         options.update(account=cluster.account, resource_spec=chunk)
     elif cluster.kind == "lsf":
         if gpus:
             directives.append(f'-gpu "num={gpus}"')
-        options.update(walltime=f"{hours:02}:{minutes:02}", project=cluster.account, ncpus=cpus)
+        options.update(walltime=f"{hours:02}:{minutes:02}", project=cluster.account, ncpus=size.span * cpus)
         options["job_directives_skip"] = [] if megabytes else ["#BSUB -M"]
+        if size.span > 1:
+            options["job_directives_skip"].append("span[hosts=1]")
+            directives.append(f'-R "span[ptile={cpus}]"')
     else:
         directives.append("-S /bin/bash")
         has_own_environment = any(line.startswith("-pe") for line in cluster.directives)
@@ -118,16 +127,6 @@ def _system_options(cluster: ClusterRequest) -> tuple[list[str], dict[str, Any]]
             directives.append(f"-l gpu={gpus}")
         options.update(project=cluster.account)
     return directives, options
-
-
-def _host(launch: LaunchContext) -> str:
-    return urlsplit(launch.address).hostname or ""
-
-
-def _is_loopback(host: str) -> bool:
-    with contextlib.suppress(ValueError):
-        return ipaddress.ip_address(host).is_loopback
-    return host == "localhost"
 
 
 def _log(launch: LaunchContext, name: str) -> str:
@@ -155,7 +154,7 @@ def _call(command: Sequence[str], given: str = "") -> str:
     return done.stdout
 
 
-class BatchJobs:
+class BatchJobs(WorkerLauncher):
     """One job for each worker. A job that ends after its worker joined, as at its wall time, is submitted again."""
 
     def __init__(self, cluster: ClusterRequest, say: Callable[[str], None]) -> None:
@@ -165,7 +164,10 @@ class BatchJobs:
         self.cancel_command: str = self._system.job.cancel_command
         self._jobs: dict[str, str] = {}
         """The id of each worker's job."""
-        self._failure: AssayError | None = None
+        self._failures: dict[str, AssayError] = {}
+        self._dismissed: set[str] = set()
+        self._orders: queue.SimpleQueue[Callable[[LaunchContext], None]] = queue.SimpleQueue()
+        """For the watcher, which alone changes the jobs."""
         self._closing = threading.Event()
         for program in (self._system.job.submit_command, self.cancel_command):
             if not shutil.which(program):
@@ -174,8 +176,6 @@ class BatchJobs:
 
     @contextlib.contextmanager
     def started(self, launch: LaunchContext) -> Iterator[None]:
-        if _is_loopback(_host(launch)) and not (self._cluster.host or self._cluster.interface):
-            self._say(f"this machine's name means {_host(launch)}, which no other can reach: set host under [cluster]")
         for node in self._cluster.nodes:
             self._submit(launch, node.id)
         self._say(f"submitted to {self._cluster.kind}: job {', '.join(self._jobs.values())}")
@@ -185,11 +185,37 @@ class BatchJobs:
             yield
         finally:
             self._closing.set()
+            self._orders.put(lambda launch: None)
             watcher.join()
 
     def check(self) -> None:
-        if self._failure and not self._jobs:
-            raise self._failure
+        for size in self._cluster.job_sizes:
+            if all(name in self._failures for name in size.names):
+                raise self._failures[size.names[-1]]
+
+    def dismiss(self, name: str) -> None:
+        self._orders.put(lambda launch: self._cancel(name))
+
+    def recall(self, name: str) -> None:
+        self._orders.put(lambda launch: self._resubmit(launch, name))
+
+    def _cancel(self, name: str) -> None:
+        self._dismissed.add(name)
+        # It may have ended by itself.
+        with contextlib.suppress(AssayError, KeyError):
+            _call([self.cancel_command, self._jobs[name]])
+
+    def _resubmit(self, launch: LaunchContext, name: str) -> None:
+        self._dismissed.discard(name)
+        # One that is still listed is replaced once it has gone, and its worker's name is free.
+        if name not in self._jobs and name not in self._failures:
+            self._try_to_submit(launch, name)
+
+    def _try_to_submit(self, launch: LaunchContext, name: str) -> None:
+        try:
+            self._submit(launch, name)
+        except AssayError as error:
+            self._failures[name] = error
 
     def _submit(self, launch: LaunchContext, name: str) -> None:
         with contextlib.suppress(OSError):
@@ -206,7 +232,15 @@ class BatchJobs:
     def _watch(self, launch: LaunchContext) -> None:
         pause_s = _FIRST_LOOK_S
         absent: set[str] = set()
-        while not self._closing.wait(_FIRST_LOOK_S if absent else pause_s):
+        while True:
+            with contextlib.suppress(queue.Empty):
+                order = self._orders.get(timeout=_FIRST_LOOK_S if absent else pause_s)
+                if self._closing.is_set():
+                    return
+                order(launch)
+                pause_s = _FIRST_LOOK_S
+                absent = set()
+                continue
             pause_s = min(2 * pause_s, _SLOWEST_LOOK_S)
             try:
                 listed = re.findall(r"^\s*(\d+)", _call(self._system.listing), re.M)
@@ -221,13 +255,11 @@ class BatchJobs:
                     self._replace(launch, name)
 
     def _replace(self, launch: LaunchContext, name: str) -> None:
-        try:
-            if not launch.has_joined(name):
-                raise self._never_joined(launch, name)
-            self._submit(launch, name)
-        except AssayError as error:
-            self._failure = error
-            del self._jobs[name]
+        if not launch.has_joined(name):
+            self._failures[name] = self._never_joined(launch, name)
+        del self._jobs[name]
+        if name not in self._dismissed and name not in self._failures:
+            self._try_to_submit(launch, name)
 
     def _never_joined(self, launch: LaunchContext, name: str) -> AssayError:
         ended = f"job {self._jobs[name]} ended before its worker joined"

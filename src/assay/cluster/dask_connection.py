@@ -125,6 +125,9 @@ class DaskConnection:
         pickled = pickle.dumps(permit) if permit else None
         self._start(self._send(address, agent.answer_start_request, submission_id, pickled))
 
+    def close_tunnels(self, address: str) -> None:
+        self._start(self._send(address, agent.close_tunnels))
+
     def abandon(self, address: str) -> None:
         self._start(self._stop_agents([address]))
 

@@ -150,7 +150,7 @@ class _Guard:
         task = task._replace(shared=permit.shared)
         if isinstance(task, Batch):
             specs = task.specs[permit.first : permit.end]
-            task = task._replace(specs=specs, again=permit.again, in_step=permit.in_step)
+            task = task._replace(specs=specs, shares=permit.shares, again=permit.again, in_step=permit.in_step)
         job = self._jobs[submission_id] = _AcceptedTask(submission_id, task, permit)
         if self._cancelled and isinstance(task, Batch | HostFixture):
             self._end(job, Done(failure="the run was stopped"))

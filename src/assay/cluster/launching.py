@@ -1,12 +1,14 @@
 """Starting Dask workers, and seeing to it that they end."""
 
 import contextlib
+import ipaddress
 import os
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, Protocol, Self
+from urllib.parse import urlsplit
 
 from assay.files.writing import remove_tree
 from assay.model.problems import AssayError
@@ -65,6 +67,16 @@ class LaunchContext(NamedTuple):
     """Whether the worker of this name has joined since this was last asked."""
 
     @property
+    def host(self) -> str:
+        return urlsplit(self.address).hostname or ""
+
+    @property
+    def is_on_loopback(self) -> bool:
+        with contextlib.suppress(ValueError):
+            return ipaddress.ip_address(self.host).is_loopback
+        return self.host == "localhost"
+
+    @property
     def worker_arguments(self) -> list[str]:
         return [
             *("--protocol", "tls", "--tls-ca-file", self.keys.ca, "--tls-cert", self.keys.cert),
@@ -75,7 +87,7 @@ class LaunchContext(NamedTuple):
 
 
 class WorkerLauncher(Protocol):
-    """Starts Dask workers: here, or as jobs of a batch system."""
+    """Starts Dask workers: here, in an allocation, or as jobs of a batch system."""
 
     cancel_command: str
 
@@ -83,6 +95,12 @@ class WorkerLauncher(Protocol):
 
     def check(self) -> None:
         """Raise AssayError if no worker can come any more."""
+
+    def dismiss(self, name: str) -> None:
+        """Give up this worker's job until it is recalled. Only batch jobs are ever dismissed."""
+
+    def recall(self, name: str) -> None:
+        """Submit a dismissed worker's job again."""
 
 
 @contextlib.contextmanager
@@ -110,7 +128,7 @@ def end_of_log(path: str) -> str | None:
     return "".join(f"\n    {line}" for line in lines[-_LOG_LINES:])
 
 
-class LocalWorkers:
+class LocalWorkers(WorkerLauncher):
     """One `dask worker` command, which replaces any of its workers that dies.
 
     Dask's LocalCluster would import the main module of a program that calls `assay.run`, and so run it again.

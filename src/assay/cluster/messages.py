@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from assay.cluster.layout import SharedFilesProbe
 from assay.execute.messages import Configure, FixtureStarted, Lost, Update
 from assay.execute.resources import Demand
-from assay.model.resources import Node
+from assay.model.resources import Node, Share
 from assay.model.specs import FixtureSpec
 
 
@@ -21,6 +21,9 @@ class MachineInfo(NamedTuple):
     sees_our_files: bool
     counts: Mapping[str, int]
     gpu_ids: Sequence[str]
+    cpu_ids: Sequence[str]
+    job_hosts: Sequence[str]
+    """Those of its batch job, its own first."""
 
 
 class GuardSetup(NamedTuple):
@@ -49,6 +52,8 @@ class StartPermit(NamedTuple):
     """The guards of lost workers on this machine, which may still be ending what they ran."""
     fixture_host_pid: int | None = None
     """The Dask worker whose agent holds the shared fixtures."""
+    shares: Sequence[Share] = ()
+    """Of a case of several nodes, for which the coordinator has reserved them."""
 
 
 class RunTask(NamedTuple):

@@ -5,12 +5,13 @@ import logging
 import os
 import socket
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+from assay.cluster.allocation import AllocationWorkers
 from assay.cluster.launching import LOOPBACK, CleanupShell, LaunchContext, LocalWorkers, WorkerLauncher, private_folder
 from assay.model.problems import AssayError
-from assay.model.resources import ClusterRequest, Node, TlsFiles
+from assay.model.resources import ClusterRequest, TlsFiles
 from assay.process.programs import extra_command
 
 try:
@@ -28,14 +29,10 @@ class OpenCluster(NamedTuple):
     """A Dask client, and what is known beforehand of its workers."""
 
     client: Any
-    promised: Node | None
-    """The most that a worker which we start has. None for an existing cluster."""
-    expected: int
-    """How many workers we start."""
-    nodes: Sequence[Node] = ()
-    """What each of them has, with the Dask worker's name as its id. Local workers' gpus and the like differ."""
-    check: Callable[[], None] = lambda: None
-    """Cheap: call it while waiting for workers. It raises AssayError, with their log, once none can come."""
+    request: ClusterRequest
+    """With the workers that we start, as they were sized from the cases."""
+    launcher: WorkerLauncher | None = None
+    """None for an existing cluster."""
 
 
 @contextlib.contextmanager
@@ -48,11 +45,13 @@ def open_cluster(cluster: ClusterRequest, scratch_folder: str, say: Callable[[st
     with contextlib.ExitStack() as stack:
         stack.enter_context(_silence())
         if cluster.address:
-            yield OpenCluster(stack.enter_context(_connect(cluster, cluster.address)), None, 0)
+            yield OpenCluster(stack.enter_context(_connect(cluster, cluster.address)), cluster)
             return
         try:
             if cluster.kind == "local":
                 workers: WorkerLauncher = LocalWorkers(cluster)
+            elif cluster.kind == "allocation":
+                workers = AllocationWorkers(cluster)
             else:
                 from assay.cluster.batch_systems import BatchJobs
 
@@ -68,9 +67,11 @@ def open_cluster(cluster: ClusterRequest, scratch_folder: str, say: Callable[[st
         cleanup_shell = stack.enter_context(CleanupShell(workers.cancel_command, folder))
         keys = _write_keys(security, folder)
         launch = LaunchContext(running.scheduler_address, keys, folder, cleanup_shell, joined.take)
+        if launch.is_on_loopback and not (cluster.kind == "local" or cluster.host or cluster.interface):
+            say(f"this machine's name means {launch.host}, which no other can reach: set host under [cluster]")
         stack.enter_context(workers.started(launch))
         client = stack.enter_context(_client(launch.address, security, 4 * _CONNECT_S))
-        yield OpenCluster(client, cluster.promised, cluster.workers, cluster.nodes, workers.check)
+        yield OpenCluster(client, cluster, workers)
 
 
 @contextlib.contextmanager

@@ -15,6 +15,7 @@ from assay.execute.backend import Handle
 from assay.execute.messages import Batch, HostFixture, Task
 from assay.execute.resources import Demand
 from assay.execute.scheduler import SharedFixture
+from assay.model.resources import Share
 from assay.model.specs import FixtureSpec, Scope
 
 # After one loss a batch runs in step, after two with its worker to itself, and the third is put down to the case.
@@ -30,6 +31,15 @@ class TaskState:
         self.handle = handle
         self.task = task
         self.demand = demand
+        self.job_size = 0
+        """Which of the cluster's sizes of batch job runs it."""
+        self.span = 1
+        """Its number of nodes. With more than one it has the next three, and no `demand`."""
+        self.spanning_demand: Demand | None = None
+        self.reserved: list[WorkerInfo] = []
+        self.shares: Sequence[Share] = ()
+        self.is_restricted = False
+        """Dask may give it only to some of the workers."""
         self.submission_id: str | None = None
         """None while it is not with Dask."""
         self.future: Any = None
@@ -120,6 +130,7 @@ class Submissions:
         addresses = [worker.address for worker in among] if among else None
         state.future = self._connection.submit(self.issue(state), pickle.dumps(state.task), resources, addresses)
         state.submitted = time.monotonic()
+        state.is_restricted = bool(among)
 
     def withdraw(self, state: TaskState) -> None:
         """Dask forgets the task; and should it start it all the same, its submission id is refused."""

@@ -25,12 +25,24 @@ def is_of_the_machine(name: str) -> bool:
     return name in _OF_THE_MACHINE or name.startswith(_PREFIXES) or name.endswith("_VISIBLE_DEVICES")
 
 
-def to_send() -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if not is_of_the_machine(name)}
+def _is_of_the_job(name: str) -> bool:
+    """Whether Slurm may have set it for a job or a step. Its daemon's variables describe the node."""
+    return name.startswith(("SLURM_", "SRUN_")) and name not in ("SLURM_CONF", "SLURM_GPUS_ON_NODE")
+
+
+def to_send(*, in_allocation: bool) -> dict[str, str]:
+    """An allocation's workers are a step of our job. Cases get the job's variables: MPI would take them for ranks."""
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if not is_of_the_machine(name) or (in_allocation and _is_of_the_job(name))
+    }
 
 
 def for_worker(sent: Mapping[str, str]) -> dict[str, str]:
     own = {name: value for name, value in os.environ.items() if _OF_THE_NANNY.get(name) != value}
+    if "SLURM_JOB_ID" in sent:
+        own = {name: value for name, value in own.items() if not _is_of_the_job(name)}
     searched = {
         name: os.pathsep.join(dict.fromkeys((*sent[name].split(os.pathsep), *own[name].split(os.pathsep))))
         for name in _SEARCH_PATHS

@@ -21,7 +21,7 @@ from assay.execute.resources import Demand, ResourcePool
 from assay.files.durations import show_duration
 from assay.model.events import Running
 from assay.model.problems import AssayError, Problem
-from assay.model.resources import NODES, Node
+from assay.model.resources import NODES, ClusterRequest, Node
 from assay.version import __version__
 
 # Every task takes a little of this, so that even one that needs nothing goes only where an agent is.
@@ -47,9 +47,17 @@ class WorkerInfo:
     address: str
     machine_info: MachineInfo
     node: Node
+    other_hosts: Sequence[str] = ()
+    """The rest of its batch job, where it has no workers."""
     guard_pid: int = 0
+    is_dismissed: bool = False
+    """It is tearing its fixtures down, and its job will then be cancelled."""
     times_listed: int = 0
     _fits: dict[Demand, bool] = field(default_factory=dict)
+
+    @property
+    def nodes(self) -> list[Node]:
+        return [self.node, *(Node(host, self.node.resources) for host in self.other_hosts)]
 
     def fits(self, demand: Demand | None) -> bool:
         if demand is None:
@@ -119,17 +127,20 @@ class AgentStarter:
     """Asks workers what they have and starts agents on them, in the background. Each step ends in an event."""
 
     def __init__(
-        self, connection: DaskConnection, file_sync: FileSync, configure: Configure, plugins: Sequence[str]
+        self,
+        connection: DaskConnection,
+        cluster: ClusterRequest,
+        file_sync: FileSync,
+        configure: Configure,
+        plugins: Sequence[str],
     ) -> None:
         self._connection = connection
         self._file_sync = file_sync
         self._configure = configure
         self._plugins = plugins
         self._cwd = os.getcwd()
-        self._variables = variables.to_send()
-        request = configure.request
-        assert request.cluster
-        self._cluster = request.cluster
+        self._variables = variables.to_send(in_allocation=cluster.kind == "allocation")
+        self._cluster = cluster
 
     def describe(self, address: str) -> None:
         def work() -> WorkerDescribed:
@@ -148,10 +159,23 @@ class AgentStarter:
                 help='mount them there at the same paths, or set files = "auto" in [cluster]',
             )
         neighbours = [other.node for other in others if other.is_on(machine)]
-        node = Node(machine.host, self._resources(machine, neighbours))
-        worker = WorkerInfo(address, machine, node)
+        host, *other_hosts = self._hosts(machine)
+        worker = WorkerInfo(address, machine, Node(host, self._resources(machine, neighbours)), other_hosts)
         self._in_background(address, lambda: self._start_agent(worker))
         return worker
+
+    def _hosts(self, machine: MachineInfo) -> Sequence[str]:
+        """The worker's own and the rest of its job, by the names that the batch system has for them."""
+        if self._cluster.kind == "allocation":
+            return [machine.name]
+        size = self._cluster.size_of(machine.name)
+        if size is None:
+            return [machine.host]
+        hosts = machine.job_hosts or [machine.host]
+        if len(hosts) < size.span:
+            message = f"a job asked for {size.span} nodes and was given only {', '.join(hosts)}"
+            raise AssayError(message, help="check directives under [cluster] in assay.toml")
+        return hosts[: size.span]
 
     def _start_agent(self, worker: WorkerInfo) -> AgentStarted:
         run = self._connection.run
@@ -176,13 +200,14 @@ class AgentStarter:
 
     def _resources(self, machine_info: MachineInfo, neighbours: Sequence[Node]) -> Mapping[str, Mapping[str, int]]:
         counts = dict(machine_info.counts)
-        named = (node for node in self._cluster.nodes if node.id == machine_info.name)
-        promised = next(named, self._cluster.promised)
-        if promised:
+        if nodes := self._cluster.nodes:
+            promised = next((node for node in nodes if node.id == machine_info.name), nodes[0])
             if self._cluster.kind == "local":
                 return promised.resources
             counts = {kind: sum(slots.values()) for kind, slots in promised.resources.items()}
         real_ids = {"gpus": machine_info.gpu_ids}
+        if len(machine_info.cpu_ids) >= counts["cpus"]:
+            real_ids["cpus"] = machine_info.cpu_ids
         return {
             kind: _instances(count, real_ids.get(kind, ()), [node.resources.get(kind) for node in neighbours])
             for kind, count in counts.items()
@@ -222,15 +247,20 @@ class WorkerRegistry:
         self,
         starter: AgentStarter,
         cluster: opening.OpenCluster,
-        wait_s: float,
         announce: Callable[[Problem | Halt], None],
         on_loss: Callable[[WorkerInfo], None],
     ) -> None:
         self.open: list[WorkerInfo] = []
         self._starter = starter
-        self._expected = cluster.expected
-        self._check = cluster.check
-        self._wait_s = wait_s
+        self._request = cluster.request
+        self._promised_slots = cluster.request.slots
+        self._expected = cluster.request.workers
+        self._launcher = cluster.launcher
+        self._wait_s = cluster.request.wait_s
+        self._dismissed: set[str] = set()
+        """The names of the workers whose jobs were given up."""
+        self._ignored: set[str] = set()
+        """Their addresses, which stay listed for a moment."""
         self._announce = announce
         self._on_loss = on_loss
         self._listed: frozenset[str] = frozenset()
@@ -243,7 +273,7 @@ class WorkerRegistry:
 
     @property
     def slots(self) -> int:
-        return max(sum(worker.amount("cpus") for worker in self.open), self._expected, len(self._listed), 1)
+        return max(sum(worker.amount("cpus") for worker in self.open), self._promised_slots, len(self._listed), 1)
 
     @property
     def addresses(self) -> list[str]:
@@ -308,12 +338,13 @@ class WorkerRegistry:
 
     def _update_worker_list(self, addresses: frozenset[str]) -> None:
         self._listed = addresses
+        self._ignored &= addresses
         for address in self._known.keys() - addresses:
             if worker := self._known.pop(address):
                 self.lose(worker)
         for worker in self.open:
             worker.times_listed += 1
-        for address in addresses - self._known.keys():
+        for address in addresses - self._known.keys() - self._ignored:
             self._known[address] = None
             self._starter.describe(address)
 
@@ -326,6 +357,23 @@ class WorkerRegistry:
             self._announce(Problem(f"the worker at {worker.address} was lost; its unfinished cases run again"))
             self._on_loss(worker)
 
+    def dismiss(self, worker: WorkerInfo) -> None:
+        """Give up the job of a worker that has nothing left to do."""
+        assert self._launcher
+        self.open.remove(worker)
+        self._lost.append(worker)
+        self._known.pop(worker.address, None)
+        self._ignored.add(worker.address)
+        self._dismissed.add(worker.machine_info.name)
+        self._launcher.dismiss(worker.machine_info.name)
+
+    def recall(self, job_size: int) -> None:
+        """See that all the jobs of this size are submitted."""
+        if self._launcher and self._dismissed:
+            for name in self._dismissed.intersection(self._request.job_sizes[job_size].names):
+                self._dismissed.remove(name)
+                self._launcher.recall(name)
+
     def watch(self, *, starved: bool) -> Sequence[Running]:
         """Keep the time limit on waiting for workers. `starved` is whether there is work that none can take."""
         if not starved:
@@ -333,7 +381,8 @@ class WorkerRegistry:
             self._announced_wait = False
             return ()
         try:
-            self._check()
+            if self._launcher:
+                self._launcher.check()
         except AssayError as error:
             self._announce(Halt(error.problem, "no worker came"))
         self._starved_since = self._starved_since or time.monotonic()

@@ -16,7 +16,9 @@ from typing import Any, ClassVar, Literal, final
 
 from assay.execute.artifacts import artifact_paths, attached_files
 from assay.execute.gpus import select_gpus
+from assay.execute.hosts import tell_hosts
 from assay.execute.messages import Batch, Upstream
+from assay.execute.pinning import pin
 from assay.execute.worker_context import WorkerContext
 from assay.files import writing
 from assay.files.exceptions import as_error
@@ -80,6 +82,7 @@ class TestCase:
         self.env = worker.variables(spec, self.target)
         gpu_ids = dict.fromkeys(share.id for share in batch.shares if share.type == "gpus")
         select_gpus(self.env, list(gpu_ids), request.gpu_backend)
+        tell_hosts(self.env, batch.shares)
         if earlier_directory := batch.earlier_directories.get(spec.id):
             self.workspace = ExecutionSpace(request.root, earlier_directory, reused=True)
         else:
@@ -111,6 +114,7 @@ class TestCase:
         self._stopped = False
         self._inexcusable = False
         self._untried = False
+        self._cpus_before_pinning: set[int] = set()
 
     def set_status(self, status: Status | str, reason: str = "") -> None:
         """Overrule the verdict. A case that the runner had to stop stays as it is."""
@@ -219,6 +223,8 @@ class TestCase:
         self.processes.close()
         self._warn_of_leaks()
         os.fchdir(self._worker.home)
+        if self._cpus_before_pinning:
+            os.sched_setaffinity(0, self._cpus_before_pinning)
         self.workspace.close()
         self.timekeeper.stop()
 
@@ -241,6 +247,8 @@ class TestCase:
 
     def _set_up(self) -> None:
         self.workspace.enter()
+        if self.request.pin_cpus:
+            self._cpus_before_pinning = pin(self.resources, self.env)
         policy = self._worker.plugins.hook.assay_runtest_execution_policy(case=self)
         policy = policy or SubprocessExecutionPolicy(self.spec.command)
         if not isinstance(policy, ExecutionPolicy):

@@ -72,17 +72,20 @@ class ResourcePool:
 
     def refusal(self, spec: TestSpec) -> str | None:
         """Why the case could not run even on an idle pool."""
-        if self._span(spec.needs) is not None:
+        return self.refusal_of(spec.needs)
+
+    def refusal_of(self, needs: tuple[Need, ...]) -> str | None:
+        if self._span(needs) is not None:
             return None
-        for kind in dict.fromkeys(need.type for need in spec.needs):
-            wanted = sum(need.count * need.slots for need in spec.needs if need.type == kind)
+        for kind in dict.fromkeys(need.type for need in needs):
+            wanted = sum(need.count * need.slots for need in needs if need.type == kind)
             if kind == NODES:
                 have = len(self._total)
             else:
                 have = sum(sum(node.get(kind, {}).values()) for node in self._total.values())
             if wanted > have:
                 return f"needs {wanted} {kind} and the pool has {have}; raise it with -r {kind}={wanted}"
-        described = ", ".join(map(_describe_need, spec.needs))
+        described = ", ".join(map(_describe_need, needs))
         return f"needs {described}, which the pool's nodes and instances are too small to hold"
 
     def _span(self, needs: tuple[Need, ...]) -> int | None:

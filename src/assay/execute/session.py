@@ -54,8 +54,9 @@ class Session:
         )
 
     @property
-    def has_jobs(self) -> bool:
-        return any(spec.id not in self.plan.oversized for spec, _ in self._jobs_to_run())
+    def fitting_jobs(self) -> list[Job]:
+        """Those that are to run, and that the pool can hold."""
+        return [(spec, target) for spec, target in self._jobs_to_run() if spec.id not in self.plan.oversized]
 
     def set_aside(self, unchanged: Mapping[Key, Result], reasons_to_run: Mapping[Key, str]) -> None:
         """These cases do not run. They keep their results or, under `--watch`, are left out."""

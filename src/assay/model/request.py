@@ -160,6 +160,7 @@ class Request:
     """The user chose the number, with -j."""
     pool: Sequence[Node] = ()
     gpu_backend: str = "auto"
+    pin_cpus: bool = False
     cluster: ClusterRequest | None = None
     """None is this machine, without Dask."""
     skip_oversized: bool = False

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Literal, NamedTuple
 
+from assay.model.records import EMPTY
+
 NODES = "nodes"
 MAX_COUNT = 100_000
 
@@ -26,10 +28,24 @@ class Share(NamedTuple):
     node: str
 
 
-Kind = Literal["local", "address", "slurm", "pbs", "lsf", "sge"]
+Kind = Literal["local", "address", "allocation", "slurm", "pbs", "lsf", "sge"]
 Files = Literal["auto", "shared", "send"]
 
 BATCH_SYSTEMS: tuple[Kind, ...] = ("slurm", "pbs", "lsf", "sge")
+
+
+class JobSize(NamedTuple):
+    """Batch jobs that are alike. Each has one worker, on the first of its nodes."""
+
+    span: int
+    resources: Mapping[str, Mapping[str, int]]
+    """Of each node."""
+    names: Sequence[str]
+    """Of the workers."""
+
+    @property
+    def nodes(self) -> list[Node]:
+        return [Node(str(number), self.resources) for number in range(self.span)]
 
 
 class TlsFiles(NamedTuple):
@@ -48,16 +64,25 @@ class ClusterRequest:
     tls: TlsFiles | None = None
     """For an address. Without them, Dask's own configuration is asked."""
     nodes: Sequence[Node] = ()
-    """One for each worker that we start, with the worker's name as its id. None has more than the first.
+    """One for each worker that we start, with the worker's name as its id.
 
-    Local workers share a machine, so their instances' ids are real and differ. A batch job's are only a count.
+    Local workers share a machine, so their instances' ids are real and differ; none has more than the first. Other
+    workers' ids are only a count. Batch jobs have none until they are sized from the cases.
     """
+    job_sizes: Sequence[JobSize] = ()
+    jobs: int = 1
+    """How many batch jobs of each size there are at a time."""
+    counts: Mapping[str, int] = EMPTY
+    """What the user has set for each node of a batch job."""
+    oversubscribe: Mapping[str, int] = EMPTY
     wait_s: float = 600
     """How long a run may be without any worker."""
     files: Files = "auto"
     queue: str | None = None
     account: str | None = None
-    walltime_s: float = 3600
+    walltime_s: float | None = None
+    usual_walltime_s: float = 3600
+    """Without `walltime_s`, a job's limit if no case needs more and the queue allows it."""
     memory: int | None = None
     """Bytes for each job."""
     directives: Sequence[str] = ()
@@ -70,10 +95,13 @@ class ClusterRequest:
     def workers(self) -> int:
         return len(self.nodes)
 
+    def size_of(self, worker: str) -> JobSize | None:
+        return next((size for size in self.job_sizes if worker in size.names), None)
+
     @property
-    def promised(self) -> Node | None:
-        """The most that a worker will have. Of an existing cluster we know nothing beforehand."""
-        return self.nodes[0] if self.nodes else None
+    def slots(self) -> int:
+        """The cpus of all the workers that we start."""
+        return sum(sum(node.resources["cpus"].values()) for node in self.nodes)
 
     def count(self, kind: str) -> int:
         return sum(self.nodes[0].resources.get(kind, {}).values()) if self.nodes else 0

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, get_args
 
+from assay.execute.hosts import slurm_hosts
 from assay.execute.resources import ResourcePool
 from assay.files.toml import Table
 from assay.model.problems import AssayError, suggestion
@@ -15,7 +16,7 @@ from assay.project.pool import with_gpus
 MAX_WORKERS = 1024
 _QUEUE_WAIT_S = 4 * 3600
 _KINDS = "give local:N, tls://HOST:PORT, tcp://HOST:PORT, slurm, pbs, lsf or sge"
-_IN_AN_ALLOCATION = "run assay without --cluster inside an allocation, whose nodes become its pool"
+_FOR_SEVERAL_NODES = "use a batch system, or run assay without --cluster inside an allocation"
 
 
 def read_settings(table: Table, root: str) -> dict[str, Any]:
@@ -23,7 +24,9 @@ def read_settings(table: Table, root: str) -> dict[str, Any]:
     counts = table.table("resources")
     resources = {kind: _count(counts, kind, 0, MAX_COUNT) for kind in counts.names()}
     if NODES in resources:
-        raise counts.error(NODES, "cannot be set: a worker has one node", "set cluster.jobs for more workers")
+        raise counts.error(
+            NODES, "cannot be set: a job has as many as its cases need", "set cluster.jobs for more workers"
+        )
     sizes = {"cpus": _count(table, "cores", 1, MAX_COUNT), "gpus": _count(table, "gpus", 0, MAX_COUNT)}
     settings = {
         **{key: _word(table, key) for key in ("queue", "account", "host", "interface")},
@@ -100,13 +103,34 @@ def describe_cluster(
         remedy = suggestion(word, (*BATCH_SYSTEMS, "local:2"), _KINDS)
         # An address is not repeated: it may hold a password.
         raise AssayError("this is no cluster's address" if "://" in word else f"{word!r} is no cluster", help=remedy)
-    counts = {"cpus": 1, "gpus": 0, **resources, **options.get("resources", {})}
-    if counts.pop(NODES, 1) != 1 or not counts["cpus"]:
-        raise AssayError("a job has one node and at least one cpu", help=f"for several nodes, {_IN_AN_ALLOCATION}")
-    slots = options.get("oversubscribe", {})
+    counts = {**resources, **options.get("resources", {})}
+    if counts.pop(NODES, 1) != 1:
+        raise AssayError("a job has as many nodes as its cases need", help="leave out -r nodes, or set cluster.jobs")
+    if counts.get("cpus") == 0:
+        raise AssayError("a job has at least one cpu")
+    settings = {"wait_s": _QUEUE_WAIT_S, "oversubscribe": options.get("oversubscribe", {}), **settings}
+    return ClusterRequest(kind=word, jobs=_checked(1 if jobs is None else jobs), counts=counts, **settings)
+
+
+def job_pool(cluster: ClusterRequest) -> list[Node]:
+    """What is known of a batch job's node before the cases are. It has no cpus if they are to decide."""
+    counts = {"cpus": 0, "gpus": 0, **cluster.counts}
+    slots = cluster.oversubscribe
     each = {kind: dict.fromkeys(map(str, range(count)), slots.get(kind, 1)) for kind, count in counts.items()}
-    nodes = [Node(f"assay-{number}", each) for number in range(_checked(1 if jobs is None else jobs))]
-    return ClusterRequest(kind=word, nodes=nodes, **{"wait_s": _QUEUE_WAIT_S, **settings})
+    return [Node("job", each)]
+
+
+def reaches_other_nodes(pool: Sequence[Node]) -> bool:
+    """Whether the pool is a Slurm allocation with a node other than this machine."""
+    names = [node.id for node in pool]
+    if "SLURM_JOB_NUM_NODES" not in os.environ or names != list(slurm_hosts(os.environ)):
+        return False
+    return names != [os.environ.get("SLURMD_NODENAME")]
+
+
+def describe_allocation(stored: Mapping[str, Any], pool: Sequence[Node]) -> ClusterRequest:
+    settings = {key: stored[key] for key in ("python", "host", "interface", "files") if key in stored}
+    return ClusterRequest(kind="allocation", nodes=pool, **settings)
 
 
 def _checked(workers: int) -> int:
@@ -129,7 +153,7 @@ def _dealt(machine: Node, count: int, is_sized: bool) -> list[Node]:
 
 
 class Limits:
-    """What no worker can meet, as far as that is known before there is one."""
+    """What no worker of a local or an existing cluster can meet, as far as that is known before there is one."""
 
     def __init__(self, cluster: ClusterRequest) -> None:
         self._cluster = cluster
@@ -138,12 +162,12 @@ class Limits:
     def refusal(self, spec: TestSpec) -> str | None:
         cluster = self._cluster
         if (nodes := sum(need.count for need in spec.needs if need.type == NODES)) > 1:
-            return f"needs {nodes} nodes and a cluster's worker has one; {_IN_AN_ALLOCATION}"
+            return f"needs {nodes} nodes and a cluster's worker has one; {_FOR_SEVERAL_NODES}"
         if not cluster.nodes or not (refusal := self._pool.refusal(spec)):
             return None
         for kind in dict.fromkeys(need.type for need in spec.needs if need.type != NODES):
             wanted = sum(need.count * need.slots for need in spec.needs if need.type == kind)
             if wanted > cluster.count(kind):
-                asked = wanted * cluster.workers if cluster.kind == "local" else wanted
+                asked = wanted * cluster.workers
                 return f"needs {wanted} {kind} and a worker has {cluster.count(kind)}; raise it with -r {kind}={asked}"
         return refusal

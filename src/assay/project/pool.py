@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 
 from assay.execute.gpus import find_gpus, visible_gpus
+from assay.execute.hosts import slurm_hosts
 from assay.model.problems import AssayError
 from assay.model.resources import MAX_COUNT, NODES, Node, Slots
 
@@ -94,34 +95,11 @@ def own_cpus(fallback: int) -> Slots:
 
 
 def _slurm_nodes() -> list[Node]:
-    spread = os.environ.get("SLURM_JOB_CPUS_PER_NODE", "")
-    if not (os.environ.get("SLURM_JOB_ID") and re.fullmatch(r"(\d{1,5}(\(x\d{1,5}\))?,?)+", spread)):
-        return []
-    cpus = []
-    for count, times in re.findall(r"(\d+)(?:\(x(\d+)\))?", spread):
-        cpus += [int(count)] * int(times or 1)
-    names = _hosts(os.environ.get("SLURM_JOB_NODELIST", ""))
-    if len(names) != len(cpus):
-        names = [f"node{number}" for number in range(len(cpus))]
+    hosts = slurm_hosts(os.environ)
     gpus = os.environ.get("SLURM_GPUS_ON_NODE", "")
     extra = {"gpus": _resized_gpus(None, int(gpus))} if re.fullmatch(r"[0-9]{1,4}", gpus) else {}
-    own = own_cpus(1) if len(cpus) == 1 else None
-    return [Node(name, {"cpus": _resized(own, count), **extra}) for name, count in zip(names, cpus, strict=True)]
-
-
-def _hosts(hostlist: str) -> list[str]:
-    """Expand Slurm's `gpu[01-03,07],login`."""
-    hosts = []
-    for item in re.findall(r"(?:[^,\[\]]|\[[0-9,-]*\])+", hostlist):
-        names = [""]
-        for text, ranges in re.findall(r"([^\[]*)(?:\[([0-9,-]*)\])?", item):
-            ends = []
-            for low, high in re.findall(r"(\d{1,6})(?:-(\d{1,6}))?", ranges):
-                ends += [str(number).zfill(len(low)) for number in range(int(low), int(high or low) + 1)]
-            ends = ends[:MAX_COUNT] or [""]
-            names = [name + text + end for name in names[:MAX_COUNT] for end in ends]
-        hosts += names
-    return hosts
+    own = own_cpus(1) if len(hosts) == 1 else None
+    return [Node(name, {"cpus": _resized(own, count), **extra}) for name, count in hosts.items()]
 
 
 def with_gpus(nodes: Sequence[Node], backend: str) -> list[Node]:

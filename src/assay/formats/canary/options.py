@@ -49,7 +49,7 @@ def _batch_setting(key: str, value: str) -> dict[str, Any]:
     if key == "count" and re.fullmatch(r"[0-9]{1,9}", value) and int(value):
         return {"jobs": int(value)}
     if key == "duration" and (seconds := parse_duration(value)):
-        return {"walltime_s": seconds * _WALLTIME_MARGIN}
+        return {"walltime_s": None, "usual_walltime_s": seconds * _WALLTIME_MARGIN}
     known = "backend=NAME, count=N, duration=T, option=FLAG or spec=..."
     raise ValueError(f"{key}={value} is not understood: give {known}; the rest is set in [cluster] in assay.toml")
 

@@ -53,6 +53,9 @@ def needs_of(test: ListedTest, request: Request) -> tuple[list[Need], list[int]]
         sizes = [sum(node.resources.get("cpus", {}).values()) for node in request.pool]
         available = max(sizes) if groups else sum(sizes)
         wanted = processors_of(test) or 1
+        if not available:
+            # Batch jobs are as large as their cases need.
+            available = wanted
         needs.append(Need("cpus", max(1, min(wanted, available))))
     if groups:
         needs.append(Need(NODES))

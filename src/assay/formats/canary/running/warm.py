@@ -20,6 +20,7 @@ OPT_OUT = "ASSAY_FRESH_PYTHON"
 
 _STARTER = os.path.join(RUNTIME, "canary_pyt", "_warm.py")
 _INERT = ("PATH", "PWD", "PYTHONPATH", UNMASKED)
+_OF_HOSTS = ("ASSAY_HOSTS", "ASSAY_SRUN", "SLURM_", "OMPI_MCA_")
 _ANSWER_S = 5.0
 _LONGEST_REQUEST = 1 << 16
 _LIMITS = [number for name, number in vars(resource).items() if name.startswith("RLIMIT_")]
@@ -87,7 +88,7 @@ class WarmPython(Fixture):
         directory = str(case.workspace.directory)
         if ":" in directory or own.get("PYTHONPATH") != f"{directory}:{self._env['PYTHONPATH']}":
             return None
-        inert = all(name in _INERT or name.endswith(("_IDS", "_DEVICES")) for name in own)
+        inert = all(name.endswith(("_IDS", "_DEVICES")) or name.startswith(_OF_HOSTS) for name in own.keys() - _INERT)
         return own if inert and self._env.keys() <= case.env.keys() else None
 
     def _start(self) -> None:
