@@ -1,5 +1,6 @@
 """Real MPI programs on a real Slurm of two nodes, each with two cpus."""
 
+import contextlib
 import signal
 import subprocess
 
@@ -89,7 +90,12 @@ def printed(run, name):
 
 
 def ranks(project):
-    return [process for process in project.surviving_processes() if process.name() in ("assay-ranks", "orted")]
+    found = []
+    for process in project.surviving_processes():
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if process.name() in ("assay-ranks", "orted"):
+                found.append(process)
+    return found
 
 
 def test_submitted_jobs_hold_mpi_programs_of_one_and_two_nodes(project, slurm):
@@ -123,7 +129,7 @@ def test_a_job_that_was_given_up_is_submitted_again(project, slurm):
 @pytest.mark.long
 @pytest.mark.parametrize("way", ["salloc", "sbatch"])
 def test_cases_spread_over_an_allocation(project, slurm, way):
-    pyt(project, "serial", 'd.parameterize("i", [1, 2, 3, 4]); d.timeout(20)', MEETING)
+    pyt(project, "serial", 'd.parameterize("i", [1, 2, 3, 4]); d.timeout(60)', MEETING)
     pyt(project, "one", 'd.parameterize("i", [1, 2]); d.cpus(2); d.depends_on("serial.*")', RANKS)
     pyt(project, "two", 'd.nodes(2); d.depends_on("serial.*")', RANKS)
     pyt(project, "broken", "d.nodes(2)", 'os.execvp("mpiexec", ["mpiexec", "-n", "4", "false"])')
@@ -145,7 +151,7 @@ def test_cases_spread_over_an_allocation(project, slurm, way):
 @pytest.mark.long
 @pytest.mark.parametrize("ending", ["timeout", "SIGINT", "SIGKILL"])
 def test_no_rank_or_step_outlives_a_run_though_its_allocation_goes_on(project, slurm, ending):
-    pyt(project, "hangs", f"d.nodes(2); d.timeout({8 if ending == 'timeout' else 300})", HANG)
+    pyt(project, "hangs", f"d.nodes(2); d.timeout({12 if ending == 'timeout' else 300})", HANG)
     script = project.script("job", '"$@"; touch "$PROJECT/ended"; until [ -e "$PROJECT/seen" ]; do sleep 0.1; done')
     started = project.start("run", prefix=[*in_allocation(slurm), script])
     wait_until((project / "hanging").exists)

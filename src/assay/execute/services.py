@@ -1,7 +1,7 @@
 """A target's own service: started for the run, asked after by each case, started again if it crashes, and stopped.
 
 A case's worker asks the worker that hosts the service over loopback, not through the coordinator. That serves a
-cluster too, where a case runs on the machine of its shared fixtures.
+cluster too, where a case runs on the machine of its shared fixtures or has tunnels to it.
 """
 
 from __future__ import annotations
