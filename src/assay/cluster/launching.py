@@ -98,9 +98,11 @@ class WorkerLauncher(Protocol):
 
     def dismiss(self, name: str) -> None:
         """Give up this worker's job until it is recalled. Only batch jobs are ever dismissed."""
+        return
 
     def recall(self, name: str) -> None:
         """Submit a dismissed worker's job again."""
+        return
 
 
 @contextlib.contextmanager

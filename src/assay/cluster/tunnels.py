@@ -12,7 +12,7 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-from distributed.comm import connect
+from distributed.comm.core import connect
 from distributed.core import Status
 
 from assay.model.request import Target
@@ -55,7 +55,7 @@ class Tunnels:
         self, far_address: str, port: int, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
     ) -> None:
         with contextlib.closing(writer), contextlib.suppress(OSError):
-            comm = await connect(far_address, **self._worker.connection_args)
+            comm = await connect(far_address, **self._worker.connection_args)  # type: ignore[no-untyped-call]
             await comm.write({"op": _HANDLER, "port": port, "reply": False})
             await _relay(comm, reader, writer)
 
