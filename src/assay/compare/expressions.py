@@ -119,17 +119,26 @@ class _Undecidable(Exception):
 
 
 @lru_cache(maxsize=1024)
-def parse_comparisons(text: str) -> ParameterExpression:
+def parse_comparisons(text: str, *, each_alone: bool = False) -> ParameterExpression:
     """Comparison follows Python. A bare word after the name is text; `p=*` is defined and truthy; `!p` is undefined.
 
-    Reaching an undefined name, or ordering text against a number, makes the whole expression false.
+    Reaching an undefined name, or ordering text against a number, makes the whole expression false. With `each_alone`
+    it makes only that comparison false, so `not p` holds.
     """
     tests: dict[str, _Test] = {}
     expression = parse_expression(text, _COMPARISON, lambda word: tests.update({word: _test(word, text)}))
 
     def holds(parameters: Mapping[str, Any], *, loose: bool = False) -> bool:
+        def decide(word: str) -> bool:
+            try:
+                return tests[word](parameters, loose)
+            except _Undecidable:
+                if each_alone:
+                    return False
+                raise
+
         try:
-            return expression(lambda word: tests[word](parameters, loose))
+            return expression(decide)
         except _Undecidable:
             return False
 

@@ -25,6 +25,7 @@ assert [util.get_permissions('f', which) for which in ('group r-x', 'group r--',
 with util.timer('look') as clock, util.flush_streams():
     util.wait_for_disk('f')
 assert clock.duration > 0""",
+    "undefined": "assert util.parameter_expr('not n') and not util.parameter_expr('n > 1')",
     "absent": "util.wait_for_disk('never', timeout=0.01)",
     "differs": "util.set_have_diff()\nif util.have_diff: util.exit_diff()",
 }
@@ -48,7 +49,7 @@ def test_the_helpers_do_their_jobs_and_fail_when_they_cannot(project):
     run = project.assay("run")
 
     assert run.statuses == {
-        **dict.fromkeys(("saves", "between", "reads", "template", "files", "same.n=1"), "pass"),
+        **dict.fromkeys(("saves", "between", "reads", "template", "files", "undefined", "same.n=1"), "pass"),
         **dict.fromkeys(("unrelated", "power", "absent", "missing.n=1"), "fail"),
         **dict.fromkeys(("differs", "other.n=1", "long.n=1"), "diff"),
     }

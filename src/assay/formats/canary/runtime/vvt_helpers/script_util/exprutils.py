@@ -15,7 +15,7 @@ def _holds(key: str, expression: str) -> bool:
     case, when = current_case(), ((key, expression),)
     # Under Canary's dialect the platform has several names, and this is only one of them.
     platform = None if sys.platform == case.PLATFORM else case.PLATFORM
-    return condition_holds(when, options=case.OPTIONS, parameters=case.PARAM_DICT, loose=True, platform=platform)
+    return condition_holds(when, options=case.OPTIONS, platform=platform)
 
 
 def platform_expr(expression: str) -> bool:
@@ -27,4 +27,6 @@ def option_expr(expression: str) -> bool:
 
 
 def parameter_expr(expression: str) -> bool:
-    return _holds("parameters", expression)
+    from assay.compare.expressions import parse_comparisons
+
+    return parse_comparisons(expression, each_alone=True)(current_case().PARAM_DICT, loose=True)
