@@ -88,12 +88,13 @@ def test_assay_toml_may_be_saved_on_windows(project, encoding):
     assert project.assay("run").statuses == {"tests/a/one": "pass"}
 
 
-def test_help_is_one_screen(project):
+def test_help_is_short(project):
     for spelling in ("--help", "-h", "help"):
         run = project.assay(spelling)
         assert run.exit_code == 0
         assert "explain" in run.stdout
-        assert len(run.stdout.splitlines()) <= 24
+        assert "known-failures" in run.stdout
+        assert len(run.stdout.splitlines()) <= 30
 
 
 def test_the_version_is_answered_without_loading_anything():

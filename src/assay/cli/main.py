@@ -40,7 +40,7 @@ _COMMANDS = {
     "gc": "assay.cli.history:gc_command",
     "completion": "assay.cli.completion:completion_command",
 }
-# Left out of the help, which is to fit one screen, but offered by Tab.
+# The help only names these, so that it stays short.
 _OCCASIONAL = ("known-failures", "submit", "gc", "completion")
 
 
@@ -98,7 +98,11 @@ def _check_meant_for_run(word: str) -> None:
         raise AssayError(f"there is no command or path named {word!r}", help=remedy)
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "ignore_unknown_options": True})
+@click.group(
+    cls=_Commands,
+    epilog=f"Further commands: {', '.join(_OCCASIONAL)}.",
+    context_settings={"help_option_names": ["-h", "--help"], "ignore_unknown_options": True},
+)
 @click.version_option(__version__, "--version", message="assay %(version)s")
 def assay() -> None:
     """Test programs as black boxes. Start with `assay new DIR`, then `assay run`."""
