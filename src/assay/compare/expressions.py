@@ -123,13 +123,15 @@ def parse_comparisons(text: str, *, each_alone: bool = False) -> ParameterExpres
     """Comparison follows Python. A bare word after the name is text; `p=*` is defined and truthy; `!p` is undefined.
 
     Reaching an undefined name, or ordering text against a number, makes the whole expression false. With `each_alone`
-    it makes only that comparison false, so `not p` holds.
+    it makes only that comparison false, so `not p` holds; and a lone `p` asks only whether it is defined.
     """
     tests: dict[str, _Test] = {}
     expression = parse_expression(text, _COMPARISON, lambda word: tests.update({word: _test(word, text)}))
 
     def holds(parameters: Mapping[str, Any], *, loose: bool = False) -> bool:
         def decide(word: str) -> bool:
+            if each_alone and _NAME.fullmatch(word):
+                return word in parameters
             try:
                 return tests[word](parameters, loose)
             except _Undecidable:

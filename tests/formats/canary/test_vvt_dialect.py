@@ -119,3 +119,20 @@ def test_the_user_plugin_masks_limits_preloads_and_surrounds_the_run(project):
     assert (run.exit_code, masks(run)) == (2, {"t.n=2": "validate: too big"})
     assert run.statuses == json.loads((project / "ended.json").read_text()) == {"t.n=1": "pass", "shell": "diff"}
     assert "config/vvtest_user_plugin.py:4: validate_test() raised KeyError: 'oops'" in run.output
+
+
+def test_an_undefined_parameter_makes_only_its_own_comparison_false_to_vvtest(project):
+    project.write("input", "")
+    conditions = {"negated": "not a", "either": "a=1 or n=0", "zero": "n", "unequal": "a!=1"}
+    for name, condition in conditions.items():
+        header = f'parameterize (int) : n = 0\nlink (parameters="{condition}") : input'
+        write(project, name, header, "assert os.path.exists('input')")
+
+    run = project.assay("run")
+    assert set(run.statuses.values()) == {"fail"}
+    assert "disagree on one of its `parameters` conditions" in run.output
+
+    project.write("assay.toml", VVTEST)
+    run = project.assay("run")
+    assert bad(run) == {"unequal.n=0": "fail"}
+    assert "disagree" not in run.output

@@ -186,12 +186,13 @@ def condition_holds(
     keywords: Sequence[str] = (),
     parameters: Mapping[str, Any] | None = None,
     loose: bool = False,
+    each_alone: bool = False,
     platform: str | None = None,
 ) -> bool:
-    """With `loose`, text that spells a number compares as that number. `platform` replaces Canary's names."""
+    """`loose` and `each_alone` are as for `parse_comparisons`. `platform` replaces Canary's names."""
     for key, text in when:
         if key == "parameters":
-            met = parse_comparisons(text)(parameters or {}, loose=loose)
+            met = parse_comparisons(text, each_alone=each_alone)(parameters or {}, loose=loose)
         elif key == "platforms":
             met = _among(text.lower(), [platform.lower(), "any"]) if platform else _on_platform(text)
         elif key == "keywords":

@@ -80,11 +80,12 @@ class _Family:
         # A later table of the same names replaces the earlier one.
         return list({frozenset(one.value.names): one for one in tables}.values())
 
-    def _decide(self, parameters: Mapping[str, Any]) -> tuple[bool, ...]:
+    def _decide(self, parameters: Mapping[str, Any], *, in_other_dialect: bool = False) -> tuple[bool, ...]:
         """Whether each condition holds. That of a keyword sees the keywords above it."""
         keywords: list[str] = []
         facts: dict[str, Any] = {"options": self._options, "testname": self._family, "keywords": keywords}
         facts |= {"parameters": parameters, "loose": bool(self._dialect), "platform": self._declarations.platform}
+        facts["each_alone"] = (self._dialect == VVTEST) != in_other_dialect
         for one in self._keywords:
             if condition_holds(one.when, **facts):
                 keywords.append(one.value)
@@ -115,9 +116,15 @@ class _Family:
     def _settings(self, variant: Variant) -> tuple[CaseSettings, str | None]:
         decided = self._decide(variant.parameters) if self._by_parameters else self._without_parameters
         dependencies = self._space.dependencies_of(variant)
-        if shared := self._shared.get((decided, variant.stage, dependencies)):
+        conditions_differ = False
+        if self._dialect and self._by_parameters:
+            conditions_differ = decided != self._decide(variant.parameters, in_other_dialect=True)
+        key = decided, variant.stage, dependencies, conditions_differ
+        if shared := self._shared.get(key):
             return shared
         more = dict(self._stored)
+        if conditions_differ:
+            more["conditions_differ"] = True
         if self._declarations.is_bare:
             more["bare"] = True
         if variant.stage is not None:
@@ -129,7 +136,7 @@ class _Family:
             raise AssayError(f"{name} is set here and is also a parameter", *settings.place_of(name), help="remove one")
         made = settings, self._mask(decided)
         if not settings.has_placeholders:
-            self._shared[decided, variant.stage, dependencies] = made
+            self._shared[key] = made
         return made
 
     def _variant(self, variant: Variant) -> UnresolvedSpec:

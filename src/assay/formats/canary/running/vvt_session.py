@@ -75,6 +75,8 @@ def _conflicts(
 ) -> Iterator[str]:
     if dialect == CANARY and "TDD" in spec.tags:
         yield "vvtest leaves out a test with the keyword TDD"
+    if spec.settings.get("conditions_differ"):
+        yield "vvtest and Canary disagree on one of its `parameters` conditions"
     if result.status is Status.BLOCKED:
         ends = [statuses.get((link.id, result.target)) for link in spec.dependencies if Status.DIFF not in link.accepts]
         if dialect == CANARY and Status.DIFF in ends:
