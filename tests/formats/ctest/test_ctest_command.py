@@ -173,3 +173,9 @@ def test_measurements_files_and_labels_in_the_output_reach_the_result(project):
     (sent,) = (project / "xml").rglob("Test*.xml")
     assert "data.csv" in ElementTree.parse(sent).find(".//NamedMeasurement[@type='file']").get("filename")
     assert "lost.txt as 'Lost', and there is no such file" in case["warnings"][0]
+
+
+def test_a_label_joined_to_its_flag_is_refused_rather_than_selecting_nothing(tree):
+    run = tree.assay("ctest", "-LEfast")
+    assert run.exit_code == 1
+    assert "write -LE fast" in run.output

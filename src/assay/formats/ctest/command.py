@@ -47,6 +47,10 @@ class _CTestCommand(click.Command):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         try:
+            for word in args:
+                # click would read it as -L with a label that begins with E, and so select no test.
+                if re.match("-LE[^=]", word):
+                    raise click.UsageError(f"{word} is no flag: write -LE {word[3:]}", ctx)
             return super().parse_args(ctx, args)
         except click.UsageError as error:
             error.show()
