@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 
+from ctest_trees import add, write_tree
 from peers import peer
 from pyt_files import masks
 
@@ -208,3 +209,34 @@ def test_canarys_own_gpu_plugins_run_unchanged(project):
         assert project.assay("run", env=env).statuses == {"t": "blocked"}
         assert project.assay("run", "--plugin", f"{vendor}.py", env=env).statuses == {"t": "pass"}
         assert f"got {identity}" in (project / "TestResults/t/execute.log").read_text()
+
+
+def test_an_edit_that_comes_too_late_to_count_makes_the_case_an_error(project):
+    plugin = """
+        import canary
+
+        @canary.hookimpl
+        def canary_runteststart(case):
+            case.note = "a plugin's own attribute"
+            if case.family == "limit":
+                case.timeout = 0.01
+            elif case.family == "variable":
+                case.spec.environment["STRICT"] = "1"
+            elif case.family == "wrapped":
+                case.spec.command.insert(0, "false")
+
+        @canary.hookimpl
+        def canary_runtest_finish(case):
+            if case.family == "code":
+                case.returncode = 1
+    """
+    project.write("late.py", plugin)
+    for name in ("limit", "variable", "code", "plain"):
+        project.write(f"{name}.pyt", "print('ran')")
+    write_tree(project, add("wrapped", "true"))
+
+    run = project.assay("run", "--plugin", "late.py")
+
+    assert [name for name, status in run.statuses.items() if status != "error"] == ["plain"]
+    for field in ("timeout", "environment", "command", "returncode"):
+        assert f"changes the case's {field}" in run.output

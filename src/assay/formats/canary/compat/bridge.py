@@ -206,6 +206,8 @@ class Bridge:
             # It will not run, so there is nothing to start or to finish.
             self._job = None
         self._call(self._hook.canary_runteststart)
+        if self._job:
+            self._job.refuse_late_edits()
 
     @hookimpl
     def assay_runtest_finish(self, case: TestCase) -> None:
@@ -214,6 +216,8 @@ class Bridge:
         except Exception as error:
             # The hook may have been the test's judge.
             raise BrokenTest(*as_error(error, "canary_runtest_finish failed").args) from None
+        if self._job:
+            self._job.refuse_late_edits()
         self._add_for_dashboards(case)
 
     def _add_for_dashboards(self, case: TestCase) -> None:

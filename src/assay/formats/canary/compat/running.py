@@ -1,6 +1,7 @@
 """Running with Canary plugins: a case as their hooks see it, and the policies that call their launchers."""
 
 import contextlib
+import copy
 import json
 import os
 import string
@@ -8,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from assay import AssayError, Result, Status, TestCase, TestSpec, Verdict, iso_time
+from assay import AssayError, BrokenTest, Result, Status, TestCase, TestSpec, Verdict, iso_time
 from assay.files.paths import absolute
 from assay.formats.canary.compat.classes import Spec
 from assay.formats.canary.compat.namespace import canary_importable
@@ -21,6 +22,9 @@ from assay.formats.canary.running.vvt import VvtPolicy
 
 with canary_importable():
     from canary._tools import Workspace
+
+# A verdict depends on these, and they are settled before a hook gets the case.
+_SETTLED = ("timeout", "xstatus", "mask", "environment", "parameters", "rcfiles", "modules", "assets", "returncode")
 
 
 class Word(str):
@@ -131,6 +135,20 @@ class Job:
             self.resources.setdefault(share.type, []).append({"id": share.id, "slots": share.slots, "node": share.node})
         self.runner: Callable[[Sequence[str]], int | None] | None = None
         """Set while a launcher runs."""
+        # ctest's command is not the plugin's to wrap.
+        names = (*_SETTLED, "command") if case.spec.format == "ctest" else _SETTLED
+        self._settled = {name: copy.deepcopy(self._values_of(name)) for name in names}
+
+    def _values_of(self, name: str) -> tuple[Any, Any]:
+        return vars(self).get(name), getattr(self.spec, name, None)
+
+    def refuse_late_edits(self) -> None:
+        """Such an edit would have no effect, and the case could pass without the check that it stands for."""
+        for name, values in self._settled.items():
+            if self._values_of(name) != values:
+                message = f"a Canary plugin changes the case's {name} in a way that assay cannot take over"
+                remedy = "use case.add_variables or case.set_status, or edit the spec in canary_select_modifyitems"
+                raise BrokenTest(message, self._case.spec.path, help=remedy)
 
     def __getattr__(self, name: str) -> Any:
         if name == "spec" or not hasattr(self.spec, name):
