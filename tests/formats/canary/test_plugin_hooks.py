@@ -240,3 +240,63 @@ def test_an_edit_that_comes_too_late_to_count_makes_the_case_an_error(project):
     assert [name for name, status in run.statuses.items() if status != "error"] == ["plain"]
     for field in ("timeout", "environment", "command", "returncode"):
         assert f"changes the case's {field}" in run.output
+
+
+def test_the_remaining_hooks_are_called_in_order_and_what_they_decide_counts(project):
+    watching = {
+        "addhooks": "pluginmanager",
+        "addconfig": "config",
+        "collect_report": "collector",
+        "generatestart": "generator",
+        "generate_report": "generator",
+        "select_report": "selector",
+        "rtselect_report": "selector",
+        "runtests_start": "runner",
+        "runtests_finish": "runner",
+        "runtests_report": "runner",
+        "finish": "config",
+    }
+    lines = ["import canary"]
+    for name, argument in watching.items():
+        lines += ["@canary.hookimpl", f"def canary_{name}({argument}):"]
+        lines += [f"    with open({str(project / 'trace')!r}, 'a') as file: print({name!r}, file=file)"]
+    project.write("watching.py", "\n".join(lines))
+    deciding = """
+        import canary
+
+        class NotRuled(canary.RuntimeRule):
+            def __call__(self, job):
+                return canary.RuleOutcome.failed("by rule") if job.family == "ruled" else canary.RuleOutcome()
+
+        @canary.hookimpl
+        def canary_resource_pool_fill(config):
+            return {"nodes": [{"id": "n0", "resources": {"cpus": [{"id": "41", "slots": 1}]}}]}
+
+        @canary.hookimpl
+        def canary_generate_modifyitems(generator):
+            for spec in generator.specs:
+                if spec.family == "must_fail":
+                    spec.xstatus = -1
+
+        @canary.hookimpl
+        def canary_rtselectstart(selector):
+            selector.add_rule(NotRuled())
+
+        @canary.hookimpl
+        def canary_resource_pool_accommodates(case):
+            return case.family != "big"
+
+        @canary.hookimpl
+        def canary_cdash_subproject_label(case):
+            return f"on-cpu-{case.cpu_ids[0]}"
+    """
+    project.write("deciding.py", deciding)
+    for name in ("plain", "must_fail", "ruled", "big"):
+        project.write(f"{name}.pyt", "print('ran')")
+
+    run = project.assay("run", "--plugin", "watching.py", "--plugin", "deciding.py", "--report", "cdash=out")
+
+    assert run.statuses == {"plain": "pass", "must_fail": "fail"}
+    assert masks(run.report) == {"ruled": "by rule", "big": "a plugin says that it does not fit"}
+    assert project.lines("trace") == list(watching)
+    assert "<Label>on-cpu-41</Label>" in (project / "out/Test.xml").read_text()
