@@ -136,3 +136,15 @@ def test_an_undefined_parameter_makes_only_its_own_comparison_false_to_vvtest(pr
     run = project.assay("run")
     assert bad(run) == {"unequal.n=0": "fail"}
     assert "disagree" not in run.output
+
+
+def test_vvtests_short_comparisons_hold_where_they_do_for_it(project):
+    project.write("input", "")
+    holding = ["!a=4", "!n=4", "n=", "a!=", "!a=", "n= and (a!=)", "n= 0"]
+    for number, condition in enumerate([*holding, "!n=0", "!n<1", "a=", "n!=", "!n="]):
+        body = f"assert os.path.exists('input') == {condition in holding}"
+        write(project, f"t{number}", f'parameterize : n = 0\nlink (parameters="{condition}") : input', body)
+
+    run = project.assay("run")
+
+    assert (run.exit_code, len(run.statuses)) == (0, 12)

@@ -13,6 +13,7 @@ _COMMAND = re.compile(r"\s*([A-Za-z_][\w -]*)")
 _OPTION_TOKEN = re.compile(rf"""{_QUOTED}|[^"'(),]+|.""")
 _TABLE_TOKEN = re.compile(rf"""(?P<cell>(?:{_QUOTED}|[^\s"',]+)+)|(?P<comma>,)|(?P<quote>["'])""")
 _BEFORE_COMMENT = re.compile(rf"""(?:{_QUOTED}|[^#]|(?<=\S)#)*+""")
+_COMPARISON = re.compile(r"""(?<![^\s(])(!?)(\w+)([!<>]?=|[<>])([^\s()"'=]*)(?=\s*(?:$|\)|(?:and|or)\s))""")
 _SHAPE = "write it as `#VVT: command (option=value) : argument`"
 CONDITIONS = {
     "testname": "testname",
@@ -50,9 +51,24 @@ def parse_statement(text: str, place: DirectivePlace) -> Statement:
     when = tuple((CONDITIONS[key], value or "") for key, value in items if key in CONDITIONS)
     if empty := [key for key, value in when if not value.strip()]:
         raise AssayError(f"the condition {empty[0]!r} has no value", *place, help=f'write {empty[0]}="EXPRESSION"')
+    when = tuple((key, plain_comparisons(value) if key == "parameters" else value) for key, value in when)
     options = [(key, value) for key, value in items if key not in CONDITIONS]
     flags = tuple(key for key, value in options if value is None)
     return Statement(command, dict(options), flags, rest[1:].strip(), when, place)
+
+
+def plain_comparisons(expression: str) -> str:
+    """Rewrite vvtest's `a=` (defined), `a!=` (undefined) and `!a=4`, which our expressions lack."""
+
+    def rewritten(comparison: re.Match[str]) -> str:
+        negated, name, sign, value = comparison.groups()
+        if value and negated:
+            return f"(!{name} or not {name}{sign}{value})"
+        if not value and sign in ("=", "!="):
+            return f"!{name}" if bool(negated) == (sign == "=") else f"(not !{name})"
+        return comparison[0]
+
+    return _COMPARISON.sub(rewritten, expression)
 
 
 def split_options(text: str, place: DirectivePlace) -> tuple[list[tuple[str, str | None]], str]:

@@ -28,5 +28,7 @@ def option_expr(expression: str) -> bool:
 
 def parameter_expr(expression: str) -> bool:
     from assay.compare.expressions import parse_comparisons
+    from assay.formats.canary.reading.vvt_syntax import plain_comparisons
 
-    return parse_comparisons(expression, each_alone=True)(current_case().PARAM_DICT, loose=True)
+    holds = parse_comparisons(plain_comparisons(expression), each_alone=True)
+    return holds(current_case().PARAM_DICT, loose=True)
