@@ -19,7 +19,7 @@ from mongod import mongod_program
 
 PYTHON = os.environ.get("INSTALL_PYTHON", sys.executable)
 EXTRAS = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]["optional-dependencies"]
-SHIPPED_SUFFIXES = {".pyi", ".py", ".typed", ".sh", ".md", ".html", ".js", ".css"}
+SHIPPED_SUFFIXES = {"", ".pyi", ".py", ".typed", ".sh", ".md", ".html", ".js", ".css"}
 LEFT_BY_RUNS = re.compile(r"(^|/)(\.assay|\.tc-result[^/]*|__pycache__|TestResults|results|build|\.venv|\.tools)/?$")
 
 

@@ -62,7 +62,7 @@ def test_one_folder_can_be_laid_out_for_every_format(project):
     for format in FIRST_TESTS:
         assert project.assay("init", "--format", format).exit_code == 0
 
-    assert "8 cases in 4 suites: 0 errors, 0 warnings" in project.assay("lint").stdout
+    assert "9 cases in 5 suites: 0 errors, 0 warnings" in project.assay("lint").stdout
 
 
 def test_the_bare_tc_template_says_that_it_is_a_stub(project):
