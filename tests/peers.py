@@ -7,7 +7,13 @@ import sys
 from pathlib import Path
 
 TOOLS = Path(__file__).parent.parent / ".tools"
-VERSIONS = {"lit": "23.1.8", "canary-wm": "26.10.15", "mcp-server-time": "2026.10.19", "prysk": "0.20.0"}
+VERSIONS = {
+    "SecantusDB": "0.7.0b3",
+    "lit": "23.1.8",
+    "canary-wm": "26.10.15",
+    "mcp-server-time": "2026.10.19",
+    "prysk": "0.20.0",
+}
 NPM_VERSIONS = {
     "mcp-aegis": {"mcp-aegis": "1.0.18"},
     "odiff": {"odiff-bin": "4.5.0"},

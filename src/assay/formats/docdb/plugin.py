@@ -18,7 +18,7 @@ def assay_formats() -> list[assay.Format]:
             fixtures={
                 SERVER.kind: "assay.formats.docdb.server:FallbackServer",
                 DATABASE.kind: "assay.formats.docdb.database:WorkerDatabase",
-                SUITE: "assay.formats.docdb.policy:SuiteRun",
+                SUITE: "assay.formats.docdb.suite_run:SuiteRun",
             },
             options=options.OPTIONS,
             target_keys={"uri": assay.Key(str)},
