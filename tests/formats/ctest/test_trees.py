@@ -174,6 +174,25 @@ def test_a_generated_tree_without_tests_is_an_error_only_when_named(project):
     assert (named.exit_code, "it declares no test" in named.output) == (2, True)
 
 
+@pytest.mark.parametrize("cause", ["cut", "late"])
+def test_an_empty_tree_does_not_hide_the_tests_below_it(project, cause):
+    project.write("p/mid/sub/CMakeLists.txt", "enable_testing()\nadd_test(NAME bad COMMAND false)")
+    project.write("p/mid/CMakeLists.txt", "add_subdirectory(sub)")
+    project.write("p/parts.cmake", "add_subdirectory(mid)")
+    if cause == "cut":
+        configure(project, "p", "enable_testing()\ninclude(parts.cmake)")
+        top = project / "p/build/CTestTestfile.cmake"
+        top.write_text(top.read_text().partition("subdirs(")[0])
+    else:
+        configure(project, "p", "add_subdirectory(mid)\nenable_testing()")
+    write_tree(project, add("t", "true"), folder="full")
+
+    run = project.assay("run")
+
+    assert (run.exit_code, "does not lead to those in p/build/mid/sub" in run.output) == (2, True)
+    assert project.assay("run", "p/build/mid/sub").statuses == {"p/build/mid/sub/bad": "fail"}
+
+
 def test_a_generated_file_that_is_cut_off_is_an_error(project):
     project.write("p/sub/CMakeLists.txt", "add_test(NAME inner COMMAND true)")
     project.write("p/off/CMakeLists.txt", "if(NEVER)\nadd_test(NAME off COMMAND false)\nendif()")

@@ -10,7 +10,7 @@ from collections.abc import Collection
 
 from assay import AssayError
 from assay.files.paths import from_here
-from assay.formats.ctest.trees import FILE, read_test_file, subfolders, text_of
+from assay.formats.ctest.trees import FILE, entered_folders, read_test_file, text_of
 
 _FIRST_WORDS = "# CMake generated Testfile"
 _HEADER = re.compile(r"(?s)# CMake generated Testfile.*?\n# Source directory: ([^\r\n]*).*?tested as well\.\r?\n")
@@ -29,19 +29,12 @@ def refuse_cut_files(top: str) -> None:
     # A project may replace add_test, to keep out the tests of what it bundles.
     trusts_sources = not re.search(r"(?i)(function|macro)\s*\(\s*add_test\b", _cmake_lists(text))
     options = re.findall(r"(?m)^(\w+):BOOL=(?i:ON|TRUE|YES|1)$", text_of(top, "CMakeCache.txt"))
-    folders = [top]
-    seen = {os.path.realpath(top)}
-    for folder in folders:
+    for folder in entered_folders(top):
         # Below the top, a variable of a folder above may hide the cache's.
         cause = _sign_of_a_cut(read_test_file(folder), trusts_sources, options if folder == top else ())
         if cause:
             file = from_here(os.path.join(folder, FILE))
             raise AssayError(f"it is cut off or out of date: {cause}", file, help="run cmake again")
-        for name in subfolders(folder):
-            below = os.path.realpath(os.path.join(folder, name))
-            if below not in seen and os.path.isfile(os.path.join(below, FILE)):
-                seen.add(below)
-                folders.append(below)
 
 
 def is_meant_to_be_empty(top: str) -> bool:

@@ -6,9 +6,9 @@ from typing import Self
 
 import assay
 from assay import AssayError, Collection, Collector, Folder, Problem, Source, TestSpec, UnresolvedSpec
-from assay.files.paths import relative, within, wrong_name
+from assay.files.paths import from_here, relative, within, wrong_name
 from assay.formats.ctest.options import INVOCATION, OPTIONS
-from assay.formats.ctest.trees import FILE, SERVICES, enters, trees_above
+from assay.formats.ctest.trees import FILE, SERVICES, enters, trees_above, unreached_tests
 
 
 @assay.hookimpl
@@ -90,6 +90,10 @@ class BuildTree(Source):
         invocation = context.request.option(INVOCATION)
         if specs or invocation:
             return specs
+        if folder := unreached_tests(self.top):
+            message = f"it declares no test, and does not lead to those in {from_here(folder)}"
+            remedy = "name that folder instead, or call enable_testing() before add_subdirectory() and run cmake again"
+            raise AssayError(message, self.path, help=remedy)
         if self.named or not is_meant_to_be_empty(self.top):
             raise AssayError("it declares no test", self.path, help="add one with add_test(), and run cmake again")
         return specs

@@ -39,3 +39,28 @@ def subfolders(folder: str) -> list[str]:
 def enters(above: str, folder: str) -> bool:
     """Whether ctest goes from one folder into the other. An external project may lie in a tree and be no part of it."""
     return any("${" in name or os.path.normpath(os.path.join(above, name)) == folder for name in subfolders(above))
+
+
+def entered_folders(top: str) -> list[str]:
+    """The top and every folder with a file that ctest reads from there."""
+    folders = [top]
+    seen = {os.path.realpath(top)}
+    for folder in folders:
+        for name in subfolders(folder):
+            below = os.path.realpath(os.path.join(folder, name))
+            if below not in seen and os.path.isfile(os.path.join(below, FILE)):
+                seen.add(below)
+                folders.append(below)
+    return folders
+
+
+def unreached_tests(top: str) -> str | None:
+    """The first folder below the top that declares tests, and that ctest does not enter."""
+    entered = {os.path.realpath(folder) for folder in entered_folders(top)}
+    with_file = sorted(folder for folder, _, files in os.walk(top) if FILE in files)
+    for folder in with_file:
+        # gtest_discover_tests leaves an include.
+        declares = re.search(r"(?im)^[ \t]*(add_test|include)[ \t]*\(", read_test_file(folder))
+        if declares and os.path.realpath(folder) not in entered:
+            return folder
+    return None
