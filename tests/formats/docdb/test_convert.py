@@ -8,7 +8,7 @@ import pytest
 from bson import CodecOptions
 from bson.raw_bson import RawBSONDocument
 
-from assay.formats.docdb.files import read_fixture
+from assay.formats.docdb.fixture_files import read_fixture
 from assay.protocols.mongo.bson import encode
 from mongod import corpus, mongod, mongosh
 
@@ -53,7 +53,7 @@ def test_fixtures_load_the_same_bytes_through_real_mongosh(project):
             return [each.raw for each in client[database].get_collection(name, CodecOptions(RawBSONDocument)).find()]
 
         def written(path):
-            return list(map(encode, read_fixture(str(path), path.name)))
+            return list(map(encode, read_fixture(str(path), path.name).documents))
 
         real = {path.name.split(".")[0]: written(path) for path in corpus().glob("*.fixture.json")}
         assert sum(map(len, real.values())) == 66

@@ -1,6 +1,6 @@
 """Extended JSON: a value, a fixture or a suite."""
 
-from assay.formats.docdb import files as docdb_files
+from assay.formats.docdb import files as docdb_files, fixture_files
 from assay.formats.docdb.extjson import canonical_text, compact_text, parse_value
 from assay.protocols.mongo import bson
 from fuzz.scratch import saved, scratch, text_of
@@ -8,6 +8,7 @@ from fuzz.verdicts import refusal
 
 PARSER = [
     "formats/docdb/files.py",
+    "formats/docdb/fixture_files.py",
     "formats/docdb/json_source.py",
     "formats/docdb/spellings.py",
     "formats/docdb/templates.py",
@@ -21,6 +22,7 @@ EVERY_TYPE = """{"i": {"$numberInt": "1"}, "l": {"$numberLong": "2"}, "d": {"$nu
 "r": {"$regularExpression": {"pattern": "a", "options": "i"}}, "s": {"$timestamp": {"t": 2, "i": 1}},
 "a": [1, "x", {"k": 2.5}], "e": {"$document": {"$oid": 1}}}"""
 SEEDS = [
+    b'{"options": {"capped": true}, /* a */ "indexes": [{"key": {"a": 1}, "name": "a"}], "documents": [{"a": 1}]}',
     EVERY_TYPE.encode(),
     b'[{"$uuid": "00000000-0000-0000-0000-000000000000"}]',
     b'[{"a": {"$numberDouble": "NaN(0x7ff8000000000001)"}}, /* b */ {"b": {"$date": {"$numberLong": "-1"}}}] // c',
@@ -38,12 +40,13 @@ def check(data):
         assert compact_text(parse_value(canonical_text(value), "again")) == written, "its text reads as another value"
         if type(value) is dict:
             assert bson.decode(bson.encode(value)) == value, "BSON changes it"
-    is_fixture = text.lstrip().startswith("[")
-    formatted = docdb_files.formatted_fixture if is_fixture else docdb_files.formatted_suite
+    is_fixture = text.lstrip().startswith("[") or '"documents"' in text
+    formatted = fixture_files.formatted_fixture if is_fixture else docdb_files.formatted_suite
 
     def meaning(path):
         if is_fixture:
-            return compact_text(docdb_files.read_fixture(path, "a.json"))
+            fixture = fixture_files.read_fixture(path, "a.json")
+            return compact_text([fixture.options, fixture.indexes, fixture.documents])
         cases = docdb_files.read_suite(path, "a.json", "db")
         return compact_text([[case.name, case.request, case.response] for case in cases])
 

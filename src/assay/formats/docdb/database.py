@@ -9,7 +9,7 @@ from assay.files.paths import absolute
 from assay.files.terminal import one_line
 from assay.formats.docdb.effects import Effects
 from assay.formats.docdb.extjson import compact_text
-from assay.formats.docdb.files import read_fixture
+from assay.formats.docdb.fixture_files import read_fixture
 from assay.formats.docdb.options import DEBUG, RELOAD_ALWAYS, SEED, USE_URI_DATABASE
 from assay.formats.docdb.scratch import Document, Scratch, default_notes_folder
 from assay.formats.docdb.server import given_uri
@@ -120,7 +120,7 @@ class WorkerDatabase(Fixture):
         self._is_dirty = True
         for name, path in files.items():
             try:
-                self._documents[name] = read_fixture(absolute(path, self._context.request.root), path)
+                self._documents[name] = read_fixture(absolute(path, self._context.request.root), path).documents
             except AssayError as error:
                 self._unreadable[name] = str(error)
         self._files = files

@@ -1,4 +1,4 @@
-"""Read and write suites and fixtures."""
+"""Read and write suites."""
 
 import re
 from collections.abc import Iterable
@@ -9,16 +9,15 @@ from assay import AssayError
 from assay.compare.excerpts import path_text
 from assay.compare.rules import BUILT_IN
 from assay.files.json_text import Members
-from assay.files.text import read_text
 from assay.files.validation import Limited, ListOf, Record, Shape, ValidationError
 from assay.formats.docdb.comparing import leaves
+from assay.formats.docdb.extjson import document_in, read_source
 from assay.formats.docdb.json_source import Comment, Fault, JsonSource, Path
 from assay.formats.docdb.layout import laid_out
 from assay.formats.docdb.templates import MARK, TEMPLATE, marked
-from assay.formats.docdb.wrappers import check_names, from_json, to_json, type_name
+from assay.formats.docdb.wrappers import check_names, to_json, type_name
 from assay.protocols.mongo.bson import Opaque
 
-MAX_FILE_BYTES = 64 * 1024 * 1024
 _TAGS = "tags"
 _CASE_SHAPE = 'write a case as {"request": {...}, "response": {...}}; a new one starts with "response": {}'
 _TAG = Limited("a word", [str], re.compile(r"[\w.:/+-]+").fullmatch)
@@ -44,11 +43,7 @@ class Case:
 
 def read_suite(path: str, shown: str, database: str) -> list[Case]:
     """The cases in bytewise order of name, with `database` for the template."""
-    return cases_in(_source(path, shown, database))
-
-
-def read_fixture(path: str, shown: str) -> list[dict[str, Any]]:
-    return _documents(_source(path, shown))
+    return cases_in(read_source(path, shown, database))
 
 
 def suite_text(cases: Iterable[Case], database: str) -> str:
@@ -62,18 +57,9 @@ def suite_text(cases: Iterable[Case], database: str) -> str:
     return _suite_text(templated)
 
 
-def fixture_text(documents: Iterable[dict[str, Any]]) -> str:
-    return laid_out(to_json(list(documents)))
-
-
 def formatted_suite(path: str, shown: str) -> str:
-    source = _source(path, shown, MARK)
+    source = read_source(path, shown, MARK)
     return _suite_text(cases_in(source), source.comments())
-
-
-def formatted_fixture(path: str, shown: str) -> str:
-    source = _source(path, shown)
-    return laid_out(to_json(_documents(source)), source.comments())
 
 
 def refuse_unwritable(value: Any, case: Case, shown: str | None, root: Path = ()) -> None:
@@ -88,10 +74,6 @@ def unrecordable(cause: str, path: Path, case: Case, shown: str | None) -> Assay
     message = f"the reply to {case.name!r} cannot be recorded: at {path_text(path)}, {cause}"
     remedy = 'project that field away; or, where its value is the trouble, write "<any>" there yourself'
     return AssayError(message, shown, case.line if shown else None, help=remedy)
-
-
-def _source(path: str, shown: str, database: str | None = None) -> JsonSource:
-    return JsonSource(read_text(path, shown, MAX_FILE_BYTES), shown, database)
 
 
 def canonical_order(case: Case) -> str:
@@ -143,28 +125,9 @@ def _case(name: str, node: Any, line: int) -> Case:
         if not error.path:
             raise Fault(f"the case {name[:80]!r} {error.complaint}", _CASE_SHAPE) from None
         raise Fault(str(error), error.remedy, indexes[str(error.path[0])]) from None
-    request = _document(fields["request"], indexes["request"], "a request")
-    response = _document(fields["response"], indexes["response"], "a response")
+    request = document_in(fields["request"], indexes["request"], "a request")
+    response = document_in(fields["response"], indexes["response"], "a response")
     if not request:
         remedy = f'write a command, like {{"ping": 1, "$db": "{TEMPLATE}"}}'
         raise Fault(f"the request of {name[:80]!r} is empty", remedy)
     return Case(name, request, response, line, tuple(fields.get(_TAGS, ())))
-
-
-def _documents(source: JsonSource) -> list[dict[str, Any]]:
-    try:
-        if type(source.root) is not list:
-            raise Fault("a fixture must be an array of documents", "put [ and ] around its documents")
-        return [_document(node, index, "an item of a fixture") for index, node in enumerate(source.root)]
-    except Fault as fault:
-        raise source.error(fault) from None
-
-
-def _document(node: Any, index: int, role: str) -> dict[str, Any]:
-    try:
-        value = from_json(node)
-    except Fault as fault:
-        raise fault.inside(index) from None
-    if type(value) is not dict:
-        raise Fault(f"{role} must be a document, not {type_name(value)}", 'write it like {"name": "value"}', index)
-    return value

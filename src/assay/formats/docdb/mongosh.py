@@ -11,7 +11,8 @@ from typing import Any
 from assay import AssayError
 from assay.formats.docdb import spellings
 from assay.formats.docdb.discovery import DataFile
-from assay.formats.docdb.files import read_fixture, read_suite
+from assay.formats.docdb.files import read_suite
+from assay.formats.docdb.fixture_files import read_fixture
 from assay.formats.docdb.wrappers import type_name
 from assay.protocols.mongo.bson import (
     Binary,
@@ -61,7 +62,7 @@ def scripts_for(file: DataFile, database: str) -> list[tuple[str, str]]:
 
 
 def _fixture_script(file: DataFile) -> str:
-    documents = read_fixture(file.path, file.path)
+    documents = read_fixture(file.path, file.path).documents
     if not documents:
         return f"db.createCollection({quoted(file.name)});\n"
     if not all(map(fits_an_object, documents)):

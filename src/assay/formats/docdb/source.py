@@ -90,7 +90,8 @@ class DocdbFile(Source):
 
     def collect(self, context: Collection) -> Iterator[UnresolvedSpec]:
         from assay.formats.docdb.effects import effects_of
-        from assay.formats.docdb.files import read_fixture, read_suite
+        from assay.formats.docdb.files import read_suite
+        from assay.formats.docdb.fixture_files import read_fixture
 
         if self._is_fixture:
             read_fixture(self.file, self.path)
@@ -142,7 +143,7 @@ def _refuse(folder: Folder, name: str, message: str, remedy: str) -> None:
 
 
 def _fixture_problem(file: str, shown: str) -> Problem | None:
-    from assay.formats.docdb.files import read_fixture
+    from assay.formats.docdb.fixture_files import read_fixture
 
     try:
         read_fixture(file, shown)

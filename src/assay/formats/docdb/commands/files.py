@@ -11,7 +11,8 @@ from assay.files.terminal import one_line, plural, print_lines, print_problems
 from assay.files.text import read_bytes
 from assay.formats.docdb.commands.options import dir_option
 from assay.formats.docdb.discovery import DataFile, data_files
-from assay.formats.docdb.files import formatted_fixture, formatted_suite
+from assay.formats.docdb.files import formatted_suite
+from assay.formats.docdb.fixture_files import formatted_fixture
 from assay.formats.docdb.mongosh import scripts_for
 from assay.formats.docdb.outputs import ScriptFolder, rewrite
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from assay.formats.docdb.files import fixture_text
+from assay.formats.docdb.fixture_files import fixture_text
 from assay.formats.docdb.generate.operators import Operator
 from assay.formats.docdb.generate.sandbox import error_code, sandboxes, stable, text_of
 from assay.formats.docdb.generate.trials import Document, Trial, crossed, in_turns

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from assay.formats.docdb.comparing import Strictness, compare_replies, leaves
-from assay.formats.docdb.files import fixture_text
+from assay.formats.docdb.fixture_files import fixture_text
 from assay.formats.docdb.generate.operators import Operator
 from assay.formats.docdb.generate.sandbox import Sandbox, error_code, stable, text_of
 from assay.formats.docdb.generate.shrinking import shrunk
