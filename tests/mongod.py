@@ -1,4 +1,4 @@
-"""Real MongoDB servers and a real mongosh, installed under `.tools/` on first use."""
+"""Real MongoDB and SecantusDB servers and a real mongosh, installed under `.tools/` on first use."""
 
 import contextlib
 import fcntl
@@ -13,7 +13,7 @@ from urllib.parse import quote
 from assay.protocols.mongo.bson import Int32
 from assay.protocols.mongo.connection import Connection
 from harness import REPOSITORY, require, skip_without, wait_until
-from peers import TOOLS
+from peers import TOOLS, peer
 
 VERSIONS = {"8": "8.3.7", "4.2": "4.2.15"}
 MONGOSH = "2.12.0"
@@ -108,6 +108,33 @@ def mongod(version="8", *, replica_set=False, tls_login=False):
             yield server
         finally:
             server.kill()
+
+
+def secantus_command(port, folder):
+    program = peer("SecantusDB") / "secantusd-py"
+    return [str(program), "--host", "127.0.0.1", "--port", str(port), "--storage-path", str(folder)]
+
+
+@contextlib.contextmanager
+def secantus():
+    """SecantusDB, a MongoDB-compatible server that is still being built."""
+    with tempfile.TemporaryDirectory(prefix="assay-test-secantus-") as scratch:
+        port = free_port()
+        command = secantus_command(port, Path(scratch) / "data")
+        with open(Path(scratch) / "log", "w") as log:
+            process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+        server = Server(process, port, f"mongodb://127.0.0.1:{port}/", None)
+        try:
+            wait_until(lambda: _is_listening(server), seconds=60)
+            yield server
+        finally:
+            server.kill()
+
+
+def _is_listening(server):
+    assert server.process.poll() is None, "the server stopped"
+    with socket.socket() as link:
+        return link.connect_ex(("127.0.0.1", server.port)) == 0
 
 
 def _is_ready(process, log):

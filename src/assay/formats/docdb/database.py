@@ -40,6 +40,7 @@ class WorkerDatabase(Fixture):
         self._refusals: dict[str, str] = {}
         self._rewritten: set[str] = set()
         self._is_dirty = True
+        self._reloads = 0
         self._server_failure: str | None = None
 
     @property
@@ -109,6 +110,13 @@ class WorkerDatabase(Fixture):
         self.scratch.may_have_users = effects.makes_users
         self._is_dirty = effects.changes_more
         self._rewritten = set(effects.rewritten)
+
+    def reload(self) -> None:
+        self._reloads += 1
+        self.scratch.load(self._documents, self._request.option(SEED) + self._reloads)
+
+    def ask(self, command: Document) -> Document:
+        return self.connection.command(command, _CONNECT_S)
 
     def mark_dirty(self) -> None:
         self._is_dirty = True

@@ -9,7 +9,7 @@ from assay.formats.docdb.scratch import Document
 from assay.formats.docdb.server import NO_SERVER, NO_URI
 from assay.formats.docdb.source import SUITE
 from assay.formats.docdb.suite_run import SuiteRun
-from assay.formats.docdb.symptoms import subject_of, symptom_of, with_general_kind
+from assay.formats.docdb.symptoms import symptom_of, with_general_kind
 from assay.formats.docdb.wrappers import to_json
 from assay.protocols.mongo.connection import CommandTimeout
 
@@ -28,36 +28,32 @@ class RequestPolicy(ExecutionPolicy):
             has_service = case.target and case.target.service
             case.set_status(Status.BLOCKED, NO_URI if has_service else NO_SERVER)
             return
-        try:
-            self._suite.prepare()
-        except BrokenTest:
-            case.stopped_by = self._suite.database.unanswered
-            raise
-        index = case.spec.settings["index"]
-        cases = self._suite.cases
-        if index >= len(cases) or cases[index].name != case.spec.settings["case"]:
-            raise BrokenTest("its cases have changed since the run began", case.spec.path, help="run again")
-        self._written = cases[index]
+        if written := self._suite.begin(case):
+            self._written = written
 
     def execute(self, case: TestCase) -> Document | Verdict:
         self._was_sent = True
         try:
-            return self._suite.send(self._written, case.timeout_s)
-        except BaseException as error:
-            self._suite.database.unanswered = case.spec.name
-            case.details["symptom"] = {"subject": subject_of(self._written.request)}
-            if isinstance(error, CommandTimeout):
-                return Verdict(Status.TIMEOUT, str(error))
-            raise
+            return self._suite.send(case, self._written.request)
+        except CommandTimeout as error:
+            return Verdict(Status.TIMEOUT, str(error))
 
     def judge(self, case: TestCase, outcome: Document | Verdict) -> Verdict:
         if isinstance(outcome, Verdict):
             return outcome
+        verdict = self._compare(case, outcome)
+        return self._suite.amend(case, verdict, self._written.request, self._written.response, outcome, self._agrees)
+
+    def _agrees(self, expected: Document, reply: Document) -> bool:
+        return not compare_replies(expected, reply, self._suite.options).total
+
+    def _compare(self, case: TestCase, outcome: Document) -> Verdict:
         expected = self._written.response
         comparison = compare_replies(expected, outcome, self._suite.options)
         if expected and not comparison.total:
             return Verdict(Status.PASS)
         if case.request.update:
+            self._suite.require_whole_fixtures()
             try:
                 self._suite.recorder.record(self._written, outcome, case.request.secrets)
             except AssayError as error:
