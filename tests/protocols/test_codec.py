@@ -48,8 +48,10 @@ def random_value(chance, depth, names):
         lambda: v.Timestamp(chance.getrandbits(32), chance.getrandbits(32)),
         lambda: v.Int64(signed(64)),
         decimal,
+        lambda: chance.choice([v.MinKey(), v.MaxKey(), v.Code(chance.choice(NAMES))]),
     ]
     if depth:
+        makers.append(lambda: v.Code(chance.choice(["", *NAMES]), random_document(chance, depth - 1, names)))
         makers += [lambda: random_document(chance, depth - 1, names)] * 2
         makers += [lambda: [random_value(chance, depth - 1, names) for _ in range(chance.randrange(4))]] * 2
     return chance.choice(makers)()
@@ -62,8 +64,11 @@ def random_document(chance, depth=3, names=NAMES):
 def test_documents_survive_text_and_bytes():
     chance = random.Random(1)
     for _ in range(500):
-        document = random_document(chance, names=[*NAMES, "$oid", "$document", "$minKey", "$regex", "$type"])
+        document = random_document(
+            chance, names=[*NAMES, "$oid", "$document", "$minKey", "$code", "$scope", "$regex", "$type"]
+        )
         document["bits"] = [v.Double(chance.randbytes(8)), v.Double(chance.randbytes(6) + b"\xff\xff"), v.Undefined()]
+        document["old"] = [v.Symbol(chance.choice(NAMES)), v.DBPointer("a.é", v.ObjectId(chance.randbytes(12)))]
         data = encode(document)
         assert decode(data) == document
         assert encode(value_of(canonical_text(document))) == encode(value_of(compact_text(document))) == data
@@ -77,6 +82,26 @@ def test_pymongo_reads_our_text_and_bytes_alike():
         data = encode(document)
         assert bson.encode(json_util.loads(canonical_text(document), json_options=options)) == data
         assert encode(value_of(json_util.dumps(bson.decode(data, options), json_options=options))) == data
+
+
+def test_pymongo_reads_the_deprecated_types_that_it_cannot_write():
+    pointer = f'{{"$dbPointer": {{"$id": {{"$oid": "{"01" * 12}"}}, "$ref": "é.c"}}}}'
+    document = value_of(f'{{"s": {{"$symbol": "é"}}, "p": {pointer}, "u": {{"$undefined": true}}}}')
+    expected = {"s": "é", "p": bson.DBRef("é.c", bson.ObjectId("01" * 12)), "u": None}
+    assert bson.decode(encode(document)) == json_util.loads(canonical_text(document)) == expected
+
+
+def test_every_damaged_byte_of_a_scoped_code_is_refused_or_read_exactly():
+    whole = encode({"c": v.Code("f", {"x": v.Symbol("s")}), "p": v.DBPointer("a.b", v.ObjectId(bytes(12)))})
+    refused = 0
+    for place in range(len(whole)):
+        for byte in range(256):
+            data = whole[:place] + bytes([byte]) + whole[place + 1 :]
+            try:
+                assert encode(decode(data)) == data
+            except AssayError:
+                refused += 1
+    assert refused > 256 * len(whole) // 2
 
 
 def test_damaged_bytes_are_refused_or_read_exactly():
@@ -153,7 +178,15 @@ def test_hand_typed_values_have_one_canonical_spelling(written, canonical):
         ('{"$numberInt": "1", "b": 2}', "no further field"),
         ('{"$date": "2021-02-30"}', "day"),
         ('{"$date": "2021-02-03T00:00:00.0001Z"}', "millisecond"),
-        ('{"$minKey": 1}', "14 types"),
+        ('{"$minKey": true}', "must be 1"),
+        ('{"$maxKey": 0}', "must be 1"),
+        ('{"$code": 1, "$scope": {}}', "a string is needed"),
+        ('{"$code": "", "$scope": {"$minKey": 1}}', "must hold a document"),
+        ('{"$code": "", "$scope": {"a": 1, "a": 2}}', "duplicate"),
+        ('{"$code": "", "$scope": {}, "b": 1}', "no further field"),
+        ('{"$symbol": null}', "a string is needed"),
+        ('{"$dbPointer": {"$ref": "a.b", "$id": 1}}', "exactly .oid"),
+        ('{"$unsupported": {}}', "malformed value"),
         ("/* open", "never ends"),
         pytest.param("[" * 201 + "]" * 201, "200", id="deep"),
         pytest.param("[" * 100_000, "200", id="very deep"),
@@ -176,6 +209,15 @@ def differences(expected, actual, **options):
         ("1", '{"$numberLong": "1"}'),
         ("1", "true"),
         ("0.0", "-0.0"),
+        ('{"$minKey": 1}', '{"$maxKey": 1}'),
+        ('{"$undefined": true}', "null"),
+        ('"a"', '{"$symbol": "a"}'),
+        ('"<string>"', '{"$symbol": "a"}'),
+        ('{"$symbol": "<any>"}', '{"$symbol": "a"}'),
+        ('{"$code": "a"}', '{"$symbol": "a"}'),
+        ('{"$code": "a"}', '{"$code": "a", "$scope": {}}'),
+        ('{"$code": "a", "$scope": {"x": 1}}', '{"$code": "a", "$scope": {"x": 1.0}}'),
+        ('{"$code": "a", "$scope": {"x": 1, "y": 1}}', '{"$code": "a", "$scope": {"y": 1, "x": 1}}'),
         ("[1, 2]", "[2, 1]"),
         ("{}", '{"a": null}'),
         ('{"$numberDecimal": "42"}', '{"$numberDecimal": "42.0"}'),
@@ -312,7 +354,7 @@ def test_text_that_looks_like_a_pattern_is_recorded_as_a_literal(tmp_path):
     assert compare_replies({"v": texts[1:4]}, {"v": [[], [v.Int32(1)], {}]}, Strictness()).total == 0
 
 
-@pytest.mark.parametrize("value", [v.Opaque(0xFF, b""), {"": None}])
+@pytest.mark.parametrize("value", [v.Opaque(0x05, b"\0\0\0\0\2"), {"": None}])
 def test_a_reply_that_would_not_read_back_is_not_recorded(tmp_path, value):
     path = tmp_path / "s.json"
     path.write_text(SUITE)

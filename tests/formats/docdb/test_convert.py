@@ -20,6 +20,8 @@ EDGES = [
     *({"$regularExpression": {"pattern": text, "options": "imsx"}} for text in ("", '\\d"/\n')),
     *({"$date": n} for n in (-62167219200000, -62167219200001, -1, 120, 253402300799999, 253402300800000)),
     {"$timestamp": {"t": 2**32 - 1, "i": 2**32 - 1}},
+    [{"$minKey": 1}, {"$maxKey": 1}, {"$symbol": 'é"'}, {"$code": ""}, {"$code": '"); quit(3); //'}],
+    *({"$code": "f", "$scope": scope} for scope in ({}, {"x": 1.0}, {"b": 1, "7": 2})),
     {"b": 1, "42": 2, "7": {"2": 1, "1": 2}},
     {"__proto__": {"a": 1}},
     {"_bsontype": "Long"},
@@ -38,6 +40,9 @@ def test_fixtures_load_the_same_bytes_through_real_mongosh(project):
     project.write("cts/stats.fixture.json", json.dumps(documents))
     project.write("cts/maps.fixture.json", '[{"_id": "top", "1": 1}]')
     project.write('cts/no "one".fixture.json', "[]")
+    index = {"key": {"b": 1, "7": -1}, "name": "two", "unique": True}
+    shaped = {"options": {"collation": {"locale": "fr"}}, "indexes": [index], "documents": [{"_id": 1}]}
+    project.write("cts/shaped.fixture.json", json.dumps(shaped))
     project.write("cts/s.json", suite(a={"insert": "c", "documents": documents, "$db": "elsewhere"}))
     assert project.assay("docdb", "convert", "out").exit_code == 0
     assert project.assay("docdb", "convert", "out", "--dir", corpus()).exit_code == 0
@@ -63,6 +68,9 @@ def test_fixtures_load_the_same_bytes_through_real_mongosh(project):
         assert stored("elsewhere", "c") == ours
         assert stored("trip", "maps") == written(project / "cts/maps.fixture.json")
         assert 'no "one"' in client.trip.list_collection_names()
+        made = client.trip.shaped.index_information()["two"]
+        assert (made["key"], made["unique"], made["collation"]["locale"]) == ([("b", 1), ("7", -1)], True, "fr")
+        assert list(client.trip.shaped.find()) == [{"_id": 1}]
 
 
 def test_scripts_have_the_documented_layout(project):

@@ -20,6 +20,8 @@ EVERY_TYPE = """{"i": {"$numberInt": "1"}, "l": {"$numberLong": "2"}, "d": {"$nu
 "m": {"$numberDecimal": "0.10"}, "o": {"$oid": "0123456789abcdef01234567"}, "u": {"$undefined": true}, "n": null,
 "b": {"$binary": {"base64": "YQ==", "subType": "02"}}, "w": {"$date": "2021-11-01T10:18:42.123+01:00"},
 "r": {"$regularExpression": {"pattern": "a", "options": "i"}}, "s": {"$timestamp": {"t": 2, "i": 1}},
+"k": [{"$minKey": 1}, {"$maxKey": 1}], "c": {"$code": "f"}, "f": {"$code": "f", "$scope": {"x": 1}},
+"y": {"$symbol": "s"}, "p": {"$dbPointer": {"$ref": "a.b", "$id": {"$oid": "0123456789abcdef01234567"}}},
 "a": [1, "x", {"k": 2.5}], "e": {"$document": {"$oid": 1}}}"""
 SEEDS = [
     b'{"options": {"capped": true}, /* a */ "indexes": [{"key": {"a": 1}, "name": "a"}], "documents": [{"a": 1}]}',

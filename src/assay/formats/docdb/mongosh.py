@@ -10,19 +10,24 @@ from typing import Any
 
 from assay import AssayError
 from assay.formats.docdb import spellings
+from assay.formats.docdb.creating import creations
 from assay.formats.docdb.discovery import DataFile
 from assay.formats.docdb.files import read_suite
-from assay.formats.docdb.fixture_files import read_fixture
+from assay.formats.docdb.fixture_files import Document, read_fixture
 from assay.formats.docdb.wrappers import type_name
 from assay.protocols.mongo.bson import (
     Binary,
+    Code,
     DateTime,
     Decimal128,
     Double,
     Int32,
     Int64,
+    MaxKey,
+    MinKey,
     ObjectId,
     Regex,
+    Symbol,
     Timestamp,
 )
 
@@ -52,9 +57,7 @@ def scripts_for(file: DataFile, database: str) -> list[tuple[str, str]]:
         stem = f"{file.name}/" + _NOT_IN_FILE_NAMES.sub(lambda found: f"%{ord(found[0]):02X}", case.name)
         command = dict(case.request)
         place = command.pop("$db", database)
-        if not fits_an_object(command):
-            message = "mongosh cannot express a command with a field whose name JavaScript moves or drops"
-            raise AssayError(message, file.path, case.line, help="rename that field")
+        _require_an_object(command, file, case.line)
         handle = "db" if place == database else f"db.getSiblingDB({_converted(place, file, case.line)})"
         scripts.append((f"{stem}.request.js", f"{handle}.runCommand({_converted(command, file, case.line)});\n"))
         scripts.append((f"{stem}.response.js", f"response = {_converted(case.response, file, case.line)}\n"))
@@ -62,9 +65,23 @@ def scripts_for(file: DataFile, database: str) -> list[tuple[str, str]]:
 
 
 def _fixture_script(file: DataFile) -> str:
-    documents = read_fixture(file.path, file.path).documents
-    if not documents:
+    fixture = read_fixture(file.path, file.path)
+    if not (fixture.documents or fixture.indexes or fixture.options):
         return f"db.createCollection({quoted(file.name)});\n"
+    script = ""
+    for creation in creations(file.name, fixture):
+        _require_an_object(creation.command, file, None)
+        script += f"db.runCommand({_converted(creation.command, file, None)});\n"
+    return script + (_insertion(fixture.documents, file) if fixture.documents else "")
+
+
+def _require_an_object(command: Document, file: DataFile, line: int | None) -> None:
+    if not fits_an_object(command):
+        message = "mongosh cannot express a command with a field whose name JavaScript moves or drops"
+        raise AssayError(message, file.path, line, help="rename that field")
+
+
+def _insertion(documents: list[Document], file: DataFile) -> str:
     if not all(map(fits_an_object, documents)):
         # Given a Map, insertMany stores an empty document. runCommand does not throw for a refused one.
         command = _converted({"insert": file.name, "documents": documents}, file, None)
@@ -127,6 +144,16 @@ def expression(value: Any) -> str:
             return f"BSONRegExp({quoted(value.pattern)}, {quoted(value.options)})"
         case Timestamp():
             return f"Timestamp({{t: {value.seconds}, i: {value.increment}}})"
+        case MinKey():
+            return "MinKey()"
+        case MaxKey():
+            return "MaxKey()"
+        case Code(scope=None):
+            return f"Code({quoted(value.text)})"
+        case Code():
+            return f"Code({quoted(value.text)}, {expression(value.scope)})"
+        case Symbol():
+            return f"BSONSymbol({quoted(value.text)})"
     raise ValueError(f"a value of the type {type_name(value)}")
 
 

@@ -11,25 +11,28 @@ from assay.formats.docdb.json_source import Fault
 from assay.protocols.mongo.bson import (
     MAX_DEPTH,
     Binary,
+    Code,
     DateTime,
+    DBPointer,
     Decimal128,
     Double,
     Int32,
     Int64,
+    MaxKey,
+    MinKey,
     ObjectId,
     Opaque,
     Regex,
+    Symbol,
     Timestamp,
     Undefined,
 )
 
 _ESCAPE = "$document"
-_UNSUPPORTED = frozenset({"$minKey", "$maxKey", "$code", "$symbol", "$dbPointer", "$unsupported"})
+_UNSUPPORTED = "$unsupported"
 _AS_A_NAME = f'for a field of this name, write {{"{_ESCAPE}": {{...}}}} around its document'
 _INTEGER = re.compile(r"[+-]?[0-9]+")
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_OPAQUE_NAMES = {0x05: "old binary with a wrong length", 0x0C: "dbPointer", 0x0D: "javascript", 0x0E: "symbol"}
-_OPAQUE_NAMES |= {0x0F: "javascriptWithScope", 0x7F: "maxKey", 0xFF: "minKey"}
 _TYPE_NAMES: dict[type, str] = {
     Double: "double",
     str: "string",
@@ -46,11 +49,18 @@ _TYPE_NAMES: dict[type, str] = {
     Timestamp: "timestamp",
     Int64: "int64",
     Decimal128: "decimal128",
+    MinKey: "minKey",
+    MaxKey: "maxKey",
+    Code: "javascript",
+    Symbol: "symbol",
+    DBPointer: "dbPointer",
+    Opaque: "old binary with a wrong length",
 }
 
 
 def type_name(value: Any) -> str:
-    return _OPAQUE_NAMES[value.tag] if type(value) is Opaque else _TYPE_NAMES[type(value)]
+    is_scoped = type(value) is Code and value.scope is not None
+    return "javascriptWithScope" if is_scoped else _TYPE_NAMES[type(value)]
 
 
 def from_json(node: Any, depth: int = 1) -> Any:
@@ -107,8 +117,11 @@ def _document(members: Members, depth: int) -> dict[str, Any]:
 
 def _unwrapped(name: str, members: Members, depth: int) -> Any:
     content = members[0][1]
-    if name in _UNSUPPORTED:
-        raise Fault(f"{name} is not one of the format's 14 types", f"use another type; {_AS_A_NAME}", 0)
+    if name == _UNSUPPORTED:
+        raise Fault(f"{name} shows a malformed value, which cannot be read", f"use another; {_AS_A_NAME}", 0)
+    if name == "$code" and len(members) > 1 and members[1][0] == "$scope":
+        code = _unwrapped(name, Members([members[0]]), depth)
+        return Code(code.text, _scope(members, depth))
     if name == "$binary" and len(members) == 2 and members[1][0] == "$type":
         content = Members([("base64", content), ("subType", members[1][1])])
     elif len(members) > 1:
@@ -125,6 +138,19 @@ def _unwrapped(name: str, members: Members, depth: int) -> Any:
         return read(content)
     except ValueError as error:
         raise Fault(f"this {name} is not valid: {error}", f'write it like {{"{name}": {example}}}', 0) from None
+
+
+def _scope(members: Members, depth: int) -> dict[str, Any]:
+    if len(members) > 2:
+        raise Fault("$code and $scope make a typed value, which has no further field", f"remove it; {_AS_A_NAME}", 2)
+    node = members[1][1]
+    try:
+        scope = from_json(node, depth) if type(node) is Members else None
+    except Fault as fault:
+        raise fault.inside(1) from None
+    if type(scope) is not dict:
+        raise Fault("$scope must hold a document", 'write it like {"$code": "x", "$scope": {"x": 1}}', 1)
+    return scope
 
 
 def _text(node: Any) -> str:
@@ -200,20 +226,40 @@ def _undefined(node: Any) -> Undefined:
     return Undefined()
 
 
+def _bound(node: Any, bound: MinKey | MaxKey) -> MinKey | MaxKey:
+    if type(node) is not Number or node.text != "1":
+        raise ValueError("it must be 1")
+    return bound
+
+
+def _object_id(node: Any) -> ObjectId:
+    return ObjectId(bytes.fromhex(_hex(node, "x{24}", "24 hex digits")))
+
+
+def _pointer(node: Any) -> DBPointer:
+    namespace, wrapped = _parts(node, "$ref", "$id")
+    return DBPointer(_text(namespace), _object_id(*_parts(wrapped, "$oid")))
+
+
 _READERS: dict[str, tuple[Callable[[Any], Any], str]] = {
     "$numberInt": (lambda node: Int32(_integer(node, 32)), '"42"'),
     "$numberLong": (lambda node: Int64(_integer(node, 64)), '"42"'),
     "$numberDouble": (lambda node: spellings.parse_double(_digits(node)), '"1.5"'),
     "$numberDecimal": (lambda node: spellings.parse_decimal(_digits(node)), '"0.10"'),
-    "$oid": (lambda node: ObjectId(bytes.fromhex(_hex(node, "x{24}", "24 hex digits"))), f'"{"0" * 24}"'),
+    "$oid": (_object_id, f'"{"0" * 24}"'),
     "$binary": (_binary, '{"base64": "YQ==", "subType": "00"}'),
     "$uuid": (_uuid, '"00000000-0000-0000-0000-000000000000"'),
     "$date": (_date, '"2021-11-01T10:18:42.123Z"'),
     "$regularExpression": (_regex, '{"pattern": "a", "options": "i"}'),
     "$timestamp": (_timestamp, '{"t": 2, "i": 1}'),
     "$undefined": (_undefined, "true"),
+    "$minKey": (lambda node: _bound(node, MinKey()), "1"),
+    "$maxKey": (lambda node: _bound(node, MaxKey()), "1"),
+    "$code": (lambda node: Code(_text(node)), '"function () {}"'),
+    "$symbol": (lambda node: Symbol(_text(node)), '"text"'),
+    "$dbPointer": (_pointer, f'{{"$ref": "db.c", "$id": {{"$oid": "{"0" * 24}"}}}}'),
 }
-_WRAPPERS = frozenset({*_READERS, *_UNSUPPORTED, _ESCAPE})
+_WRAPPERS = frozenset({*_READERS, _UNSUPPORTED, _ESCAPE})
 
 
 def to_json(value: Any) -> Any:
@@ -246,6 +292,18 @@ def to_json(value: Any) -> Any:
             return {"$timestamp": {"t": value.seconds, "i": value.increment}}
         case Undefined():
             return {"$undefined": True}
+        case MinKey():
+            return {"$minKey": 1}
+        case MaxKey():
+            return {"$maxKey": 1}
+        case Code(scope=None):
+            return {"$code": value.text}
+        case Code():
+            return {"$code": value.text, "$scope": to_json(value.scope)}
+        case Symbol():
+            return {"$symbol": value.text}
+        case DBPointer():
+            return {"$dbPointer": {"$ref": value.namespace, "$id": to_json(value.id)}}
         case Opaque():
-            return {"$unsupported": {"type": type_name(value), "hex": value.data.hex()}}
+            return {_UNSUPPORTED: {"type": type_name(value), "hex": value.data.hex()}}
     raise TypeError(f"{type(value).__name__} is not a BSON value")

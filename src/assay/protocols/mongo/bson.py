@@ -77,8 +77,44 @@ class Undefined:
 
 
 @dataclass(frozen=True, slots=True)
+class MinKey:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class MaxKey:
+    pass
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Code:
+    """JavaScript. With a scope, even an empty one, it is another type on the wire."""
+
+    text: str
+    scope: dict[str, Any] | None = None
+
+    def __eq__(self, other: object) -> bool:
+        # Dicts would be equal whatever the order of their fields.
+        return type(other) is Code and _encode_value(self, 0) == _encode_value(other, 0)
+
+    def __hash__(self) -> int:
+        return hash(self.text)
+
+
+@dataclass(frozen=True, slots=True)
+class Symbol:
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class DBPointer:
+    namespace: str
+    id: ObjectId
+
+
+@dataclass(frozen=True, slots=True)
 class Opaque:
-    """A value of any other type, such as minKey or JavaScript code, as a server sent it."""
+    """An old binary whose inner length is wrong, as a server sent it."""
 
     tag: int
     data: bytes
@@ -132,6 +168,11 @@ def _c_string(text: str) -> bytes:
     return text.encode() + b"\0"
 
 
+def _encode_string(text: str) -> bytes:
+    data = text.encode()
+    return _INT32.pack(len(data) + 1) + data + b"\0"
+
+
 def _encode_document(fields: Iterable[tuple[str, Any]], depth: int) -> bytes:
     _check_depth(depth)
     body = bytearray()
@@ -146,8 +187,7 @@ def _encode_document(fields: Iterable[tuple[str, Any]], depth: int) -> bytes:
 def _encode_value(value: Any, depth: int) -> tuple[int, bytes]:
     match value:
         case str():
-            text = value.encode()
-            return 0x02, _INT32.pack(len(text) + 1) + text + b"\0"
+            return 0x02, _encode_string(value)
         case dict():
             return 0x03, _encode_document(value.items(), depth + 1)
         case list():
@@ -177,6 +217,19 @@ def _encode_value(value: Any, depth: int) -> tuple[int, bytes]:
             return 0x11, _TIMESTAMP.pack(value.increment, value.seconds)
         case Undefined():
             return 0x06, b""
+        case MinKey():
+            return 0xFF, b""
+        case MaxKey():
+            return 0x7F, b""
+        case Code(scope=dict(scope)):
+            data = _encode_string(value.text) + _encode_document(scope.items(), depth + 1)
+            return 0x0F, _INT32.pack(len(data) + 4) + data
+        case Code():
+            return 0x0D, _encode_string(value.text)
+        case Symbol():
+            return 0x0E, _encode_string(value.text)
+        case DBPointer():
+            return 0x0C, _encode_string(value.namespace) + value.id.data
         case Opaque():
             return value.tag, value.data
     raise TypeError(f"{type(value).__name__} is not a BSON value")
@@ -202,9 +255,24 @@ def _decode_document(data: bytes, start: int, end: int, depth: int) -> dict[str,
             document[name] = _decode_document(data, begin, position, depth + 1)
         elif tag == 0x04:
             document[name] = _array_items(_decode_document(data, begin, position, depth + 1))
+        elif tag == 0x0F:
+            document[name] = _decode_scoped_code(data, begin, position, depth + 1)
         else:
             document[name] = _decode_scalar(tag, data[begin:position])
     return document
+
+
+def _decode_scoped_code(data: bytes, start: int, end: int, depth: int) -> Code:
+    scope_start = _value_end(data, 0x02, start + 4, end)
+    if _value_end(data, 0x03, scope_start, end) != end:
+        raise _malformed("a code and its scope do not add up to their stated length")
+    return Code(_decode_string(data[start + 4 : scope_start]), _decode_document(data, scope_start, end, depth))
+
+
+def _decode_string(data: bytes) -> str:
+    if data[-1]:
+        raise _malformed("a string does not end in a zero byte")
+    return data[4:-1].decode()
 
 
 def _array_items(document: dict[str, Any]) -> list[Any]:
@@ -237,9 +305,7 @@ def _value_end(data: bytes, tag: int, begin: int, last: int) -> int:
 def _decode_scalar(tag: int, data: bytes) -> Any:
     match tag:
         case 0x02:
-            if data[-1]:
-                raise _malformed("a string does not end in a zero byte")
-            return data[4:-1].decode()
+            return _decode_string(data)
         case 0x10:
             return Int32(*_INT32.unpack(data))
         case 0x01:
@@ -270,4 +336,14 @@ def _decode_scalar(tag: int, data: bytes) -> Any:
             return Timestamp(seconds, increment)
         case 0x06:
             return Undefined()
+        case 0xFF:
+            return MinKey()
+        case 0x7F:
+            return MaxKey()
+        case 0x0D:
+            return Code(_decode_string(data))
+        case 0x0E:
+            return Symbol(_decode_string(data))
+        case 0x0C:
+            return DBPointer(_decode_string(data[:-12]), ObjectId(data[-12:]))
     return Opaque(tag, data)
