@@ -1,28 +1,26 @@
 """Compare a server's reply with a case's response, on the shared matcher."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from assay import Difference
 from assay.compare.excerpts import excerpt, path_text
 from assay.compare.matcher import MAX_DIFFERENCES, Comparison, Judge, compare, matches
-from assay.compare.rules import Check, Notation, Patterns, Rules
+from assay.compare.rules import Notation
 from assay.compare.update import align
+from assay.formats.docdb.case import Case
 from assay.formats.docdb.json_source import Path
+from assay.formats.docdb.loosening import fitted
+from assay.formats.docdb.patterns import RULES
 from assay.formats.docdb.spellings import DECIMAL_NAN, DOUBLE_NAN, is_nan
 from assay.formats.docdb.wrappers import to_json, type_name
-from assay.protocols.mongo.bson import Binary, DateTime, Decimal128, Double, Int32, Int64, Regex, Timestamp
+from assay.protocols.mongo.bson import Code, Decimal128, Double, Regex
 
 _CLUSTER_METADATA = frozenset(
     {"$clusterTime", "operationTime", "electionId", "opTime", "commitQuorum", "lastCommittedOpTime"}
     | {"$gleStats", "$configServerState", "$configTime", "$topologyTime"}
 )
-_ALSO_FITS: dict[str, Check] = {
-    "<number>": lambda value: type(value) in (Int32, Int64, Double, Decimal128),
-    "<timestamp>": lambda value: type(value) in (DateTime, Timestamp),
-    "<uuid>": lambda value: type(value) is Binary and value.subtype == 4 and len(value.data) == 16,
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,18 +35,8 @@ class Strictness:
     nan_payloads: bool = False
 
 
-class _BsonPatterns(Patterns):
-    def check_for(self, text: str) -> Check | None:
-        check = super().check_for(text)
-        also = _ALSO_FITS.get(text)
-        if check and also:
-            return lambda value: check(value) or also(value)
-        return check
-
-
 _RULES = {
-    ordered: Rules(_BsonPatterns(), ordered_keys=ordered, notation=Notation(to_json, type_name))
-    for ordered in (False, True)
+    ordered: replace(RULES, ordered_keys=ordered, notation=Notation(to_json, type_name)) for ordered in (False, True)
 }
 
 
@@ -61,7 +49,10 @@ def cleaned(reply: dict[str, Any], options: Strictness) -> dict[str, Any]:
     }
 
 
-def compare_replies(expected: dict[str, Any], actual: dict[str, Any], options: Strictness) -> Comparison:
+def compare_replies(
+    expected: dict[str, Any], actual: dict[str, Any], options: Strictness, case: Case | None = None
+) -> Comparison:
+    """`case` may allow another order, and extra fields."""
     expected, actual = cleaned(expected, options), cleaned(actual, options)
     # Looked for apart from the matcher, so that no pattern can cover one.
     unnamed = {path[: path.index("") + 1]: leaf for path, leaf in leaves(actual) if "" in path}
@@ -73,7 +64,13 @@ def compare_replies(expected: dict[str, Any], actual: dict[str, Any], options: S
         return Comparison(tuple(faults), len(unnamed))
     if options.codes_only:
         expected, actual = _without_error_texts(expected), _without_error_texts(actual)
-    return compare(expected, actual, _RULES[options.field_order])
+    rules = _RULES[options.field_order]
+    return compare(expected, fitted(case, expected, actual, rules) if case else actual, rules)
+
+
+def arranged(case: Case, expected: dict[str, Any], actual: dict[str, Any], options: Strictness, *, trim: bool) -> Any:
+    """The cleaned reply with its unordered arrays in the response's order. `trim` takes out allowed extra fields."""
+    return fitted(case, cleaned(expected, options), cleaned(actual, options), _RULES[options.field_order], trim=trim)
 
 
 def holds(expected: Any, actual: Any, options: Strictness) -> bool:
@@ -94,6 +91,8 @@ def leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
         for step, child in children:
             yield from leaves(child, (*path, step))
     else:
+        if type(value) is Code and value.scope:
+            yield from leaves(value.scope, (*path, "$scope"))
         yield path, value
 
 

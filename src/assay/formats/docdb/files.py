@@ -2,43 +2,30 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from assay import AssayError
 from assay.compare.excerpts import path_text
 from assay.compare.rules import BUILT_IN
 from assay.files.json_text import Members
-from assay.files.validation import Limited, ListOf, Record, Shape, ValidationError
+from assay.files.validation import ValidationError
+from assay.formats.docdb.case import CASE, Case, check_steps, options_in, options_json
 from assay.formats.docdb.comparing import leaves
 from assay.formats.docdb.extjson import document_in, read_source
 from assay.formats.docdb.json_source import Comment, Fault, JsonSource, Path
 from assay.formats.docdb.layout import laid_out
+from assay.formats.docdb.paths import values_at
+from assay.formats.docdb.patterns import BSON_PATTERNS, as_literal
 from assay.formats.docdb.templates import MARK, TEMPLATE, marked
 from assay.formats.docdb.wrappers import check_names, to_json, type_name
 from assay.protocols.mongo.bson import Opaque
 
-_TAGS = "tags"
 _CASE_SHAPE = 'write a case as {"request": {...}, "response": {...}}; a new one starts with "response": {}'
-_TAG = Limited("a word", [str], re.compile(r"[\w.:/+-]+").fullmatch)
-_DOCUMENT = Shape('a document, like {"name": "value"}', Members)
-_CASE = Record(
-    "a case",
-    {"request": _DOCUMENT, "response": _DOCUMENT, _TAGS: ListOf(_TAG, may_be_empty=True, noun="a list of words")},
-    required=["request", "response"],
-)
 _ESCAPED_PATTERN = re.compile(
     rf'"\\u003[cC](?:{"|".join(BUILT_IN)}|object|array(?::[0-9]+)?|literal (?:[^"\\]|\\.)*)\\u003[eE]"'
 )
-
-
-@dataclass(frozen=True, slots=True)
-class Case:
-    name: str
-    request: dict[str, Any]
-    response: dict[str, Any]
-    line: int = 1
-    tags: tuple[str, ...] = ()
+_ESCAPED_BSON_PATTERN = re.compile(rf'"\\u003[cC](?:{"|".join(text[1:-1] for text in BSON_PATTERNS)})\\u003[eE]"')
 
 
 def read_suite(path: str, shown: str, database: str) -> list[Case]:
@@ -81,8 +68,7 @@ def canonical_order(case: Case) -> str:
 
 
 def case_json(case: Case) -> dict[str, Any]:
-    tags = {_TAGS: list(case.tags)} if case.tags else {}
-    return {**tags, "request": to_json(case.request), "response": to_json(case.response)}
+    return {**options_json(case), "request": to_json(case.request), "response": to_json(case.response)}
 
 
 def _suite_text(cases: Iterable[Case], comments: Iterable[Comment] = ()) -> str:
@@ -109,8 +95,21 @@ def cases_in(source: JsonSource) -> list[Case]:
                 raise fault.inside(index) from None
     except Fault as fault:
         raise source.error(fault) from None
+    _keep_literals(cases, source)
     # The order of code points is that of their UTF-8 bytes.
-    return sorted(cases, key=lambda case: case.name)
+    cases.sort(key=lambda case: case.name)
+    check_steps(cases, source.shown)
+    return cases
+
+
+def _keep_literals(cases: list[Case], source: JsonSource) -> None:
+    """A word such as `<date>` is text where it is spelled with escapes, as the canonical form spells all text."""
+    responses = {case.name: {"response": case.response} for case in cases}
+    for path, _ in source.places_of(_ESCAPED_BSON_PATTERN):
+        *way, last = (step for step in path if step != "$document")
+        for holder in values_at(responses, tuple(way)):
+            if type(holder) in (dict, list) and path[1] == "response":
+                holder[last] = as_literal(holder[last])
 
 
 def _case(name: str, node: Any, line: int) -> Case:
@@ -119,8 +118,15 @@ def _case(name: str, node: Any, line: int) -> Case:
     check_names(node)
     fields = dict(node)
     indexes = {key: index for index, key in enumerate(fields)}
+    for key in ("requires", "save"):
+        if type(fields.get(key)) is Members:
+            try:
+                check_names(fields[key])
+            except Fault as fault:
+                raise fault.inside(indexes[key]) from None
+            fields[key] = dict(fields[key])
     try:
-        _CASE.check(fields)
+        CASE.check(fields)
     except ValidationError as error:
         if not error.path:
             raise Fault(f"the case {name[:80]!r} {error.complaint}", _CASE_SHAPE) from None
@@ -130,4 +136,4 @@ def _case(name: str, node: Any, line: int) -> Case:
     if not request:
         remedy = f'write a command, like {{"ping": 1, "$db": "{TEMPLATE}"}}'
         raise Fault(f"the request of {name[:80]!r} is empty", remedy)
-    return Case(name, request, response, line, tuple(fields.get(_TAGS, ())))
+    return Case(name, request, response, line, **options_in(fields))

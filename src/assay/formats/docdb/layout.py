@@ -5,15 +5,14 @@ from collections.abc import Iterable
 from json.encoder import encode_basestring
 from typing import Any
 
-from assay.compare.rules import Rules
 from assay.formats.docdb.json_source import Comment, Path, Side
+from assay.formats.docdb.patterns import RULES
 from assay.formats.docdb.templates import MARK, TEMPLATE
 
 _ESCAPED = re.compile("[<>&\u2028\u2029]")
 # In a suite, a brace before another would open a template.
 _TEMPLATE_OPENING = re.compile(rf"\{{(?=\{{|{MARK})")
 _ESCAPED_IN_SUITES = re.compile(f"{_ESCAPED.pattern}|{_TEMPLATE_OPENING.pattern}")
-_RULES = Rules()
 
 
 def laid_out(tree: Any, comments: Iterable[Comment] = (), *, is_suite: bool = False) -> str:
@@ -95,7 +94,7 @@ class _Layout:
 
     def _scalar(self, node: str | int | None, path: Path) -> str:
         if isinstance(node, str):
-            is_pattern = self._is_suite and path[1:2] == ("response",) and _RULES.pattern(node)
+            is_pattern = self._is_suite and path[1:2] == ("response",) and RULES.pattern(node)
             return self.quoted(node, is_pattern=bool(is_pattern))
         return "null" if node is None else str(node).lower()
 

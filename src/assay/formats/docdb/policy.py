@@ -45,11 +45,11 @@ class RequestPolicy(ExecutionPolicy):
         return self._suite.amend(case, verdict, self._written.request, self._written.response, outcome, self._agrees)
 
     def _agrees(self, expected: Document, reply: Document) -> bool:
-        return not compare_replies(expected, reply, self._suite.options).total
+        return not compare_replies(expected, reply, self._suite.options, self._written).total
 
     def _compare(self, case: TestCase, outcome: Document) -> Verdict:
         expected = self._written.response
-        comparison = compare_replies(expected, outcome, self._suite.options)
+        comparison = compare_replies(expected, outcome, self._suite.options, self._written)
         if expected and not comparison.total:
             return Verdict(Status.PASS)
         if case.request.update:

@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 from assay import Secrets
-from assay.compare.rules import Rules
 from assay.files.text import decode
 from assay.files.writing import SavedMeanwhile, record
 from assay.formats.docdb.comparing import Strictness, cleaned, compare_replies, counterparts, holds
@@ -14,9 +13,8 @@ from assay.formats.docdb.extjson import compact_text
 from assay.formats.docdb.files import Case, canonical_order, case_json, cases_in, refuse_unwritable
 from assay.formats.docdb.json_source import Comment, JsonSource, Path
 from assay.formats.docdb.layout import around_cases, case_laid_out
+from assay.formats.docdb.patterns import RULES
 from assay.formats.docdb.templates import MARK, marked, unmarked
-
-_RULES = Rules()
 
 
 class SuiteRecorder:
@@ -78,7 +76,7 @@ class SuiteRecorder:
     def _merged(self, old: Any, new: Any, path: Path, case: Case) -> Any:
         """`new`, but for the parts of `old` that still hold, which keep their patterns and templates."""
         database = self._database
-        if _RULES.pattern(old) and holds(unmarked(old, database), new, self._options):
+        if RULES.pattern(old) and holds(unmarked(old, database), new, self._options):
             return old
         if type(new) is dict and "" not in new:
             return self._merged_fields(old if type(old) is dict else {}, new, path, case)
@@ -88,7 +86,7 @@ class SuiteRecorder:
             return old
         refuse_unwritable(new, case, self._shown, path)
         if type(new) is str:
-            new = _RULES.escaped(new)
+            new = RULES.escaped(new)
         field = next((step for step in reversed(path) if isinstance(step, str)), "")
         return marked({field: new}, database)[marked(field, database)]
 

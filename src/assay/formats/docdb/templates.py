@@ -7,7 +7,7 @@ from json.encoder import encode_basestring
 from typing import Any
 
 from assay.files.json_text import error_at
-from assay.protocols.mongo.bson import Regex
+from assay.protocols.mongo.bson import Code, DBPointer, Regex, Symbol
 
 TEMPLATE = "{{.Database}}"
 # Stands for the template in values on their way back to a file, where a literal `{{` must stay distinct from it.
@@ -67,4 +67,10 @@ def _with_texts(value: Any, field: str, change: Callable[[str, str], str]) -> An
             return [_with_texts(item, field, change) for item in value]
         case Regex():
             return Regex(change(value.pattern, ""), value.options)
+        case Code():
+            return Code(change(value.text, ""), _with_texts(value.scope, "", change))
+        case Symbol():
+            return Symbol(change(value.text, ""))
+        case DBPointer():
+            return DBPointer(change(value.namespace, "ns"), value.id)
     return value
