@@ -108,6 +108,27 @@ def test_a_value_that_mongosh_would_alter_is_refused(project):
     assert [path.name for path in (project / "out").glob("[!.]*")] == ["b"]
 
 
+def test_keys_that_change_what_is_sent_are_refused_and_the_others_become_comments(project):
+    plain = {"request": {"ping": 1}, "response": {}}
+    judged = {"requires": {"version": ">=7"}, "save": {"n": "n"}, "unordered": ["a\u2028b"], "extra_fields": True}
+    project.write("cts/judged.json", json.dumps({"a": plain | judged}))
+    refused = {"session": {"session": "s"}, "follow": {"follow": True}, "$saved": {"response": {"n": {"$saved": "n"}}}}
+    for key, more in refused.items():
+        project.write(f"cts/{key}.json", json.dumps({"a": plain | judged, "b": plain | more}))
+    run = project.assay("docdb", "convert", "out")
+    assert run.exit_code == 2
+    for key in refused:
+        assert f"cts/{key}.json:1: the case 'b' uses `{key}`" in run.stderr
+    assert [path.name for path in (project / "out").glob("[!.]*")] == ["judged"]
+    assert project.lines("out/judged/a.response.js")[:5] == [
+        '// requires: {"version": ">=7"}',
+        '// save: {"n": "n"}',
+        '// unordered: ["a\\u2028b"]',
+        "// extra_fields: true",
+        "response = {",
+    ]
+
+
 def test_only_scripts_that_convert_wrote_and_nobody_edited_are_replaced(project):
     def convert(number):
         for name in ("ours", "edited", "theirs"):

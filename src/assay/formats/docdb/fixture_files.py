@@ -79,7 +79,7 @@ def _with_parts(root: Members) -> FixtureFile:
         _FIXTURE.check(nodes)
     except ValidationError as error:
         if not error.path:
-            raise Fault(f"the fixture {error.complaint}", 'add "documents": [], which may stay empty') from None
+            raise Fault("the fixture has no `documents`", 'add "documents": [], which may stay empty') from None
         raise Fault(str(error), error.remedy, places[str(error.path[0])]) from None
     parts: dict[str, Any] = {}
     for name, node in root:

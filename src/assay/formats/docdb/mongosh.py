@@ -2,6 +2,7 @@
 
 import base64
 import decimal
+import json
 import math
 import re
 from collections.abc import Iterable
@@ -10,10 +11,12 @@ from typing import Any
 
 from assay import AssayError
 from assay.formats.docdb import spellings
+from assay.formats.docdb.case import Case, options_json
 from assay.formats.docdb.creating import creations
 from assay.formats.docdb.discovery import DataFile
 from assay.formats.docdb.files import read_suite
 from assay.formats.docdb.fixture_files import Document, read_fixture
+from assay.formats.docdb.saved import SAVED, references_in
 from assay.formats.docdb.wrappers import type_name
 from assay.protocols.mongo.bson import (
     Binary,
@@ -54,14 +57,30 @@ def scripts_for(file: DataFile, database: str) -> list[tuple[str, str]]:
         return [(f"fixtures/{file.name}.js", _fixture_script(file))]
     scripts = []
     for case in read_suite(file.path, file.path, database):
+        _require_one_command(case, file)
         stem = f"{file.name}/" + _NOT_IN_FILE_NAMES.sub(lambda found: f"%{ord(found[0]):02X}", case.name)
         command = dict(case.request)
         place = command.pop("$db", database)
         _require_an_object(command, file, case.line)
         handle = "db" if place == database else f"db.getSiblingDB({_converted(place, file, case.line)})"
         scripts.append((f"{stem}.request.js", f"{handle}.runCommand({_converted(command, file, case.line)});\n"))
-        scripts.append((f"{stem}.response.js", f"response = {_converted(case.response, file, case.line)}\n"))
+        response = f"response = {_converted(case.response, file, case.line)}\n"
+        scripts.append((f"{stem}.response.js", _remarks(case) + response))
     return scripts
+
+
+def _require_one_command(case: Case, file: DataFile) -> None:
+    """A script that left these out would send something other than the case does."""
+    has_reference = any(references_in([case.request, case.response]))
+    for key, is_used in (("session", case.session), ("follow", case.follow), (SAVED, has_reference)):
+        if is_used:
+            message = f"the case {case.name[:80]!r} uses `{key}`, which a script of one command cannot express"
+            raise AssayError(message, file.path, case.line, help="keep this suite in a folder that you do not convert")
+
+
+def _remarks(case: Case) -> str:
+    """The keys that say how to judge the reply, as comments. In ASCII, nothing can end their line."""
+    return "".join(f"// {key}: {json.dumps(value)}\n" for key, value in options_json(case).items() if key != "tags")
 
 
 def _fixture_script(file: DataFile) -> str:
