@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, Literal
@@ -109,7 +109,7 @@ class Result:
     details: Mapping[str, Any] = EMPTY
     """What the format wants kept for its own result files. Reports read `line`, `excerpt` and `rerun_options`.
 
-    With `untimed`, its duration is kept but not printed.
+    With `untimed`, its duration is kept but not printed. The scoreboard shows `target_version`.
     """
     directory: str | None = None
     digest: str = ""
@@ -145,6 +145,7 @@ class Result:
     stopped_by: str = ""
     """If it was blocked or cancelled: the name of the case or fixture that stopped it."""
     attached: tuple[AttachedFile, ...] = ()
+    features: Mapping[str, Sequence[str]] = EMPTY
 
     @property
     def key(self) -> Key:
@@ -168,7 +169,7 @@ class Result:
 
     @classmethod
     def of(cls, spec: TestSpec, target: str | None, status: Status, reason: str, **fields: Any) -> Result:
-        traits: dict[str, Any] = {"tags": spec.tags, "parameters": spec.parameters}
+        traits: dict[str, Any] = {"tags": spec.tags, "parameters": spec.parameters, "features": spec.features}
         return cls(spec.id, spec.name, spec.format, spec.suite, target, status, reason, **traits, **fields)
 
     @classmethod

@@ -283,7 +283,7 @@ class Secrets:
             spec = dataclasses.replace(spec, settings=EMPTY, fixtures=tuple(bare))
         if not self:
             return spec
-        parts = {"command": spec.command, "parameters": spec.parameters, "settings": spec.settings}
+        parts = {name: getattr(spec, name) for name in ("command", "parameters", "settings", "features")}
         of_fixtures = [fixture.settings for fixture in spec.fixtures]
         if not self.found_in(repr((parts, of_fixtures))):
             return spec
@@ -303,6 +303,7 @@ class Secrets:
             input=hide(result.input),
             tags=self.hide_in_data(result.tags),
             parameters=self.hide_in_data(result.parameters),
+            features=result.features and self.hide_in_data(result.features),
             warnings=self.hide_in_data(result.warnings),
             measurements=self.hide_in_data(result.measurements),
             details=self.hide_in_data(result.details),

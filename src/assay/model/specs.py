@@ -156,6 +156,7 @@ class UnresolvedSpec:
     inputs_are_a_guess: bool = False
     quota: Quota | None = None
     cost_s: float | None = None
+    features: Mapping[str, Sequence[str]] = EMPTY
 
 
 @dataclass(slots=True, eq=False)
@@ -204,6 +205,7 @@ class ResolvedSpec:
             inputs_are_a_guess=draft.inputs_are_a_guess,
             quota=draft.quota,
             cost_s=draft.cost_s,
+            features=freeze(draft.features),
         )
 
 
@@ -254,6 +256,8 @@ class TestSpec:
     quota: Quota | None = None
     cost_s: float | None = None
     """Takes the place of its last duration in deciding which case starts first."""
+    features: Mapping[str, Sequence[str]] = EMPTY
+    """What it tests, by dimension, such as `{"command": ["find"]}`. Each is a row of the scoreboard."""
 
     def to_json(self) -> str:
         return json.dumps(self, default=fields_of)

@@ -63,7 +63,7 @@ _CASE = _record(
     "a case",
     {"name": SOME_TEXT, "status": _STATUS},
     **dict.fromkeys(("id", "format", "suite", "target", "reason", "stdout", "stderr"), TEXT),
-    **dict.fromkeys(("directory", "path", "history", "stopped_by"), TEXT),
+    **dict.fromkeys(("directory", "path", "history", "stopped_by", "target_version"), TEXT),
     **dict.fromkeys(("attempt", "peak_memory_bytes", "exit_code", "worker", "line"), _WHOLE),
     **dict.fromkeys(("bad", "is_fixture", "flaky", "name_is_shared", "reused"), FLAG),
     started=_TIME,
@@ -77,6 +77,7 @@ _CASE = _record(
     measurement_history=MAPPING,
     tags=_TEXTS,
     parameters=MAPPING,
+    features=MAPPING,
     symptom=_record("a symptom", subject=TEXT, message=TEXT),
     input=_record("an input", title=TEXT, text=TEXT),
     differences=_list_of(
@@ -246,6 +247,7 @@ def _result(case: Entry, path: str) -> Result:
             "rerun_options": _items(case, "rerun_options"),
             "bounds": _bounds(case, path),
             "symptom": case.get("symptom"),
+            "target_version": case.get("target_version"),
         },
         directory=case.get("directory"),
         worker=_whole(case, "worker"),
@@ -258,10 +260,19 @@ def _result(case: Entry, path: str) -> Result:
         name_is_shared=bool(case.get("name_is_shared")),
         tags=_items(case, "tags"),
         parameters=case.get("parameters") or {},
+        features=_features(case, path),
         input_title=_text(case.get("input") or {}, "title"),
         input=_text(case.get("input") or {}, "text"),
         stopped_by=_text(case, "stopped_by"),
     )
+
+
+def _features(case: Entry, path: str) -> Mapping[str, Sequence[str]]:
+    features = case.get("features") or {}
+    for names in features.values():
+        if not (isinstance(names, list) and all(isinstance(name, str) for name in names)):
+            raise AssayError(f"the `features` of {case['name'][:100]!r} must have lists of texts", path, help=_REMEDY)
+    return features
 
 
 def _bounds(case: Entry, path: str) -> dict[str, Bounds]:

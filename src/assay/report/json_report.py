@@ -127,6 +127,7 @@ def result_entry(result: Result) -> dict[str, Any]:
         "stopped_by": result.stopped_by or None,
         "tags": result.tags,
         "parameters": result.parameters,
+        "features": result.features,
     }
 
 
@@ -136,6 +137,7 @@ def _whole_entry(result: Result, report: Report) -> dict[str, Any]:
     entry["path"], entry["line"] = report.places.get(result.id, (None, None))
     entry["history"] = report.history.get(result.key, "")
     entry["symptom"] = result.details.get("symptom")
+    entry["target_version"] = result.details.get("target_version")
     entry["bounds"] = result.details.get("bounds", {})
     entry["measurement_history"] = report.measurement_history.get(result.key, {})
     entry["rerun_options"] = options_for(result, report.rerun_options)
@@ -164,6 +166,7 @@ def spec_entry(spec: TestSpec, target: str | None) -> dict[str, Any]:
         "path": spec.path,
         "tags": spec.tags,
         "parameters": spec.parameters,
+        "features": spec.features,
         "timeout_s": spec.timeout_s,
         "dependencies": [link.id for link in spec.dependencies],
     }
