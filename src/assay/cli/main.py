@@ -31,6 +31,7 @@ _COMMANDS = {
     "status": "assay.cli.history:status_command",
     "log": "assay.cli.history:log_command",
     "report": "assay.cli.reporting:report_command",
+    "scoreboard": "assay.cli.scoreboard:scoreboard_command",
     "submit": "assay.cli.submitting:submit_command",
     "compare": "assay.cli.comparing:compare_command",
     "known-failures": "assay.cli.project:known_failures_command",

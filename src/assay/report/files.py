@@ -166,7 +166,7 @@ def write_reports(report: Report, wanted: Iterable[ReportFile], fail: OnFailure,
     for kind, path in wanted:
         try:
             if path == STDOUT:
-                _print(imported(KINDS[kind].renderer)(report))
+                print_pieces(imported(KINDS[kind].renderer)(report))
                 continue
             # Someone may have saved a file there during the run.
             _check_replaceable(kind, path)
@@ -187,7 +187,7 @@ def _write(report: Report, kind: str, path: str) -> None:
     write_atomically(path, (piece.encode() for piece in pieces), durable=False)
 
 
-def _print(pieces: Iterable[str]) -> None:
+def print_pieces(pieces: Iterable[str]) -> None:
     """Print in UTF-8, whatever the locale."""
     with contextlib.suppress(BrokenPipeError):
         sys.stdout.flush()

@@ -141,6 +141,7 @@ def _whole_entry(result: Result, report: Report) -> dict[str, Any]:
     entry["bounds"] = result.details.get("bounds", {})
     entry["measurement_history"] = report.measurement_history.get(result.key, {})
     entry["rerun_options"] = options_for(result, report.rerun_options)
+    entry["untried"] = result.untried
     entry["name_is_shared"] = result.name_is_shared
     entry["evidence"] = [_evidence_entry(item, report.root) for item in result.evidence]
     return entry

@@ -67,7 +67,7 @@ def _doubtful_parts(parts: Sequence[Part]) -> Iterator[Problem]:
             yield Problem("this part ran no case", name, help="leave it out, if that is as it should be")
 
 
-def _case(of: Result | TestSpec) -> Case:
+def case_of(of: Result | TestSpec) -> Case:
     return of.format, of.name
 
 
@@ -82,7 +82,7 @@ def _worst_results(parts: Sequence[Part]) -> tuple[dict[CaseOnTarget, tuple[int,
     warnings = []
     for index, (name, report) in enumerate(parts):
         for result in report.results:
-            key = _case(result), result.target
+            key = case_of(result), result.target
             other_index, other = chosen.setdefault(key, (index, result))
             if _badness(result) > _badness(other):
                 chosen[key] = index, result
@@ -104,7 +104,7 @@ def _join_results(parts: Sequence[Part], whole: Report) -> None:
 
     def renumbered(index: int, result: Result) -> Result:
         """With one id for a case on every target, and a worker's number that no other part has."""
-        identity = ids.setdefault(_case(result), result.id)
+        identity = ids.setdefault(case_of(result), result.id)
         worker = None if result.worker is None else result.worker + first_workers[index]
         if (identity, worker) == (result.id, result.worker):
             return result
@@ -123,18 +123,18 @@ def _join_results(parts: Sequence[Part], whole: Report) -> None:
     part_of = {key: index for key, (index, _) in chosen.items()}
     for index, (_, report) in enumerate(parts):
         for result in report.retried:
-            if part_of.get((_case(result), result.target)) == index:
+            if part_of.get((case_of(result), result.target)) == index:
                 whole.retried.append(renumbered(index, result))
 
 
 def _never_run(reports: Sequence[Report], whole: Report) -> list[Masked]:
     """The cases that every part left out, each with the most telling of its reasons."""
-    ran = set(map(_case, whole.results))
+    ran = set(map(case_of, whole.results))
     entries = defaultdict[Case, list[Masked]](list)
     for report in reports:
         for entry in report.masked:
-            if _case(entry.spec) not in ran:
-                entries[_case(entry.spec)].append(entry)
+            if case_of(entry.spec) not in ran:
+                entries[case_of(entry.spec)].append(entry)
     return [min(own, key=lambda entry: (entry.filtered, entry.reason == OTHER_SHARD)) for own in entries.values()]
 
 
@@ -163,10 +163,10 @@ def _missing_shards(reports: Sequence[Report]) -> Iterator[Problem]:
 def _missing_cases(reports: Sequence[Report], whole: Report) -> Iterator[Problem]:
     """The numbers can add up while the cases do not: shards of different commits, paths or filters."""
     left: set[CaseOnTarget] = set()
-    accounted = {(_case(result), result.target) for result in whole.results}
+    accounted = {(case_of(result), result.target) for result in whole.results}
     for report in reports:
         for entry in report.masked:
-            keys = [(_case(entry.spec), target) for target in _columns(report)]
+            keys = [(case_of(entry.spec), target) for target in _columns(report)]
             if entry.reason == OTHER_SHARD:
                 left.update(keys)
             elif not entry.filtered or entry.reason.startswith("left out by --only"):

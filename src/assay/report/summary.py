@@ -1,6 +1,7 @@
 """The summary of a run: what is worth picking out of its results, and how the terminal shows that at the end."""
 
 import heapq
+import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
@@ -166,6 +167,9 @@ def closing_lines(report: Report, styler: Styler, verbosity: int) -> Iterator[st
     yield ""
     if verbosity >= 0:
         yield from file_lines(report, styler)
+        if report.status != "success" and any(result.features for result in report.results):
+            command = one_line(shlex.join(["assay", "scoreboard", *report.sources]))
+            yield styler(f"`{command}` shows the share that passes, feature by feature", "dim")
     line = f"{run_title(report)}, {run_settings(report)}"
     if len(line) > styler.width:
         line = f"{run_title(report)}\n{run_settings(report)}"

@@ -78,8 +78,13 @@ jobs:
         run: >-
           assay report parts/mongodb.json parts/ferretdb.json parts/azure-cosmos-db.json parts/amazon-documentdb.json
           --report html=matrix.html
+      - name: Write the compatibility page
+        if: ${{ !cancelled() }}
+        run: >-
+          assay scoreboard parts/mongodb.json parts/ferretdb.json parts/azure-cosmos-db.json parts/amazon-documentdb.json
+          --report html=scoreboard.html
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}
         with:
           name: matrix
-          path: matrix.html
+          path: "*.html"

@@ -3,7 +3,7 @@
 import os
 import re
 import stat
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from typing import NamedTuple, NoReturn
 
 from assay import AssayError, Folder
@@ -81,6 +81,8 @@ class FixtureFolders:
         self._given = given and os.path.realpath(given)
         self._listings: dict[str, frozenset[str]] = {}
         self._found: dict[tuple[str, str], str | None] = {}
+        self.types: dict[str, Mapping[str, set[str]] | None] = {}
+        """By a fixture's file, the types in its documents, so that it is read once. None if it cannot be read."""
 
     def fixtures_in(self, folder: str) -> list[str]:
         return sorted(filter(is_fixture, self._names(folder)))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Self
 
 from assay import (
@@ -51,6 +51,7 @@ class DocdbFile(Source):
         self._fixture_folder = fixture_folder
         self._fixtures = fixtures
         self._is_fixture = is_fixture(os.path.basename(file))
+        self._folders: FixtureFolders = folder.state[self.format]
 
     @classmethod
     def find(cls, folder: Folder) -> Iterable[Self]:
@@ -83,13 +84,27 @@ class DocdbFile(Source):
         return path == self.file or within(path, os.path.splitext(self.file)[0])
 
     def is_sound_fixture(self) -> bool:
-        return self._is_fixture and not _fixture_problem(self.file, self.path)
+        return self._is_fixture and self._types_in(self.path) is not None
+
+    def _types_in(self, fixture: str) -> Mapping[str, set[str]] | None:
+        from assay.formats.docdb.features import types_by_id
+        from assay.formats.docdb.fixture_files import read_fixture
+
+        known = self._folders.types
+        if fixture not in known:
+            try:
+                known[fixture] = types_by_id(read_fixture(os.path.join(self.root, fixture), fixture).documents)
+            except AssayError:
+                # The fixture's own source, or the suite's run, reports it.
+                known[fixture] = None
+        return known[fixture]
 
     def _fixture_files(self) -> dict[str, str]:
         return {stem_of(name): relative(f"{self._fixture_folder}/{name}", self.root) for name in self._fixtures}
 
     def collect(self, context: Collection) -> Iterator[UnresolvedSpec]:
         from assay.formats.docdb.effects import effects_of
+        from assay.formats.docdb.features import features_of
         from assay.formats.docdb.files import read_suite
         from assay.formats.docdb.fixture_files import read_fixture
 
@@ -102,11 +117,13 @@ class DocdbFile(Source):
         context.facts["fixtures"] = ", ".join(filter(effects.needs, files)) or "none"
         suite = FixtureSpec(SUITE, self.name, Scope.GROUP, freeze({"path": self.path, "fixtures": files}))
         locks = ["the URI's database"] if context.request.option(USE_URI_DATABASE) else []
-        for index, case in enumerate(cases):
+        features = features_of(cases, lambda name: (name in files and self._types_in(files[name])) or {})
+        for index, (case, own_features) in enumerate(zip(cases, features, strict=True)):
             yield UnresolvedSpec(
                 name=f"{self.name}/{case.name}",
                 line=case.line,
                 tags=case.tags,
+                features=own_features,
                 timeout_s=_TIMEOUT_S,
                 timeout_is_default=True,
                 locks=locks,

@@ -53,22 +53,22 @@ def symptom_of(
 
 def subject_of(request: Document) -> str:
     """The command and its operators, such as `aggregate $abs`. One path holds the results of them all."""
-    operators = sorted(set(_operators_in(request)))
+    operators = sorted(set(operators_in(request)))
     telling = [operator for operator in operators if operator not in _CARRIERS]
     command = next(iter(request), "")
     return " ".join([command, *(telling or operators)])
 
 
-def _operators_in(value: Any) -> Iterator[str]:
+def operators_in(value: Any) -> Iterator[str]:
     if type(value) is list:
         for item in value:
-            yield from _operators_in(item)
+            yield from operators_in(item)
     elif type(value) is dict:
         for name, member in value.items():
             if name.startswith("$") and name not in _NOT_OPERATORS:
                 yield name
             if name != "$literal":
-                yield from _operators_in(member)
+                yield from operators_in(member)
 
 
 def _error_in(reply: Document) -> Document | None:

@@ -29,13 +29,13 @@ _ITEMS_PER_BLOCK = 200
 
 
 def render_html(report: Report) -> Iterator[str]:
-    style = "".join(_asset(f"styles/{name}.css") for name in _STYLES)
-    script = "".join(_asset(f"scripts/{name}.js") for name in _SCRIPTS)
+    style = "".join(asset(f"styles/{name}.css") for name in _STYLES)
+    script = "".join(asset(f"scripts/{name}.js") for name in _SCRIPTS)
     policy = (
         f"default-src 'none'; img-src data:; style-src {_digest(style)}; script-src {_digest(script)}; "
         "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
     )
-    yield Template(_asset("page.html")).substitute(policy=policy, style=style)
+    yield Template(asset("page.html")).substitute(policy=policy, style=style)
 
     images = Images(report.root)
     table = CaseTable(report, images)
@@ -56,7 +56,7 @@ def render_html(report: Report) -> Iterator[str]:
     yield f'<script type="module">{script}</script>\n</body>\n</html>\n'
 
 
-def _asset(path: str) -> str:
+def asset(path: str) -> str:
     return files("assay.report.html").joinpath(path).read_text(encoding="utf-8")
 
 

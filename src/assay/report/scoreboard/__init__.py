@@ -1,0 +1,1 @@
+"""The scoreboard: the share of cases that each target passes, by feature."""
