@@ -160,3 +160,10 @@ def test_a_database_suite_is_scored_by_command_operator_and_type(project):
         # The update's own reply is right. It is the read after it that fails.
         assert row(board, "$inc") == row(board, "update") == row(board, "int64") == "50% 1/2 1f 0% 0/2 2b"
         assert row(board, "$in") == "100% 1/1 0% 0/1 1b"
+
+
+def test_an_accepted_refusal_alone_is_no_green_run(project):
+    refusal = {"name": "f", "status": "xfail", "unlisted_status": "fail", "target": "ours", "is_fixture": True}
+    run = project.assay("scoreboard", report(project, "r.json", refusal, case("a", "blocked", bad=False)))
+    assert run.exit_code == 5, run
+    assert "ours: 0%, 0/1 passed, 1 blocked, 1 set-up failure" in run.stdout

@@ -51,7 +51,7 @@ def write_known_failures(
     if not any(results.values()):
         raise AssayError("no target with a known_failures file has results", help="run with --target first")
     for name, own in results.items():
-        if broken := next((result for result in own if result.is_fixture), None):
+        if broken := next((result for result in own if result.is_broken_fixture), None):
             raise AssayError(f"{broken.label} failed, so {name}'s results prove nothing", help="mend it, and run again")
     return [_rewrite(target, results[target.name], project.root, errors) for target in chosen if results[target.name]]
 

@@ -35,6 +35,7 @@ class PlainPass:
     status: ClassVar[Status] = Status.PASS
     bad: ClassVar[bool] = False
     is_fixture: ClassVar[bool] = False
+    is_broken_fixture: ClassVar[bool] = False
 
     def as_result(self) -> Result:
         case = self.id, self.name, self.format, self.suite, self.target
@@ -70,7 +71,7 @@ def suite_states(
         if waiting[suite.path]:
             counts["not_run"] = waiting[suite.path]
         status: SuiteStatus = "completed"
-        if suite.error or any(result.is_fixture for result in own):
+        if suite.error or any(result.is_broken_fixture for result in own):
             status = "error"
         elif suite.path in running:
             status = "running"
@@ -140,7 +141,7 @@ class Report:
             return ExitStatus.BAD_INPUT.value
         if any(result.bad for result in self.results if result.status not in GOOD):
             return ExitStatus.BAD_CASE.value
-        if any(result.good for result in self.results):
+        if any(result.good and not result.is_fixture for result in self.results):
             return ExitStatus.GOOD.value
         return ExitStatus.NOTHING_RAN.value
 
@@ -149,7 +150,7 @@ class Report:
         code = self.exit_code
         if code == ExitStatus.GOOD:
             return "success"
-        if code == ExitStatus.BAD_CASE and not any(result.is_fixture for result in self.results):
+        if code == ExitStatus.BAD_CASE and not any(result.is_broken_fixture for result in self.results):
             return "failure"
         return "error"
 
@@ -200,7 +201,7 @@ class Score:
 
     def add(self, result: Result) -> None:
         if result.is_fixture:
-            self.broken += 1
+            self.broken += result.bad
         elif result.status is Status.PASS:
             self.passed += 1
         elif result.status in GOOD:

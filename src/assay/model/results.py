@@ -160,6 +160,11 @@ class Result:
         return not (self.status in GOOD or self.status is Status.SKIP or self.excused)
 
     @property
+    def is_broken_fixture(self) -> bool:
+        """Not one that only found a fault in its target, such as a refused document, and let the cases run."""
+        return self.is_fixture and (self.unlisted_status or self.status) is not Status.FAIL
+
+    @property
     def was_run(self) -> bool:
         return self.status not in (Status.BLOCKED, Status.CANCELLED)
 
