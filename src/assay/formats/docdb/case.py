@@ -104,10 +104,19 @@ def check_steps(cases: Iterable[Case], shown: str) -> None:
     """Refuse keys that contradict each other, and a reference to what no earlier case saves."""
     names: set[str] = set()
     for case in cases:
-        if fault := _contradiction(case) or _bad_reference(case, names):
-            complaint, remedy = fault
-            raise AssayError(f"the case {case.name[:80]!r} {complaint}", shown, case.line, help=remedy)
+        check_keys(case, shown)
+        _refuse(_bad_reference(case, names), case, shown)
         names.update(case.save)
+
+
+def check_keys(case: Case, shown: str) -> None:
+    _refuse(_contradiction(case), case, shown)
+
+
+def _refuse(fault: tuple[str, str] | None, case: Case, shown: str) -> None:
+    if fault:
+        complaint, remedy = fault
+        raise AssayError(f"the case {case.name[:80]!r} {complaint}", shown, case.line, help=remedy)
 
 
 def _contradiction(case: Case) -> tuple[str, str] | None:

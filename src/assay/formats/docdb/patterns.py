@@ -13,6 +13,10 @@ def _of_type(*kinds: type) -> Check:
     return lambda value: type(value) in kinds
 
 
+def is_uuid(value: Any) -> bool:
+    return type(value) is Binary and value.subtype == 4 and len(value.data) == 16
+
+
 BSON_PATTERNS: dict[str, Check] = {
     "<int32>": _of_type(Int32),
     "<int64>": _of_type(Int64),
@@ -21,16 +25,17 @@ BSON_PATTERNS: dict[str, Check] = {
     "<objectId>": _of_type(ObjectId),
     "<date>": _of_type(DateTime),
     "<bsonTimestamp>": _of_type(Timestamp),
-    "<binaryUuid>": lambda value: type(value) is Binary and value.subtype == 4 and len(value.data) == 16,
+    "<binaryUuid>": is_uuid,
     "<binary>": _of_type(Binary),
     CURSOR_ID: lambda value: type(value) is Int64 and value.value != 0,
 }
 _ALSO_FITS: dict[str, Check] = {
     "<number>": _of_type(Int32, Int64, Double, Decimal128),
     "<timestamp>": _of_type(DateTime, Timestamp),
-    "<uuid>": BSON_PATTERNS["<binaryUuid>"],
+    "<uuid>": is_uuid,
 }
-_NARROWEST_FIRST = (*BSON_PATTERNS, "<number>", "<boolean>", "<string>", "<array>", "<object>", "<any>")
+_OF_TYPES = [text for text in BSON_PATTERNS if text != CURSOR_ID]
+_NARROWEST_FIRST = (*_OF_TYPES, "<number>", "<boolean>", "<string>", "<array>", "<object>", "<any>")
 
 
 class _BsonPatterns(Patterns):

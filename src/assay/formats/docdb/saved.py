@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from assay.formats.docdb.patterns import as_literal
+
 SAVED = "$saved"
 
 
@@ -27,6 +29,12 @@ def filled(value: Any, saved: Mapping[str, Any]) -> Any:
     if type(value) is list:
         return [filled(item, saved) for item in value]
     return value
+
+
+def expecting(response: Any, saved: Mapping[str, Any]) -> Any:
+    """Like `filled`, but a saved text that looks like a pattern stands only for itself."""
+    names = {reference[SAVED] for reference in references_in(response)}
+    return filled(response, {name: with_leaves(saved.get(name), as_literal) for name in names})
 
 
 def with_leaves(value: Any, change: Callable[[Any], Any]) -> Any:
