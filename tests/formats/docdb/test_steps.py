@@ -4,10 +4,12 @@ import json
 import shutil
 import uuid
 
+import bson
 import pymongo
 import pytest
 
 from mongod import corpus, mongod
+from scripted_mongo import scripted
 
 DB = "{{.Database}}"
 OK = {"ok": 1.0}
@@ -153,6 +155,27 @@ def test_conditions_skip_with_the_reason(project, run):
     write(project, cases)
 
     assert_named_verdicts(run(), cases)
+
+
+def test_a_server_that_hides_its_version_or_garbles_a_cursor_gets_no_pass(project):
+    (project / "db/rows.fixture.json").write_text("[]")
+
+    def answer(command):
+        if "buildInfo" in command:
+            return {"ok": 0.0, "code": 59, "errmsg": "no such command"}
+        # getMore starts again from the top, under the wrong name.
+        is_open = command.get("batchSize") and "find" in command
+        return {"cursor": {"firstBatch": [], "id": bson.Int64(bool(is_open)), "ns": f"{command['$db']}.rows"}, **OK}
+
+    cases = {
+        "1-blocked": case({"find": "rows"}, batch(), requires={"version": ">=1"}),
+        "2-fail": case({"find": "rows", "batchSize": 1}, batch(), follow=True),
+        "3-pass": case({"find": "rows"}, batch(), follow=True, requires={"topology": "standalone"}),
+    }
+    write(project, cases)
+
+    with scripted(answer) as fake:
+        assert_named_verdicts(project.assay("run", "db", "--uri", fake.uri), cases)
 
 
 def test_transactions_pass_twice_and_leave_no_lock_or_cursor(project, server, run):

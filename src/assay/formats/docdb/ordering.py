@@ -88,8 +88,8 @@ def _after(name: str, body: Document, inner: set[Steps], is_ordered: bool) -> se
     places = set() if name == "$group" else {place for place in inner if place[0] not in written}
     operators = _SET_OPERATORS if is_ordered else _SET_OPERATORS | {"$push"}
     for key, value in written.items():
-        if (type(value) is dict and next(iter(value), "") in operators) or (
-            type(value) is str and tuple(value.removeprefix("$").split(".")) in inner
-        ):
+        is_a_set = type(value) is dict and next(iter(value), "") in operators
+        is_a_copy = type(value) is str and value.startswith("$") and tuple(value[1:].split(".")) in inner
+        if is_a_set or is_a_copy:
             places.add(tuple(key.split(".")))
     return places

@@ -30,7 +30,8 @@ from assay.formats.docdb.variation import Variation
 from assay.protocols.mongo.bson import Int32
 
 _CURSOR_ID = ("cursor", "id")
-_MUST_NOT_VARY = ((), ("ok",), ("code",))
+# With a pattern at one of these, a case would check next to nothing.
+_MUST_NOT_VARY = ((), ("ok",), ("code",), ("cursor",), ("cursor", "firstBatch"), ("cursor", "nextBatch"))
 _REPEATS = 2
 _DEEPEST_VIEW = 20
 _PLACES_NAMED = 5
@@ -124,9 +125,10 @@ class SuiteUpdate:
                 raise BrokenTest(f"not recorded: the request sorts, but the order of {path} varies", help=remedy)
             case = _with_unordered(case, shuffled)
             reply, variation = self._varied(case, samples)
-        if any(place in variation.values for place in _MUST_NOT_VARY):
-            remedy = "make the request independent of chance, and of the order in which documents were stored"
-            raise BrokenTest("not recorded: replays of the suite got replies of another kind", help=remedy)
+        for place in _MUST_NOT_VARY:
+            if place in variation.values and not _is_under_a_pattern(case, place):
+                remedy = "make the request independent of chance and of the order of storage, or write the response"
+                raise BrokenTest(f"not recorded: replays of the suite differ at {text_of(place)}", help=remedy)
         return reply, Findings(case.follow, case.unordered, variation.values, self._conversation.saved)
 
     def _varied(self, case: Case, samples: list[Sample]) -> tuple[Document, Variation]:
