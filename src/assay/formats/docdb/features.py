@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from assay.formats.docdb.files import Case
+from assay.formats.docdb.case import Case
 from assay.formats.docdb.saved import SAVED
 from assay.formats.docdb.symptoms import operators_in
 from assay.formats.docdb.wrappers import type_name
