@@ -271,6 +271,14 @@ def test_a_database_suite_is_made_run_formatted_and_converted(project, database,
     assert "db.runCommand" in (project / "OUT_DIR/suite/1-count.request.js").read_text()
 
 
+@shows("docs/docdb-values.md", fixture="users.fixture.json")
+def test_a_fixture_has_its_collation_and_index(project, database, fixture):
+    request = {"count": "users", "query": {"email": "A@EXAMPLE.COM"}, "hint": "by_email", "$db": "{{.Database}}"}
+    project.write("cts/users.fixture.json", fixture)
+    project.write("cts/s.json", json.dumps({"a": {"request": request, "response": {"n": 1, "ok": 1.0}}}))
+    assert project.assay("run", "cts", "--uri", database.uri).statuses == {"cts/s/a": "pass"}
+
+
 @pytest.mark.long
 @shows("docs/docdb-generate.md", commands="docdb generate")
 def test_suites_are_generated_and_differences_found(project, database, commands):
