@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from harness import wait_until
 from mongod import mongod
 
 
@@ -160,6 +161,7 @@ def test_a_database_suite_is_scored_by_command_operator_and_type(project):
         # The update's own reply is right. It is the read after it that fails.
         assert row(board, "$inc") == row(board, "update") == row(board, "int64") == "50% 1/2 1f 0% 0/2 2b"
         assert row(board, "$in") == "100% 1/1 0% 0/1 1b"
+        assert re.search(r"up \(version 8\.\d+\.\d+\): 75%", board.stdout)
 
 
 def test_an_accepted_refusal_alone_is_no_green_run(project):
@@ -167,3 +169,15 @@ def test_an_accepted_refusal_alone_is_no_green_run(project):
     run = project.assay("scoreboard", report(project, "r.json", refusal, case("a", "blocked", bad=False)))
     assert run.exit_code == 5, run
     assert "ours: 0%, 0/1 passed, 1 blocked, 1 set-up failure" in run.stdout
+
+
+def test_what_a_killed_run_left_undone_stays_in_its_rows(project):
+    project.suite("slow", run=f'sleep 0.5; touch "{project.scratch}/begun"; exec sleep 60')
+    project.write("slow/README.md", "**tags**: auth")
+    started = project.start("run")
+    wait_until((project.scratch / "begun").exists)
+    started.process.kill()
+    started.finish()
+    run = project.assay("scoreboard", "latest")
+    assert run.exit_code == 2, run
+    assert row(run, "auth") == "0% 0/1 1n"
