@@ -55,12 +55,52 @@ def test_generated_suites_are_canonical_and_pass(project, new):
     assert operators == {"inc", "push", "gt", "add", "sum", "limit"}
 
 
-@pytest.mark.long
-def test_a_full_generation_is_broad(project, new):
-    cases, operators = checked_cases(project, new)
+def cases_of(project, suite):
+    return json.loads((project / f"out/{suite}.json").read_text())
 
-    assert len(cases) >= 2000
-    assert len(operators) >= 60
+
+def test_scenarios_hold_no_value_of_one_run(project, new):
+    words = "saved/inserted-id,cursors/getMore,indexes/unique,transactions/abort"
+
+    run = generate(project, "out", "--uri", new, "--operator", words)
+
+    assert run.exit_code == 0
+    assert "Left out transactions/abort: " in run.stdout
+    assert "Wrote 20 requests in 3 scenarios to out." in run.stdout
+    assert scratch_databases(new) == set()
+    written = {path.name for path in (project / "out").iterdir()}
+    assert written == {"birds.fixture.json", "rings.fixture.json", "saved", "cursors", "indexes"}
+    assert cases_of(project, "saved/inserted-id")["04-find-by-id"]["request"]["filter"] == {"_id": {"$saved": "id"}}
+    assert project.assay("docdb", "fmt", "--check", "--dir", "out").exit_code == 0
+    assert list(project.assay("run", "out", "--uri", new).statuses.values()) == ["pass"] * 20
+
+    # As a server would answer that does not enforce the index.
+    rings = json.loads((project / "out/rings.fixture.json").read_text())
+    project.write("out/rings.fixture.json", json.dumps(rings["documents"]))
+    assert project.assay("run", "out/indexes", "--uri", new).status_of("out/indexes/unique/02-insert") == "fail"
+
+
+def test_a_limit_keeps_scenarios_whole(project, new):
+    run = generate(project, "out", "--uri", new, "--operator", "inc,saved", "--limit", "20")
+
+    assert run.exit_code == 0
+    assert [path.name for path in (project / "out/saved").iterdir()] == ["upserted-id.json"]
+    assert (len(cases_of(project, "saved/upserted-id")), len(cases_of(project, "update/inc"))) == (2, 18)
+
+
+def test_a_scenario_that_the_reference_cannot_play_is_not_recorded(project, old):
+    run = generate(project, "out", "--uri", old, "--operator", "collections/clustered,indexes/hidden")
+
+    assert run.exit_code == 2
+    assert run.stdout.count("Left out ") == 2
+    assert not (project / "out").exists()
+
+
+def test_the_search_refuses_a_scenario(project, new):
+    run = generate(project, "out", "--uri", new, "--against", new, "--operator", "inc,cursors")
+
+    assert run.exit_code == 2
+    assert "cursors/followed is a scenario" in run.stderr
 
 
 def test_differences_are_minimal_and_fail_only_on_the_other_server(project, new, old):

@@ -6,16 +6,20 @@ from collections.abc import Mapping, Sequence
 import click
 
 from assay import AssayError, Secrets, make_request
+from assay.files.terminal import one_line
 from assay.formats.docdb.comparing import Strictness
 from assay.formats.docdb.extjson import compact_text
+from assay.formats.docdb.generate.choosing import chosen, fitting
 from assay.formats.docdb.generate.operators import Operator
 from assay.formats.docdb.generate.recording import generate
 from assay.formats.docdb.generate.sandbox import sandboxes
+from assay.formats.docdb.generate.scenarios.recording import record_scenarios
+from assay.formats.docdb.generate.scenarios.steps import Scenario
 from assay.formats.docdb.generate.searching import Search
-from assay.formats.docdb.generate.trials import chosen_operators
 from assay.formats.docdb.outputs import create
 
 _BUDGET = 1000
+_LIMIT_PER_SCENARIO_CASE = 4
 _COUNT = click.IntRange(1, 1_000_000)
 
 
@@ -23,7 +27,7 @@ _COUNT = click.IntRange(1, 1_000_000)
 @click.argument("folder", metavar="OUT-DIR")
 @click.option("--uri", metavar="URI", envvar="CTS_URI", help="The reference server.")
 @click.option("--target", metavar="NAME", help="The reference, from assay.toml.  [default: the one so marked]")
-@click.option("--operator", "words", metavar="NAME", multiple=True, help="Only these: inc,mul or query/eq or update.")
+@click.option("--operator", "words", metavar="NAME", multiple=True, help="Only these: inc,mul or query/eq or cursors.")
 @click.option("--seed", metavar="N", type=int, default=0, show_default=True, help="Chooses values and shuffles.")
 @click.option("--limit", metavar="N", type=_COUNT, help="Write at most N cases.")
 @click.option("--against", metavar="URI|NAME", help="Search for differences from this server.")
@@ -47,13 +51,16 @@ def generate_command(
         raise AssayError("--uri and --target both name the reference", help="give one; a second server is --against")
     if os.path.lexists(folder) and os.listdir(folder):
         raise AssayError("is not empty, and nothing is overwritten", folder, help="name a new folder, or remove it")
-    operators = chosen_operators(words)
+    operators, scenarios = chosen(words)
+    if against and words and scenarios:
+        remedy = "generate it without --against, and run it on the second server"
+        raise AssayError(f"the search tries operators, and {scenarios[0].suite} is a scenario", help=remedy)
     secrets = make_request().secrets
     secrets.learn({"uri": [uri, against]})
     try:
         reference = uri if uri and not target else _uri_of(target)
         if not against:
-            return _generate(folder, reference, operators, seed, limit, secrets)
+            return _generate(folder, reference, operators, scenarios, seed, limit, secrets)
         other = against if "://" in against else _uri_of(against)
         with sandboxes(reference, seed) as expected, sandboxes(other, seed) as actual:
             search = Search(expected, actual, Strictness(codes_only=codes_only))
@@ -79,16 +86,33 @@ def _uri_of(name: str | None) -> str:
 
 
 def _generate(
-    folder: str, uri: str, operators: Sequence[Operator], seed: int, limit: int | None, secrets: Secrets
+    folder: str,
+    uri: str,
+    operators: Sequence[Operator],
+    scenarios: Sequence[Scenario],
+    seed: int,
+    limit: int | None,
+    secrets: Secrets,
 ) -> int:
+    if limit:
+        scenarios = fitting(scenarios, limit // _LIMIT_PER_SCENARIO_CASE if operators else limit)
+        limit -= sum(len(scenario.steps) for scenario in scenarios)
+    # First, even without operators: it says plainly if the server cannot be reached or written to.
     made = generate(uri, operators, seed, limit)
-    if not made.successes:
-        remedy = "check that it has these operators and that the user may run them, or raise --limit"
-        raise AssayError(f"the reference answered none of {made.tried} requests with a stable success", help=remedy)
-    _write(folder, made.files(), secrets)
-    count = len(made.successes) + len(made.errors)
-    print(f"Wrote {count} requests over {made.operators} operators to {folder}, {len(made.errors)} of them errors.")
-    print(f"Tried {made.tried} with seed {seed}; {made.unstable} were not stable, or could not be recorded.")
+    recorded = record_scenarios(uri, scenarios, seed)
+    for suite, reason in recorded.left_out.items():
+        print(one_line(secrets.hide(f"Left out {suite}: {reason}")))
+    if not made.successes and not recorded.kept:
+        tried = made.tried + sum(len(scenario.steps) for scenario in scenarios)
+        remedy = "check that it has these features and that the user may use them, or raise --limit"
+        raise AssayError(f"nothing could be kept of the {tried} requests for the reference", help=remedy)
+    _write(folder, made.files() | recorded.files, secrets)
+    if operators:
+        count, errors = len(made.successes) + len(made.errors), len(made.errors)
+        print(f"Wrote {count} requests over {made.operators} operators to {folder}, {errors} of them errors.")
+        print(f"Tried {made.tried} with seed {seed}; {made.unstable} were not stable, or could not be recorded.")
+    if scenarios:
+        print(f"Wrote {recorded.cases} requests in {len(recorded.kept)} scenarios to {folder}.")
     return 0
 
 

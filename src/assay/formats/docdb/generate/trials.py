@@ -6,8 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from assay import AssayError, suggestion
-from assay.formats.docdb.generate.operators import OPERATORS, Operator
+from assay.formats.docdb.generate.operators import Operator
 from assay.formats.docdb.generate.values import ANY, EDGES, ONE
 
 Document = dict[str, Any]
@@ -44,21 +43,6 @@ class Trial:
 
 def suite_of(operator: Operator) -> str:
     return f"{_FOLDERS[operator.family]}/{operator.name[1:]}"
-
-
-def chosen_operators(words: Sequence[str]) -> list[Operator]:
-    """A word is an operator (`$inc`, `inc`), a suite (`query/eq`) or a folder of suites (`update`)."""
-
-    def names(operator: Operator) -> set[str]:
-        suite = suite_of(operator)
-        return {operator.name, operator.name[1:], suite, suite.rpartition("/")[0], suite.partition("/")[0]}
-
-    wanted = {word.strip() for text in words for word in text.split(",")}
-    known = {name for operator in OPERATORS for name in names(operator)}
-    if unknown := wanted - known:
-        remedy = suggestion(min(unknown), sorted(known), "name an operator, or query, update or aggregation")
-        raise AssayError(f"there is no operator named {min(unknown)!r}", help=remedy)
-    return [operator for operator in OPERATORS if not wanted or wanted & names(operator)]
 
 
 def in_turns(groups: Iterable[Iterable[Item]]) -> list[Item]:

@@ -1,11 +1,23 @@
-"""The edge values of the format's 14 types, by name."""
+"""The edge values of every type that is not deprecated, by name."""
 
 import math
 import sys
 from typing import Any
 
 from assay.formats.docdb.extjson import parse_value
-from assay.protocols.mongo.bson import Binary, DateTime, Double, Int32, Int64, ObjectId, Regex, Timestamp
+from assay.protocols.mongo.bson import (
+    Binary,
+    Code,
+    DateTime,
+    Double,
+    Int32,
+    Int64,
+    MaxKey,
+    MinKey,
+    ObjectId,
+    Regex,
+    Timestamp,
+)
 
 ONE, TWO, THREE = Int32(1), Int32(2), Int32(3)
 
@@ -79,6 +91,9 @@ EDGES: dict[str, Any] = {
     # Not (0, 0), which a server replaces by the time.
     "timestamp-low": Timestamp(0, 1),
     "timestamp-max": Timestamp(2**32 - 1, 2**32 - 1),
+    "min-key": MinKey(),
+    "max-key": MaxKey(),
+    "code": Code("return 7"),
 }
 
 
