@@ -5,13 +5,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from assay import AssayError
+from assay import AssayError, suggestion
 from assay.files.json_text import Members
 from assay.files.validation import FLAG, Choice, Either, Limited, ListOf, MapOf, Record, Shape
 from assay.formats.docdb.conditions import TOPOLOGIES, VERSION_RANGE, Requires
 from assay.formats.docdb.paths import covers, steps_of, text_of
 from assay.formats.docdb.saved import SAVED, is_reference, references_in
-from assay.model.problems import suggestion
 
 
 @dataclass(frozen=True, slots=True)

@@ -20,9 +20,9 @@ class BrokenCursor(Exception):
 
 
 def open_cursor(reply: Document) -> Document | None:
-    match reply.get("cursor"):
-        case {"id": Int64(number) | Int32(number), "ns": str()} as cursor if number:
-            return dict(cursor)
+    match reply:
+        case {"cursor": {"id": Int64(number) | Int32(number), "ns": str()}} if number:
+            return dict(reply["cursor"])
     return None
 
 

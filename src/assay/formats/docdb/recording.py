@@ -9,10 +9,10 @@ from typing import Any
 from assay import Secrets
 from assay.files.text import decode
 from assay.files.writing import SavedMeanwhile, record
-from assay.formats.docdb.case import check_keys
+from assay.formats.docdb.case import Case, check_keys
 from assay.formats.docdb.comparing import Strictness, cleaned, compare_replies, counterparts, holds
 from assay.formats.docdb.extjson import compact_text
-from assay.formats.docdb.files import Case, canonical_order, case_json, cases_in, refuse_unwritable, unrecordable
+from assay.formats.docdb.files import canonical_order, case_json, cases_in, refuse_unwritable, unrecordable
 from assay.formats.docdb.json_source import Comment, JsonSource, Path
 from assay.formats.docdb.layout import around_cases, case_laid_out
 from assay.formats.docdb.paths import Steps

@@ -1,7 +1,8 @@
 """What `assay new --format docdb` writes: a fixture, and a suite that passes on it."""
 
 from assay import NewTest, Scaffold
-from assay.formats.docdb.files import Case, suite_text
+from assay.formats.docdb.case import Case
+from assay.formats.docdb.files import suite_text
 from assay.formats.docdb.fixture_files import fixture_text
 from assay.protocols.mongo.bson import Double, Int32
 

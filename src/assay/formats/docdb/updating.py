@@ -155,7 +155,7 @@ class SuiteUpdate:
             if type(name) is not str or type(request.get("$db")) is not str:
                 break
             listing = self._suite.ask({"listCollections": Int32(1), "filter": {"name": name}, "$db": request["$db"]})
-            options = next(values_at(listing, ("cursor", "firstBatch", 0, "options")), {})
+            options: Any = next(values_at(listing, ("cursor", "firstBatch", 0, "options")), {})
             if "capped" in words_in(options):
                 return [{"$sort": {"$natural": Int32(1)}}, *stages]
             stages = [*values_at(options, ("pipeline", None)), *stages]
