@@ -97,6 +97,9 @@ def test_the_seed_decides_the_shuffle_and_is_in_the_rerun_command(project, serve
     recorded = project.assay("docdb", "run", "--golden", "--seed", 0, env={"CTS_URI": server.uri})
     assert recorded.exit_code == 0
     assert f"{DB}.items" in (project / "cts/unsorted.json").read_text()
+    cases = json.loads((project / "cts/unsorted.json").read_text())
+    assert cases["1"].pop("unordered") == ["cursor.firstBatch"]
+    project.write("cts/unsorted.json", json.dumps(cases))
 
     assert project.assay("run", "cts/unsorted/1", "--uri", server.uri, "--seed", 0).exit_code == 0
     other = project.assay("run", "--uri", server.uri, "--codes-only")
