@@ -12,7 +12,7 @@ import tempfile
 import time
 from collections.abc import Callable, Sequence
 from hashlib import blake2b
-from typing import Any, ClassVar, Literal, final
+from typing import Any, ClassVar, Literal, Protocol, final
 
 from assay.execute.artifacts import artifact_paths, attached_files
 from assay.execute.gpus import select_gpus
@@ -44,6 +44,21 @@ _LEAKS_NAMED = 5
 MAX_TEXT_CHARACTERS = 1 << 20
 # The content of a PNG, JPEG, GIF or WebP file, or its path.
 Image = bytes | str | os.PathLike[str]
+
+
+class CaseService(Protocol):
+    """`case.service`: what a policy may know of the server that is being looked after, and tell of it."""
+
+    is_ours: bool
+    generation: int
+    alone: bool
+
+    @property
+    def is_in_doubt(self) -> bool: ...
+
+    def report_working(self, *, probed: bool = False) -> None: ...
+
+    def report_silent(self, obstacle: str) -> None: ...
 
 
 @final
@@ -104,6 +119,9 @@ class TestCase:
         self.stderr = ""
         self.stopped_by = ""
         """For a case that a policy blocks: the name of the case that is to blame."""
+        self.findings: dict[str, str] = {}
+        """By name, what the target got wrong in a set-up that cases share. Each is one failure of the run."""
+        self.service: CaseService | None = None
         self._input = ("", "")
         self._artifacts = list(spec.artifacts)
         self._tags: list[str] = []

@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from assay.execute.messages import FixtureDone, FixtureStarted
+from assay.execute.messages import FixtureDone, FixtureStarted, plain_value
 from assay.execute.scheduler import SHARED_SCOPES
 from assay.execute.tracing import Tracing, shared_fixture_id
 from assay.execute.worker_context import WorkerContext
@@ -22,6 +22,7 @@ from assay.model.specs import TARGET_SERVICE, FixtureSpec, Scope, TestSpec
 from assay.model.status import Status
 from assay.process.interrupts import Cancelled, Overrun
 from assay.process.processes import Processes, Starter
+from assay.process.supervisor import Child
 
 # Beyond this many, the worker-scoped fixture that has gone unused the longest is torn down.
 MAX_WORKER_FIXTURES = 16
@@ -70,6 +71,14 @@ class FixtureContext:
         self.stderr = ""
         self.details: dict[str, Any] = {}
         self._send = worker.send
+        self.start_server: Callable[[], Child] | None = None
+
+    def keep_alive(self, start: Callable[[], Child]) -> None:
+        """In a target-scoped `setup`: have a server looked after as a target's service is.
+
+        `start` gives its process once it is ready. It is called after `setup`, and again whenever the server is lost.
+        """
+        self.start_server = start
 
     def warn(self, problem: Problem) -> None:
         self._send(problem)
@@ -93,6 +102,8 @@ class LiveFixture:
         self.instance: Fixture | None = None
         self.value: Any = None
         self.failure: str | None = None
+        self.server: Fixture | None = None
+        """What looks after the server that it asked to have kept alive."""
         self.name = fixture.name
         self._worker = worker
         self._fixture = fixture
@@ -111,7 +122,19 @@ class LiveFixture:
         if self.failure is None:
             self._guarded(self.name, self._set_up, cancellable=True, again=self._set_up_again)
 
+    def start_server(self, keeper: Callable[[FixtureContext, str, Callable[[], Child]], Fixture]) -> Any:
+        """Start the server that it asked to have kept alive, if any. Gives where cases ask after it."""
+        start = self._context.start_server
+        if self.failure or not start:
+            return None
+        server = self.server = keeper(self._context, self.name, start)
+        contacts = []
+        self._guarded(self.name, lambda: contacts.append(server.setup()), cancellable=True)
+        return contacts[0] if contacts else None
+
     def tear_down(self) -> None:
+        if self.server:
+            self._guarded(f"{self.name} (teardown)", self.server.teardown, cancellable=False)
         if self.instance:
             teardown = self.instance.teardown
             self._guarded(f"{self.name} (teardown)", teardown, cancellable=False, again=teardown)
@@ -226,7 +249,7 @@ class FixtureStore:
         values: dict[str, Any] = {}
         for fixture in spec.fixtures:
             if shared and fixture in shared:
-                values[fixture.kind] = shared[fixture]
+                values[fixture.kind] = plain_value(shared[fixture])
                 continue
             live = self.get(fixture, spec, target, values)
             if live.failure:

@@ -47,6 +47,8 @@ class Ledger:
         self._final: dict[Key, Result] = {}
         self._fixtures_by_reason: dict[str, str] = {}
         """The names of those that failed, by the reason of the cases that they block."""
+        self._accepted: set[tuple[str, str | None]] = set()
+        """The findings that are known failures, by name and target."""
         self._to_retry: dict[Key, Result] = {}
         self._held: dict[Key, Result] = {}
         """Blocked, perhaps by an earlier case of its group that is about to be tried again."""
@@ -56,6 +58,12 @@ class Ledger:
         if result.is_fixture:
             self._fixtures_by_reason[f"not run: {fixture_failure(result.name)}"] = result.name
             self._void_passes(result)
+            if result.good:
+                self._accepted.add((result.name, result.target))
+        if result.service_lost:
+            self._may_repeat = True
+        if (result.stopped_by, result.target) in self._accepted:
+            result = dataclasses.replace(result, excused=True)
         if not result.was_run and (stopper := self._stopper_of(result)):
             result = dataclasses.replace(result, stopped_by=stopper)
         if result.id in self._with_shared_names:
@@ -70,7 +78,10 @@ class Ledger:
             return
         self._held.pop(key, None)
         previous = self._to_retry.pop(key, None)
-        if previous and previous.bad and result.status in (Status.CANCELLED, Status.BLOCKED):
+        was_judged = (
+            previous and previous.service_lost and result.status is Status.BLOCKED and result.worker is not None
+        )
+        if previous and previous.bad and not (result.was_run or was_judged):
             # The retry never happened, so the failure stands.
             result = previous
             may_retry = False

@@ -19,6 +19,17 @@ class Upstream(NamedTuple):
     result: Result
 
 
+class Served(NamedTuple):
+    """The value of a shared fixture that keeps a server alive, and where cases ask after that server."""
+
+    value: Any
+    contact: tuple[int, str]
+
+
+def plain_value(shared: Any) -> Any:
+    return shared.value if isinstance(shared, Served) else shared
+
+
 class Configure(NamedTuple):
     """A worker's first message."""
 

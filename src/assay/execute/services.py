@@ -35,6 +35,7 @@ _PROBE_S = 2.0
 _STDERR_CHARACTERS = 4096
 # A service may answer and die a moment later. Around a case that runs alone, it has this long to do so.
 _SETTLE_S = 0.25
+_PROBED_SETTLE_S = 0.01
 
 _TALK_S = 5.0
 _LONGEST_QUESTION = 1 << 16
@@ -57,11 +58,11 @@ class TargetService(Fixture):
     """The fixture that holds the service. Cases ask after it before and after they run, by `ServiceHealth`."""
 
     def __init__(self, context: FixtureContext) -> None:
-        assert context.target
         self.listener: HealthListener | None = None
         self._context = context
-        self._problem = context.target.problem
-        self._service = context.target.service or Service()
+        self._name = "the service"
+        self._problem = context.target.problem if context.target else None
+        self._service = (context.target and context.target.service) or Service()
         self._address = servers.address_of(self._service.ready_url)
         self._child: Child | None = None
         self._is_up = False
@@ -138,13 +139,13 @@ class TargetService(Fixture):
 
     # Answering cases
 
-    def answer(self, settle: bool, after: dict[str, Any] | None = None) -> int | list[str] | None:
+    def answer(self, settle_s: float, after: dict[str, Any] | None = None) -> int | list[str] | None:
         """Before a case, the generation; None if the service is down for good, and AssayError the first time.
 
         After one, how the service was lost and its stderr; None if it was not.
         """
-        if settle:
-            self._context.processes.wait(lambda: False, _SETTLE_S)
+        if settle_s:
+            self._context.processes.wait(lambda: False, settle_s)
         return self._after_case(**after) if after else self._before_case()
 
     def _before_case(self) -> int | None:
@@ -169,8 +170,16 @@ class TargetService(Fixture):
         except AssayError as error:
             raise AssayError(f"{what}, and did not come back: {error.problem.headline}") from None
 
-    def _after_case(self, name: str, generation: int, alone: bool, thorough: bool) -> list[str] | None:
+    def _after_case(
+        self, name: str, generation: int, alone: bool, thorough: bool, worked: bool, silence: str | None
+    ) -> list[str] | None:
+        if worked and alone:
+            self._losses_in_a_row = 0
         self._check_health(thorough=thorough or alone)
+        if silence and generation == len(self._losses):
+            self._lose(self._how_it_ended(silence))
+            # Other cases then need not wait out their limits.
+            self._stop()
         if generation == len(self._losses):
             self._losses_in_a_row = 0
             self._last_case = name
@@ -187,9 +196,12 @@ class TargetService(Fixture):
             return
         what = self._why_exited() or self._why_silent(thorough=thorough)
         if what:
-            self._is_up = False
-            self._losses_in_a_row += 1
-            self._losses.append(_Loss(what, self._last_case, self._output()))
+            self._lose(what)
+
+    def _lose(self, what: str) -> None:
+        self._is_up = False
+        self._losses_in_a_row += 1
+        self._losses.append(_Loss(what, self._last_case, self._output()))
 
     # Signs of life
 
@@ -202,7 +214,7 @@ class TargetService(Fixture):
     def _why_exited(self) -> str | None:
         self._context.processes.refresh()
         if self._child and self._has_died(self._child):
-            return f"the service {describe_exit(self._child.exit_code or 0)}"
+            return f"{self._name} {describe_exit(self._child.exit_code or 0)}"
         return None
 
     def _why_silent(self, *, thorough: bool) -> str | None:
@@ -216,12 +228,13 @@ class TargetService(Fixture):
             obstacle = self._lasting_obstacle()
         else:
             return None
-        if obstacle is None:
-            return None
+        return None if obstacle is None else self._how_it_ended(obstacle)
+
+    def _how_it_ended(self, obstacle: str) -> str:
         # A dying process closes its port first, and its exit status says more.
         if child := self._child:
             self._context.processes.wait(lambda: child.exit_code is not None, _SETTLE_S)
-        return self._why_exited() or f"the service stopped answering ({obstacle})"
+        return self._why_exited() or f"{self._name} stopped answering ({obstacle})"
 
     def _lasting_obstacle(self) -> str | None:
         for pause_s in (0, 0.2, 0.5):
@@ -300,6 +313,27 @@ class TargetService(Fixture):
             self._context.processes.end(child)
 
 
+class FixtureServer(TargetService):
+    """A server that a format's fixture starts, looked after as a target's service is."""
+
+    def __init__(self, context: FixtureContext, name: str, start: Callable[[], Child]) -> None:
+        super().__init__(context)
+        self._name = name
+        self._launch = start
+        self._problem = None
+        self._service = Service()
+        self._address = None
+
+    def _start(self) -> None:
+        self._child = self._launch()
+        self._is_up = True
+
+    def _stop(self) -> None:
+        child, self._child = self._child, None
+        if child:
+            self._context.processes.end(child, grace_s=0)
+
+
 class HealthListener:
     """The host's end. Each connection brings one line of JSON, and gets one back."""
 
@@ -339,22 +373,47 @@ class HealthListener:
 class ServiceHealth:
     """The case's end, for one batch. A service's generation is the number of times that it has been lost."""
 
-    def __init__(self, contact: Contact, supervisor: Supervisor, *, alone: bool) -> None:
+    def __init__(self, contact: Contact, supervisor: Supervisor, name: str, *, alone: bool, is_ours: bool) -> None:
+        self.name = name
+        self.is_ours = is_ours
+        """assay started it, and can start it again."""
+        self.generation = 0
+        """When the case began."""
+        self.alone = alone
         self._contact = contact
         self._supervisor = supervisor
-        self._alone = alone
         self._generation: int | None = None
         self._loss: list[str] | None = None
+        self._silence: str | None = None
+        self._has_worked = False
+        self._was_probed = False
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """It was lost since the case's group began, so the case is to run again whatever it finds."""
+        return self.generation != self._generation
+
+    def report_working(self, *, probed: bool = False) -> None:
+        """It has served this case. `probed`: and still did afterwards, so there is no need to wait for it to die."""
+        self._has_worked = True
+        self._was_probed = probed
+
+    def report_silent(self, obstacle: str) -> None:
+        """It no longer answers, though its process may live and its port be open. It is started again."""
+        self._silence = obstacle
 
     def begin(self, spec: TestSpec) -> bool:
         """Have the service started again if it is down. False if that failed. Raises Cancelled."""
-        self._loss = None
+        self._loss = self._silence = None
+        self._has_worked = self._was_probed = False
+        is_first_alone = self.alone and self._generation is None
         with self._supervisor.interrupts(cancellable=True):
-            generation = self._ask({"settle": self._alone})
+            generation = self._ask({"settle_s": _SETTLE_S if is_first_alone else 0})
         if generation is None:
             return False
+        self.generation = generation
         # What a group's set-up and earlier cases did to the service went with it, so the rest is in doubt too.
-        if self._generation is None or self._alone or spec.group is None:
+        if self._generation is None or self.alone or spec.group is None:
             self._generation = generation
         return True
 
@@ -372,7 +431,7 @@ class ServiceHealth:
             return result
         what, service_stderr = loss
         reason = f"{what} while this case ran"
-        if self._alone:
+        if self.alone:
             reason += " alone"
         stderr = result.stderr
         if service_stderr:
@@ -383,13 +442,15 @@ class ServiceHealth:
             reason=reason,
             stderr=stderr,
             inexcusable=True,
-            service_lost=not self._alone,
+            service_lost=not self.alone,
         )
 
     def _loss_during(self, spec: TestSpec, *, thorough: bool) -> list[str] | None:
         if self._loss is None:
-            case = {"name": spec.name, "generation": self._generation, "alone": self._alone, "thorough": thorough}
-            question = {"after": case, "settle": self._alone}
+            case = {"name": spec.name, "generation": self._generation, "alone": self.alone, "thorough": thorough}
+            case |= {"worked": self._has_worked, "silence": self._silence}
+            settle_s = _PROBED_SETTLE_S if self._was_probed else _SETTLE_S
+            question = {"after": case, "settle_s": settle_s if self.alone else 0}
             self._loss = self._ask(question, unanswered=["the service's worker process died", ""])
         return self._loss
 

@@ -8,6 +8,7 @@ import math
 import select
 import time
 from collections import deque
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import pluggy
@@ -22,21 +23,23 @@ from assay.execute.messages import (
     Done,
     FromWorker,
     Returned,
+    Served,
     Stop,
     Task,
     TearDownGroup,
     ToWorker,
+    plain_value,
 )
 from assay.execute.tracing import Tracing
 from assay.execute.worker_context import WorkerContext
 from assay.files.writing import remove_tree
 from assay.model.problems import AssayError, Problem
-from assay.model.results import Result
+from assay.model.results import Result, fixture_id
 from assay.model.specs import TARGET_SERVICE, FixtureSpec, TestSpec
 from assay.model.status import Status
 from assay.process.channel import Channel
 from assay.process.interrupts import Cancelled, Interrupts
-from assay.process.supervisor import Supervisor
+from assay.process.supervisor import Child, Supervisor
 
 if TYPE_CHECKING:
     from assay.execute.services import ServiceHealth, TargetService
@@ -73,6 +76,7 @@ class Worker:
         self._returnable_at = math.inf
         self._service: TargetService | None = None
         self._hosted: LiveFixture | None = None
+        self._findings_sent: set[tuple[str, str | None]] = set()
 
     def serve(self, plugins: pluggy.PluginManager) -> None:
         configuration = self._receive()
@@ -110,6 +114,12 @@ class Worker:
         fixture: Fixture | None = self._context.plugins.hook.assay_fixture(spec=spec, context=context)
         return fixture
 
+    def _create_keeper(self, context: FixtureContext, name: str, start: Callable[[], Child]) -> Fixture:
+        from assay.execute.services import FixtureServer
+
+        self._service = FixtureServer(context, name, start)
+        return self._service
+
     def _receive(self) -> ToWorker:
         self._busy = False
         while not self._inbox:
@@ -126,7 +136,9 @@ class Worker:
         """Meanwhile fixtures go on printing, and cases ask after a service that is hosted here."""
         channel = self._channel.fileno()
         service = self._service
-        if not (service and self._hosted and self._hosted.instance is service and service.listener):
+        if not (
+            service and self._hosted and service in (self._hosted.instance, self._hosted.server) and service.listener
+        ):
             self._supervisor.wait_for(channel, select.POLLIN, math.inf, cancellable=False)
             return
         self._supervisor.wait_for(channel, select.POLLIN, math.inf, cancellable=False, also=[service.listener.fileno()])
@@ -166,15 +178,17 @@ class Worker:
         if isinstance(task, Batch):
             self._run_batch(task)
             return Done(spent=self._interrupts.cancelled or self._interrupts.overran)
-        earlier = {fixture.kind: value for fixture, value in task.shared.items()}
+        earlier = {fixture.kind: plain_value(value) for fixture, value in task.shared.items()}
         if isinstance(task, TearDownGroup):
             self._fixtures.tear_down_lost_group(task.spec, task.target, earlier)
             return Done()
         try:
             self._hosted = self._fixtures.get(task.fixture, task.spec, task.target, earlier)
+            contact = self._hosted.start_server(self._create_keeper)
         except Cancelled:
             return Done(failure="the run was stopped")
-        return Done(self._hosted.value, self._hosted.failure)
+        value = self._hosted.value
+        return Done(Served(value, contact) if contact else value, self._hosted.failure)
 
     def _run_batch(self, batch: Batch) -> None:
         if batch.attempt > 1 or batch.again:
@@ -233,10 +247,17 @@ class Worker:
         return True
 
     def _service_health(self, batch: Batch) -> ServiceHealth | None:
-        if contact := batch.shared.get(TARGET_SERVICE):
+        for fixture, value in batch.shared.items():
+            if fixture == TARGET_SERVICE:
+                target = self._context.request.target(batch.target)
+                contact, is_ours = value, bool(target and target.service and target.service.command)
+            elif isinstance(value, Served):
+                contact, is_ours = value.contact, True
+            else:
+                continue
             from assay.execute.services import ServiceHealth
 
-            return ServiceHealth(contact, self._supervisor, alone=batch.alone)
+            return ServiceHealth(contact, self._supervisor, fixture.name, alone=batch.alone, is_ours=is_ours)
         return None
 
     def _run_case(
@@ -254,7 +275,7 @@ class Worker:
             return without_running(Status.SKIP, f"skipped on this target ({describe(entry, known.path)})")
         try:
             if service and not service.begin(spec):
-                return without_running(Status.BLOCKED, f"not run: {fixture_failure(TARGET_SERVICE.name)}")
+                return without_running(Status.BLOCKED, f"not run: {fixture_failure(service.name)}")
             fixtures, failure = self._fixtures.values(spec, batch.target, batch.shared)
         except Cancelled:
             return without_running(Status.CANCELLED, "stopped before it started")
@@ -263,6 +284,7 @@ class Worker:
         # An answer that is known to be wrong must not become the expected one.
         may_update = entry is None and spec.id not in batch.judge_only
         case = TestCase(spec, batch, fixtures, digest, self._context, may_update=may_update, starter=tracing.starter)
+        case.service = service
         if service and case.request.update:
             case.before_judging = service.require_service
         with tracing.active():
@@ -279,6 +301,24 @@ class Worker:
             result = dataclasses.replace(result, observed_in=tuple(ids), disturbed=disturbed)
         if service:
             result = service.judge(spec, result)
+        if not result.service_lost:
+            self._send_findings(case, batch.target)
         if known and entry:
             result = apply_known_failure(result, entry, known.path)
         return result
+
+    def _send_findings(self, case: TestCase, target: str | None) -> None:
+        """Before the case's own result, which may be blocked by one."""
+        spec = case.spec
+        known = case.target.known_failures if case.target else None
+        for name, reason in case.findings.items():
+            if (name, target) in self._findings_sent:
+                continue
+            self._findings_sent.add((name, target))
+            result = Result(
+                fixture_id(name), name, spec.format, spec.suite, target, Status.FAIL, reason, is_fixture=True
+            )
+            result = dataclasses.replace(result, started=time.time())
+            if known and (entry := known.entry_for(name)):
+                result = apply_known_failure(result, entry, known.path)
+            self._send(result)

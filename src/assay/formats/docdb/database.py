@@ -1,5 +1,6 @@
 """One worker's connection and scratch database, and what is known of that database's contents."""
 
+import contextlib
 import os
 from collections.abc import Mapping
 from typing import Any, Self
@@ -7,14 +8,18 @@ from typing import Any, Self
 from assay import AssayError, Fixture, FixtureContext, Problem
 from assay.files.paths import absolute
 from assay.files.terminal import one_line
+from assay.formats.docdb.comparing import Strictness
 from assay.formats.docdb.effects import Effects
 from assay.formats.docdb.extjson import compact_text
-from assay.formats.docdb.fixture_files import read_fixture
-from assay.formats.docdb.options import DEBUG, RELOAD_ALWAYS, SEED, USE_URI_DATABASE
-from assay.formats.docdb.scratch import Document, Scratch, default_notes_folder
-from assay.formats.docdb.server import given_uri
+from assay.formats.docdb.filling import Flaw
+from assay.formats.docdb.fixture_files import FixtureFile, read_fixture
+from assay.formats.docdb.notes import default_notes_folder
+from assay.formats.docdb.options import DEBUG, RELOAD_ALWAYS, SEED, STRICTNESS, USE_URI_DATABASE
+from assay.formats.docdb.scratch import Document, Scratch
+from assay.formats.docdb.server import Meeting, given_uri
 from assay.formats.docdb.source import SERVER
-from assay.protocols.mongo.connection import CommandTimeout, Connection, ConnectionLost
+from assay.formats.docdb.waiting import WaitingList
+from assay.protocols.mongo.connection import Connection, ConnectionLost
 
 _CONNECT_S = 10.0
 _SERVERS_OWN = ("admin", "config", "local")
@@ -28,20 +33,21 @@ class WorkerDatabase(Fixture):
     def __init__(self, context: FixtureContext) -> None:
         self._context = context
         self._request = context.request
+        self._meeting: Meeting = context.fixtures[SERVER.kind]
         self._scratch: Scratch | None = None
-        self._is_private = False
+        self.options = Strictness(**{one.name: self._request.option(one) for one in STRICTNESS})
         self.is_shared = bool(self._request.option(USE_URI_DATABASE))
         """Other workers take turns in the same database."""
-        self.unanswered = ""
-        """The name of a case that got no reply, for as long as the server has not been heard from since."""
+        self.waiting = WaitingList(self._meeting.folder)
+        self.silence: str | None = None
+        """How the server was found to be down or wedged. Nothing is sent until it has been started again."""
+        self.generation = 0
+        """How often it has been started again."""
+        self.fixtures: dict[str, FixtureFile] = {}
         self._files: Mapping[str, str] = {}
-        self._documents: dict[str, list[Document]] = {}
         self._unreadable: dict[str, str] = {}
-        self._refusals: dict[str, str] = {}
         self._rewritten: set[str] = set()
         self._is_dirty = True
-        self._reloads = 0
-        self._server_failure: str | None = None
 
     @property
     def scratch(self) -> Scratch:
@@ -52,24 +58,29 @@ class WorkerDatabase(Fixture):
         """None if there is no server."""
         context = self._context
         uri = given_uri(context.request, context.target)
-        private = None
         if uri is None:
-            private = context.fixtures[SERVER.kind]
-            if not private:
-                return None
-            uri = private.uri
+            uri = self._meeting.private_uri
+        if uri is None:
+            return None
         if uri == "":
             raise AssayError("the URI is empty", help="is the variable that it comes from set?")
-        self._is_private = bool(private)
         trace = self._trace if self._request.option(DEBUG) else None
-        self.connection = Connection(uri, _CONNECT_S, trace)
+        # Once requests have been sent, a failure to connect may be the doing of one of them.
+        lazy = self.waiting.has_been_used()
+        self.connection = Connection(uri, _CONNECT_S, trace, while_waiting=self._show_life, lazy=lazy)
         if self.is_shared:
-            self._scratch = Scratch(self.connection, notes_folder="", borrowed=self._borrowed())
-        elif private:
-            self._scratch = Scratch(self.connection, private.folder)
+            self._scratch = Scratch(self.connection, "", borrowed=self._borrowed(), options=self.options)
         else:
-            self._scratch = Scratch(self.connection, default_notes_folder())
+            self._scratch = self._new_scratch()
         return self
+
+    def _show_life(self) -> None:
+        """A worker that is silent for longer than its case's limit is taken to be stuck."""
+        self._context.processes.wait(lambda: False, 0.001)
+
+    def _new_scratch(self) -> Scratch:
+        notes_folder = self._meeting.folder if self._meeting.private_uri else default_notes_folder()
+        return Scratch(self.connection, notes_folder, options=self.options)
 
     def _borrowed(self) -> str:
         name = self.connection.default_database
@@ -84,38 +95,48 @@ class WorkerDatabase(Fixture):
         line = self._context.request.secrets.hide(f"{self.connection.address} {direction} {compact_text(document)}")
         os.write(2, f"{one_line(line)}\n".encode(errors="backslashreplace"))
 
-    def prepare(self, files: Mapping[str, str], effects: Effects) -> None:
-        """Make the database hold just these fixtures, for a suite with these effects."""
-        if self._server_failure:
-            raise AssayError(self._server_failure)
+    def follow_restarts(self, generation: int) -> None:
+        if generation == self.generation:
+            return
+        self.generation = generation
+        self.silence = None
+        self._is_dirty = True
+        self.connection.reset()
+        self.waiting.leave()
+        # A hang-up that looked like a refusal may have been the crash.
+        self.scratch.forget_flaws()
+
+    def prepare(self, files: Mapping[str, str], effects: Effects) -> list[Flaw]:
+        """Make the database hold just these fixtures, for a suite with these effects. Gives what it lacks of them."""
         if files != self._files:
             self._read(files)
         always = self.is_shared or self._request.option(RELOAD_ALWAYS)
         stale = self._is_dirty or effects.sees_history or always
         self._is_dirty = True
-        try:
-            if stale or not all(map(self._refill, sorted(self._rewritten))):
-                self._refusals = self.scratch.load(self._documents, self._request.option(SEED))
-        except (ConnectionLost, CommandTimeout) as error:
-            # Each of the remaining suites would wait as long again.
-            self._server_failure = f"the fixtures could not be loaded: {error}"
-            raise AssayError(self._server_failure) from None
-        self.unanswered = ""
+        if stale or not all(map(self.scratch.put_back, sorted(self._rewritten))):
+            self.scratch.fill(self.fixtures, self._request.option(SEED))
+        flaws = self.scratch.flaws()
         self._is_dirty = False
         self._rewritten = set()
-        faults = [text for name, text in self._unreadable.items() if effects.needs(name)]
-        faults += [f"{files[name]}: {text}" for name, text in self._refusals.items() if effects.needs(name)]
-        if faults:
+        effects = effects.through_views({name: fixture.options for name, fixture in self.fixtures.items()})
+        if faults := [text for name, text in self._unreadable.items() if effects.needs(name)]:
             raise AssayError("\n".join(faults))
         self.scratch.may_have_users = effects.makes_users
         self._is_dirty = effects.changes_more
         self._rewritten = set(effects.rewritten)
+        return [flaw for flaw in flaws if effects.needs(flaw.collection)]
 
-    def reload(self) -> None:
-        self._reloads += 1
-        self.scratch.load(self._documents, self._request.option(SEED) + self._reloads)
+    def spare(self, number: int, until_end: contextlib.ExitStack) -> Scratch:
+        """One more database with the same fixtures, in another shuffle."""
+        scratch = self._new_scratch()
+        until_end.callback(self.drop, scratch)
+        scratch.fill(self.fixtures, self._request.option(SEED) + number)
+        scratch.may_have_users = self.scratch.may_have_users
+        return scratch
 
     def ask(self, command: Document) -> Document:
+        if self.silence:
+            raise ConnectionLost(self.silence)
         return self.connection.command(command, _CONNECT_S)
 
     def mark_dirty(self) -> None:
@@ -123,32 +144,37 @@ class WorkerDatabase(Fixture):
 
     def _read(self, files: Mapping[str, str]) -> None:
         self._files = {}
-        self._documents = {}
+        self.fixtures = {}
         self._unreadable = {}
         self._is_dirty = True
         for name, path in files.items():
             try:
-                self._documents[name] = read_fixture(absolute(path, self._context.request.root), path).documents
+                self.fixtures[name] = read_fixture(absolute(path, self._context.request.root), path)
             except AssayError as error:
                 self._unreadable[name] = str(error)
         self._files = files
 
-    def _refill(self, name: str) -> bool:
-        is_loaded = name in self._documents and name not in self._refusals
-        return is_loaded and self.scratch.refill(name, self._documents[name], self._request.option(SEED))
-
-    def drop(self) -> None:
+    def drop(self, scratch: Scratch) -> None:
         try:
-            if self._server_failure:
+            if self.silence or (self.waiting.cases() and scratch.silence()):
                 raise ConnectionLost("the server stopped answering")
-            self.scratch.drop()
+            scratch.drop()
         except AssayError as error:
-            message = f"the database {self.scratch.name} may be left on {self.connection.address}"
+            message = f"the database {scratch.name} may be left on {self.connection.address}"
             remedy = "empty it before the next run" if self.is_shared else "the next run there removes it"
             self._context.warn(Problem(f"{message}: {error.problem.message}", help=remedy))
 
     def teardown(self) -> None:
-        if self._scratch:
-            if not (self._is_private or self.is_shared):
-                self.drop()
-            self.connection.close()
+        if not self._scratch:
+            return
+        target = self._context.target
+        if target and target.service:
+            # It may have been started again since this worker's last case.
+            self.connection.reset()
+        if not (self._meeting.private_uri or self.is_shared):
+            self.drop(self._scratch)
+        if self._scratch.left_behind and not self._meeting.private_uri:
+            message = f"{self.connection.address} cannot drop a database, so those named assay_... are left on it"
+            self._context.warn(Problem(message, help="remove them with the server's own tools"))
+        self.connection.close()
+        self.waiting.close()

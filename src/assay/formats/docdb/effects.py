@@ -1,6 +1,6 @@
 """What a suite's requests may change, and what they may see. Whatever is not known here is taken to write."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 _SEE_NO_DATA = frozenset({"ping", "hello", "isMaster", "ismaster", "buildInfo", "buildinfo"})
@@ -27,9 +27,23 @@ class Effects(NamedTuple):
     words: frozenset[str] | None
     """Every text by which it could name a collection. None if it may look at them all."""
     makes_users: bool
+    uses_transactions: bool
 
     def needs(self, collection: str) -> bool:
         return self.words is None or collection in self.words
+
+    def through_views(self, options: Mapping[str, dict[str, Any]]) -> "Effects":
+        """Also needing what the views that it needs are made from. `options` are each collection's."""
+        if self.words is None:
+            return self
+        views = [own for name, own in options.items() if "viewOn" in own and self.needs(name)]
+        words = self.words.union(_texts(views))
+        return self if words == self.words else self._replace(words=words).through_views(options)
+
+    @property
+    def only_reads(self) -> bool:
+        """No case can depend on what an earlier one left in the server."""
+        return not (self.rewritten or self.changes_more or self.uses_transactions)
 
 
 def effects_of(requests: Sequence[dict[str, Any]], database: str) -> Effects:
@@ -57,6 +71,7 @@ def effects_of(requests: Sequence[dict[str, Any]], database: str) -> Effects:
         sees_the_server=elsewhere or bool(words & _SEE_THE_SERVER),
         words=None if sees_all else frozenset(words),
         makes_users=bool(words & {"createUser", "createRole"}),
+        uses_transactions="txnNumber" in words,
     )
 
 

@@ -1,5 +1,6 @@
 """Which server a case goes to: its target's `uri`, else --uri, else a private mongod on loopback."""
 
+import contextlib
 import importlib.util
 import os
 import shutil
@@ -37,43 +38,34 @@ def find_mongod(env: Mapping[str, str]) -> str | None:
 
 
 class PrivateServer:
-    """A mongod of our own. Call `stop` even if `start` raised. That removes `folder`, with all its data."""
+    """A mongod of our own, which keeps its data below `folder`."""
 
-    def __init__(self, processes: Processes, env: Mapping[str, str]) -> None:
+    def __init__(self, processes: Processes, env: Mapping[str, str], program: str, folder: str, port: int) -> None:
+        self.uri = f"mongodb://127.0.0.1:{port}/"
         self._processes = processes
         self._env = env
-        self._child: Child | None = None
-        self.folder = ""
+        self._program = program
+        self._port = port
+        self._data = os.path.join(folder, "data")
 
-    def start(self) -> str:
-        """Gives the URI."""
-        program = find_mongod(self._env)
-        if not program:
-            raise AssayError("mongod is not on PATH", help=f"give --uri URI, or install it: {INSTALL}")
-        self.folder = tempfile.mkdtemp(prefix="assay-mongod-")
-        with reserve_port() as port:
-            return self._start_on(program, port)
-
-    def _start_on(self, program: str, port: int) -> str:
-        argv = [program, "--dbpath", self.folder, "--logpath", os.path.join(self.folder, "log")]
-        argv += ["--bind_ip", "127.0.0.1", "--port", str(port), "--nounixsocket", "--wiredTigerCacheSizeGB", "0.25"]
-
-        def start() -> Child:
-            self._child = self._processes.start(argv, env=self._env)
-            return self._child
-
+    def start(self) -> Child:
+        """With no data, which also spares it the recovery after a crash."""
+        remove_tree(self._data)
+        os.mkdir(self._data)
+        argv = [self._program, "--dbpath", self._data, "--logpath", os.path.join(self._data, "log")]
+        argv += ["--bind_ip", "127.0.0.1", "--port", str(self._port), "--nounixsocket"]
+        argv += ["--wiredTigerCacheSizeGB", "0.25"]
         try:
-            start_server(
+            return start_server(
                 self._processes,
-                start,
-                name=program,
-                address=("127.0.0.1", port),
+                lambda: self._processes.start(argv, env=self._env),
+                name=self._program,
+                address=("127.0.0.1", self._port),
                 timeout_s=_START_S,
                 is_ready=lambda _: self._is_ready(),
             )
         except NotReady as error:
             raise self._failure(error) from None
-        return f"mongodb://127.0.0.1:{port}/"
 
     def _is_ready(self) -> bool:
         # Its own log says so: whatever answers on the port may be a stranger.
@@ -81,7 +73,7 @@ class PrivateServer:
 
     def _log(self) -> str:
         try:
-            with open(os.path.join(self.folder, "log"), encoding="utf-8", errors="replace") as log:
+            with open(os.path.join(self._data, "log"), encoding="utf-8", errors="replace") as log:
                 return log.read()
         except FileNotFoundError:
             return ""
@@ -96,36 +88,37 @@ class PrivateServer:
             message += f": {said[:500]}"
         return AssayError(message, help="or give --uri URI")
 
-    def stop(self) -> None:
-        if self._child:
-            # Its data is thrown away, so a clean shutdown would only cost time.
-            self._processes.end(self._child, grace_s=0)
-        if self.folder:
-            remove_tree(self.folder)
 
+class Meeting(NamedTuple):
+    """What the workers of one target share."""
 
-class PrivateAddress(NamedTuple):
-    """Where a private mongod listens, and keeps its data."""
-
-    uri: str
     folder: str
+    private_uri: str | None
 
 
 class FallbackServer(Fixture):
-    """A private mongod for one target. Its value is None if it is not wanted, or there is no mongod."""
+    """A folder for one target, and a private mongod if one is wanted and there is one."""
 
     def __init__(self, context: FixtureContext) -> None:
         self._context = context
-        self._server = PrivateServer(context.processes, context.env)
+        self._held = contextlib.ExitStack()
 
-    def setup(self) -> PrivateAddress | None:
+    def setup(self) -> Meeting:
         context = self._context
-        if not (may_fall_back(context.request, context.target) and find_mongod(context.env)):
-            return None
-        return PrivateAddress(self._server.start(), self._server.folder)
+        folder = tempfile.mkdtemp(prefix="assay-docdb-")
+        self._held.callback(remove_tree, folder)
+        program = find_mongod(context.env)
+        if not (program and may_fall_back(context.request, context.target)):
+            return Meeting(folder, None)
+        port = self._held.enter_context(reserve_port())
+        server = PrivateServer(context.processes, context.env, program, folder, port)
+        # One that never became ready may still be writing to the folder.
+        self._held.callback(context.processes.close)
+        context.keep_alive(server.start)
+        return Meeting(folder, server.uri)
 
     def teardown(self) -> None:
-        self._server.stop()
+        self._held.close()
 
 
 def doctor_checks() -> list[Check]:

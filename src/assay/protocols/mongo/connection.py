@@ -21,6 +21,7 @@ _LARGEST_MESSAGE = 48_000_000
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.05, 2.0
 # After a failure to connect, calls fail at once for this many times as long as the attempt took.
 _REST_FACTOR = 5
+_WAIT_S = 1.0
 
 # Azure Cosmos DB's TooManyRequests, and MongoDB's IngressRequestRateLimitExceeded.
 _THROTTLED = (16500, 462)
@@ -43,11 +44,18 @@ class UnreadableReply(ConnectionLost):
 class Connection:
     """A connection, for one thread at a time. It logs in at once, and again on the call after a failure.
 
-    `trace` is called with "sent" or "received" and each document, those of the login aside.
+    `trace` is called with "sent" or "received" and each document, those of the login aside. `while_waiting` is
+    called about once a second while no reply comes. A `lazy` one logs in at its first command.
     """
 
     def __init__(
-        self, uri: str, timeout_s: float, trace: Callable[[str, dict[str, Any]], object] | None = None
+        self,
+        uri: str,
+        timeout_s: float,
+        trace: Callable[[str, dict[str, Any]], object] | None = None,
+        *,
+        while_waiting: Callable[[], object] = lambda: None,
+        lazy: bool = False,
     ) -> None:
         self._uri = MongoUri.parse(uri)
         self.address = self._uri.address
@@ -58,7 +66,8 @@ class Connection:
         self._trace = trace or (lambda direction, document: None)
         self._request_ids = itertools.count(1)
         self._failure, self._rest_until = "", 0.0
-        self._socket: socket.socket | None = self._connect(timeout_s)
+        self._while_waiting = while_waiting
+        self._socket: socket.socket | None = None if lazy else self._connect(timeout_s)
 
     def command(self, document: dict[str, Any], timeout_s: float) -> dict[str, Any]:
         """The reply, whatever its `ok`."""
@@ -83,6 +92,11 @@ class Connection:
             self._socket.close()
             self._socket = None
 
+    def reset(self) -> None:
+        """For a server that has been started again: the next command connects anew, and at once."""
+        self.close()
+        self._rest_until = 0.0
+
     def _ask(self, document: dict[str, Any], deadline: float, timeout_s: float) -> dict[str, Any]:
         body = encode(document)
         # Held here until the reply is read: after any interruption, a late one must not answer the next command.
@@ -90,7 +104,7 @@ class Connection:
         self._socket = None
         try:
             self._trace("sent", document)
-            reply = _exchange(link, next(self._request_ids), body, deadline)
+            reply = _exchange(link, next(self._request_ids), body, deadline, self._while_waiting)
             self._socket = link
         except TimeoutError:
             raise CommandTimeout(f"{self.address} did not answer within {timeout_s:.3g} s") from None
@@ -124,7 +138,8 @@ class Connection:
         try:
             link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             hello = encode({"isMaster": Int32(1), "$db": "admin"})
-            if _exchange(link, next(self._request_ids), hello, deadline).get("ismaster") is not False:
+            reply = _exchange(link, next(self._request_ids), hello, deadline, self._while_waiting)
+            if reply.get("ismaster") is not False:
                 return link
         except BaseException:
             link.close()
@@ -133,16 +148,18 @@ class Connection:
         return None
 
 
-def _exchange(link: socket.socket, request_id: int, body: bytes, deadline: float) -> dict[str, Any]:
+def _exchange(
+    link: socket.socket, request_id: int, body: bytes, deadline: float, while_waiting: Callable[[], object]
+) -> dict[str, Any]:
     payload = _FLAGS_AND_KIND + body
     link.settimeout(_time_left(deadline))
     link.sendall(_HEADER.pack(_HEADER.size + len(payload), request_id, 0, _OP_MSG) + payload)
-    length, _, answers, opcode = _HEADER.unpack(_receive(link, _HEADER.size, deadline))
+    length, _, answers, opcode = _HEADER.unpack(_receive(link, _HEADER.size, deadline, while_waiting))
     if opcode != _OP_MSG or not _HEADER.size + len(_FLAGS_AND_KIND) < length <= _LARGEST_MESSAGE:
         raise OSError("the reply is garbled: it is no OP_MSG")
     if answers != request_id:
         raise OSError("the reply is garbled: it answers another request")
-    payload = _receive(link, length - _HEADER.size, deadline)
+    payload = _receive(link, length - _HEADER.size, deadline, while_waiting)
     flags, kind = struct.unpack_from("<IB", payload)
     if kind != 0 or flags & _MORE_TO_COME:
         raise OSError("the reply is garbled: it is not a single document")
@@ -154,12 +171,16 @@ def _exchange(link: socket.socket, request_id: int, body: bytes, deadline: float
         raise UnreadableReply(f"the reply cannot be read: {error}") from None
 
 
-def _receive(link: socket.socket, count: int, deadline: float) -> bytes:
+def _receive(link: socket.socket, count: int, deadline: float, while_waiting: Callable[[], object]) -> bytes:
     data = bytearray(count)
     rest = memoryview(data)
     while rest:
-        link.settimeout(_time_left(deadline))
-        received = link.recv_into(rest)
+        link.settimeout(min(_time_left(deadline), _WAIT_S))
+        try:
+            received = link.recv_into(rest)
+        except TimeoutError:
+            while_waiting()
+            continue
         if not received:
             raise OSError("the server hung up")
         rest = rest[received:]
