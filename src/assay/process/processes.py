@@ -225,6 +225,10 @@ class Processes:
         with self._supervisor.interrupts.shield:
             self._supervisor.serve(0)
 
+    def show_life(self) -> None:
+        """During a wait of your own that has a limit. A worker that is silent for too long is taken to be stuck."""
+        self._supervisor.tick()
+
     def output_has_ended(self, child: Child) -> bool:
         return not self._supervisor.open_pipes(child)
 

@@ -111,6 +111,10 @@ class Supervisor:
                 self.serve(min(deadline, next_tick) - now)
             return True
 
+    def tick(self) -> None:
+        with self.interrupts.shield:
+            self._on_tick()
+
     def _reap_orphans(self) -> None:
         # Until it is reaped, a fixture's server looks alive to the test that stopped it and waits for it to go.
         orphans = {pid for child in self._children for pid in child.orphans}

@@ -102,13 +102,13 @@ def test_wrong_results_and_internal_errors_of_two_operators_are_never_one_cause(
 
 
 def test_what_a_hung_server_keeps_from_running_hangs_under_the_request(project, server):
-    write_suite(project, "s", {"a": {"count": "c", "skip": 7}, "b": {"count": "c"}, "c": {"count": "c"}})
+    write_suite(project, "s", {"a": {"count": "c", "skip": 7}, "b": {"count": "c"}, "c": {"drop": "c"}})
     record(project, server)
 
     with proxy(server, lambda command, reply: None if "skip" in command else reply) as uri:
         run = project.assay("run", "--uri", uri, "--timeout", "2s")
 
-    assert run.statuses == {"db/s/a": "timeout", "db/s/b": "error", "db/s/c": "error"}
+    assert run.statuses == {"db/s/a": "timeout", "db/s/b": "blocked", "db/s/c": "blocked"}
     assert [count for _, count in summaries(run.report)] == [3]
     assert '"skip": {"$numberInt": "7"}' in run.case("db/s/a")["input"]["text"]
 

@@ -19,7 +19,7 @@ from assay.formats.docdb.scratch import Document, Scratch
 from assay.formats.docdb.server import Meeting, given_uri
 from assay.formats.docdb.source import SERVER
 from assay.formats.docdb.waiting import WaitingList
-from assay.protocols.mongo.connection import Connection, ConnectionLost
+from assay.protocols.mongo.connection import CommandTimeout, Connection, ConnectionLost
 
 _CONNECT_S = 10.0
 _SERVERS_OWN = ("admin", "config", "local")
@@ -67,16 +67,17 @@ class WorkerDatabase(Fixture):
         trace = self._trace if self._request.option(DEBUG) else None
         # Once requests have been sent, a failure to connect may be the doing of one of them.
         lazy = self.waiting.has_been_used()
-        self.connection = Connection(uri, _CONNECT_S, trace, while_waiting=self._show_life, lazy=lazy)
+        self.connection = Connection(uri, _CONNECT_S, trace, while_waiting=self._while_waiting, lazy=lazy)
         if self.is_shared:
             self._scratch = Scratch(self.connection, "", borrowed=self._borrowed(), options=self.options)
         else:
             self._scratch = self._new_scratch()
         return self
 
-    def _show_life(self) -> None:
-        """A worker that is silent for longer than its case's limit is taken to be stuck."""
-        self._context.processes.wait(lambda: False, 0.001)
+    def _while_waiting(self) -> None:
+        self._context.processes.show_life()
+        if self.waiting.is_silent(self.generation):
+            raise CommandTimeout(f"{self.connection.address} has stopped answering")
 
     def _new_scratch(self) -> Scratch:
         notes_folder = self._meeting.folder if self._meeting.private_uri else default_notes_folder()

@@ -121,6 +121,8 @@ class _Rewrite:
                 yield [self._lowered(total, name, {})], got
             case [{"$match": query}, {"$count": str(name)}], [dict(total)]:
                 yield [self._lowered(total, name, query)], got
+        if counted := self._recounted(wanted, got):
+            yield counted, got
         kept = [self._without_joined(item) for item in wanted if not self._is_lost(item)]
         got = [item for item in got if not self._is_lost(item, kind="altered")]
         yield kept, got
@@ -135,6 +137,25 @@ class _Rewrite:
             elif shift:
                 yield window, got
 
+    def _recounted(self, wanted: list[Any], got: list[Any]) -> list[Any] | None:
+        """Groups of the whole collection whose counts are short by just the number of documents that are missing."""
+        names = _counters(self._stages[0]) if self._stages else []
+        if not (names and self._missing and len(wanted) == len(got)):
+            return None
+        if any(type(group) is not dict for group in (*wanted, *got)):
+            return None
+        for name in names:
+            shortfalls = [
+                (number_in(one.get(name)) or 0) - (number_in(other.get(name)) or 0)
+                for one, other in zip(wanted, got, strict=True)
+            ]
+            if min(shortfalls, default=0) < 0 or sum(shortfalls) != len(self._missing):
+                return None
+        return [
+            {**one, **{name: other.get(name) for name in names if type(one.get(name)) is type(other.get(name))}}
+            for one, other in zip(wanted, got, strict=True)
+        ]
+
     def _is_stored(self, item: Any) -> bool:
         return any(_comes_from(item, document) for document in self._documents)
 
@@ -142,7 +163,11 @@ class _Rewrite:
         for stage in self._stages:
             if not _NEW_IDS.isdisjoint(stage):
                 return False
-        flaw = next((flaw for flaw in self.own if kind in (None, flaw.kind) and _comes_from(item, flaw.part)), None)
+        sources = [flaw for flaw in self.own if _comes_from(item, flaw.part)]
+        if not self._documents:
+            # The suite made this collection, perhaps as a copy of a fixture.
+            sources = [flaw for flaw in self._lost if item == flaw.part]
+        flaw = next((flaw for flaw in sources if kind in (None, flaw.kind)), None)
         if not flaw or ("_id" not in item and sum(_comes_from(item, one) for one in self._documents) > 1):
             return False
         self.used.append(flaw)
@@ -183,6 +208,16 @@ class _Rewrite:
             return counts
         self.used += matching
         return {**counts, name: type(count)(count.value - len(matching))}
+
+
+def _counters(stage: Document) -> list[str]:
+    """The fields in which a stage counts the documents of each group."""
+    match stage:
+        case {"$group": dict(fields)} | {"$bucket": {"output": dict(fields)}}:
+            return [name for name, sum_of in fields.items() if sum_of == {"$sum": Int32(1)}]
+        case {"$bucket": _} | {"$sortByCount": _}:
+            return ["count"]
+    return []
 
 
 def _comes_from(item: Any, document: Document) -> bool:

@@ -7,11 +7,12 @@ from typing import NoReturn, Self
 
 from assay import AssayError, BrokenTest, Fixture, FixtureContext, Status, TestCase, Verdict
 from assay.files.paths import absolute
+from assay.formats.docdb.case import Case
 from assay.formats.docdb.comparing import Strictness
 from assay.formats.docdb.database import WorkerDatabase
 from assay.formats.docdb.effects import effects_of
 from assay.formats.docdb.explaining import Agrees, flaw_behind
-from assay.formats.docdb.files import Case, read_suite
+from assay.formats.docdb.files import read_suite
 from assay.formats.docdb.filling import Flaw
 from assay.formats.docdb.fixture_files import FixtureFile
 from assay.formats.docdb.recording import SuiteRecorder
@@ -186,6 +187,8 @@ class SuiteRun(Fixture):
         self.database.silence = silence
         if case.service and case.service.is_ours:
             case.service.report_silent(silence.replace(self.database.connection.address, "it"))
+        else:
+            self.database.waiting.announce_silence(self.database.generation)
 
     def _lose_state(self) -> None:
         self.database.mark_dirty()

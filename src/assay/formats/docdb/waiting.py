@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import time
+from pathlib import Path
 
 _PREFIX = "waiting-"
 
@@ -33,6 +34,13 @@ class WaitingList:
                 with open(os.path.join(self._folder, name), "rb") as file, contextlib.suppress(ValueError):
                     entries.append(json.loads(file.readline()))
         return [case for _, case in sorted(filter(None, entries))]
+
+    def announce_silence(self, generation: int) -> None:
+        Path(self._folder, f"silent-{generation}").touch()
+
+    def is_silent(self, generation: int) -> bool:
+        """Whether any worker has found the server down or wedged since it was last started."""
+        return Path(self._folder, f"silent-{generation}").exists()
 
     def close(self) -> None:
         if self._descriptor is not None:
