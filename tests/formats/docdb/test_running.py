@@ -119,8 +119,9 @@ def test_bad_files_and_refused_fixtures_cost_only_the_suites_concerned(project, 
 
     run = project.assay("run", "--uri", server.uri)
 
-    assert (run.exit_code, run.statuses) == (2, {"cts/fine/1": "pass", "cts/torn/1": "error", "cts/twice/1": "error"})
-    assert '_id "same"' in run.case("cts/twice/1")["reason"]
+    [refusal] = [name for name in run.statuses if name.startswith("cts/twice.fixture.json/document-")]
+    assert run.statuses == {"cts/fine/1": "pass", "cts/torn/1": "error", "cts/twice/1": "pass", refusal: "fail"}
+    assert (run.exit_code, '_id "same"' in run.case(refusal)["reason"]) == (2, True)
     assert "cts/broken.json:2" in run.stderr
     assert "cts/torn.fixture.json:1" in run.stderr
 
@@ -211,7 +212,7 @@ def test_a_server_killed_mid_run_gives_errors_and_nothing_is_recorded(project):
         doomed.kill()
         run = started.finish(30)
 
-    assert (run.exit_code, list(run.statuses.values())) == (1, ["error"] * 8)
+    assert (run.exit_code, list(run.statuses.values())) == (1, ["error", *["blocked"] * 7])
     assert [path.read_text() for path in paths] == before
 
 
@@ -236,11 +237,11 @@ def test_each_opt_in_changes_the_verdict_that_it_is_about(project, server):
 
 
 def test_a_case_that_times_out_leaves_the_rest_of_its_suite_undecided(project, server, client):
-    suite(project, "slow", (SLOW, {"ok": 1.0}), count(20))
+    suite(project, "slow", (SLOW, {"ok": 1.0}), ({"drop": "items"}, {"ok": 1.0}))
 
     run = project.assay("run", "--uri", server.uri, "--timeout", "0.5")
 
-    assert (run.statuses["cts/slow/1"], run.statuses["cts/slow/2"]) == ("timeout", "error")
+    assert (run.statuses["cts/slow/1"], run.statuses["cts/slow/2"]) == ("timeout", "blocked")
     assert scratches(client) == set()
 
 
@@ -325,7 +326,7 @@ def test_no_known_failure_excuses_a_case_that_could_not_be_tried(project, server
     run = project.assay("run", "--target", "t")
 
     statuses = [run.status_of(f"cts/{name}/1", "t") for name in ("wrong", "unrecorded", "unloaded")]
-    assert statuses == ["xfail", "error", "error"]
+    assert statuses == ["xfail", "error", "blocked"]
 
 
 def test_a_target_is_scored_on_its_own_mongod_or_not_at_all(project):
