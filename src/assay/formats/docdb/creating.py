@@ -1,9 +1,7 @@
 """The commands that give a fixture's collection its options and indexes, and what those mean for filling it."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
-from assay.formats.docdb.effects import Effects
 from assay.formats.docdb.extjson import compact_text
 from assay.formats.docdb.fixture_files import Document, FixtureFile
 
@@ -41,12 +39,6 @@ def can_be_refilled(fixture: FixtureFile) -> bool:
 def is_view(fixture: FixtureFile) -> bool:
     """A view shows another collection's documents, so there are none of its own to read back."""
     return "viewOn" in fixture.options
-
-
-def needed(fixtures: Mapping[str, FixtureFile], effects: Effects) -> Effects:
-    """A suite's effects, given that a view which it names may draw on any other collection."""
-    has_view = any(is_view(fixture) and effects.needs(name) for name, fixture in fixtures.items())
-    return effects._replace(words=None) if has_view else effects
 
 
 def keeps_field_order(fixture: FixtureFile) -> bool:

@@ -127,12 +127,12 @@ class WorkerDatabase(Fixture):
         self._rewritten = set(effects.rewritten)
         return [flaw for flaw in flaws if effects.needs(flaw.collection)]
 
-    def spare(self, number: int, until_end: contextlib.ExitStack) -> Scratch:
-        """One more database with the same fixtures, in another shuffle."""
+    def spare(self, effects: Effects, seed: int, until_end: contextlib.ExitStack) -> Scratch:
+        """One more database with the fixtures that a suite needs, in the shuffle of `seed`."""
+        effects = effects.through_views({name: fixture.options for name, fixture in self.fixtures.items()})
         scratch = self._new_scratch()
         until_end.callback(self.drop, scratch)
-        scratch.fill(self.fixtures, self._request.option(SEED) + number)
-        scratch.may_have_users = self.scratch.may_have_users
+        scratch.fill({name: fixture for name, fixture in self.fixtures.items() if effects.needs(name)}, seed)
         return scratch
 
     def ask(self, command: Document) -> Document:

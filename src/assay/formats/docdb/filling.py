@@ -47,6 +47,13 @@ def error_in(reply: Document) -> str | None:
     return f"{text}; {_ONLY_ONE}" if code == _UNAUTHORIZED else text
 
 
+def _shuffled(indexes: list[int], collection: str, seed: int) -> list[int]:
+    """The shuffle of `~seed` is the reverse of that of `seed`."""
+    if seed < 0:
+        return _shuffled(indexes, collection, ~seed)[::-1]
+    return random.Random(f"{seed}/{collection}").sample(indexes, len(indexes))
+
+
 class Filling:
     """One collection's fixture, with what earlier loads have shown of it."""
 
@@ -58,7 +65,7 @@ class Filling:
         self._send = send
         self._order = list(range(len(fixture.documents)))
         if not keeps_order(fixture):
-            self._order = random.Random(f"{seed}/{collection}").sample(self._order, len(self._order))
+            self._order = _shuffled(self._order, collection, seed)
         self._goes_singly = False
         self._refusals: dict[int, str] = {}
         self._of_creation: list[Flaw] = []

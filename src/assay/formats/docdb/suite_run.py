@@ -16,7 +16,7 @@ from assay.formats.docdb.files import read_suite
 from assay.formats.docdb.filling import Flaw
 from assay.formats.docdb.fixture_files import FixtureFile
 from assay.formats.docdb.recording import SuiteRecorder
-from assay.formats.docdb.scratch import Document
+from assay.formats.docdb.scratch import Document, Scratch
 from assay.formats.docdb.source import DATABASE
 from assay.formats.docdb.symptoms import subject_of
 from assay.protocols.mongo.connection import CommandTimeout, ConnectionLost
@@ -200,9 +200,9 @@ class SuiteRun(Fixture):
         """Send a command of our own, which names its `$db`. Raises AssayError if no reply comes."""
         return self.database.ask(command)
 
-    def spare(self, number: int) -> str:
-        """The name of one more database with the fixtures, in the shuffle of this number. It lasts to the end."""
-        return self.database.spare(number, self._spares).name
+    def spare(self, seed: int) -> Scratch:
+        """One more database with the suite's fixtures, in the shuffle of `seed`. It lasts until the suite ends."""
+        return self.database.spare(self._effects, seed, self._spares)
 
     # Incomplete fixtures
 

@@ -1,30 +1,23 @@
 """--update: what to record for a case, so that it holds on every run and for no wrong reply."""
 
-import contextlib
 import time
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from assay import AssayError, BrokenTest, TestCase
-from assay.files.paths import absolute
+from assay import BrokenTest, TestCase
 from assay.formats.docdb.case import Case
 from assay.formats.docdb.clock import Clock, reads_the_clock
 from assay.formats.docdb.comparing import arranged, compare_replies
 from assay.formats.docdb.conversation import Conversation
-from assay.formats.docdb.creating import needed
 from assay.formats.docdb.cursors import Document, batch_size
-from assay.formats.docdb.effects import effects_of
-from assay.formats.docdb.fixture_files import FixtureFile, read_fixture
+from assay.formats.docdb.filling import Flaw
 from assay.formats.docdb.options import SEED
 from assay.formats.docdb.ordering import sorts, takes_a_part, unpromised, words_in
 from assay.formats.docdb.paths import Steps, covers, steps_of, text_of, values_at
 from assay.formats.docdb.patterns import RULES
 from assay.formats.docdb.recording import Findings
 from assay.formats.docdb.replays import Replay, Sample, can_be_replayed, only_reads
-from assay.formats.docdb.scratch import Scratch, default_notes_folder
-from assay.formats.docdb.source import SUITE
-from assay.formats.docdb.spares import fill_spare
 from assay.formats.docdb.suite_run import SuiteRun
 from assay.formats.docdb.variation import Variation
 from assay.protocols.mongo.bson import Int32
@@ -58,26 +51,20 @@ class SuiteUpdate:
         self._suite = suite
         self._conversation = conversation
         self._database = suite.database.scratch.name
-        requests = [case.request for case in suite.cases]
-        fixtures = _fixtures_for(test, requests, self._database)
-        self._clock = Clock(requests, [document for one in fixtures.values() for document in one.documents])
+        documents = [document for fixture in suite.fixture_files().values() for document in fixture.documents]
+        self._clock = Clock([case.request for case in suite.cases], documents)
         self._replays: list[Replay] = []
-        self._failure: AssayError | None = None
+        self._flaws: list[Flaw] = []
         if can_be_replayed(suite.cases, self._database):
-            try:
-                self._replays = [self._replay(test, fixtures, is_reversed) for is_reversed in (False, True)]
-            except AssayError as error:
-                self._failure = error
+            seed = test.request.option(SEED)
+            # The first is the reverse of the run's shuffle, so no two documents keep their order by chance.
+            self._replays = [self._replay(~seed), self._replay(seed + 1)]
 
-    def _replay(self, test: TestCase, fixtures: dict[str, FixtureFile], is_reversed: bool) -> Replay:
-        suite = self._suite
-        seed = test.request.option(SEED)
-        spare = Scratch(suite.database.connection, default_notes_folder())
-        suite.at_end.append(spare.drop)
-        spare.load({}, seed)
-        fill_spare(spare.name, fixtures, suite.ask, seed, is_reversed=is_reversed)
-        replay = Replay(suite.cases, self._database, spare.name)
-        suite.at_end.append(partial(replay.end, suite.ask))
+    def _replay(self, seed: int) -> Replay:
+        spare = self._suite.spare(seed)
+        self._flaws += spare.flaws()
+        replay = Replay(self._suite.cases, self._database, spare.name)
+        self._suite.at_end.append(partial(replay.end, self._suite.ask))
         return replay
 
     def update(self, test: TestCase, case: Case, reply: Document) -> tuple[Case, str]:
@@ -89,8 +76,8 @@ class SuiteUpdate:
             samples = [Sample(reply, self._conversation), *self._other_samples(test, sent, reply)]
             if followed != case or not all(self._agrees(case, sample) for sample in samples):
                 self._suite.require_whole_fixtures()
-                if self._failure:
-                    raise self._failure
+                if self._flaws:
+                    raise BrokenTest(f"not recorded: for a replay, {self._flaws[0].text}")
                 to_record, findings = self._findings(followed, samples)
                 recorded = self._suite.recorder.record(case, to_record, test.request.secrets, findings)
                 summary = f"updated {test.spec.path}{_summary(case, findings)}"
@@ -161,17 +148,6 @@ class SuiteUpdate:
             stages = [*values_at(options, ("pipeline", None)), *stages]
             name = next(values_at(options, ("viewOn",)), None)
         return stages
-
-
-def _fixtures_for(test: TestCase, requests: list[Document], database: str) -> dict[str, FixtureFile]:
-    [files] = (one.settings["fixtures"] for one in test.spec.fixtures if one.kind == SUITE)
-    fixtures = {}
-    for name, path in files.items():
-        # A suite that needs a bad fixture does not get this far.
-        with contextlib.suppress(AssayError):
-            fixtures[name] = read_fixture(absolute(path, test.request.root), path)
-    effects = needed(fixtures, effects_of(requests, database))
-    return {name: fixture for name, fixture in fixtures.items() if effects.needs(name)}
 
 
 def _has_an_order(reply: Document, place: Steps) -> bool:
