@@ -72,7 +72,7 @@ class SuiteRun(Fixture):
             self._prepare(case)
         if self._block_if_stopped(case):
             return None
-        index = case.spec.settings["index"]
+        index: int = case.spec.settings["index"]
         if index >= len(self.cases) or self.cases[index].name != case.spec.settings["case"]:
             raise BrokenTest("its cases have changed since the run began", case.spec.path, help="run again")
         if self._flaws:

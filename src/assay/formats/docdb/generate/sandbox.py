@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from assay import AssayError
+from assay.formats.docdb.case import Case
 from assay.formats.docdb.comparing import Strictness, cleaned, leaves
 from assay.formats.docdb.extjson import compact_text
-from assay.formats.docdb.files import Case, suite_text
+from assay.formats.docdb.files import suite_text
 from assay.formats.docdb.generate.trials import READ, WRITTEN, Document, Trial
 from assay.formats.docdb.scratch import Scratch, default_notes_folder
 from assay.protocols.mongo.bson import Opaque, number_in
