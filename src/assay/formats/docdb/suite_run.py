@@ -200,10 +200,6 @@ class SuiteRun(Fixture):
         """Send a command of our own, which names its `$db`. Raises AssayError if no reply comes."""
         return self.database.ask(command)
 
-    def spare(self, seed: int) -> Scratch:
-        """One more database with the suite's fixtures, in the shuffle of `seed`. It lasts until the suite ends."""
-        return self.database.spare(self._effects, seed, self._spares)
-
     # Incomplete fixtures
 
     def require_whole_fixtures(self) -> None:
