@@ -38,7 +38,6 @@ class SuiteRun(Fixture):
         self.cases: list[Case] = []
         self.at_end: list[Callable[[], object]] = []
         """What to do when the suite ends, if the server still answers. An AssayError from one is ignored."""
-        self._spares = contextlib.ExitStack()
         self._flaws: list[Flaw] = []
         self._broken: BrokenTest | None = None
         self._read_for = ""
@@ -235,6 +234,5 @@ class SuiteRun(Fixture):
         while self.at_end:
             with contextlib.suppress(AssayError):
                 self.at_end.pop()()
-        self._spares.close()
         if self._database and self._database.is_shared:
-            self._database.drop(self._database.scratch)
+            self._database.drop()
