@@ -27,7 +27,7 @@ from assay.files.text import read_bytes
 from assay.model.measurements import bounds_for, checked_bounds, narrowed, violations
 from assay.model.problems import AssayError, BrokenTest
 from assay.model.records import freeze
-from assay.model.results import MAX_IMAGE_BYTES, Difference, Evidence, Result, Verdict, media_type
+from assay.model.results import MAX_IMAGE_BYTES, NOT_REUSABLE, Difference, Evidence, Result, Verdict, media_type
 from assay.model.specs import Artifact, TestSpec
 from assay.model.status import FAILED, GOOD, Status
 from assay.process.capture import shorten
@@ -160,7 +160,7 @@ class TestCase:
 
     def forbid_reuse(self) -> None:
         """Have `--only` run the case again whatever its result, which rests on something that is still to happen."""
-        self._digest = "not reusable"
+        self._digest = NOT_REUSABLE
 
     def add_measurement(self, name: str, value: Any, *, min: float | None = None, max: float | None = None) -> None:
         """Record a value. The case fails unless the last one under this name is within every bound given for it."""

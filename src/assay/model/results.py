@@ -15,6 +15,10 @@ from assay.model.status import FAILED, GOOD, Status
 Key = tuple[str, str | None]
 
 
+# The digest of a result that no later run may reuse.
+NOT_REUSABLE = "not reusable"
+
+
 def fixture_id(name: str) -> str:
     return f"fixture:{name!a}"
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from assay.model.observations import CHANGED_MEANWHILE, SPECIAL_FILE, Input, Observation, Record, Use
 from assay.model.request import Request
-from assay.model.results import Key, Result
+from assay.model.results import NOT_REUSABLE, Key, Result
 from assay.model.specs import Plan, TestSpec
 from assay.observe.states import States, digest_of, look_at
 from assay.observe.variables import variables_now
@@ -142,6 +142,8 @@ class RecordMaker:
             else:
                 shared.append(self._as_set(inputs))
         obstacle = "" if declared else self._obstacle(parts, involved)
+        if result.digest == NOT_REUSABLE:
+            obstacle = "its format has it run every time"
         for record in upstream:
             if record is None or record.obstacle:
                 obstacle = obstacle or "a case that it depends on cannot be reused"

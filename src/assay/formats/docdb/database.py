@@ -1,5 +1,6 @@
 """One worker's connection and scratch database, and what is known of that database's contents."""
 
+import contextlib
 import os
 from collections.abc import Mapping
 from typing import Any, Self
@@ -70,14 +71,17 @@ class WorkerDatabase(Fixture):
         if self.is_shared:
             self._scratch = Scratch(self.connection, "", borrowed=self._borrowed(), options=self.options)
         else:
-            notes_folder = self._meeting.folder if self._meeting.private_uri else default_notes_folder()
-            self._scratch = Scratch(self.connection, notes_folder, options=self.options)
+            self._scratch = self._new_scratch()
         return self
 
     def _while_waiting(self) -> None:
         self._context.processes.show_life()
         if self.waiting.is_silent(self.generation):
             raise CommandTimeout(f"{self.connection.address} has stopped answering")
+
+    def _new_scratch(self) -> Scratch:
+        notes_folder = self._meeting.folder if self._meeting.private_uri else default_notes_folder()
+        return Scratch(self.connection, notes_folder, options=self.options)
 
     def _borrowed(self) -> str:
         name = self.connection.default_database
@@ -123,6 +127,14 @@ class WorkerDatabase(Fixture):
         self._rewritten = set(effects.rewritten)
         return [flaw for flaw in flaws if effects.needs(flaw.collection)]
 
+    def spare(self, effects: Effects, seed: int, until_end: contextlib.ExitStack) -> Scratch:
+        """One more database with the fixtures that a suite needs, in the shuffle of `seed`."""
+        effects = effects.through_views({name: fixture.options for name, fixture in self.fixtures.items()})
+        scratch = self._new_scratch()
+        until_end.callback(self.drop, scratch)
+        scratch.fill({name: fixture for name, fixture in self.fixtures.items() if effects.needs(name)}, seed)
+        return scratch
+
     def ask(self, command: Document) -> Document:
         if self.silence:
             raise ConnectionLost(self.silence)
@@ -143,8 +155,7 @@ class WorkerDatabase(Fixture):
                 self._unreadable[name] = str(error)
         self._files = files
 
-    def drop(self) -> None:
-        scratch = self.scratch
+    def drop(self, scratch: Scratch) -> None:
         try:
             if self.silence or (self.waiting.cases() and scratch.silence()):
                 raise ConnectionLost("the server stopped answering")
@@ -162,7 +173,7 @@ class WorkerDatabase(Fixture):
             # It may have been started again since this worker's last case.
             self.connection.reset()
         if not (self._meeting.private_uri or self.is_shared):
-            self.drop()
+            self.drop(self._scratch)
         if self._scratch.left_behind and not self._meeting.private_uri:
             message = f"{self.connection.address} cannot drop a database, so those named assay_... are left on it"
             self._context.warn(Problem(message, help="remove them with the server's own tools"))

@@ -38,6 +38,7 @@ class SuiteRun(Fixture):
         self.cases: list[Case] = []
         self.at_end: list[Callable[[], object]] = []
         """What to do when the suite ends, if the server still answers. An AssayError from one is ignored."""
+        self._spares = contextlib.ExitStack()
         self._flaws: list[Flaw] = []
         self._broken: BrokenTest | None = None
         self._read_for = ""
@@ -199,6 +200,10 @@ class SuiteRun(Fixture):
         """Send a command of our own, which names its `$db`. Raises AssayError if no reply comes."""
         return self.database.ask(command)
 
+    def spare(self, seed: int) -> Scratch:
+        """One more database with the suite's fixtures, in the shuffle of `seed`. It lasts until the suite ends."""
+        return self.database.spare(self._effects, seed, self._spares)
+
     # Incomplete fixtures
 
     def require_whole_fixtures(self) -> None:
@@ -234,5 +239,6 @@ class SuiteRun(Fixture):
         while self.at_end:
             with contextlib.suppress(AssayError):
                 self.at_end.pop()()
+        self._spares.close()
         if self._database and self._database.is_shared:
-            self._database.drop()
+            self._database.drop(self._database.scratch)
