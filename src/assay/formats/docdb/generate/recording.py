@@ -44,9 +44,15 @@ def generate(uri: str, operators: Sequence[Operator], seed: int, limit: int | No
     with sandboxes(uri, seed, _fixtures(trials)) as rounds:
         replies = [stable([sandbox.reply(trial) for sandbox in rounds]) for trial in trials]
     recorded = [(trial, reply) for trial, reply in zip(trials, replies, strict=True) if reply is not None]
-    successes = [(trial, reply) for trial, reply in recorded if error_code(reply) is None]
+    by_suite = defaultdict(list)
+    for trial, reply in recorded:
+        if error_code(reply) is None:
+            by_suite[trial.suite].append((trial, reply))
+    successes = in_turns(by_suite.values())
+    most_errors = limit // (_SUCCESSES_PER_ERROR + 1) if limit else 0
+    surely_kept = successes[: limit - most_errors] if limit else successes
     # An operator that never succeeds is one that the reference lacks: others should not be held to lacking it too.
-    working = {trial.suite for trial, _ in successes}
+    working = {trial.suite for trial, _ in surely_kept}
     alike = defaultdict(list)
     for trial, reply in recorded:
         code = error_code(reply)
@@ -54,7 +60,7 @@ def generate(uri: str, operators: Sequence[Operator], seed: int, limit: int | No
             alike[trial.suite, code].append((trial, reply))
     errors = in_turns(alike.values())[: len(successes) // _SUCCESSES_PER_ERROR]
     if limit:
-        errors = errors[: limit // (_SUCCESSES_PER_ERROR + 1)]
+        errors = errors[:most_errors]
         successes = successes[: limit - len(errors)]
     return GeneratedCases(successes, errors, len(trials), len(trials) - len(recorded))
 
