@@ -56,6 +56,22 @@ def test_changes_are_of_the_cases_that_both_ran(project):
     assert "  b: passed -> skipped\n  a: failed -> passed\n" in run.stdout
 
 
+@pytest.mark.parametrize("named", ["../elsewhere", "linked"])
+def test_a_suite_from_outside_the_project_is_scored_and_its_failures_can_be_accepted(project, named):
+    project.write("assay.toml", '[targets.a]\nknown_failures = "known.txt"\n')
+    project.suite("../elsewhere/far", scenarios={"good": (1, 1), "bad": (1, 2)})
+    if named == "linked":
+        (project / "linked").symlink_to("../elsewhere")
+    assert project.assay("run", named, "--target", "a").exit_code == 1
+
+    assert project.assay("known-failures").exit_code == 0
+    assert project.assay("run", named, "--target", "a").exit_code == 0
+
+    run = project.assay("scoreboard")
+    assert run.exit_code == 0, run
+    assert "a: 50%, 1/2 passed, 1 known failure" in run.stdout
+
+
 def test_each_target_is_compared_with_its_own_last_run(project):
     project.write("assay.toml", "[targets.a]\n[targets.b]\n")
     project.suite("one", run=f'cat "{project.scratch}/answer"')

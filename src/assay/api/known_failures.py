@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple, Unpack
 
-from assay.api.history import status
 from assay.api.keywords import ProjectOptions
+from assay.api.reporting import latest_results
 from assay.execute.known_failures import is_excusable, mark_needed
 from assay.files.paths import from_here
 from assay.files.text import decode, encode_like
@@ -46,7 +46,7 @@ def write_known_failures(
             raise AssayError(
                 f"the target {target.name} names no file", target.place.path, target.place.line, help=remedy
             )
-    latest = status(project.root, **options).results
+    latest = [result for result in latest_results(**options).results if result.status is not Status.CANCELLED]
     results = {target.name: [result for result in latest if result.target == target.name] for target in chosen}
     if not any(results.values()):
         raise AssayError("no target with a known_failures file has results", help="run with --target first")

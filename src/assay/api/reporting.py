@@ -8,6 +8,7 @@ from typing import Unpack
 
 from assay.api.history import status
 from assay.api.keywords import Path, ProjectOptions
+from assay.files.paths import absolute, within
 from assay.model.problems import AssayError, Problem
 from assay.model.report import Report
 from assay.model.results import Key, Latest, Result
@@ -79,10 +80,14 @@ def latest_results(**options: Unpack[ProjectOptions]) -> Report:
     standing = status(project.root, **options)
     results, not_run = list(standing.results), list(standing.not_run)
     suites = [state.suite for state in standing.suites]
+    search_errors = list(standing.errors)
     with reading(project.workspace) as store:
         begun = store.latest() if store else {}
         if store:
-            outside_suites, outside_results, outside_unfinished = _outside_the_project(store, project.root, begun)
+            outside_suites, outside_results, outside_unfinished = _outside_the_project(
+                store, project.root, begun, suites
+            )
+            search_errors = [error for error in search_errors if not _leads_to(error, outside_suites, project.root)]
             suites += outside_suites
             results += outside_results
             not_run += outside_unfinished
@@ -106,18 +111,31 @@ def latest_results(**options: Unpack[ProjectOptions]) -> Report:
         targets=sorted({result.target for result in results if result.target}),
         results=results,
         masked=[Masked(spec, "no run has selected it", filtered=True) for spec in unasked.values()],
-        errors=[*standing.errors, *load_errors],
+        errors=[*search_errors, *load_errors],
         duration_ms=sum(result.duration_ms for result in results),
         history=dict(standing.history),
         measurement_history=measured,
     )
 
 
+def _leads_to(error: Problem, suites: Sequence[Suite], root: str) -> bool:
+    """A search refuses a link out of the project, which is no fault once a run has named it."""
+    if not (error.path and os.path.islink(error.path)):
+        return False
+    return any(within(absolute(suite.path, root), os.path.abspath(error.path)) for suite in suites)
+
+
 def _outside_the_project(
-    store: Store, root: str, latest: Mapping[Key, Latest]
+    store: Store, root: str, latest: Mapping[Key, Latest], reached: Sequence[Suite]
 ) -> tuple[list[Suite], list[Result], list[Job]]:
     """The suites that have been run but that no search from the root reaches, their results, and unfinished cases."""
-    outside = store.cached(root, lambda suite: suite.base)
+    real_root = os.path.realpath(root)
+    reached_paths = {suite.path for suite in reached}
+
+    def is_outside(suite: Suite) -> bool:
+        return suite.path not in reached_paths and not within(os.path.realpath(absolute(suite.path, root)), real_root)
+
+    outside = store.cached(root, lambda suite: suite.base or is_outside(suite))
     specs = {spec.id: spec for own in outside for spec in own.specs}
     paths = {own.suite.path for own in outside}
     finished, unfinished = [], []
@@ -126,4 +144,5 @@ def _outside_the_project(
             unfinished.append((specs[identity], target))
         elif identity in specs or last.fixture_of in paths:
             finished.append((identity, target))
-    return [own.suite for own in outside], list(store.latest_results(finished).values()), unfinished
+    results = sorted(store.latest_results(finished).values(), key=lambda result: result.name)
+    return [own.suite for own in outside], results, unfinished

@@ -64,7 +64,7 @@ def extent(board: Scoreboard) -> str:
 
 def caveats(board: Scoreboard) -> Iterator[str]:
     if not board.is_complete:
-        yield "These results are incomplete: the run was cut short or had errors, so cases may be missing."
+        yield "These results are incomplete: the run was cut short, had errors or lacks a shard. Cases may be missing."
     if board.left_out:
         yield f"Not counted: {plural(board.left_out, 'case')} that no target was asked to run."
 
