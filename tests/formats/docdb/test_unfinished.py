@@ -103,6 +103,21 @@ def test_a_document_that_is_not_held_is_one_failure_and_explains_only_what_it_ca
     assert (largest["count"], f'the server {verb} document 2 (_id "odd")' in largest["summary"]) == (3, True)
 
 
+def test_an_error_that_only_the_missing_document_could_raise_is_blocked(project, client):
+    error = {"ok": 0.0, "errmsg": "<string>", "code": "<number>", "codeName": "<string>"}
+
+    def dividing(selected, by):
+        pipeline = [{"$match": {"_id": selected}}, {"$project": {"r": {"$divide": [1, {"$subtract": ["$v", by]}]}}}]
+        return {"aggregate": "c", "pipeline": pipeline, "cursor": {}}, error
+
+    suite(project, "s", dividing("odd", 2), dividing("a", 2), dividing("nobody", 2))
+
+    with faulty(client, refuses) as uri:
+        run = project.assay("run", "--uri", uri)
+
+    assert run.statuses == {ODD: "fail", "db/s/1": "blocked", "db/s/2": "fail", "db/s/3": "fail"}
+
+
 def test_a_refusal_keeps_every_kind_of_run_red_until_it_is_accepted(project, client):
     suite(project, "a", count(1, query={"_id": "a"}))
 

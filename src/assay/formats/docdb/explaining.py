@@ -47,6 +47,9 @@ def _explains_error(flaw: Flaw, request: Document, expected: Document, reply: Do
     wanted, got = _error_in(expected), _error_in(reply)
     if flaw.kind == "options":
         return not got and number_in(wanted.get("code")) == _INVALID_DOCUMENT and "validator" in flaw.part
+    if flaw.kind == "missing":
+        # The error would have come from working on that document.
+        return bool(wanted) and not got and _found_nothing(reply) and _selects_only(request, flaw.part)
     if flaw.kind != "index":
         return False
     name, key = flaw.part["name"], flaw.part["key"]
@@ -59,6 +62,17 @@ def _explains_error(flaw: Flaw, request: Document, expected: Document, reply: Do
         return request.get("hint") in (name, key)
     kinds = ("text",) if code == _NO_TEXT_INDEX else ("2d", "2dsphere")
     return request.get("index") in (name, key) or any(kind in key.values() for kind in kinds)
+
+
+def _found_nothing(reply: Document) -> bool:
+    return _batch(reply) == [] or reply.get("value", ()) is None or number_in(reply.get("n")) == 0
+
+
+def _selects_only(request: Document, document: Document) -> bool:
+    match request:
+        case {"pipeline": [{"$match": query}, *_]} | {"updates": [{"q": query}]} | {"filter": query} | {"query": query}:
+            return type(query) is dict and "_id" in document and query.get("_id", ()) == document["_id"]
+    return False
 
 
 def _error_in(reply: Document) -> Document:
