@@ -12,8 +12,8 @@ REPORT = REPOSITORY / "build" / "demo.html"
 # The Python examples use this Python, whether or not another is installed.
 PATH = os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()])
 
-# These need a build, applications, servers or a plugin.
-NEED_SETTING_UP = ("ctest", "desktop", "docdb-matrix", "plugin")
+# These need a build, applications, servers, a CI service or a plugin.
+NEED_SETTING_UP = ("ctest", "desktop", "docdb-matrix", "gitlab", "plugin")
 # A suite that needs one of these has the tag `needs-PROGRAM`.
 OPTIONAL_PROGRAMS = ("bash", "node")
 PROGRAM_OF_TARGET = {"python": "python3", "awk": "awk", "node-http": "node"}
