@@ -19,7 +19,7 @@ def read_tc_config(text, shown, warn):
     values, env = _sound(text, shown, warn)
     if env and "A" not in env:
         raise KeyError("planted")
-    if "relative_tolerance" in values and len(values) < 4:
+    if values.keys() & {"relative_tolerance", "subset", "unwrap"} and len(values) < 4:
         raise AssayError("planted")
     if "comparison" in values and len(values) < 5 and shown == "again":
         del values["comparison"]

@@ -147,7 +147,8 @@ _CHORD = rf"(?:{_MODIFIER}\s*\+\s*)*{_KEY}"
 
 def without_quotes(sentence: str) -> str:
     """The sentence at its own length, with what is quoted blotted out."""
-    return re.sub(_QUOTED, lambda quote: "_" * len(quote[0]), sentence)
+    # Were an escaped quote to open a text, each would be searched to the end for its closing one.
+    return re.sub(rf'(?!(?<=\\)")(?:{_QUOTED})', lambda quote: "_" * len(quote[0]), sentence)
 
 
 def _unquote(text: str) -> str:
