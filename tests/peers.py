@@ -9,6 +9,7 @@ from pathlib import Path
 TOOLS = Path(__file__).parent.parent / ".tools"
 VERSIONS = {
     "SecantusDB": "0.7.0b3",
+    "cmake": "3.31.6",
     "lit": "23.1.8",
     "canary-wm": "26.10.15",
     "mcp-server-time": "2026.10.19",

@@ -10,6 +10,7 @@ import pytest
 
 from ctest_trees import add, agreed, write_tree
 from harness import require
+from peers import peer
 
 
 def generate(project, *options):
@@ -237,8 +238,8 @@ def test_resource_groups_do_not_run_without_the_file_that_a_test_generates(proje
         add("make", "true", GENERATED_RESOURCE_SPEC_FILE="/r.json", FIXTURES_SETUP="r"),
         add("use", "true", RESOURCE_GROUPS="gpus:1", FIXTURES_REQUIRED="r"),
     )
-    if "GENERATED_RESOURCE" not in subprocess.check_output(["ctest", "--help-property-list"], text=True):
-        pytest.skip("needs ctest 3.28")
+    # The property came with ctest 3.28.
+    project.env["PATH"] = f"{peer('cmake')}:{project.env['PATH']}"
     assert project.assay("run").status_of("use.gpus=1") == "error"
 
 

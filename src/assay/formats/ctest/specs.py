@@ -28,7 +28,7 @@ from assay.formats.ctest.environment import needs_of, packed_environment, parame
 from assay.formats.ctest.listing import CUSTOM_FILE, CTest, ListedTest
 from assay.formats.ctest.options import CONFIGURATION, INVOCATION
 from assay.formats.ctest.order import put_in_order
-from assay.formats.ctest.trees import FILE, SERVICES, text_of
+from assay.formats.ctest.trees import FILE, SERVICES, entered_folders, read_test_file, text_of
 
 _DEFAULT_TIMEOUT_S = 1500.0
 _NO_TIMEOUT_S = 1e7
@@ -63,7 +63,7 @@ def specs_of(tree: Source, context: Collection) -> list[UnresolvedSpec]:
         nth = seen[test.folder, test.name]
         family = test.name if nth == 1 else f"{test.name}#{nth}"
         specs.append(_spec(test, family, tree, context.request, default_timeout_s, inputs))
-    if any("GENERATED_RESOURCE_SPEC_FILE" in test.properties for test in tests):
+    if _generates_resources(top, tests):
         for test, spec in zip(tests, specs, strict=True):
             if test.properties.get("RESOURCE_GROUPS") and not spec.settings["groups"]:
                 spec.settings = {**spec.settings, "lacks_resource_file": True}
@@ -77,6 +77,16 @@ def specs_of(tree: Source, context: Collection) -> list[UnresolvedSpec]:
             spec.settings = {**spec.settings, "left_out": True}
     put_in_order([test for test in tests if test.number in chosen], running, tree.path, context.request)
     return specs
+
+
+def _generates_resources(top: str, tests: Sequence[ListedTest]) -> bool:
+    if not any(test.properties.get("RESOURCE_GROUPS") for test in tests):
+        return False
+    name = "GENERATED_RESOURCE_SPEC_FILE"
+    if any(name in test.properties for test in tests):
+        return True
+    # ctest 3.31 obeys the property, but leaves it out of its listing.
+    return any(name in read_test_file(folder) for folder in entered_folders(top))
 
 
 def _chosen(ctest: CTest, tests: Sequence[ListedTest], context: Collection) -> set[int]:
