@@ -77,4 +77,11 @@ from .process.crashes import reports_a_crash as reports_a_crash
 from .process.launch import describe_exit as describe_exit
 from .process.supervisor import Child as Child
 from .report.console import Console as Console
+from .search.interface import (
+    Answer as Answer,
+    Fault as Fault,
+    Finding as Finding,
+    Fuzzer as Fuzzer,
+    Subject as Subject,
+)
 from .version import __version__ as __version__

@@ -10,7 +10,7 @@ from assay.model.specs import TestSpec
 T = TypeVar("T")
 
 # Which commands take an option. Each takes the stages that it goes through.
-Stage = Literal["project", "collect", "select", "plan", "run", "show"]
+Stage = Literal["project", "collect", "select", "plan", "run", "show", "fuzz"]
 # As a spelling: all the words that follow `--`.
 REST = "--"
 

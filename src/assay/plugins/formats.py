@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from assay.model.specs import FixtureSpec, ResolvedSpec, TestSpec
     from assay.plan.collector import Collector
     from assay.plan.sources import Source
+    from assay.search.interface import Fuzzer
 
 
 def imported(reference: Any) -> Any:
@@ -60,6 +61,8 @@ class Format:
     """Called with each case. Without one, a case's `command` is run and must exit 0."""
     fixtures: Mapping[str, Callable[[FixtureContext], Fixture] | str] = EMPTY
     """By the `kind` of a FixtureSpec."""
+    fuzzers: Callable[[Request, Sequence[TestSpec]], Iterable[Fuzzer]] | str | None = None
+    """What `assay fuzz` can search, given the format's selected cases. Raises AssayError to refuse."""
 
     # What users can tell it.
     options: Sequence[Option[Any]] = ()

@@ -1,0 +1,1 @@
+"""The search of `assay fuzz`, for every format."""
