@@ -1,5 +1,6 @@
 # The whole public API. A name that is listed here keeps working in every later release.
 
+from .api.fuzz import fuzz as fuzz
 from .api.history import Standing as Standing, gc as gc, log as log, status as status
 from .api.planning import collect as collect, lint as lint
 from .api.reporting import load_report as load_report
@@ -8,6 +9,7 @@ from .api.run import run as run
 from .api.scaffolding import init as init, new as new
 from .api.workspace import KnownCases as KnownCases, Workspace as Workspace
 from .cli.command import Command as Command
+from .cli.fuzz import fuzz_as_command as fuzz_as_command
 from .cli.run import run_as_command as run_as_command
 from .compare.line_diff import unified_diff as unified_diff
 from .execute.case import (
@@ -84,4 +86,5 @@ from .search.interface import (
     Fuzzer as Fuzzer,
     Subject as Subject,
 )
+from .search.outcome import FuzzReport as FuzzReport
 from .version import __version__ as __version__

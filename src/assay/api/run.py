@@ -92,13 +92,25 @@ def run_request(
         if store := earlier.writable_store:
             run_directory = store.run_directory(session.report.run_id)
         else:
-            run_directory = stack.enter_context(_stand_in_directory(plan))
-        if request.cluster and (jobs := session.fitting_jobs):
-            fork_server.close()
-            on_cluster, locks = stack.enter_context(_on_cluster(session, pools.cluster_for(jobs), run_directory))
-            return session.run(run_directory, on_cluster, locks, earlier.result, signals)
-        pool = pools.for_specs(plan.specs)
-        return session.run(run_directory, lambda setup: LocalBackend(fork_server, setup), pool, earlier.result, signals)
+            run_directory = stack.enter_context(stand_in_directory(plan))
+        return run_session(session, fork_server, pools, run_directory, earlier.result, signals)
+
+
+def run_session(
+    session: Session,
+    fork_server: ForkServer,
+    pools: Pools,
+    run_directory: str,
+    earlier_result: Callable[[Key], Result],
+    signals: Sequence[int],
+) -> Report:
+    """On the back end that the request asks for."""
+    if session.request.cluster and (jobs := session.fitting_jobs):
+        fork_server.close()
+        with _on_cluster(session, pools.cluster_for(jobs), run_directory) as (on_cluster, locks):
+            return session.run(run_directory, on_cluster, locks, earlier_result, signals)
+    pool = pools.for_specs(session.plan.specs)
+    return session.run(run_directory, lambda setup: LocalBackend(fork_server, setup), pool, earlier_result, signals)
 
 
 def _check_outputs(request: Request) -> None:
@@ -212,7 +224,7 @@ def _before_the_first_case(session: Session, project: Project, earlier: EarlierR
 
 
 @contextlib.contextmanager
-def _stand_in_directory(plan: Plan) -> Iterator[str]:
+def stand_in_directory(plan: Plan) -> Iterator[str]:
     """Without a workspace, cases get a place for their directories and evidence for the length of the run."""
     try:
         directory = tempfile.mkdtemp(prefix="assay-run-")

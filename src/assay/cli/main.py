@@ -24,6 +24,7 @@ from assay.version import __version__
 # Each command's module is imported only when it is wanted. Formats add theirs.
 _COMMANDS = {
     "run": "assay.cli.run:run_command",
+    "fuzz": "assay.cli.fuzz:fuzz_command",
     "list": "assay.cli.planning:list_command",
     "lint": "assay.cli.planning:lint_command",
     "explain": "assay.cli.planning:explain_command",

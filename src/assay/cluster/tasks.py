@@ -16,7 +16,7 @@ from assay.execute.messages import Batch, HostFixture, Task
 from assay.execute.resources import Demand
 from assay.execute.scheduler import SharedFixture
 from assay.model.resources import Share
-from assay.model.specs import FixtureSpec, Scope
+from assay.model.specs import FixtureOf, FixtureSpec, Scope
 
 # After one loss a batch runs in step, after two with its worker to itself, and the third is put down to the case.
 MAX_LOSSES = 3
@@ -60,7 +60,9 @@ class TaskState:
         self.began = False
         self._position = 0
 
-    def key_of(self, fixture: FixtureSpec) -> SharedFixture:
+    def key_of(self, fixture: FixtureSpec | FixtureOf) -> SharedFixture:
+        if isinstance(fixture, FixtureOf):
+            return fixture.fixture, fixture.target
         return fixture, self.task.target if fixture.scope is Scope.TARGET else None
 
     @property

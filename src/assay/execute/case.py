@@ -60,6 +60,8 @@ class CaseService(Protocol):
 
     def report_silent(self, obstacle: str) -> None: ...
 
+    def recover(self, spec: TestSpec, *, thorough: bool) -> list[str] | None: ...
+
 
 @final
 class TestCase:
@@ -122,6 +124,8 @@ class TestCase:
         self.findings: dict[str, str] = {}
         """By name, what the target got wrong in a set-up that cases share. Each is one failure of the run."""
         self.service: CaseService | None = None
+        self.other: TestCase | None = None
+        """In a search with two targets, the same case on the second."""
         self._input = ("", "")
         self._artifacts = list(spec.artifacts)
         self._tags: list[str] = []

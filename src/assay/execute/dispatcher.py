@@ -18,7 +18,7 @@ from assay.model.observations import Observation
 from assay.model.problems import AssayError, Problem
 from assay.model.request import Request
 from assay.model.results import Key, Result
-from assay.model.specs import FixtureSpec, Scope, TestSpec
+from assay.model.specs import FixtureOf, FixtureSpec, Scope, TestSpec
 from assay.model.status import Status
 
 TICK_S = 0.1
@@ -155,7 +155,10 @@ class Dispatcher:
                 ready += self._scheduler.complete(unit)
 
     def _block_if_unmet(self, spec: TestSpec, unit: Unit) -> bool:
-        if failure := self._shared_failure(spec, unit.target):
+        failure = self._shared_failure(spec, unit.target)
+        if self._request.against:
+            failure = failure or self._shared_failure(spec, self._request.against)
+        if failure:
             self._ledger.record_unrun(spec, unit, Status.BLOCKED, f"not run: {failure}")
             return True
         return self._ledger.block_if_unmet(spec, unit)
@@ -228,13 +231,17 @@ class Dispatcher:
                 directories[spec.id] = self._earlier_directories[key]
             if request.update and key in self._brought_along:
                 judge_only.add(spec.id)
+        shared: dict[Any, Any] = self._shared_values(specs, target)
+        if request.against:
+            for fixture, value in self._shared_values(specs, request.against).items():
+                shared[FixtureOf(fixture, request.against if fixture.scope is Scope.TARGET else None)] = value
         is_last_attempt = first.attempt > max(request.retries, request.timeout_retries)
         return Batch(
             specs=specs,
             target=target,
             attempt=first.attempt,
             shares=running.allocation.shares,
-            shared=self._shared_values(specs, target),
+            shared=shared,
             upstream=self._ledger.upstream(specs, target, self._specs),
             stop_when_bad=request.fail_fast and is_last_attempt,
             earlier_directories=directories,

@@ -49,8 +49,8 @@ class Batch(NamedTuple):
     target: str | None
     attempt: int
     shares: Sequence[Share]
-    shared: Mapping[FixtureSpec, Any]
-    """The values of run- and target-scoped fixtures."""
+    shared: Mapping[Any, Any]
+    """By FixtureSpec or FixtureOf, the values of run- and target-scoped fixtures."""
     upstream: Mapping[str, Upstream]
     stop_when_bad: bool
     earlier_directories: Mapping[str, str]

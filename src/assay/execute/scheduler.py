@@ -96,7 +96,11 @@ class Unit:
 
 
 def build_units(
-    jobs: Iterable[Job], duration_ms: Callable[[Key], float], served: Container[str] = (), short_ms: float = SHORT_MS
+    jobs: Iterable[Job],
+    duration_ms: Callable[[Key], float],
+    served: Container[str] = (),
+    short_ms: float = SHORT_MS,
+    against: str | None = None,
 ) -> list[Unit]:
     """Units with their edges. A dependency that is not among the jobs has its result already."""
     units: list[Unit] = []
@@ -125,16 +129,18 @@ def build_units(
             for link in spec.dependencies:
                 if upstream := by_key.get((link.id, unit.target)):
                     unit.follow(upstream)
-            _follow_shared_fixtures(unit, spec, served, fixtures)
+            _follow_shared_fixtures(unit, spec, shared_fixtures(spec, unit.target, served), fixtures)
+            if against:
+                _follow_shared_fixtures(unit, spec, shared_fixtures(spec, against, served), fixtures)
     return [*fixtures.values(), *units]
 
 
 def _follow_shared_fixtures(
-    unit: Unit, spec: TestSpec, served: Container[str], fixtures: dict[SharedFixture, Unit]
+    unit: Unit, spec: TestSpec, needed: Iterable[SharedFixture], fixtures: dict[SharedFixture, Unit]
 ) -> None:
     """Make a case wait for its shared fixtures. Those not yet in `fixtures` are added, to start in the case's order."""
     previous = None
-    for fixture, target in shared_fixtures(spec, unit.target, served):
+    for fixture, target in needed:
         setup = fixtures.get((fixture, target))
         if setup is None:
             setup = Unit(order=-1, target=target, fixture=fixture)

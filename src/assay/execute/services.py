@@ -417,6 +417,21 @@ class ServiceHealth:
             self._generation = generation
         return True
 
+    def recover(self, spec: TestSpec, *, thorough: bool) -> list[str] | None:
+        """For a search, which answers for a loss itself: how it was lost and its stderr, once it is up again."""
+        case = {"name": spec.name, "generation": self._generation, "thorough": thorough, "worked": True}
+        question = {"after": {**case, "alone": False, "silence": self._silence}, "settle_s": 0}
+        loss: list[str] | None = self._ask(question, unanswered=["the service's worker process died", ""])
+        self._silence = None
+        if loss is None:
+            return None
+        self._ask({"after": {**case, "alone": True, "silence": None}, "settle_s": 0})
+        self._generation = self._ask({"settle_s": 0})
+        if self._generation is None:
+            raise AssayError(f"{loss[0]}, and did not come back")
+        self.generation = self._generation
+        return loss
+
     def require_service(self, spec: TestSpec) -> None:
         """Before an answer is recorded as the expected one."""
         if self._loss_during(spec, thorough=True):

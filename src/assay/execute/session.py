@@ -161,7 +161,8 @@ class Session:
         try:
             for turn in _turns(self._refuse_oversized(ledger)):
                 short_ms = backend.batch_policy.short_ms
-                dispatcher.run(build_units(turn, self._known_duration, self.request.served_targets, short_ms))
+                served, against = self.request.served_targets, self.request.against
+                dispatcher.run(build_units(turn, self._known_duration, served, short_ms, against))
         finally:
             backend.close()
         self._finish_report(ledger, dispatcher.stop_reason, signals)

@@ -35,7 +35,7 @@ from assay.execute.worker_context import WorkerContext
 from assay.files.writing import remove_tree
 from assay.model.problems import AssayError, Problem
 from assay.model.results import Result, fixture_id
-from assay.model.specs import TARGET_SERVICE, FixtureSpec, TestSpec
+from assay.model.specs import TARGET_SERVICE, FixtureOf, FixtureSpec, TestSpec
 from assay.model.status import Status
 from assay.process.channel import Channel
 from assay.process.interrupts import Cancelled, Interrupts
@@ -251,7 +251,7 @@ class Worker:
             if fixture == TARGET_SERVICE:
                 target = self._context.request.target(batch.target)
                 contact, is_ours = value, bool(target and target.service and target.service.command)
-            elif isinstance(value, Served):
+            elif isinstance(value, Served) and not isinstance(fixture, FixtureOf):
                 contact, is_ours = value.contact, True
             else:
                 continue
@@ -277,6 +277,9 @@ class Worker:
             if service and not service.begin(spec):
                 return without_running(Status.BLOCKED, f"not run: {fixture_failure(service.name)}")
             fixtures, failure = self._fixtures.values(spec, batch.target, batch.shared)
+            other = None
+            if self._context.request.against and not failure:
+                other, failure = self._other_case(spec, batch, digest)
         except Cancelled:
             return without_running(Status.CANCELLED, "stopped before it started")
         if failure:
@@ -285,6 +288,7 @@ class Worker:
         may_update = entry is None and spec.id not in batch.judge_only
         case = TestCase(spec, batch, fixtures, digest, self._context, may_update=may_update, starter=tracing.starter)
         case.service = service
+        case.other = other
         if service and case.request.update:
             case.before_judging = service.require_service
         with tracing.active():
@@ -306,6 +310,20 @@ class Worker:
         if known and entry:
             result = apply_known_failure(result, entry, known.path)
         return result
+
+    def _other_case(self, spec: TestSpec, batch: Batch, digest: str) -> tuple[TestCase | None, str | None]:
+        """The case on the second target of a search, or why that cannot be had."""
+        shared = {key.fixture: value for key, value in batch.shared.items() if isinstance(key, FixtureOf)}
+        batch = batch._replace(target=self._context.request.against, shared=shared)
+        service = self._service_health(batch)
+        if service and not service.begin(spec):
+            return None, fixture_failure(service.name)
+        fixtures, failure = self._fixtures.values(spec, batch.target, shared)
+        if failure:
+            return None, failure
+        case = TestCase(spec, batch, fixtures, digest, self._context, may_update=False, starter=None)
+        case.service = service
+        return case, None
 
     def _send_findings(self, case: TestCase, target: str | None) -> None:
         """Before the case's own result, which may be blocked by one."""

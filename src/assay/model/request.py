@@ -108,6 +108,8 @@ Only = Literal["all", "failed", "not_pass", "not_run", "changed"]
 
 # In place of a format's name, for what holds for the cases of all.
 EVERY_FORMAT = ""
+# In `case.shared`, the work of a run whose cases are parts of a search; in a result's details, what came of it.
+SEARCH = "assay.search"
 T = TypeVar("T")
 
 
@@ -144,6 +146,8 @@ class Request:
     regex: str | None = None
     shard: tuple[int, int] | None = None
     targets: Sequence[Target] = ()
+    against: str | None = None
+    """In a search, the target that has no cases of its own: each case has it as `case.other`."""
     only: Only = "all"
     reuse_dependencies: bool = False
     watching: bool = False
@@ -229,7 +233,7 @@ class Request:
     @property
     def target_names(self) -> list[str | None]:
         """Without targets there is one nameless one."""
-        return [target.name for target in self.targets] or [None]
+        return [target.name for target in self.targets if target.name != self.against] or [None]
 
     @property
     def served_targets(self) -> frozenset[str]:

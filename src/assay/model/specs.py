@@ -39,6 +39,14 @@ class FixtureSpec:
     """Its instances for two targets would share files, so a run that needs it does one target after another."""
 
 
+@dataclass(frozen=True, slots=True)
+class FixtureOf:
+    """Among a batch's shared fixtures, one that serves `Request.against` and not the batch's own target."""
+
+    fixture: FixtureSpec
+    target: str | None
+
+
 # Every case has it on a target that has a service, though no spec lists it.
 TARGET_SERVICE = FixtureSpec("target-service", "service", Scope.TARGET)
 

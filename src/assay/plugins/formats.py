@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from assay.model.problems import AssayError
 from assay.model.records import EMPTY
+from assay.model.request import SEARCH
 from assay.plugins.hooks import hookimpl
 
 if TYPE_CHECKING:
@@ -194,6 +195,9 @@ class FormatHooks:
 
     @hookimpl
     def assay_runtest_execution_policy(self, case: TestCase) -> ExecutionPolicy | None:
+        if SEARCH in case.shared:
+            policy: ExecutionPolicy = imported("assay.search.policy:SearchPolicy")(case)
+            return policy
         format = self.formats.get(case.spec.format)
         if format is None or format.policy is None:
             return None

@@ -39,6 +39,8 @@ class Answer:
     """False for a clean refusal, whose `reason` is shown if nearly every input is refused."""
     reason: str = ""
     fault: Fault | None = None
+    parts: Sequence[tuple[str, bool]] = ()
+    """What the input used, such as each tool, and whether that accepted it. Those that never did are reported."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +52,8 @@ class Finding:
     target: str | None
     """The target that has the fault."""
     actual: Answer
+    timeout_s: float
+    """The limit under which it was found. The case for a hang should have it too."""
     expected: Sequence[Answer] = ()
     """The reference's answers in several runs. With one target there are none."""
 
@@ -82,12 +86,15 @@ class Fuzzer:
         self.spec = spec
         """The search runs as cases like this one, with its fixtures, variables, settings, needs and locks."""
 
+    def check_folder(self, folder: str) -> None:
+        """Before the search: raise AssayError if findings could not be written there. It is absolute."""
+
     def open(self, case: TestCase) -> Subject:
         """`case` is bound to one target, and has its fixtures, `env`, `processes` and `service`."""
         raise NotImplementedError
 
     def strategy(self, subject: Subject) -> SearchStrategy[Any]:
-        """The inputs. It is called once in each worker, with the first target's subject, and must always give the same."""
+        """The inputs, which must be the same in every worker. `subject` is the first target's."""
         raise NotImplementedError
 
     def first_inputs(self, subject: Subject) -> Sequence[Any]:
