@@ -139,7 +139,7 @@ class Assertions:
 
     def check(self, expect: Mapping[str, Any], outcome: StepOutcome) -> None:
         must_fail = expects_error(expect)
-        if outcome.failed != must_fail:
+        if outcome.failed != must_fail and "answered" not in expect:
             self.count += 1
             if must_fail:
                 message = f"expected an error, but got {outcome.describe()}"
@@ -167,6 +167,8 @@ class Assertions:
                 self.same(key, written, outcome.structured(), rules)
             case "result":
                 self.same(key, written, outcome.whole(), rules)
+            case "answered":
+                self.count += 1
             case "contains":
                 self.contains("text", written, outcome.text())
             case "not_contains":

@@ -232,6 +232,7 @@ def _expect(verb: str, fields: Mapping[str, Shape]) -> Record:
         fields,
         apart={
             "error": ("tool_error", "rpc_error"),
+            "answered": (*_OF_ERRORS, *_OF_TOOL_ERRORS),
             "rpc_error": ("tool_error", "text", "json", "structured", "result", "keys", "count", "image", *_OF_NAMES),
             **dict.fromkeys(_OF_NAMES, ("error", "tool_error", "errorPattern", "error_context")),
         },
@@ -265,7 +266,7 @@ def _step(
 _ARGUMENTS = Either(MAPPING, _text_like("a saved mapping, as ${name}", r"\$\{[A-Za-z_][A-Za-z0-9_]*\}"))
 _WITH_A_REPLY: dict[str, Any] = {"save": _SAVE, "poll": _POLL}
 _AS_ONE_CALL: dict[str, Any] = {**_WITH_A_REPLY, "cancel": _CANCEL}
-_OF_A_TOOL = {**_OF_A_CALL, **_OF_HTTP, **_OF_PROGRESS, "task": SOME_MAPPING}
+_OF_A_TOOL = {**_OF_A_CALL, **_OF_HTTP, **_OF_PROGRESS, "task": SOME_MAPPING, "answered": TRUE}
 _OF_CONTENT = {**_OF_A_REPLY, **_OF_HTTP, **_OF_IMAGES, **_OF_PROGRESS}
 # The steps that are one call each, and so can be cancelled or made together.
 CALLS = dict(
@@ -347,11 +348,12 @@ TEST = Record(
         "reuse": "set it at the top, for the whole file",
     },
 )
+_OF_THE_FILE = {**_SETTINGS, **_CONFIG_FORMS, **_AROUND_STEPS, "reuse": FLAG}
 FILE = Record(
     "a test file",
-    {"$schema": TEXT, **_SETTINGS, **_CONFIG_FORMS, **_AROUND_STEPS, "reuse": FLAG, "tests": ListOf(TEST)},
+    {"$schema": TEXT, **_OF_THE_FILE, "settings_from": SOME_TEXT, "tests": ListOf(TEST)},
     required=["tests"],
-    apart=_ONE_CONFIG,
+    apart={**_ONE_CONFIG, "settings_from": [key for key in _OF_THE_FILE if key not in ("description", "tags")]},
     hints={"fixture": "a fixture belongs to one test; the whole file may have a `config`"},
 )
 

@@ -50,7 +50,7 @@ class ServerInstance:
         processes: Processes,
     ) -> None:
         self.settings = settings
-        self.folder = os.path.dirname(absolute(test_file, request.root))
+        self.folder = os.path.dirname(absolute(settings.get("settings_from", test_file), request.root))
         self.processes = processes
         self.server: Server | None = None
         self.connected = False

@@ -46,6 +46,20 @@ def load(source: Source, stem: str, context: Collection) -> list[UnresolvedSpec]
     return _Loader(source, stem, top, reader).specs()
 
 
+def _holder_of_settings(top: Map, reader: SuiteReader) -> Map:
+    """The file itself, or the one that its `settings_from` names."""
+    if "settings_from" not in top:
+        return top
+    other: Map = reader.shared(top, "settings_from")
+    if type(other) is not Map or "tests" not in other:
+        raise top.error("settings_from", f"{top['settings_from']} is not a test file", "name a NAME.mcp.yaml")
+    FILE.check(other)
+    if "settings_from" in other:
+        message = f"{top['settings_from']} has no settings of its own"
+        raise top.error("settings_from", message, "name the file from which it takes them")
+    return other
+
+
 def _tags(holder: Map) -> tuple[str, ...]:
     tags = holder.get("tags", ())
     return (tags,) if type(tags) is str else tuple(tags)
@@ -68,20 +82,22 @@ class _Loader:
     """Makes the specs of one file, whose shape has been checked."""
 
     def __init__(self, source: Source, stem: str, top: Map, reader: SuiteReader) -> None:
-        self._steps = StepLoader(source.file, reader, snapshots=relative(stem + SNAPSHOT_SUFFIX, source.root))
         self._source = source
-        self._top = top
+        self._file = top
+        self._top = _holder_of_settings(top, reader)
         self._reader = reader
         self._reuse = top.get("reuse", False)
-        self._revisions = _revisions(top)
+        self._revisions = _revisions(self._top)
         self._tags = _tags(top)
-        self._folder = os.path.dirname(source.file)
+        self._folder = os.path.dirname(self._top.origin.file)
+        snapshots = relative(stem + SNAPSHOT_SUFFIX, source.root)
+        self._steps = StepLoader(source.file, self._folder, reader, snapshots=snapshots)
         self._commands: set[tuple[str, tuple[str, ...]]] = set()
 
     def specs(self) -> list[UnresolvedSpec]:
         specs: list[UnresolvedSpec] = []
         first_lines: dict[str, int] = {}
-        for test, line in with_lines(self._top, "tests", 1, self._source.file):
+        for test, line in with_lines(self._file, "tests", 1, self._source.file):
             name = test["name"]
             if name in first_lines:
                 message = f"two tests are named {name!r}; the first is on line {first_lines[name]}"
@@ -94,7 +110,10 @@ class _Loader:
         return sorted(specs, key=lambda spec: spec.group.name if spec.group else "")
 
     def _server_of(self, *layers: Map) -> Any:
-        settings = freeze(server_settings(layers, self._reader))
+        given = server_settings(layers, self._reader)
+        if self._top is not self._file:
+            given["settings_from"] = self._top.origin.shown
+        settings = freeze(given)
         server = settings["server"]
         words = (*server.get("command", ()), *server.get("env", {}).values())
         self._commands.add((server.get("cwd", ""), words))

@@ -28,9 +28,9 @@ def with_lines(holder: Map, key: str, line: int, test_file: str) -> Iterator[tup
 class StepLoader:
     """Makes the steps of one file. A table gets `rows`, and `parallel` gets `members`: both are whole steps."""
 
-    def __init__(self, test_file: str, reader: SuiteReader, *, snapshots: str) -> None:
+    def __init__(self, test_file: str, folder: str, reader: SuiteReader, *, snapshots: str) -> None:
         self._file = test_file
-        self._folder = os.path.dirname(test_file)
+        self._folder = folder
         self._reader = reader
         self._snapshots = snapshots
 

@@ -13,7 +13,7 @@ from assay.formats.mcp.expectations import EXACT
 from assay.formats.mcp.record.changing import TIME, UUID, ChangingValues, Span
 
 _UUID_OR_TIME = re.compile(f"{UUID}|{TIME}")
-_ID_KEY = re.compile(r"(?:^|[_-])(?i:ids?|uuid|guid|token|handle|cursor)$|[a-z](?:Ids?|IDs?|Uuid|Token|Handle|Cursor)$")
+ID_KEY = re.compile(r"(?:^|[_-])(?i:ids?|uuid|guid|token|handle|cursor)$|[a-z](?:Ids?|IDs?|Uuid|Token|Handle|Cursor)$")
 _RANDOM = re.compile(r"(?=.*\d)(?=.*[a-zA-Z])[\w-]{16,}", re.ASCII)
 # Letters and digits take turns in it more often than in a name.
 _GIBBERISH = re.compile(r"(?:\d[a-zA-Z]+\d.*?){2}|^[0-9a-f]{16,}$")
@@ -100,7 +100,7 @@ class Generaliser:
         """
         values = [leaf for root, view in views.items() for leaf in leaves(view, root) if self._is_made_up(*leaf)]
         for path, key, value in values:
-            if _ID_KEY.search(key) or (isinstance(value, str) and _is_generated(value)):
+            if ID_KEY.search(key) or (isinstance(value, str) and _is_generated(value)):
                 is_new_commit = commits and bool(_COMMIT.fullmatch(str(value)))
                 self._identifiers.setdefault(value, Identifier(value, key, path, step, is_new_commit=is_new_commit))
         for path, _, value in values:
@@ -126,10 +126,10 @@ class Generaliser:
         before = self._secret.sub("\0", text[:start])
         steady_from = max([before.rfind("\0") + 1, *(span.end for span in self._spans(before))])
         lead = before[max(steady_from, len(before) - _CONTEXT) :]
-        regex = f"{_quoted(lead)}({found.regex})"
+        regex = f"{quoted(lead)}({found.regex})"
         earlier = sum(match.start(1) < start for match in re.finditer(regex, text))
         if earlier:
-            regex = rf"(?:{_quoted(lead)}{found.regex}[\s\S]*?){{{earlier}}}{regex}"
+            regex = rf"(?:{quoted(lead)}{found.regex}[\s\S]*?){{{earlier}}}{regex}"
         return {"matches": regex} if found.path == "text" else {"matches": regex, "from": found.path}
 
     def sent(self, value: Any, step: int, key: str = "") -> Any:
@@ -181,9 +181,9 @@ class Generaliser:
     def _regex_of(self, text: str) -> str:
         pieces, position = [], 0
         for span in self._spans(text):
-            pieces += [_quoted(text[position : span.start]), span.regex]
+            pieces += [quoted(text[position : span.start]), span.regex]
             position = span.end
-        return "".join(pieces) + _quoted(text[position:])
+        return "".join(pieces) + quoted(text[position:])
 
     def _spans(self, text: str) -> Iterator[Span]:
         """The parts that change, in order and apart."""
@@ -223,7 +223,7 @@ class Generaliser:
     def _whole(self, key: str, value: Any) -> Identifier | None:
         if type(value) not in (str, int):
             return None
-        if _ID_KEY.search(key) or len(str(value)) >= _DISTINCTIVE:
+        if ID_KEY.search(key) or len(str(value)) >= _DISTINCTIVE:
             return self._identifiers.get(value)
         return None
 
@@ -249,7 +249,7 @@ class Generaliser:
             check = EXACT.pattern(name)
             if _UUID_OR_TIME.fullmatch(value) and check and check(value):
                 return name
-        is_random = found and _ID_KEY.search(found.key) and not found.inside and _RANDOM.fullmatch(value)
+        is_random = found and ID_KEY.search(found.key) and not found.inside and _RANDOM.fullmatch(value)
         text = _decoded(value) if key == "blob" else value
         if is_saved or is_random or self._changing.holds(key, value) or self._changes(text, step):
             return "<string>"
@@ -278,5 +278,5 @@ def _decoded(blob: str) -> str:
     return ""
 
 
-def _quoted(text: str) -> str:
+def quoted(text: str) -> str:
     return re.escape(text).replace("\\ ", " ").replace("\\\n", r"\n")
