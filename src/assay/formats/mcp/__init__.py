@@ -9,6 +9,16 @@ import assay
 SHARED_SERVER = "mcp-server"
 SNAPSHOT_SUFFIX = ".mcp.snap.json"
 
+TOOL: "assay.Option[Any]" = assay.Option(
+    "--tool", metavar="NAME", help="Call this tool of an MCP server. May be repeated.", multiple=True, stage="fuzz"
+)
+ALL_TOOLS: "assay.Option[bool]" = assay.Option(
+    "--all-tools", help="Call every tool that the MCP server lists.", flag=True, stage="fuzz"
+)
+EXTERNAL_SERVER: "assay.Option[bool]" = assay.Option(
+    "--external-server", help="Allow calls to an MCP server that assay did not start.", flag=True, stage="fuzz"
+)
+
 # The kind of the fixture that inspects a server for `assay mcp check`, and the option that holds what that was asked.
 CHECK_SURVEYS = "mcp-check"
 CHECK: "assay.Option[Any]" = assay.Option(

@@ -17,7 +17,7 @@ from assay import (
     freeze,
 )
 from assay.files.located import Map
-from assay.files.paths import relative, within
+from assay.files.paths import absolute, relative, within
 from assay.formats.mcp import SHARED_SERVER, SNAPSHOT_SUFFIX
 from assay.formats.mcp.grammar import CONFIG_KEYS, FILE, expects_http_refusal, seconds
 from assay.formats.mcp.reading import SuiteReader
@@ -44,6 +44,19 @@ def load(source: Source, stem: str, context: Collection) -> list[UnresolvedSpec]
     context.tags = _tags(top)
     context.summary, _, context.description = top.get("description", "").strip().partition("\n")
     return _Loader(source, stem, top, reader).specs()
+
+
+def file_settings(root: str, path: str) -> dict[str, Any]:
+    """What a test with no settings of its own has in a file that was loaded before. `file` is where those stand."""
+    reader = SuiteReader(root)
+    top = _holder_of_settings(reader.read(absolute(path, root)), reader)
+    steps = StepLoader(top.origin.file, os.path.dirname(top.origin.file), reader, snapshots="")
+    settings = server_settings((top,), reader)
+    around = {key: steps.load(top, key, 1, settings) for key in ("setup", "teardown")}
+    _, revision = _revisions(top)[-1]
+    if top.get("protocol") != "all":
+        settings |= revision
+    return settings | around | {"file": top.origin.shown, "has_revisions": len(_revisions(top)) > 1}
 
 
 def _holder_of_settings(top: Map, reader: SuiteReader) -> Map:

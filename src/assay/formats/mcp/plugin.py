@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 
 import assay
-from assay.formats.mcp import CHECK, CHECK_SURVEYS, SHARED_SERVER, SNAPSHOT_SUFFIX
+from assay.formats.mcp import ALL_TOOLS, CHECK, CHECK_SURVEYS, EXTERNAL_SERVER, SHARED_SERVER, SNAPSHOT_SUFFIX, TOOL
 from assay.formats.mcp.source import McpFile
 
 
@@ -20,7 +20,8 @@ def assay_formats() -> list[assay.Format]:
                 SHARED_SERVER: "assay.formats.mcp.instance:SharedServer",
                 CHECK_SURVEYS: "assay.formats.mcp.check.cases:Inspections",
             },
-            options=[CHECK],
+            options=[CHECK, TOOL, ALL_TOOLS, EXTERNAL_SERVER],
+            fuzzers="assay.formats.mcp.fuzz.fuzzer:fuzzers",
             after_search=_add_rules,
             # Each test starts this command anew, and has its own values for these.
             target_keys={"server": assay.Key(list, own_variables=["port", "tmp", "config", "dir"])},

@@ -6,6 +6,7 @@ An input holds a placeholder for each, so that it means the same for every targe
 import contextlib
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from assay.files.variables import escape, mapped
@@ -14,20 +15,30 @@ from assay.formats.mcp.record.changing import UUID
 from assay.formats.mcp.record.generalising import ID_KEY, leaves
 from assay.formats.mcp.variables import CaseVariables
 
-_PLACEHOLDER = "$assay"
 _MOST_IDS_OF_A_REPLY = 20
 # Where a text has an id. None of them depends on chance, as a test for random letters would.
 _IN_A_TEXT = (f"({UUID})", r"\b([0-9a-f]{16,})\b", r"(?i)\bid\b\W{1,4}([\w-]+)", r"\A([\w-]+)\Z")
 
 
-def returned_id(recency: int, otherwise: str | int) -> dict[str, Any]:
+@dataclass(frozen=True, slots=True)
+class ReturnedId:
     """Stands for an id of an earlier reply, counted from the latest, that has the type of `otherwise`."""
-    return {_PLACEHOLDER: "id", "recency": recency, "otherwise": otherwise}
+
+    recency: int
+    otherwise: str | int
+
+    def __str__(self) -> str:
+        return "<an id from an earlier reply>"
 
 
-def as_written(text: str) -> dict[str, Any]:
-    """Stands for a text of a test, with the variables in it."""
-    return {_PLACEHOLDER: "text", "text": text}
+@dataclass(frozen=True, slots=True)
+class WithVariables:
+    """Stands for a text of a test, such as a path below `${tmp}`."""
+
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
 
 
 class _Id(NamedTuple):
@@ -60,12 +71,12 @@ class References:
         if isinstance(value, list):
             pairs = [self.resolve(item) for item in value]
             return [sent for sent, _ in pairs], [written for _, written in pairs]
+        if isinstance(value, WithVariables):
+            return self._variables.text(value.text), value.text
+        if isinstance(value, ReturnedId):
+            return self._id(value.recency, value.otherwise)
         if not isinstance(value, dict):
             return value, mapped(value, escape)
-        if value.get(_PLACEHOLDER) == "text":
-            return self._variables.text(value["text"]), value["text"]
-        if value.get(_PLACEHOLDER) == "id":
-            return self._id(value["recency"], value["otherwise"])
         members = {key: self.resolve(item) for key, item in value.items()}
         sent = {key: item for key, (item, _) in members.items()}
         return sent, {written_key(key): item for key, (_, item) in members.items()}

@@ -77,9 +77,7 @@ class Recording:
             document = {"description": f"Set {', '.join(self.variables_needed)} to run it.", **document}
         if as_json:
             return json.dumps(document, indent=2) + "\n"
-        return yaml.dump(
-            document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=None, width=110
-        )
+        return as_yaml(document)
 
     def _mask(self, secrets: Secrets) -> None:
         """Hide each secret that no variable can stand for, because the server encoded it."""
@@ -240,6 +238,10 @@ class _Dumper(yaml.SafeDumper):
 
 
 _Dumper.add_representer(str, _Dumper._text)
+
+
+def as_yaml(document: Message) -> str:
+    return yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=None, width=110)
 
 
 def header_parts(name: str, value: str) -> tuple[str, str, str]:
