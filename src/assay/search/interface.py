@@ -80,6 +80,8 @@ class Fuzzer:
 
     slice_size = 100
     """How many inputs a worker takes at a time."""
+    uses_hypothesis_shrinker = True
+    """False leaves all shrinking to `smaller`, as for inputs that are made from a drawn seed."""
 
     def __init__(self, name: str, spec: TestSpec) -> None:
         self.name = name

@@ -106,7 +106,8 @@ class SearchPolicy(ExecutionPolicy):
 
     def _shrink(self, sighting: Sighting, shrinker: Shrinker) -> None:
         assert self._loaded.strategy is not None
-        if part := sighting.drawn_in:
+        part = sighting.drawn_in
+        if part and self._loaded.fuzzer.uses_hypothesis_shrinker:
             count = part.size - len(self._given_inputs(part))
             drawing.shrink(self._loaded.strategy, part.seed, count, sighting.input, shrinker.fails, shrinker.is_spent)
 

@@ -36,6 +36,7 @@ def expecting_steps(runs: Sequence[Session], looseness: Looseness) -> list[dict[
     for step, calls in zip(steps_of(first), zip(*(run.calls for run in runs), strict=False), strict=False):
         outcomes = [call.outcome for call in calls if call.outcome]
         steps.append(step | {"expect": expecter.expectation(outcomes, looseness.get(calls[0].tool, {}))})
+        expecter.variables += step["save"] or ()
     return steps
 
 
@@ -51,7 +52,7 @@ def first_difference(runs: Sequence[Session], actual: Session, looseness: Loosen
 
 def _differences(runs: Sequence[Session], actual: Session, looseness: Looseness) -> Iterator[Fault]:
     variables = CaseVariables({}, {}, Secrets())
-    for name, value in actual.saved.items():
+    for name, value in (runs[0].saved | actual.saved).items():
         variables.save(name, "", value)
     assertions = Assertions(variables, "")
     for index, step in enumerate(expecting_steps(runs, looseness)):

@@ -36,6 +36,8 @@ class Expecter:
         self._changing = changing
         self._secrets = secrets
         self._is_shuffled = False
+        self.variables: list[str] = []
+        """Those of the ids that the steps so far have saved."""
 
     def expectation(self, outcomes: Sequence[StepOutcome], looseness: Mapping[str, Any]) -> dict[str, Any]:
         """`looseness` is how the suite's own tests compare this tool's results."""
@@ -142,7 +144,7 @@ class Expecter:
 
     def _variable_for(self, values: Sequence[Any]) -> str | None:
         """An id that differs from run to run may still have to be the one that was asked for."""
-        for name in self._saved[0]:
+        for name in self.variables:
             if [saved.get(name) for saved in self._saved] == list(values):
                 return f"${{{name}}}"
         return None
