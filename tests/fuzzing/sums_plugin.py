@@ -18,12 +18,12 @@ STATE = {"calls": 0}
 def add_up(case, numbers, timeout_s):
     bugs = case.env.get("BUGS", "").split()
     STATE["calls"] += 1
-    if "url" in case.target.settings if case.target else False:
+    if "url" in case.target.settings:
         return ask_server(case.target.settings["url"], numbers)
     if "slow" in bugs:
         case.processes.wait(lambda: False, 0.01)
     if "refuse" in bugs:
-        return assay.Answer(accepted=False, reason="no such field")
+        return assay.Answer({}, accepted=False, reason="no such field")
     if "dead" in bugs or ("crash" in bugs and any(number >= 100 for number in numbers)):
         return assay.Answer(fault=assay.Fault("crash", "overflow", "too \x1b[2Jlarge"))
     if "once" in bugs and STATE["calls"] == 20:

@@ -31,6 +31,9 @@ def write_findings(
             _check(runs, _run_written(project, options, runs, names))
         except AssayError as error:
             report.errors.append(Problem(f"the findings were written, but cannot be run: {error}"))
+    if runs.signals:
+        unchecked = "its case was not run, since the search was cut short"
+        report.findings = [each._replace(note=each.note or unchecked) for each in report.findings]
     folder.keep_only([each.files for each in report.findings])
 
 

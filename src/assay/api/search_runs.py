@@ -44,10 +44,8 @@ class SearchRuns:
         limit_s = self.request.limit_for(fuzzer.spec)
         return limit_s if self.request.timeout or self.request.timeouts else min(limit_s, DEFAULT_LIMIT_S)
 
-    def __call__(
-        self, work: Sequence[Slice] | Sequence[Suspects], take: Callable[[Any, Any], None], seconds: float
-    ) -> bool:
-        parts: dict[str, Slice | Suspects] = {f"search-{number}": part for number, part in enumerate(work)}
+    def __call__(self, work: Sequence[Slice | Suspects], take: Callable[[Any, Any], None], seconds: float) -> bool:
+        parts = {f"search-{number}": part for number, part in enumerate(work)}
         specs = tuple(self._spec(identity, part) for identity, part in parts.items())
         plan = dataclasses.replace(self.plan, specs=specs, masked=(), errors=(), warnings=(), oversized={})
         request = dataclasses.replace(

@@ -123,6 +123,7 @@ class JobSizer:
         """One size for each number of nodes, with GPUs and without, the cheapest first."""
         # Shared fixtures keep their job to the end, and it could stand in the way of a larger one for ever.
         all_in_one = any(shared_fixtures(spec, target, served) for spec, target in jobs)
+        all_in_one = all_in_one or self._request.against in served
         together: dict[Hashable, _Size] = {}
         for spec, _ in jobs:
             size = self._size(spec.needs)

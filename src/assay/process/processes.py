@@ -1,5 +1,6 @@
 """The processes of one case or fixture. Whoever starts a process here also ends it."""
 
+import contextlib
 import functools
 import math
 import os
@@ -228,6 +229,13 @@ class Processes:
     def show_life(self) -> None:
         """During a wait of your own that has a limit. A worker that is silent for too long is taken to be stuck."""
         self._supervisor.tick()
+
+    def uninterrupted(self) -> contextlib.AbstractContextManager[None]:
+        """For code that cannot take an exception at just any point. Waits still raise, as does `stop_if_cancelled`."""
+        return self._supervisor.interrupts.shield
+
+    def stop_if_cancelled(self) -> None:
+        self._supervisor.interrupts.check()
 
     def output_has_ended(self, child: Child) -> bool:
         return not self._supervisor.open_pipes(child)

@@ -19,8 +19,12 @@ class _StillFails(Exception):
     pass
 
 
-class _Stop(BaseException):
-    """Hypothesis takes any Exception for a failure to shrink."""
+class _Spent(Exception):
+    pass
+
+
+class _Escape(BaseException):
+    """Carries an exception past Hypothesis, which would take it for a failure to shrink."""
 
 
 def set_up_hypothesis() -> None:
@@ -32,11 +36,16 @@ def set_up_hypothesis() -> None:
     providers._get_local_constants = lambda: providers._local_constants
 
 
-def draw(strategy: SearchStrategy[Any], seed: int, count: int) -> list[Any]:
+def draw(strategy: SearchStrategy[Any], seed: int, count: int, meanwhile: Callable[[], None]) -> list[Any]:
     """Fewer than `count` if the strategy has no more."""
     inputs: list[Any] = []
+
+    def keep(input: Any) -> None:
+        inputs.append(input)
+        meanwhile()
+
     try:
-        _run(strategy, seed, count, inputs.append)
+        _run(strategy, seed, count, keep)
     except Unsatisfiable:
         raise AssayError("no input could be generated", help="check that the schema allows some value") from None
     return inputs[:count]
@@ -60,21 +69,12 @@ def shrink(
         if not reached:
             return
         if is_spent():
-            raise _Stop
-        try:
-            has_failed = fails(input)
-        except Exception as error:
-            raise _Stop(error) from None
-        if has_failed:
+            raise _Spent
+        if fails(input):
             raise _StillFails
 
-    try:
+    with contextlib.suppress(_StillFails, _Spent):
         _run(strategy, seed, count, test)
-    except _StillFails:
-        pass
-    except _Stop as stop:
-        if stop.args:
-            raise stop.args[0] from None
 
 
 def _run(strategy: SearchStrategy[Any], seed: int, count: int, test: Callable[[Any], None]) -> None:
@@ -93,10 +93,18 @@ def _run(strategy: SearchStrategy[Any], seed: int, count: int, test: Callable[[A
     )
     @hypothesis.given(strategy)
     def each(input: Any) -> None:
-        test(input)
+        try:
+            test(input)
+        except _StillFails:
+            raise
+        except Exception as error:
+            raise _Escape(error) from None
 
-    with _without_warnings():
-        each()
+    try:
+        with _without_warnings():
+            each()
+    except _Escape as escape:
+        raise escape.args[0] from None
 
 
 @contextlib.contextmanager

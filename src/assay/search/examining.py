@@ -12,6 +12,8 @@ MOST_SECONDS = 60.0
 # Each costs a wait, however short.
 _MOST_HANGS = 25
 _REFERENCE_REPEATS = 4
+# With those before, a coin falls the same way in all of them once in 16,000 times.
+_NOISE_REPEATS = 10
 # So that a time in whole seconds is seen to vary.
 _CLOCK_PAUSE_S = 1.05
 
@@ -82,9 +84,11 @@ def examine(
         shrinker.take_format_steps()
         # The smaller input may have failed only through what earlier ones left behind.
         for input in (shrinker.best.input, confirmed.input):
-            examined.smallest = _on_fresh_state(trial, input, pause_s=_CLOCK_PAUSE_S)
-            if examined.smallest:
+            last = _on_fresh_state(trial, input, pause_s=_CLOCK_PAUSE_S)
+            if last and not _was_noise(trial, last):
+                examined.smallest = last
                 return
+        examined.smallest = None
         noise.append(_was_noise(trial, confirmed))
     examined.is_noise = all(noise)
 
@@ -95,13 +99,14 @@ def _on_fresh_state(trial: Trial, input: Any, pause_s: float = 0) -> Sighting | 
 
 
 def _was_noise(trial: Trial, sighting: Sighting) -> bool:
-    """Whether the reference's own answers, given more runs, account for a difference that did not come again."""
+    """Whether the reference's own answers, given more runs, account for a difference; or a hang was only haste."""
     if sighting.fault.kind == "hang":
         return sighting.was_hurried
     if sighting.fault.kind != "difference":
         return False
     expected = list(sighting.expected)
-    for _ in range(4 * _REFERENCE_REPEATS):
+    for _ in range(_NOISE_REPEATS):
+        trial.first.subject.reset()
         answer = trial.first.ask(sighting.input, patient=True)
         if answer.fault:
             return False

@@ -53,6 +53,13 @@ class SearchPolicy(ExecutionPolicy):
     def execute(self, case: TestCase) -> Verdict:
         # Each input has its own limit.
         case.processes.deadline = math.inf
+        # Hypothesis would take an interrupt for a failure of its own, or lose it in a callback.
+        with case.processes.uninterrupted():
+            self._search(case)
+        case.processes.expired = False
+        return Verdict(Status.PASS)
+
+    def _search(self, case: TestCase) -> None:
         loaded = self._loaded
         trial = Trial(loaded.fuzzer, self._open(case, is_other=False), self._open_other(case.other))
         if loaded.strategy is None:
@@ -65,8 +72,6 @@ class SearchPolicy(ExecutionPolicy):
             assert isinstance(self._outcome, Examined)
             examine(trial, self._work.sightings, self._outcome, self._shrink)
             self._outcome.is_finished = True
-        case.processes.expired = False
-        return Verdict(Status.PASS)
 
     def _open(self, case: TestCase, *, is_other: bool) -> Side:
         case.timeout_s = self._limit_s
@@ -91,7 +96,7 @@ class SearchPolicy(ExecutionPolicy):
     def _explore(self, trial: Trial, part: Slice, explored: Explored) -> None:
         assert self._loaded.strategy is not None
         given = self._given_inputs(part)
-        drawn = drawing.draw(self._loaded.strategy, part.seed, part.size - len(given))
+        drawn = drawing.draw(self._loaded.strategy, part.seed, part.size - len(given), trial.first.stay_in_touch)
         counts = Counter[tuple[str, ...]]()
         for number, input in enumerate([*given, *drawn]):
             if trial.second:

@@ -26,9 +26,7 @@ class Budget(NamedTuple):
 
 
 class Runner(Protocol):
-    def __call__(
-        self, work: Sequence[Slice] | Sequence[Suspects], take: Callable[[Any, Any], None], seconds: float
-    ) -> bool:
+    def __call__(self, work: Sequence[Slice | Suspects], take: Callable[[Any, Any], None], seconds: float) -> bool:
         """Have workers do the work, and give `take` each part with its outcome. False if that was cut short."""
 
 
@@ -114,7 +112,7 @@ class Search:
         groups = [Suspects(fuzzer, tuple(kept)) for (fuzzer, _), kept in sorted(self._sightings.items())]
         groups.sort(key=lambda group: group.sightings[0].size)
         seen = Counter[Any]()
-        ranked = []
+        ranked: list[tuple[int, int, Suspects]] = []
         for group in groups:
             family = group.fuzzer, group.sightings[0].family
             ranked.append((seen[family], len(ranked), group))

@@ -48,9 +48,14 @@ class Side:
         self._pace = pace
         self._leaks_seen = 0
 
+    def stay_in_touch(self) -> None:
+        """Show the coordinator that the worker is not stuck, and stop if it has asked for that."""
+        self._case.processes.show_life()
+        self._case.processes.stop_if_cancelled()
+
     def ask(self, input: Any, *, patient: bool) -> Answer:
         case = self._case
-        case.processes.show_life()
+        self.stay_in_touch()
         started = time.monotonic()
         limit_s = case.timeout_s if patient else self._pace.limit(case.timeout_s)
         self.was_hurried = limit_s < case.timeout_s
