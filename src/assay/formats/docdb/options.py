@@ -41,8 +41,16 @@ USE_URI_DATABASE: Option[bool] = Option(
 RELOAD_ALWAYS: Option[bool] = Option(
     "--reload-always", help="Reload the fixtures before every suite.", flag=True, affects_verdict=False, in_rerun=True
 )
+OPERATOR: Option[tuple[str, ...]] = Option(
+    "--operator",
+    metavar="NAME",
+    help="Search only these operators: inc,mul or query/eq or update.",
+    multiple=True,
+    stage="fuzz",
+    affects_verdict=False,
+)
 DEBUG: Option[bool] = Option("debug", flag=True, affects_verdict=False)
-OPTIONS: list[Option[Any]] = [SEED, URI, FOLDER, *STRICTNESS, USE_URI_DATABASE, RELOAD_ALWAYS, DEBUG]
+OPTIONS: list[Option[Any]] = [SEED, URI, FOLDER, *STRICTNESS, USE_URI_DATABASE, RELOAD_ALWAYS, OPERATOR, DEBUG]
 
 
 def check(request: Request) -> None:

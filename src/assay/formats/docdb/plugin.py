@@ -20,6 +20,7 @@ def assay_formats() -> list[assay.Format]:
                 DATABASE.kind: "assay.formats.docdb.database:WorkerDatabase",
                 SUITE: "assay.formats.docdb.suite_run:SuiteRun",
             },
+            fuzzers="assay.formats.docdb.fuzz.fuzzer:fuzzers",
             options=options.OPTIONS,
             target_keys={"uri": assay.Key(str)},
             check=options.check,

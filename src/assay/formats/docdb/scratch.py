@@ -17,7 +17,7 @@ from assay.protocols.mongo.connection import CommandTimeout, Connection, Connect
 Document = dict[str, Any]
 
 _COMMAND_S = 30.0
-_PROBE_S = 5.0
+PROBE_S = 5.0
 _NO_COLLECTION = "assay_probe"
 _DEFAULT_STRICTNESS = Strictness()
 
@@ -78,21 +78,21 @@ class Scratch:
     def forget_flaws(self) -> None:
         self._fillings = {}
 
-    def silence(self, probe: Document | None = None) -> str | None:
+    def silence(self, probe: Document | None = None, wait_s: float = PROBE_S) -> str | None:
         """Why the server is taken to be down or wedged, if it is. Any reply will do, but a ping proves too little."""
         try:
-            self._connection.command({"find": _NO_COLLECTION, "$db": self.name}, _PROBE_S)
+            self._connection.command({"find": _NO_COLLECTION, "$db": self.name}, wait_s)
             if probe:
                 with contextlib.suppress(ConnectionLost):
-                    self._connection.command({**probe, "$db": self.name}, _PROBE_S)
+                    self._connection.command({**probe, "$db": self.name}, wait_s)
         except (CommandTimeout, ConnectionLost) as error:
             return error.problem.message
         return None
 
-    def silence_after_no_reply(self, *, thorough: bool) -> str | None:
+    def silence_after_no_reply(self, *, thorough: bool, wait_s: float = PROBE_S) -> str | None:
         """Also tries a write. If `thorough`, one that any lock left by the request would hold up."""
         delete = {"delete": _NO_COLLECTION, "deletes": [{"q": {}, "limit": Int32(0)}]}
-        return self.silence({"dropDatabase": Int32(1)} if thorough else delete)
+        return self.silence({"dropDatabase": Int32(1)} if thorough else delete, wait_s)
 
     def drop(self) -> None:
         """If this raises, the note stays for a later run."""

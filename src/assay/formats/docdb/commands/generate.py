@@ -1,26 +1,34 @@
 """`assay docdb generate`."""
 
 import os
+import tempfile
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import click
 
+import assay
 from assay import AssayError, Secrets, make_request
 from assay.files.terminal import one_line
-from assay.formats.docdb.comparing import Strictness
-from assay.formats.docdb.extjson import compact_text
-from assay.formats.docdb.generate.choosing import chosen, fitting
+from assay.formats.docdb.generate.choosing import chosen, fitting, searched
 from assay.formats.docdb.generate.operators import Operator
 from assay.formats.docdb.generate.recording import generate
-from assay.formats.docdb.generate.sandbox import sandboxes
 from assay.formats.docdb.generate.scenarios.recording import record_scenarios
 from assay.formats.docdb.generate.scenarios.steps import Scenario
-from assay.formats.docdb.generate.searching import Search
 from assay.formats.docdb.outputs import create
 
 _BUDGET = 1000
 _LIMIT_PER_SCENARIO_CASE = 4
 _COUNT = click.IntRange(1, 1_000_000)
+_SEARCH_PROJECT = {
+    "assay.toml": """
+        targets.reference.uri = "${ASSAY_REFERENCE_URI}"
+        targets.other.uri = "${ASSAY_OTHER_URI}"
+    """,
+    # A search needs a suite to tell it the format.
+    "edges.fixture.json": "[]",
+    "ping.json": '{"ping": {"request": {"ping": 1, "$db": "{{.Database}}"}, "response": {"ok": 1.0}}}',
+}
 
 
 @click.command("generate")
@@ -52,9 +60,8 @@ def generate_command(
     if os.path.lexists(folder) and os.listdir(folder):
         raise AssayError("is not empty, and nothing is overwritten", folder, help="name a new folder, or remove it")
     operators, scenarios = chosen(words)
-    if against and words and scenarios:
-        remedy = "generate it without --against, and run it on the second server"
-        raise AssayError(f"the search tries operators, and {scenarios[0].suite} is a scenario", help=remedy)
+    if against:
+        searched(words)
     secrets = make_request().secrets
     secrets.learn({"uri": [uri, against]})
     try:
@@ -62,9 +69,8 @@ def generate_command(
         if not against:
             return _generate(folder, reference, operators, scenarios, seed, limit, secrets)
         other = against if "://" in against else _uri_of(against)
-        with sandboxes(reference, seed) as expected, sandboxes(other, seed) as actual:
-            search = Search(expected, actual, Strictness(codes_only=codes_only))
-            return _search(folder, search, operators, seed, budget or _BUDGET, limit, secrets)
+        extra = {"operator": words, "codes_only": codes_only}
+        return _search(folder, reference, other, seed=seed, budget=budget or _BUDGET, max_findings=limit, extra=extra)
     except AssayError as error:
         error.problem = secrets.hide_in_problem(error.problem)
         raise
@@ -116,32 +122,13 @@ def _generate(
     return 0
 
 
-def _search(
-    folder: str,
-    search: Search,
-    operators: Sequence[Operator],
-    seed: int,
-    budget: int,
-    limit: int | None,
-    secrets: Secrets,
-) -> int:
-    if search.refused:
-        print(f"Left out, as a server does not store them: {', '.join(search.refused)}")
-    count = 0
-    for count, finding in enumerate(search.findings(operators, seed, budget), 1):
-        place = os.path.join(folder, f"{count:03}-{finding.kind}")
-        _write(place, finding.files(), secrets)
-        print(f"{place}: {compact_text(finding.trial.request)}", flush=True)
-        if count == limit:
-            break
-    if not search.compared:
-        raise AssayError("no request could be compared", help="check that both users may insert and delete documents")
-    print(f"Found {count} differences in {search.compared} requests with seed {seed}.")
-    if search.unstable:
-        print(f"{search.unstable} more were not stable, and were not written.")
-    if search.uncompared:
-        print(f"{search.uncompared} more requests were not compared: a fixture was refused, or a reply was not BSON.")
-    return int(bool(count or search.unstable))
+def _search(folder: str, reference: str, other: str, **options: Any) -> int:
+    """`assay fuzz` in a project of its own, since a server may be given by its URI alone."""
+    # In variables, so that no password is written to a file.
+    os.environ.update(ASSAY_REFERENCE_URI=reference, ASSAY_OTHER_URI=other)
+    with tempfile.TemporaryDirectory(prefix="assay-generate-") as project:
+        _write(project, _SEARCH_PROJECT, Secrets())
+        return assay.fuzz_as_command(project, targets=["reference"], against="other", out=folder, **options)
 
 
 def _write(folder: str, files: Mapping[str, str], secrets: Secrets) -> None:

@@ -30,6 +30,14 @@ def chosen(words: Sequence[str]) -> tuple[list[Operator], list[Scenario]]:
     return operators, scenarios
 
 
+def searched(words: Sequence[str]) -> list[Operator]:
+    operators, scenarios = chosen(words)
+    if words and scenarios:
+        remedy = "write it with `assay docdb generate`, without --against, and run it on the second server"
+        raise AssayError(f"the search tries operators, and {scenarios[0].suite} is a scenario", help=remedy)
+    return operators
+
+
 def fitting(scenarios: Sequence[Scenario], cases: int) -> list[Scenario]:
     """Whole scenarios, from each folder in turn, with at most so many cases in all."""
     by_folder = defaultdict(list)

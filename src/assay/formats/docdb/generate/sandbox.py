@@ -29,7 +29,6 @@ class Sandbox:
         self._connection = connection
         self._scratch = scratch
         self._seed = seed
-        self._held: dict[str, tuple[Document, ...]] = {}
 
     def load(self, fixtures: dict[str, list[Document]]) -> None:
         with _uninterrupted():
@@ -37,20 +36,8 @@ class Sandbox:
         for collection, refusal in refusals.items():
             raise AssayError(f"{self._connection.address} cannot hold the fixture {collection}: {refusal}")
 
-    def accepts(self, collection: str, documents: tuple[Document, ...]) -> bool:
-        """Whether the collection now holds just these."""
-        if self._held.get(collection) != documents:
-            self._held.pop(collection, None)
-            with _uninterrupted():
-                if not self._scratch.refill(collection, list(documents), self._seed):
-                    return False
-            self._held[collection] = documents
-        return True
-
     def reply(self, trial: Trial) -> Document | None:
         """None if it is not BSON: MongoDB itself quotes half a character in some errors."""
-        if trial.collection == WRITTEN:
-            self._held.pop(WRITTEN, None)
         try:
             reply = self._connection.command(trial.request | {"$db": self._scratch.name}, _TIMEOUT_S)
         except UnreadableReply:
@@ -59,15 +46,11 @@ class Sandbox:
             remedy = "if this request is the cause, leave its operator out with --operator"
             message = f"{error.problem.message}, at {compact_text(trial.request)}"
             raise AssayError(message, help=remedy) from None
-        return cleaned(_renamed(reply, self._scratch.name), Strictness())
-
-    def reply_alone(self, trial: Trial) -> Document | None:
-        """With only the trial's own documents. Also None if the server refuses them."""
-        return self.reply(trial) if self.accepts(trial.collection, trial.documents) else None
+        return cleaned(renamed(reply, self._scratch.name), Strictness())
 
 
 @contextlib.contextmanager
-def sandboxes(uri: str, seed: int, fixtures: dict[str, list[Document]] | None = None) -> Iterator[list[Sandbox]]:
+def sandboxes(uri: str, seed: int, fixtures: dict[str, list[Document]]) -> Iterator[list[Sandbox]]:
     with contextlib.ExitStack() as stack:
         connection = stack.enter_context(contextlib.closing(Connection(uri, _TIMEOUT_S)))
         made = []
@@ -134,9 +117,9 @@ def text_of(recorded: Sequence[tuple[Trial, Document]]) -> str:
     return suite_text(cases, DATABASE)
 
 
-def _renamed(value: Any, database: str) -> Any:
+def renamed(value: Any, database: str) -> Any:
     if isinstance(value, dict):
-        return {name: _renamed(item, database) for name, item in value.items()}
+        return {name: renamed(item, database) for name, item in value.items()}
     if isinstance(value, list):
-        return [_renamed(item, database) for item in value]
+        return [renamed(item, database) for item in value]
     return value.replace(database, DATABASE) if isinstance(value, str) else value

@@ -1,21 +1,16 @@
-"""Making a trial as small as it can be while something stays true of it."""
+"""The trials that are one step simpler than a trial. Hypothesis can only choose other operators and values."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 from assay.formats.docdb.generate.trials import BY_ID, Document, Trial
-from assay.formats.docdb.generate.values import ONE
+from assay.formats.docdb.generate.values import EDGES, ONE
+from assay.formats.docdb.symptoms import operators_in
 
 
-def shrunk(trial: Trial, still_holds: Callable[[Trial], bool]) -> Trial:
-    """Ends when no single step is left. Every step removes a part or turns one into 1, so it does end."""
-    while smaller := next(filter(still_holds, _smaller_trials(trial)), None):
-        trial = smaller
-    return trial
-
-
-def _smaller_trials(trial: Trial) -> Iterator[Trial]:
+def smaller_trials(trial: Trial) -> Iterator[Trial]:
+    """Every step removes a part, or turns one into 1 or an operator into a value, so shrinking ends."""
     documents = trial.documents
     size = len(documents)
     while size:
@@ -29,6 +24,24 @@ def _smaller_trials(trial: Trial) -> Iterator[Trial]:
     for index, document in enumerate(documents):
         for smaller in _smaller_after_first_field(document):
             yield replace(trial, documents=(*documents[:index], smaller, *documents[index + 1 :]))
+    # Last, as they are many. Without them, a bug of the outer operator would be found anew with each inner one.
+    match trial.request.get("pipeline"):
+        case [*before, {"$project": {"r": dict(outer)}}]:
+            for expression in _with_a_value_for_an_operator(outer):
+                pipeline = [*before, {"$project": {"r": expression}}]
+                yield replace(trial, request=trial.request | {"pipeline": pipeline})
+
+
+def _with_a_value_for_an_operator(whole: Any) -> Iterator[Any]:
+    for key, part in whole.items() if type(whole) is dict else enumerate(whole):
+        if not any(operators_in(part)):
+            continue
+        is_call = type(part) is dict and any(name.startswith("$") for name in part)
+        values = [{"$literal": value} for value in EDGES.values()] if is_call else []
+        for other in (*values, *_with_a_value_for_an_operator(part)):
+            changed = whole.copy()
+            changed[key] = other
+            yield changed
 
 
 def _is_ordered(request: Document) -> bool:

@@ -1,0 +1,1 @@
+"""What `assay fuzz` needs to search a database server."""
