@@ -77,13 +77,11 @@ def databases(server):
 
 def test_each_planted_bug_is_one_small_finding(project, server):
     set_up(project, server, b=PLANTED)
-    before = databases(server)
 
     run = fuzz(project, *AGAINST, *SEARCH)
 
     assert run.exit_code == 1, run.output
     assert shrunk_bugs(project) == dict.fromkeys(PLANTED, 1)
-    assert databases(server) == before
     assert statuses(project, "a") == ["pass"] * 3
     assert Counter(statuses(project, "b")).keys() <= {"fail", "error"}
     assert project.assay("docdb", "fmt", "--check", "--dir", str(next((project / "found").iterdir()))).exit_code == 0
@@ -112,9 +110,11 @@ def test_with_one_server_a_finding_passes_once_it_is_fixed(project, server):
 
 def test_a_field_that_varies_is_no_difference_and_hides_none(project, server):
     set_up(project, server, a=["stamp"], b=["stamp", "off-by-one"])
+    before = databases(server)
 
     run = fuzz(project, *AGAINST, "--operator", "query/gte", "--budget", "100")
 
+    assert databases(server) == before
     assert run.exit_code == 1, run.output
     assert shrunk_bugs(project) == {"off-by-one": 1}
 
@@ -139,6 +139,7 @@ def test_the_search_goes_on_past_a_request_that_wedges_the_server(project, serve
     assert run.exit_code == 1, run.output
     requests = [json.dumps(request) for request, _ in findings(project)]
     assert sorted(("$split" in text, "$gte" in text) for text in requests) == [(False, True), (True, False)]
+    assert '"timeout": "0.5s"' in next((project / "found").glob("hang-*/difference.json")).read_text()
 
 
 def test_a_crash_of_a_server_that_is_not_ours_ends_the_search_and_names_the_request(project, server):

@@ -81,6 +81,9 @@ class Side:
         if not loss or (answer.fault and answer.fault.kind == "hang"):
             return answer
         what, stderr = loss
+        if answer.fault and answer.fault.kind == "crash":
+            # The format's cause tells apart two bugs that end the service with one status.
+            return dataclasses.replace(answer, fault=dataclasses.replace(answer.fault, detail=f"{what}\n{stderr}"))
         return dataclasses.replace(answer, fault=Fault("crash", what, stderr))
 
     def _note(self, answer: Answer, took_s: float) -> None:

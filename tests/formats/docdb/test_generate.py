@@ -113,7 +113,8 @@ def test_differences_are_minimal_and_fail_only_on_the_other_server(project, new,
     assert len(found) >= 2
     assert all(len(json.loads((folder / "edges.fixture.json").read_text())) <= 1 for folder in found)
     # MongoDB 4.2 has no $isNumber, which takes no document, no $match and no operand of note to show.
-    (lacking,) = (folder for folder in found if folder.name.endswith("ok-vs-error-168"))
+    (lacking,) = (folder for folder in found if "$isNumber" in (folder / "difference.json").read_text())
+    assert "aggregate $isNumber: error 168 for success" in run.stdout
     request = json.loads((lacking / "difference.json").read_text())["minimal"]["request"]
     assert request["pipeline"] == [{"$project": {"r": {"$isNumber": {"$numberInt": "1"}}}}]
     assert json.loads((lacking / "edges.fixture.json").read_text()) == []
@@ -125,7 +126,7 @@ def test_a_server_does_not_differ_from_itself(project, new):
     run = generate(project, "out", "--uri", new, "--against", new, "--budget", "300")
 
     assert run.exit_code == 0
-    assert "Found 0 differences in 300 requests" in run.stdout
+    assert "Nothing found: 300 inputs" in run.stdout
     assert not (project / "out").exists()
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from assay import AssayError, suggestion
+from assay.files.durations import parse_duration
 from assay.files.json_text import Members
 from assay.files.validation import FLAG, Choice, Either, Limited, ListOf, MapOf, Record, Shape
 from assay.formats.docdb.conditions import TOPOLOGIES, VERSION_RANGE, Requires
@@ -21,6 +22,7 @@ class Case:
     line: int = 1
     tags: tuple[str, ...] = ()
     requires: Requires | None = None
+    timeout: str = ""
     session: str = ""
     follow: bool = False
     save: Mapping[str, str] = field(default_factory=dict)
@@ -35,6 +37,13 @@ def _is_path(text: str) -> bool:
     except ValueError:
         return False
     return True
+
+
+def _is_a_time(text: str) -> bool:
+    try:
+        return parse_duration(text) > 0
+    except ValueError:
+        return False
 
 
 _WORD = Limited("a word", [str], re.compile(r"[\w.:/+-]+").fullmatch)
@@ -59,6 +68,7 @@ CASE = Record(
         "response": _DOCUMENT,
         "tags": ListOf(_WORD, may_be_empty=True, noun="a list of words"),
         "requires": _REQUIRES,
+        "timeout": Limited('a time, like "5s"', [str], _is_a_time),
         "session": _WORD,
         "follow": FLAG,
         "save": MapOf(_WORD, _ONE_PLACE),
@@ -86,6 +96,7 @@ def options_json(case: Case) -> dict[str, Any]:
         {
             "tags": case.tags,
             "requires": requires,
+            "timeout": case.timeout,
             "session": case.session,
             "follow": case.follow,
             "save": dict(case.save),

@@ -19,6 +19,7 @@ from assay import (
     UnresolvedSpec,
     freeze,
 )
+from assay.files.durations import parse_duration
 from assay.files.paths import relative, within
 from assay.formats.docdb.discovery import (
     FixtureFolders,
@@ -124,8 +125,8 @@ class DocdbFile(Source):
                 line=case.line,
                 tags=case.tags,
                 features=own_features,
-                timeout_s=_TIMEOUT_S,
-                timeout_is_default=True,
+                timeout_s=parse_duration(case.timeout) if case.timeout else _TIMEOUT_S,
+                timeout_is_default=not case.timeout,
                 locks=locks,
                 exclusive=effects.sees_the_server,
                 group=Group(self.name),

@@ -87,7 +87,7 @@ class OperatorFuzzer(Fuzzer):
             return None
         kind = _kind(references[0], reply)
         symptom = symptom_of(input.request, references[0], reply, differences)
-        detail = "\n".join(f"{one.path}: expected {one.expected}, got {one.actual}" for one in differences)
+        detail = "\n".join(f"{one.path}: expected {one.expected or 'nothing'}, got {one.actual or 'nothing'}" for one in differences)
         if not symptom:
             cause = f"{', '.join(one.path for one in differences)} differs"
         elif "subject" not in symptom and kind.startswith("the text"):
@@ -102,6 +102,8 @@ class OperatorFuzzer(Fuzzer):
         replies = [answer.value.document for answer in finding.expected if answer.value.document]
         case = (replies and _case_for(trial, replies)) or ANY_REPLY
         case = replace(case, name="minimal", request=trial.request | {"$db": SOME_DATABASE})
+        if finding.fault.kind == "hang":
+            case = replace(case, timeout=f"{finding.timeout_s:g}s")
         return {
             f"{finding.name}/{trial.collection}.fixture.json": fixture_text(trial.documents),
             f"{finding.name}/difference.json": suite_text([case], SOME_DATABASE),

@@ -39,7 +39,7 @@ class Server(Subject):
         self._case = case
         self._database = database
         self._options = options
-        self._is_compared = len(case.request.targets) > 1
+        self._is_compared = bool(case.request.against)
         self._held: dict[str, tuple[Document, ...]] = {}
         self._lacking: dict[str, frozenset[str]] = {}
         self._refused: list[Document] = []
@@ -48,6 +48,7 @@ class Server(Subject):
     def reset(self) -> None:
         """Trials change nothing but documents, and putting those back is much quicker than a new database."""
         self._held.clear()
+        self._follow_restarts()
 
     def ask(self, input: Trial, timeout_s: float) -> Answer:
         self._require_server()
@@ -74,11 +75,15 @@ class Server(Subject):
         error_text = error_in(reply)
         return Answer(Reply(reply, lacking), accepted=not error_text, reason=error_text or "")
 
-    def _require_server(self) -> None:
+    def _follow_restarts(self) -> None:
         database, service = self._database, self._case.service
         if service and service.generation != database.generation:
             database.follow_restarts(service.generation)
             self._is_loaded = False
+
+    def _require_server(self) -> None:
+        self._follow_restarts()
+        database = self._database
         if database.silence and not self._is_ours():
             remedy = "give its target a service.command, and assay starts it again and goes on"
             raise AssayError(f"the server has stopped answering: {database.silence}", help=remedy)
