@@ -39,7 +39,7 @@ def answer(request, forward):
     if "crash" in BUGS and any(type(one) in (Double, Decimal128) and is_nan(one) for one in operands(request, "$mul")):
         os._exit(3)
     if "no-old-dates" in BUGS and any(
-        type(one) is DateTime and one.value < -1 for one in operands(request, "documents")
+        type(one) is DateTime and one.milliseconds < -1 for one in operands(request, "documents")
     ):
         return encode({"ok": Double.of(0.0), "code": Int32(2), "errmsg": "the date is too early"})
     if "off-by-one" in BUGS and "filter" in request:

@@ -176,7 +176,6 @@ def test_a_server_does_not_differ_from_itself_in_20000_inputs(project, server):
     ("options", "said"),
     [
         (["--uri", "mongodb://127.0.0.1:{closed}/"], "cannot connect"),
-        (["--target", "a", "--use-uri-database"], "only in scratch databases"),
         (["--target", "a", "--out", "db/found"], "lies among the suites of db"),
     ],
 )

@@ -79,7 +79,8 @@ class Command(click.Command):
         taken = {word for own in self.params for word in (own.name, *own.opts)}
         by_spelling: defaultdict[tuple[str, str], list[Option[Any]]] = defaultdict(list)
         for format, option in declared_options(formats):
-            if self._takes.isdisjoint((option.stage, option.name)) or option.name in taken:
+            stages = (option.stage, "fuzz") if option.also_fuzz else (option.stage,)
+            if self._takes.isdisjoint((*stages, option.name)) or option.name in taken:
                 continue
             if option.spelling == REST:
                 self._rest = option

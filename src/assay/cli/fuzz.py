@@ -3,7 +3,7 @@
 import shlex
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import click
@@ -39,8 +39,11 @@ def fuzz_command(paths: tuple[str, ...], options: dict[str, Any], **own: Any) ->
     return fuzz_as_command(*paths, **own, **options)
 
 
-def fuzz_as_command(*paths: Cases, out: Path, **options: Any) -> int:
-    """What `assay fuzz` does, with all that it prints, for a format's own command. Gives the exit status."""
+def fuzz_as_command(*paths: Cases, out: Path, run_with: Sequence[str] = (), **options: Any) -> int:
+    """What `assay fuzz` does, with all that it prints, for a format's own command. Gives the exit status.
+
+    `run_with` takes the place of `--target NAME` in the line that says how to run the findings.
+    """
     # `assay --help` loads every command, and need not load this.
     from assay.api.fuzz import OWN_OPTIONS, fuzz_project
 
@@ -51,7 +54,7 @@ def fuzz_as_command(*paths: Cases, out: Path, **options: Any) -> int:
         report = fuzz_project(project, paths, options, out=out, progress=progress.show, **own)
     finally:
         progress.clear()
-    print_lines(_lines(report, Styler(sys.stdout, COLOURS[options.get("color", "auto")])))
+    print_lines(_lines(report, run_with, Styler(sys.stdout, COLOURS[options.get("color", "auto")])))
     hide = project.secrets.hide_in_problem
     print_problems(map(hide, report.errors), map(hide, report.warnings))
     return report.exit_code
@@ -95,7 +98,7 @@ def _reach(report: FuzzReport) -> str:
     return f"{plural(report.tried, 'input')}, {report.accepted / max(report.tried, 1):.0%} accepted"
 
 
-def _lines(report: FuzzReport, styler: Styler) -> Iterator[str]:
+def _lines(report: FuzzReport, run_with: Sequence[str], styler: Styler) -> Iterator[str]:
     for each in report.findings:
         yield from _finding(each, styler(each.finding.fault.kind.upper(), "red", "bold"))
     for each in report.unconfirmed:
@@ -110,7 +113,7 @@ def _lines(report: FuzzReport, styler: Styler) -> Iterator[str]:
     yield f"{styler(verdict, 'bold')}: {_reach(report)}, in {show_duration(report.search_s)}, with --seed {report.seed}"
     if any(each.files for each in report.findings):
         target = ["--target", report.targets[-1]] if report.targets else []
-        yield one_line(f"Run them: {shlex.join(['assay', 'run', from_here(report.out), *target])}")
+        yield one_line(f"Run them: {shlex.join(['assay', 'run', from_here(report.out), *(run_with or target)])}")
 
 
 def _finding(reported: Reported, label: str) -> Iterator[str]:

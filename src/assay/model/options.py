@@ -31,6 +31,8 @@ class Option(Generic[T]):
     common: bool = False
     """It is on the first screen of `--help`."""
     stage: Stage = "run"
+    also_fuzz: bool = False
+    """`assay fuzz` takes it too, whatever its stage."""
 
     flag: bool = False
     """It takes no value. With `type=int` it counts how often it is given."""

@@ -7,7 +7,7 @@ from collections.abc import Container, Mapping
 from typing import NamedTuple, NoReturn
 
 from assay import AssayError, Folder
-from assay.files.paths import ENVIRONMENT_MARKS, SKIPPED_FOLDERS, within
+from assay.files.paths import ENVIRONMENT_MARKS, SKIPPED_FOLDERS, from_here, within
 
 FIXTURE_SUFFIX = ".fixture.json"
 _OTHER_TOOLS = ("package.json", "package-lock.json", "tsconfig.json")
@@ -125,6 +125,16 @@ class FixtureFolders:
             except OSError:
                 self._listings[path] = frozenset()
         return self._listings[path]
+
+
+def refuse_among_suites(folder: str) -> None:
+    """For a folder that is to hold findings, each with fixtures of its own. It need not exist yet."""
+    existing = os.path.abspath(folder)
+    while not os.path.isdir(existing):
+        existing = os.path.dirname(existing)
+    if top := FixtureFolders(None).of(existing, existing):
+        message = f"lies among the suites of {from_here(top)}, whose fixtures would replace those of the findings"
+        raise AssayError(message, from_here(os.path.abspath(folder)), help="name a folder outside it")
 
 
 class DataFile(NamedTuple):

@@ -16,7 +16,7 @@ SEED: Option[int] = Option(
     in_rerun=True,
 )
 URI: Option[str | None] = Option(
-    "--uri", metavar="URI", help="The server.  [default: a mongod from PATH, started for the run]"
+    "--uri", metavar="URI", help="The server.  [default: a mongod from PATH, started for the run]", also_fuzz=True
 )
 FOLDER: Option[str | None] = Option(
     "--docdb-dir",
@@ -31,9 +31,9 @@ FOLDER: Option[str | None] = Option(
 # Their names are the fields of `comparing.Strictness`.
 STRICTNESS: list[Option[bool]] = [
     Option("--strict", help="Also compare replica-set metadata.", flag=True),
-    Option("--codes-only", help="Compare errors' codes, and not their texts.", flag=True),
-    Option("--field-order", help="Also compare the order of fields.", flag=True),
-    Option("--nan-payloads", help="Tell one NaN from another.", flag=True),
+    Option("--codes-only", help="Compare errors' codes, and not their texts.", flag=True, also_fuzz=True),
+    Option("--field-order", help="Also compare the order of fields.", flag=True, also_fuzz=True),
+    Option("--nan-payloads", help="Tell one NaN from another.", flag=True, also_fuzz=True),
 ]
 USE_URI_DATABASE: Option[bool] = Option(
     "--use-uri-database", help="Work in the URI's database, and DROP it.", flag=True

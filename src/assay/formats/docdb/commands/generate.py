@@ -1,15 +1,13 @@
 """`assay docdb generate`."""
 
 import os
-import tempfile
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import click
 
-import assay
 from assay import AssayError, Secrets, make_request
 from assay.files.terminal import one_line
+from assay.formats.docdb.fuzz.two_uris import search
 from assay.formats.docdb.generate.choosing import chosen, fitting, searched
 from assay.formats.docdb.generate.operators import Operator
 from assay.formats.docdb.generate.recording import generate
@@ -20,15 +18,6 @@ from assay.formats.docdb.outputs import create
 _BUDGET = 1000
 _LIMIT_PER_SCENARIO_CASE = 4
 _COUNT = click.IntRange(1, 1_000_000)
-_SEARCH_PROJECT = {
-    "assay.toml": """
-        targets.reference.uri = "${ASSAY_REFERENCE_URI}"
-        targets.other.uri = "${ASSAY_OTHER_URI}"
-    """,
-    # A search needs a suite to tell it the format.
-    "edges.fixture.json": "[]",
-    "ping.json": '{"ping": {"request": {"ping": 1, "$db": "{{.Database}}"}, "response": {"ok": 1.0}}}',
-}
 
 
 @click.command("generate")
@@ -69,8 +58,9 @@ def generate_command(
         if not against:
             return _generate(folder, reference, operators, scenarios, seed, limit, secrets)
         other = against if "://" in against else _uri_of(against)
-        extra = {"operator": words, "codes_only": codes_only}
-        return _search(folder, reference, other, seed=seed, budget=budget or _BUDGET, max_findings=limit, extra=extra)
+        run_with = ["--uri", secrets.hide(against)] if "://" in against else ["--target", against]
+        options = {"seed": seed, "budget": budget or _BUDGET, "max_findings": limit, "run_with": run_with}
+        return search(folder, reference, other, **options, extra={"operator": words, "codes_only": codes_only})
     except AssayError as error:
         error.problem = secrets.hide_in_problem(error.problem)
         raise
@@ -120,15 +110,6 @@ def _generate(
     if scenarios:
         print(f"Wrote {recorded.cases} requests in {len(recorded.kept)} scenarios to {folder}.")
     return 0
-
-
-def _search(folder: str, reference: str, other: str, **options: Any) -> int:
-    """`assay fuzz` in a project of its own, since a server may be given by its URI alone."""
-    # In variables, so that no password is written to a file.
-    os.environ.update(ASSAY_REFERENCE_URI=reference, ASSAY_OTHER_URI=other)
-    with tempfile.TemporaryDirectory(prefix="assay-generate-") as project:
-        _write(project, _SEARCH_PROJECT, Secrets())
-        return assay.fuzz_as_command(project, targets=["reference"], against="other", out=folder, **options)
 
 
 def _write(folder: str, files: Mapping[str, str], secrets: Secrets) -> None:

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from assay import Answer, AssayError, Fault, Finding, Fuzzer, Request, Subject, TestCase, TestSpec
-from assay.files.paths import from_here
 from assay.formats.docdb.case import Case
 from assay.formats.docdb.comparing import Strictness, compare_replies, leaves
-from assay.formats.docdb.discovery import FixtureFolders
+from assay.formats.docdb.discovery import refuse_among_suites
 from assay.formats.docdb.extjson import compact_text
 from assay.formats.docdb.files import suite_text
 from assay.formats.docdb.fixture_files import fixture_text
@@ -87,7 +85,9 @@ class OperatorFuzzer(Fuzzer):
             return None
         kind = _kind(references[0], reply)
         symptom = symptom_of(input.request, references[0], reply, differences)
-        detail = "\n".join(f"{one.path}: expected {one.expected or 'nothing'}, got {one.actual or 'nothing'}" for one in differences)
+        detail = "\n".join(
+            f"{one.path}: expected {one.expected or 'nothing'}, got {one.actual or 'nothing'}" for one in differences
+        )
         if not symptom:
             cause = f"{', '.join(one.path for one in differences)} differs"
         elif "subject" not in symptom and kind.startswith("the text"):
@@ -110,12 +110,7 @@ class OperatorFuzzer(Fuzzer):
         }
 
     def check_folder(self, folder: str) -> None:
-        existing = folder
-        while not os.path.isdir(existing):
-            existing = os.path.dirname(existing)
-        if top := FixtureFolders(None).of(existing, existing):
-            message = f"lies among the suites of {from_here(top)}, whose fixtures would replace those of the findings"
-            raise AssayError(message, from_here(folder), help="name a folder outside it with --out")
+        refuse_among_suites(folder)
 
     def describe(self, input: Trial) -> str:
         request = compact_text(input.request)
