@@ -73,8 +73,9 @@ def test_a_schema_that_gives_nothing_is_named(schema, message):
 
 def test_variations_keep_the_shape_and_mostly_the_language():
     queries = ["$.a[0]", "$.b.c", "$['a'][1].d", "$[2]['k']"]
-    shape = Shape([{"query": query, "limit": 3} for query in queries])
-    values = [shape.variation(Random(number)) for number in range(1000)]
+    examples = [{"query": query, "limit": 3} for query in queries]
+    shape = Shape(examples)
+    values = [shape.variation(examples[number % 4], Random(number)) for number in range(1000)]
     assert all(type(value["query"]) is str and type(value["limit"]) is int for value in values)
     new = [value["query"] for value in values if value["query"] not in queries]
     valid = [query for query in new if re.fullmatch(r"\$(\.\w+|\[-?\d+\]|\['[^']*'\])*", query)]

@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from random import Random
 from typing import Any
 
-from hypothesis import strategies
-
 from assay.inputs.edges import STRINGS, edges_like
 from assay.inputs.strings import StringEditor
 from assay.inputs.trees import Path, kind_of, parts, replaced, without
@@ -15,13 +13,7 @@ from assay.inputs.trees import Path, kind_of, parts, replaced, without
 Place = tuple[str | None, ...]
 
 
-def variations(examples: Sequence[Any]) -> strategies.SearchStrategy[Any]:
-    """Hypothesis draws only a seed, which is many times quicker than drawing each edit. `smaller` shrinks these."""
-    shape = Shape(examples)
-    return strategies.binary(min_size=8, max_size=8).map(lambda seed: shape.variation(Random(seed)))
-
-
-def _place(path: Path) -> Place:
+def place_of(path: Path) -> Place:
     return tuple(step if isinstance(step, str) else None for step in path)
 
 
@@ -29,24 +21,22 @@ class Shape:
     """What the examples have at each place."""
 
     def __init__(self, examples: Sequence[Any]) -> None:
-        self._examples = examples
         self._seen: defaultdict[Place, list[Any]] = defaultdict(list)
         for example in examples:
             for path, part in parts(example):
-                self._seen[_place(path)].append(part)
+                self._seen[place_of(path)].append(part)
         self._editors: dict[Place, StringEditor] = {}
         self._required: dict[Place, set[str]] = {}
 
     def required_keys(self, path: Path) -> set[str]:
         """Those that every object at this place has."""
-        place = _place(path)
+        place = place_of(path)
         if place not in self._required:
             objects = [set(seen) for seen in self._seen.get(place, ()) if isinstance(seen, dict)]
             self._required[place] = set.intersection(*objects) if objects else set()
         return self._required[place]
 
-    def variation(self, random: Random) -> Any:
-        value = random.choice(self._examples)
+    def variation(self, value: Any, random: Random) -> Any:
         for _ in range(random.choice((1, 1, 1, 2, 2, 3, 5))):
             path, part = self._choose_part(value, random)
             value = replaced(value, path, self._changed(part, path, random))
@@ -61,7 +51,7 @@ class Shape:
         return path, value
 
     def _changed(self, value: Any, path: Path, random: Random) -> Any:
-        place = _place(path)
+        place = place_of(path)
         chance = random.random()
         if chance < 0.15 and path and place in self._seen:
             return random.choice(self._seen[place])
@@ -80,7 +70,7 @@ class Shape:
         return random.choice(self._seen.get(place) or edges_like(value))
 
     def _changed_array(self, items: list[Any], path: Path, random: Random) -> list[Any]:
-        known = self._seen.get((*_place(path), None)) or items or [0]
+        known = self._seen.get((*place_of(path), None)) or items or [0]
         at = random.randint(0, len(items))
         chance = random.random()
         if chance < 0.2:
@@ -101,7 +91,7 @@ class Shape:
         # Where no key is always there, the keys are data too.
         if optional and not required and chance < 0.5:
             return {**members, random.choice(STRINGS): members[random.choice(optional)]}
-        other = random.choice(self._seen.get(_place(path)) or [members])
+        other = random.choice(self._seen.get(place_of(path)) or [members])
         if not (isinstance(other, dict) and other):
             return members
         key = random.choice(list(other))

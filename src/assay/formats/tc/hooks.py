@@ -15,6 +15,7 @@ from assay.files.writing import remove_tree, try_lock
 from assay.formats.tc.discovery import GLOBAL_FOLDER, GLOBAL_HOOKS
 from assay.formats.tc.hook_search import ALL_HOOKS, GLOBAL_FIXTURE, SUITE_FIXTURE, TC_ENV
 from assay.formats.tc.runner import suite_variables, with_project_variables
+from assay.formats.tc.scenario import ON_DEMAND
 from assay.formats.tc.settings import from_variables, project_settings, settings_of
 from assay.process.capture import shorten
 from assay.process.launch import describe_exit, why_not_runnable
@@ -80,8 +81,12 @@ class Hooks:
         self._cwd = cwd
         self._timeout_s = timeout_s
         self._fixed = fixed
-        self._found = {name: _version(f"{cwd}/{name}") for name in TC_ENV}
         self._inherited: dict[str, str] = dict(context.fixtures.get(GLOBAL_FIXTURE, {}))
+        self.begin()
+
+    def begin(self) -> None:
+        """From now on, a `tc-env` that is already there counts as another run's."""
+        self._found = {name: _version(f"{self._cwd}/{name}") for name in TC_ENV}
         self._lasting = self._inherited
         self.exported = self._inherited
         """What `tc-env` has exported so far."""
@@ -132,6 +137,20 @@ class Hooks:
             if said:
                 problem = dataclasses.replace(problem, message=f"{problem.message}: {said}")
             warn(problem)
+
+    def take_turn(self) -> contextlib.AbstractContextManager[None]:
+        # Not the suite's folder, which is locked to write the results.
+        own = next(filter(os.path.exists, (f"{self._cwd}/{name}" for name in ("data", ".tc-config", "run"))))
+        return _turn_at(own, self._context)
+
+    def set_up(self) -> None:
+        for path in self.named("setup"):
+            self.run(path, {}, self._context)
+
+    def tear_down(self) -> None:
+        for path in self.named("teardown"):
+            self.run_or_warn(path, {}, self._context.warn)
+        self._context.processes.close()
 
     def end_scenario(self) -> None:
         """Forgets what was passed on in the scenario's temporary folder."""
@@ -184,48 +203,44 @@ class SuiteHooks(Fixture):
 
     def __init__(self, context: FixtureContext) -> None:
         settings = context.settings
-        self._settings = settings
-        self._context = context
-        self._turn = contextlib.ExitStack()
-        self._hooks: Hooks | None = None
-        self._is_waiting = False
-
-    def _begin(self) -> Hooks:
-        settings = self._settings
-        root = self._context.request.root
+        root = context.request.root
         folder = absolute(settings["suite"], root)
-        self._is_waiting = True
-        # Not the suite's folder, which is locked to write the results.
-        own = next(filter(os.path.exists, (f"{folder}/{name}" for name in ("data", ".tc-config", "run"))))
-        self._turn.enter_context(_turn_at(own, self._context))
-        self._is_waiting = False
         scripts = [absolute(path, root) for path in settings.get("inherited_hooks", ())]
         scripts += [f"{folder}/{name}.sh" for name in settings["hooks"]]
         self._hooks = Hooks(
-            self._context,
+            context,
             scripts=scripts,
             cwd=folder,
             timeout_s=settings_of(settings).hook_timeout,
             fixed=suite_variables(settings, root),
             templates=settings_of(settings).variables,
         )
-        return self._hooks
+        self._is_on_demand = ON_DEMAND in settings
+        self._turn = contextlib.ExitStack()
+        self._has_begun = False
+        self._is_waiting = False
+
+    def _begin(self) -> None:
+        self._is_waiting = True
+        self._turn.enter_context(self._hooks.take_turn())
+        self._is_waiting = False
+        self._has_begun = True
+        self._hooks.begin()
 
     def setup(self) -> Hooks:
-        hooks = self._begin()
-        for path in hooks.named("setup"):
-            hooks.run(path, {}, self._context)
-        return hooks
+        if not self._is_on_demand:
+            self._begin()
+            self._hooks.set_up()
+        return self._hooks
 
     def teardown(self) -> None:
-        if self._is_waiting:
-            # What is set up is the other run's.
+        # While it waits, what is set up is the other run's.
+        if self._is_waiting or self._is_on_demand:
             return
         with self._turn:
-            hooks = self._hooks or self._begin()
-            for path in hooks.named("teardown"):
-                hooks.run_or_warn(path, {}, self._context.warn)
-            self._context.processes.close()
+            if not self._has_begun:
+                self._begin()
+            self._hooks.tear_down()
 
 
 class GlobalHooks(Fixture):

@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+from collections.abc import Mapping
 
 from assay import AssayError, Difference
 from assay.compare.excerpts import excerpt
@@ -16,7 +17,10 @@ from assay.formats.tc.settings import Settings, rules_of
 from assay.process.launch import describe_exit
 
 
-def judge(expected: Expectations, answer: Answer, settings: Settings) -> Findings:
+def judge(
+    expected: Expectations, answer: Answer, settings: Settings, written: Mapping[str, bytes] | None = None
+) -> Findings:
+    """`written` has the files that the runner wrote, where its folder is gone."""
     findings = Findings()
     _judge_exit(findings, expected.exit_code, answer.exit_code)
     _judge_stdout(findings, expected, answer, settings)
@@ -25,7 +29,12 @@ def judge(expected: Expectations, answer: Answer, settings: Settings) -> Finding
         if comparison.total:
             findings.add(STDERR, _differs("stderr", expected.stderr, comparison), comparison)
     for path, wanted in expected.files.items():
-        _judge_file(findings, os.path.join(answer.folder, path), path, wanted, settings)
+        if written is None:
+            _judge_file(findings, os.path.join(answer.folder, path), path, wanted, settings)
+        elif path in written:
+            _judge_content(findings, written[path], path, wanted, settings)
+        else:
+            _add_unwritten(findings, wanted, f"the runner wrote no {path}")
     return findings
 
 
@@ -64,10 +73,17 @@ def _judge_file(findings: Findings, path: str, shown: str, wanted: Expected, set
         written = read_bytes(path, shown)
     except AssayError as error:
         is_there = os.path.lexists(path)
-        reason = str(error) if is_there else f"the runner wrote no {shown}"
-        difference = Difference("$", excerpt(wanted.text), None, kind="was not written")
-        findings.add(wanted.name, reason, Comparison((difference,), 1))
-        return
+        _add_unwritten(findings, wanted, str(error) if is_there else f"the runner wrote no {shown}")
+    else:
+        _judge_content(findings, written, shown, wanted, settings)
+
+
+def _add_unwritten(findings: Findings, wanted: Expected, reason: str) -> None:
+    difference = Difference("$", excerpt(wanted.text), None, kind="was not written")
+    findings.add(wanted.name, reason, Comparison((difference,), 1))
+
+
+def _judge_content(findings: Findings, written: bytes, shown: str, wanted: Expected, settings: Settings) -> None:
     comparison = _compare(wanted, read_answer(written, shown), settings)
     if comparison.total:
         findings.add(wanted.name, _differs(shown, wanted, comparison), comparison)

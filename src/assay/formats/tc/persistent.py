@@ -59,15 +59,15 @@ class PersistentRunner(Fixture):
         return self
 
     def ask(
-        self, case: TestCase, scenario: str, input_file: str, input_text: str, *, needs_json: bool
+        self, case: TestCase, scenario: str, input_file: str, input_text: str, timeout_s: float, *, needs_json: bool
     ) -> Answer | None:
-        """The runner's answer, or None if none came within the case's time limit."""
-        deadline = time.monotonic() + case.timeout_s
+        """The runner's answer, or None if none came in time."""
+        deadline = time.monotonic() + timeout_s
         child = self._running()
         self._asked.append(scenario)
         request = json.dumps({"command": "test", "scenario": scenario, "input_file": input_file})
         try:
-            self._processes.write(child, f"{request}\n".encode(), case.timeout_s)
+            self._processes.write(child, f"{request}\n".encode(), timeout_s)
             line = self._next_line(child, deadline)
         except BaseException:
             self._end()
@@ -195,7 +195,16 @@ class PersistentRunner(Fixture):
         if self._errors:
             raise self._errors[0]
 
-    def _shut_down(self) -> None:
+    def finish(self) -> list[str]:
+        """Shut the runner down, and give what it left running. Raises AssayError if its replies are in doubt."""
+        child = self._child
+        self._shut_down(look_for_leaks=True)
+        errors, self._errors = self._errors, []
+        if errors:
+            raise errors[0]
+        return list(child.left_behind) if child else []
+
+    def _shut_down(self, *, look_for_leaks: bool = False) -> None:
         """Let the runner say all that it has to say, so that its replies can be counted."""
         child = self._child
         if child is None:
@@ -204,6 +213,8 @@ class PersistentRunner(Fixture):
         self._processes.write(child, b'{"command": "shutdown"}\n', limit_s)
         self._processes.close_stdin(child)
         exited = self._processes.wait(lambda: child.exit_code is not None, limit_s)
+        if exited and look_for_leaks:
+            self._processes.finish(child)
         last_words = child.stdout.text()
         self._context.stdout = last_words
         if not exited and "shutdown" not in last_words:

@@ -25,6 +25,7 @@ def assay_formats() -> list[assay.Format]:
                 PERSISTENT_RUNNER: "assay.formats.tc.persistent:PersistentRunner",
                 TABLE_WRITER: "assay.formats.tc.rows:TableWriter",
             },
+            fuzzers="assay.formats.tc.fuzz.fuzzer:fuzzers",
             options=[options.PARALLEL],
             target_keys={"runner": assay.Key(list, check=options.check_runner)},
             settings=read_project_settings,

@@ -52,10 +52,11 @@ def scenario_of(spec: TestSpec, root: str) -> Scenario:
 class ScenarioPolicy(ExecutionPolicy):
     """Runs one scenario, and compares the runner's answer with what the scenario expects, or records it there."""
 
-    def __init__(self, case: TestCase) -> None:
+    def __init__(self, case: TestCase, scenario: Scenario | None = None, name: str = "") -> None:
+        """`scenario` and its `name` take the place of the case's own."""
         self._settings = settings_of(case.spec.settings)
-        self._name = scenario_name(case.spec)
-        self._scenario = scenario_of(case.spec, case.request.root)
+        self._name = name or scenario_name(case.spec)
+        self._scenario = scenario or scenario_of(case.spec, case.request.root)
         self._variables = {"TC_SCENARIO": self._name, "TC_CASE_NAME": self._name, "TC_DATA_DIR": self._scenario.folder}
         self._hooks: Hooks | None = case.fixtures.get(SUITE_FIXTURE)
         self._runner: PersistentRunner | None = case.fixtures.get(PERSISTENT_RUNNER)
@@ -101,11 +102,12 @@ class ScenarioPolicy(ExecutionPolicy):
     def _hook_folder(self) -> str | None:
         return self._folder if self._settings.temporary_folder else None
 
-    def execute(self, case: TestCase) -> Child | Answer | None:
+    def execute(self, case: TestCase, timeout_s: float | None = None) -> Child | Answer | None:
         given = self._given
         if self._runner:
             assert given.path
-            return self._runner.ask(case, self._name, given.path, given.text, needs_json=self._expected.needs_json)
+            limit_s, needs_json = timeout_s or case.timeout_s, self._expected.needs_json
+            return self._runner.ask(case, self._name, given.path, given.text, limit_s, needs_json=needs_json)
         command = runner_command(case.spec.settings, case.request.root, case.target)
         if given.arguments is not None:
             command += given.arguments
@@ -120,6 +122,7 @@ class ScenarioPolicy(ExecutionPolicy):
                 stdin=given.path or os.devnull,
                 stdout=Whole(MAX_FILE_BYTES),
                 stderr=Whole(MAX_FILE_BYTES) if needs_stderr else None,
+                timeout_s=timeout_s,
             )
         except AssayError as error:
             raise BrokenTest(*error.args) from None
@@ -130,7 +133,7 @@ class ScenarioPolicy(ExecutionPolicy):
         limit = f"{case.timeout_s * 1000:.0f} ms"
         if outcome is None:
             return Verdict(Status.TIMEOUT, f"timed out after {limit}, without a whole line in reply")
-        answer = self._answer(outcome) if isinstance(outcome, Child) else outcome
+        answer = self.answer_of(outcome) if isinstance(outcome, Child) else outcome
         if answer.skipped:
             return Verdict(Status.SKIP, answer.skipped)
         code = answer.exit_code
@@ -141,6 +144,8 @@ class ScenarioPolicy(ExecutionPolicy):
             if code == exits.TIMED_OUT:
                 reason = f"the runner exited with 124, which means a timeout (assay's limit is {limit})"
                 return Verdict(Status.TIMEOUT, reason)
+        if self._settings.check_faults and (verdict := self._judge_faults(case, outcome, answer)):
+            return verdict
         try:
             return self._judge_or_record(case, answer)
         except AssayError:
@@ -148,7 +153,7 @@ class ScenarioPolicy(ExecutionPolicy):
                 case.details["actual"] = _actual_for_result_file(answer)
             raise
 
-    def _answer(self, child: Child) -> Answer:
+    def answer_of(self, child: Child) -> Answer:
         assert isinstance(child.stdout, Whole)
         if problem := child.stdout.problem or child.stderr.problem:
             raise AssayError(f"the runner {problem}, and was ended")
@@ -164,6 +169,21 @@ class ScenarioPolicy(ExecutionPolicy):
         if isinstance(child.stderr, Whole):
             answer.stderr = child.stderr.data()
         return answer
+
+    def _judge_faults(self, case: TestCase, outcome: Child | Answer, answer: Answer) -> Verdict | None:
+        """None if the scenario has expectations that are still to be compared."""
+        from assay.formats.tc.faults import FaultFinder, read_schema
+
+        schema = read_schema(case.spec.settings["suite"], "output", case.request.root)
+        finder = FaultFinder(self._settings.check_faults == "json", schema)
+        leaks = outcome.left_behind if isinstance(outcome, Child) else []
+        if self._runner:
+            leaks = self._runner.finish()
+        if fault := finder.fault(answer, case.stderr, self._given.text, leaks):
+            return Verdict(Status.FAIL, f"{fault.kind}: {fault.cause}")
+        expected = self._expected
+        asks_no_more = expected.exit_code == "any" and not (expected.answers or expected.stderr or expected.files)
+        return Verdict(Status.PASS) if asks_no_more and not expected.is_unfinished else None
 
     def _judge_or_record(self, case: TestCase, answer: Answer) -> Verdict:
         expected = self._expected

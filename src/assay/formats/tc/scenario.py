@@ -22,6 +22,8 @@ SKIPPED = "skipped"
 # In `case.fixtures`: the runner that answers many scenarios, and what records the lines of tables.
 PERSISTENT_RUNNER = "tc-runner"
 TABLE_WRITER = "tc-tables"
+# In the settings of a suite's hooks: whoever uses them starts and stops them.
+ON_DEMAND = "on_demand"
 # In `case.shared` under --update: by `ID/FILE`, another scenario of the run that has the same expected file.
 SHARED_EXPECTED = "tc_shared_expected"
 

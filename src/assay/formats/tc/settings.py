@@ -51,6 +51,10 @@ class Settings(NamedTuple):
     temporary_folder: bool = False
     scenario_hooks: bool = False
     inherit_hooks: str = ""
+    runs_as: str = ""
+    """The suite whose runner, settings and hooks this one uses, as a path from its own folder."""
+    check_faults: str = ""
+    """`json` or `text`, which is what the output must be. Then whatever `assay fuzz` calls a fault fails."""
     variables: tuple[tuple[str, str], ...] = ()
     """Those of `[tc.env]`, whose references are filled in for each program."""
 
@@ -214,10 +218,14 @@ _KEYS: dict[str, Callable[[str], Any]] = {
     "temporary_folder": boolean,
     "scenario_hooks": boolean,
     "inherit_hooks": _folder_in_project,
+    "runs_as": str,
+    "check_faults": one_of("json", "text"),
     "hook_timeout": _seconds,
 }
 # In their values, quotes and `#` mean what they do to a shell.
 _SHELL_KEYS = ("cases", "command", "arguments")
+# A folder's name may hold those too.
+_VERBATIM_KEYS = (*_SHELL_KEYS, "runs_as")
 
 _VARIABLES: dict[str, tuple[str, Callable[[str], Any]]] = {
     "TC_DEFAULT_TIMEOUT": ("timeout", _seconds),
@@ -299,7 +307,7 @@ def read_tc_config(text: str, shown: str, warn: Callable[[Problem], None]) -> tu
             # The runner gets UTF-8, even where the locale could not encode the value.
             env[key[4:]] = os.fsdecode(value.encode())
         elif known in _KEYS:
-            if known not in _SHELL_KEYS:
+            if known not in _VERBATIM_KEYS:
                 value = _unquoted(value.partition("#")[0].strip())
             setting = convert(known, value, _KEYS[known], shown, number)
             if values.setdefault(known, setting) != setting:

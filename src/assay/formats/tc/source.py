@@ -93,11 +93,12 @@ class TcSuite(Source):
         super().__init__(folder, folder.path)
         self.name = relative(folder.path, folder.base)
         self.evidence = evidence
+        self._folder = folder
         self._written = written
         self._is_named = folder.named
         self._files = sorted(name for name, entry in folder.entries.items() if not os.path.isdir(entry))
         self._needs_data = "data" in folder.entries or not written.cases
-        self.runs_code = "config.sh" in self._files or bool(written.cases)
+        self.runs_code = "config.sh" in self._files or bool(written.cases or written.runs_as)
 
     @classmethod
     def find(cls, folder: Folder) -> Iterable[Self]:
@@ -126,6 +127,24 @@ class TcSuite(Source):
     def _hooks(self) -> HookSearch:
         return HookSearch(self.file, self.root, self.base, self._written)
 
+    @cached_property
+    def _host(self) -> "TcSuite":
+        """The suite whose runner, settings and hooks it uses."""
+        if not self._written.runs_as:
+            return self
+        path = os.path.normpath(os.path.join(self.file, self._written.runs_as))
+        shown = self._shown(".tc-config")
+        remedy = "give the path of a suite with a runner of its own, from this suite's folder"
+        if not os.path.isdir(path):
+            raise AssayError(f"runs_as names {relative(path, self.root)}, which is no folder", shown, help=remedy)
+        with os.scandir(path) as listing:
+            entries = {entry.name: entry for entry in listing}
+        base = self.base if within(path, self.base) else self.root
+        host = next(iter(TcSuite.find(self._folder._replace(path=path, entries=entries, base=base))), None)
+        if host is None or host._written.runs_as:
+            raise AssayError(f"runs_as names {relative(path, self.root)}, which is no such suite", shown, help=remedy)
+        return host
+
     def own_folders(self) -> Iterable[str]:
         try:
             return [f"{self.file}/data/{name}" for folder in self._data_folders for name in folder.own_folders]
@@ -141,7 +160,7 @@ class TcSuite(Source):
 
     def stamp(self) -> object:
         # What these mean depends on how they were given, which the environment does not show.
-        if any(name in os.environ for name in LOOSENING_VARIABLES):
+        if any(name in os.environ for name in LOOSENING_VARIABLES) or self._written.runs_as:
             return None
         names = [name for name in self._files if not name.startswith(_RESULTS + TC_ENV)]
         paths = [f"{self.file}/{name}" for name in names]
@@ -169,16 +188,19 @@ class TcSuite(Source):
         context.tags, context.description = readme.tags, readme.description
         context.facts.update(readme.labels)
         context.summary = context.facts.pop("what", "")
-        settings, env = self._settings(context)
+        host = self._host
+        settings, env = self._settings(context) if host is self else self._settings_over_the_hosts(context)
         targets = context.request.targets
         if not (settings.command or (targets and all(target.settings.get("runner") for target in targets))):
-            self._check_runner()
+            host._check_runner()
         scenarios, tables = self._scenarios_and_tables()
         shared, common = self._what_cases_share(settings, scenarios, has_tables=bool(tables))
         hooks = ", ".join([*shared.get("inherited_hooks", ()), *shared["hooks"]])
         context.facts.update(comparison=settings.comparison, runner=settings.runner, hooks=hooks)
         common["env"] = freeze(env)
         inputs = self._inputs(settings.result_file)
+        if host is not self:
+            inputs += host._inputs(settings.result_file)
         for scenario in scenarios:
             path = self._shown(f"data/{scenario}")
             skipped = self._why_skipped(f"data/{scenario}")
@@ -211,18 +233,19 @@ class TcSuite(Source):
         self, settings: Settings, scenarios: Sequence[str], *, has_tables: bool
     ) -> tuple[Mapping[str, Any], dict[str, Any]]:
         """Their specs' settings, and their other fields."""
-        shared = {**settings.changed(), "suite": self.path, "test_root": self._hooks.test_root, "hooks": []}
+        host = self._host
+        shared = {**settings.changed(), "suite": host.path, "test_root": host._hooks.test_root, "hooks": []}
         fields: dict[str, Any] = {"timeout_s": min(settings.timeout, settings.max_timeout or settings.timeout)}
         if skipped := self._why_skipped("."):
             return freeze({**shared, SKIPPED: skipped}), fields
         fixtures: list[FixtureSpec] = []
         has_hooks = False
         if settings.hooks_enabled:
-            shared["hooks"] = self._hooks.own()
-            if inherited := self._hooks.inherited():
+            shared["hooks"] = host._hooks.own()
+            if inherited := host._hooks.inherited():
                 shared["inherited_hooks"] = inherited
             has_hooks = self._hooks.are_in_scenarios(scenarios) or bool(shared["hooks"] or inherited)
-            fixtures += self._hooks.shared_fixtures()
+            fixtures += host._hooks.shared_fixtures()
         frozen = freeze(shared)
         if has_tables:
             # Ahead of the runner, which may record as it ends.
@@ -235,7 +258,7 @@ class TcSuite(Source):
             fixtures.append(FixtureSpec(PERSISTENT_RUNNER, _join(self.name, "run"), scope, frozen))
         fields["fixtures"] = tuple(fixtures)
         if has_hooks or not settings.parallel:
-            fields.update(group=Group(self.name, stateful=has_hooks), locks=(self.path,))
+            fields.update(group=Group(self.name, stateful=has_hooks), locks=(host.path,))
         return frozen, fields
 
     def _rows(
@@ -342,6 +365,16 @@ class TcSuite(Source):
         for name in self._files:
             if name.endswith(TABLE_SUFFIX):
                 raise AssayError("is not run from here", self._shown(name), help="move it into data/")
+
+    def _settings_over_the_hosts(self, context: Collection) -> tuple[Settings, dict[str, str]]:
+        shown = self._shown(".tc-config")
+        if unused := [name for name in self._files if name in _OWN_FILES and name not in (".tc-config", "README.md")]:
+            raise AssayError(f"sets `runs_as`, so the suite's {unused[0]} is not used", shown, help="keep one")
+        settings, env = self._host._settings(context)
+        own, own_env = read_tc_config(read_text(f"{self.file}/.tc-config", shown), shown, context.warn)
+        # These say where its own scenarios are.
+        layout = {key: getattr(self._written, key) for key in ("cases", "input_file", "expected_file")}
+        return settings._replace(**layout | own), env | own_env
 
     def _settings(self, context: Collection) -> tuple[Settings, dict[str, str]]:
         """The suite's settings, and the variables that it gives its programs."""

@@ -1,0 +1,1 @@
+"""The side of tc suites in `assay fuzz`."""
