@@ -20,6 +20,8 @@ def answer(order):
     if "hang" in BUGS and order["discount"] == 100:
         time.sleep(60)
     size = len(order["note"].encode() if "bytes" in BUGS else order["note"])
+    if "leak" in BUGS and order["discount"] == 1000:
+        os.system("sleep 60 >/dev/null 2>&1 &")
     total = sum(counts)
     if "schema" in BUGS and total >= 2**31:
         total = str(total)
@@ -40,7 +42,7 @@ env = { BUGS = "" }
 [targets.bad]
 env = { BUGS = "crash hang bytes schema" }
 [targets.crashing]
-env = { BUGS = "crash schema" }
+env = { BUGS = "crash schema leak" }
 """
 PLANTED = {
     "crash": lambda order: len(order["items"]) == 4 and not any(item["count"] for item in order["items"]),
@@ -62,7 +64,7 @@ def orders(project):
     ]
     rows[0]["expected"] = {"id": "<string>", "total": 2, "size": 4}
     rows[1]["expected"] = {"id": "<string>", "total": 6, "size": 10}
-    project.write("orders/data/cases.jsonl", "".join(json.dumps(row) + "\n" for row in rows))
+    project.write("orders/data/all.cases.jsonl", "".join(json.dumps(row) + "\n" for row in rows))
     return project
 
 
@@ -84,6 +86,7 @@ def search_for_planted(project, seed):
     flags = ["--budget", 1000, "--timeout", "0.5s", "--seed", seed, "--out", f"found{seed}"]
     run = project.assay("fuzz", "orders", "--target", "good", "--against", "bad", *flags)
     assert run.exit_code == 1
+    assert "[good]" not in run.output
     return found(project, f"found{seed}")
 
 
@@ -105,17 +108,18 @@ def test_planted_bugs_are_found_for_nine_seeds_of_ten(orders):
 @pytest.mark.parametrize("count", [300, pytest.param(20_000, marks=pytest.mark.long)])
 def test_equal_targets_give_no_finding(orders, count):
     # Without the suite's pattern, only a second run shows that the id varies.
-    table = orders / "orders/data/cases.jsonl"
+    table = orders / "orders/data/all.cases.jsonl"
     table.write_text(table.read_text().replace("<string>", "0"))
     run = orders.assay("fuzz", "orders", "--target", "good", "--against", "twin", "--budget", count, "--out", "found")
     assert run.exit_code == 0
-    assert f"{count:,}" in run.output
+    assert f" {count} inputs" in run.output.replace(",", "")
 
 
 def test_with_one_target_a_finding_fails_until_it_is_fixed(orders):
     run = orders.assay("fuzz", "orders", "--target", "crashing", "--budget", 500, "--seed", 1, "--out", "found")
     assert run.exit_code == 1
     assert planted_among(found(orders)) == ["crash", "invalid"]
+    assert '{"items":[],"discount":1000,"note":""}\n' in found(orders).values()
     assert "pass" not in orders.assay("run", "found", "--target", "crashing").statuses.values()
     assert orders.assay("run", "found", "--target", "good").exit_code == 0
 
@@ -159,6 +163,16 @@ def test_hooks_are_set_up_for_one_target_at_a_time(project):
     assert run.exit_code == 1
     assert list(found(project, name="expected.json").values()) == ["1\n"]
     assert not (project / "built/answer").exists()
+
+
+def test_a_reference_that_cannot_be_compared_with_is_an_error(project):
+    project.write("assay.toml", '[targets.a]\nenv = { A = "1" }\n[targets.b]\nenv = { A = "2" }\n')
+    project.script("noise/run", r"printf '\0%s' $$")
+    project.write("noise/data/one/input.txt", "a")
+    project.write("noise/data/one/expected.txt", "a")
+    run = project.assay("fuzz", "noise", "--target", "a", "--against", "b", "--budget", 5, "--out", "found")
+    assert run.exit_code == 2
+    assert "binary and varies" in run.output
 
 
 @pytest.mark.parametrize(

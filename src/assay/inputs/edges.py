@@ -47,9 +47,9 @@ _BY_KIND: dict[str, Sequence[Any]] = {
 
 
 def edges_like(value: Any) -> Sequence[Any]:
-    """The edge values of its type."""
+    """The edge values of its type. An object has none, since without its keys it would have another shape."""
     if isinstance(value, dict):
-        return [{}]
+        return []
     if isinstance(value, list):
         return [[], value[:1], value[:1] * 2, value[::-1]]
     return _BY_KIND[kind_of(value)]

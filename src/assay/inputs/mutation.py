@@ -11,6 +11,8 @@ from assay.inputs.trees import Path, kind_of, parts, replaced, without
 
 # A path in which one item of an array stands for all.
 Place = tuple[str | None, ...]
+# Items that are added to an array are changed too, which must come to an end.
+_DEEPEST = 6
 
 
 def place_of(path: Path) -> Place:
@@ -38,9 +40,14 @@ class Shape:
 
     def variation(self, value: Any, random: Random) -> Any:
         for _ in range(random.choice((1, 1, 1, 2, 2, 3, 5))):
-            path, part = self._choose_part(value, random)
-            value = replaced(value, path, self._changed(part, path, random))
+            value = self._changed_somewhere(value, (), random)
         return value
+
+    def _changed_somewhere(self, value: Any, above: Path, random: Random) -> Any:
+        path, part = self._choose_part(value, random)
+        if len(above) > _DEEPEST:
+            return value
+        return replaced(value, path, self._changed(part, (*above, *path), random))
 
     def _choose_part(self, value: Any, random: Random) -> tuple[Path, Any]:
         """By walking down, so that a short query is changed as often as the large document beside it."""
@@ -64,7 +71,8 @@ class Shape:
         if isinstance(value, str):
             return self._editor(place).edited(value, random)
         if kind_of(value) == "integer":
-            return random.choice((value + 1, value - 1, -value, value * 2, random.randint(-20, 20), _any_size(random)))
+            near = (0, value + 1, value - 1, -value, value * 2)
+            return random.choice((*near, random.randint(-20, 20), _any_size(random)))
         if kind_of(value) == "number" and abs(value) < 1e300:
             return random.choice((-value, value / 3, value * 10, round(random.uniform(-100, 100), 2)))
         return random.choice(self._seen.get(place) or edges_like(value))
@@ -78,8 +86,7 @@ class Shape:
         if chance < 0.35:
             return random.sample(items, len(items))
         added = random.choices(known, k=random.choice((1, 1, 1, 2, 3, 12)))
-        if chance < 0.7:
-            added[0] = self._changed(added[0], (*path, 0), random)
+        added = [self._changed_somewhere(item, (*path, 0), random) if chance < 0.8 else item for item in added]
         return items[:at] + added + items[at:]
 
     def _changed_object(self, members: dict[str, Any], path: Path, random: Random) -> dict[str, Any]:

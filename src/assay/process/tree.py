@@ -87,6 +87,15 @@ def has_no_child_but(known: Container[int]) -> bool:
     return os.getpid() in others and not any(_is_child(os.P_PID, pid) for pid in others)
 
 
+def children_of(pid: int) -> set[int]:
+    """Those that its main thread started. It costs one read, and gives none where the kernel does not list them."""
+    try:
+        with open(f"/proc/{pid}/task/{pid}/children", "rb", buffering=0) as file:
+            return set(map(int, file.read(1 << 16).split()))
+    except OSError:
+        return set()
+
+
 def families() -> dict[int, list[psutil.Process]]:
     """For each child of this process: that child, then its descendants."""
     import psutil

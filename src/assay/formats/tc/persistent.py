@@ -195,6 +195,10 @@ class PersistentRunner(Fixture):
         if self._errors:
             raise self._errors[0]
 
+    @property
+    def pid(self) -> int | None:
+        return self._child.pid if self._child else None
+
     def finish(self) -> list[str]:
         """Shut the runner down, and give what it left running. Raises AssayError if its replies are in doubt."""
         child = self._child

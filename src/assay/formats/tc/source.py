@@ -93,7 +93,7 @@ class TcSuite(Source):
         super().__init__(folder, folder.path)
         self.name = relative(folder.path, folder.base)
         self.evidence = evidence
-        self._folder = folder
+        self._defaults: Settings = folder.state.get("tc", Settings())
         self._written = written
         self._is_named = folder.named
         self._files = sorted(name for name, entry in folder.entries.items() if not os.path.isdir(entry))
@@ -140,7 +140,8 @@ class TcSuite(Source):
         with os.scandir(path) as listing:
             entries = {entry.name: entry for entry in listing}
         base = self.base if within(path, self.base) else self.root
-        host = next(iter(TcSuite.find(self._folder._replace(path=path, entries=entries, base=base))), None)
+        folder = Folder(path, entries, self.root, base, True, lambda problem: None, state={"tc": self._defaults})
+        host = next(iter(TcSuite.find(folder)), None)
         if host is None or host._written.runs_as:
             raise AssayError(f"runs_as names {relative(path, self.root)}, which is no such suite", shown, help=remedy)
         return host

@@ -19,6 +19,7 @@ from assay.formats.tc.replies import Answer
 from assay.formats.tc.scenario import NO_OUTPUT, PERSISTENT_RUNNER, Expectations
 from assay.formats.tc.settings import settings_of
 from assay.process.supervisor import Child
+from assay.process.tree import children_of
 
 if TYPE_CHECKING:
     from assay.formats.tc.persistent import PersistentRunner
@@ -30,7 +31,6 @@ SCENARIO = "found"
 class Outcome(NamedTuple):
     """All that a scenario could check."""
 
-    timeout_s: float
     stdout: bytes = b""
     exit_code: int = 0
     stderr: bytes = b""
@@ -66,6 +66,8 @@ class Runner(Subject):
         self._space = assay.ExecutionSpace(case.request.root, None)
         self._trials: dict[Kind, _Trial] = {}
         self._env = dict(case.env)
+        self._begins_with_helpers = False
+        self._is_fresh = True
 
     def ask(self, input: Input, timeout_s: float) -> assay.Answer:
         case = self._case
@@ -85,26 +87,50 @@ class Runner(Subject):
 
     def _answer(self, policy: ScenarioPolicy, input: Input, timeout_s: float) -> assay.Answer:
         case = self._case
+        before = self._processes_near_the_runner()
         try:
             outcome = policy.execute(case, timeout_s)
             if outcome is None or (isinstance(outcome, Child) and outcome.timed_out):
-                return assay.Answer(Outcome(timeout_s), fault=HANG)
-            answer = policy.answer_of(outcome) if isinstance(outcome, Child) else outcome
+                return assay.Answer(Outcome(), fault=HANG)
+            if isinstance(outcome, Child):
+                answer, leaks = policy.answer_of(outcome), outcome.left_behind
+            else:
+                answer, leaks = outcome, self._leaks_since(before)
         except BrokenTest:
             raise
         except AssayError as error:
-            return assay.Answer(Outcome(timeout_s), fault=fault_behind(error, case.stderr))
+            return assay.Answer(Outcome(), fault=fault_behind(error, case.stderr))
         if answer.exit_code and answer.exit_code == self._settings.skip_exit_code:
             answer.skipped = "the runner does not support this case"
-        leaks = outcome.left_behind if isinstance(outcome, Child) else []
         given = repr(input.value) if answer.exit_code else ""
         fault: Fault | None = self._finder.fault(answer, case.stderr, given, leaks)
         if leaks:
             case.processes.close()
         refusal = refusal_in(answer, case.stderr)
         files = _written(answer, input.kind)
-        value = Outcome(timeout_s, answer.printed, answer.exit_code, answer.stderr, files, bool(answer.skipped))
+        value = Outcome(answer.printed, answer.exit_code, answer.stderr, files, bool(answer.skipped))
         return assay.Answer(value, accepted=bool(fault) or refusal is None, reason=refusal or "", fault=fault)
+
+    def _processes_near_the_runner(self) -> set[int]:
+        """A persistent runner, its children, and orphans, which this worker adopts."""
+        if not self._persistent:
+            return set()
+        pid = self._persistent.pid
+        return children_of(os.getpid()) | (children_of(pid) if pid else set())
+
+    def _leaks_since(self, before: set[int]) -> list[str]:
+        """Only a shutdown shows what a persistent runner leaks, so there is one whenever an input may be to blame."""
+        assert self._persistent
+        was_fresh, self._is_fresh = self._is_fresh, False
+        pid = self._persistent.pid
+        started = self._processes_near_the_runner() - before - {pid}
+        has_just_begun = pid not in before
+        if not was_fresh and (not started or (has_just_begun and self._begins_with_helpers)):
+            return []
+        leaks = self._persistent.finish()
+        if has_just_begun and not leaks:
+            self._begins_with_helpers = bool(started)
+        return leaks
 
     def _trial(self, input: Input) -> _Trial:
         """A scenario's folder with this input in it."""
@@ -144,6 +170,7 @@ class Runner(Subject):
     def reset(self) -> None:
         if self._turns.holder is self:
             self._turns.holder = None
+        self._is_fresh = True
         with self._set_up:
             leaks = self._persistent.finish() if self._persistent else []
         if leaks:

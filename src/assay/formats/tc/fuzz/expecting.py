@@ -32,6 +32,10 @@ def usual_patterns(expectations: Iterable[Expectations], rules: Rules) -> dict[P
     return {place: only for place, (only, *others) in seen.items() if only and not others and place}
 
 
+class Unsteady(AssayError):
+    """No expected file could say what the reference's outputs have in common."""
+
+
 class Expecter:
     def __init__(self, settings: Settings, patterns: dict[Place, str]) -> None:
         self._settings = settings
@@ -83,9 +87,9 @@ class Expecter:
 
     def _text(self, texts: Sequence[str]) -> bytes:
         runs = [text.split("\n") for text in texts]
-        if len(set(map(len, runs))) > 1:
-            message = "the reference prints another number of lines each time, so no output can be compared with it"
-            raise AssayError(message, help="make its output steady, or search without --against")
+        if len(set(map(len, runs))) > 1 or any("\0" in text for text in texts):
+            message = "the reference's output varies in its number of lines, or is binary and varies"
+            raise Unsteady(message, help="make its output steady, or search without --against")
         return "\n".join(map(self._line, zip(*runs, strict=True))).encode(errors="surrogateescape")
 
     def _line(self, runs: Sequence[str]) -> str:

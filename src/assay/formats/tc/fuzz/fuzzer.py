@@ -15,7 +15,7 @@ from assay.files.text import read_bytes
 from assay.formats.tc.discovery import EXPECTED_ERROR, EXPECTED_EXIT, EXPECTED_FILES, EXPECTED_TEXT
 from assay.formats.tc.faults import FaultFinder, read_schema, without_values
 from assay.formats.tc.fuzz.asking import SCENARIO, Outcome, Runner, Turns
-from assay.formats.tc.fuzz.expecting import Expecter, usual_patterns
+from assay.formats.tc.fuzz.expecting import Expecter, Unsteady, usual_patterns
 from assay.formats.tc.fuzz.inputs import Input, Inputs, example_of
 from assay.formats.tc.hook_search import SUITE_FIXTURE
 from assay.formats.tc.judging import judge
@@ -50,7 +50,9 @@ class SuiteFuzzer(Fuzzer):
         # A scenario that is still to be recorded is as good an example as any.
         expectations = [scenario.expectations(updating=True) for scenario in scenarios]
         examples = [example_of(*one, settings, root) for one in zip(specs, scenarios, expectations, strict=True)]
-        self._inputs = Inputs(examples, self._input_schema(), settings)
+        schema = self._input_schema()
+        self._inputs = Inputs(examples, schema, settings)
+        self.uses_hypothesis_shrinker = schema is not None
         self._finder = FaultFinder(_answers_in_json(expectations), read_schema(self._suite, "output", root))
         self._patterns = {} if settings.compares_text else usual_patterns(expectations, rules_of(settings))
         self._takes_any_failure = any(expected.exit_code == "nonzero" for expected in expectations)
@@ -87,9 +89,15 @@ class SuiteFuzzer(Fuzzer):
     def compare(self, input: Input, expected: Sequence[assay.Answer], actual: assay.Answer) -> Fault | None:
         runs: list[Outcome] = [answer.value for answer in expected]
         got: Outcome = actual.value
-        if got.is_skipped or any(run.is_skipped for run in runs) or got[1:] in [run[1:] for run in runs]:
+        if got.is_skipped or any(run.is_skipped for run in runs) or got in runs:
             return None
-        wanted, settings = self._expectations(input, runs)
+        try:
+            wanted, settings = self._expectations(input, runs)
+        except Unsteady:
+            # If even the scenarios cannot be compared, the search would find nothing whatever the target did.
+            if self._inputs.is_an_example(input):
+                raise
+            return None
         answer = read_answer(got.stdout, unique_keys=not settings.compares_text)
         answer.exit_code, answer.stderr = got.exit_code, got.stderr
         findings = judge(wanted, answer, settings, written=dict(got.files))
@@ -134,7 +142,7 @@ class SuiteFuzzer(Fuzzer):
         if input.kind.checked_files:
             config["temporary_folder"] = "true"
         if finding.fault.kind == "hang":
-            config["timeout"] = math.ceil(finding.actual.value.timeout_s)
+            config["timeout"] = math.ceil(finding.timeout_s)
         if finding.fault.kind != "difference":
             config["check_faults"] = "json" if self._finder.needs_json else "text"
         if finding.expected:

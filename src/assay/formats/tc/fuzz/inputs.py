@@ -136,6 +136,9 @@ class Inputs:
                 break
         return varied
 
+    def is_an_example(self, input: Input) -> bool:
+        return input in self._examples
+
     def first(self) -> list[Input]:
         """Some of the scenarios, and then those with each part at its edge values."""
         examples = self._examples[:: len(self._examples) // _FIRST_EXAMPLES + 1]
