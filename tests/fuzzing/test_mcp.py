@@ -16,7 +16,7 @@ PLANTED = {
     "schema": ("invalid output: half", ["half"]),
     "noise": ("invalid output: the server writes", ["create"]),
 }
-BUDGET = 200
+BUDGET = 150
 
 
 def add_notes(project, *bugs, more=""):
@@ -28,7 +28,7 @@ def add_notes(project, *bugs, more=""):
     project.write("suite/notes.mcp.yaml", f"{more}\n{tests}\n")
 
 
-def fuzz(project, *arguments, budget=40, seed=1, out="found"):
+def fuzz(project, *arguments, budget=20, seed=1, out="found"):
     return project.assay("fuzz", "suite", *arguments, "--budget", budget, "--seed", seed, "--out", out)
 
 
@@ -85,7 +85,7 @@ def test_other_kinds_of_fault(project, bug, kind):
 
 def test_a_difference_expects_the_references_answer_without_its_ids_and_times(project):
     add_notes(project, "strip")
-    run = fuzz(project, "--target", "good", "--against", "bad", "--tool", "create", "--tool", "get", budget=100)
+    run = fuzz(project, "--target", "good", "--against", "bad", "--tool", "create", "--tool", "get", budget=20)
     assert run.exit_code == 1
     (test,) = written(project)
     create, get = test["steps"]

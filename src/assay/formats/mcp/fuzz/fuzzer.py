@@ -78,7 +78,7 @@ class McpFuzzer(Fuzzer):
             )
 
     def open(self, case: TestCase) -> Subject:
-        return McpSubject(case)
+        return McpSubject(case, self._named)
 
     def strategy(self, subject: Subject) -> SearchStrategy[Any]:
         return inputs.sequences(self._schemas_of(subject), self._examples, self.name)

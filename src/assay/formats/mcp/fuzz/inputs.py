@@ -114,6 +114,8 @@ class _Mixer:
         self._random = random
         self._known = known
         self._texts: list[str] = []
+        # With few different texts, a sequence often gets past a bug that many texts set off.
+        self._share_of_repeats = random.choice((0.1, 0.3, 0.95))
 
     def mixed(self, args: Any) -> Any:
         for path, key, value in _scalars(args):
@@ -129,7 +131,7 @@ class _Mixer:
         if type(value) is not str:
             return value
         # A name is often what finds a thing again.
-        if self._texts and random.random() < 0.2:
+        if self._texts and random.random() < self._share_of_repeats:
             return random.choice(self._texts)
         self._texts.append(value)
         return value

@@ -55,8 +55,10 @@ class Session:
 class McpSubject(Subject):
     """Every input gets a server of its own, so there is no state to reset."""
 
-    def __init__(self, case: TestCase) -> None:
+    def __init__(self, case: TestCase, named: Sequence[str]) -> None:
         self._case = case
+        self._tools = named
+        """Those that the search is to reach."""
         self._settings = case.spec.settings
         self._file: str = self._settings["file"]
         with self._instance() as instance:
@@ -90,7 +92,8 @@ class McpSubject(Subject):
             faults = []
             try:
                 self._take_steps(instance, "setup", self._case.timeout_s)
-                instance.client.tools(timeout_s=self._case.timeout_s)
+                listed = instance.client.tools(timeout_s=self._case.timeout_s)
+                self._tools = self._tools or [str(tool.get("name")) for tool in listed]
                 self._make_calls(instance, input, session, timeout_s)
                 self._take_steps(instance, "teardown", self._case.timeout_s)
                 # A crash just after the last reply would else pass for an exit on end of input.
@@ -101,7 +104,7 @@ class McpSubject(Subject):
                     self._take_steps(instance, "teardown", timeout_s)
             faults += instance.stop()
             session.ended = time.time()
-            return _answer(input, session, self._fault(faults[0], instance, session) if faults else None)
+            return _answer(self._tools, session, self._fault(faults[0], instance, session) if faults else None)
 
     @contextlib.contextmanager
     def _instance(self) -> Iterator[ServerInstance]:
@@ -178,10 +181,10 @@ def _call(instance: ServerInstance, tool: str, arguments: dict[str, Any], timeou
     return StepOutcome(*call.reply)
 
 
-def _answer(calls: Sequence[ToolCall], session: Session, fault: Fault | None) -> Answer:
+def _answer(tools: Sequence[str], session: Session, fault: Fault | None) -> Answer:
     """The last call stands for the input, so the share of accepted inputs is that of accepted calls."""
     answered = [(call.tool, call.outcome) for call in session.calls if call.outcome]
-    parts = dict.fromkeys((call.tool for call in calls), False)
+    parts = dict.fromkeys(tools, False)
     parts |= {tool: True for tool, outcome in answered if not outcome.failed}
     reason = "no call got an answer that a test could repeat"
     if answered:
