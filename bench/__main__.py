@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 import assay
-from bench import changed, cluster, cram_files, docdb_suite, mcp, pixels, pyt_cases, startup, tc_cases, tc_scale
+from bench import changed, cluster, cram_files, docdb_suite, fuzz, mcp, pixels, pyt_cases, startup, tc_cases, tc_scale
 
 BENCHMARKS = {
     "startup": startup.run,
@@ -21,6 +21,7 @@ BENCHMARKS = {
     "cram": cram_files.run,
     "docdb": docdb_suite.run,
     "mcp": mcp.run,
+    "fuzz": fuzz.run,
     "pixels": pixels.run,
 }
 

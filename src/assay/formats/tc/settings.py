@@ -324,6 +324,9 @@ def read_project_settings(table: Table, root: str) -> Settings:
 
     values = {}
     for key, read in _KEYS.items():
+        # Every suite would then run as another, and none as itself.
+        if key == "runs_as":
+            continue
         value = table.get(key, Shape("text, a number, true or false", str, bool, *NUMBERS))
         if value is None:
             continue
