@@ -1,5 +1,6 @@
 """One suite in a search: comparing two targets' answers by its rules, and writing a finding as a suite."""
 
+import contextlib
 import dataclasses
 import math
 import os
@@ -145,13 +146,15 @@ class SuiteFuzzer(Fuzzer):
             config["timeout"] = math.ceil(finding.timeout_s)
         if finding.fault.kind != "difference":
             config["check_faults"] = "json" if self._finder.needs_json else "text"
-        if finding.expected:
-            wanted, compared_by = self._expectations(input, [answer.value for answer in finding.expected])
-            files |= _expected_files(wanted)
-            if compared_by.comparison != settings.comparison:
-                config["comparison"] = compared_by.comparison
-        else:
-            files[EXPECTED_EXIT] = b"any\n"
+        files[EXPECTED_EXIT] = b"any\n"
+        runs: list[Outcome] = [answer.value for answer in finding.expected]
+        # Without an answer to copy, the case asks only that the runner does not break.
+        with contextlib.suppress(Unsteady):
+            if runs and not any(run.is_skipped for run in runs):
+                wanted, compared_by = self._expectations(input, runs)
+                files |= _expected_files(wanted)
+                if compared_by.comparison != settings.comparison:
+                    config["comparison"] = compared_by.comparison
         return {
             f"{finding.name}/.tc-config": "".join(f"{key}={value}\n" for key, value in config.items()),
             **{f"{finding.name}/data/{SCENARIO}/{name}": _for_the_engine(data) for name, data in files.items()},
