@@ -195,3 +195,11 @@ def test_the_function_gives_the_findings_and_only_workers_load_hypothesis(projec
         [sys.executable, "-c", code], cwd=project.root, env=project.env, capture_output=True, text=True
     )
     assert done.stdout == "1 50 [100] False\n", done.stderr
+
+
+@pytest.mark.long
+def test_two_equal_targets_with_a_random_value_give_no_finding_in_20000_inputs(project):
+    lay_out(project, "coin", "coin")
+    run = project.assay(*words(budget=20000))
+    assert run.exit_code == 0
+    assert "Nothing found: 20000 inputs" in run.stdout
