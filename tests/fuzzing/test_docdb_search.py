@@ -128,6 +128,16 @@ def test_a_value_that_is_not_stored_is_one_finding(project, server):
     [(request, _)] = findings(project)
     assert "insert" in request
     assert "-62167219200000" in json.dumps(request)
+    assert "b does not store the value date-year-zero" in run.stderr
+
+
+def test_a_server_that_stores_nothing_is_not_found_equal(project, server):
+    set_up(project, server, b=["read-only"])
+
+    run = fuzz(project, *AGAINST, "--operator", "query", "--budget", "20")
+
+    assert run.exit_code == 2, run.output
+    assert "b stores few of the edge values" in run.stderr
 
 
 @pytest.mark.long

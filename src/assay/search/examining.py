@@ -27,6 +27,7 @@ class Shrinker:
         self._examined = examined
         self._outcomes = {repr(start.input): True}
         self._hangs = 0
+        self._takes_format_steps = False
         self._deadline = time.monotonic() + MOST_SECONDS
         self._tries_left = MOST_TRIES
 
@@ -47,12 +48,14 @@ class Shrinker:
         self._hangs += seen.fault.kind == "hang"
         if seen.family != self.best.family:
             return False
-        if len(repr(input)) <= len(repr(self.best.input)):
+        if self._takes_format_steps or len(repr(input)) <= len(repr(self.best.input)):
             self.best = self._examined.smallest = seen
         return True
 
     def take_format_steps(self) -> None:
         """With an allowance of their own, since Hypothesis may have used up the first."""
+        # The format knows what is simpler, even where it is longer to write.
+        self._takes_format_steps = True
         self._tries_left, self._hangs = MOST_TRIES, 0
         self._deadline = time.monotonic() + MOST_SECONDS
         while self._take_one_step():

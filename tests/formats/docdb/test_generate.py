@@ -116,7 +116,7 @@ def test_differences_are_minimal_and_fail_only_on_the_other_server(project, new,
     (lacking,) = (folder for folder in found if "$isNumber" in (folder / "difference.json").read_text())
     assert "aggregate $isNumber: error 168 for success" in run.stdout
     request = json.loads((lacking / "difference.json").read_text())["minimal"]["request"]
-    assert request["pipeline"] == [{"$project": {"r": {"$isNumber": "$v"}}}]
+    assert request["pipeline"] == [{"$project": {"r": {"$isNumber": {"$numberInt": "1"}}}}]
     assert "Run them: assay run out --target old" in run.stdout
     assert json.loads((lacking / "edges.fixture.json").read_text()) == []
     for target, status in (("new", "pass"), ("old", "fail")):

@@ -35,6 +35,7 @@ class WorkerDatabase(Fixture):
         self._request = context.request
         self._meeting: Meeting = context.fixtures[SERVER.kind]
         self._scratch: Scratch | None = None
+        self.warn = context.warn
         self.options = Strictness(**{one.name: self._request.option(one) for one in STRICTNESS})
         self.is_shared = bool(self._request.option(USE_URI_DATABASE))
         """Other workers take turns in the same database."""

@@ -2,14 +2,14 @@
 
 from typing import NamedTuple
 
-from assay import Answer, AssayError, Fault, Subject, TestCase
+from assay import Answer, AssayError, Fault, Problem, Subject, TestCase
 from assay.formats.docdb.case import Case
 from assay.formats.docdb.comparing import Strictness, cleaned, compare_replies
 from assay.formats.docdb.database import WorkerDatabase
 from assay.formats.docdb.extjson import compact_text
-from assay.formats.docdb.filling import error_in
+from assay.formats.docdb.filling import Flaw, error_in
 from assay.formats.docdb.generate.sandbox import renamed
-from assay.formats.docdb.generate.trials import READ, WRITTEN, Document, Trial
+from assay.formats.docdb.generate.trials import EDGE_DOCUMENTS, READ, WRITTEN, Document, Trial
 from assay.formats.docdb.scratch import PROBE_S
 from assay.formats.docdb.server import NO_SERVER, NO_URI
 from assay.formats.docdb.source import DATABASE
@@ -103,11 +103,22 @@ class Server(Subject):
             self._held.clear()
             self._database.mark_dirty()
             scratch.load({READ: [], WRITTEN: [], collection: wanted}, _SHUFFLE)
-            self._refused += [flaw.part for flaw in scratch.flaws() if flaw.kind == "missing"]
+            self._leave_out([flaw for flaw in scratch.flaws() if flaw.kind == "missing"])
             self._is_loaded = True
         self._held[collection] = documents
         self._lacking[collection] = frozenset(one["_id"] for one in documents if one in self._refused)
         return self._lacking[collection]
+
+    def _leave_out(self, missing: list[Flaw]) -> None:
+        self._refused += [flaw.part for flaw in missing]
+        who = self._case.target.name if self._case.target else "the server"
+        # Queries of a collection that stays empty would all agree.
+        if 2 * len(missing) > len(EDGE_DOCUMENTS):
+            message = f"{who} stores few of the edge values, or none: {missing[0].text}"
+            raise AssayError(message, help="check that its user may insert and delete documents")
+        for flaw in missing:
+            if flaw.part in EDGE_DOCUMENTS:
+                self._database.warn(Problem(f"{who} does not store the value {flaw.label}, so it is left out"))
 
     def _invalid(self, trial: Trial, complaint: str) -> Answer:
         # MongoDB itself quotes half a character in some errors. Of two servers, the comparison says who is wrong.

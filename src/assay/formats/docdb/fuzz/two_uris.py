@@ -31,7 +31,8 @@ def search(folder: str, reference: str, other: str, **options: Any) -> int:
         return assay.fuzz_as_command(root / "search", targets=["reference"], against="other", out=folder, **options)
     finally:
         (root / "assay.toml").unlink(missing_ok=True)
-        remove_tree(str(root / "search"))
+        for name in ("search", ".assay"):
+            remove_tree(str(root / name))
         if is_new:
             with contextlib.suppress(OSError):
                 root.rmdir()
