@@ -8,6 +8,7 @@ last word.
 import functools
 import math
 import warnings
+from collections.abc import Sequence
 from typing import Any
 from urllib.parse import unquote
 
@@ -16,7 +17,7 @@ from hypothesis.errors import HypothesisException
 from hypothesis.strategies import SearchStrategy
 from hypothesis_jsonschema import from_schema
 
-from assay.inputs.edges import NUMBERS, ONE_OF_EACH_TYPE, STRINGS
+from assay.inputs.edges import INTEGERS, NUMBERS, ONE_OF_EACH_TYPE, STRINGS
 from assay.inputs.trees import parts, replaced, without
 from assay.model.problems import AssayError
 from assay.protocols.mcp.schemas import mismatch, schema_faults
@@ -32,6 +33,8 @@ _KEYWORDS = {
     "array": ("items", "prefixItems", "minItems", "maxItems", "uniqueItems", "contains"),
     "object": ("properties", "required", "additionalProperties", "patternProperties", "minProperties"),
 }
+# JSON Schema counts 1.0 as an integer, and many programs do not.
+_EDGES: dict[str, Sequence[Any]] = {"string": STRINGS, "number": NUMBERS, "integer": (*INTEGERS, 1.0)}
 # Below so many references, only what is required is drawn. Below the second number, nothing is.
 _FULL_DEPTH = 3
 _MOST_DEPTH = 16
@@ -210,7 +213,7 @@ def _scalars(kind: str, schema: dict[str, Any]) -> SearchStrategy[Any]:
     keywords = _KEYWORDS["number" if kind == "integer" else kind]
     own = {"type": kind, **{keyword: schema[keyword] for keyword in keywords if keyword in schema}}
     given = [*schema.get("examples", ()), *([schema["default"]] if "default" in schema else [])]
-    candidates = [*given, *_near_limits(own), *(STRINGS if kind == "string" else NUMBERS)]
+    candidates = [*given, *_near_limits(own), *_EDGES.get(kind, ())]
     edges = [value for value in candidates if not mismatch(own, value, formats=True, may_be_draft_7=True)]
     with warnings.catch_warnings():
         # It warns of a pattern that Python cannot read. The schema's examples may still fit.

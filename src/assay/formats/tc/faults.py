@@ -18,7 +18,7 @@ from assay.protocols.mcp.schemas import mismatch, schema_faults
 
 HANG = Fault("hang", "the runner gave no answer in time")
 _KEPT_CHARACTERS = 2000
-_VALUES = re.compile(r"""(?<!\w)'(?:\\.|[^\\\n])*'|"(?:\\.|[^\\\n])*"|`.*`|(?<!\w)[-+]?\d[\w.+-]*""")
+_VALUES = re.compile(r"""(?<!\w)'(?:\\.|[^\\\n])*'|"(?:\\.|[^\\\n])*"|`.*`|(?<!\w)[-+]?(?:\d[\w.+-]*|Infinity|NaN)""")
 _PYTHON_FRAME = re.compile(r'(?m)^  File "(?:.*/)?(.+)", line (\d+), in .+\n(?:  .*\n)*?([\w.]+)(?::|$)')
 _NODE_FRAME = re.compile(r"(?m)^(\w*Error)\b.*\n +at .*?([^/\s(]+:\d+):\d+\)?$")
 _OTHER_PLACE = re.compile(r"([\w.-]+\.(?:rs|go|java|kt|rb|cs|c|cc|cpp|h)):(?:line )?(\d+)")
