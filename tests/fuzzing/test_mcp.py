@@ -83,14 +83,16 @@ def test_other_kinds_of_fault(project, bug, kind):
     assert_tells_apart(project)
 
 
-def test_a_difference_expects_the_references_answer_without_its_ids_and_times(project):
+def test_a_difference_expects_the_references_answer_without_its_ids_times_and_secrets(project):
     add_notes(project, "strip")
+    project.env["NOTES_TOKEN"] = "k3y-0f-the-n0tes"
     run = fuzz(project, "--target", "good", "--against", "bad", "--tool", "create", "--tool", "get", budget=20)
     assert run.exit_code == 1
     (test,) = written(project)
     create, get = test["steps"]
     assert create["args"]["title"].isspace()
-    assert get["expect"]["json"] == {"id": "${id1}", "title": create["args"]["title"], "made": "<number>"}
+    left_open = {"id": "${id1}", "made": "<number>", "reader": "<string>"}
+    assert get["expect"]["json"] == {"title": create["args"]["title"], **left_open}
     assert_tells_apart(project)
 
 

@@ -51,8 +51,8 @@ def fuzzers(request: Request, specs: Sequence[TestSpec]) -> list[Fuzzer]:
 class McpFuzzer(Fuzzer):
     """`named` are the tools that may be called. Without any, all may."""
 
-    # Each input starts a server.
-    slice_size = 20
+    # Each input starts a server, and past its tenth Hypothesis gives many near copies of the earlier ones.
+    slice_size = 10
     uses_hypothesis_shrinker = False
 
     def __init__(self, root: str, settings: Mapping[str, Any], specs: Sequence[TestSpec], named: Sequence[str]) -> None:

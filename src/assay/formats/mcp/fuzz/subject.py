@@ -185,7 +185,8 @@ def _answer(tools: Sequence[str], session: Session, fault: Fault | None) -> Answ
     """The last call stands for the input, so the share of accepted inputs is that of accepted calls."""
     answered = [(call.tool, call.outcome) for call in session.calls if call.outcome]
     parts = dict.fromkeys(tools, False)
-    parts |= {tool: True for tool, outcome in answered if not outcome.failed}
+    # A tool that broke the server was reached too.
+    parts |= {call.tool: True for call in session.calls if not (call.outcome and call.outcome.failed)}
     reason = "no call got an answer that a test could repeat"
     if answered:
         tool, outcome = answered[-1]
