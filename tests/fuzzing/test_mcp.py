@@ -53,7 +53,7 @@ def assert_tells_apart(project):
 
 def test_planted_bugs_become_tests_that_fail_until_they_are_fixed(project):
     add_notes(project, *PLANTED)
-    assert fuzz(project, "--target", "bad", *NOTES, budget=BUDGET).exit_code == 1
+    assert fuzz(project, "--target", "bad", *NOTES, budget=60).exit_code == 1
     tests = written(project)
     assert bugs_in(tests) == set(PLANTED)
     assert len(tests) == len(PLANTED)
