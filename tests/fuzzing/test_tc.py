@@ -191,3 +191,11 @@ def test_a_search_that_reaches_nothing_is_an_error(project, runner, schema, mess
     run = project.assay("fuzz", "idle", "--budget", 30, "--out", "found")
     assert run.exit_code == 2
     assert message in run.output
+
+
+def test_a_finding_whose_original_is_gone_is_an_error(project):
+    project.write("found/.tc-config", "runs_as=../moved\n")
+    project.scenario("found", "one", {}, {})
+    run = project.assay("run", "found")
+    assert run.exit_code == 2
+    assert "runs_as names moved, which is no folder" in run.output
