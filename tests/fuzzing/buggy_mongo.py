@@ -38,6 +38,8 @@ def answer(request, forward):
         threading.Event().wait()
     if "crash" in BUGS and any(type(one) in (Double, Decimal128) and is_nan(one) for one in operands(request, "$mul")):
         os._exit(3)
+    if "hang-up" in BUGS and any(type(one) is Decimal128 for one in operands(request, "$mul")):
+        raise ConnectionError
     if "no-old-dates" in BUGS and any(
         type(one) is DateTime and one.milliseconds < -1 for one in operands(request, "documents")
     ):

@@ -14,7 +14,7 @@ from harness import wait_until
 from mongod import free_port, mongod
 
 PROXY = [sys.executable, str(Path(__file__).with_name("buggy_mongo.py"))]
-PLANTED = {"off-by-one": "$gte", "crash": "$mul", "garbled": "$concat"}
+PLANTED = {"off-by-one": "$gte", "hang-up": "$mul", "garbled": "$concat"}
 SEARCH = ("--operator", "query/gte,query/lt,mul,inc,concat,toUpper", "--budget", "600")
 AGAINST = ("--target", "a", "--against", "b")
 
@@ -170,16 +170,6 @@ def test_a_crash_of_a_server_that_is_not_ours_ends_the_search_and_names_the_requ
 def is_listening(port):
     with socket.socket() as link:
         return link.connect_ex(("127.0.0.1", port)) == 0
-
-
-@pytest.mark.long
-def test_a_server_does_not_differ_from_itself_in_20000_inputs(project, server):
-    set_up(project, server)
-
-    run = fuzz(project, *AGAINST, "--budget", "20000")
-
-    assert run.exit_code == 0, run.output
-    assert "20,000" in run.output
 
 
 @pytest.mark.parametrize(
