@@ -282,13 +282,13 @@ def test_a_fixture_has_its_collation_and_index(project, database, fixture):
 @pytest.mark.long
 @shows("docs/docdb-generate.md", commands="docdb generate")
 def test_suites_are_generated_and_differences_found(project, database, commands):
-    new, search, run = on(database, commands).splitlines()
+    new, steps, search, run = on(database, commands).splitlines()
     with mongod("4.2") as other:
         project.write(
             "assay.toml", f'[targets.mongo8]\nuri = "{database.uri}"\n[targets.ferretdb]\nuri = "{other.uri}"'
         )
 
-        output = follow(project, f"{new}\n{search}; test $? = 1\n{run}; test $? = 1")
+        output = follow(project, f"{new}\n{steps}\n{search}; test $? = 1\n{run}; test $? = 1")
 
     assert (project / "more/query/eq.json").exists()
     assert re.search(r": 0 passed, [1-9]\d* failed, 0 errors", output)
