@@ -199,3 +199,42 @@ def test_a_finding_whose_original_is_gone_is_an_error(project):
     run = project.assay("run", "found")
     assert run.exit_code == 2
     assert "runs_as names moved, which is no folder" in run.output
+
+
+TWO_TARGETS = '[targets.a]\nenv = { BUG = "no" }\n[targets.b]\nenv = { BUG = "yes" }\n'
+A_AGAINST_B = ("--target", "a", "--against", "b", "--budget", 20, "--seed", 1, "--out", "found")
+
+
+@pytest.mark.parametrize("bug", ["echo zero >&2", "exit 3", "echo more >> out/count"])
+def test_a_number_argument_is_tried_at_its_edges_beside_input_files(project, bug):
+    project.write("assay.toml", TWO_TARGETS)
+    project.script("tool/run", f'echo "$2" > out/count; if [ "$BUG $2" = "yes 0" ]; then {bug}; fi')
+    project.write("tool/data/one/input.args", "-n 2\n")
+    project.write("tool/data/one/input.files/in.txt", "a\n")
+    (project / "tool/data/one/input.files/out").mkdir()
+    project.write("tool/data/one/expected.err", "")
+    project.write("tool/data/one/expected.files/out/count", "2\n")
+    assert project.assay("fuzz", "tool", *A_AGAINST_B).exit_code == 1
+    assert [words.split()[1] for words in found(project, name="input.args").values()] == ["0"]
+    assert not list((project / "tool/data/one/input.files/out").iterdir())
+
+
+def test_the_path_of_the_input_is_no_difference_and_hides_none(project):
+    project.write("assay.toml", TWO_TARGETS)
+    project.script("same/run", 'echo "$1: read"')
+    project.script("other/run", 'echo "$1: $BUG"')
+    for suite in ("same", "other"):
+        project.write(f"{suite}/data/one/input.txt", "a\n")
+        project.write(f"{suite}/data/one/expected.txt", "<any>: <any>\n")
+    assert project.assay("fuzz", "same", *A_AGAINST_B).exit_code == 0
+    assert project.assay("fuzz", "other", *A_AGAINST_B).exit_code == 1
+    assert list(found(project, name="expected.txt").values()) == ["<any>/input.txt: no\n"]
+
+
+def test_a_crash_just_after_a_reply_is_laid_to_the_input_that_was_answered(orders):
+    late = '    if order["discount"] == 100: time.sleep(0.02); os._exit(9)\n'
+    orders.script("orders/run", ORDERS.replace("answer(json.load(file))", "answer(order := json.load(file))") + late)
+    run = orders.assay("fuzz", "orders", "--target", "good", "--budget", 200, "--seed", 1, "--out", "found")
+    assert run.exit_code == 1
+    assert {json.loads(text)["discount"] for text in found(orders).values()} == {100}
+    assert all(name.startswith("crash") for name in found(orders))

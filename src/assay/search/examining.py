@@ -77,13 +77,14 @@ def examine(
     """`examined` is kept up to date, so that an interrupt loses nothing."""
     noise = []
     for sighting in sightings:
-        confirmed = _on_fresh_state(trial, sighting.input)
+        attempts = (_on_fresh_state(trial, input) for input in (sighting.input, *sighting.earlier))
+        confirmed = next(filter(None, attempts), None)
         if confirmed is None:
             noise.append(_was_noise(trial, sighting))
             continue
         examined.smallest = confirmed
         shrinker = Shrinker(trial, confirmed, examined)
-        shrink(sighting, shrinker)
+        shrink(confirmed._replace(drawn_in=sighting.drawn_in), shrinker)
         shrinker.take_format_steps()
         # The smaller input may have failed only through what earlier ones left behind.
         for input in (shrinker.best.input, confirmed.input):

@@ -6,7 +6,7 @@ import functools
 import math
 import os
 import pickle
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
 from typing import Any
 
@@ -23,6 +23,7 @@ from assay.search.trial import Pace, Side, Trial
 from assay.search.work import Examined, Explored, Sighting, Slice, Suspects, packed
 
 _SIGHTINGS_OF_A_CAUSE = 3
+_INPUTS_BEFORE_A_CRASH = 5
 
 
 class _Loaded:
@@ -98,11 +99,16 @@ class SearchPolicy(ExecutionPolicy):
         given = self._given_inputs(part)
         drawn = drawing.draw(self._loaded.strategy, part.seed, part.size - len(given), trial.first.stay_in_touch)
         counts = Counter[tuple[str, ...]]()
+        earlier: deque[Any] = deque(maxlen=_INPUTS_BEFORE_A_CRASH)
         for number, input in enumerate([*given, *drawn]):
             if trial.second:
                 trial.second.last = dataclasses.replace(trial.second.last, accepted=False)
             seen = trial.attempt(input)
             _count(trial, explored)
+            if seen is None:
+                earlier.appendleft(input)
+            elif seen.fault.kind == "crash":
+                seen = seen._replace(earlier=tuple(earlier))
             if seen and counts[seen.cause] < _SIGHTINGS_OF_A_CAUSE:
                 counts[seen.cause] += 1
                 explored.sightings.append(seen._replace(drawn_in=None if number < len(given) else part))

@@ -31,6 +31,8 @@ class Sighting(NamedTuple):
     drawn_in: Slice | None = None
     """None for an input that Hypothesis did not draw, and so cannot shrink."""
     holds_secret: bool = False
+    earlier: tuple[Any, ...] = ()
+    """The inputs just before a crash, latest first, since a program may die some time after its answer."""
 
     @property
     def cause(self) -> tuple[str, str, str]:

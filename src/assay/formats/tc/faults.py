@@ -113,6 +113,6 @@ def crash(message: str, report: str) -> Fault:
 def fault_behind(error: AssayError, stderr: str) -> Fault:
     """For what keeps a runner's reply from being an answer at all."""
     message = error.problem.message
-    if re.match(r"the runner (reported an error|.* (without|after) replying)", message):
+    if re.match(r"the runner (reported an error|.* (without replying|after replying|after its last reply))", message):
         return crash(message.partition("\n")[0], f"{stderr}\n{message.partition(': ')[2]}")
     return Fault("broken rule", without_values(message.partition("; it begins")[0]), message)

@@ -199,6 +199,11 @@ class PersistentRunner(Fixture):
     def pid(self) -> int | None:
         return self._child.pid if self._child else None
 
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether `finish` has an error to raise, such as a crash between two requests."""
+        return bool(self._errors)
+
     def finish(self) -> list[str]:
         """Shut the runner down, and give what it left running. Raises AssayError if its replies are in doubt."""
         child = self._child

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 # The name of the scenario, both in the search and in a finding's suite, since a runner may print it.
 SCENARIO = "found"
+# In an outcome, this stands for the input's folder, which is another for each target and for the written case.
+INPUT_FOLDER = b"/folder-of-the-input-in-assay-fuzz"
 
 
 class Outcome(NamedTuple):
@@ -36,6 +38,10 @@ class Outcome(NamedTuple):
     stderr: bytes = b""
     files: tuple[tuple[str, bytes], ...] = ()
     is_skipped: bool = False
+
+    def replaced(self, old: bytes, new: bytes) -> "Outcome":
+        files = tuple((name, content.replace(old, new)) for name, content in self.files)
+        return self._replace(stdout=self.stdout.replace(old, new), stderr=self.stderr.replace(old, new), files=files)
 
 
 class _Trial(FolderScenario):
@@ -109,6 +115,7 @@ class Runner(Subject):
         refusal = refusal_in(answer, case.stderr)
         files = _written(answer, input.kind)
         value = Outcome(answer.printed, answer.exit_code, answer.stderr, files, bool(answer.skipped))
+        value = value.replaced(os.fsencode(self._trials[input.kind].folder), INPUT_FOLDER)
         return assay.Answer(value, accepted=bool(fault) or refusal is None, reason=refusal or "", fault=fault)
 
     def _processes_near_the_runner(self) -> set[int]:
@@ -125,7 +132,8 @@ class Runner(Subject):
         pid = self._persistent.pid
         started = self._processes_near_the_runner() - before - {pid}
         has_just_begun = pid not in before
-        if not was_fresh and (not started or (has_just_begun and self._begins_with_helpers)):
+        is_harmless = not started or (has_just_begun and self._begins_with_helpers)
+        if is_harmless and not was_fresh and not self._persistent.is_in_doubt:
             return []
         leaks = self._persistent.finish()
         if has_just_begun and not leaks:

@@ -15,7 +15,7 @@ from assay.files.paths import absolute
 from assay.files.text import read_bytes
 from assay.formats.tc.discovery import EXPECTED_ERROR, EXPECTED_EXIT, EXPECTED_FILES, EXPECTED_TEXT
 from assay.formats.tc.faults import FaultFinder, read_schema, without_values
-from assay.formats.tc.fuzz.asking import SCENARIO, Outcome, Runner, Turns
+from assay.formats.tc.fuzz.asking import INPUT_FOLDER, SCENARIO, Outcome, Runner, Turns
 from assay.formats.tc.fuzz.expecting import Expecter, Unsteady, usual_patterns
 from assay.formats.tc.fuzz.inputs import Input, Inputs, example_of
 from assay.formats.tc.hook_search import SUITE_FIXTURE
@@ -106,6 +106,9 @@ class SuiteFuzzer(Fuzzer):
 
     def _expectations(self, input: Input, runs: Sequence[Outcome]) -> tuple[Expectations, Settings]:
         settings = self._settings
+        # The input's folder varies, so a pattern takes its place.
+        moved = (run.replaced(INPUT_FOLDER, folder) for run in runs for folder in (b"here", b"there"))
+        runs = list(dict.fromkeys(moved))
         if settings.compares_text and len({(run.stdout, run.stderr, run.files) for run in runs}) > 1:
             # It knows no patterns, so it could not leave out what varies.
             settings = settings._replace(comparison="semantic_json")
@@ -164,8 +167,12 @@ class SuiteFuzzer(Fuzzer):
         files = {}
         for shown in input.kind.beside:
             top = absolute(shown, self._root)
-            below = [f"{folder}/{name}" for folder, _, names in os.walk(top, followlinks=True) for name in names]
-            for path in (below or [f"{top}/.gitkeep"]) if os.path.isdir(top) else [top]:
+            below = [
+                f"{folder}/{name}"
+                for folder, folders, names in os.walk(top, followlinks=True)
+                for name in (names if names or folders else [".gitkeep"])
+            ]
+            for path in below or [top]:
                 name = os.path.relpath(path, os.path.dirname(top))
                 files[name] = read_bytes(path, shown) if os.path.exists(path) else b""
         return files

@@ -19,13 +19,16 @@ from assay.formats.tc.discovery import EXPECTATIONS, INPUT_ARGUMENTS, INPUT_FILE
 from assay.formats.tc.scenario import ROW, Expectations, Scenario
 from assay.formats.tc.settings import Settings
 from assay.inputs import schemas
-from assay.inputs.edges import with_edges
+from assay.inputs.edges import INTEGERS, with_edges
 from assay.inputs.mutation import Shape
 from assay.inputs.smaller import smaller
+from assay.inputs.trees import replaced
 
 _FIRST_EXAMPLES = 30
 _FIRST_EDGES = 300
 _TRIES = 20
+# Only a number that is a whole word or a flag's value: the digits of `report1.txt` are part of a name.
+_NUMBER_WORD = re.compile(r"^(-[a-zA-Z]|--[\w-]+=)?-?[0-9]+(\.[0-9]+)?$")
 
 
 class Kind(NamedTuple):
@@ -142,7 +145,9 @@ class Inputs:
     def first(self) -> list[Input]:
         """Some of the scenarios, and then those with each part at its edge values."""
         examples = self._examples[:: len(self._examples) // _FIRST_EXAMPLES + 1]
-        edges = (Input(kind, edge) for kind, value in examples[:3] for edge in with_edges(value))
+        numbers = (one for edge in INTEGERS for example in examples for one in _with_number(example, edge))
+        others = (Input(kind, edge) for kind, value in examples[:3] for edge in with_edges(value))
+        edges = filter(None, itertools.chain.from_iterable(itertools.zip_longest(numbers, others)))
         unique = {repr(one): one for one in [*examples, *itertools.islice(edges, _FIRST_EDGES)]}
         return list(filter(self._is_allowed, unique.values()))
 
@@ -190,6 +195,12 @@ def _with_content(model: Input, content: Any) -> Input:
     return Input(model.kind, {**model.value, "content": content} if model.kind.has_arguments else content)
 
 
+def _with_number(example: Input, number: int) -> Iterator[Input]:
+    """The example with this number in place of each one among its arguments, in turn."""
+    for at, word in enumerate(example.arguments):
+        if found := _NUMBER_WORD.match(word):
+            yield Input(example.kind, replaced(example.value, ("arguments", at), f"{found[1] or ''}{number}"))
+
+
 def _without_numbers(words: Sequence[str]) -> tuple[str, ...]:
-    """Only a number that is a whole word or a flag's value: the digits of `report1.txt` are part of a name."""
-    return tuple(re.sub(r"^(-[a-zA-Z]|--[\w-]+=)?-?[0-9]+(\.[0-9]+)?$", r"\g<1>0", word) for word in words)
+    return tuple(_NUMBER_WORD.sub(r"\g<1>0", word) for word in words)
