@@ -1,6 +1,7 @@
 """The README, docs/ and the guides that `assay init` writes, taken apart."""
 
 import functools
+import itertools
 import re
 from typing import NamedTuple
 
@@ -11,7 +12,8 @@ from harness import REPOSITORY
 PATTERNS = (
     "README.md",
     "CHANGELOG.md",
-    "docs/*.md",
+    "CONTRIBUTING.md",
+    "docs/**/*.md",
     "examples/**/README.md",
     "src/assay/formats/desktop/templates/*.md",
 )
@@ -23,6 +25,10 @@ class Block(NamedTuple):
     line: int
     language: str
     text: str
+    title: str | None
+    """The file that a reader is to save it as."""
+    is_excused: bool
+    """It stands below `<!-- not run: reason -->`."""
 
     def __str__(self):
         return f"{self.page}:{self.line}"
@@ -30,6 +36,10 @@ class Block(NamedTuple):
     @property
     def is_commands(self):
         return self.language == "sh" or self.text.startswith(("assay ", "pip ", "make ", "cd "))
+
+    @property
+    def is_walked_through(self):
+        return not self.is_excused and (self.language == "console" or self.title is not None)
 
     @property
     def commands(self):
@@ -46,8 +56,19 @@ def _inline(page):
 
 
 def blocks(page):
-    code = [token for token in _tokens(page) if token.type in ("fence", "code_block")]
-    return [Block(page, token.map[0] + 1, token.info, token.content) for token in code]
+    found = []
+    for above, token in itertools.pairwise(_tokens(page)):
+        if token.type in ("fence", "code_block"):
+            language = token.info.partition(" ")[0]
+            title = re.search(r'title="(.+)"', token.info)
+            is_excused = bool(re.match(r"\s*<!-- not run: \S", above.content))
+            found.append(Block(page, token.map[0] + 1, language, token.content, title and title[1], is_excused))
+    return found
+
+
+def needs(page):
+    """The words of its `<!-- needs: ... -->`."""
+    return " ".join(re.findall(r"<!-- needs: (.*?) -->", (REPOSITORY / page).read_text())).split()
 
 
 def block(page, part):

@@ -1,6 +1,7 @@
 """Each code block of the manual is run, or read by the real reader, or listed here with the reason that it is not.
 
-test_commands.py parses all blocks of commands, and every TOML block is read as assay.toml. Any other needs `@shows`.
+test_walkthroughs.py runs the `console` blocks and saves those with a title, test_commands.py parses all blocks of
+commands, and every TOML block is read as assay.toml. Any other needs `@shows`, or `<!-- not run: reason -->` above it.
 """
 
 import json
@@ -17,11 +18,11 @@ from desktops import APPS_TOML, require_desktop
 from harness import REPOSITORY, first_in_ci, require
 from mongod import mongod
 
-BLOCKS = [block for page in manual.PAGES for block in manual.blocks(page)]
-SETTINGS = [block for block in BLOCKS if block.language == "toml"]
+BLOCKS = [block for page in manual.PAGES for block in manual.blocks(page) if not block.is_walked_through]
+SETTINGS = [block for block in BLOCKS if block.language == "toml" and not block.is_excused]
 # A page, a part of the block ("" for all that name no language), and the reason.
 NOT_RUN_HERE = [
-    ("docs/architecture.md", "", "diagrams"),
+    ("docs/maintainers/architecture.md", "", "diagrams"),
     ("docs/desktop-evidence.md", "1. 3 cases", "output that tests/formats/desktop/test_failures.py checks"),
     ("docs/desktop-recording.md", "", "steps of the kinds that tests/formats/desktop/test_record*.py check"),
     ("docs/docdb.md", "1. 9 cases", "output that tests/formats/docdb/test_causes.py checks"),
@@ -91,6 +92,8 @@ def follow(project, commands):
 
 
 def is_excused(block):
+    if block.is_excused:
+        return True
     if (block.page, block.language) == ("docs/desktop-phrases.md", "text"):
         return True  # tests/formats/desktop/test_phrases.py reads each line of these.
     if block.page == "docs/changed.md" and block.language in ("text", "yaml"):
@@ -102,8 +105,12 @@ def test_no_block_is_left_out_unnoticed():
     rest = [block for block in BLOCKS if not (block.is_commands or block in SETTINGS + SHOWN)]
 
     assert [str(block) for block in rest if not is_excused(block)] == [], "give it a test, or a line in NOT_RUN_HERE"
-    for page, part, _ in NOT_RUN_HERE:
-        assert any(block.page == page and part in block.text for block in rest)
+
+
+def test_no_excuse_outlives_its_block():
+    assert [
+        (page, part) for page, part, _ in NOT_RUN_HERE if not any(part in one.text for one in manual.blocks(page))
+    ] == []
 
 
 def lint_with(project, settings):

@@ -30,7 +30,7 @@ def test_a_broken_link_is_seen():
     assert [resolves("docs/commands.md", link) for link in tried] == [True, False, False, False]
 
 
-def test_the_readme_leads_to_every_page():
-    listed = {destination("README.md", link) for link in links("README.md")}
+def test_the_readme_or_the_index_leads_to_every_page():
+    listed = {destination(page, link) for page in {"README.md", "docs/index.md"} & set(PAGES) for link in links(page)}
 
     assert [page for page in PAGES if page.startswith("docs/") and page not in listed] == []
