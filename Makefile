@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test test-long test-model lint bench clean
+.PHONY: demo test test-long test-model lint docs reference bench clean
 
 demo: .venv/.installed
 	@$(BIN)/python examples/demo.py
@@ -23,11 +23,19 @@ lint: .venv/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+docs: .venv/.installed-dev
+	rm -rf build/docs
+	$(BIN)/python -m sphinx --quiet --fail-on-warning docs build/docs
+	@echo "Open build/docs/index.html in a browser."
+
+reference: .venv/.installed-dev
+	$(BIN)/python docs/generate docs/reference
+
 bench: .venv/.installed-dev
 	$(BIN)/python -m bench $(ONLY)
 
 clean:
-	rm -rf .venv .tools
+	rm -rf .venv .tools build/docs
 
 .venv/.installed: pyproject.toml requirements-dev.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "assay needs Python 3.11 or later: make PYTHON=python3.11")'

@@ -18,6 +18,8 @@ PATTERNS = (
     "src/assay/formats/desktop/templates/*.md",
 )
 PAGES = sorted(str(path.relative_to(REPOSITORY)) for pattern in PATTERNS for path in REPOSITORY.glob(pattern))
+# The others come from the declarations, so their commands and signatures need no check.
+WRITTEN_PAGES = [page for page in PAGES if not page.startswith("docs/reference/")]
 
 
 class Block(NamedTuple):

@@ -10,7 +10,7 @@ import pytest
 from assay.cli.main import assay
 from assay.model.problems import AssayError
 from harness import REPOSITORY
-from manual import PAGES, blocks, spans
+from manual import PAGES, WRITTEN_PAGES, blocks, spans
 
 EXTRAS = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]["optional-dependencies"]
 MAKE_TARGETS = re.findall(r"^([a-z-]+):", (REPOSITORY / "Makefile").read_text(), re.M)
@@ -78,7 +78,7 @@ def fault_in(words, *, is_whole):
     return None
 
 
-@pytest.mark.parametrize("page", PAGES)
+@pytest.mark.parametrize("page", WRITTEN_PAGES)
 def test_each_command_is_understood(page):
     lines = [(line, True) for block in blocks(page) if block.is_commands for line in block.commands]
     named = (re.search(r"(?:^make |^pip install |(?:^|(?<= )|(?<=\$\())assay )[^)]*", span) for span in spans(page))

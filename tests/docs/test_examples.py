@@ -18,7 +18,7 @@ from desktops import APPS_TOML, require_desktop
 from harness import REPOSITORY, first_in_ci, require
 from mongod import mongod
 
-BLOCKS = [block for page in manual.PAGES for block in manual.blocks(page) if not block.is_walked_through]
+BLOCKS = [block for page in manual.WRITTEN_PAGES for block in manual.blocks(page) if not block.is_walked_through]
 SETTINGS = [block for block in BLOCKS if block.language == "toml" and not block.is_excused]
 # A page, a part of the block ("" for all that name no language), and the reason.
 NOT_RUN_HERE = [

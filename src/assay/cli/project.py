@@ -31,7 +31,12 @@ def _words(context: click.Context, parameter: click.Parameter, text: str) -> lis
 @click.option("--from", "--template", "template", metavar="TEMPLATE", default="default", help="What to start from.")
 @click.option("--list-examples", is_flag=True, help="List the templates.")
 @click.option("--tags", metavar="A,B", default="", callback=_words, help="Tags for the test.")
-@click.option("--priority", type=click.Choice(["high", "medium", "low"], case_sensitive=False), default="medium")
+@click.option(
+    "--priority",
+    type=click.Choice(["high", "medium", "low"], case_sensitive=False),
+    default="medium",
+    help="How much it matters, for readers.",
+)
 @click.option("--description", metavar="TEXT", default="", help="What it tests, in a line.")
 @click.option("--depends", metavar='"P Q"', default="", callback=_words, help="What it relies on, for readers.")
 @click.option("--force", is_flag=True, help="Overwrite the template's files if PATH is a test.")
