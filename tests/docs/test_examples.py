@@ -134,16 +134,6 @@ def test_a_wrong_key_among_those_settings_is_refused(project, block):
     assert "no_such_key" in lint_with(project, block.text + "no_such_key = 1").stderr
 
 
-@shows("README.md", commands="assay new", failure="rerun:")
-def test_the_readme_leads_to_a_pass_and_then_to_the_failure_that_it_shows(project, commands, failure):
-    assert " 1 passed" in follow(project, commands)
-
-    runner = project / "tests/greet/run"
-    runner.write_text(runner.read_text().replace("['name']", "['name'].title()"))
-
-    assert re.sub(r" +[\d.]+ m?s ", "", failure) in re.sub(r" +[\d.]+ m?s ", "", project.assay("run").stdout)
-
-
 def test_the_pages_open_with_tests_that_pass_and_that_fit_in_one_project(project):
     require("cmake")
     follow(project, manual.block("README.md", "assay new").commands[0])

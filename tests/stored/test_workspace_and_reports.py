@@ -64,6 +64,8 @@ def test_a_command_prints_all_that_the_release_printed(stored, command):
     if "--json" in command:
         assert holds_all_of(run.json, json.loads("\n".join(lines)))
     else:
+        # The glossary's term has replaced the release's.
+        lines = [line.replace("exit code", "exit status") for line in lines]
         assert Counter(map(str.strip, lines)) <= Counter(map(str.strip, run.stdout.splitlines()))
 
 

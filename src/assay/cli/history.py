@@ -155,7 +155,7 @@ def _figures(result: Result) -> Iterator[str]:
     if result.started:
         yield f"started {iso_time(result.started)}"
     if result.exit_code is not None:
-        yield f"exit code {result.exit_code}"
+        yield f"exit status {result.exit_code}"
     if result.cpu_ms:
         yield f"CPU {show_duration(result.cpu_ms / 1000)}"
     if result.peak_memory_bytes:

@@ -426,7 +426,7 @@ class ExecutionPolicy:
         if isinstance(outcome, Verdict):
             return outcome
         if type(outcome) is not int:
-            raise AssayError(f"{type(self).__name__}.execute() returned {outcome!r}, not a Verdict or an exit code")
+            raise AssayError(f"{type(self).__name__}.execute() returned {outcome!r}, not a Verdict or an exit status")
         if outcome == 0:
             return Verdict(Status.PASS)
         return Verdict(Status.FAIL, describe_exit(outcome))
