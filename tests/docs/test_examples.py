@@ -549,3 +549,8 @@ def test_canarys_configuration_sets_the_limit_and_the_variable(project, config):
     project.write("t.vvt", f"import os\nimport vvtest_util as vvt\n{check}\n")
 
     assert project.assay("run").statuses == {"t": "pass"}
+
+
+@shows("CONTRIBUTING.md", test="def test_")
+def test_the_test_that_a_contributor_is_shown(project, test):
+    exec(f"{test}\ntest_a_wrong_answer_fails(project)", {"project": project})

@@ -35,7 +35,7 @@ def _words(context: click.Context, parameter: click.Parameter, text: str) -> lis
     "--priority",
     type=click.Choice(["high", "medium", "low"], case_sensitive=False),
     default="medium",
-    help="How much it matters, for readers.",
+    help="The test's priority.  [default: medium]",
 )
 @click.option("--description", metavar="TEXT", default="", help="What it tests, in a line.")
 @click.option("--depends", metavar='"P Q"', default="", callback=_words, help="What it relies on, for readers.")

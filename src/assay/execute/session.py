@@ -29,6 +29,8 @@ from assay.plan.only import choose_jobs
 
 
 class Session:
+    """One run of a plan, as the coordinator and its hooks see it."""
+
     def __init__(self, plan: Plan, request: Request, latest: Mapping[Key, Latest], started: float) -> None:
         self.plan = plan
         self.request = request

@@ -54,4 +54,5 @@ class RunFinished(NamedTuple):
 
 
 Event = RunStarted | CaseFinished | Notice | Observed | Tick | RunEnding | RunFinished
+"""What a listener is given during a run."""
 Listener = Callable[[Event], None]

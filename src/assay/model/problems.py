@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-# All that `re` raises for a bad pattern: flags that clash, a huge count and deep nesting are no `re.error`.
 REGEX_ERRORS = (re.error, ValueError, OverflowError, RecursionError)
+"""All that `re` raises for a bad pattern: flags that clash, a huge count and deep nesting are no `re.error`."""
 
 
 @dataclass(frozen=True, slots=True)

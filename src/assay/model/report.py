@@ -17,6 +17,7 @@ SuiteStatus = Literal["pending", "running", "completed", "error"]
 
 
 def iso_time(seconds: float) -> str:
+    """A Unix time as reports write it, in UTC and to the second."""
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
 
 

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from assay.model.records import EMPTY
 
 NODES = "nodes"
+"""The resource type that counts whole machines."""
 MAX_COUNT = 100_000
 
 # Each instance's id, with its number of slots.

@@ -20,6 +20,7 @@ NOT_REUSABLE = "not reusable"
 
 
 def fixture_id(name: str) -> str:
+    """The id under which a fixture's own result is kept."""
     return f"fixture:{name!a}"
 
 

@@ -13,8 +13,11 @@ from assay.model.records import EMPTY, each, fields_of, freeze, restore
 from assay.model.status import GOOD, Status
 
 DEFAULT_TIMEOUT_S = 300.0
+"""A case's time limit in seconds, unless something sets another."""
 WHEN_GOOD = tuple(sorted(GOOD))
+"""For `DependsOn`: run the case only if its dependency was good."""
 ALWAYS = tuple(Status)
+"""For `DependsOn`: run the case however its dependency ended."""
 
 
 class Scope(StrEnum):

@@ -4,6 +4,8 @@ from enum import IntEnum, StrEnum
 
 
 class Status(StrEnum):
+    """How a case ended."""
+
     PASS = "pass"
     XFAIL = "xfail"
     XDIFF = "xdiff"
@@ -17,12 +19,15 @@ class Status(StrEnum):
 
 
 GOOD = frozenset({Status.PASS, Status.XFAIL, Status.XDIFF})
+"""The case ran and ended as expected."""
 
-# The case ran and went wrong, as opposed to never having had its chance.
 FAILED = frozenset({Status.FAIL, Status.DIFF, Status.ERROR, Status.TIMEOUT})
+"""The case ran and went wrong, as opposed to never having had its chance."""
 
 
 class ExitStatus(IntEnum):
+    """What the `assay` command exits with."""
+
     GOOD = 0
     BAD_CASE = 1
     BAD_INPUT = 2
