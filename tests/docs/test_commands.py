@@ -118,7 +118,9 @@ def flags_of(command, more=()):
 
 def test_each_flag_that_a_table_or_sentence_names_exists():
     known = flags_of(assay, ["known-failures", "submit", "gc", "completion"]) | set(FLAGS_OF_OTHERS)
-    named = {(page, flag[0]) for page in PAGES for span in spans(page) if (flag := re.match(r"--\w[\w-]*", span))}
+    named = {
+        (page, flag[0]) for page in WRITTEN_PAGES for span in spans(page) if (flag := re.match(r"--\w[\w-]*", span))
+    }
 
     def is_taken_before_a_command(flag):
         return not (
