@@ -13,7 +13,10 @@ VERSIONS = {
     "lit": "23.1.8",
     "canary-wm": "26.10.15",
     "mcp-server-time": "2026.10.19",
+    "pipx": "1.21.8",
+    "pre-commit": "4.7.0",
     "prysk": "0.20.0",
+    "uv": "0.14.0",
 }
 NPM_VERSIONS = {
     "mcp-aegis": {"mcp-aegis": "1.0.18"},
