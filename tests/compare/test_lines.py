@@ -180,5 +180,8 @@ def test_causes_go_by_what_changed_and_not_by_the_line_number():
         return _phrase(compare_text(expected, actual, EXACT).differences[0])
 
     assert cause("Hello Jo\n", "Hi Jo\n") == cause("a\nHello Al\n", "a\nHi Al\n") == 'a line has "Hi" for "Hello"'
+    assert cause("dog and dog\n", "dog and cat\n") == 'a line has "cat" for "dog"'
+    assert cause("a very big dog\n", "a big dog\n") == 'a line lacks "very"'
+    assert cause("a big dog\n", "a big big dog\n") == 'a line has an extra "big"'
     assert cause("sum 1\n", "sum 2\n") == cause("a\nsum 3.5\n", "a\nsum 4\n") != cause("mean 1\n", "mean 2\n")
     assert cause("a\n", "debug 1\na\n") == cause("b\n", "b\ndebug 2\n") != cause("a\n", "a\nwarning\n")

@@ -7,6 +7,7 @@ merge would hide a bug.
 import functools
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -199,10 +200,15 @@ def _change_of_line(difference: Difference) -> str:
         return f'is not expected: "{" ".join(actual)}"'
     if difference.kind and difference.kind != "has another number":
         return difference.kind
-    removed = [word for word in expected if word not in actual]
-    added = [word for word in actual if word not in expected]
-    if removed or added:
-        return f'has "{" ".join(added)}" for "{" ".join(removed)}"'
+    # Counted, since a word may change in one place of the line and stay in another.
+    removed = " ".join((Counter(expected) - Counter(actual)).elements())
+    added = " ".join((Counter(actual) - Counter(expected)).elements())
+    if removed and added:
+        return f'has "{added}" for "{removed}"'
+    if removed:
+        return f'lacks "{removed}"'
+    if added:
+        return f'has an extra "{added}"'
     return f'differs: "{" ".join(expected)}"'
 
 
