@@ -81,7 +81,15 @@ class WorkerContext:
             variables.update(spec.env)
         if target:
             variables.update(target.env)
+            if "PATH" in target.env:
+                variables["PATH"] = self._from_the_root(target.env["PATH"])
         return variables
+
+    def _from_the_root(self, path: str) -> str:
+        """From a case's own folder, a target's relative one would lead nowhere, and another program would be tested."""
+        inherited = self._inherited.get("PATH", "").split(os.pathsep)
+        folders = path.split(os.pathsep)
+        return os.pathsep.join(one if one in inherited else os.path.join(self.request.root, one) for one in folders)
 
     def learn_secrets(self, variables: Mapping[str, str]) -> None:
         """Learn the secrets among a case's or a fixture's variables. Most are the same as the last one's."""

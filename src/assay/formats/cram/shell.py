@@ -74,10 +74,6 @@ def _variables(case: assay.TestCase, settings: Settings) -> dict[str, str]:
     if not settings.preserve_env:
         chosen = {*case.request.variables, *of_target}
         env |= {name: value for name, value in _FIXED.items() if name not in chosen}
-    if "PATH" in of_target:
-        # From the scratch folder, a relative one would lead nowhere, and another implementation would be tested.
-        folders = [os.path.join(case.request.root, folder) for folder in env["PATH"].split(os.pathsep)]
-        env["PATH"] = os.pathsep.join(folders)
     return env
 
 
