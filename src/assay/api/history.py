@@ -59,6 +59,11 @@ def read_standing(project: Project, paths: Sequence[Path], options: Mapping[str,
         targets = known.request.target_names
         if store and not known.request.targets:
             targets = store.targets() or targets
+            declared = [name for name in targets if name in project.config.targets]
+            if declared and any(suite.error for suite in known.suites):
+                # A suite may load only with the targets that it ran on, as when they give its runner.
+                options = {**options, "targets": declared}
+                known = known_cases(Project(paths, options), store, paths, options, spare_unchanged=True)
         by_suite: defaultdict[str, list[TestSpec]] = defaultdict(list)
         for spec in known.specs:
             by_suite[spec.suite].append(spec)

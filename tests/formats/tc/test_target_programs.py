@@ -1,4 +1,4 @@
-"""A target's PATH chooses the program, wherever the runner and the hooks start."""
+"""A target chooses the program under test, by its PATH or its runner."""
 
 import os
 
@@ -15,3 +15,14 @@ def test_a_relative_folder_starts_at_the_project_root(project):
     run = project.assay("run", "--target", "local", env={"PATH": f"{project / 'installed'}:{os.environ['PATH']}"})
 
     assert run.status_of("t/a", "local") == "pass"
+
+
+def test_results_are_found_when_only_a_target_gives_the_runner(project):
+    project.write("assay.toml", '[targets.echo]\nrunner = ["cat"]\nknown_failures = "known.txt"')
+    project.write("t/data/a/input.json", "1")
+    project.write("t/data/a/expected.json", "2")
+    assert project.assay("run", "--target", "echo").status_of("t/a", "echo") == "fail"
+
+    assert "1 case: 1 failed" in project.assay("status").stdout
+    assert project.assay("known-failures").exit_code == 0
+    assert project.lines("known.txt")[0].split()[0] == "t/a"
