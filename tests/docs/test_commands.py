@@ -16,8 +16,10 @@ EXTRAS = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]["
 MAKE_TARGETS = re.findall(r"^([a-z-]+):", (REPOSITORY / "Makefile").read_text(), re.M)
 PLACEHOLDERS = {"KIND": "html", "PATH": ".", "N": "2", "I": "1", "T": "5"}
 # Only parsed as shell words: they are other projects' commands.
-OTHER_PROGRAMS = {".", "cd", "cmake", "export", "python3", "sudo"}
+OTHER_PROGRAMS = {".", "pipx", "pytest", "uvx", "cd", "cmake", "export", "python3", "sudo"}
 FLAGS_OF_OTHERS = {
+    **dict.fromkeys(("--assay", "--assay-target", "--assay-args", "--assay-run-args"), "our pytest plugin's"),
+    **dict.fromkeys(("--ignore", "--maxfail"), "pytest's"),
     "--force-renderer-accessibility": "chromium",
     "--no-sandbox": "chromium",
     "--analyze": "a test script's",
