@@ -111,7 +111,7 @@ BROKEN = {
     "time": ("d.timeout('soon')", "not a duration"),
     "count": ("d.cpus('4')", "whole number"),
     "clash": ("d.cpus(1); d.parameterize('cpus', [1])", "also a parameter"),
-    "zero": ("d.xfail(code=0)", "not the exit code of a failure"),
+    "zero": ("d.xfail(code=0)", "not the exit status of a failure"),
     "lonely": ("d.analyze()", "needs parameters"),
     "baseline": ("d.baseline(src='a')", "either src and dst"),
     "artifact": ("d.artifact('a', save_on='never')", "save_on"),

@@ -50,7 +50,7 @@ class _CTestCommand(click.Command):
             for word in args:
                 # click would read it as -L with a label that begins with E, and so select no test.
                 if re.match("-LE[^=]", word):
-                    raise click.UsageError(f"{word} is no flag: write -LE {word[3:]}", ctx)
+                    raise click.UsageError(f"{word} is not an option: write -LE {word[3:]}", ctx)
             return super().parse_args(ctx, args)
         except click.UsageError as error:
             error.show()

@@ -277,7 +277,7 @@ class LaunchedPolicy(ScriptPolicy):
         with canary_importable(), job.in_environment():
             code = launcher.run(job) if hasattr(launcher, "run") else launcher.execute(job)
         if type(code) is not int:
-            raise AssayError(f"{type(launcher).__name__} returned {code!r}, not an exit code", case.spec.path)
+            raise AssayError(f"{type(launcher).__name__} returned {code!r}, not an exit status", case.spec.path)
         # A launcher that starts its own process writes to the log file itself.
         if self._log and not self._log.size:
             case.stdout = job.read_output()[-65536:]

@@ -156,7 +156,7 @@ def _skipif(arg: Any, *, reason: str) -> _Declared:
 
 def _xfail(*, code: int = -1) -> _Declared:
     if type(code) is not int or not (code == -1 or 0 < code < 256):
-        raise AssayError(f"{code!r} is not the exit code of a failure", help="use 1 to 255, or leave it out")
+        raise AssayError(f"{code!r} is not the exit status of a failure", help="use 1 to 255, or leave it out")
     yield "expect_exit", code
 
 

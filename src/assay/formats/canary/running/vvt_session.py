@@ -83,7 +83,7 @@ def _conflicts(
             yield "vvtest runs a test after a dependency that ends in a diff"
         return
     if dialect != CANARY and result.exit_code == 80:
-        yield "Canary takes exit code 80 for a skip"
+        yield "Canary takes exit status 80 for a skip"
     if dialect == CANARY and result.status is Status.TIMEOUT and spec.timeout_is_default and "fast" in spec.tags:
         yield "vvtest does not shorten the time limit for the keyword fast"
     file = absolute(spec.path, root)
