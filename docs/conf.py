@@ -45,7 +45,7 @@ def _add_sidebar(app: Sphinx, page: str, source: list[str]) -> None:
     if page != "index":
         return
     seen = set()
-    for section in source[0].split("\n## ")[1:]:
+    for section in f"Start here\n{source[0]}".split("\n## "):
         linked = dict.fromkeys(link[1] for link in _LINK.finditer(section))
         pages = [path for path in linked if path.endswith(".md") and not path.startswith("..") and path not in seen]
         seen.update(pages)
