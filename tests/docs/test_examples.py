@@ -26,6 +26,9 @@ NOT_RUN_HERE = [
     ("docs/desktop-evidence.md", "1. 3 cases", "output that tests/formats/desktop/test_failures.py checks"),
     ("docs/desktop-recording.md", "", "steps of the kinds that tests/formats/desktop/test_record*.py check"),
     ("docs/docdb.md", "1. 9 cases", "output that tests/formats/docdb/test_causes.py checks"),
+    ("docs/docdb-servers.md", "its fixture was incomplete", "output for an imagined server"),
+    ("docs/fuzz-tc.md", "found/crash-", "a drawing of the folder that a search writes"),
+    ("docs/scoreboard.md", "$gte", "output for an imagined server; tests/report/test_scoreboard.py has real output"),
     ("docs/html-report.md", "report.html#", "links of the kinds that the browser tests open"),
     ("docs/mcp.md", "1. 10 cases", "output that tests/formats/mcp/test_causes.py checks"),
     ("docs/reports.md", "rerun: ", "lines of the kinds that tests/report/test_rerun_lines.py follows"),
@@ -268,6 +271,28 @@ def test_a_database_suite_is_made_run_formatted_and_converted(project, database,
     assert "db.runCommand" in (project / "OUT_DIR/suite/1-count.request.js").read_text()
 
 
+@shows("docs/docdb-steps.md", saved="1-upsert", loose='"unordered"', transaction="2-commit", condition='"version"')
+def test_the_steps_of_a_database_suite(project, database, saved, loose, transaction, condition):
+    """The server is no replica set, so what requires one is read and then skipped."""
+    find = {"find": "items", "projection": {"_id": 0}, "$db": "{{.Database}}"}
+    cursor = {"firstBatch": [{"tags": ["b", "a"]}], "id": {"$numberLong": "0"}, "ns": "{{.Database}}.items"}
+    case = json.dumps({"request": find, "response": {"cursor": cursor, "ok": 1.0}})
+    project.write("cts/items.fixture.json", json.dumps([{"_id": 1, "tags": ["a", "b"], "more": 1}]))
+    for name, keys in {"loose": loose, "condition": condition}.items():
+        project.write(f"cts/{name}.json", f'{{"a": {{{keys}, {case[1:]}}}')
+    project.write("cts/saved.json", saved)
+    project.write("cts/transaction.json", transaction)
+
+    assert project.assay("run", "cts", "--uri", database.uri).statuses == {
+        "cts/saved/1-upsert": "pass",
+        "cts/saved/2-count": "pass",
+        "cts/loose/a": "pass",
+        "cts/condition/a": "skip",
+        "cts/transaction/1-insert": "skip",
+        "cts/transaction/2-commit": "skip",
+    }
+
+
 @shows("docs/docdb-values.md", fixture="users.fixture.json")
 def test_a_fixture_has_its_collation_and_index(project, database, fixture):
     request = {"count": "users", "query": {"email": "A@EXAMPLE.COM"}, "hint": "by_email", "$db": "{{.Database}}"}
@@ -307,6 +332,15 @@ def test_the_mcp_file_and_the_line_about_uncalled_tools(notes, tests, summary):
 
     assert run.statuses == {f"notes/{name}": "pass" for name in ("create then read", "bad config", "search")}
     assert summary in run.stdout
+
+
+@shows("docs/fuzz-mcp.md", finding="settings_from:")
+def test_a_finding_passes_on_a_server_that_answers(notes, finding):
+    notes.write("dist/index.js", NOTES_SERVER.replace("isError});", "isError, structuredContent: {id: text}});"))
+    notes.write("notes.mcp.yaml", manual.block("docs/mcp.md", "create then read").text)
+    notes.write("found/crash.mcp.yaml", finding)
+
+    assert list(notes.assay("run", "found").statuses.values()) == ["pass"]
 
 
 @shows("docs/mcp-steps.md", table="each:", test="teardown:", poll="ripen", part="matches:", parallel="parallel:")
