@@ -41,7 +41,8 @@ class Rig:
         self._first, self.with_history = project.scratch / "first", project.scratch / "with-history"
         self._timelines = {}
         project.env |= {"JOURNAL": str(self.journal.path), "XDG_STATE_HOME": str(project.scratch / "state")}
-        tree.write(project)
+        # assay starts no mongod for a target that has a service.
+        tree.write(project, with_service=bool(uri))
         (project / ".tmp").mkdir()
         self._rehearse()
 
@@ -151,7 +152,9 @@ class Rig:
         bad = tree.bad_cases(trial.mood, self.desktop, [n for n in files if updating and files[n] == self._new[n]])
         unwitnessed = {name for name in cases if name.startswith(tree.UNWITNESSED)}
         if hit and hit.victim == "mongod":
-            unwitnessed -= {name for name in evidence.started_after(reports, hit.time) if name.startswith("db/")}
+            started_again = (self.project / "../bin/mongod.started").stat().st_mtime > hit.time
+            if not started_again:
+                unwitnessed -= {name for name in evidence.started_after(reports, hit.time) if name.startswith("db/")}
         began = bool(self.journal.entries() or run.stdout)
         earned = (self.journal.finished() | unwitnessed) - bad
         result_files = evidence.good_in_result_files(self.disk.path)
@@ -188,6 +191,6 @@ def rig(project, *, own_mongod=False, desktop=False):
     with contextlib.ExitStack() as stack:
         disk = stack.enter_context(small_disk(project.root))
         if own_mongod:
-            project.script("../bin/mongod", f'exec "{mongod_program()}" "$@"')
+            project.script("../bin/mongod", f'touch "$0.started"; exec "{mongod_program()}" "$@"')
             project.env["PATH"] = f"{project.scratch / 'bin'}{os.pathsep}{project.env['PATH']}"
         yield Rig(project, disk, None if own_mongod else stack.enter_context(mongod()).uri, desktop)

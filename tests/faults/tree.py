@@ -112,21 +112,18 @@ def moody_files(mood, desktop):
     return files
 
 
-def write(project):
+def write(project, with_service):
     """Without MCP snapshots and docdb responses, which a first run with --update records."""
-    project.write(
-        "assay.toml",
-        f"""
-        [targets.{TARGET}]
-        env = {{ PORT = "${{port}}" }}
-        service = {{ command = {json.dumps([*PROGRAMS, "service"])}, timeout = 90 }}
-        """,
-    )
-    for part in (_write_tc, _write_mcp, _write_pyt, _write_vvt, _write_ctest, _write_docdb):
+    settings = f'[targets.{TARGET}]\nenv = {{ PORT = "${{port}}" }}\n'
+    if with_service:
+        settings += f"service = {{ command = {json.dumps([*PROGRAMS, 'service'])}, timeout = 90 }}\n"
+    project.write("assay.toml", settings)
+    _write_tc(project, with_service)
+    for part in (_write_mcp, _write_pyt, _write_vvt, _write_ctest, _write_docdb):
         part(project)
 
 
-def _write_tc(project):
+def _write_tc(project, with_service):
     answer = (
         """case $TC_SCENARIO in bad) is=$HEALTH;; recorded) is=$ANSWER;; *) is=ok;; esac; printf '{"is": "%s"}' $is"""
     )
@@ -136,6 +133,8 @@ def _write_tc(project):
         "persistent": f"exec {shlex.join(PROGRAMS)} runner",
         "served": f'exec {shlex.join(PROGRAMS)} client "$1"',
     }
+    if not with_service:
+        runs["served"] = f"{answer}; {_SHELL_WORK.format('served/$TC_SCENARIO')}"
     for suite, names in _TC.items():
         scenarios = {name: ({}, {"is": "old" if name == "recorded" else "ok"}) for name in names}
         project.suite(suite, runs[suite], scenarios, "runner=persistent" * (suite == "persistent"))
