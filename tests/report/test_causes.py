@@ -172,13 +172,14 @@ def test_unlike_failures_are_never_merged(project):
     project.suite("echo", ECHO, answers)
     endings = {"one": "exit 1", "three": "exit 3", "segv": "kill -SEGV $$", "abort": "kill -ABRT $$"}
     endings |= {"full": "echo 'disk full' >&2; exit 1", "gone": "echo 'host gone' >&2; exit 1"}
+    endings |= {word: f"printf 'too few {word}\\n-----\\n' >&2; exit 1" for word in ("slots", "hosts")}
     for name, ending in endings.items():
         project.suite(name, ending)
 
     run = project.assay("run")
 
-    assert [count for _, count in summaries(run)] == [1] * 14
-    assert len({summary for summary, _ in summaries(run)}) == 14
+    assert [count for _, count in summaries(run)] == [1] * 16
+    assert len({summary for summary, _ in summaries(run)}) == 16
 
 
 def test_documents_that_only_changed_places_are_one_cause(project):

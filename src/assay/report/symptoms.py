@@ -279,7 +279,9 @@ def _telling_lines(result: Result) -> tuple[list[Fault], list[str]]:
     # What a program printed last before a signal is chance, and a document is an answer, not a complaint.
     has_exited = failed_by_pattern or (result.exit_code or 0) > 0
     if outputs and has_exited and not re.match(r'\s*[]}{"]|\s*\[[^a-zA-Z]', outputs[0][-1]):
-        return [], [outputs[0][-1].strip()]
+        # Open MPI, for one, ends each complaint with a line of dashes.
+        with_words = [line for line in outputs[0] if re.search(r"[^\W_]", line)] or outputs[0]
+        return [], [with_words[-1].strip()]
     return [], []
 
 
