@@ -88,12 +88,17 @@ class _Hooks:
             items.extend(session.genitems(AssayCases.from_parent(session, name="assay", nodeid="assay", cases=cases)))
         return (yield)
 
-    @pytest.hookimpl(wrapper=True)
+    # Around the hook that applies xfail markers.
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         # The first item waits for the whole run, and the others for nothing.
         if isinstance(item, AssayItem) and report.when == "call":
             report.duration = item.duration_s
+        # The run's errors are raised in the last item's teardown, and that item's xfail marker is not meant for them.
+        if isinstance(item, AssayItem) and report.when == "teardown" and hasattr(report, "wasxfail"):
+            del report.wasxfail
+            report.outcome = "failed"
         return report
 
 
