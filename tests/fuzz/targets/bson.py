@@ -32,7 +32,7 @@ SEEDS += [_fields(parse_value(_THROTTLED, "seed")), op_msg(bson.encode(_VALUES))
 
 def _mongo_reply(message):
     try:
-        return connection._exchange(Socket(message), 1, b"", deadline=math.inf)
+        return connection._exchange(Socket(message), 1, b"", deadline=math.inf, while_waiting=lambda: None)
     except (OSError, connection.UnreadableReply):
         return None
 
