@@ -17,7 +17,7 @@ _HEADER = re.compile(r"(?s)# CMake generated Testfile.*?\n# Source directory: ([
 # Each of these leaves a line in the generated file.
 _DECLARING = ("add_test", "add_subdirectory", "gtest_discover_tests")
 _BLOCKS = ("if", "foreach", "while", "function", "macro")
-_TEXT_OR_COMMENT = re.compile(r'(?s)#?\[(=*)\[.*?\]\1\]|"(?:[^"\\]|\\.)*+"|\\.|#[^\n]*')
+_TEXT_OR_COMMENT = re.compile(r'(?s)(?:#|(?<![^\s(]))\[(=*)\[.*?(?:\]\1\]|\Z)|"(?:[^"\\]|\\.)*+"|\\.|#[^\n]*')
 _COMMAND = re.compile(r"(?m)^[ \t]*(\w+)[ \t]*\((?:\s*(\w+)\s*\))?")
 
 

@@ -13,7 +13,7 @@ _TAG = re.compile(
     rb"((?:[^<]++|<(?!/?(?:CTest|Dart)Measurement))*+)</\1>"
 )
 _ATTRIBUTE = re.compile(r"""\s(name|type)\s*=\s*(["'])(.*?)\2""")
-_MESSAGE = re.compile(r"<CTest(Label|Details)>(.*?)</CTest\1>")
+_MESSAGE = re.compile(r"<CTest(Label|Details)>((?:(?!<CTest\1>).)*?)</CTest\1>")
 _CDATA = re.compile(r"(?s)<!\[CDATA\[(.*)\]\]>")
 MAX_TEXT_CHARACTERS = 1 << 16
 

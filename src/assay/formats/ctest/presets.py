@@ -12,7 +12,7 @@ from assay.files.json_text import value_at
 from assay.files.text import read_text
 
 _FILES = ("CMakeUserPresets.json", "CMakePresets.json")
-_MACRO = re.compile(r"\$(env|penv|)\{([^}]*)\}")
+_MACRO = re.compile(r"\$(env|penv|)\{([^{}]*)\}")
 # A flag's parameter, by the place of its field in a preset.
 _FIELDS = {
     "configuration": "config",
@@ -78,7 +78,9 @@ def _check_usable(name: str) -> None:
     asked = subprocess.run(["ctest", "--list-presets"], stdin=subprocess.DEVNULL, capture_output=True)
     if asked.returncode:
         complaint = " ".join(os.fsdecode(asked.stderr).split())
-        raise AssayError(f"ctest cannot read the presets: {complaint}", help="start in the folder of CMakePresets.json")
+        found = " or ".join(filter(os.path.isfile, _FILES))
+        remedy = f"correct {found}" if found else "start in the folder of CMakePresets.json"
+        raise AssayError(f"ctest cannot read the presets: {complaint}", help=remedy)
     names = re.findall(r'(?m)^  "(.*?)"(?: +- .*)?$', os.fsdecode(asked.stdout))
     if name not in names:
         remedy = suggestion(name, names, "`assay ctest --list-presets` shows those that can be used")

@@ -32,7 +32,7 @@ def text_of(folder: str, name: str) -> str:
 def subfolders(folder: str) -> list[str]:
     """The folders that a file names for ctest to enter, as they are written."""
     text = read_test_file(folder)
-    calls = re.findall(r'(?im)^[ \t\ufeff]*(?:subdirs|add_subdirectory)[ \t]*\(((?:"[^"]*"|[^")])*)\)', text)
+    calls = re.findall(r'(?im)^[ \t\ufeff]*(?:subdirs|add_subdirectory)[ \t]*\(((?:"[^"]*"|[^"()])*+)\)', text)
     return [quoted or bare for call in calls for quoted, bare in re.findall(r'"([^"]*)"|([^\s"]+)', call)]
 
 

@@ -17,10 +17,11 @@ _OTHER_NAMES = {"serverUrl": "url", "httpUrl": "url", "transport": "type", "tran
 # Passing over one of these would test another server than the host starts.
 _UNSUPPORTED = {"envFile": "set its variables in `env`", "headersHelper": "give what it prints in `headers`"}
 
-_STRING = r'("(?:[^"\\\n]|\\.)*+")'
+# One that is never closed is taken too, or the search would start again at each quote in it.
+_STRING = r'("(?:[^"\\\n]|\\.)*+"?)'
 _COMMENT = re.compile(rf"{_STRING}|//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)")
 _LAST_COMMA = re.compile(rf"{_STRING}|,(?=\s*[\]}}])")
-_HOST_VARIABLE = re.compile(r"\$\{(?:(env|input):([^}]+)|(workspaceFolder|workspaceFolderBasename|userHome))\}")
+_HOST_VARIABLE = re.compile(r"\$\{(?:(env|input):([^{}]+)|(workspaceFolder|workspaceFolderBasename|userHome))\}")
 
 
 def host_server(file: str, shown: str, name: str) -> Map:
