@@ -120,3 +120,31 @@ def test_tests_keep_the_locale_that_assay_was_given(project):
     project.write("own.pyt", 'import sys\nassert __name__ != "__main__" or sys.getfilesystemencoding() == "ascii"\n')
 
     assert project.assay("run", env=C_LOCALE).statuses == {"own": "pass"}
+
+
+@pytest.mark.parametrize("line_end", ["\r", "\r\n"])
+def test_cram_settings_hold_with_any_line_end(project, line_end):
+    project.write(".cramrc", f"[cram]{line_end}preserve-env = true{line_end}".encode())
+    project.write("zone.t", b"  $ echo $TZ\n  Asia/Tokyo\n")
+
+    assert project.assay("run", env={"TZ": "Asia/Tokyo"}).statuses == {"zone": "pass"}
+
+
+def test_a_wrong_form_is_named(project):
+    project.write("cram/.cramrc", "# Ours.\n[Cram]\nshell = /bin/bash\n")
+    project.write("cram/a.t", b"  $ true\n")
+    KINDS["table"].write(project, "array", '[\n  {"name": "a", "input": 1, "expected": 1}\n]\n')
+    KINDS["expected"].write(project, "fenced", "```json\n{}\n```\n")
+
+    said = json.dumps(project.assay("run").report)
+
+    assert "the settings under [Cram] would not be used" in said
+    assert "this line is not one JSON object: it begins an array" in said
+    assert "expected.json:1:1: not valid JSON: a Markdown code fence" in said
+
+
+def test_a_cram_file_with_both_line_ends_reads_like_a_clean_one(project):
+    project.write("good.t", b"Prose.\r\n  $ echo a \\\r\n  > b\r\n  a b\r\n  $ echo c\n  c\n")
+    project.write("bad.t", b"Prose.\r\n  $ test a != a\r\n  $ true\n")
+
+    assert project.assay("run").statuses == {"good": "pass", "bad": "fail"}

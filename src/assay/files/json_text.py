@@ -275,6 +275,8 @@ def _token_fault(previous: str, rest: str, complaint: str) -> tuple[str, str]:
         return f"an invisible character (U+{ord(first):04X})", "remove it"
     if rest.startswith("<<<<<<<"):
         return "a merge conflict marker", "resolve the conflict"
+    if rest.startswith("```"):
+        return "a Markdown code fence", "remove this line and the closing one"
     if "property name" in complaint:
         return f"expected a key, found {word or first!r}", "put each key in double quotes"
     if previous.isdigit() and first in ".eExX_+-":

@@ -119,7 +119,7 @@ def test_a_bad_line_or_command_is_an_error(project):
     good = '{"name": "a", "input": 1, "expected": 1}'
     lines = {
         '{"name": "b", "input": 1, "expected": 1,}': "not valid JSON: a trailing comma",
-        "[1]": "this line is not one JSON object",
+        "[1]": "this line is not one JSON object: it begins an array",
         '{"name": "b", "input": 1, "expect": 1}': "unknown field 'expect'",
         '{"name": "b", "input": 1}': "this case expects nothing",
         '{"name": "b", "expected": 1}': "this case has no input",

@@ -2,6 +2,7 @@
 
 import configparser
 import os
+import re
 import shlex
 from dataclasses import dataclass, fields
 from functools import cache
@@ -25,6 +26,8 @@ OPTIONS: list[assay.Option[Any]] = [SHELL, INDENT, KEEP_TMPDIR]
 
 _TOOLS = ("cram", "prysk")
 _MAX_INDENT = 32
+# configparser's time grows with the square of a line's length, and of the number of bad lines.
+_MAX_CHARACTERS = 10_000
 # These say how cram and prysk report, which is assay's business here.
 _IGNORED = ("quiet", "verbose", "interactive", "debug", "yes", "no", "color", "xunit_file")
 
@@ -69,18 +72,27 @@ class SettingsReader:
 
 def _from_file(path: str, shown: str) -> dict[str, Any]:
     text, _ = decode(assay.read_bytes(path, shown), shown)
+    rows = re.split(r"\r\n|\r|\n", text[:_MAX_CHARACTERS])
+    if len(text) > _MAX_CHARACTERS:
+        message = f"the file is longer than the limit of {_MAX_CHARACTERS:,} characters"
+        raise assay.AssayError(message, shown, len(rows), help="keep only its settings")
     parser = configparser.ConfigParser(interpolation=None)
     try:
-        parser.read_string(text, shown)
+        parser.read_file(rows, shown)
     except configparser.Error as error:
         line = error.errors[0][0] if type(error) is configparser.ParsingError else getattr(error, "lineno", None)
         remedy = "write [cram] or [prysk], and below it one `key = value` a line, each key once"
         raise assay.AssayError("this line cannot be read", shown, line, help=remedy) from None
+    for section in parser.sections():
+        if section not in _TOOLS and section.strip().lower() in _TOOLS:
+            line = next(number for number, row in enumerate(rows, 1) if f"[{section}]" in row)
+            remedy = f"write [{section.strip().lower()}]"
+            raise assay.AssayError(f"the settings under [{section}] would not be used", shown, line, help=remedy)
     values = {}
     for section in filter(parser.has_section, _TOOLS):
         for key, value in parser.items(section):
             name = key.replace("-", "_")
-            lines = enumerate(text.lower().split("\n"), 1)
+            lines = enumerate(map(str.lower, rows), 1)
             line = next((number for number, row in lines if row.lstrip().startswith(key)), None)
             if name not in _IGNORED:
                 values[name] = _checked(name, value, shown, line)

@@ -32,8 +32,9 @@ def decode(data: bytes, shown: str) -> tuple[str, str]:
     encoding = json.detect_encoding(data)
     try:
         return data.decode(encoding, "surrogateescape"), encoding
-    except UnicodeDecodeError:
-        raise assay.AssayError(f"this is not valid {encoding.upper()}", shown, help="save it as UTF-8") from None
+    except UnicodeDecodeError as error:
+        line = error.object[: error.start].decode(encoding, "replace").count("\n") + 1
+        raise assay.AssayError(f"this is not valid {encoding.upper()}", shown, line, help="save it as UTF-8") from None
 
 
 def to_bytes(text: str) -> bytes:
@@ -52,7 +53,9 @@ class Transcript:
             raise assay.AssayError("its lines end in CR alone", shown, 1, help="save it with LF line ends")
         self._lines = text.split("\n")
         # In a file of LF lines, a carriage return is part of a command or of its output.
-        is_crlf = dos2unix or text.count("\r\n") == text.count("\n")
+        # Nobody means one in prose, so there it shows a CRLF file that was also edited elsewhere.
+        is_mixed = any(line.endswith("\r") and not line.startswith(self._indent) for line in self._lines[:-1])
+        is_crlf = dos2unix or is_mixed or text.count("\r\n") == text.count("\n")
         self._return = "\r" if is_crlf and "\r\n" in text else ""
         for number, line in enumerate(self._lines, 1):
             self._read(number, line.removesuffix(self._return))
@@ -93,7 +96,7 @@ class Transcript:
         for command, output in outputs.items():
             lines += self._lines[copied : command.last_line - len(command.expected)]
             if len(self._lines) == command.last_line and not command.expected:
-                lines[-1] += self._return
+                lines[-1] = lines[-1].removesuffix(self._return) + self._return
             lines += [self._indent + line + self._return for line in output]
             copied = command.last_line
         lines += self._lines[copied:] or [""]

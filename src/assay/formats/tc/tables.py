@@ -50,6 +50,8 @@ def rows_in(text: str, shown: str, default_exit_code: str | None, *, updating: b
 
 
 def fields_of(line: str) -> dict[str, Any]:
+    if line.startswith("["):
+        raise AssayError("this line is not one JSON object: it begins an array", help=_EXAMPLE)
     try:
         values = parse_json(line, "", unique_keys=True)
     except RepeatedKey as error:
