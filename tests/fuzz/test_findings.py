@@ -8,6 +8,7 @@ import pytest
 from assay.files.json_text import dump_json
 from assay.files.variables import escape, expand
 from assay.formats.canary.sources import VvtFile
+from assay.formats.cram.settings import _from_file
 from assay.formats.desktop.parse.document import read_scenario
 from assay.formats.docdb.files import read_suite
 from assay.formats.mcp.source import McpFile
@@ -45,6 +46,7 @@ READERS = {
         collection()
     ),
     "tc_config": lambda data: read_tc_config(data.decode(), ".tc-config", print),
+    "cram_settings": lambda data: _from_file(saved(".cramrc", data), ".cramrc"),
     "known_failures": lambda data: parse_known_failures(data.decode(), "known.txt"),
     "extended_json": lambda data: read_suite(saved("a.json", data), "a.json", "db"),
 }
@@ -68,6 +70,8 @@ REFUSED = {
     "brackets to depend on": ("vvt", vvt("depends on : " + BRACKETS), f"a.vvt:2: {GLOB}"),
     "brackets in a condition": ("vvt", vvt(f"keywords (options={BRACKETS}) : a"), f"a.vvt:2: {GLOB}"),
     "brackets that fail": ("known_failures", "a\n" + BRACKETS, f"known.txt:2: {GLOB}"),
+    "blanks in a key": ("cram_settings", f"[cram]\na{' ' * LONG}b", ".cramrc:2: the file is longer than the limit"),
+    "broken UTF-32": ("cram_settings", "#\0\0\0\n\0\0\0cram", ".cramrc:2: this is not valid UTF-32"),
     "digits, then a letter": ("tc_config", f"fuzzy_threshold={'1' * LONG}x", ".tc-config:1: fuzzy_threshold is '111"),
     "endless command": (
         "mcp_file",
@@ -129,6 +133,22 @@ def test_a_format_that_can_give_no_name_stays_as_it_is(spec, name):
     (case,) = read("vvt", vvt(f"execution_path : {{n:{spec}}}"))
 
     assert case.directory == (name or f"{{n:{spec}}}")
+
+
+UNCLOSED = {
+    "label": ("ctest_output", b"<CTestDetails></CTestDetails>%b\n", b"<CTestLabel>"),
+    "bracket": ("ctest_files", b"%b", b" [["),
+    "subdirs": ("ctest_files", b"%b", b"subdirs(\n"),
+    "macro": ("ctest_preset", b"%b", b"${"),
+    "string": ("mcp_host_config", b"%b", b'"\\'),
+    "variable": ("mcp_host_config", b'{"servers": {"s": {"command": "%b"}}}', b"${env:"),
+}
+
+
+@pytest.mark.parametrize(("target", "frame", "opening"), UNCLOSED.values(), ids=UNCLOSED)
+def test_many_openings_that_never_close_are_read(target, frame, opening):
+    with cpu_limit(3):
+        load(target).check(frame % (opening * (2 * LONG // len(opening))))
 
 
 def test_a_comment_of_many_blanks_is_no_directive():

@@ -10,6 +10,8 @@ RUNS = 10_000
 SEEDS = [
     b"Prose.\n\n  $ a \\\n  > b\n  \\d+ (re)\n  *? (glob)\n  \\t\\xff (esc)\n  c (no-eol)\n  [1]\n",
     b"\xef\xbb\xbf  $ a\r\n  b\r\n  $ c",
+    b"Mixed.\r\n  $ a\n  b\r\n",
+    b"Cut.\r\n  $ a\r",
     b"$ \xc2\x85\n  $ a\n",
 ]
 
@@ -19,7 +21,7 @@ def read(data):
 
 
 def check(data):
-    before, problem = refusal(read, data, has_file=False)
+    before, problem = refusal(read, data)
     if problem or not before.commands:
         return
     # The file's own bytes stand in for what its first command prints.
