@@ -16,15 +16,19 @@ _MOST_LABELS = 3
 def proposed_criteria(snapshots: Sequence[Snapshot]) -> list[str]:
     """Each window's last state against its first."""
     first: dict[str, SeenWindow] = {}
+    # A look at a desktop that is closing may find a window, and none of its elements.
+    last_read: dict[str, SeenWindow] = {}
     for snapshot in snapshots:
         for window in snapshot.windows:
             if window.handle not in first or not first[window.handle].elements:
                 first[window.handle] = window
+            if window.elements or window.about["state"] == observer.MINIMIZED:
+                last_read[window.handle] = window
     last = snapshots[-1]
     criteria: list[str] = []
     for window in reversed(last.windows):
         if window.name:
-            criteria += _element_changes(first[window.handle], window)
+            criteria += _element_changes(first[window.handle], last_read.get(window.handle, window))
             criteria += _window_changes(first[window.handle], window)
     for window in first.values():
         if window.name and not window.about.get("is_dialog") and last.window(window.handle) is None:
