@@ -10,6 +10,7 @@ import yaml
 
 from desktops import APPS_TOML, require_desktop
 from formats.desktop.scripted_models import Call, scripted_model
+from formats.desktop.test_teaching import statement, translate
 from harness import skip_without
 
 FORM = ["/usr/bin/python3", str(Path(__file__).parent / "apps/gtk_form.py")]
@@ -183,14 +184,15 @@ def test_a_plan_looks_back_and_finds_its_targets_under_another_theme_and_font(pr
 def test_what_a_model_teaches_late_and_by_pixels_replays_under_another_theme_and_font(project):
     controls = {"Get rid of the dogs": 'the "Delete" button right of "Dogs"', "Go to the name": NAME}
     write(project, ["Move Form to (40, 50)"], [f"The position of {each} is (0, 0)" for each in controls.values()])
-    places = re.findall(r'"x": (\d+), "y": (\d+)', run(project)["observations"])
+    places = re.findall(r'is {"x": (\d+), "y": (\d+)', run(project)["observations"])
     points = {text: {"x": int(x) + 20, "y": int(y) + 9} for text, (x, y) in zip(controls, places, strict=True)}
     checks = [f"The text of {STATUS} changed in step 2", f"After step 3, {NAME} is focused", "Form changed in step 2"]
     checks += [f"The length of the text of {NAME} is greater than before step 4"]
 
     def script(asked):
         if not asked.tools:
-            return {"checks": checks}
+            is_a_control = statement(asked).startswith('The "')
+            return translate(asked) if is_a_control else {"checks": checks}
         if "done" in asked.tools:
             return Call("done", {"observation": "It is done."})
         instruction = asked.last.rpartition("Instruction: ")[2].splitlines()[0]
