@@ -31,6 +31,8 @@ SUBSET = Rules(subset=True)
 _ERROR_KEYS = ("error", "tool_error", "rpc_error", "errorPattern", "error_context")
 # The step itself takes a snapshot, the time and the HTTP response; the others only say how to compare.
 _NOT_CHECKED_HERE = ("snapshot", "within", "http", "subset", "unordered", "tolerance")
+# A refusal meets these as well as a success does.
+_SILENT_ON_SUCCESS = {"not_contains", "within", "http"}
 
 
 def one_or_more(value: Any) -> list[Any]:
@@ -143,8 +145,16 @@ class Assertions:
             self.count += 1
             if must_fail:
                 message = f"expected an error, but got {outcome.describe()}"
+                if outcome.admits_failure:
+                    message += "; the server should set isError, and until it does, expect its `json` or `text`"
                 raise ExpectationFailed(message, symptom="succeeds where it should fail")
             raise UnexpectedError(f"expected success, but got {outcome.describe()}", symptom=outcome.gist())
+        if expect.keys() <= _SILENT_ON_SUCCESS and not must_fail and outcome.admits_failure:
+            self.count += 1
+            complaint = "expected success, but the result says that the call failed"
+            shown = excerpt(outcome.message or outcome.result)
+            remedy = "if that is intended, expect its `json` or `text`, or `answered: true`"
+            raise UnexpectedError(f"{complaint}: {shown}; {remedy}", symptom=complaint)
         counted, rules = self.count, rules_of(expect)
         for key, written in expect.items():
             if key not in _NOT_CHECKED_HERE:

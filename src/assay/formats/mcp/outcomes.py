@@ -1,6 +1,7 @@
 """What a step got, seen in the ways that a test can ask about it: as text, JSON, a list or an image."""
 
 import base64
+import contextlib
 import re
 import struct
 from collections.abc import Sequence
@@ -43,6 +44,13 @@ def objects_in(value: Any) -> list[dict[str, Any]]:
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
+def _reports_failure(document: Any) -> bool:
+    if not isinstance(document, dict):
+        return False
+    has_only_an_error = document.keys() == {"error"} and bool(document["error"])
+    return has_only_an_error or document.get("ok") is False or document.get("success") is False
+
+
 class StepOutcome:
     """A result or a JSON-RPC error. Asking for a part that it lacks fails, so that no check passes on nothing."""
 
@@ -66,6 +74,16 @@ class StepOutcome:
     @property
     def failed(self) -> bool:
         return self.error is not None or self.is_tool_error
+
+    @property
+    def admits_failure(self) -> bool:
+        """Whether a tool's result plainly says that the call failed. Many servers say so without `isError`."""
+        if "content" not in self.result:
+            return False
+        documents = [self.result.get("structuredContent")]
+        with contextlib.suppress(ExpectationFailed):
+            documents.append(self.json())
+        return self.message.lstrip().startswith("Error:") or any(map(_reports_failure, documents))
 
     def blocks(self) -> list[dict[str, Any]]:
         """The content blocks of a tool's result, a resource or a prompt."""

@@ -1,10 +1,11 @@
 """The check's main connection, on which every message is watched: the listings, and the calls that were asked for."""
 
 from assay import suggestion
+from assay.compare.excerpts import excerpt
 from assay.files.terminal import plural
 from assay.formats.mcp.check.replies import code_of, unless_result
 from assay.formats.mcp.check.survey import Inspection, Trials
-from assay.formats.mcp.outcomes import objects_in
+from assay.formats.mcp.outcomes import StepOutcome, objects_in
 from assay.process.capture import shorten
 from assay.protocols.mcp.calls import Call
 from assay.protocols.mcp.client import Client, Reply
@@ -89,7 +90,10 @@ class Conversation:
             remedy = suggestion(name, names, f"it has {', '.join(names) or 'none'}")
             yield f"the server lists no tool named {name!r}; {remedy}"
             return
-        refusal = refusal_in(self.call(name, arguments))
+        reply = self.call(name, arguments)
+        refusal, outcome = refusal_in(reply), StepOutcome(*reply)
+        if refusal is None and outcome.admits_failure:
+            refusal = f"its result has no isError, but says {excerpt(outcome.message or outcome.result)}"
         yield refusal and f"the call to {name!r} failed: {shorten(refusal, 1000)}"
         # A crash just after the reply would else pass for an exit on end of input.
         self.ask("tools/list")

@@ -17,7 +17,7 @@ from assay.formats.mcp.check.replies import (
     unless_result,
 )
 from assay.formats.mcp.check.survey import OFFERS_SOMETHING, Probes, Trials
-from assay.formats.mcp.outcomes import objects_in
+from assay.formats.mcp.outcomes import StepOutcome, objects_in
 from assay.protocols.mcp.client import Reply
 from assay.protocols.mcp.protocol import LIST_KEYS, META_PREFIX, METHOD_NOT_FOUND, Json
 from assay.protocols.mcp.schemas import mismatch, schema_faults
@@ -233,6 +233,8 @@ def _invalid_calls(server: Conversation) -> list[tuple[str, str, Reply]]:
 
 
 def _refuses_in_words(reply: Reply) -> bool:
+    if StepOutcome(*reply).admits_failure:
+        return True
     blocks = objects_in((reply.result or {}).get("content"))
     return any(_REFUSAL_IN_WORDS.search(str(block.get("text", ""))) for block in blocks)
 

@@ -181,14 +181,18 @@ def _call(instance: ServerInstance, tool: str, arguments: dict[str, Any], timeou
     return StepOutcome(*call.reply)
 
 
+def _is_refusal(outcome: StepOutcome) -> bool:
+    return outcome.failed or outcome.admits_failure
+
+
 def _answer(tools: Sequence[str], session: Session, fault: Fault | None) -> Answer:
     """The last call stands for the input, so the share of accepted inputs is that of accepted calls."""
     answered = [(call.tool, call.outcome) for call in session.calls if call.outcome]
     parts = dict.fromkeys(tools, False)
     # A tool that broke the server was reached too.
-    parts |= {call.tool: True for call in session.calls if not (call.outcome and call.outcome.failed)}
+    parts |= {call.tool: True for call in session.calls if not (call.outcome and _is_refusal(call.outcome))}
     reason = "no call got an answer that a test could repeat"
     if answered:
         tool, outcome = answered[-1]
-        reason = f"{tool}: {excerpt(outcome.message)}" if outcome.failed else ""
+        reason = f"{tool}: {excerpt(outcome.message)}" if _is_refusal(outcome) else ""
     return Answer(session, not reason, reason, fault, tuple(parts.items()))
