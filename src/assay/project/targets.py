@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from assay.files.toml import Table
 
 PORT = "port"
+ROOT = "root"
 
 
 class DeclaredTarget(NamedTuple):
@@ -154,7 +155,7 @@ def bind(chosen: Sequence[DeclaredTarget], root: str, known: Iterable[DeclaredTa
 
 
 def _bind(declared: DeclaredTarget, root: str, reserved: contextlib.ExitStack) -> Target:
-    variables = ChainMap[str, str]({}, os.environ)
+    variables = ChainMap[str, str]({ROOT: root}, os.environ)
     if uses_port(declared.values):
         from assay.process.servers import reserve_port
 
@@ -169,6 +170,7 @@ def _bind(declared: DeclaredTarget, root: str, reserved: contextlib.ExitStack) -
             }
             values["settings"][key] = mapped(value, functools.partial(expand, variables=variables.new_child(kept)))
         known = _known_failures(declared, root)
+        _refuse_missing_folders(declared, values["env"].get("PATH", ""), root)
     except UnsetVariable as unset:
         message = f"the target {declared.name} needs ${{{unset.args[0]}}}, which is not set"
         remedy = f"set it, or give a default: ${{{unset.args[0]}:-VALUE}}"
@@ -177,6 +179,18 @@ def _bind(declared: DeclaredTarget, root: str, reserved: contextlib.ExitStack) -
         return Target(declared.name, problem=error.problem)
     service = Service(**freeze(values["service"])) if values["service"] else None
     return Target(declared.name, freeze(_in_system_encoding(values["env"])), freeze(values["settings"]), service, known)
+
+
+def _refuse_missing_folders(declared: DeclaredTarget, path: str, root: str) -> None:
+    """The search would go on down the PATH, and an installed copy would pass in place of the build."""
+    inherited = os.environ.get("PATH", "").split(os.pathsep)
+    for folder in path.split(os.pathsep):
+        # A folder outside the project may exist only on a cluster's workers.
+        is_the_projects = not os.path.isabs(folder) or folder.startswith(f"{root}/")
+        if is_the_projects and folder not in inherited and not os.path.isdir(os.path.join(root, folder)):
+            message = f"the target {declared.name} has {folder} on its PATH, and there is no such folder"
+            remedy = "build the program first, or correct the name, which starts at the project root"
+            raise AssayError(message, declared.place.path, declared.place.line, help=remedy)
 
 
 def _in_system_encoding(env: Mapping[str, str]) -> dict[str, str]:
@@ -203,7 +217,9 @@ def _known_failures(declared: DeclaredTarget, root: str) -> KnownFailures | None
 
 def as_far_as_set(declared: DeclaredTarget) -> Any:
     """Its values without a port. A variable that is not set is empty, so that the rest of its text can be read."""
-    return mapped(declared.values, lambda text: expand(text, os.environ, unset=""))
+    # The stand-in is a path, and is the same in every checkout.
+    variables = {**os.environ, ROOT: f"/${{{ROOT}}}"}
+    return mapped(declared.values, lambda text: expand(text, variables, unset=""))
 
 
 def learn_targets(secrets: Secrets, known: Mapping[str, DeclaredTarget]) -> None:

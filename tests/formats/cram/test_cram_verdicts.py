@@ -178,3 +178,25 @@ def test_update_records_no_new_report_of_a_crash(project):
     assert project.assay("run", "--update").statuses == expected
     for name in ("traceback", "pipeline"):
         assert (project / f"{name}.t").read_bytes() == files[name][1]
+
+
+def test_recorded_output_that_looks_like_a_status_does_not_excuse_a_failure(project):
+    project.script("tool", "echo '[1]'")
+    project.write("it.t", session('$ "$TESTDIR/tool"'))
+    project.assay("run", "--update")
+    assert project.assay("run").statuses == {"it": "pass"}
+
+    project.script("tool", "exit 1")
+
+    assert project.assay("run").statuses == {"it": "fail"}
+
+
+def test_update_says_when_it_records_a_failure(project):
+    project.write("bad.t", session("$ echo 'a|b' | sh -c 'echo no font; exit 1'", "$ false"))
+    project.write("known.t", session("$ echo new; false", "old", "[1]"))
+
+    run = project.assay("run", "--update")
+
+    said = run.stdout + run.stderr
+    assert "recorded a command that fails (and 1 more): sh exited with status 1: no font" in said
+    assert "fails: echo" not in said

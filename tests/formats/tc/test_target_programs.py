@@ -2,6 +2,8 @@
 
 import os
 
+import pytest
+
 
 def test_a_relative_folder_starts_at_the_project_root(project):
     project.script("build/greet", "echo built")
@@ -26,3 +28,28 @@ def test_results_are_found_when_only_a_target_gives_the_runner(project):
     assert "1 case: 1 failed" in project.assay("status").stdout
     assert project.assay("known-failures").exit_code == 0
     assert project.lines("known.txt")[0].split()[0] == "t/a"
+
+
+@pytest.mark.parametrize("folder", ["build", "${root}/build"])
+def test_an_installed_copy_does_not_pass_for_a_missing_build(project, folder):
+    project.script("installed/greet", "echo hello")
+    project.write("assay.toml", f'[targets.local]\nenv = {{ PATH = "{folder}:${{PATH}}" }}')
+    project.write("it.t", b"  $ greet\n  hello\n")
+    env = {"PATH": f"{project / 'installed'}:{project / 'gone'}:{os.environ['PATH']}"}
+
+    run = project.assay("run", "--target", "local", env=env)
+
+    assert (run.exit_code, run.status_of("it", "local")) == (2, "blocked")
+    assert "build on its PATH, and there is no such folder" in run.stdout + run.stderr
+    project.script("build/greet", "echo hello")
+    assert project.assay("run", "--target", "local", env=env).exit_code == 0
+
+
+def test_root_names_the_project_from_any_folder(project):
+    project.write("fonts/small", b"glyphs\n")
+    project.write("assay.toml", '[targets.local]\nenv = { FONTS = "${root}/fonts" }')
+    project.write("t/it.t", b'  $ cat "$FONTS/small"\n  glyphs\n')
+
+    run = project.assay("run", "--target", "local", cwd=project / "t", env={"root": "/elsewhere"})
+
+    assert run.status_of("t/it", "local") == "pass"

@@ -14,6 +14,7 @@ from .transcript import to_bytes
 _ESCAPE = re.compile(rb"\\(x[0-9a-fA-F]{2}|[0-7]{1,3}|[abfnrtv\\])")
 # What fnmatch would read otherwise than cram does.
 _GLOB_LITERAL = re.compile(r"\\([*?\\])|(\[)")
+_STATUS = re.compile(r"\[[1-9]\d{0,2}\]")
 # How far below its old place a pattern's line is looked for.
 _MAX_SHIFT = 200
 
@@ -59,6 +60,8 @@ def _matches(expected: str, line: Line) -> bool:
     if line.is_status and not expected.startswith(("[", "\\[")):
         return False
     if expected.endswith(" (esc)"):
+        if line.is_status:
+            return False
         raw = _ESCAPE.sub(_unescaped, to_bytes(expected.removesuffix(" (esc)")))
         return raw == line.raw or expected == _written(line)
     pattern = _pattern(expected)
@@ -88,6 +91,9 @@ def _pattern(expected: str) -> re.Pattern[bytes] | None:
 def updated(expected: Sequence[str], actual: Sequence[Line]) -> list[str]:
     """The lines that would hold, with every expected line that still does."""
     lines = [_written(line) for line in actual]
+    # Written plainly, a last line of `[1]` would also hold for a command that failed and printed nothing.
+    if actual and not actual[-1].is_status and _STATUS.fullmatch(lines[-1]):
+        lines[-1] += " (esc)"
     blocks = difflib.SequenceMatcher(None, expected, [line.text for line in actual]).get_opcodes()
     for _, start, stop, first, end in blocks:
         free = first

@@ -17,6 +17,8 @@ SKIP_STATUS = 80
 # From `timeout`, for a program that could not be started, and for one that a signal ended.
 _NEVER_RECORDED = {124, 126, 127, *range(129, 160)}
 _ENDS_THE_SHELL = re.compile(r"\bexit\b|\bexec +[^\d<>& ]")
+# In `echo a | tool`, it is the tool that is under test.
+_FEEDS_A_PIPE = re.compile(r"""\s*(?:echo|printf|cat)\s(?:'[^']*'|"[^"]*"|[^'"|;&])*\|(?!\|)(?=\s*\S)""")
 _EXCERPT_CHARACTERS = 400
 
 
@@ -75,6 +77,7 @@ class CramPolicy(assay.ExecutionPolicy):
         if case.request.update and not crashes:
             content = self._transcript.with_output({one.command: one.lines for one in mismatches})
             case.record(self._file, content, replacing=self._transcript.data)
+            _warn_of_new_failures(case, mismatches)
             return Verdict(Status.PASS, f"updated {case.spec.path}")
         _report(case, mismatches)
         reason = f"the output differs at line {mismatches[0].command.line}"
@@ -108,6 +111,14 @@ class CramPolicy(assay.ExecutionPolicy):
         return Verdict(Status.FAIL, f"{ending}, at line {last.line}\nthe usual causes are {causes}")
 
 
+def _warn_of_new_failures(case: assay.TestCase, recorded: Sequence[Mismatch]) -> None:
+    """A program that is set up wrongly refuses every command, and that must not become the right answer unseen."""
+    failed = [one for one in recorded if one.has_new_status]
+    if failed:
+        more = f" (and {len(failed) - 1} more)" if len(failed) > 1 else ""
+        case.warn(f"recorded a command that fails{more}: {_program(failed[0].command)} {_symptom(failed[0])}")
+
+
 def _point_at(case: assay.TestCase, command: Command) -> None:
     case.details["line"] = command.line
     case.set_input(f"line {command.line}", "\n".join(_shown(command.as_written)))
@@ -138,7 +149,10 @@ def _difference(path: str, mismatch: Mismatch) -> assay.Difference:
 
 
 def _program(command: Command) -> str:
-    words = (word for word in _shown(command.source)[0].split() if "=" not in word)
+    line = _shown(command.source)[0]
+    if feeder := _FEEDS_A_PIPE.match(line):
+        line = line[feeder.end() :]
+    words = (word for word in line.split() if "=" not in word)
     return os.path.basename(next(words, "").replace('"', ""))
 
 
