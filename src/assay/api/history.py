@@ -60,10 +60,13 @@ def read_standing(project: Project, paths: Sequence[Path], options: Mapping[str,
         if store and not known.request.targets:
             targets = store.targets() or targets
             declared = [name for name in targets if name in project.config.targets]
-            if declared and any(suite.error for suite in known.suites):
-                # A suite may load only with the targets that it ran on, as when they give its runner.
-                options = {**options, "targets": declared}
-                known = known_cases(Project(paths, options), store, paths, options, spare_unchanged=True)
+            # A suite may load only with a target that it ran on, as when that gives its runner.
+            for name in declared:
+                if not _count_unloaded(known):
+                    break
+                with_target = {**options, "targets": [name]}
+                again = known_cases(Project(paths, with_target), store, paths, with_target, spare_unchanged=True)
+                known = min(known, again, key=_count_unloaded)
         by_suite: defaultdict[str, list[TestSpec]] = defaultdict(list)
         for spec in known.specs:
             by_suite[spec.suite].append(spec)
@@ -91,6 +94,10 @@ def read_standing(project: Project, paths: Sequence[Path], options: Mapping[str,
     shown = [suite for suite in known.suites if suite.path in suites or suite.error]
     states = suite_states(shown, results, Counter(spec.suite for spec, _ in not_run), running)
     return Standing(project.root, results, not_run, states, known.gone, history)
+
+
+def _count_unloaded(known: KnownCases) -> int:
+    return sum(bool(suite.error) for suite in known.suites)
 
 
 def _latest_results(

@@ -1,7 +1,7 @@
 """Storing a run as it goes. A workspace that fails costs the history, never the verdicts."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 from assay.model.events import CaseFinished, Event, RunEnding, RunFinished, RunStarted, Tick
 from assay.model.measurements import MeasurementHistory
@@ -49,6 +49,7 @@ class Recorder:
         self._set_measurement_history = set_measurement_history
         self._unsaved: list[CaseFinished] = []
         self._uncached: Plan | None = None
+        self._targets: Sequence[str | None] = ()
         self._saved_at = 0.0
         self._jobs_left = 0
         self._run = 0
@@ -73,6 +74,7 @@ class Recorder:
     def _handle(self, event: Event) -> None:
         if isinstance(event, RunStarted):
             self._uncached = event.plan
+            self._targets = event.report.targets or [None]
             self._jobs_left = len(event.jobs)
             self._run = self._store.begin_run(event.report, event.jobs)
         elif isinstance(event, Tick):
@@ -95,7 +97,7 @@ class Recorder:
     def _cache_plan(self) -> None:
         """Done after the start, so that the first cases run meanwhile."""
         if self._uncached:
-            self._store.cache(self._uncached)
+            self._store.cache(self._uncached, self._targets)
             self._uncached = None
 
     def _is_flooded(self) -> bool:

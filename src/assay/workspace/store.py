@@ -107,15 +107,33 @@ class Store:
 
     # Suites and their specs.
 
-    def cache(self, plan: Plan) -> None:
-        """Store the plan's suites, and forget the latest results of cases that they no longer have."""
+    def cache(self, plan: Plan, targets: Sequence[str | None] | None = None) -> None:
+        """Store the plan's suites, and forget the latest results of cases that they no longer have.
+
+        A suite that failed to load loses its verdicts on `targets`, or on every target if that is None.
+        """
         by_suite: defaultdict[str, list[TestSpec]] = defaultdict(list)
         for spec in plan.collected:
             by_suite[spec.suite].append(spec)
         with transaction(self.connection):
             for suite in plan.suites:
+                if suite.error:
+                    self._mark_unfinished(suite, targets)
                 complete = suite.path not in plan.incomplete_suites
                 self._cache_suite(suite, by_suite[suite.path], plan.collect_options, complete=complete)
+
+    def _mark_unfinished(self, suite: Suite, targets: Sequence[str | None] | None) -> None:
+        """Other targets keep their results, since the suite may load there, as when they give its runner."""
+        row = self.connection.execute("SELECT specs FROM suites WHERE path = ?", (os.fsencode(suite.path),)).fetchone()
+        if not row:
+            return
+        ids = [spec["id"] for spec in json.loads(row[0])]
+        names = None if targets is None else _encode([target or "" for target in targets])
+        self.connection.execute(
+            "UPDATE latest SET unfinished_in = 0 WHERE id IN (SELECT value FROM json_each(?1))"
+            " AND (?2 IS NULL OR target IN (SELECT value FROM json_each(?2)))",
+            (_encode(ids), names),
+        )
 
     def _cache_suite(self, suite: Suite, specs: list[TestSpec], options: Mapping[str, Any], *, complete: bool) -> None:
         path = os.fsencode(suite.path)
@@ -129,12 +147,11 @@ class Store:
             return
         if old:
             _, _, old_specs_text, old_options_text = old
-            old_ids = {spec["id"] for spec in json.loads(old_specs_text)}
             if suite.error:
-                # Its cases will be back once it is mended. Until then none of them counts as good.
+                # Its cases will be back once it is mended.
                 specs_text, options_text = old_specs_text, old_options_text
-                self.connection.executemany("UPDATE latest SET unfinished_in = 0 WHERE id = ?", zip(old_ids))
             else:
+                old_ids = {spec["id"] for spec in json.loads(old_specs_text)}
                 self.forget(old_ids - {spec.id for spec in specs})
         self.connection.execute(
             "INSERT OR REPLACE INTO suites (path, suite, reusable, specs, generation) VALUES (?, ?, ?, ?, ?)",
