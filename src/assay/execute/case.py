@@ -91,6 +91,7 @@ class TestCase:
         self.target = request.target(batch.target)
         self.attempt = batch.attempt
         self.shared = worker.shared
+        self.run_directory = worker.run_directory
         self.timeout_s = request.limit_for(spec)
         self.resources = batch.shares
         self.dependencies: list[Upstream] = [batch.upstream[d.id] for d in spec.dependencies if d.id in batch.upstream]

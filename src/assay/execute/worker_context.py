@@ -65,8 +65,8 @@ class WorkerContext:
         self.fingerprints = Fingerprints(self.request)
         self.home = os.open(".", getattr(os, "O_PATH", os.O_RDONLY))
         """The caller's folder, to which the worker returns after each case."""
-        self._run_directory = configuration.run_directory
-        self.evidence_folder = os.path.join(self._run_directory, EVIDENCE_FOLDER)
+        self.run_directory = configuration.run_directory
+        self.evidence_folder = os.path.join(self.run_directory, EVIDENCE_FOLDER)
         _drop_switches(keep=self.request.variables)
         # A copy, so that a policy which changes os.environ does not change later cases.
         self._inherited = dict(os.environ)
@@ -102,4 +102,4 @@ class WorkerContext:
         if spec.directory is None:
             return None
         # Leading `..` parts fall away at the root, so that no spec can write outside the run's folder.
-        return os.path.join(self._run_directory, target or "", os.path.normpath("/" + spec.directory).lstrip("/"))
+        return os.path.join(self.run_directory, target or "", os.path.normpath("/" + spec.directory).lstrip("/"))

@@ -61,6 +61,8 @@ _SPEAKS_OF_A_FAULT = re.compile(
 )
 # Stack frames, and what test frameworks print of the checks that held.
 _SAYS_NOTHING = re.compile(r"^\s+at |^During handling|^The above exception|\b(?:PASS|PASSED|OK)\b|^ok\b|^\[ *RUN *\]")
+# Open MPI, for one, ends each complaint with a line of dashes.
+_HAS_WORDS = re.compile(r"[^\W_]")
 _PYTHON_FRAME = re.compile(r'  File ".*", line \d+(?:, in (\w+))?')
 _ASSERTION_WITHOUT_WORDS = re.compile(r"AssertionError(?:: [^a-zA-Z]*)?")
 _SAYS_THAT_A_PROGRAM_FAILED = re.compile(r"ProcessError|(?i:\bfailed\b|exit status|exit code|exited|return ?code)")
@@ -279,8 +281,7 @@ def _telling_lines(result: Result) -> tuple[list[Fault], list[str]]:
     # What a program printed last before a signal is chance, and a document is an answer, not a complaint.
     has_exited = failed_by_pattern or (result.exit_code or 0) > 0
     if outputs and has_exited and not re.match(r'\s*[]}{"]|\s*\[[^a-zA-Z]', outputs[0][-1]):
-        # Open MPI, for one, ends each complaint with a line of dashes.
-        with_words = [line for line in outputs[0] if re.search(r"[^\W_]", line)] or outputs[0]
+        with_words = [line for line in outputs[0] if _HAS_WORDS.search(line)] or outputs[0]
         return [], [with_words[-1].strip()]
     return [], []
 
@@ -307,7 +308,7 @@ def _faults(lines: Sequence[str]) -> Iterator[str]:
                 yield last_words
             yield from said
             frames, last_words = [], ""
-        elif line.strip() and not (line.startswith("Traceback (") or _SAYS_NOTHING.search(line)):
+        elif _HAS_WORDS.search(line) and not (line.startswith("Traceback (") or _SAYS_NOTHING.search(line)):
             last_words = line.strip()
             if _SPEAKS_OF_A_FAULT.search(line):
                 yield last_words

@@ -1,5 +1,7 @@
 """`--update` and `rebaseline`."""
 
+import pytest
+
 from pyt_files import pyt
 
 COMPARES = "Path('out').write_text('new'); canary.difflib.unix_diff('out', 'gold')"
@@ -72,3 +74,36 @@ def test_rebaseline_keeps_a_baseline_that_was_saved_after_the_run(project):
     project.write("gold", "mine")
 
     assert (project.assay("rebaseline", "t.pyt").exit_code, project.lines("gold")) == (1, ["mine"])
+
+
+def shares_a_baseline(project, gold, value):
+    project.write("gold", gold)
+    compares = "sys.exit(64 * (abs(float(Path('out').read_text()) - float(Path('gold').read_text())) > 0.1))"
+    pyt(project, "t", DIRECTIVES + "; d.parameterize('n', [1, 2])", f"Path('out').write_text(str({value})); {compares}")
+
+
+@pytest.mark.parametrize(("gold", "workers"), [("0", "1"), ("1", "1"), ("2", "1"), ("0", "2")])
+def test_cases_that_disagree_on_a_shared_baseline_do_not_both_pass(project, gold, workers):
+    shares_a_baseline(project, gold, "me.parameters.n")
+
+    run = project.assay("run", "--update", "-j", workers)
+
+    (kept,) = project.lines("gold")
+    other = f"t.n={3 - int(kept)}"
+    assert run.statuses == {f"t.n={kept}": "pass", other: "diff"}
+    assert f"gold keeps the result of t.n={kept}" in run.case(other)["reason"]
+
+
+def test_cases_within_their_tolerance_share_a_baseline(project):
+    shares_a_baseline(project, "0", "5 + me.parameters.n / 1000")
+
+    assert project.assay("run", "--update", "-j", "2").statuses == {"t.n=1": "pass", "t.n=2": "pass"}
+    assert project.lines("gold") in (["5.001"], ["5.002"])
+
+
+@pytest.mark.parametrize("gold", ["1", "2"])
+def test_rebaseline_refuses_cases_that_disagree_on_a_shared_baseline(project, gold):
+    shares_a_baseline(project, gold, "me.parameters.n")
+    project.assay("run")
+
+    assert project.assay("rebaseline", "t.pyt").exit_code == 1

@@ -1,7 +1,7 @@
 """Running a `.pyt` or `.vvt` script in its case's directory, and recording its baselines."""
 
 import contextlib
-import hashlib
+import filecmp
 import json
 import os
 import re
@@ -13,12 +13,13 @@ from types import MappingProxyType
 
 from assay import GOOD, AssayError, BrokenTest, ExecutionPolicy, Problem, Status, TestCase, Verdict
 from assay.files.paths import absolute
-from assay.files.text import read_bytes, read_python
-from assay.files.writing import NotRecorded, SavedMeanwhile, is_full, record
+from assay.files.text import read_python
+from assay.files.writing import NotRecorded, is_full
 from assay.formats.canary.constants import RUNTIME, WARM_PYTHON
 from assay.formats.canary.declarations import OUTCOMES
 from assay.formats.canary.options import ANALYZE, REBASELINE, SCRIPT_ARGUMENTS
 from assay.formats.canary.running import staging
+from assay.formats.canary.running.baselines import baseline_digests, claiming, record_baseline
 from assay.formats.canary.running.judging import judge_exit, overrule, what_is_missing
 from assay.formats.canary.running.lockfile import read_lock, take_measurements, unmask_lock, write_lock
 from assay.formats.canary.running.staging import add_own_variables, adopt_environment, script_of
@@ -151,21 +152,24 @@ class ScriptPolicy(ExecutionPolicy):
         lock = read_lock(str(case.workspace.directory))
         self._baseline_digests = baseline_digests(case) | lock.get("baseline_digests", {})
         unmask_lock(case, lock)
-        updated, missing = self._apply_baselines(case)
+        updated, missing, settled = self._apply_baselines(case)
         if missing:
             raise NotRecorded(_summary(updated, missing), case.spec.path, help=_WRITE_IT)
+        if settled:
+            reason = "; ".join(filter(None, [_summary(updated, missing), *settled]))
+            raise NotRecorded(reason, case.spec.path, help="rebaseline one of the cases, or give each its own baseline")
         return Verdict(Status.PASS, _summary(updated, missing) or "its baselines are up to date")
 
     def _update(self, case: TestCase, verdict: Verdict) -> Verdict:
         """Record baselines from this run. If one changed, run again for the true verdict."""
-        updated, missing = self._apply_baselines(case)
-        if updated:
+        updated, missing, settled = self._apply_baselines(case)
+        if updated or baseline_digests(case) != self._baseline_digests:
             self._tear_down(case)
             with _inexcusable():
                 self._stage(case, afresh=True)
             case.processes.deadline = time.monotonic() + case.timeout_s
             verdict = self._run_script(case)
-        notes = [_summary(updated, missing), verdict.reason]
+        notes = [_summary(updated, missing), *settled, verdict.reason]
         if missing and verdict.status is Status.PASS:
             raise NotRecorded(notes[0], case.spec.path, help=_WRITE_IT)
         return Verdict(verdict.status, "; ".join(filter(None, notes)))
@@ -275,9 +279,9 @@ class ScriptPolicy(ExecutionPolicy):
         case.add_variables(**said["variables"])
         case.request.secrets.learn(said["variables"])
 
-    def _apply_baselines(self, case: TestCase) -> tuple[list[str], list[str]]:
-        """Record each baseline. Returns what was updated, and what the case did not write."""
-        updated, missing = [], []
+    def _apply_baselines(self, case: TestCase) -> tuple[list[str], list[str], list[str]]:
+        """Record each baseline. Returns what was updated, what the case did not write, and what others have settled."""
+        updated, missing, settled = [], [], []
         declared = case.spec.settings.get("baselines", ())
         if declared and is_full(str(case.workspace.directory)):
             reason = "the disk is full, so what the case wrote may be cut short: no baseline is recorded"
@@ -294,9 +298,14 @@ class ScriptPolicy(ExecutionPolicy):
             made = os.path.join(str(case.workspace.directory), source)
             if not os.path.isfile(made):
                 missing.append(source)
-            elif record_baseline(case, made, destination, self._baseline_digests[destination]):
-                updated.append(destination)
-        return updated, missing
+                continue
+            with claiming(case, destination) as first:
+                if first is None:
+                    if record_baseline(case, made, destination, self._baseline_digests[destination]):
+                        updated.append(destination)
+                elif not filecmp.cmp(made, absolute(destination, case.request.root), shallow=False):
+                    settled.append(f"{destination} keeps the result of {first}, which differs from this one")
+        return updated, missing, settled
 
 
 def show_command(case: TestCase, argv: Sequence[str]) -> None:
@@ -344,34 +353,3 @@ def _after_bad_stage(case: TestCase, stage: int) -> Verdict | None:
     if status:
         case.stopped_by = lock["spec"].get("fullname", "")
     return Verdict(Status.BLOCKED, "not run: an earlier stage did not pass")
-
-
-def baseline_digests(case: TestCase) -> dict[str, str | None]:
-    """The digest of each baseline, by its path from the project root. None if there is no such file."""
-    found: dict[str, str | None] = {}
-    for _, destination, flag in case.spec.settings.get("baselines", ()):
-        if flag:
-            continue
-        try:
-            with open(absolute(destination, case.request.root), "rb") as file:
-                found[destination] = hashlib.file_digest(file, "sha256").hexdigest()
-        except OSError:
-            found[destination] = None
-    return found
-
-
-def record_baseline(case: TestCase, made: str, destination: str, seen: str | None) -> bool:
-    """Whether the baseline had to change. `seen` is its digest from when the case began. Raises NotRecorded."""
-    content = read_bytes(made, made, sys.maxsize)
-    changed = False
-
-    def edit(present: bytes | None) -> bytes:
-        nonlocal changed
-        changed = present != content
-        digest = None if present is None else hashlib.sha256(present).hexdigest()
-        if changed and digest != seen:
-            raise SavedMeanwhile
-        return content
-
-    record(absolute(destination, case.request.root), edit, case.request.secrets)
-    return changed
