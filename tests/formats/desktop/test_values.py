@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from formats.desktop.test_teaching import statement, translate
 from harness import skip_without
 
 FORM = ["/usr/bin/python3", str(Path(__file__).parent / "apps/gtk_form.py")]
+PANES = [FORM[0], str(Path(__file__).parent / "apps/gtk_panes.py")]
 OTHER_LOOK = {"GTK_THEME": "Adwaita:dark", "GDK_DPI_SCALE": "1.4"}
 NAME, STATUS = 'the field labelled "Name"', 'the label right of "Status"'
 STEPS = [
@@ -91,12 +93,12 @@ UNKNOWABLE = [
 ]
 
 
-def write(project, steps, criteria, wait_s=1, **env):
+def write(project, steps, criteria, wait_s=1, command=FORM, **env):
     require_desktop()
     if subprocess.run([FORM[0], "-c", "import gi; gi.require_version('Gtk', '3.0')"], check=False).returncode:
         skip_without("python3-gi with GTK 3")
     variables = ", ".join(f'{name} = "{value}"' for name, value in env.items())
-    form = f"[desktop.apps.Form]\ncommand = {json.dumps(FORM)}\nenv = {{ {variables} }}\n"
+    form = f"[desktop.apps.Form]\ncommand = {json.dumps(command)}\nenv = {{ {variables} }}\n"
     project.write("assay.toml", f"[desktop]\nwait_s = {wait_s}\n{APPS_TOML}\n{form}")
     lines = ["## Metadata", "| Field | Value |\n|-|-|\n| Timeout | 200 seconds |\n| Target App | Form |"]
     lines += ["## Objective", "Check.", "## Priority", "P1", "## Expected Result", "Checked.", "## Steps"]
@@ -127,6 +129,26 @@ def test_each_comparison_tells_true_from_false_from_unknown(project):
     assert [
         line for line in result["observations"].splitlines() if line.startswith("step") and ") holds" not in line
     ] == []
+
+
+def test_fields_count_as_they_lie_and_what_a_status_bar_holds_is_not_absent(project):
+    if not shutil.which("tesseract"):
+        skip_without("tesseract")
+    expected = {
+        'The first field is "top left"': True,
+        'The second field is "bottom left"': True,
+        'The fourth field is "bottom right"': True,
+        'The first field is "bottom right"': False,
+        'The text of the only status bar is "Ready"': True,
+        "The number of status bars in Form is 0": False,
+        'Text "Col 1" does not appear in Form': None,
+        'Text "Col 2" does not appear in Form': True,
+        'The "Ln 1, Col 1" button does not exist': None,
+        'The "Read" button does not exist': True,
+    }
+    write(project, ["Activate Form"], expected, command=PANES)
+
+    assert verdicts(run(project)) == expected
 
 
 def test_a_blinking_caret_is_no_change_but_a_thin_letter_is(project):

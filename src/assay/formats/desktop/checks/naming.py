@@ -6,6 +6,7 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from assay.formats.desktop.checks.screen_order import in_screen_order
 from assay.formats.desktop.frames import Box
 from assay.formats.desktop.parse.templates import CONTROL_TYPES, ORDINALS
 
@@ -24,7 +25,7 @@ class NoLandmark(Exception):
 
 
 def select(elements: list[Element], selector: Selector) -> list[Element]:
-    """Those that fit, in reading order."""
+    """Those that fit, in the order of the tree."""
     if "container" in selector:
         elements = inside(elements, selector["container"])
     found = [element for element in elements if is_a(element, selector.get("control"))]
@@ -39,7 +40,7 @@ def select(elements: list[Element], selector: Selector) -> list[Element]:
     if "neighbour" in selector:
         found = beside(found, elements, selector["neighbour"], selector["side"])
     if "nth" in selector:
-        return found[selector["nth"] - 1 : selector["nth"]]
+        return in_screen_order(found, elements)[selector["nth"] - 1 : selector["nth"]]
     return found
 
 

@@ -183,7 +183,7 @@ def _read_tree(context: ScenarioContext, window: Window, depth: int) -> dict[str
 
 
 def elements_of(context: ScenarioContext, window: Window) -> list[Element]:
-    """All that the window shows or can scroll to, in reading order."""
+    """All that the window shows or can scroll to, in the order of the tree."""
     reply = _read_tree(context, window, _TREE_DEPTH)
     if reply.get("truncated"):
         why = f": {reply['message']}" if reply.get("message") else ""
@@ -250,11 +250,11 @@ def click_point(context: ScenarioContext, values: PhraseValues, window: Window) 
     return _middle(box_of(found[0]))
 
 
-def lines_read_in(context: ScenarioContext, window: Window) -> list[dict[str, Any]]:
-    """What OCR reads inside a window's frame, without what belongs to the windows above it."""
+def lines_read_in(context: ScenarioContext, window: Window, part: Box | None = None) -> list[dict[str, Any]]:
+    """What OCR reads inside a window's frame or a part of it, without what belongs to the windows above it."""
     if window["state"] == MINIMIZED:
         raise NotYet(f"window {titles([window])} is minimized, and has no accessibility tree")
-    area = overlap(Box(**window["client_bounds"]), context.first_frame.box)
+    area = overlap(part or Box(**window["client_bounds"]), context.first_frame.box)
     if area is None:
         raise NotYet(f"window {titles([window])} is on no monitor, and has no accessibility tree")
     reply = context.observe("ui_automation", {"action": "ocr", **area._asdict()})

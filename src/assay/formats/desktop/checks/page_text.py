@@ -1,6 +1,8 @@
-"""Where a web page's accessibility tree and what a person can see of the page differ."""
+"""Where the accessibility tree and what a person can see differ: on a web page, a canvas or a status bar."""
 
 from __future__ import annotations
+
+from typing import Any
 
 from assay.formats.desktop.checks import observer
 from assay.formats.desktop.checks.observer import Element, Undecided, Window, box_of
@@ -13,6 +15,9 @@ _CANVASES = ("canvas", "drawing area")
 _FARTHEST_LEFT = 5000
 # OCR finds shorter texts in any icon.
 _FEWEST_LEGIBLE_CHARACTERS = 4
+_GTK3_STATUS_BAR = "statusbar"
+# OCR drops narrow spaces and confuses these characters: it reads "Col 1" as "Coll".
+_LOOKALIKES = str.maketrans("1I|0", "lllO")
 
 
 def why_unseen(context: ScenarioContext, window: Window, elements: list[Element], element: Element) -> str | None:
@@ -51,4 +56,23 @@ def is_drawn(context: ScenarioContext, window: Window, elements: list[Element], 
         if any(element.get("role") in _CANVASES for element in elements):
             raise
         return False
-    return " ".join(text.split()) in " ".join(line["text"] for line in lines)
+    return _may_be_among(text, lines)
+
+
+def is_in_a_status_bar(context: ScenarioContext, window: Window, elements: list[Element], text: str) -> bool:
+    """Whether OCR reads the text in one. GTK 3 gives its message, and none of the labels and buttons that it holds."""
+    if len(text.strip()) < _FEWEST_LEGIBLE_CHARACTERS or not context.desktop.is_local:
+        return False
+    bars = [each for each in elements if each.get("role") == _GTK3_STATUS_BAR and text not in each["name"]]
+    try:
+        return any(_may_be_among(text, observer.lines_read_in(context, window, box_of(bar))) for bar in bars)
+    except Undecided:
+        return False
+
+
+def _may_be_among(text: str, lines: list[dict[str, Any]]) -> bool:
+    return _as_ocr_may_read(text) in _as_ocr_may_read("".join(line["text"] for line in lines))
+
+
+def _as_ocr_may_read(text: str) -> str:
+    return "".join(text.split()).translate(_LOOKALIKES)

@@ -174,6 +174,8 @@ def text_appears(context: ScenarioContext, values: PhraseValues, *, negated: boo
     may_be_drawn = negated and page_text.may_draw_text(elements)
     if may_be_drawn and page_text.is_drawn(context, one_window(context, values), elements, values["text"]):
         raise NotYet(f"OCR reads that text in {place}, though the accessibility tree lacks it")
+    if negated and page_text.is_in_a_status_bar(context, one_window(context, values), elements, values["text"]):
+        raise NotYet(f"OCR reads that text in a status bar of {place}, though the accessibility tree lacks it")
     return Finding(False, f"{place} reads {abbreviate(contents)}")
 
 
@@ -251,6 +253,8 @@ def element_exists(context: ScenarioContext, values: PhraseValues) -> Finding:
     evidence = f"{count} of the {len(elements)} elements that {titles([window])} shows fit"
     if not count and observer.has_a_partial_list(elements):
         return Finding(False, f"{evidence}, but a long list gives only some of its rows", is_complete=False)
+    if not count and page_text.is_in_a_status_bar(context, window, elements, values["element"] or ""):
+        return Finding(False, f"{evidence}, but OCR reads that name in a status bar", is_complete=False)
     return Finding(count > 0, evidence)
 
 

@@ -68,7 +68,7 @@ _ROLES = {
     "Separator": ("separator",),
     "Slider": ("slider",),
     "Spinner": ("spin button", "spin box"),
-    "StatusBar": ("status bar",),
+    "StatusBar": ("status bar", "statusbar"),
     "Tab": ("page tab list",),
     "TabItem": ("page tab",),
     "Table": ("table",),
