@@ -205,6 +205,10 @@ class _DifferenceFinder:
                 end += 1
             expected = expected[: len(expected) - end]
             actual = actual[: len(actual) - end]
+            if gaps := self._gaps(expected, actual, start):
+                for index, wanted, got in gaps:
+                    self._step(index, wanted, got)
+                return
         total_before = self.total
         differing = []
         for index in range(start, max(len(expected), len(actual))):
@@ -216,6 +220,21 @@ class _DifferenceFinder:
             self.total = total_before
             del self.differences[total_before:]
             self._add(expected, actual, "the same items, in another order", "is in another order")
+
+    def _gaps(self, expected: list[Any], actual: list[Any], start: int) -> list[tuple[int, Any, Any]]:
+        """The longer array's items that the shorter lacks, as (index, expected, actual), if nothing else differs."""
+        lacks_items = len(actual) < len(expected)
+        longer, shorter = (expected, actual) if lacks_items else (actual, expected)
+        gaps = []
+        waiting = start
+        for index in range(start, len(longer)):
+            item, other = longer[index], _at(shorter, waiting)
+            pair = (item, other) if lacks_items else (other, item)
+            if other is not ABSENT and self._judge.matches(*pair):
+                waiting += 1
+            else:
+                gaps.append((index, item, ABSENT) if lacks_items else (index, ABSENT, item))
+        return gaps if waiting == len(shorter) else []
 
     def _are_shuffled(self, expected: list[Any], actual: list[Any], indexes: list[int]) -> bool:
         """Whether the documents at these places have only changed places, which would show in all their fields."""

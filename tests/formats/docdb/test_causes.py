@@ -101,6 +101,37 @@ def test_wrong_results_and_internal_errors_of_two_operators_are_never_one_cause(
     assert [count for _, count in summaries(run.report)] == [2, 2, 1, 1]
 
 
+def test_known_failures_say_what_is_wrong_and_scattered_gaps_are_only_gaps(project, server):
+    def spoil(command, reply):
+        if command.get("skip") == 1:
+            return {"ok": 0.0, "errmsg": "no skipping yet"}
+        if command.get("limit") == 6:
+            del reply["cursor"]["firstBatch"][1:5:2]
+        if command.get("limit") == 3:
+            reply["cursor"]["firstBatch"][1:2] = [{"_id": "x"}, {"_id": 1, "v": 3}, {"_id": "y"}]
+        return reply
+
+    find = {"find": "c", "sort": {"_id": 1}}
+    write_suite(project, "s", {"a": find | {"skip": 1}, "b": find | {"limit": 6}, "c": find | {"limit": 3}})
+    record(project, server)
+
+    with proxy(server, spoil) as uri:
+        project.write("assay.toml", f'[targets.mine]\nuri = "{uri}"\nknown_failures = "known.txt"\n')
+        run = project.assay("run", "--target", "mine")
+    project.assay("known-failures")
+
+    assert sorted(summaries(run.report)) == [
+        ("find: cursor.firstBatch[] is missing", 1),
+        ("find: cursor.firstBatch[] is not expected", 1),
+        ("find: fails where it should succeed, with no code: no skipping yet", 1),
+    ]
+    assert (project.root / "known.txt").read_text().splitlines() == [
+        "db/s/a  # fails where it should succeed, with no code: no skipping yet",
+        "db/s/b  # the reply differs from the response in 2 places, first at cursor.firstBatch[1]",
+        "db/s/c  # the reply differs from the response in 2 places, first at cursor.firstBatch[1]",
+    ]
+
+
 def test_what_a_hung_server_keeps_from_running_hangs_under_the_request(project, server):
     write_suite(project, "s", {"a": {"count": "c", "skip": 7}, "b": {"count": "c"}, "c": {"drop": "c"}})
     record(project, server)

@@ -6,6 +6,7 @@ from weakref import WeakKeyDictionary
 
 from assay import AssayError, BrokenTest, ExecutionPolicy, Secrets, Status, TestCase, Verdict
 from assay.compare.line_diff import document_text
+from assay.compare.matcher import Comparison
 from assay.formats.docdb.case import Case
 from assay.formats.docdb.comparing import compare_replies
 from assay.formats.docdb.conditions import ServerFacts
@@ -35,6 +36,13 @@ class _Attempt:
 
 _ATTEMPTS: WeakKeyDictionary[SuiteRun, _Attempt] = WeakKeyDictionary()
 _FACTS: WeakKeyDictionary[WorkerDatabase, ServerFacts] = WeakKeyDictionary()
+
+
+def _where_it_differs(comparison: Comparison) -> str:
+    first = comparison.differences[0].path
+    if comparison.total == 1:
+        return f"the reply differs from the response at {first}"
+    return f"the reply differs from the response in {comparison.total} places, first at {first}"
 
 
 class RequestPolicy(ExecutionPolicy):
@@ -136,9 +144,9 @@ class RequestPolicy(ExecutionPolicy):
         case.stdout = compact_text(reply)
         if not expected:
             raise BrokenTest("it has no response yet: --update records one")
-        case.details["symptom"] = symptom_of(request, expected, reply, comparison.differences)
-        places = "place" if comparison.total == 1 else "places"
-        return Verdict(Status.FAIL, f"the reply differs from the response in {comparison.total} {places}")
+        symptom = symptom_of(request, expected, reply, comparison.differences)
+        case.details["symptom"] = symptom
+        return Verdict(Status.FAIL, symptom.get("message") or _where_it_differs(comparison))
 
     def teardown(self, case: TestCase) -> None:
         if self._request is None or case.status is Status.PASS:

@@ -45,7 +45,8 @@ def symptom_of(
     if got and wanted and paths == ["errmsg"]:
         if _message_of(got) == _message_of(wanted):
             return {"message": f"errmsg differs only in what stands before `{_CONTEXT}`"}
-        return {"subject": subject, "message": f"only the wording of the error with code {_code_of(got)} differs"}
+        named = "no code" if _code_of(got) is None else f"code {_code_of(got)}"
+        return {"subject": subject, "message": f"only the wording of the error with {named} differs"}
     if all(path in _ENVELOPE for path in paths):
         return {}
     return {"subject": subject}
@@ -85,7 +86,8 @@ def _of_error(complaint: str, error: Document, subject: str) -> dict[str, str]:
     """An error that says what is wrong is one cause, whichever operator met it."""
     code = _code_of(error)
     words = _OPERAND.sub(r"\1 ...", _message_of(error))
-    message = f"{complaint}, code {code}: {words}"
+    named = "with no code" if code is None else f"code {code}"
+    message = f"{complaint}, {named}: {words}"
     if code in _CATCH_ALL_CODES:
         return {"subject": subject, "message": message}
     return {"message": message}
