@@ -74,6 +74,7 @@ def test_a_pool_file_gives_nodes_types_ids_and_slots(project, file):
         ('{"local": [{"gpus": [{"id": "0", \n"slots": -1}]}]}', "pool.json:2: `slots` must be a whole number from 0"),
         ('{"local": [{"gpus": [{"id": "0"}, \n{"id": "0"}]}]}', "pool.json:2: two of the gpus have the same id"),
         ('{"local": [{"gpus": []}, {"gpus": []}]}', "more than one"),
+        ('{"local": [{"gpus": [{"id": "0", \n"slot": 4}]}]}', "pool.json:2: a resource has no key 'slot'"),
     ],
 )
 def test_a_bad_pool_file_is_refused(project, text, complaint):

@@ -1,5 +1,7 @@
 """Reading the pool from the file that the user names."""
 
+import difflib
+
 from assay.files.located import Map
 from assay.files.validation import NUMBERS, TEXT, Either, Limited, ListOf, MapOf, Record, Shape, read_document, validate
 from assay.model.problems import AssayError
@@ -50,8 +52,18 @@ def _node(identity: str, types: Map) -> Node:
     for kind, instances in types.items():
         slots: Slots = {}
         for instance in instances:
+            _refuse_misspelt_slots(instance)
             if str(instance["id"]) in slots:
                 raise instance.error("id", f"two of the {kind} have the same id", "give each its own")
             slots[str(instance["id"])] = instance.get("slots", 1)
         resources[kind] = slots
     return Node(identity, resources)
+
+
+def _refuse_misspelt_slots(instance: Map) -> None:
+    """Other keys are allowed, but `slot: 4` would leave the instance with one slot."""
+    if "slots" in instance:
+        return
+    for key in instance:
+        if difflib.get_close_matches(str(key).lower(), ["slots"], cutoff=0.8):
+            raise instance.error(key, f"a resource has no key {key!r}", "did you mean 'slots'?")
