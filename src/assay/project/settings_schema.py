@@ -77,7 +77,7 @@ def json_schema(settings: Sequence[Setting]) -> Schema:
 def _table_schema(settings: Sequence[Setting]) -> Schema:
     properties = {setting.name: _setting_schema(setting) for setting in settings}
     others = properties.pop(ANY_NAME, False)
-    schema = {"type": "object", "properties": properties, "additionalProperties": others}
+    schema: Schema = {"type": "object", "properties": properties, "additionalProperties": others}
     if required := [setting.name for setting in settings if setting.required]:
         schema["required"] = required
     return schema
