@@ -57,7 +57,8 @@ def _row(option: click.Option, context: click.Context) -> tuple[str, str, str]:
     if option.multiple and "repeated" not in meaning:
         meaning += " It may be repeated."
     if option.envvar:
-        meaning += f" The variable `{option.envvar}` sets it too."
+        variables = [option.envvar] if isinstance(option.envvar, str) else option.envvar
+        meaning += f" The variable {' or '.join(f'`{name}`' for name in variables)} sets it too."
     declared = getattr(option, "options", ())
     keywords = [f"`{one.name}`" for one in declared if one.stage != "show"]
     return f"`{spelling}`", meaning, ", ".join(keywords)

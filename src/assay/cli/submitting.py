@@ -51,7 +51,7 @@ def cdash_command(
     "--access-token",
     "token",
     envvar=["GITLAB_ACCESS_TOKEN", "ACCESS_TOKEN"],
-    help="Better set GITLAB_ACCESS_TOKEN, since other users can see a command line.",
+    help="The access token. Prefer GITLAB_ACCESS_TOKEN, since other users can see a command line.",
 )
 @_allow_http
 def gitlab_command(

@@ -90,14 +90,18 @@ class TestCase:
         self.request = request
         self.target = request.target(batch.target)
         self.attempt = batch.attempt
+        """The number of this attempt, which grows with each retry."""
         self.shared = worker.shared
         self.run_directory = worker.run_directory
+        """The folder that all cases of this run share."""
         self.timeout_s = request.limit_for(spec)
         self.resources = batch.shares
+        """The slots of CPUs, GPUs and other resources that the case holds."""
         self.dependencies: list[Upstream] = [batch.upstream[d.id] for d in spec.dependencies if d.id in batch.upstream]
         self.fixtures = fixtures
         """Each fixture's value, by its kind."""
         self.env = worker.variables(spec, self.target)
+        """The environment for the programs that the case starts."""
         gpu_ids = dict.fromkeys(share.id for share in batch.shares if share.type == "gpus")
         select_gpus(self.env, list(gpu_ids), request.gpu_backend)
         tell_hosts(self.env, batch.shares)
@@ -106,6 +110,7 @@ class TestCase:
         else:
             self.workspace = ExecutionSpace(request.root, worker.directory(spec, batch.target))
         self.processes = Processes(worker.supervisor, starter)
+        """Starts programs, and ends them with the case."""
         self.execution_policy: ExecutionPolicy | None = None
         self.before_judging: Callable[[TestSpec], None] | None = None
         self.timekeeper = Timekeeper()
