@@ -127,6 +127,24 @@ def test_update_records_every_part_and_keeps_what_holds(project):
     assert project.assay("run").exit_code == 0
 
 
+def test_json_from_a_command_line_tool_is_recorded_as_it_was_printed(project):
+    project.write("s/.tc-config", SHELL)
+    script = does('echo "$OUT"; echo "$ERR" >&2')
+    scenarios(project, "s", printed=script, by_value=script | {"expected.json": ""})
+    pretty = {"OUT": '{ "a": 1, "b": 2 }', "ERR": "note"}
+
+    def statuses(**changed):
+        run = project.assay("run", env=pretty | changed)
+        return run.statuses["s/printed"], run.statuses["s/by_value"]
+
+    assert project.assay("run", "--update", env=pretty).exit_code == 0
+
+    assert statuses() == ("pass", "pass")
+    assert statuses(OUT='{"a":1,"b":2}') == ("fail", "pass")
+    assert statuses(OUT='{ "b": 2, "a": 1 }') == ("fail", "pass")
+    assert statuses(ERR="another note") == ("fail", "pass")
+
+
 def test_update_records_no_crash_and_loses_no_answer(project):
     project.write("s/.tc-config", SHELL + "timeout=1")
     scenarios(
@@ -135,6 +153,7 @@ def test_update_records_no_crash_and_loses_no_answer(project):
         signal=does("echo a; kill -SEGV $$"),
         expected_signal=does("echo b; exit 139", expected_txt="a\n", expected_exit="139"),
         traceback=does("echo b; python3 -c 1/0", expected_txt="a\n", expected_exit="1"),
+        json_pipeline=does("echo [1]; sh -c 'kill -SEGV $$' | cat"),
         pipeline=does("sh -c 'kill -SEGV $$' | cat", expected_txt="a\n"),
         binary_secret=does(r'printf "\0%s" "$API_TOKEN"'),
         missing=does("no-such-program"),

@@ -299,6 +299,10 @@ class FolderScenario(Scenario):
 
     # Recording
 
+    def records_text(self, expected: Expectations) -> bool:
+        # Recorded as JSON, a command-line tool's layout and order of keys would go unchecked.
+        return self._settings.input_file not in self._names and not expected.needs_json
+
     def recording(self, case: TestCase, expected: Expectations, answer: Answer, findings: Findings) -> Recording:
         contents = dict(self._new_contents(expected, answer, findings))
         contents = {name: content for name, content in contents.items() if content != self._seen.get(name)}
@@ -320,11 +324,11 @@ class FolderScenario(Scenario):
             record(f"{self.folder}/{name}", replacing(self._seen.get(name), content), case.request.secrets)
 
     def _new_contents(self, expected: Expectations, answer: Answer, findings: Findings) -> Iterator[tuple[str, bytes]]:
-        is_text = bool(answer.not_json)
+        is_text = bool(answer.not_json) or self.records_text(expected)
         name = next(iter(self._answer_names()), None)
         if expected.is_new or STDOUT in findings.reasons or (name and not expected.answers):
             old = expected.answers[0] if expected.answers else None
-            name = name or self._name_for(answer)
+            name = name or self._name_for(expected, answer)
             yield name, self._updated(name, old, answer, as_json=_is_json(name))
         is_blank = expected.has_own_exit_code and not decode(self._seen[EXPECTED_EXIT], EXPECTED_EXIT).strip()
         if is_blank or EXIT in findings.reasons:
@@ -342,10 +346,12 @@ class FolderScenario(Scenario):
             as_json = _is_json(path) and not written.not_json
             yield name, self._updated(name, expected.files.get(path), written, as_json=as_json)
 
-    def _name_for(self, answer: Answer) -> str:
+    def _name_for(self, expected: Expectations, answer: Answer) -> str:
         main = self._settings.expected_file
         if not _is_json(main):
             return main
+        if self.records_text(expected):
+            return EXPECTED_TEXT
         # `3` from a tool that is given text is more likely text, whose line end counts, than a JSON number.
         takes_json = _is_json(self._input_name())
         if answer.not_json or not (takes_json or isinstance(answer.values[0], dict | list)):

@@ -249,7 +249,8 @@ class ScenarioPolicy(ExecutionPolicy):
     def _record(self, case: TestCase, answer: Answer, findings: Findings) -> Verdict:
         code = answer.exit_code
         # A pipeline exits with 0 after a crash. A runner that still answers in JSON has only logged one.
-        has_crashed = (code or answer.not_json) and reports_a_crash(case.stderr)
+        is_text = answer.not_json or self._scenario.records_text(self._expected)
+        has_crashed = (code or is_text) and reports_a_crash(case.stderr)
         if has_crashed or exits.is_a_crash(code) or code == exits.TIMED_OUT:
             raise self._exit_error(case, code, "that looks like a crash, and a crash is never recorded")
         recording = self._scenario.recording(case, self._expected, answer, findings)

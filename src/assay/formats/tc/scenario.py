@@ -122,6 +122,10 @@ class Scenario:
         """The path of its own `setup.sh` or `teardown.sh`."""
         return None
 
+    def records_text(self, expected: Expectations) -> bool:
+        """Whether --update takes stdout for text, even if it could be read as JSON."""
+        return False
+
     def recording(self, case: TestCase, expected: Expectations, answer: Answer, findings: Findings) -> Recording:
         raise NotImplementedError
 
