@@ -135,7 +135,15 @@ def add_own_variables(case: TestCase) -> dict[str, str]:
     _prepend(case, "PYTHONPATH", RUNTIME)
     _prepend(case, "PYTHONPATH", directory)
     case.env["PWD"] = directory
+    if _may_have_neighbours(case):
+        # Open MPI would bind the ranks of every case to the same first cores.
+        case.env.setdefault("OMPI_MCA_hwloc_base_binding_policy", "none")
     return own
+
+
+def _may_have_neighbours(case: TestCase) -> bool:
+    cpus = sum(share.slots for share in case.resources if share.type == "cpus")
+    return not case.spec.exclusive and cpus < (os.cpu_count() or 1)
 
 
 def script_of(case: TestCase) -> str:
