@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import pluggy
 
 from assay.execute.messages import Configure, FromWorker
+from assay.files.search_paths import from_the_root
 from assay.model.request import Target
 from assay.model.results import EVIDENCE_FOLDER
 from assay.model.specs import TestSpec
@@ -80,16 +81,8 @@ class WorkerContext:
             self.request.secrets.learn(spec.env)
             variables.update(spec.env)
         if target:
-            variables.update(target.env)
-            if "PATH" in target.env:
-                variables["PATH"] = self._from_the_root(target.env["PATH"])
+            variables.update(from_the_root(target.env, self._inherited, self.request.root))
         return variables
-
-    def _from_the_root(self, path: str) -> str:
-        """From a case's own folder, a target's relative one would lead nowhere, and another program would be tested."""
-        inherited = self._inherited.get("PATH", "").split(os.pathsep)
-        folders = path.split(os.pathsep)
-        return os.pathsep.join(one if one in inherited else os.path.join(self.request.root, one) for one in folders)
 
     def learn_secrets(self, variables: Mapping[str, str]) -> None:
         """Learn the secrets among a case's or a fixture's variables. Most are the same as the last one's."""

@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from assay.files.paths import from_here, refuse_misnamed
+from assay.files.search_paths import added_entries
 from assay.files.text import read_text
 from assay.files.variables import UnsetVariable, expand, mapped
 from assay.model.problems import AssayError, Problem, suggestion
@@ -170,7 +171,7 @@ def _bind(declared: DeclaredTarget, root: str, reserved: contextlib.ExitStack) -
             }
             values["settings"][key] = mapped(value, functools.partial(expand, variables=variables.new_child(kept)))
         known = _known_failures(declared, root)
-        _refuse_missing_folders(declared, values["env"].get("PATH", ""), root)
+        _refuse_missing_folders(declared, values["env"], root)
     except UnsetVariable as unset:
         message = f"the target {declared.name} needs ${{{unset.args[0]}}}, which is not set"
         remedy = f"set it, or give a default: ${{{unset.args[0]}:-VALUE}}"
@@ -181,14 +182,15 @@ def _bind(declared: DeclaredTarget, root: str, reserved: contextlib.ExitStack) -
     return Target(declared.name, freeze(_in_system_encoding(values["env"])), freeze(values["settings"]), service, known)
 
 
-def _refuse_missing_folders(declared: DeclaredTarget, path: str, root: str) -> None:
-    """The search would go on down the PATH, and an installed copy would pass in place of the build."""
-    inherited = os.environ.get("PATH", "").split(os.pathsep)
-    for folder in path.split(os.pathsep):
+def _refuse_missing_folders(declared: DeclaredTarget, env: Mapping[str, str], root: str) -> None:
+    """The search would go on, and an installed copy would pass in place of the build."""
+    for name, entry in added_entries(env, os.environ):
         # A folder outside the project may exist only on a cluster's workers.
-        is_the_projects = not os.path.isabs(folder) or folder.startswith(f"{root}/")
-        if is_the_projects and folder not in inherited and not os.path.isdir(os.path.join(root, folder)):
-            message = f"the target {declared.name} has {folder} on its PATH, and there is no such folder"
+        is_the_projects = not os.path.isabs(entry) or entry.startswith(f"{root}/")
+        # Python and Java also take an archive, and Java takes `lib/*` for the archives in a folder.
+        exists = os.path.isdir if name == "PATH" else os.path.exists
+        if is_the_projects and not exists(os.path.join(root, entry.removesuffix("*"))):
+            message = f"the target {declared.name} has {entry} on its {name}, and there is no such folder"
             remedy = "build the program first, or correct the name, which starts at the project root"
             raise AssayError(message, declared.place.path, declared.place.line, help=remedy)
 

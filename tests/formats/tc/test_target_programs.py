@@ -1,6 +1,7 @@
 """A target chooses the program under test, by its PATH or its runner."""
 
 import os
+import sys
 
 import pytest
 
@@ -53,3 +54,47 @@ def test_root_names_the_project_from_any_folder(project):
     run = project.assay("run", "--target", "local", cwd=project / "t", env={"root": "/elsewhere"})
 
     assert run.status_of("t/it", "local") == "pass"
+
+
+def _library_project(project, folder):
+    """Python's own `colorsys` stands for an installed copy, and it gives the expected answer."""
+    runner = f'["{sys.executable}", "-c", "import colorsys; print(colorsys.ONE_SIXTH < 1)"]'
+    project.write("assay.toml", f'[targets.port]\nrunner = {runner}\nenv = {{ PYTHONPATH = "{folder}" }}')
+    project.write("t/data/a/input.txt", "x")
+    project.write("t/data/a/expected.txt", b"True\n")
+
+
+def test_a_broken_library_fails_from_any_folder(project):
+    _library_project(project, "lib")
+    project.write("lib/colorsys.py", "ONE_SIXTH = 6")
+
+    run = project.assay("run", "--target", "port", cwd=project / "t")
+
+    assert run.status_of("t/a", "port") == "fail"
+
+
+def test_an_installed_library_does_not_pass_for_a_missing_build(project):
+    _library_project(project, "build/lib")
+
+    run = project.assay("run", "--target", "port")
+
+    assert run.exit_code == 2
+    assert "build/lib on its PYTHONPATH, and there is no such folder" in run.stdout + run.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "seen"),
+    [
+        ("CLASSPATH", "lib/a.jar:lib/*", "ROOT/lib/a.jar:ROOT/lib/*"),
+        ("LD_LIBRARY_PATH", "$ORIGIN/x:lib", "$ORIGIN/x:ROOT/lib"),
+        ("NODE_PATH", "", ""),
+    ],
+)
+def test_entries_that_are_not_folders_keep_their_meaning(project, name, value, seen):
+    project.write("lib/a.jar", "x")
+    project.write("assay.toml", f'[targets.port]\nenv = {{ {name} = "{value}" }}')
+    project.write("it.t", f'  $ echo "[${name}]"\n  [{seen.replace("ROOT", str(project.root))}]\n'.encode())
+
+    run = project.assay("run", "--target", "port", env={"NODE_PATH": "/inherited"})
+
+    assert run.status_of("it", "port") == "pass"
