@@ -280,7 +280,8 @@ class _DifferenceFinder:
         wanted, got = self._type_name(expected), self._type_name(actual)
         if rules.pattern(expected):
             note = f"does not fit the pattern {expected}"
-            return note, note
+            is_other_notation = expected == "<timestamp>" and type(actual) is str
+            return f"{note}, which begins like 2026-01-31T09:30:00" if is_other_notation else note, note
         if wanted != got:
             return f"expected {wanted}, got {got}", f"is {got}, which is the wrong type"
         if type(expected) in NUMBER_TYPES and rules.is_tolerant:

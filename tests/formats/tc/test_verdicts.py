@@ -207,3 +207,10 @@ def test_update_never_records_a_crash(project):
 
     assert set(run.statuses.values()) == {"error", "timeout", "fail"}
     assert {path: path.read_bytes() for path in project.root.rglob("expected.json")} == before
+
+
+def test_a_time_in_another_notation_is_told_the_right_one(project):
+    project.write("t/data/x.cases.jsonl", '{"name": "a", "input": "2026-01-01 00:00:00", "expected": "<timestamp>"}')
+    project.script("t/run", "cat")
+
+    assert "begins like 2026-01-31T09:30:00" in project.assay("run").stdout
