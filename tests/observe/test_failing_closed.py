@@ -203,3 +203,26 @@ def test_the_numbers_of_system_calls_are_the_kernels(machine, header):
     # It is newer than Debian 12's headers.
     theirs.setdefault("fchmodat2", ours["fchmodat2"])
     assert theirs == ours
+
+
+# Looks for a file, under a quick timer, until a signal interrupts that.
+INTERRUPTED = """
+import os, signal, sys
+signal.signal(signal.SIGALRM, lambda *_: None)
+signal.setitimer(signal.ITIMER_REAL, 0.0002, 0.0002)
+try:
+    for _ in range(50_000):
+        os.stat(".")
+except InterruptedError as error:
+    sys.exit(error if sys.argv[1] == "names-it" else "lost a race")
+finally:
+    signal.setitimer(signal.ITIMER_REAL, 0)
+"""
+
+
+def test_only_a_failure_that_names_the_interruption_is_run_again(project):
+    project.write("interrupted.py", INTERRUPTED)
+    for name in ("names-it", "other"):
+        shell_case(project, name, f'{PYTHON} "$PROJECT/interrupted.py" {name}')
+
+    assert changed(project).ran == {"names-it/one": "pass", "other/one": "fail"}

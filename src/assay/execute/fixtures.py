@@ -171,7 +171,7 @@ class LiveFixture:
         """`again` is what to do, unobserved, if being observed may have changed how the step went."""
         started = time.time()
         reason = self._attempt(name, step, cancellable=cancellable)
-        if again and self.tracing.was_disturbed(has_failed=reason is not None):
+        if again and self.tracing.was_disturbed(reason or ""):
             self.tracing.stand_aside()
             reason = self._attempt(name, again, cancellable=cancellable)
         if reason is not None:

@@ -51,8 +51,8 @@ class Tracing:
     def active(self) -> contextlib.AbstractContextManager[None]:
         return self._observed.within(self._number) if self._observed else contextlib.nullcontext()
 
-    def was_disturbed(self, *, has_failed: bool) -> bool:
-        return self._observed is not None and self._observed.was_in_the_way(of_a_failure=has_failed)
+    def was_disturbed(self, complaint: str) -> bool:
+        return self._observed is not None and self._observed.was_in_the_way(complaint)
 
     def stand_aside(self) -> None:
         """Start programs without the filter, until the worker's next batch."""

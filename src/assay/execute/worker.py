@@ -301,7 +301,8 @@ class Worker:
             return without_running(Status.ERROR, f"its result cannot be recorded: {error}")
         if self._observed:
             ids = dict.fromkeys((*tracing.ids, *self._fixtures.observation_ids(spec, batch.target, batch.shared)))
-            disturbed = tracing.was_disturbed(has_failed=not result.good) and result.status is not Status.CANCELLED
+            complaint = "" if result.good else f"{result.reason}\n{result.stdout}\n{result.stderr}"
+            disturbed = tracing.was_disturbed(complaint) and result.status is not Status.CANCELLED
             result = dataclasses.replace(result, observed_in=tuple(ids), disturbed=disturbed)
         if service:
             result = service.judge(spec, result)

@@ -5,6 +5,7 @@ import functools
 import itertools
 import math
 import os
+import re
 import select
 import signal
 import socket
@@ -32,6 +33,7 @@ from assay.process.supervisor import Supervisor
 T = TypeVar("T")
 # An order that a signal interrupts is given again.
 _ATTEMPTS = 20
+_NAMES_AN_INTERRUPTION = re.compile(r"interrupted (?:system|function) call|\bEINTR\b", re.IGNORECASE)
 
 
 def fork_observer() -> "Observed":
@@ -147,12 +149,14 @@ class Observed:
         with self.within(trace, forker):
             return create()
 
-    def was_in_the_way(self, *, of_a_failure: bool) -> bool:
-        """Whether the filter may have changed how things went since this was last asked."""
+    def was_in_the_way(self, complaint: str) -> bool:
+        """Whether the filter changed how things went since this was last asked. `complaint` is what a failure said."""
         if not self._link:
             return False
         alarms = self._link.alarms
-        answer = bool(alarms[INTERFERED] or (of_a_failure and alarms[INTERRUPTED]))
+        # Most interruptions are harmless, and a retry after each would hide a program's own intermittent failures.
+        is_to_blame = alarms[INTERRUPTED] and _NAMES_AN_INTERRUPTION.search(complaint)
+        answer = bool(alarms[INTERFERED] or is_to_blame)
         alarms[:] = bytes(len(alarms))
         return answer and not self.is_aside
 
