@@ -14,6 +14,7 @@ from typing import Any
 from assay.api.request import build_request
 from assay.files.exceptions import plugin_errors
 from assay.files.paths import CONFIG_NAME, from_here
+from assay.files.search_paths import from_the_root
 from assay.model.problems import AssayError, Check, Problem
 from assay.model.request import Target
 from assay.model.secrets import Secrets
@@ -142,7 +143,8 @@ def _target(declared: DeclaredTarget, root: str) -> Iterator[Check]:
 
 def _program(target: Target, role: str, words: Sequence[str], root: str) -> Check:
     """Only the program is named: its arguments may hold secrets."""
-    program, search = words[0], target.env.get("PATH")
+    program = words[0]
+    search = from_the_root(target.env, os.environ, root).get("PATH")
     path = os.path.join(root, program) if "/" in program else shutil.which(program, path=search)
     if not path:
         return Check(target.name, f"{role} {program} is not on PATH", "install it, or give its full path")

@@ -13,6 +13,7 @@ from hashlib import blake2b
 from operator import attrgetter
 
 from assay.files.paths import absolute
+from assay.files.search_paths import from_the_root
 from assay.model.measurements import bounds_for
 from assay.model.request import EVERY_FORMAT, Request, Target
 from assay.model.secrets import looks_random
@@ -93,9 +94,10 @@ def files_of_target(target: Target, root: str) -> list[str]:
     commands = [setting for setting in target.settings.values() if isinstance(setting, tuple)]
     if target.service:
         commands.append(target.service.command)
+    search = from_the_root(target.env, os.environ, root).get("PATH")
     paths = []
     for command in filter(None, commands):
-        paths.append(shutil.which(command[0], path=target.env.get("PATH")) or "")
+        paths.append(shutil.which(command[0], path=search) or "")
         # An argument may be a script for a shell, or `--flag=FILE`.
         words = re.findall(r"[^\s=;&|<>()\"']+", " ".join(command))
         paths += [os.path.join(root, word) for word in (*command, *words)]

@@ -98,3 +98,13 @@ def test_entries_that_are_not_folders_keep_their_meaning(project, name, value, s
     run = project.assay("run", "--target", "port", env={"NODE_PATH": "/inherited"})
 
     assert run.status_of("it", "port") == "pass"
+
+
+def test_doctor_finds_a_relative_folder_from_a_subfolder(project):
+    project.script("build/greet", "echo '{}'")
+    project.write("assay.toml", '[targets.local]\nrunner = ["greet"]\nenv = { PATH = "build:${PATH}" }')
+    project.write("t/data/x.cases.jsonl", '{"name": "a", "input": 1, "expected": {}}')
+
+    assert "is not on PATH" not in project.assay("doctor", cwd=project / "t").stdout
+    (project / "build/greet").unlink()
+    assert "greet is not on PATH" in project.assay("doctor", cwd=project / "t").stdout

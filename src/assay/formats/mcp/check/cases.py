@@ -8,6 +8,7 @@ from collections.abc import Iterable
 
 import assay
 from assay import Status, Verdict
+from assay.files.search_paths import from_the_root
 from assay.formats.mcp import CHECK, CHECK_SURVEYS
 from assay.formats.mcp.check.inspection import inspect
 from assay.formats.mcp.check.survey import ANOTHER_FAULT, CALL_PREFIX, RESPONDS, Inspection, Survey
@@ -77,7 +78,8 @@ class Inspections(assay.Fixture):
         launch = dataclasses.replace(given, on_issue=self._context.request.secrets.add)
         if target is None:
             return launch
-        launch = dataclasses.replace(launch, env={**given.env, **target.env})
+        of_target = from_the_root(target.env, os.environ, self._context.request.root)
+        launch = dataclasses.replace(launch, env={**given.env, **of_target})
         words = target.settings.get("server", ())
         if len(words) == 1 and words[0].startswith(("http://", "https://")):
             return dataclasses.replace(launch, command=(), url=words[0])
