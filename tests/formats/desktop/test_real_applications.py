@@ -120,6 +120,29 @@ def test_a_qt_tree_is_scrolled_to_a_row_and_a_text_in_a_dialog_is_not_absent(pro
     assert run(project, apps, [(steps, criteria)]) == [("blocked", [True, None])]
 
 
+def test_a_qt_dock_behind_another_tab_is_not_in_the_window(project):
+    require_desktop("speedcrunch")
+    steps = ["Open App", "Press Ctrl+2", "Press Ctrl+3", 'Click the "Constants" tab', 'Click the "Functions" tab']
+    checks = ['Text "Stefan-Boltzmann Constant" appears in App', 'The combo box labelled "Category" exists']
+    criteria = [f"After step 4, {check}" for check in checks] + checks
+
+    outcomes = run(project, app_table("App", ["speedcrunch"], "Speed"), [(steps, criteria)])
+
+    assert outcomes == [("fail", [True, True, False, False])]
+
+
+def test_a_row_of_a_qt_tree_is_no_choice_of_a_combo_box(project):
+    require_desktop("speedcrunch")
+    steps = ["Open App", "Press Ctrl+2", 'Choose "Astronomy" from the combo box labelled "Category"']
+    steps += ['Choose "Parsec" from the combo box labelled "Category"']
+    criteria = ['After step 3, the "Parsec" tree item exists', 'The "Parsec" tree item is not selected']
+
+    outcomes = run(project, app_table("App", ["speedcrunch"], "Speed"), [(steps, criteria)])
+
+    assert outcomes == [("fail", [True, True])]
+    assert "does not offer" in (project / "results/latest/TC-WORKFLOW-001/result.md").read_text()
+
+
 def test_a_tk_application_is_read_by_ocr_which_proves_nothing_absent(project):
     require_desktop("wish", "tesseract")
     form = ["wish", str(APPS / "order.tcl")]

@@ -251,7 +251,9 @@ def _pick(actor: _Actor, control: _Control, choice: str) -> None:
         offered = list(naming.descendants(control.now()))
         if is_combo_box:
             # Its list may be a window of its own.
-            offered += [each for each in control.elements() if each["element_id"] not in before]
+            new = [each for each in control.elements() if each["element_id"] not in before]
+            # The rows of a Qt tree only look new, since they get new ids whenever they are listed.
+            offered += [each for each in new if each.get("control_type") != "TreeItem"]
         return _one_choice(offered, choice, control.name)
 
     if is_combo_box:

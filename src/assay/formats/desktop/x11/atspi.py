@@ -422,6 +422,7 @@ class TreeWalk:
             element.interfaces = frozenset(name.removeprefix(_ATSPI) for name in names)
         elements = [element for element, _ in interfaces]
         self._read_boxes(_having("Component", elements))
+        elements = [element for element in elements if not _is_dock_behind_a_tab(element)]
         for element in elements:
             if "showing" not in element.states and self._is_offscreen(element):
                 element.states |= {"offscreen"}
@@ -498,6 +499,14 @@ class TreeWalk:
         selecting = [element for element, count in counts if count > 0]
         for element, (start, end) in self._ask(selecting, lambda to: method(to, "Text.GetSelection", "i", 0)):
             element.selected_text = (element.text or "")[start:end] or None
+
+
+def _is_dock_behind_a_tab(element: Element) -> bool:
+    """Qt puts such a dock above and to the left of its window, and still calls it showing."""
+    box, window = element.box, element.parent
+    if element.toolkit != "Qt" or not (box and window and window.box) or window.role != "frame":
+        return False
+    return box.x + box.width <= window.box.x and box.y + box.height <= window.box.y
 
 
 def _having(interface: str, elements: list[Element]) -> list[Element]:
