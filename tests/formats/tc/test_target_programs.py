@@ -105,6 +105,6 @@ def test_doctor_finds_a_relative_folder_from_a_subfolder(project):
     project.write("assay.toml", '[targets.local]\nrunner = ["greet"]\nenv = { PATH = "build:${PATH}" }')
     project.write("t/data/x.cases.jsonl", '{"name": "a", "input": 1, "expected": {}}')
 
-    assert "is not on PATH" not in project.assay("doctor", cwd=project / "t").stdout
+    assert "greet is not on PATH" not in project.assay("doctor", cwd=project / "t").stdout
     (project / "build/greet").unlink()
     assert "greet is not on PATH" in project.assay("doctor", cwd=project / "t").stdout
