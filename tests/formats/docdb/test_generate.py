@@ -7,7 +7,7 @@ import pymongo
 import pytest
 
 from harness import wait_until
-from mongod import mongod
+from mongod import mongod, mongod_program
 
 
 @pytest.fixture(scope="module")
@@ -53,6 +53,21 @@ def test_generated_suites_are_canonical_and_pass(project, new):
 
     assert len(cases) == 120
     assert operators == {"inc", "push", "gt", "add", "sum", "limit"}
+
+
+def test_a_reference_without_a_uri_is_a_private_mongod(project, new):
+    project.write("assay.toml", "[targets.mongodb]\nreference = true\n[targets.mine]\n")
+    env = {"PATH": f"{mongod_program().parent}:{project.env['PATH']}"}
+
+    run = project.assay("docdb", "generate", "out", "--operator", "inc", "--limit", "5", env=env)
+
+    assert run.exit_code == 0
+    assert "Wrote 5 requests" in run.stdout
+    assert list(project.assay("run", "out", "--uri", new).statuses.values()) == ["pass"] * 5
+    # Our own mongod on both sides would find no difference.
+    search = project.assay("docdb", "generate", "found", "--uri", new, "--against", "mine", env=env)
+    assert search.exit_code == 2
+    assert "the target mine has no uri" in search.stderr
 
 
 def cases_of(project, suite):

@@ -5,16 +5,17 @@ import importlib.util
 import os
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from assay import AssayError, Check, Fixture, FixtureContext, Request, Target
 from assay.files.writing import remove_tree
 from assay.formats.docdb.options import URI
+from assay.process.isolated import run_guarded
 from assay.process.processes import Processes
 from assay.process.programs import extra_command
 from assay.process.servers import NotReady, reserve_port, start_server
-from assay.process.supervisor import Child
+from assay.process.supervisor import Child, Supervisor
 
 INSTALL = "micromamba install -c conda-forge mongodb"
 NO_SERVER = f"there is no server: give --uri URI or a target with a uri, or put mongod on PATH ({INSTALL})"
@@ -87,6 +88,25 @@ class PrivateServer:
         if said:
             message += f": {said[:500]}"
         return AssayError(message, help="or give --uri URI")
+
+
+def on_private_server(work: Callable[[str], int], env: Mapping[str, str]) -> int:
+    """Outside a run: call `work` with the URI of a private mongod, which is then removed."""
+    program = find_mongod(env)
+    if not program:
+        raise AssayError(NO_SERVER)
+
+    def job(supervisor: Supervisor) -> int:
+        with (
+            tempfile.TemporaryDirectory(prefix="assay-docdb-") as folder,
+            reserve_port() as port,
+            contextlib.closing(Processes(supervisor)) as processes,
+        ):
+            server = PrivateServer(processes, env, program, folder, port)
+            server.start()
+            return work(server.uri)
+
+    return run_guarded(job)
 
 
 class Meeting(NamedTuple):

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import click
 
-from assay import AssayError, Secrets, make_request
+from assay import AssayError, Secrets, Target, make_request
 from assay.files.terminal import one_line
 from assay.formats.docdb.fuzz.two_uris import search
 from assay.formats.docdb.generate.choosing import chosen, fitting, searched
@@ -14,6 +14,7 @@ from assay.formats.docdb.generate.recording import generate
 from assay.formats.docdb.generate.scenarios.recording import record_scenarios
 from assay.formats.docdb.generate.scenarios.steps import Scenario
 from assay.formats.docdb.outputs import create
+from assay.formats.docdb.server import on_private_server
 
 _BUDGET = 1000
 _LIMIT_PER_SCENARIO_CASE = 4
@@ -53,11 +54,21 @@ def generate_command(
         searched(words)
     secrets = make_request().secrets
     secrets.learn({"uri": [uri, against]})
+
+    def record(reference: str) -> int:
+        return _generate(folder, reference, operators, scenarios, seed, limit, secrets)
+
     try:
-        reference = uri if uri and not target else _uri_of(target)
+        if uri and not target:
+            reference = uri
+        else:
+            declared = _target_named(target)
+            if "uri" not in declared.settings and not (against or declared.service):
+                return on_private_server(record, {**os.environ, **declared.env})
+            reference = _uri_of(declared)
         if not against:
-            return _generate(folder, reference, operators, scenarios, seed, limit, secrets)
-        other = against if "://" in against else _uri_of(against)
+            return record(reference)
+        other = against if "://" in against else _uri_of(_target_named(against))
         run_with = ["--uri", secrets.hide(against)] if "://" in against else ["--target", against]
         options = {"seed": seed, "budget": budget or _BUDGET, "max_findings": limit, "run_with": run_with}
         return search(folder, reference, other, **options, extra={"operator": words, "codes_only": codes_only})
@@ -66,7 +77,7 @@ def generate_command(
         raise
 
 
-def _uri_of(name: str | None) -> str:
+def _target_named(name: str | None) -> Target:
     targets = make_request(targets=[name] if name else [], update=not name).targets
     if len(targets) != 1:
         remedy = "give --uri or --target NAME, or mark a target `reference = true` in assay.toml"
@@ -74,6 +85,10 @@ def _uri_of(name: str | None) -> str:
     (target,) = targets
     if problem := target.problem:
         raise AssayError(problem.message, problem.path, problem.line, help=problem.help)
+    return target
+
+
+def _uri_of(target: Target) -> str:
     if target.service and target.service.command:
         raise AssayError(f"generate does not start the service of {target.name}", help="start it, and give its URI")
     if "uri" not in target.settings:
