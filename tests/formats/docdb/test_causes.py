@@ -101,6 +101,22 @@ def test_wrong_results_and_internal_errors_of_two_operators_are_never_one_cause(
     assert [count for _, count in summaries(run.report)] == [2, 2, 1, 1]
 
 
+def test_errors_that_are_built_wrongly_are_one_cause(project, server):
+    def spoil(command, reply):
+        return reply | {"ok": 0, "$err": reply["errmsg"]} if "errmsg" in reply else reply
+
+    operands = {"text": "a", "flag": True}
+    requests = {op + name: computing({op: value}) for op in ("$abs", "$size") for name, value in operands.items()}
+    write_suite(project, "s", {name[1:]: request for name, request in requests.items()})
+    record(project, server)
+
+    with proxy(server, spoil) as uri:
+        run = project.assay("run", "--uri", uri, "--codes-only")
+
+    summary = 'fails as it should, but ok is int32, which is the wrong type; ["$err"] is not expected'
+    assert summaries(run.report) == [(summary, 4)]
+
+
 def test_known_failures_say_what_is_wrong_and_scattered_gaps_are_only_gaps(project, server):
     def spoil(command, reply):
         if command.get("skip") == 1:

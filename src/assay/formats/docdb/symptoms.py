@@ -49,7 +49,23 @@ def symptom_of(
         return {"subject": subject, "message": f"only the wording of the error with {named} differs"}
     if all(path in _ENVELOPE for path in paths):
         return {}
+    if got is reply and wanted is expected and all(map(_is_form_of_an_error, differences)):
+        message = "fails as it should, but " + "; ".join(map(_fault_of_form, differences))
+        # Each operator has its own wording, while a server builds all its errors alike.
+        return {"subject": subject, "message": message} if "errmsg" in paths else {"message": message}
     return {"subject": subject}
+
+
+def _is_form_of_an_error(difference: Difference) -> bool:
+    return difference.path in ("ok", "codeName", "errmsg") or difference.expected is None
+
+
+def _fault_of_form(difference: Difference) -> str:
+    if difference.expected is None:
+        return f"{difference.path} is not expected"
+    if difference.actual is None:
+        return f"{difference.path} is missing"
+    return f"{difference.path} {difference.kind or 'differs'}"
 
 
 def subject_of(request: Document) -> str:
