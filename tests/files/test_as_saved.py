@@ -135,12 +135,21 @@ def test_a_wrong_form_is_named(project):
     project.write("cram/a.t", b"  $ true\n")
     KINDS["table"].write(project, "array", '[\n  {"name": "a", "input": 1, "expected": 1}\n]\n')
     KINDS["expected"].write(project, "fenced", "```json\n{}\n```\n")
+    KINDS["mcp-shared"].write(project, "pasted", "first:\n  text:\u00a0a\n")
+    KINDS["docdb"].write(project, "sorted", json.dumps(json.loads(KINDS["docdb"].text_of("good")), sort_keys=True))
+    project.script("text/run", "echo a")
+    for name in ("one/input.txt", "one/expected.TXT", "two/input.ARGS", "two/expected.txt"):
+        project.write(f"text/data/{name}", "a\n")
 
     said = json.dumps(project.assay("run").report)
 
     assert "the settings under [Cram] would not be used" in said
     assert "this line is not one JSON object: it begins an array" in said
     assert "expected.json:1:1: not valid JSON: a Markdown code fence" in said
+    assert "non-breaking space (U+00A0) after the colon" in said
+    assert "begins with $db, in the place of its command" in said
+    assert "rename it to expected.txt" in said
+    assert "rename it to input.args" in said
 
 
 def test_a_cram_file_with_both_line_ends_reads_like_a_clean_one(project):

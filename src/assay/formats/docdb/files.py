@@ -136,4 +136,10 @@ def _case(name: str, node: Any, line: int) -> Case:
     if not request:
         remedy = f'write a command, like {{"ping": 1, "$db": "{TEMPLATE}"}}'
         raise Fault(f"the request of {name[:80]!r} is empty", remedy)
+    # --update would record "no such command", and the case would pass from then on.
+    if len(request) > 1 and next(iter(request)) == "$db":
+        remedy = "put the command first, and keep your formatter from sorting the keys of this file"
+        raise Fault(
+            f"the request of {name[:80]!r} begins with $db, in the place of its command", remedy, indexes["request"]
+        )
     return Case(name, request, response, line, **options_in(fields))

@@ -128,6 +128,8 @@ class FolderScenario(Scenario):
             refuse_misnamed(*self._place(main))
             refuse_misnamed(*self._place(INPUT_TEXT))
             return ""
+        refuse_misnamed(*self._place(INPUT_TEXT))
+        refuse_misnamed(*self._place(INPUT_ARGUMENTS))
         return main
 
     def _input(self, name: str, space: ExecutionSpace | None) -> tuple[str, str]:
@@ -278,11 +280,11 @@ class FolderScenario(Scenario):
     def _do_without_an_answer(self, expected: Expectations, updating: bool) -> None:
         main = self._settings.expected_file
         says_something = bool(self._names.intersection(EXPECTATIONS))
+        refuse_misnamed(*self._place(EXPECTED_TEXT))
         if not (says_something or updating):
             # It raises the error for a missing file.
             self._read(main, as_json=True)
         refuse_misnamed(*self._place(main))
-        refuse_misnamed(*self._place(EXPECTED_TEXT))
         if not says_something:
             expected.is_new = expected.is_unfinished = True
 
