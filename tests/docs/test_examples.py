@@ -12,6 +12,7 @@ import sys
 import textwrap
 
 import pytest
+import yaml
 
 import manual
 from desktops import APPS_TOML, require_desktop
@@ -381,6 +382,16 @@ def test_an_mcp_rule_fails_a_test_until_it_is_switched_off(project, failure, swi
 
     assert run.status_of("switched/it has tools") == "pass"
     assert failure.strip() in run.case("notes/a")["reason"]
+
+
+@shows("docs/mcp.md", step="not_found")
+def test_a_refusal_without_is_error_can_be_expected(notes, step):
+    create = "- {call: create, args: {id: 9, ok: false, error: %s}, expect: {answered: true}}\n"
+    steps = {error: yaml.safe_load(create % error + step) for error in ("not_found", "other")}
+    tests = [{"name": error, "steps": steps[error]} for error in steps]
+    notes.write("t.mcp.json", json.dumps({"server": {"command": ["node", "dist/index.js"]}, "tests": tests}))
+
+    assert notes.assay("run").statuses == {"t/not_found": "pass", "t/other": "fail"}
 
 
 @shows("docs/mcp.md", client="elicitation:", workbench="open_toolbox")

@@ -35,7 +35,7 @@ def assert_failure_is_found(project, name):
 
 
 def test_another_target_without_a_runner_hides_no_result(project, failing):
-    project.write("other.t", "  $ true\n")
+    project.write("other.t", b"  $ true\n")
     assert project.assay("run", "other.t", "--target", "plain").exit_code == 0
 
     assert_failure_is_found(project, failing)

@@ -10,7 +10,7 @@ for column, side in enumerate(("left", "right")):
     pane = Gtk.Grid()
     for row, level in enumerate(("top", "bottom")):
         pane.attach(Gtk.Entry(text=f"{level} {side}"), 0, row, 1, 1)
-    grid.attach(pane, column, 0, 1, 1)
+    grid.attach(Gtk.Frame(label=side, child=pane), column, 0, 1, 1)
 bar = Gtk.Statusbar()
 bar.push(0, "Ready")
 bar.pack_end(Gtk.Button(label="Ln 1, Col 1", relief=Gtk.ReliefStyle.NONE), False, False, 0)
