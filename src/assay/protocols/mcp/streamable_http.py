@@ -171,7 +171,8 @@ class HttpExchange:
 
     def _read(self, response: HTTPResponse, deliver: Callable[[bytes], None]) -> None:
         self.reason = response.reason
-        self.headers = {name.lower(): response.getheader(name, "") for name in response.headers}
+        names = dict.fromkeys(map(str.lower, response.headers))
+        self.headers = {name: response.getheader(name, "") for name in names}
         self.content_type = response.getheader("Content-Type", "").partition(";")[0].strip().lower()
         self.location = response.getheader("Location", "")
         self.session = response.getheader("Mcp-Session-Id", "")
