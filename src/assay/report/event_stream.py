@@ -46,6 +46,8 @@ class EventStream:
         if is_over and self._stream and self._path:
             with contextlib.suppress(OSError):
                 self._stream.close()
+            if self._broken:
+                _empty(self._path)
 
     def _write(self, event: Event) -> None:
         lines = list(self._lines(event))
@@ -102,6 +104,13 @@ class EventStream:
             self._announced.discard(result.key)
             self._attempts[result.key] = result.attempt
         yield _line("case_finished", final=final, **result_entry(result))
+
+
+def _empty(path: str) -> None:
+    """It may hold a pass that the run takes back later. A link such as /dev/stdout may lead to a log that must stay."""
+    if os.path.isfile(path) and not os.path.islink(path):
+        with contextlib.suppress(OSError):
+            os.truncate(path, 0)
 
 
 def render_events(report: Report) -> Iterator[str]:

@@ -405,6 +405,10 @@ class ResultRecorder:
         except OSError as error:
             suites = self._unwritten.setdefault(str(error.strerror), {})
             suites[run.any_spec.suite] = None
+            # A full disk has no room for the longer line of a pass that was voided, but the pass can still go.
+            bad = [run.specs[result.id] for result in fresh if result.bad]
+            with contextlib.suppress(OSError):
+                withdraw_passes(bad, self._root, run.target, self._rows[run.any_spec.suite])
         # Each write rewrites the whole file, so a huge suite must wait longer between two.
         run.resting_until = began + (time.monotonic() - began) * 20
 
