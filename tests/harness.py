@@ -22,7 +22,7 @@ ABSENT = object()
 # Every process of a project's runs inherits this, which is how survivors are found.
 _MARK = "TEST_PROJECT_MARK"
 _NOT_INHERITED = ("TC_", "ASSAY_", "CI", "NO_COLOR", "FORCE_COLOR", "GITHUB_", "CANARY_", "SLURM_", "CUDA_", "CTEST_")
-_NOT_INHERITED += ("CRAM", "PRYSK")
+_NOT_INHERITED += ("CRAM", "PRYSK", "PYTEST_ADDOPTS")
 
 
 def skip_without(what):
