@@ -17,7 +17,7 @@ class Aftermath:
     began: bool
     """The run got as far as to start or announce its cases. Until then, earlier results are rightly the latest."""
     took_over: bool
-    """It got as far as to read its arguments. Until then, it cannot know of earlier reports."""
+    """It got as far as to load the tests, and could still act. Otherwise the earlier reports rightly stay."""
     run: Run
     survivors: list
     reports: dict

@@ -126,8 +126,8 @@ class Rig:
             if due is None and steps >= step:
                 due = time.monotonic() + moment - timeline[step]
             if due and (steps > step or time.monotonic() >= due):
-                # Its first child comes after it has read its arguments.
-                took_over = bool(steps or run.children())
+                # Its first child comes as it begins to load the tests. After SIGKILL it can remove nothing.
+                took_over = bool(steps or (run.children() and trial.kind != "SIGKILL"))
                 if victim := strike(trial, run, self.disk, self.journal):
                     phase = "wind-down" if steps >= last else "cases" if steps else "start-up"
                     return Hit(victim, phase, took_over, time.time())

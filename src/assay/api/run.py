@@ -71,13 +71,14 @@ def run_request(
         wipe(project.workspace, project.root)
 
     with contextlib.ExitStack() as stack:
-        # Before planning, so that workers stay small however large the plan is.
-        fork_server = stack.enter_context(ForkServer(project.plugins.manager))
-        fork_server.start()
+        with _discarding_outputs_if_stopped(request):
+            # Before planning, so that workers stay small however large the plan is.
+            fork_server = stack.enter_context(ForkServer(project.plugins.manager))
+            fork_server.start()
 
-        pools = Pools(request)
-        plan = _plan(project, request, make_planner(project, request, fork_server, pools))
-        signals = stack.enter_context(catching_signals())
+            pools = Pools(request)
+            plan = _plan(project, request, make_planner(project, request, fork_server, pools))
+            signals = stack.enter_context(catching_signals())
         earlier = stack.enter_context(contextlib.closing(EarlierResults(project, request, plan)))
         reuse = _reuse(request, plan, earlier)
         if before_running:
@@ -149,6 +150,18 @@ def _discard_old_outputs(request: Request) -> None:
         from assay.api.artifacts import discard_archive
 
         discard_archive(request.archive)
+
+
+@contextlib.contextmanager
+def _discarding_outputs_if_stopped(request: Request) -> Iterator[None]:
+    """Loading can take long enough for a CI job to be cancelled, and that is no refusal."""
+    try:
+        yield
+    except AssayError:
+        raise
+    except BaseException:
+        _discard_old_outputs(request)
+        raise
 
 
 def _reuse(request: Request, plan: Plan, earlier: EarlierResults) -> "Reuse | None":

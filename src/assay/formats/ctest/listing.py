@@ -14,7 +14,7 @@ from typing import Any
 from assay import AssayError, Check
 from assay.files.json_text import end_of_value
 from assay.files.paths import from_here, within
-from assay.formats.ctest.trees import FILE, subfolders
+from assay.formats.ctest.trees import FILE, SCRATCH_PREFIX, subfolders
 from assay.process.capture import Whole
 from assay.process.launch import describe_exit
 from assay.process.processes import Processes
@@ -195,7 +195,7 @@ class CTest:
     def _ask(self, script: str, *arguments: str) -> str:
         """What ctest prints for a tree whose file is `script`."""
         output = Whole(_MAX_LISTING_BYTES)
-        with tempfile.TemporaryDirectory(prefix="assay-") as scratch:
+        with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX) as scratch:
             for name, text in ((FILE, script), (CUSTOM_FILE, _CUSTOM + _NO_COMMANDS)):
                 with open(os.path.join(scratch, name), "w") as file:
                     file.write(_AS_IN_THE_TREE + text)

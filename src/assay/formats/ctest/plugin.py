@@ -8,7 +8,7 @@ import assay
 from assay import AssayError, Collection, Collector, Folder, Problem, Source, TestSpec, UnresolvedSpec
 from assay.files.paths import from_here, relative, within, wrong_name
 from assay.formats.ctest.options import INVOCATION, OPTIONS
-from assay.formats.ctest.trees import FILE, SERVICES, enters, trees_above, unreached_tests
+from assay.formats.ctest.trees import FILE, SCRATCH_PREFIX, SERVICES, enters, trees_above, unreached_tests
 
 
 @assay.hookimpl
@@ -58,6 +58,8 @@ class BuildTree(Source):
 
     @classmethod
     def find(cls, folder: Folder) -> Iterable[Self]:
+        if os.path.basename(folder.path).startswith(SCRATCH_PREFIX):
+            return ()
         if FILE not in folder.entries or folder.entries[FILE].is_dir():
             # One in other letter case is found only to be refused.
             return super().find(folder)

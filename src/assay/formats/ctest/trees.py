@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable
 
 FILE = "CTestTestfile.cmake"
+# Of the folders in which assay starts ctest. One lies in the project if TMPDIR does, and a killed run leaves it there.
+SCRATCH_PREFIX = ".assay-ctest-"
 # The kind of the fixture that owns what a tree's set-up tests leave running.
 SERVICES = "ctest-services"
 
