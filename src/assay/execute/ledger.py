@@ -110,12 +110,15 @@ class Ledger:
     def _void_passes(self, failure: Result) -> None:
         """A fixture that fails late may take back good results. Its details give the reason by each case's id."""
         for case_id, reason in failure.details.get("voids", {}).items():
-            key = case_id, failure.target
-            if key in self._final and self._final[key].good:
-                self._final[key] = dataclasses.replace(
-                    self._final[key], status=Status.ERROR, reason=reason, unlisted_status=None, inexcusable=True
-                )
-                self._emit(CaseFinished(self._final[key], True))
+            self.void((case_id, failure.target), reason)
+
+    def void(self, key: Key, reason: str) -> None:
+        """Turn a good result into an error."""
+        if key in self._final and self._final[key].good:
+            self._final[key] = dataclasses.replace(
+                self._final[key], status=Status.ERROR, reason=reason, unlisted_status=None, inexcusable=True
+            )
+            self._emit(CaseFinished(self._final[key], True))
 
     def _wants_another_attempt(self, result: Result) -> bool:
         request = self._request

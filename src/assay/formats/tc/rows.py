@@ -28,6 +28,7 @@ from assay.formats.tc.scenario import (
 )
 from assay.formats.tc.settings import Settings, rules_of
 from assay.formats.tc.tables import exit_code_of, fields_of
+from assay.model.results import RECORDED_LATER
 
 
 class RowScenario(Scenario):
@@ -90,6 +91,7 @@ class RowScenario(Scenario):
             )
         # If assay is killed first, the pass is stored and the file is still the old one.
         case.forbid_reuse()
+        case.details[RECORDED_LATER] = True
         writer: TableWriter = case.fixtures[TABLE_WRITER]
         change = _Change(self._spec.id, self._line, line)
         return Recording(f"updated {self._spec.path}:{self._spec.line}", partial(writer.add, self._spec.path, change))
