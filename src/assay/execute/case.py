@@ -27,7 +27,16 @@ from assay.files.text import read_bytes
 from assay.model.measurements import bounds_for, checked_bounds, narrowed, violations
 from assay.model.problems import AssayError, BrokenTest
 from assay.model.records import freeze
-from assay.model.results import MAX_IMAGE_BYTES, NOT_REUSABLE, Difference, Evidence, Result, Verdict, media_type
+from assay.model.results import (
+    MAX_IMAGE_BYTES,
+    NOT_REUSABLE,
+    RECORDED_LATER,
+    Difference,
+    Evidence,
+    Result,
+    Verdict,
+    media_type,
+)
 from assay.model.specs import Artifact, TestSpec
 from assay.model.status import FAILED, GOOD, Status
 from assay.process.capture import shorten
@@ -167,6 +176,12 @@ class TestCase:
         self.reason = reason
         self._stopped = True
         self._inexcusable = True
+
+    def will_record_later(self) -> None:
+        """Under --update: a fixture will write this case's recording, so the pass is void if the worker dies first."""
+        self.details[RECORDED_LATER] = True
+        # If assay itself is killed first, the pass is stored and the file is still the old one.
+        self.forbid_reuse()
 
     def forbid_reuse(self) -> None:
         """Have `--only` run the case again whatever its result, which rests on something that is still to happen."""

@@ -15,7 +15,6 @@ from assay.formats.tc.replies import LONGEST_MESSAGE, Answer, read_json_answer, 
 from assay.formats.tc.result_files import VOIDS
 from assay.formats.tc.runner import runner_command, suite_variables, with_project_variables
 from assay.formats.tc.settings import settings_of
-from assay.model.results import RECORDED_LATER
 from assay.process.capture import Lines
 from assay.process.launch import describe_exit
 from assay.process.processes import cpu_so_far, peak_memory_so_far
@@ -118,9 +117,7 @@ class PersistentRunner(Fixture):
         child = self._child
         if case.spec.id in self._unnamed:
             self._unwritten[case.spec.id] = write
-            # If assay is killed first, the pass is stored and the file is still the old one.
-            case.forbid_reuse()
-            case.details[RECORDED_LATER] = True
+            case.will_record_later()
             return
         if child:
             self._processes.wait(lambda: child.exit_code is not None, _CRASH_WATCH_S)

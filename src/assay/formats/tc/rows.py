@@ -28,7 +28,6 @@ from assay.formats.tc.scenario import (
 )
 from assay.formats.tc.settings import Settings, rules_of
 from assay.formats.tc.tables import exit_code_of, fields_of
-from assay.model.results import RECORDED_LATER
 
 
 class RowScenario(Scenario):
@@ -89,9 +88,7 @@ class RowScenario(Scenario):
             raise NotRecorded(
                 "not recorded: the new line holds a secret", self._spec.path, self._spec.line, help=remedy
             )
-        # If assay is killed first, the pass is stored and the file is still the old one.
-        case.forbid_reuse()
-        case.details[RECORDED_LATER] = True
+        case.will_record_later()
         writer: TableWriter = case.fixtures[TABLE_WRITER]
         change = _Change(self._spec.id, self._line, line)
         return Recording(f"updated {self._spec.path}:{self._spec.line}", partial(writer.add, self._spec.path, change))
