@@ -16,7 +16,7 @@ _MOST_LABELS = 3
 def proposed_criteria(snapshots: Sequence[Snapshot]) -> list[str]:
     """Each window's last state against its first."""
     first: dict[str, SeenWindow] = {}
-    # A look at a desktop that is closing may find a window, and none of its elements.
+    # A look at a program that is busy or closing may find its window, and none of its elements.
     last_read: dict[str, SeenWindow] = {}
     for snapshot in snapshots:
         for window in snapshot.windows:

@@ -58,6 +58,8 @@ def look(context: ScenarioContext) -> list[SeenWindow]:
             with contextlib.suppress(Undecided):
                 elements = observer.elements_of(context, window)
         seen.append(SeenWindow(window, _name_of(context, window, windows), elements))
+    # If the desktop was closed meanwhile, its dying programs gave only a part of their trees. This then raises.
+    observer.all_windows(context)
     return seen
 
 
