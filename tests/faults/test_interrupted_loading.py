@@ -34,3 +34,23 @@ def test_a_scratch_folder_that_it_left_in_the_project_is_no_ctest_tree(project):
     run = project.assay("run")
 
     assert (run.exit_code, run.statuses) == (0, {"build/a": "pass"})
+
+
+def test_a_signal_that_arrives_in_a_finalizer_is_not_lost(project):
+    plugin = """
+        import signal, time
+
+        class Interrupted:
+            def __del__(self):
+                signal.raise_signal(signal.SIGINT)
+
+        Interrupted()
+        time.sleep(5)
+    """
+    project.write("slow.py", plugin)
+    project.write("assay.toml", 'plugins = ["slow.py"]')
+    project.suite("s")
+
+    run = project.assay("run")
+
+    assert (run.exit_code, run.stderr) == (130, "interrupted\n")

@@ -118,6 +118,16 @@ def _stop(number: int, frame: FrameType | None) -> NoReturn:
     raise _Stopped(number)
 
 
+def _repeat_swallowed_stop(unraisable: "sys.UnraisableHookArgs") -> None:
+    """Python ignores what a finalizer raises, as in an import's last step, so the signal must come again after it."""
+    if isinstance(unraisable.exc_value, _Stopped):
+        import threading
+
+        threading.Timer(0.01, os.kill, (os.getpid(), unraisable.exc_value.args[0])).start()
+    else:
+        sys.__unraisablehook__(unraisable)
+
+
 def _losing_nothing(stream: TextIO) -> TextIO:
     if isinstance(stream, io.TextIOWrapper):
         if isinstance(stream.buffer, io.RawIOBase):
@@ -142,6 +152,7 @@ def start() -> NoReturn:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         answer(assay)
         sys.exit()
+    sys.unraisablehook = _repeat_swallowed_stop
     signal.signal(signal.SIGINT, _stop)
     signal.signal(signal.SIGTERM, _stop)
     # A parent that ignores SIGCHLD would have the system throw our children's exit codes away.
