@@ -22,6 +22,7 @@ FLAGS_OF_OTHERS = {
     **dict.fromkeys(("--ignore", "--maxfail"), "pytest's"),
     "--force-renderer-accessibility": "chromium",
     "--no-sandbox": "chromium",
+    "--bind-to": "mpiexec",
     "--analyze": "a test script's",
     "--baseline": "a test script's",
     "--flag": "a test script's",
