@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Mapping, Sequence
 
 from assay.model.resources import MAX_COUNT, Share
+from assay.process.open_mpi import leave_ranks_unbound
 
 HOSTS = "ASSAY_HOSTS"
 _SRUN_FOLDER = os.path.join(os.path.dirname(__file__), "slurm_bin")
@@ -91,4 +92,4 @@ def _narrow_allocation(env: dict[str, str], hosts: Mapping[str, int], cpus: int)
         env["SLURM_NTASKS"] = str(max(cpus // int(env.get("SLURM_CPUS_PER_TASK") or 1), len(hosts)))
     if cpus < sum(hosts.values()):
         # It has neighbours, and Open MPI would bind the ranks of all to the same first cores.
-        env.setdefault("OMPI_MCA_hwloc_base_binding_policy", "none")
+        leave_ranks_unbound(env)

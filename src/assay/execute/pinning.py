@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from assay.model.problems import AssayError
 from assay.model.resources import Share
+from assay.process.open_mpi import leave_ranks_unbound
 
 
 def pin(shares: Sequence[Share], env: dict[str, str]) -> set[int]:
@@ -22,5 +23,5 @@ def pin(shares: Sequence[Share], env: dict[str, str]) -> set[int]:
         cpus.add(number if number in before else real[number % len(real)])
     os.sched_setaffinity(0, cpus or before)
     # Open MPI would move its ranks to cores of its own choosing.
-    env.setdefault("OMPI_MCA_hwloc_base_binding_policy", "none")
+    leave_ranks_unbound(env)
     return before

@@ -10,6 +10,7 @@ from assay.files.paths import absolute, within
 from assay.files.writing import remove_tree, write_atomically
 from assay.formats.canary.constants import RUNTIME
 from assay.formats.canary.options import COPY_ALL
+from assay.process.open_mpi import leave_ranks_unbound
 from assay.process.shell import source_file
 
 LOCK = "testcase.lock"
@@ -137,7 +138,7 @@ def add_own_variables(case: TestCase) -> dict[str, str]:
     case.env["PWD"] = directory
     if _may_have_neighbours(case):
         # Open MPI would bind the ranks of every case to the same first cores.
-        case.env.setdefault("OMPI_MCA_hwloc_base_binding_policy", "none")
+        leave_ranks_unbound(case.env)
     return own
 
 
