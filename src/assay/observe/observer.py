@@ -72,12 +72,18 @@ def stand_in_for(worker: int) -> None:
     """Others take this process for the worker. So signals are passed on, and it ends as the worker does."""
 
     def end_if_it_has(*_: object) -> None:
-        pid, status = os.waitpid(worker, os.WNOHANG)
-        if pid:
-            os._exit(os.waitstatus_to_exitcode(status) & 0xFF)
+        with contextlib.suppress(ChildProcessError):
+            pid, status = os.waitpid(worker, os.WNOHANG)
+            if pid:
+                os._exit(os.waitstatus_to_exitcode(status) & 0xFF)
 
+    def pass_on(number: int, _: object) -> None:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(worker, number)
+
+    # A handler may cut into `end_if_it_has` after that has reaped the worker. It then finds no such process.
     for number in (*STOP_SIGNALS, OVERRUN_SIGNAL):
-        signal.signal(number, lambda number, _: os.kill(worker, number))
+        signal.signal(number, pass_on)
     signal.signal(signal.SIGCHLD, end_if_it_has)
     # A signal that comes just before a wait begins is not noticed until the next one.
     signal.signal(signal.SIGALRM, end_if_it_has)
