@@ -514,6 +514,13 @@ def test_the_script_that_checks_nothing(project, script):
     assert project.assay("run").statuses == {"a": "error"}
 
 
+@shows("docs/canary.md", ending="has_gpu()")
+def test_the_script_that_leaves_it_to_a_condition(project, ending):
+    for name, answer in (("with", True), ("without", False)):
+        project.write(f"{name}.pyt", f"def has_gpu(): return {answer}\ndef test(): assert has_gpu()\n{ending}")
+    assert project.assay("run").statuses == {"with": "pass", "without": "error"}
+
+
 @shows("docs/plugins.md", plugin="class Checks", policy="class SaysOk")
 def test_a_policy_judges_the_output(project, plugin, policy):
     project.write("checks.py", policy.join(["import assay\n", plugin.replace("=in_the_shell", "=SaysOk")]))

@@ -1,5 +1,7 @@
 """A script that checks nothing is an error, and a real test never is."""
 
+import pytest
+
 from pyt_files import pyt
 
 FAILS = "def test():\n    assert False\n"
@@ -72,8 +74,89 @@ def test_tests_behind_an_argument_pass_only_with_it(project):
     run = project.assay("run")
 
     assert run.statuses == {"gated": "error"}
-    assert "gated.pyt:4: its tests run only with the argument --run" in run.case("gated")["reason"]
+    assert "gated.pyt:4: it exited with 0 but entered none of its tests" in run.case("gated")["reason"]
     assert project.assay("run", "--", "--run").statuses == {"gated": "pass"}
+
+
+PREAMBLE = """\
+import os, sys, threading, unittest
+def test():
+    assert True
+def analyze():
+    assert True
+def has_gpu():
+    if os.path.exists("/"):
+        return os.path.exists("/no/gpu")
+no = has_gpu()
+"""
+PASSED_BY = {
+    "condition": "if has_gpu():\n    test()",
+    "one_line": "if no: sys.exit(test())",
+    "says_so": "if no:\n    test()\nelse:\n    print('skipping', os.name)\nprint('done')",
+    "early_exit": "if not no:\n    print('skipping')\n    sys.exit(0)\ntest()",
+    "plain_exit": "raise SystemExit\ntest()",
+    "no_module": "try:\n    import no_such_module\nexcept ImportError:\n    sys.exit()\ntest()",
+    "early_return": f"def main():\n    if not no:\n        return 0\n    return test()\n{MAIN}sys.exit(main())",
+    "kept_status": "status = 0\nif no:\n    status = test()\nsys.exit(status)",
+    "prepared": "os.makedirs('out')\nif no:\n    test()",
+    "empty_loop": "for _ in os.listdir('.')[:0]:\n    test()",
+    "short_circuit": "no and test()",
+    "choice": "sys.exit(test() if no else 0)",
+    "two_deep": "def inner():\n    if no:\n        test()\ndef outer():\n    inner()\nouter()",
+}
+ENTERED = {
+    "condition": "if not has_gpu():\n    test()",
+    "one_of_two": "def test_more(): pass\nif no:\n    test_more()\nelse:\n    test()",
+    "other_branch": "if no:\n    test()\nelse:\n    analyze()",
+    "other_status": "sys.exit(test() if no else analyze())",
+    "other_exit": "if not no:\n    analyze()\n    sys.exit(0)\ntest()",
+    "afterwards": "if no:\n    test()\nanalyze()",
+    "asserted": "assert not no\nif no:\n    test()",
+    "compared": "if no:\n    sys.exit(1)\nif no:\n    test()",
+    "chosen": "if no:\n    job = test\nelse:\n    job = analyze\njob()",
+    "thread": "if not no:\n    threading.Thread(target=test).start()",
+    "no_analysis": "if '--analyze' in sys.argv:\n    test()",
+    "own_tracer": "sys.settrace(lambda *_: None)\nif not no:\n    test()",
+}
+
+
+@pytest.mark.parametrize("suffix", ["pyt", "vvt"])
+def test_a_script_that_passes_its_tests_by_is_an_error(project, suffix):
+    for folder, scripts in (("idle", PASSED_BY), ("real", ENTERED)):
+        for name, text in scripts.items():
+            body = "".join(f"    {line}\n" for line in text.split("\n"))
+            project.write(f"{folder}/{name}.{suffix}", f"{PREAMBLE}if __name__ == '__main__':\n{body}".encode())
+    project.write(f"idle/unit.{suffix}", (CLASS.format(False) + "if []:\n    unittest.main()").encode())
+    project.write(f"skipped.{suffix}", f"{FAILS}{MAIN}raise SystemExit(test() if [] else 80)".encode())
+
+    run = project.assay("run")
+
+    expected = {f"idle/{name}": "error" for name in [*PASSED_BY, "unit"]} | {f"real/{name}": "pass" for name in ENTERED}
+    assert run.statuses == expected | {"skipped": "skip"}
+    reasons = {name: run.case(f"idle/{name}")["reason"] for name in PASSED_BY}
+    assert [name for name, reason in reasons.items() if "entered none of its tests" not in reason] == []
+    assert reasons["early_exit"].startswith(f"idle/early_exit.{suffix}:11: ")
+
+
+def test_a_script_that_is_watched_starts_as_any_other_does(project):
+    project.write("site/sitecustomize.py", "WHOSE = 'the project'")
+    look = """
+        import os, sys
+        def test():
+            print(sys.modules["sitecustomize"].WHOSE, sys.gettrace(), len(sys.path))
+            print(os.environ["PYTHONPATH"].split(":")[1:], sorted(os.environ))
+        if __name__ == "__main__":
+            {}test()
+    """
+    project.write("plain.pyt", look.format(""))
+    project.write("watched.pyt", look.format("sys.argv and "))
+
+    run = project.assay("run", env={"PYTHONPATH": str(project / "site")})
+
+    assert run.statuses == {"plain": "pass", "watched": "pass"}
+    plain, watched = (project.lines(f"TestResults/{name}/canary-out.txt") for name in ("plain", "watched"))
+    assert plain[0].startswith("the project None")
+    assert watched == plain
 
 
 def test_the_users_environment_does_not_switch_assertions_off(project):

@@ -20,6 +20,7 @@ from assay.formats.canary.declarations import OUTCOMES
 from assay.formats.canary.options import ANALYZE, REBASELINE, SCRIPT_ARGUMENTS
 from assay.formats.canary.running import staging
 from assay.formats.canary.running.baselines import baseline_digests, claiming, record_baseline
+from assay.formats.canary.running.conditional_tests import requiring_a_test
 from assay.formats.canary.running.judging import judge_exit, overrule, what_is_missing
 from assay.formats.canary.running.lockfile import read_lock, take_measurements, unmask_lock, write_lock
 from assay.formats.canary.running.staging import add_own_variables, adopt_environment, script_of
@@ -68,11 +69,12 @@ class ScriptPolicy(ExecutionPolicy):
     def baseline_command(self, case: TestCase, flag: str) -> list[str]:
         return [*self.command(case), flag]
 
+    def source(self, case: TestCase) -> bytes | str:
+        return read_python(script_of(case), case.spec.path)
+
     def fault(self, case: TestCase) -> Problem | None:
         """Why running the script itself proves nothing."""
-        source = read_python(script_of(case), case.spec.path)
-        may_be_blank = "placeholder" in case.spec.settings
-        return python_fault(source, case.spec.path, may_be_blank=may_be_blank, arguments=tuple(self.arguments(case)))
+        return python_fault(self.source(case), case.spec.path, may_be_blank="placeholder" in case.spec.settings)
 
     def runs_own_script(self, case: TestCase) -> bool:
         return "function" not in case.spec.settings and not case.spec.settings.get("script")
@@ -237,7 +239,9 @@ class ScriptPolicy(ExecutionPolicy):
         return child.exit_code
 
     def _run_script(self, case: TestCase) -> Verdict:
-        with _inexcusable():
+        with _inexcusable(), contextlib.ExitStack() as checks:
+            if self.runs_own_script(case):
+                checks.enter_context(requiring_a_test(case, self.source(case), self.skip_codes[0]))
             case.exit_code = code = self.launch(case)
         if code is None:
             return Verdict(Status.ERROR, "it could not be ended")

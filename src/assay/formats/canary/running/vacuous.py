@@ -14,7 +14,7 @@ from functools import cached_property, lru_cache
 from assay import Problem
 from assay.files.text import read_text
 
-_Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
 _GUARD = 'if __name__ == "__main__":'
 _TEST_NAME = re.compile(r"test($|[_A-Z0-9])")
@@ -24,27 +24,26 @@ _REFLECTION |= {"__subclasses__", "getmembers", "f_globals", "__globals__", "run
 _RUNNER_NAME = re.compile(r"(?i)main|run|test|suite|exec|driver|harness")
 # None of these looks for a script's functions, but for pytest and unittest, which are known by name.
 _KNOWN_MODULES = {"canary", "canary_pyt", "vvtest_util", "script_util", "pytest", "mock", *sys.stdlib_module_names}
-# The runner gives these to some cases of a file and not to others, which then have nothing to do.
-_ANALYSIS_FLAGS = ("--analyze", "--execute-analysis-sections")
 _UNITTEST_RUNNERS = {"main", "TestProgram", "TestLoader", "defaultTestLoader", "findTestCases"}
 
 
 @lru_cache(maxsize=16)
-def python_fault(
-    source: bytes | str, path: str, *, may_be_blank: bool = False, arguments: tuple[str, ...] | None = None
-) -> Problem | None:
-    """Why running the script proves nothing. `arguments` are those that it was given, if it has run."""
+def python_fault(source: bytes | str, path: str, *, may_be_blank: bool = False) -> Problem | None:
+    """Why running the script proves nothing."""
     try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(source)
+        tree = parse_quietly(source)
         if all(map(_is_blank, tree.body)) and not may_be_blank:
             return blank_script(path)
-        script = _Script(tree, path)
-        return script.fault() or script.missing_flag(arguments)
+        return _Script(tree, path).fault()
     except SyntaxError as error:
         return Problem(f"{type(error).__name__}: {error.msg}", path, error.lineno)
     except (ValueError, RecursionError, MemoryError):
         return None
+
+
+def parse_quietly(source: bytes | str) -> ast.Module:
+    with warnings.catch_warnings(action="ignore"):
+        return ast.parse(source)
 
 
 def blank_script(path: str) -> Problem:
@@ -60,13 +59,13 @@ class _Script:
         self._misspelt = [one for one in tree.body if isinstance(one, ast.If) and _is_misspelt_guard(one.test)]
         self._guarded = any(isinstance(one, ast.If) and _guard_word(one.test) == "__main__" for one in tree.body)
         self._tree = tree
-        self._body = list(_as_main(tree.body))
-        self._definitions = [one for one in self._body if isinstance(one, _Definition)]
-        self._unreached: dict[str, list[_Definition]] = {}
+        self._body = list(as_main(tree.body))
+        self._definitions = [one for one in self._body if isinstance(one, Definition)]
+        self._unreached: dict[str, list[Definition]] = {}
         for definition in self._definitions:
             self._unreached.setdefault(definition.name, []).append(definition)
         self._reached: list[ast.AST] = []
-        self._follow(one for one in self._body if not isinstance(one, _Definition))
+        self._follow(one for one in self._body if not isinstance(one, Definition))
         for definition in self._definitions:
             self._follow(self._run_when_defined(definition))
         self._follow_runners()
@@ -83,12 +82,12 @@ class _Script:
                 return Problem(message, self._path, node.lineno, help="give sys.exit() a status that follows from it")
         idle = [one for one in self._definitions if one.name in self._unreached]
         if any(map(self._does_work, self._body)):
-            idle = [one for one in idle if _is_test(one)]
+            idle = [one for one in idle if is_test(one)]
         if any(isinstance(node, ast.Assert | ast.Raise) for node in self._reached):
             idle = [one for one in idle if not _is_helper(one)]
         if not idle:
             return None
-        first = next(filter(_is_test, idle), idle[0])
+        first = next(filter(is_test, idle), idle[0])
         if isinstance(first, ast.ClassDef):
             message = f"the class {first.name} is defined but never run, so it checks nothing"
             remedy = f"end the file with `{_GUARD} unittest.main()`, or remove the class"
@@ -99,18 +98,6 @@ class _Script:
             message = f"{first.name}() is defined but never called, so it checks nothing"
             remedy = f"call it under `{_GUARD}`, or remove it"
         return Problem(message, self._path, first.lineno, help=remedy)
-
-    def missing_flag(self, arguments: tuple[str, ...] | None) -> Problem | None:
-        """The fault of a script whose tests all wait for an argument that it was not given."""
-        if arguments is None or not any(map(_is_test, self._definitions)):
-            return None
-        work = [one for one in self._body if not isinstance(one, _Definition) and self._does_work(one)]
-        flags = [_required_flag(statement) for statement in work]
-        if not flags or any(flag is None or flag in (*arguments, *_ANALYSIS_FLAGS) for flag in flags):
-            return None
-        message = f"its tests run only with the argument {flags[0]}, so it checks nothing"
-        remedy = f"remove the condition, or end the command with `-- {flags[0]}`"
-        return Problem(message, self._path, work[0].lineno, help=remedy)
 
     def _follow(self, start: Iterable[ast.AST]) -> None:
         """Take this code as run, with every definition that it names."""
@@ -134,7 +121,7 @@ class _Script:
                 return any(isinstance(one, ast.AsyncFunctionDef) or _is_generator(one) for one in called)
         return False
 
-    def _run_when_defined(self, definition: _Definition) -> Iterator[ast.AST]:
+    def _run_when_defined(self, definition: Definition) -> Iterator[ast.AST]:
         # A decorator, a base class or a metaclass may call what it is given, unless it only marks it.
         given = list(definition.decorator_list)
         if isinstance(definition, ast.ClassDef):
@@ -161,7 +148,7 @@ class _Script:
             if self._may_run_any_function(node):
                 names = list(self._unreached)
             elif self._runs_unittest(node):
-                names = [one.name for one in self._definitions if isinstance(one, ast.ClassDef) or not _is_test(one)]
+                names = [one.name for one in self._definitions if isinstance(one, ast.ClassDef) or not is_test(one)]
             else:
                 continue
             self._follow(ast.Name(name, ast.Load()) for name in names if name in self._unreached)
@@ -216,7 +203,7 @@ class _Script:
                 return any(isinstance(node, ast.Call) for node in ast.walk(value))
             case ast.Expr(ast.Name()):
                 return False
-        if isinstance(statement, _Definition):
+        if isinstance(statement, Definition):
             return statement.name not in self._unreached
         return not _is_filler(statement)
 
@@ -260,15 +247,15 @@ def _imports(tree: ast.Module) -> Iterator[tuple[str, str]]:
                     yield alias.asname or alias.name, origin
 
 
-def _as_main(statements: list[ast.stmt]) -> Iterator[ast.stmt]:
+def as_main(statements: list[ast.stmt]) -> Iterator[ast.stmt]:
     """The top level, with each test of `__name__` decided as it is for a script."""
     for statement in statements:
         word = _guard_word(statement.test) if isinstance(statement, ast.If) else None
         if isinstance(statement, ast.If) and word is not None:
             # What runs at collection is run too.
             if word in ("__main__", "__load__"):
-                yield from _as_main(statement.body)
-            yield from _as_main(statement.orelse)
+                yield from as_main(statement.body)
+            yield from as_main(statement.orelse)
         else:
             yield statement
 
@@ -288,7 +275,7 @@ def _is_misspelt_guard(test: ast.expr) -> bool:
     return _guard_word(test) not in (None, "__main__", "__load__")
 
 
-def _is_test(definition: _Definition) -> bool:
+def is_test(definition: Definition) -> bool:
     if isinstance(definition, ast.ClassDef):
         is_test_class = "Test" in definition.name or any("Test" in ast.unparse(base) for base in definition.bases)
         methods = (one.name for one in definition.body if isinstance(one, ast.FunctionDef | ast.AsyncFunctionDef))
@@ -296,7 +283,7 @@ def _is_test(definition: _Definition) -> bool:
     return definition.name == "main" or bool(_TEST_NAME.match(definition.name))
 
 
-def _is_helper(definition: _Definition) -> bool:
+def _is_helper(definition: Definition) -> bool:
     """Whether it only works out a value, as `test_data_path` might, whatever its name suggests."""
     if definition.name in ("test", "main") or any(isinstance(n, ast.Assert | ast.Raise) for n in ast.walk(definition)):
         return False
@@ -304,29 +291,14 @@ def _is_helper(definition: _Definition) -> bool:
     return isinstance(last, ast.Return) and last.value is not None
 
 
-def _is_generator(definition: _Definition) -> bool:
+def _is_generator(definition: Definition) -> bool:
     pending: list[ast.AST] = list(definition.body)
     for node in pending:
         if isinstance(node, ast.Yield | ast.YieldFrom):
             return True
-        if not isinstance(node, _Definition | ast.Lambda):
+        if not isinstance(node, Definition | ast.Lambda):
             pending += ast.iter_child_nodes(node)
     return False
-
-
-def _required_flag(statement: ast.stmt) -> str | None:
-    """`--run`, for an `if` without an `else` whose condition needs `"--run" in sys.argv`."""
-    if not isinstance(statement, ast.If) or statement.orelse:
-        return None
-    conditions = [statement.test]
-    if isinstance(statement.test, ast.BoolOp) and isinstance(statement.test.op, ast.And):
-        conditions = statement.test.values
-    for condition in conditions:
-        match condition:
-            case ast.Compare(ast.Constant(str(flag)), [ast.In()], [words]):
-                if ast.unparse(words) in ("sys.argv", "sys.argv[1:]"):
-                    return flag
-    return None
 
 
 def _is_blank(statement: ast.stmt) -> bool:
@@ -368,16 +340,14 @@ def says_pass(text: str) -> bool:
     return bool(re.search(r"(?m)^pass\b", text))
 
 
-def vvt_fault(
-    file: str, shown: str, arguments: tuple[str, ...] | None = None, *, as_vvtest: bool = False
-) -> Problem | None:
+def vvt_fault(file: str, shown: str, *, as_vvtest: bool = False) -> Problem | None:
     """Why running a `.vvt` script proves nothing."""
     text = read_text(file, shown)
     has_directives = bool(re.search(r"(?m)^[^\S\n]*#\s*VVT\s*:", text))
     interpreter = interpreter_of(text)
     if not interpreter:
         may_be_blank = has_directives or (as_vvtest and says_pass(text))
-        return python_fault(text, shown, may_be_blank=may_be_blank, arguments=arguments)
+        return python_fault(text, shown, may_be_blank=may_be_blank)
     code = re.sub(r"(?m)^[^\S\n]*#.*", "", text)
     if not (has_directives or code.strip()):
         return blank_script(shown)

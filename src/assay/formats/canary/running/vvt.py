@@ -113,8 +113,11 @@ class VvtPolicy(ScriptPolicy):
             return [f"./{script}"]
         return [sys.executable, f"./{script}"]
 
+    def source(self, case: TestCase) -> bytes | str:
+        return read_text(script_of(case), case.spec.path)
+
     def fault(self, case: TestCase) -> Problem | None:
-        return vvt_fault(script_of(case), case.spec.path, tuple(self.arguments(case)), as_vvtest=_is_vvtest(case))
+        return vvt_fault(script_of(case), case.spec.path, as_vvtest=_is_vvtest(case))
 
 
 def _is_vvtest(case: TestCase) -> bool:
