@@ -21,6 +21,7 @@ from .execute.case import (
 )
 from .execute.fixtures import Fixture as Fixture, FixtureContext as FixtureContext
 from .execute.messages import Upstream as Upstream
+from .execute.pending import PendingRecording as PendingRecording
 from .execute.session import Session as Session
 from .files.text import read_bytes as read_bytes
 from .model.events import (

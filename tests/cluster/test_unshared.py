@@ -190,6 +190,15 @@ def test_update_writes_to_the_users_files(project, cluster):
     assert list(project.assay("run").statuses.values()) == ["pass"] * 8
 
 
+def test_a_table_line_that_is_written_after_its_case_comes_back(project, cluster):
+    project.script("t/run", "cat")
+    project.write("t/data/x.cases.jsonl", '{"name": "a", "input": 1}\n')
+
+    assert run_on(cluster, project, "--update").statuses == {"t/x/a": "pass"}
+
+    assert project.lines("t/data/x.cases.jsonl") == ['{"name": "a", "input": 1, "expected": 1}']
+
+
 def test_tests_and_a_workspace_outside_the_project_are_sent(project, cluster):
     project.suite("../elsewhere/tc", scenarios={"good": ({}, {}), "bad": ({}, {"a": 1})})
     pyt(project, "../elsewhere/a", "", "Path('out').touch()")

@@ -28,6 +28,8 @@ from assay.execute.messages import (
     Halt,
     HostFixture,
     Lost,
+    News,
+    RecordingEnded,
     Returned,
     Task,
     TaskStarted,
@@ -37,7 +39,6 @@ from assay.execute.messages import (
 from assay.execute.resources import Demand
 from assay.execute.scheduler import SharedFixture
 from assay.model.events import Running
-from assay.model.observations import Observation
 from assay.model.problems import AssayError, Problem
 from assay.model.resources import NODES
 from assay.model.results import Result
@@ -107,7 +108,7 @@ class ClusterBackend:
         else:
             self._submit(state)
 
-    def _announce(self, message: Problem | Result | Observation | Halt) -> None:
+    def _announce(self, message: News | Halt) -> None:
         if isinstance(message, Halt):
             # What follows from the first cause, or says it again for each worker, is no news.
             if self._halted:
@@ -292,7 +293,7 @@ class ClusterBackend:
             handle = Handle()
             handle.fixture = message.fixture
             self._updates.append((handle, message.lost))
-        elif isinstance(message, Result | Problem | Observation):
+        elif isinstance(message, News):
             self._announce(message)
 
     def _on_start_request(self, worker: WorkerInfo, submission_id: str, state: TaskState | None) -> None:
@@ -332,7 +333,7 @@ class ClusterBackend:
             state.began = True
             state.handle.queued = False
             self._updates.append((state.handle, message))
-        elif isinstance(message, Result | Problem | Observation):
+        elif isinstance(message, News):
             self._updates.append((state.handle, message))
 
     # Losses
@@ -470,11 +471,15 @@ class MessageDecoder:
         self._file_sync = file_sync
         self._announce = announce
         self._worker_numbers: dict[tuple[WorkerInfo, int], int] = {}
+        self._unstored: dict[WorkerInfo, AssayError] = {}
 
     def open(self, bundle: MessageBundle, sender: WorkerInfo) -> Iterator[BundleItem]:
         """Each message, after its submission id."""
-        for submission_id, message in self._with_files(bundle):
-            if not sender.machine_info.sees_our_files and isinstance(message, Result | Problem):
+        for submission_id, message in self._with_files(bundle, sender):
+            if isinstance(message, RecordingEnded) and sender in self._unstored:
+                # Its file may have travelled ahead of it, with those that could not be stored.
+                message = message._replace(failure=f"its files did not come back: {self._unstored[sender]}")
+            if not sender.machine_info.sees_our_files and isinstance(message, Result | Problem | RecordingEnded):
                 message = self._file_sync.to_local_paths(message)
             yield submission_id, message
 
@@ -485,14 +490,15 @@ class MessageDecoder:
         number = self._worker_numbers.setdefault((sender, result.worker), len(self._worker_numbers) + 1)
         return result if number == result.worker else dataclasses.replace(result, worker=number)
 
-    def _with_files(self, bundle: MessageBundle) -> Sequence[BundleItem]:
+    def _with_files(self, bundle: MessageBundle, sender: WorkerInfo) -> Sequence[BundleItem]:
         """The messages, once their files are stored. No result stands without those: its dependents need them."""
         if not bundle.packed_files:
             return bundle.items
         try:
             warnings = self._file_sync.receive(bundle.packed_files)
         except AssayError as error:
-            if not any(isinstance(message, Result) for _, message in bundle.items):
+            self._unstored[sender] = error
+            if not any(isinstance(message, Result | RecordingEnded) for _, message in bundle.items):
                 self._announce(Halt(error.problem, "a worker's files could not be received"))
             return [(submission_id, _without_files(message, error)) for submission_id, message in bundle.items]
         for warning in warnings:

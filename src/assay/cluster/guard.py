@@ -19,7 +19,7 @@ from assay.cluster import messages
 from assay.cluster.tree_copy import TreeCopy
 from assay.cluster.variables import is_of_the_machine
 from assay.execute.backend import LocalBackend, LocalWorker
-from assay.execute.messages import Batch, Done, HostFixture, Lost, Task, TaskStarted, Update
+from assay.execute.messages import Batch, Done, HostFixture, Lost, RecordingEnded, Task, TaskStarted, Update
 from assay.execute.resources import Allocation, ResourcePool
 from assay.files.exceptions import as_error
 from assay.files.writing import remove_tree
@@ -211,7 +211,8 @@ class _Guard:
             elif worker not in self._hosts:
                 self._idle.append(worker)
             self._end(job, message._replace(spent=False))
-        elif job:
+        # A recording outlives the task of its case.
+        elif job and not isinstance(message, RecordingEnded):
             self._relay(job, worker, message)
         else:
             self._items.append((None, message))
@@ -256,7 +257,8 @@ class _Guard:
             self._silent_until = 0.0
         if self._items and not self._silent_until:
             results = [message for _, message in self._items if isinstance(message, Result)]
-            packed_files = self._copy.pack_written(results, self._ended_tasks) if self._copy else None
+            recorded = [message.case_id for _, message in self._items if isinstance(message, RecordingEnded)]
+            packed_files = self._copy.pack_written(results, self._ended_tasks, recorded) if self._copy else None
             self._ended_tasks = []
             bundle = pickle.dumps(messages.MessageBundle(self._items, packed_files), pickle.HIGHEST_PROTOCOL)
             self._channel.send(messages.GuardOutput(bundle, self._ended, self._in_step))

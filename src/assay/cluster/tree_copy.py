@@ -208,14 +208,19 @@ class TreeCopy:
         path = self._mirror + name
         return _FOLDER if os.path.isdir(path) and not os.path.islink(path) else stamp(path)
 
-    def pack_written(self, results: Sequence[Result], ended: Sequence[Task] = ()) -> bytes | None:
-        """What these cases wrote, and the fixtures of the tasks that have ended. If it cannot be sent, it says why."""
+    def pack_written(
+        self, results: Sequence[Result], ended: Sequence[Task] = (), recorded: Sequence[str] = ()
+    ) -> bytes | None:
+        """What these cases wrote, and the fixtures of the tasks that have ended. If it cannot be sent, it says why.
+
+        `recorded` are the ids of earlier cases whose recordings have been written since.
+        """
         try:
-            return self._pack(results, ended)
+            return self._pack(results, ended, recorded)
         except AssayError as error:
             return pack("an error", {"failure": dataclasses.asdict(error.problem)}, ())
 
-    def _pack(self, results: Sequence[Result], ended: Sequence[Task]) -> bytes | None:
+    def _pack(self, results: Sequence[Result], ended: Sequence[Task], recorded: Sequence[str]) -> bytes | None:
         root = self._mirror + self._layout.root.rstrip("/")
 
         def ours(path: str) -> str:
@@ -227,7 +232,7 @@ class TreeCopy:
             shown = (image for result in results for item in result.evidence for image in item.images)
             images = {ours(image) for image in shown if not image.startswith("data:")} - self._sent_images
             images = {name for name in images if within(name, self._layout.run_directory)}
-            changed, removed = self._changes(self._watched_for(results, ended))
+            changed, removed = self._changes(self._watched_for(results, ended, recorded))
             if not (directories or images or changed or removed):
                 return None
             manifest = {
@@ -244,11 +249,12 @@ class TreeCopy:
                 self._known.setdefault(os.path.dirname(name), {})[os.path.basename(name)] = now
             return packed_files
 
-    def _watched_for(self, results: Sequence[Result], ended: Sequence[Task]) -> list[str]:
+    def _watched_for(self, results: Sequence[Result], ended: Sequence[Task], recorded: Sequence[str]) -> list[str]:
         """The folders to search for changes. The whole tree after every batch would cost more than short cases do."""
         layout = self._layout
         # These must not wait for the end of their batch: a result is acted on as it arrives.
         ids = {result.id for result in results if layout.updating or result.id in self._depended_on}
+        ids.update(recorded)
         ids.update(spec.id for task in ended for spec in _specs_of(task))
         specs = [self._specs[identity] for identity in ids & self._specs.keys()]
         may_record_anywhere = layout.updating and any(spec.directory is not None for spec in specs)

@@ -17,7 +17,8 @@ from typing import Any, ClassVar, Literal, Protocol, final
 from assay.execute.artifacts import artifact_paths, attached_files
 from assay.execute.gpus import select_gpus
 from assay.execute.hosts import tell_hosts
-from assay.execute.messages import Batch, Upstream
+from assay.execute.messages import AWAITS_RECORDING, Batch, Upstream
+from assay.execute.pending import PendingRecording
 from assay.execute.pinning import pin
 from assay.execute.worker_context import WorkerContext
 from assay.files import writing
@@ -30,7 +31,6 @@ from assay.model.records import freeze
 from assay.model.results import (
     MAX_IMAGE_BYTES,
     NOT_REUSABLE,
-    RECORDED_LATER,
     Difference,
     Evidence,
     Result,
@@ -177,14 +177,13 @@ class TestCase:
         self._stopped = True
         self._inexcusable = True
 
-    def will_record_later(self) -> None:
-        """Under --update: a fixture will write this case's recording, so the pass is void if the worker dies first."""
-        self.details[RECORDED_LATER] = True
-        # If assay itself is killed first, the pass is stored and the file is still the old one.
-        self.forbid_reuse()
+    def record_later(self) -> PendingRecording:
+        """Under `--update`, hold back the case's pass until a fixture has written its recording and said so."""
+        token = self.details.setdefault(AWAITS_RECORDING, os.urandom(8).hex())
+        return PendingRecording(token, self.spec.id, self._worker.send)
 
     def forbid_reuse(self) -> None:
-        """Have `--only` run the case again whatever its result, which rests on something that is still to happen."""
+        """Have `--only` run the case again whatever its result."""
         self._digest = NOT_REUSABLE
 
     def add_measurement(self, name: str, value: Any, *, min: float | None = None, max: float | None = None) -> None:

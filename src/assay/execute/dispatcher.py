@@ -10,14 +10,25 @@ from typing import Any, assert_never
 from assay.execute.backend import Backend, Handle
 from assay.execute.fixtures import fixture_error, fixture_failure, reporting_spec
 from assay.execute.ledger import Ledger
-from assay.execute.messages import Batch, Done, Halt, HostFixture, Lost, Returned, TaskStarted, TearDownGroup, Update
+from assay.execute.messages import (
+    Batch,
+    Done,
+    Halt,
+    HostFixture,
+    Lost,
+    RecordingEnded,
+    Returned,
+    TaskStarted,
+    TearDownGroup,
+    Update,
+)
 from assay.execute.resources import Allocation
 from assay.execute.scheduler import Scheduler, SharedFixture, Unit, shared_fixtures
 from assay.model.events import Event, Notice, Observed, Running, Tick
 from assay.model.observations import Observation
 from assay.model.problems import AssayError, Problem
 from assay.model.request import Request
-from assay.model.results import RECORDED_LATER, Key, Result
+from assay.model.results import Key, Result
 from assay.model.specs import FixtureOf, FixtureSpec, Scope, TestSpec
 from assay.model.status import Status
 
@@ -91,7 +102,6 @@ class Dispatcher:
         self._busy: dict[Handle, _RunningBatch | _GroupTeardown] = {}
         self._hosts: dict[Handle, _SharedFixtureHost] = {}
         self._leaving: set[Handle] = set()
-        self._recorded_later: dict[Handle, list[Key]] = {}
         self._shared: dict[SharedFixture, Done] = {}
         self._batch_size = backend.batch_policy.first
         self._signals_seen = 0
@@ -267,6 +277,8 @@ class Dispatcher:
         match update:
             case Result():
                 self._on_result(worker, update)
+            case RecordingEnded():
+                self._ledger.end_recording(update)
             case Returned():
                 self._on_returned(worker, update.size)
             case TaskStarted():
@@ -307,8 +319,6 @@ class Dispatcher:
         self._ledger.record(result, may_retry=self.stop_reason is None)
         if result.is_fixture:
             return
-        if RECORDED_LATER in result.details:
-            self._recorded_later.setdefault(worker, []).append(result.key)
         batch = self._batch_of(worker)
         batch.unanswered.popleft()
         batch.case_started = time.monotonic()
@@ -382,9 +392,6 @@ class Dispatcher:
 
     def _on_lost(self, worker: Handle, lost: Lost) -> None:
         self._leaving.discard(worker)
-        for key in self._recorded_later.pop(worker, ()):
-            if not lost.orderly:
-                self._ledger.void(key, f"its recording may not have been written, since {lost.reason}")
         if worker in self._idle:
             self._idle.remove(worker)
         task = self._busy.pop(worker, None)

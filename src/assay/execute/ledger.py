@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from assay.execute.fixtures import fixture_failure
-from assay.execute.messages import Upstream
+from assay.execute.messages import AWAITS_RECORDING, RecordingEnded, Upstream
 from assay.execute.scheduler import Unit
 from assay.model.events import CaseFinished, Event, Notice
 from assay.model.problems import Problem
@@ -52,9 +52,15 @@ class Ledger:
         self._to_retry: dict[Key, Result] = {}
         self._held: dict[Key, Result] = {}
         """Blocked, perhaps by an earlier case of its group that is about to be tried again."""
+        self._awaited_recordings: dict[str, Key] = {}
+        """By token, the final passes that are not announced until their recordings are written."""
+        self._early_recordings: dict[str, RecordingEnded] = {}
 
     def record(self, result: Result, *, may_retry: bool = False) -> None:
         key = result.key
+        if token := result.details.get(AWAITS_RECORDING):
+            details = {name: value for name, value in result.details.items() if name != AWAITS_RECORDING}
+            result = dataclasses.replace(result, details=freeze(details))
         if result.is_fixture:
             self._fixtures_by_reason[f"not run: {fixture_failure(result.name)}"] = result.name
             self._void_passes(result)
@@ -93,14 +99,34 @@ class Ledger:
                 self._failed_before.add(key)
         if result.good and key in self._failed_before:
             result = dataclasses.replace(result, flaky=True)
+        awaited_token = token if result.good else None
         if may_retry and self._may_repeat and self._wants_another_attempt(result):
             self._to_retry[key] = result
-            self._emit(CaseFinished(result, False))
-        else:
+            if not awaited_token:
+                self._emit(CaseFinished(result, False))
+        elif awaited_token:
             self._final[key] = result
-            if result.bad and not self.first_bad:
-                self.first_bad = result
-            self._emit(CaseFinished(result, True))
+            self._awaited_recordings[awaited_token] = key
+            if ended := self._early_recordings.pop(awaited_token, None):
+                self.end_recording(ended)
+        else:
+            self._announce(result)
+
+    def _announce(self, result: Result) -> None:
+        self._final[result.key] = result
+        if result.bad and not self.first_bad:
+            self.first_bad = result
+        self._emit(CaseFinished(result, True))
+
+    def end_recording(self, ended: RecordingEnded) -> None:
+        """Announce the pass that awaited this recording, or the error that it has become."""
+        key = self._awaited_recordings.pop(ended.token, None)
+        if key is None:
+            self._early_recordings.setdefault(ended.token, ended)
+        elif ended.failure:
+            self._void(key, ended.failure)
+        elif self._final[key].good:
+            self._announce(self._final[key])
 
     def _stopper_of(self, result: Result) -> str | None:
         if result.status is Status.CANCELLED and self._request.fail_fast and self.first_bad:
@@ -110,15 +136,16 @@ class Ledger:
     def _void_passes(self, failure: Result) -> None:
         """A fixture that fails late may take back good results. Its details give the reason by each case's id."""
         for case_id, reason in failure.details.get("voids", {}).items():
-            self.void((case_id, failure.target), reason)
+            self._void((case_id, failure.target), reason)
 
-    def void(self, key: Key, reason: str) -> None:
+    def _void(self, key: Key, reason: str) -> None:
         """Turn a good result into an error."""
-        if key in self._final and self._final[key].good:
-            self._final[key] = dataclasses.replace(
-                self._final[key], status=Status.ERROR, reason=reason, unlisted_status=None, inexcusable=True
+        result = self._final.get(key)
+        if result and result.good:
+            error = dataclasses.replace(
+                result, status=Status.ERROR, reason=reason, unlisted_status=None, inexcusable=True
             )
-            self._emit(CaseFinished(self._final[key], True))
+            self._announce(error)
 
     def _wants_another_attempt(self, result: Result) -> bool:
         request = self._request
@@ -196,6 +223,8 @@ class Ledger:
 
     def close(self, jobs: Sequence[Job], status: Status, reason: str) -> list[Result]:
         """Give every job that still lacks a result this one. Returns fixtures' results, then the jobs' in order."""
+        for key in self._awaited_recordings.values():
+            self._void(key, "its recording may not have been written, since its worker was lost")
         for spec, target in jobs:
             key = spec.id, target
             if key not in self._final:

@@ -110,6 +110,18 @@ class FixtureDone(NamedTuple):
     """What follows is held to the case's time limit again."""
 
 
+# In the details of a result on its way to the ledger: the token of the `RecordingEnded` that its pass awaits.
+AWAITS_RECORDING = "awaits_recording"
+
+
+class RecordingEnded(NamedTuple):
+    """A recording that was put off is written now, or never will be. It may come before its case's result."""
+
+    token: str
+    case_id: str
+    failure: str | None = None
+
+
 class Returned(NamedTuple):
     """The last `size` cases of the batch will not be run here."""
 
@@ -154,6 +166,7 @@ class Halt(NamedTuple):
 
 Task = Batch | HostFixture | TearDownGroup
 ToWorker = Configure | Task | Continue | Stop
-FromWorker = Result | Problem | Observation | Returned | Done | Alive | FixtureStarted | FixtureDone | Stop
+News = Result | Problem | Observation | RecordingEnded
+FromWorker = News | Returned | Done | Alive | FixtureStarted | FixtureDone | Stop
 # What a back end tells the dispatcher. A problem is a warning.
-Update = Result | Problem | Observation | Returned | Done | TaskStarted | Lost | Halt
+Update = News | Returned | Done | TaskStarted | Lost | Halt

@@ -22,6 +22,7 @@ from assay.execute.messages import (
     Configure,
     Done,
     FromWorker,
+    RecordingEnded,
     Returned,
     Served,
     Stop,
@@ -158,6 +159,8 @@ class Worker:
             message = self._context.request.secrets.hide_in_result(message)
         elif isinstance(message, Problem):
             message = self._context.request.secrets.hide_in_problem(message)
+        elif isinstance(message, RecordingEnded) and message.failure:
+            message = message._replace(failure=self._context.request.secrets.hide(message.failure))
         # An exception in the middle of a message would garble the channel.
         with self._interrupts.shield:
             self._channel.send(message, ring=urgent)

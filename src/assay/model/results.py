@@ -44,8 +44,6 @@ class Difference:
 
 # Where, in a run's folder, its images are kept.
 EVIDENCE_FOLDER = ".evidence"
-# In a pass's details: a fixture still has to write what --update recorded, so the pass falls with its worker.
-RECORDED_LATER = "recorded_later"
 MAX_IMAGE_BYTES = 32 << 20
 
 

@@ -3,23 +3,24 @@
 import contextlib
 import json
 import time
-from collections.abc import Callable
 from typing import Any, Self
 
-from assay import AssayError, BrokenTest, Fixture, FixtureContext, Problem, TestCase
+from assay import AssayError, BrokenTest, Fixture, FixtureContext, PendingRecording, Problem, TestCase
 from assay.files.json_text import dump_json
 from assay.files.text import MAX_FILE_BYTES
 from assay.formats.tc.exits import exit_error
 from assay.formats.tc.hooks import exported_by_hooks
 from assay.formats.tc.replies import LONGEST_MESSAGE, Answer, read_json_answer, unwrap
-from assay.formats.tc.result_files import VOIDS
 from assay.formats.tc.runner import runner_command, suite_variables, with_project_variables
+from assay.formats.tc.scenario import Recording
 from assay.formats.tc.settings import settings_of
 from assay.process.capture import Lines
 from assay.process.launch import describe_exit
 from assay.process.processes import cpu_so_far, peak_memory_so_far
 from assay.process.supervisor import Child
 
+# In the details of a fixture's error, the engine's key for the cases whose passes it takes back.
+_VOIDS = "voids"
 _KILL_AFTER_S = 1.0
 _KEPT_OF_A_REPLY = 65536
 # How long a runner must outlive a reply for that to be recorded.
@@ -50,7 +51,7 @@ class PersistentRunner(Fixture):
         self._replies = 0
         self._unnamed: dict[str, str] = {}
         """By its case's id, each scenario whose reply from the present process did not name it."""
-        self._unwritten: dict[str, Callable[[], None]] = {}
+        self._unwritten: dict[str, tuple[Recording, PendingRecording]] = {}
         self._voids: dict[str, str] = {}
         """By a case's id, why its pass does not stand."""
         self._errors: list[AssayError] = []
@@ -112,17 +113,16 @@ class PersistentRunner(Fixture):
             self._unnamed[case.spec.id] = scenario
         return answer
 
-    def record_once_sure(self, case: TestCase, write: Callable[[], None]) -> None:
-        """Call `write` when the last reply is known to be this case's, and to be sound."""
+    def record_once_sure(self, case: TestCase, recording: Recording) -> None:
+        """Write the recording when the last reply is known to be this case's, and to be sound."""
         child = self._child
         if case.spec.id in self._unnamed:
-            self._unwritten[case.spec.id] = write
-            case.will_record_later()
+            self._unwritten[case.spec.id] = recording, case.record_later()
             return
         if child:
             self._processes.wait(lambda: child.exit_code is not None, _CRASH_WATCH_S)
         self._refuse_crash_or_stray_output()
-        write()
+        recording.write()
 
     def _count_usage(self, case: TestCase, child: Child) -> None:
         cpu_s = cpu_so_far(child)
@@ -190,7 +190,7 @@ class PersistentRunner(Fixture):
     def teardown(self) -> None:
         self._shut_down()
         if self._voids:
-            self._context.details[VOIDS] = self._voids
+            self._context.details[_VOIDS] = self._voids
         if self._errors:
             raise self._errors[0]
 
@@ -254,23 +254,27 @@ class PersistentRunner(Fixture):
         message = "the runner had a reply left over"
         for case_id in self._unnamed:
             self._voids[case_id] = f"{message}, so this scenario may have been given another's"
+        for case_id, (_, pending) in self._unwritten.items():
+            pending.failed(self._voids[case_id])
         if scenarios := list(self._unnamed.values()):
             more = " and more" if len(scenarios) > 10 else ""
             message += f", so the verdicts on {', '.join(scenarios[:10])}{more} are void"
         self._errors.append(AssayError(message, help=_ONE_REPLY))
 
     def _write_recordings(self, has_finished: bool) -> None:
-        for case_id, write in self._unwritten.items():
+        for case_id, (recording, pending) in self._unwritten.items():
             try:
                 if not has_finished:
                     message = (
                         f"{self._unnamed[case_id]} is not recorded: the runner failed before its replies were counted"
                     )
                     raise AssayError(message, help="put `scenario` in each reply, or update this scenario alone")
-                write()
+                recording.write()
             except AssayError as error:
-                self._voids[case_id] = str(error)
-                self._errors.append(error)
+                pending.failed(str(error))
+            else:
+                if not recording.is_queued:
+                    pending.written()
 
 
 def _rest_of_error(fields: dict[str, Any]) -> str:

@@ -23,7 +23,7 @@ def assay_formats() -> list[assay.Format]:
                 SUITE_FIXTURE: "assay.formats.tc.hooks:SuiteHooks",
                 GLOBAL_FIXTURE: "assay.formats.tc.hooks:GlobalHooks",
                 PERSISTENT_RUNNER: "assay.formats.tc.persistent:PersistentRunner",
-                TABLE_WRITER: "assay.formats.tc.rows:TableWriter",
+                TABLE_WRITER: "assay.formats.tc.table_writer:TableWriter",
             },
             fuzzers="assay.formats.tc.fuzz.fuzzer:fuzzers",
             options=[options.PARALLEL],

@@ -255,7 +255,7 @@ class ScenarioPolicy(ExecutionPolicy):
             raise self._exit_error(case, code, "that looks like a crash, and a crash is never recorded")
         recording = self._scenario.recording(case, self._expected, answer, findings)
         if self._runner:
-            self._runner.record_once_sure(case, recording.write)
+            self._runner.record_once_sure(case, recording)
         else:
             recording.write()
         return Verdict(Status.PASS, recording.summary)

@@ -44,8 +44,6 @@ from assay.formats.tc.scenario import ROW, ROW_NAME, SHARED_EXPECTED, scenario_n
 from assay.formats.tc.settings import RESULT_FILE, settings_of
 
 SETUP = "setup"
-# In the details of a fixture's error, the engine's key for the cases whose passes it takes back.
-VOIDS = "voids"
 # A record holds values, in an array if there are several.
 _MAX_RECORD_DEPTH = MAX_DEPTH + 2
 _GOOD_RESULTS_WAIT_S = 1.0

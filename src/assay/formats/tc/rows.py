@@ -1,16 +1,14 @@
-"""A scenario that is a line of a table, and recording such lines under --update."""
+"""A scenario that is a line of a table, and what --update makes of such a line."""
 
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import Any
 
-from assay import AssayError, ExecutionSpace, Fixture, FixtureContext, TestCase, TestSpec
+from assay import ExecutionSpace, TestCase, TestSpec
 from assay.files.json_text import dump_json, parse_json
 from assay.files.paths import absolute
-from assay.files.text import decode, encode_like
-from assay.files.writing import NotRecorded, SavedMeanwhile, record
+from assay.files.writing import NotRecorded
 from assay.formats.tc.discovery import TABLE_SUFFIX
 from assay.formats.tc.replies import Answer
-from assay.formats.tc.result_files import VOIDS
 from assay.formats.tc.scenario import (
     EXIT,
     ROW,
@@ -27,6 +25,7 @@ from assay.formats.tc.scenario import (
     refuse_vacuous,
 )
 from assay.formats.tc.settings import Settings, rules_of
+from assay.formats.tc.table_writer import LineChange, TableWriter
 from assay.formats.tc.tables import exit_code_of, fields_of
 
 
@@ -88,10 +87,10 @@ class RowScenario(Scenario):
             raise NotRecorded(
                 "not recorded: the new line holds a secret", self._spec.path, self._spec.line, help=remedy
             )
-        case.will_record_later()
         writer: TableWriter = case.fixtures[TABLE_WRITER]
-        change = _Change(self._spec.id, self._line, line)
-        return Recording(f"updated {self._spec.path}:{self._spec.line}", partial(writer.add, self._spec.path, change))
+        change = LineChange(self._spec.line, self._line, line, case.record_later())
+        summary = f"updated {self._spec.path}:{self._spec.line}"
+        return Recording(summary, partial(writer.add, self._spec.path, change), is_queued=True)
 
     def _updated(self, expected: Expectations, answer: Answer) -> Any:
         from assay.compare.update import updated_json
@@ -125,55 +124,3 @@ def _with_field(line: str, key: str, value: Any) -> str:
     comma = line[members[0].end : members[1].lead]
     end = members[-1].end
     return f'{line[:end]}{comma}"{key}"{colon}{text}{line[end:]}'
-
-
-class _Change(NamedTuple):
-    case_id: str
-    old: str
-    new: str
-
-
-class TableWriter(Fixture):
-    """Writes a worker's recordings when it has ended. Rewriting a table for each of its lines would take too long."""
-
-    def __init__(self, context: FixtureContext) -> None:
-        self._context = context
-        self._changes: dict[str, list[_Change]] = {}
-        self._has_ended = False
-
-    def setup(self) -> Self:
-        return self
-
-    def add(self, table: str, change: _Change) -> None:
-        if self._has_ended:
-            self._write(table, [change])
-        else:
-            self._changes.setdefault(table, []).append(change)
-
-    def teardown(self) -> None:
-        self._has_ended = True
-        errors = []
-        for table, changes in self._changes.items():
-            try:
-                self._write(table, changes)
-            except AssayError as error:
-                errors.append(error)
-                voids = self._context.details.setdefault(VOIDS, {})
-                voids.update((change.case_id, str(error)) for change in changes)
-        self._changes = {}
-        if errors:
-            raise errors[0]
-
-    def _write(self, table: str, changes: list[_Change]) -> None:
-        def edit(present: bytes | None) -> bytes:
-            lines = decode(present or b"", table).split("\n")
-            places = {line.strip(" \t\r"): index for index, line in enumerate(lines)}
-            for _, old, new in changes:
-                if old in places:
-                    lines[places[old]] = lines[places[old]].replace(old, new)
-                elif new not in places:
-                    raise SavedMeanwhile
-            return encode_like("\n".join(lines), present or b"")
-
-        request = self._context.request
-        record(absolute(table, request.root), edit, request.secrets)

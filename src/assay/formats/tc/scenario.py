@@ -98,6 +98,8 @@ class Recording(NamedTuple):
 
     summary: str
     write: Callable[[], None]
+    is_queued: bool = False
+    """`write` only hands it to a fixture, which says when it has been written."""
 
 
 class Scenario:
