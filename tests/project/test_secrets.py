@@ -216,3 +216,30 @@ def test_a_secret_on_the_command_line_is_not_repeated(project):
     runs = [project.assay("run", *words, *ALL_REPORTS, env={"TOK": LIVE}) for words in (["-k", LIVE], [f"s/{LIVE}"])]
 
     assert [(run.exit_code, leaks(project, run)) for run in runs] == [(5, []), (2, [])]
+
+
+TALKATIVE = """
+    import logging, os
+    import assay
+
+    logging.basicConfig()
+
+    @assay.hookimpl
+    def assay_sessionstart(session):
+        print("at the start", os.environ["API_TOKEN"])
+
+    @assay.hookimpl
+    def assay_runteststart(case):
+        case.add_variables(DB_PASSWORD="Zq81" + "kLm0-x7")
+        logging.warning("in a case %s %s", case.env["API_TOKEN"], case.env["DB_PASSWORD"])
+"""
+
+
+def test_what_a_plugin_prints_or_logs_holds_no_secret(project):
+    project.write("talkative.py", TALKATIVE)
+    project.suite("s")
+
+    run = project.assay("run", "--plugin", "talkative.py", env={"API_TOKEN": "9f3Kd02mZx"})
+
+    assert "at the start ***\n" in run.output
+    assert "in a case *** ***\n" in run.output

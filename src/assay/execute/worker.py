@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import functools
 import math
@@ -40,6 +41,7 @@ from assay.model.specs import TARGET_SERVICE, FixtureOf, FixtureSpec, TestSpec
 from assay.model.status import Status
 from assay.process.channel import Channel
 from assay.process.interrupts import Cancelled, Interrupts
+from assay.process.prints import hiding_in_prints
 from assay.process.supervisor import Child, Supervisor
 
 if TYPE_CHECKING:
@@ -95,15 +97,13 @@ class Worker:
                 has_shared_data=bool(configuration.shared),
             )
         self._fixtures = FixtureStore(self._context, self._create_fixture)
-        try:
+        with hiding_in_prints(configuration.request.secrets), contextlib.closing(self._fixtures):
             while True:
                 task = self._receive()
                 if isinstance(task, Stop):
                     break
                 assert isinstance(task, Task)
                 self._send(self._perform(task))
-        finally:
-            self._fixtures.close()
         self._send(Stop())
 
     def _create_fixture(self, spec: FixtureSpec, context: FixtureContext) -> Fixture | None:
