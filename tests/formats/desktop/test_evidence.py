@@ -118,3 +118,15 @@ def test_a_run_that_cannot_keep_evidence_does_not_pass(project):
     assert run.exit_code == 2
     assert "results: the evidence could not be written" in run.output
     assert run.status_of("scenarios/TC-WINDOW-001") != "pass"
+
+
+def test_a_retry_keeps_the_evidence_of_earlier_attempts(project):
+    require_desktop()
+    scenario(project, 1, criterion="`window_management` list action returns an error")
+
+    project.assay("run", "--retries", "2")
+
+    folder = project / "results/latest/TC-WINDOW-001"
+    results = sorted(str(path.relative_to(folder)) for path in folder.rglob("result.json"))
+    assert results == ["attempt-1/result.json", "attempt-2/result.json", "result.json"]
+    assert (folder / "attempt-1/final.png").exists()

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from assay import AssayError, Event, Problem, Result, RunEnding, RunStarted, Session, Status, TestCase, TestSpec
 from assay.files.paths import from_here
-from assay.files.writing import remove_tree, write_atomically
+from assay.files.writing import write_atomically
 from assay.formats.desktop.evidence import documents, pages
 from assay.formats.desktop.evidence.documents import Document
 from assay.formats.desktop.options import CATEGORY
@@ -21,6 +21,7 @@ from assay.formats.desktop.outcome import Decision, Judged, ScenarioOutcome
 from assay.formats.desktop.scenario import Scenario
 from assay.formats.desktop.settings import settings_of
 
+_ATTEMPT = "attempt-"
 _PLACES = "desktop_evidence"
 _REMEDY = "name a folder that can be written to, as `results` under [desktop] in assay.toml"
 
@@ -45,13 +46,16 @@ def subscribe_evidence(session: Session) -> None:
 
 
 def folder_for(case: TestCase) -> str:
-    """An empty folder: what an earlier attempt left is removed."""
+    """The folder for this attempt. What the one before left is moved into `attempt-N` there."""
     place: _ScenarioFolder | None = case.shared.get(_PLACES, {}).get(case.spec.id)
     if place is None:
         raise AssayError("there is no folder for its evidence", help=_REMEDY)
     folder = place.folder(case.target.name if case.target else None)
-    remove_tree(folder)
-    os.makedirs(folder)
+    os.makedirs(folder, exist_ok=True)
+    earlier = os.path.join(folder, f"{_ATTEMPT}{case.attempt - 1}")
+    for name in os.listdir(folder):
+        if not name.startswith(_ATTEMPT):
+            os.renames(os.path.join(folder, name), os.path.join(earlier, name))
     return folder
 
 
