@@ -68,6 +68,7 @@ REFUSED = {
     "brackets to copy": ("vvt", vvt("copy : " + BRACKETS), f"a.vvt:2: {GLOB}"),
     "brackets to keep": ("vvt", vvt("artifact : " + BRACKETS), f"a.vvt:2: {GLOB}"),
     "brackets to depend on": ("vvt", vvt("depends on : " + BRACKETS), f"a.vvt:2: {GLOB}"),
+    "endless dependency": ("vvt", vvt("depends on : " + "a" * LONG), "a.vvt:2: a dependency's pattern cannot be split"),
     "brackets in a condition": ("vvt", vvt(f"keywords (options={BRACKETS}) : a"), f"a.vvt:2: {GLOB}"),
     "brackets that fail": ("known_failures", "a\n" + BRACKETS, f"known.txt:2: {GLOB}"),
     "blanks in a key": ("cram_settings", f"[cram]\na{' ' * LONG}b", ".cramrc:2: the file is longer than the limit"),
@@ -76,7 +77,7 @@ REFUSED = {
     "endless command": (
         "mcp_file",
         mcp("args: {}").replace("command: a", "command: " + "a" * LONG),
-        "a.mcp.yaml:1: `command` is longer than the limit",
+        "a.mcp.yaml:1: `command` cannot be split: it is longer than the limit",
     ),
     "flags at odds": (
         "mcp_file",

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -10,11 +9,11 @@ from assay import AssayError
 from assay.files.json_text import dump_json
 from assay.files.located import Map
 from assay.files.validation import Record, ValidationError
+from assay.files.words import split_words
 from assay.formats.mcp.grammar import CONFIG_KEYS, FIXTURE, SERVER, SERVER_TYPES, seconds
 from assay.formats.mcp.host_config import host_server
 from assay.formats.mcp.reading import SuiteReader
 
-MAX_COMMAND_CHARACTERS = 100_000
 _PORT = re.compile(r"(?<!\$)\$\{port\}")
 _SHELL_WORDS = {"&&", "||", "|", ";", "&", ">", ">>", "<", "2>", "2>&1"}
 
@@ -153,15 +152,11 @@ def checked_oauth(given: Map) -> dict[str, Any]:
 
 def _command(server: Map) -> list[str]:
     command = server["command"]
-    # shlex takes quadratic time over a long word.
-    if type(command) is str and len(command) > MAX_COMMAND_CHARACTERS:
-        message = f"`command` is longer than the limit of {MAX_COMMAND_CHARACTERS:,} characters"
-        raise server.error("command", message, "write it as a list of words")
     try:
-        words = shlex.split(command) if type(command) is str else list(map(_word, command))
+        words = split_words(command) if type(command) is str else list(map(_word, command))
     except ValueError as error:
         remedy = "write it as a list of words"
-        raise server.error("command", f"`command` cannot be split: {str(error).lower()}", remedy) from None
+        raise server.error("command", f"`command` cannot be split: {error}", remedy) from None
     if not (words and words[0]):
         raise server.error("command", "`command` names no program", "write [PROGRAM, ARGUMENT]")
     if type(command) is str and _SHELL_WORDS.intersection(words):

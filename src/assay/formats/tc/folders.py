@@ -11,6 +11,7 @@ from assay import AssayError, ExecutionSpace, TestCase, suggestion
 from assay.files.json_text import parse_json
 from assay.files.paths import absolute, refuse_misnamed, relative, within
 from assay.files.text import decode, encode_like, read_bytes, read_text
+from assay.files.words import split_words
 from assay.files.writing import NotRecorded, record, replacing
 from assay.formats.tc import settings as keys
 from assay.formats.tc.discovery import (
@@ -112,10 +113,9 @@ class FolderScenario(Scenario):
             return self._settings.arguments
         path, shown = self._place(INPUT_ARGUMENTS)
         try:
-            return tuple(shlex.split(_without_comments(read_text(path, shown))))
-        except ValueError:
-            remedy = "write words as a shell reads them, with every quote closed"
-            raise AssayError("a quote is not closed, or a backslash ends it", shown, help=remedy) from None
+            return tuple(split_words(_without_comments(read_text(path, shown))))
+        except ValueError as error:
+            raise AssayError(str(error), shown, help="write words as a shell reads them") from None
 
     def _input_name(self) -> str:
         """Empty if it needs none."""

@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 import os
 import re
-import shlex
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from assay import AssayError, Problem, Request, suggestion
 from assay.compare.rules import BUILT_IN, Patterns, Rules
+from assay.files.words import split_words
 
 if TYPE_CHECKING:
     from assay.files.toml import Table
@@ -180,9 +180,9 @@ def _skip_code(text: str) -> int:
 
 def words(text: str) -> tuple[str, ...]:
     try:
-        return tuple(shlex.split(text.replace("\\\n", "")))
-    except ValueError:
-        raise ValueError("words as a shell reads them, with every quote closed") from None
+        return tuple(split_words(text.replace("\\\n", "")))
+    except ValueError as error:
+        raise ValueError(f"words as a shell reads them ({error})") from None
 
 
 def _without_a_comment(text: str) -> str:

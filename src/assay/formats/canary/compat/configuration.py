@@ -4,7 +4,6 @@ import argparse
 import copy
 import json
 import os
-import shlex
 from collections.abc import Iterator, Mapping
 from typing import Any, NoReturn
 
@@ -12,6 +11,7 @@ import click
 import pluggy
 
 from assay import AssayError, Option
+from assay.files.words import split_words
 from assay.formats.canary.compat.namespace import canary_importable
 from assay.formats.canary.config_file import set_environment
 from assay.formats.canary.options import CONFIG, PLUGIN_OPTIONS, SETTINGS, merged
@@ -95,7 +95,7 @@ def _words(action: argparse.Action, flag: str, given: Any) -> Iterator[str]:
         yield from (flag if action.nargs == "?" and not text else f"{flag}={text}" for text in given)
     else:
         yield flag
-        yield from (word for text in given for word in shlex.split(text))
+        yield from (word for text in given for word in split_words(text))
 
 
 class Config:

@@ -3,7 +3,6 @@
 import glob
 import os
 import re
-import shlex
 import string
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -13,6 +12,7 @@ from typing import Any
 from assay import DEFAULT_TIMEOUT_S, AssayError, DependsOn, Problem, Source, freeze
 from assay.files.paths import check_glob, relative
 from assay.files.text import read_text
+from assay.files.words import split_words
 from assay.formats.canary.declarations import Directive
 from assay.formats.canary.dialect import VVTEST, how_to_switch
 from assay.formats.canary.expanding.nearest import find_nearest
@@ -157,9 +157,9 @@ class CaseSettings:
     def _dependency(self, directive: Directive) -> DependsOn:
         wanted = directive.value
         try:
-            words = shlex.split(self._fill(wanted.pattern))
+            words = split_words(self._fill(wanted.pattern))
         except ValueError as error:
-            raise AssayError(f"the pattern {wanted.pattern!r} cannot be split: {error}", *directive.place) from None
+            raise AssayError(f"a dependency's pattern cannot be split: {error}", *directive.place) from None
         if not words:
             raise AssayError("a dependency's pattern is empty", *directive.place, help="name a case")
         for word in words:

@@ -10,6 +10,7 @@ from typing import Any
 
 from assay import AssayError, Collection, Source
 from assay.files.json_text import nests_too_deeply
+from assay.files.words import split_words
 from assay.formats.canary.declarations import DependencyPattern, Directive, ParameterTable
 from assay.formats.canary.expanding.parameters import cell
 from assay.formats.canary.reading.vvt_commands import default_accepts
@@ -30,7 +31,7 @@ def generator_files(statement: Statement, source: Source) -> list[str]:
     """The files that a generator's command names."""
     if statement.command != "parameterize":
         return []
-    paths = (os.path.join(os.path.dirname(source.file), word) for word in shlex.split(statement.argument))
+    paths = (os.path.join(os.path.dirname(source.file), word) for word in split_words(statement.argument))
     return [os.path.normpath(path) for path in paths if os.path.isfile(path)]
 
 
@@ -73,9 +74,9 @@ def _importable(name: str) -> bool:
 
 def _run(statement: Statement, folder: str, context: Collection) -> bytes:
     try:
-        program, *arguments = shlex.split(statement.argument)
+        program, *arguments = split_words(statement.argument)
     except ValueError as error:
-        raise statement.error(f"the generator's command cannot be split: {error}", "close its quotes") from None
+        raise statement.error(f"the generator's command cannot be split: {error}", "write it as for a shell") from None
     command = _program_command(program, folder)
     output = Whole(MAX_OUTPUT_BYTES)
     try:

@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-import shlex
 import sys
 from collections.abc import Iterator
 
@@ -10,6 +9,7 @@ import click
 
 from assay import AssayError
 from assay.files.terminal import Styler, one_line
+from assay.files.words import split_words
 from assay.formats.mcp.commands.listing import listing_options
 from assay.formats.mcp.commands.server_options import launch_of, reach_options, reach_parameters
 from assay.formats.mcp.diff.changes import Change, Effect, changes_between
@@ -72,9 +72,9 @@ def _is_file(written: str) -> bool:
 
 def _command(written: str, side: str) -> tuple[str, ...]:
     try:
-        words = shlex.split(written)
-    except ValueError:
-        raise AssayError("its command has a quote that is not closed", side, help="close it") from None
+        words = split_words(written)
+    except ValueError as error:
+        raise AssayError(f"its command cannot be split: {error}", side, help="write it as for a shell") from None
     if not words:
         raise AssayError("is empty", side, help="give a saved listing, a URL or a command")
     return tuple(words)
