@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from markup import paragraph, table
 
+from assay.files.settings_schema import Setting, walk
 from assay.project.settings import SETTINGS
-from assay.project.settings_schema import Setting, walk
 
 INTRODUCTION = """\
 This page lists every setting of `assay.toml`, the optional file at the root of your project. `NAME` stands for a name

@@ -7,12 +7,12 @@ import pytest
 from jsonschema import Draft7Validator
 
 import manual
+from assay.files.settings_schema import ANY_NAME, TEXT_TABLE, json_schema, walk
 from assay.files.toml import Table
 from assay.model.problems import AssayError
 from assay.plugins.manager import built_in_formats
 from assay.project import config
 from assay.project.settings import SETTINGS
-from assay.project.settings_schema import ANY_NAME, TEXT_TABLE, json_schema, walk
 from harness import REPOSITORY
 
 SCHEMA = json_schema(SETTINGS)

@@ -43,6 +43,8 @@ class Key:
     type: Any = str
     """`str`, `bool`, `list` for a command, `dict` for a table of texts, or `str | list`."""
     _: KW_ONLY
+    help: str = ""
+    """A sentence for the settings reference."""
     check: Callable[[Table], None] | None = None
     """Given the target's table if that has the key. Raises `table.error(key, message)`."""
     own_variables: Sequence[str] = ()

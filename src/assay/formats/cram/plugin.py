@@ -40,7 +40,7 @@ def assay_formats() -> list[assay.Format]:
             sources=[CramFile],
             policy=f"{__package__}.policy:CramPolicy",
             options=OPTIONS,
-            target_keys={TARGET_SHELL: assay.Key(str)},
+            target_keys={TARGET_SHELL: assay.Key(str, help="For cram files, the shell that runs them.")},
             templates=f"{__package__}.scaffold:SCAFFOLD",
             doctor=_doctor,
             before_search=_start_search,

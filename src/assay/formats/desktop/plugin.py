@@ -70,7 +70,11 @@ def _check_private(target: Table) -> None:
 
 
 TARGET_KEYS = {
-    "desktop_tools": Key(str | list, check=_check_tools),
-    "desktop_headers": Key(dict, check=_check_headers),
-    "desktop_private": Key(bool, check=_check_private),
+    "desktop_tools": Key(
+        str | list, help="For desktop scenarios, the URL or the command of another tool server.", check=_check_tools
+    ),
+    "desktop_headers": Key(dict, help="HTTP headers for the URL in `desktop_tools`.", check=_check_headers),
+    "desktop_private": Key(
+        bool, help="Runs the command in `desktop_tools` on assay's private desktop.", check=_check_private
+    ),
 }

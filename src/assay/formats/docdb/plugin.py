@@ -22,7 +22,7 @@ def assay_formats() -> list[assay.Format]:
             },
             fuzzers="assay.formats.docdb.fuzz.fuzzer:fuzzers",
             options=options.OPTIONS,
-            target_keys={"uri": assay.Key(str)},
+            target_keys={"uri": assay.Key(str, help="For database suites, the server's connection string.")},
             check=options.check,
             commands={"docdb": "assay.formats.docdb.commands.group:docdb_command"},
             templates="assay.formats.docdb.scaffold:SCAFFOLD",

@@ -24,7 +24,13 @@ def assay_formats() -> list[assay.Format]:
             fuzzers="assay.formats.mcp.fuzz.fuzzer:fuzzers",
             after_search=_add_rules,
             # Each test starts this command anew, and has its own values for these.
-            target_keys={"server": assay.Key(list, own_variables=["port", "tmp", "config", "dir"])},
+            target_keys={
+                "server": assay.Key(
+                    list,
+                    help="For MCP tests, the command that starts the server.",
+                    own_variables=["port", "tmp", "config", "dir"],
+                )
+            },
             commands={"mcp": "assay.formats.mcp.commands:mcp_command"},
             templates="assay.formats.mcp.scaffold:SCAFFOLD",
             doctor="assay.formats.mcp.doctor:checks",

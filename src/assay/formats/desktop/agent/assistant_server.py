@@ -12,7 +12,7 @@ from mcp import MCPError, types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
-from assay import AssayError, Request
+from assay import AssayError, Request, __version__
 from assay.files.paths import relative
 from assay.formats.desktop.agent.assistant_answers import OpenSentences
 from assay.formats.desktop.agent.assistant_session import (
@@ -34,7 +34,6 @@ from assay.formats.desktop.x11.private_desktop import START_S
 from assay.formats.desktop.x11.toolbox import Toolbox
 from assay.process.processes import Processes
 from assay.protocols.mcp.schemas import mismatch
-from assay.version import __version__
 
 
 class AssistantServer:

@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from types import FrameType
 from typing import Any, Protocol
 
+from assay import __version__
 from assay.formats.desktop.frames import Frame
 from assay.formats.desktop.tool_schemas import TOOL_SCHEMAS
 from assay.formats.desktop.x11.automation import Automation
@@ -21,7 +22,6 @@ from assay.formats.desktop.x11.screenshots import Screenshots, grab_frame
 from assay.formats.desktop.x11.tool import Reply, ToolError
 from assay.formats.desktop.x11.windows import Windows
 from assay.protocols.mcp.protocol import HANDSHAKE_REVISIONS, METHOD_NOT_FOUND
-from assay.version import __version__
 
 _ATTRIBUTES = {
     "mouse_control": "mouse",

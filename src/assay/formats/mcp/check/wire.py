@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from assay import AssayError, describe_exit
+from assay import AssayError, __version__, describe_exit
 from assay.formats.mcp.check.conversation import Conversation
 from assay.formats.mcp.check.replies import describe
 from assay.process.processes import Processes
@@ -19,7 +19,6 @@ from assay.protocols.mcp.server import Launch
 from assay.protocols.mcp.shutdown import shut_down
 from assay.protocols.mcp.streamable_http import EVENT_STREAM
 from assay.protocols.mcp.transport import RECEIVED, SENT, LineBuffer, TimeLimit, WireTranscript
-from assay.version import __version__
 
 # A value of None leaves out a header that would else be sent.
 Headers = Mapping[str, str | None]

@@ -9,9 +9,9 @@ from types import ModuleType
 from typing import Any
 from urllib.parse import urlsplit
 
+from assay import __version__
 from assay.formats.desktop.agent.providers import ModelFault
 from assay.formats.desktop.settings import ModelSettings
-from assay.version import __version__
 
 RETRIES = 2
 # The SDKs insist on a key, and would look for their maker's in the environment and in files.
