@@ -79,11 +79,16 @@ def test_tests_behind_an_argument_pass_only_with_it(project):
 
 
 PREAMBLE = """\
-import os, sys, threading, unittest
+import os, subprocess, sys, threading, unittest
 def test():
     assert True
 def analyze():
+    return 0
+def check_serial():
     assert True
+def require_gpu():
+    if not no:
+        sys.exit(0)
 def has_gpu():
     if os.path.exists("/"):
         return os.path.exists("/no/gpu")
@@ -102,6 +107,13 @@ PASSED_BY = {
     "empty_loop": "for _ in os.listdir('.')[:0]:\n    test()",
     "short_circuit": "no and test()",
     "choice": "sys.exit(test() if no else 0)",
+    "helper_exits": "require_gpu()\ntest()",
+    "precondition": "assert sys.argv\nif not sys.argv:\n    sys.exit(1)\nif no:\n    test()",
+    "cleaned_up": "if no:\n    test()\nos.makedirs('out')",
+    "no_argument": "for name in sys.argv[1:]:\n    {'solve': test}[name]()",
+    "no_analysis": "if '--analyze' in sys.argv:\n    test()",
+    "hard_exit": "os._exit(0)\ntest()",
+    "idle_thread": "threading.Thread(target=test)",
     "two_deep": "def inner():\n    if no:\n        test()\ndef outer():\n    inner()\nouter()",
 }
 ENTERED = {
@@ -110,12 +122,13 @@ ENTERED = {
     "other_branch": "if no:\n    test()\nelse:\n    analyze()",
     "other_status": "sys.exit(test() if no else analyze())",
     "other_exit": "if not no:\n    analyze()\n    sys.exit(0)\ntest()",
-    "afterwards": "if no:\n    test()\nanalyze()",
-    "asserted": "assert not no\nif no:\n    test()",
-    "compared": "if no:\n    sys.exit(1)\nif no:\n    test()",
+    "checked_first": "check_serial()\nif no:\n    test()",
+    "asserted": "if no:\n    test()\nelse:\n    assert not no",
+    "compared": "if no:\n    test()\nelse:\n    if len(sys.argv) > 1:\n        sys.exit(1)",
+    "program": "subprocess.run(['true'], check=True)\nif no:\n    test()",
+    "forked": "if not os.fork():\n    sys.exit(0)\nos.wait()\ntest()",
     "chosen": "if no:\n    job = test\nelse:\n    job = analyze\njob()",
     "thread": "if not no:\n    threading.Thread(target=test).start()",
-    "no_analysis": "if '--analyze' in sys.argv:\n    test()",
     "own_tracer": "sys.settrace(lambda *_: None)\nif not no:\n    test()",
 }
 
@@ -127,15 +140,26 @@ def test_a_script_that_passes_its_tests_by_is_an_error(project, suffix):
             body = "".join(f"    {line}\n" for line in text.split("\n"))
             project.write(f"{folder}/{name}.{suffix}", f"{PREAMBLE}if __name__ == '__main__':\n{body}".encode())
     project.write(f"idle/unit.{suffix}", (CLASS.format(False) + "if []:\n    unittest.main()").encode())
+    no_test = CLASS.format(False).replace("class T", "@unittest.skip('no GPU')\nclass T")
+    project.write(f"idle/unit_skipped.{suffix}", f"{no_test}{MAIN}unittest.main()".encode())
     project.write(f"skipped.{suffix}", f"{FAILS}{MAIN}raise SystemExit(test() if [] else 80)".encode())
 
     run = project.assay("run")
 
-    expected = {f"idle/{name}": "error" for name in [*PASSED_BY, "unit"]} | {f"real/{name}": "pass" for name in ENTERED}
+    expected = {f"idle/{name}": "error" for name in [*PASSED_BY, "unit", "unit_skipped"]} | {
+        f"real/{name}": "pass" for name in ENTERED
+    }
     assert run.statuses == expected | {"skipped": "skip"}
     reasons = {name: run.case(f"idle/{name}")["reason"] for name in PASSED_BY}
     assert [name for name, reason in reasons.items() if "entered none of its tests" not in reason] == []
-    assert reasons["early_exit"].startswith(f"idle/early_exit.{suffix}:11: ")
+    assert reasons["early_exit"].startswith(f"idle/early_exit.{suffix}:16: ")
+
+
+def test_beside_an_analysis_a_case_may_have_nothing_to_check(project):
+    header = "#VVT: parameterize : n = 1 2\n#VVT: analyze : --post\nimport sys\n"
+    project.write("a.vvt", f"{header}{PASSES}if '--post' in sys.argv:\n    test_a()".encode())
+
+    assert list(project.assay("run").statuses.values()) == ["pass"] * 3
 
 
 def test_a_script_that_is_watched_starts_as_any_other_does(project):
@@ -178,6 +202,7 @@ def test_a_known_failure_excuses_only_a_case_that_was_tried(project):
     pyt(project, "expected", "d.xfail()", "import no_such_module")
     pyt(project, "executable", body="canary.Executable('no-such-program')")
     pyt(project, "subprocess", body="import subprocess; subprocess.run(['no-such-program'])")
+    pyt(project, "shell", body="import subprocess; subprocess.run('no-such-program', shell=True, check=True)")
     pyt(project, "unwritten", body="open('no-such-output')")
     pyt(project, "teardown", "@d.teardown\ndef after(job): assert False")
     project.write("program.vvt", "#!/bin/sh\nno-such-program\n")
@@ -187,7 +212,7 @@ def test_a_known_failure_excuses_only_a_case_that_was_tried(project):
     statuses = project.assay("run", "--target", "t").statuses
 
     assert statuses.pop("wrong") == statuses.pop("unwritten") == "xfail"
-    assert (len(statuses), set(statuses.values())) == (12, {"error"})
+    assert (len(statuses), set(statuses.values())) == (13, {"error"})
 
 
 def test_assertions_hold_in_collection_generators_and_plugins_too(project):
@@ -202,3 +227,26 @@ def test_assertions_hold_in_collection_generators_and_plugins_too(project):
     assert run.statuses == {"judged": "error"}
     assert "the generator exited with status 1: AssertionError" in run.output
     assert "loaded.pyt:1: could not be loaded: AssertionError" in run.output
+
+
+def test_a_skip_is_not_the_failure_that_was_expected(project):
+    pyt(project, "skips", "d.xfail()", "raise SystemExit(80)")
+    pyt(project, "meant", "d.xfail(code=80)", "raise SystemExit(80)")
+
+    assert project.assay("run").statuses == {"skips": "skip", "meant": "xfail"}
+
+
+@pytest.mark.parametrize(
+    ("name", "inherited", "left"),
+    [
+        ("MAKEFLAGS", "ik -j2 -- NAME=int", "k -j2 -- NAME=int"),
+        ("MAKEFLAGS", "-n --ignore-errors -Iinc", "-Iinc"),
+        ("PYTEST_ADDOPTS", "-k 'a and b' -x --deselect=t.py::c --maxfail=2", "-x --maxfail=2"),
+        ("GOFLAGS", "-run=x -mod=vendor", "-mod=vendor"),
+        ("NODE_OPTIONS", "--test-only --no-warnings", "--no-warnings"),
+    ],
+)
+def test_switches_that_ignore_errors_or_leave_tests_out_are_not_inherited(project, name, inherited, left):
+    pyt(project, "a", body=f"assert os.environ[{name!r}].split() == {left.split()}")
+
+    assert project.assay("run", env={name: inherited}).statuses == {"a": "pass"}

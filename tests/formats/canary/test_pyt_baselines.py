@@ -12,6 +12,7 @@ def test_update_records_and_gives_the_true_verdict(project):
     endings = {
         "fixed": COMPARES,
         "still": COMPARES + "; sys.exit(1)",
+        "differs": COMPARES + "; sys.exit(64)",
         "skips": "Path('out').write_text('new'); sys.exit(80)",
         "killed": "Path('out').write_text('new'); os.kill(os.getpid(), 9)",
         "late": "import time; Path('out').write_text('new'); time.sleep(60)",
@@ -24,7 +25,8 @@ def test_update_records_and_gives_the_true_verdict(project):
 
     assert {name: (run.status_of(f"{name}/t"), *project.lines(f"{name}/gold")) for name in endings} == {
         "fixed": ("pass", "new"),
-        "still": ("fail", "new"),
+        "still": ("fail", "old"),
+        "differs": ("diff", "new"),
         "skips": ("skip", "old"),
         "killed": ("fail", "old"),
         "late": ("timeout", "old"),

@@ -9,7 +9,7 @@ from pyt_files import lock_of, pyt
 def test_exit_codes_become_verdicts(project):
     expected = {
         "": {0: "pass", 1: "fail", 63: "fail", 64: "diff", 68: "fail", 80: "skip", -9: "fail"},
-        "d.xfail()": {0: "fail", 1: "xfail", 80: "xfail"},
+        "d.xfail()": {0: "fail", 1: "xfail", 80: "skip"},
         "d.xfail(code=7)": {0: "fail", 7: "xfail", 8: "fail"},
         "d.xfail(); d.xdiff()": {0: "fail", 1: "fail", 64: "xdiff"},
     }

@@ -8,10 +8,10 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from assay import TestCase
+from assay import Secrets, TestCase
 from assay.files.paths import absolute
 from assay.files.text import read_bytes
-from assay.files.writing import SavedMeanwhile, locked, record, write_atomically
+from assay.files.writing import SavedMeanwhile, locked, record, replacing, write_atomically
 
 _CLAIMS_FOLDER = ".baselines"
 
@@ -30,21 +30,48 @@ def baseline_digests(case: TestCase) -> dict[str, str | None]:
     return found
 
 
-def record_baseline(case: TestCase, made: str, destination: str, seen: str | None) -> bool:
+class BaselineBackup:
+    """What baselines held before a case recorded them. Closing puts that back, since a crash leaves output too."""
+
+    def __init__(self, case: TestCase) -> None:
+        self._case = case
+        self._versions: dict[str, tuple[bytes, bytes]] = {}
+
+    @property
+    def destinations(self) -> list[str]:
+        return list(self._versions)
+
+    def add(self, destination: str, old: bytes, new: bytes) -> None:
+        self._versions[destination] = old, new
+
+    def discard(self) -> None:
+        self._versions = {}
+
+    def close(self) -> None:
+        for destination, (old, new) in self._versions.items():
+            # Any secret in it is the user's own doing.
+            record(absolute(destination, self._case.request.root), replacing(new, old), Secrets())
+
+
+def record_baseline(
+    case: TestCase, made: str, destination: str, seen: str | None, backup: BaselineBackup | None
+) -> bool:
     """Whether the baseline had to change. `seen` is its digest from when the case began. Raises NotRecorded."""
     content = read_bytes(made, made, sys.maxsize)
-    changed = False
+    old: bytes | None = None
 
     def edit(present: bytes | None) -> bytes:
-        nonlocal changed
-        changed = present != content
+        nonlocal old
+        old = present
         digest = None if present is None else hashlib.sha256(present).hexdigest()
-        if changed and digest != seen:
+        if present != content and digest != seen:
             raise SavedMeanwhile
         return content
 
     record(absolute(destination, case.request.root), edit, case.request.secrets)
-    return changed
+    if backup and old not in (None, content):
+        backup.add(destination, old or b"", content)
+    return old != content
 
 
 @contextlib.contextmanager

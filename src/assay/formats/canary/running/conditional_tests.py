@@ -1,35 +1,37 @@
-"""Telling whether a script entered its tests, where its text shows that a condition decides.
+"""Telling whether a script entered its tests, where its text does not show that it must.
 
-A script may do other work in their place, as an analysis does. So it is at fault only if it does neither.
+A script may check something else in their place, as an analysis does. So it is at fault only if it does neither.
 """
 
 import ast
 import contextlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
 from assay import BrokenTest, TestCase
 from assay.formats.canary.constants import RUNTIME
-from assay.formats.canary.running.vacuous import Definition, as_main, is_test, parse_quietly
+from assay.formats.canary.running.vacuous import Definition, as_main, is_helper, is_test, parse_quietly
 
 _WATCHER = os.path.join(RUNTIME, "entry_watch")
 _EXITS = ("exit", "quit", "sys.exit", "os._exit", "SystemExit")
 _SKIP_CODES = (63, 80)
-_ONLY_SPEAKS = re.compile(r"print\w*|sys\.std(out|err)\.\w+|(\w+\.)*(debug|info|warn|warning)")
-# Of a file's cases, some are its analysis or one of its stages. The others may rightly have nothing to do.
-_OF_A_PART = re.compile(r"(?i)analy[sz]|stage")
-_CHOICES = (ast.BoolOp, ast.IfExp, ast.comprehension)
+_NAME_OF_A_CHECK = re.compile(r"(?i)assert|check|compar|diff|verif|validat")
+_NEVER_LEAVES = re.compile(r"print|sys\.path\.\w+|(\w+\.)*directives\.\w+")
+# In a file with an analysis or with stages, some cases may rightly have nothing to check.
+_HAS_PARTS = re.compile(
+    r"(?m)^\s*#\s*VVT\s*:.*\b(analyze|staged)\b|\.(analyze|aggregate|generate_composite_base_case)\("
+)
 
 
 class Gate(NamedTuple):
-    """Where a script may turn away from its tests, and what shows that it did not."""
+    """Where a script may turn away from its tests, and the functions and lines that show it checked something."""
 
     line: int
     functions: list[str]
-    work_lines: list[int]
+    lines: list[int]
 
 
 @contextlib.contextmanager
@@ -40,7 +42,7 @@ def requiring_a_test(case: TestCase, source: bytes | str, skip_code: int) -> Ite
         yield
         return
     mark = os.path.join(case.workspace.scratch(), "checked nothing")
-    lines = " ".join(map(str, gate.work_lines))
+    lines = " ".join(map(str, gate.lines))
     search_path = case.env["PYTHONPATH"]
     case.env["ASSAY_ENTRY_WATCH"] = "\n".join([mark, " ".join(gate.functions), lines, os.path.basename(case.spec.path)])
     case.env["PYTHONPATH"] = _WATCHER + os.pathsep + search_path
@@ -51,13 +53,15 @@ def requiring_a_test(case: TestCase, source: bytes | str, skip_code: int) -> Ite
         case.env["PYTHONPATH"] = search_path
     if case.exit_code == 0 and os.path.exists(mark):
         message = "it exited with 0 but entered none of its tests, so it checks nothing"
-        remedy = f"meet the condition here, or have the script exit with {skip_code} to be skipped"
+        remedy = f"have it call a test, or exit with {skip_code} to be skipped"
         raise BrokenTest(message, case.spec.path, gate.line, help=remedy)
 
 
 @lru_cache(maxsize=16)
 def find_gate(source: bytes | str) -> Gate | None:
     """None if the script has no tests, or if nothing stands in their way."""
+    if _HAS_PARTS.search(os.fsdecode(source)):
+        return None
     try:
         return _Script(parse_quietly(source)).gate()
     except (SyntaxError, ValueError, RecursionError, MemoryError):
@@ -66,150 +70,125 @@ def find_gate(source: bytes | str) -> Gate | None:
 
 class _Script:
     def __init__(self, tree: ast.Module) -> None:
-        top_level = list(as_main(tree.body))
-        definitions = [one for one in top_level if isinstance(one, Definition)]
-        tests = [one for one in definitions if is_test(one)]
+        self._top_level = list(as_main(tree.body))
+        self._definitions = {one.name: one for one in self._top_level if isinstance(one, Definition)}
+        tests = {name for name, one in self._definitions.items() if is_test(one)}
         # Beside other tests, `main` is only a way to them.
-        tests = [one for one in tests if one.name != "main"] or tests
-        self._leads = {one.name for one in tests}
-        """The names of the tests, and of the functions that lead to them."""
-        self._bodies = [top_level]
-        """The code that leads to the tests."""
-        while found := [one for one in definitions if one.name not in self._leads and self._leads_on(one)]:
-            self._leads.update(one.name for one in found)
-            self._bodies += [one.body for one in found]
-        # A decorator or a class may run its test in another process, where that cannot be seen.
-        plain = {one.name for one in definitions if isinstance(one, ast.FunctionDef) and not one.decorator_list}
-        self._followed = self._leads & plain
-        self._functions = sorted(one.name for one in tests if not isinstance(one, ast.ClassDef))
-        self._has_tests = bool(tests)
+        self._tests = tests - {"main"} or tests
+        self._leads = set(self._tests)
+        """The tests, and the functions that lead to them."""
+        while found := {name for name, one in self._definitions.items() if self._leads_on(one)} - self._leads:
+            self._leads |= found
 
     def gate(self) -> Gate | None:
-        gates = [gate for body in self._bodies if (gate := self._gate_in(body))]
-        if not (self._has_tests and gates) or any(map(_is_of_a_part, gates)):
+        has_a_sure_test = not all(is_helper(self._definitions[name]) for name in self._tests)
+        if not (has_a_sure_test or any(map(self._leads_on, _running(self._top_level)))):
             return None
-        work = [statement for body in self._bodies for statement in self._other_work(body)]
-        lines = {line for one in work for line in range(one.lineno, (one.end_lineno or one.lineno) + 1)}
-        return Gate(gates[0].lineno, self._functions, sorted(lines))
+        obstacle = self._obstacle_in(self._top_level, frozenset())
+        if obstacle is None:
+            return None
+        bodies = [self._top_level, *(self._definitions[name].body for name in self._leads - self._tests)]
+        on_the_way = [statement for body in bodies for statement in _running(body)]
+        lines = {check.lineno for statement in on_the_way for check in self._checks_in(statement)}
+        return Gate(obstacle.lineno, sorted(self._checking_functions(on_the_way)), sorted(lines))
 
     def _leads_on(self, code: ast.AST) -> bool:
-        """Whether it names a test, a function that leads to one, or a runner that finds them."""
+        """Whether it names a test, a function that leads to one, or unittest's runner."""
         for node in ast.walk(code):
             match node:
                 case ast.Name(name) if name in self._leads:
                     return True
-                case ast.Attribute(ast.Name("unittest" | "pytest"), "main"):
+                case ast.Attribute(ast.Name("unittest"), "main"):
                     return True
         return False
 
-    def _gate_in(self, body: list[ast.stmt]) -> ast.stmt | None:
-        """The first statement that may leave before the tests, or that leads to them only perhaps."""
-        exits: list[ast.stmt] = []
+    def _obstacle_in(self, body: list[ast.stmt], entered: frozenset[str]) -> ast.stmt | None:
+        """The first statement that may keep the code from a test. None if it goes straight to one."""
         for statement in _running(body):
-            if self._leads_on(statement):
-                if exits:
-                    return exits[0]
-                is_a_choice = _blocks(statement) or any(isinstance(node, _CHOICES) for node in ast.walk(statement))
-                return statement if is_a_choice else None
-            if any(map(_is_exit, _simple_statements([statement]))):
-                exits.append(statement)
-        return None
+            if not self._leads_on(statement):
+                if _may_leave(statement):
+                    return statement
+                continue
+            function = self._definitions.get(_function_called_by(statement))
+            if not isinstance(function, ast.FunctionDef) or function.name in entered:
+                return statement
+            if function.name in self._tests:
+                return None
+            return self._obstacle_in(function.body, entered | {function.name})
+        return body[-1]
 
-    def _other_work(self, body: list[ast.stmt]) -> Iterator[ast.stmt | ast.expr]:
-        """What may check something in the tests' place. What only prepares for them does not."""
-        is_preparing = True
-        for statement in _running(body):
-            is_preparing = is_preparing and not self._leads_on(statement)
-            yield from _assertions(statement)
-            if is_preparing:
-                candidates = _simple_statements(_before_exits(statement))
-            else:
-                candidates = _simple_statements([statement])
-            yield from filter(self._does_work, candidates)
+    def _checking_functions(self, on_the_way: Iterable[ast.stmt]) -> Iterator[str]:
+        """The tests, whatever else may fail the script, and what a branch runs in the tests' place."""
+        in_branches = {name for statement in on_the_way for name in _names_in_branches(statement)}
+        for name, definition in self._definitions.items():
+            if isinstance(definition, ast.ClassDef):
+                methods = (one for one in definition.body if isinstance(one, Definition))
+                yield from (method.name for method in methods if is_test(method) or any(_assertions(method)))
+                continue
+            may_check = name in in_branches or any(_assertions(definition))
+            if name in self._tests or (may_check and name not in self._leads):
+                yield name
 
-    def _does_work(self, statement: ast.stmt) -> bool:
-        match statement:
-            case ast.Pass() | ast.Break() | ast.Continue() | ast.Import() | ast.ImportFrom():
-                return False
-            case ast.Expr(value) | ast.Return(value) | ast.Raise(value) | ast.Assign(_, value):
-                return self._may_check(value, is_kept=isinstance(statement, ast.Assign))
-            case ast.AugAssign(value=value):
-                return self._may_check(value, is_kept=True)
-        return True
-
-    def _may_check(self, value: ast.expr | None, *, is_kept: bool = False) -> bool:
-        """A name that is kept may be that of a function, which is chosen here and called later."""
-        match value:
-            case None | ast.Constant():
-                return False
-            case ast.Name():
-                return is_kept
-            case ast.Call(function, arguments) if ast.unparse(function) in _EXITS:
-                return any(map(self._may_check, arguments))
-            case ast.Call(function):
-                name = ast.unparse(function)
-                return not (name in self._followed or _ONLY_SPEAKS.fullmatch(name))
-            case ast.BoolOp(values=[_, *branches]):
-                return any(map(self._may_check, branches))
-            case ast.IfExp(_, chosen, other):
-                return self._may_check(chosen) or self._may_check(other)
-        return True
+    def _checks_in(self, statement: ast.stmt) -> Iterator[ast.expr]:
+        """A bare assertion on the way to the tests is a precondition. One in a branch may stand in for them."""
+        for check in _assertions(statement):
+            if check is getattr(statement, "test", None):
+                continue
+            if not (isinstance(check, ast.Call) and ast.unparse(check.func) in self._definitions):
+                yield check
 
 
 def _running(body: list[ast.stmt]) -> Iterator[ast.stmt]:
     return (statement for statement in body if not isinstance(statement, Definition))
 
 
-def _blocks(statement: ast.stmt) -> list[list[ast.stmt]]:
-    """The branches of an `if`, a loop, a `try`, a `with` or a `match`."""
-    clauses = [statement, *getattr(statement, "handlers", ()), *getattr(statement, "cases", ())]
-    blocks = [getattr(clause, part, []) for clause in clauses for part in ("body", "orelse", "finalbody")]
-    return list(filter(None, blocks))
+def _function_called_by(statement: ast.stmt) -> str:
+    """`test` for `test()`, `status = test()`, `sys.exit(test())` and the like. Otherwise it is empty."""
+    match statement:
+        case ast.Expr(value) | ast.Return(value) | ast.Raise(value) | ast.Assign(_, value):
+            if isinstance(value, ast.Call) and value.args and ast.unparse(value.func) in _EXITS:
+                value = value.args[0]
+            return ast.unparse(value.func) if isinstance(value, ast.Call) else ""
+    return ""
 
 
-def _simple_statements(body: list[ast.stmt]) -> Iterator[ast.stmt]:
-    for statement in _running(body):
-        if blocks := _blocks(statement):
-            for block in blocks:
-                yield from _simple_statements(block)
-        else:
-            yield statement
-
-
-def _before_exits(statement: ast.stmt) -> list[ast.stmt]:
-    """The statements of those branches that end by leaving."""
-    found = []
-    for block in _blocks(statement):
-        if _is_exit(block[-1]):
-            found += block
-        else:
-            found += [one for inner in _running(block) for one in _before_exits(inner)]
-    return found
-
-
-def _assertions(statement: ast.stmt) -> Iterator[ast.expr]:
-    """The conditions in it that may fail the script."""
+def _may_leave(statement: ast.stmt) -> bool:
+    """Any function that is called for its effect may exit, as `require_gpu()` would."""
     for node in ast.walk(statement):
-        if isinstance(node, ast.Assert) or (isinstance(node, ast.If) and _fails(node.body[-1])):
-            yield node.test
+        if isinstance(node, ast.Return | ast.Raise):
+            return True
+        match node:
+            case ast.Expr(ast.Call(function)) if not _NEVER_LEAVES.fullmatch(ast.unparse(function)):
+                return True
+    return False
+
+
+def _names_in_branches(statement: ast.stmt) -> Iterator[str]:
+    """Without those that only decide between the branches."""
+    choices = [node for node in ast.walk(statement) if isinstance(node, ast.If | ast.IfExp | ast.Match)]
+    deciding = {node for choice in choices for node in ast.walk(getattr(choice, "test", ast.Pass()))}
+    for choice in choices:
+        yield from (node.id for node in ast.walk(choice) if isinstance(node, ast.Name) and node not in deciding)
+
+
+def _assertions(code: ast.AST) -> Iterator[ast.expr]:
+    """The conditions in it that may fail the script, and its calls of what is named like a check."""
+    for node in ast.walk(code):
+        match node:
+            case ast.Assert(condition):
+                yield condition
+            case ast.If(condition, body, otherwise) if any(map(_fails, (body[-1], *otherwise[-1:]))):
+                yield condition
+            case ast.Expr(ast.Call(function) as call) if _NAME_OF_A_CHECK.search(ast.unparse(function)):
+                yield call
 
 
 def _fails(statement: ast.stmt) -> bool:
     match statement:
-        case ast.Return(ast.Constant(status)) | ast.Expr(ast.Call(_, [ast.Constant(status)])) if _is_exit(statement):
-            return status not in (None, 0, *_SKIP_CODES)
-    return isinstance(statement, ast.Raise) and not _is_exit(statement) and "Skip" not in ast.unparse(statement)
-
-
-def _is_exit(statement: ast.stmt) -> bool:
-    match statement:
-        case ast.Return():
-            return True
-        case ast.Expr(ast.Call(function)) | ast.Raise(ast.Call(function)) | ast.Raise(ast.Name() as function):
-            return ast.unparse(function) in _EXITS
-    return False
-
-
-def _is_of_a_part(gate: ast.stmt) -> bool:
-    conditions = [node.test for node in ast.walk(gate) if isinstance(node, ast.If | ast.IfExp)]
-    return any(_OF_A_PART.search(ast.unparse(condition)) for condition in conditions)
+        case ast.Return(ast.Constant(status)):
+            return type(status) is int and status not in (0, *_SKIP_CODES)
+        case ast.Expr(ast.Call(function, arguments)) | ast.Raise(ast.Call(function, arguments)) if (
+            ast.unparse(function) in _EXITS
+        ):
+            return any(getattr(status, "value", status) not in (None, 0, *_SKIP_CODES) for status in arguments)
+    return isinstance(statement, ast.Raise) and not re.search("Skip|SystemExit", ast.unparse(statement))

@@ -17,11 +17,11 @@ _STATUS_BY_WORD |= {"PASS": Status.PASS, "FAIL": Status.FAIL, "NOTRUN": Status.S
 def judge_exit(code: int, expected: int | None, skip_codes: Sequence[int] = (80,)) -> Verdict:
     """The verdict of an exit code. `expected` is what `xfail` or `xdiff` asks for: -1 is any code but 0."""
     ended = describe_exit(code)
+    if code in skip_codes and code != expected:
+        return Verdict(Status.SKIP, ended)
     if expected is None:
         if code == 0:
             return Verdict(Status.PASS)
-        if code in skip_codes:
-            return Verdict(Status.SKIP, ended)
         if code == DIFF_CODE:
             return Verdict(Status.DIFF, ended)
         return Verdict(Status.FAIL, ended)
@@ -46,6 +46,8 @@ def what_is_missing(code: int, output: str) -> str | None:
     # These functions of `subprocess` and `os` start a program.
     was_starting = any(line.endswith((", in _execute_child", ", in _execvpe")) for line in before)
     if code == 1 and was_starting and last.startswith(("FileNotFoundError: ", "PermissionError: ")):
+        return last
+    if code == 1 and re.match(r"subprocess\.CalledProcessError: .* exit status 127\.$", last):
         return last
     if code == 127:
         return last or "a program was not found"

@@ -19,7 +19,7 @@ from assay.formats.canary.constants import RUNTIME, WARM_PYTHON
 from assay.formats.canary.declarations import OUTCOMES
 from assay.formats.canary.options import ANALYZE, REBASELINE, SCRIPT_ARGUMENTS
 from assay.formats.canary.running import staging
-from assay.formats.canary.running.baselines import baseline_digests, claiming, record_baseline
+from assay.formats.canary.running.baselines import BaselineBackup, baseline_digests, claiming, record_baseline
 from assay.formats.canary.running.conditional_tests import requiring_a_test
 from assay.formats.canary.running.judging import judge_exit, overrule, what_is_missing
 from assay.formats.canary.running.lockfile import read_lock, take_measurements, unmask_lock, write_lock
@@ -164,13 +164,19 @@ class ScriptPolicy(ExecutionPolicy):
 
     def _update(self, case: TestCase, verdict: Verdict) -> Verdict:
         """Record baselines from this run. If one changed, run again for the true verdict."""
-        updated, missing, settled = self._apply_baselines(case)
-        if updated or baseline_digests(case) != self._baseline_digests:
-            self._tear_down(case)
-            with _inexcusable():
-                self._stage(case, afresh=True)
-            case.processes.deadline = time.monotonic() + case.timeout_s
-            verdict = self._run_script(case)
+        with contextlib.closing(BaselineBackup(case)) as backup:
+            updated, missing, settled = self._apply_baselines(case, backup)
+            if updated or baseline_digests(case) != self._baseline_digests:
+                self._tear_down(case)
+                with _inexcusable():
+                    self._stage(case, afresh=True)
+                case.processes.deadline = time.monotonic() + case.timeout_s
+                verdict = self._run_script(case)
+            if verdict.status in GOOD or verdict.status is Status.DIFF:
+                backup.discard()
+            put_back = backup.destinations
+        updated = [name for name in updated if name not in put_back]
+        settled += [f"{name} is left as it was, since the case fails with a new one too" for name in put_back]
         notes = [_summary(updated, missing), *settled, verdict.reason]
         if missing and verdict.status is Status.PASS:
             raise NotRecorded(notes[0], case.spec.path, help=_WRITE_IT)
@@ -240,7 +246,7 @@ class ScriptPolicy(ExecutionPolicy):
 
     def _run_script(self, case: TestCase) -> Verdict:
         with _inexcusable(), contextlib.ExitStack() as checks:
-            if self.runs_own_script(case):
+            if self.runs_own_script(case) and not (case.request.option(ANALYZE) or self.fault(case)):
                 checks.enter_context(requiring_a_test(case, self.source(case), self.skip_codes[0]))
             case.exit_code = code = self.launch(case)
         if code is None:
@@ -283,7 +289,9 @@ class ScriptPolicy(ExecutionPolicy):
         case.add_variables(**said["variables"])
         case.request.secrets.learn(said["variables"])
 
-    def _apply_baselines(self, case: TestCase) -> tuple[list[str], list[str], list[str]]:
+    def _apply_baselines(
+        self, case: TestCase, backup: BaselineBackup | None = None
+    ) -> tuple[list[str], list[str], list[str]]:
         """Record each baseline. Returns what was updated, what the case did not write, and what others have settled."""
         updated, missing, settled = [], [], []
         declared = case.spec.settings.get("baselines", ())
@@ -305,7 +313,7 @@ class ScriptPolicy(ExecutionPolicy):
                 continue
             with claiming(case, destination) as first:
                 if first is None:
-                    if record_baseline(case, made, destination, self._baseline_digests[destination]):
+                    if record_baseline(case, made, destination, self._baseline_digests[destination], backup):
                         updated.append(destination)
                 elif not filecmp.cmp(made, absolute(destination, case.request.root), shallow=False):
                     settled.append(f"{destination} keeps the result of {first}, which differs from this one")

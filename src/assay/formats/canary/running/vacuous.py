@@ -84,7 +84,7 @@ class _Script:
         if any(map(self._does_work, self._body)):
             idle = [one for one in idle if is_test(one)]
         if any(isinstance(node, ast.Assert | ast.Raise) for node in self._reached):
-            idle = [one for one in idle if not _is_helper(one)]
+            idle = [one for one in idle if not is_helper(one)]
         if not idle:
             return None
         first = next(filter(is_test, idle), idle[0])
@@ -283,7 +283,7 @@ def is_test(definition: Definition) -> bool:
     return definition.name == "main" or bool(_TEST_NAME.match(definition.name))
 
 
-def _is_helper(definition: Definition) -> bool:
+def is_helper(definition: Definition) -> bool:
     """Whether it only works out a value, as `test_data_path` might, whatever its name suggests."""
     if definition.name in ("test", "main") or any(isinstance(n, ast.Assert | ast.Raise) for n in ast.walk(definition)):
         return False

@@ -1,36 +1,52 @@
-"""Python runs this before a script whose tests wait for a condition. It leaves a mark if the script checks nothing.
+"""Python runs this before a script that may pass its tests by. It leaves a mark until the script checks something.
 
 `running/conditional_tests.py` says what to look for. The script may be run by any Python 3.
 """
 
-import atexit
 import os
 import sys
 import types
 
+# What another process does cannot be seen from here. Nor can anything, once a debugger or coverage has taken over.
+_OUT_OF_SIGHT = {"subprocess.Popen", "os.system", "os.exec", "os.fork", "os.forkpty", "os.posix_spawn", "sys.settrace"}
+# By file and name: what starts a thread or a process of `multiprocessing`, and what runs a test of another module.
+_LIBRARY_FUNCTIONS = {
+    ("threading.py", "start"),
+    ("process.py", "start"),
+    ("case.py", "_callTestMethod"),
+    ("doctest.py", "check_output"),
+}
+
 
 class _Watch:
-    """Traces the script until it enters a test function, or reaches a line that does other work."""
-
     def __init__(self, mark: str, functions: str, lines: str, script: str) -> None:
-        self.mark = mark
-        self.functions = functions.split()
-        self.lines = set(map(int, lines.split()))
-        self.script = script
-        self.has_begun = False
+        self._mark = mark
+        self._functions = _LIBRARY_FUNCTIONS | {(script, name) for name in functions.split()}
+        self._lines = set(map(int, lines.split()))
+        self._script = script
+        self._has_begun = False
+        self._has_checked = False
 
-    def __call__(self, frame: types.FrameType, event: str, argument: object) -> "_Watch | None":
-        if os.path.basename(frame.f_code.co_filename) != self.script:
-            return None
-        self.has_begun = True
-        if frame.f_code.co_name in self.functions or (event == "line" and frame.f_lineno in self.lines):
+    def trace(self, frame: types.FrameType, event: str, argument: object) -> object:
+        file = os.path.basename(frame.f_code.co_filename)
+        is_in_script = file == self._script
+        if is_in_script and not self._has_begun:
+            self._has_begun = True
+            open(self._mark, "w").close()
+        if (file, frame.f_code.co_name) in self._functions or (is_in_script and frame.f_lineno in self._lines):
+            self._note_a_check()
+        if self._has_checked and sys.gettrace() == self.trace:
             sys.settrace(None)
-        return self
+        return self.trace if is_in_script and not self._has_checked else None
 
-    def mark_if_still_watching(self) -> None:
-        # A debugger or a coverage tool may have taken over, and then nothing is known.
-        if self.has_begun and isinstance(sys.gettrace(), _Watch):
-            open(self.mark, "w").close()
+    def audit(self, event: str, arguments: object) -> None:
+        if event in _OUT_OF_SIGHT:
+            self._note_a_check()
+
+    def _note_a_check(self) -> None:
+        if self._has_begun and not self._has_checked:
+            self._has_checked = True
+            os.unlink(self._mark)
 
 
 def _step_aside() -> None:
@@ -50,6 +66,6 @@ def _step_aside() -> None:
 
 _watch = _Watch(*os.environ.pop("ASSAY_ENTRY_WATCH").split("\n", 3))
 _step_aside()
-if not sys.gettrace():
-    atexit.register(_watch.mark_if_still_watching)
-    sys.settrace(_watch)
+if hasattr(sys, "addaudithook") and not sys.gettrace():
+    sys.settrace(_watch.trace)  # type: ignore[arg-type]
+    sys.addaudithook(_watch.audit)
