@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 # What would make a test check nothing, and still exit with 0: by variable, the part of its value that does.
 _ALL = r"(?s).+"
+_WORD = r"""('[^']*'|"[^"]*"|\S+)"""
 _SWITCHES = {
     "PYTHONOPTIMIZE": _ALL,
     "NODE_NDEBUG": _ALL,
@@ -30,7 +31,11 @@ _SWITCHES = {
     "GTEST_TOTAL_SHARDS": _ALL,
     "SHELLOPTS": r":(noexec|onecmd)\b|^(noexec|onecmd)\b:?",
     "_JAVA_OPTIONS": r"(?<!\S)-(da|disableassertions)(:\S*)?(?!\S)",
-    "PYTEST_ADDOPTS": r"(?<!\S)--(co|collect-?only|setup-only|setup-plan)(?!\S)",
+    "PYTEST_ADDOPTS": r"(?<!\S)(--(co|collect-?only|setup-only|setup-plan|lf|last-failed)(?!\S)"
+    rf"|(-[km]\s*|--(deselect|ignore|ignore-glob)[=\s]+){_WORD})",
+    "GOFLAGS": rf"(?<!\S)--?(run|skip|list)={_WORD}",
+    "NODE_OPTIONS": rf"(?<!\S)--test-(only|(name|skip)-pattern={_WORD})(?!\S)",
+    "TESTBRIDGE_TEST_ONLY": _ALL,
 }
 
 
@@ -41,6 +46,15 @@ def _drop_switches(keep: Collection[str]) -> None:
             os.environ[name] = re.sub(pattern, "", os.environ[name])
             if not os.environ[name].strip():
                 del os.environ[name]
+    if "MAKEFLAGS" in os.environ and "MAKEFLAGS" not in keep:
+        os.environ["MAKEFLAGS"] = _without_make_switches(os.environ["MAKEFLAGS"])
+
+
+def _without_make_switches(flags: str) -> str:
+    """Without those that ignore errors or run nothing. make passes on its one-letter flags as the first word."""
+    flags = re.sub(r"(?<!\S)--(ignore-errors|just-print|dry-run|recon|touch|question)(?!\S)", "", flags)
+    letters = r"^[BLRSdeiknpqrstw]+(?!\S)|(?<!\S)-[BLRSdeiknpqrstw]+(?!\S)"
+    return re.sub(letters, lambda word: re.sub("[inqt]", "", word[0]).rstrip("-"), flags)
 
 
 class WorkerContext:
