@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from assay import Secrets
+from assay.files.writing import record
 from harness import wait_until
 
 TABLE = "t/data/x.cases.jsonl"
@@ -57,16 +59,16 @@ def test_a_table_line_is_shown_as_passed_only_if_it_was_written(project, last, e
 
 def test_a_line_that_was_edited_before_it_was_written_is_never_shown_as_passed(project):
     project.script("t/run", RUNNER)
-    write_table(project, a="wait")
-    started = project.start("run", "--update", "--report", "events=events")
+    write_table(project, a="wait", b="other")
+    started = project.start("run", "--update", "-j", "1", "--report", "events=events")
     wait_until((project / "waiting").exists)
-    write_table(project, a="edited")
+    write_table(project, a="edited", b="other")
     project.write("go", "")
 
     run = started.finish()
 
     assert "it was saved while the case ran" in run.case("t/x/a")["reason"]
-    assert ever_shown_as_passed(project) == recorded(project) == set()
+    assert ever_shown_as_passed(project) == recorded(project) == {"t/x/b"}
 
 
 @pytest.mark.parametrize(("last", "passed"), [("calm", {"t/x/a", "t/x/calm"}), ("kill", set())])
@@ -78,3 +80,16 @@ def test_an_unnamed_reply_is_shown_as_passed_only_if_it_was_written(project, las
     project.assay("run", "--update", "-j", "1", "--report", "events=events")
 
     assert ever_shown_as_passed(project) == recorded(project) == passed
+
+
+def test_what_is_saved_during_the_very_write_is_kept(project):
+    table = project.write("table", "old\n")
+
+    def edit(present):
+        if b"saved" not in present:
+            table.write_bytes(present + b"saved\n")
+        return present.replace(b"old", b"new")
+
+    record(str(table), edit, Secrets())
+
+    assert project.lines("table") == ["new", "saved"]

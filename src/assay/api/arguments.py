@@ -30,6 +30,8 @@ class Arguments:
     selections: list[Selection] = field(default_factory=list)
     elsewhere: list[str | Selection] = field(default_factory=list)
     implied_options: dict[str, Any] = field(default_factory=dict)
+    are_the_whole_project: bool = False
+    """The paths are those of assay.toml, so nobody has named a suite to mean that one alone."""
 
 
 def read_arguments(project: Project, given: Sequence[Cases], options: Mapping[str, Any], *, looking: bool) -> Arguments:
@@ -77,6 +79,7 @@ def _without_arguments(project: Project, options: Mapping[str, Any], looking: bo
         if not os.path.exists(path):
             raise AssayError("was collected, and no longer exists", path, help="`assay collect` forgets it")
     arguments.paths = list(project.config.paths)
+    arguments.are_the_whole_project = True
     arguments.elsewhere = list(remembered.outside)
     if looking:
         arguments.elsewhere += cases_outside(project)

@@ -67,7 +67,7 @@ def build_request(
         "selections": arguments.selections,
         "tags": tags,
         # What is selected may lie below a suite that is named.
-        "recursive": bool(options.get("recursive") or tags or arguments.selections),
+        "recursive": bool(options.get("recursive") or tags or arguments.selections or arguments.are_the_whole_project),
         "elsewhere": arguments.elsewhere,
         "search_folders": [folder for format in formats for folder in format.search_folders],
         "targets": bind(targets, project.root, project.config.targets.values()),

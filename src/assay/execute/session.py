@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import time
 from collections import deque
@@ -14,6 +15,7 @@ from assay.execute.ledger import Ledger
 from assay.execute.messages import Configure
 from assay.execute.resources import Pool
 from assay.execute.scheduler import Scheduler, build_units
+from assay.execute.turns import turns_at
 from assay.files.exceptions import as_error
 from assay.files.paths import absolute
 from assay.files.terminal import plural
@@ -39,6 +41,7 @@ class Session:
         self._reused: Mapping[Key, Result] = {}
         self._listeners: list[Listener] = []
         self._shared: dict[str, Any] = {}
+        self._turns: dict[str, Problem] = {}
         self._events: deque[Event] = deque()
         running = {spec.suite for spec, _ in self._jobs}
         stamp = time.strftime("%Y%m%d-%H%M%S", time.gmtime(started))
@@ -90,6 +93,13 @@ class Session:
     def share(self, name: str, value: Any) -> None:
         """Give every case plain data, as `case.shared[name]`. The last moment for it is the event RunStarted."""
         self._shared[name] = value
+
+    def take_turn_at(self, path: str, warning: Problem) -> None:
+        """Start no case while another run has its turn at this file. The last moment for it is the event RunStarted.
+
+        The user gets the warning if the run has to wait.
+        """
+        self._turns[os.path.realpath(path)] = warning
 
     def limit_parallelism(self, slots: int) -> None:
         """Report no more parallelism than this. A cluster's size is known only once it is reached."""
@@ -160,13 +170,11 @@ class Session:
             signals=signals,
             emit=self._emit,
         )
-        try:
+        with contextlib.closing(backend), turns_at(self._turns, self.warn, signals):
             for turn in _turns(self._refuse_oversized(ledger)):
                 short_ms = backend.batch_policy.short_ms
                 served, against = self.request.served_targets, self.request.against
                 dispatcher.run(build_units(turn, self._known_duration, served, short_ms, against))
-        finally:
-            backend.close()
         self._finish_report(ledger, dispatcher.stop_reason, signals)
         self._emit(RunEnding(self.report))
         self._emit(RunFinished(self.report))

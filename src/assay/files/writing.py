@@ -22,12 +22,16 @@ Edit = Callable[[bytes | None], bytes]
 
 # Others keep freeing a little, so a disk that has just refused a write is seldom found with nothing left.
 _LEAST_ROOM = 1 << 20
+_RECORDING_TRIES = 10
 
 
-def write_atomically(path: str, data: bytes | Iterable[bytes], *, durable: bool = True) -> None:
+def write_atomically(
+    path: str, data: bytes | Iterable[bytes], *, durable: bool = True, last_check: Callable[[], None] = lambda: None
+) -> None:
     """Write `data` to `path`, or raise OSError and leave the file as it was.
 
-    `durable` waits for the disk; turn it off for files that can be made again.
+    `durable` waits for the disk; turn it off for files that can be made again. `last_check` is called just before
+    the file is replaced, and may raise.
     """
     chunks = (data,) if isinstance(data, bytes) else data
     try:
@@ -38,15 +42,17 @@ def write_atomically(path: str, data: bytes | Iterable[bytes], *, durable: bool 
         with open(path, "wb") as stream:
             stream.writelines(chunks)
     elif not os.path.islink(path):
-        _replace(path, chunks, mode, durable)
+        _replace(path, chunks, mode, durable, last_check)
     else:
-        _write_through_link(path, chunks, mode, durable)
+        _write_through_link(path, chunks, mode, durable, last_check)
 
 
-def _write_through_link(link: str, chunks: Iterable[bytes], mode: int | None, durable: bool) -> None:
+def _write_through_link(
+    link: str, chunks: Iterable[bytes], mode: int | None, durable: bool, last_check: Callable[[], None]
+) -> None:
     descriptor = standard_stream(link)
     if descriptor is None:
-        _replace(os.path.realpath(link), chunks, mode, durable)
+        _replace(os.path.realpath(link), chunks, mode, durable, last_check)
         return
     with open(descriptor, "wb", closefd=False) as stream:
         stream.writelines(chunks)
@@ -64,7 +70,9 @@ def standard_stream(link: str) -> int | None:
     return None
 
 
-def _replace(path: str, chunks: Iterable[bytes], mode: int | None, durable: bool) -> None:
+def _replace(
+    path: str, chunks: Iterable[bytes], mode: int | None, durable: bool, last_check: Callable[[], None]
+) -> None:
     # Not named after the file, whose own name may already be as long as a name can be.
     temporary = os.path.join(os.path.dirname(path), f".assay-{os.urandom(8).hex()}.tmp")
     try:
@@ -77,6 +85,7 @@ def _replace(path: str, chunks: Iterable[bytes], mode: int | None, durable: bool
                 os.fchmod(stream.fileno(), stat.S_IMODE(mode))
             if durable:
                 os.fsync(stream.fileno())
+        last_check()
         os.replace(temporary, path)
     except BaseException as error:
         with contextlib.suppress(OSError):
@@ -133,18 +142,47 @@ def record(path: str, edit: Edit, secrets: Secrets) -> None:
     try:
         os.makedirs(folder, exist_ok=True)
         with locked(folder):
-            present = read_bytes(path, shown, sys.maxsize) if os.path.lexists(path) else None
-            content = edit(present)
-            if content == present:
-                return
-            if secrets.added_to(present or b"", content):
-                remedy = "put a pattern in its place by hand, or keep it out of the output"
-                raise NotRecorded("not recorded: the new content holds a secret", shown, help=remedy)
-            write_atomically(path, content)
+            if not any(_try_to_record(path, shown, edit, secrets) for _ in range(_RECORDING_TRIES)):
+                raise SavedMeanwhile
     except SavedMeanwhile:
-        raise NotRecorded("not recorded: it was saved while the case ran", shown, help="run --update again") from None
+        raise saved_meanwhile(shown) from None
     except OSError as error:
         raise NotRecorded(f"cannot be written: {error.strerror}", shown) from None
+
+
+def saved_meanwhile(shown: str) -> NotRecorded:
+    return NotRecorded("not recorded: it was saved while the case ran", shown, help="run --update again")
+
+
+def _try_to_record(path: str, shown: str, edit: Edit, secrets: Secrets) -> bool:
+    """False if the file was saved in the very time that this took. An editor knows nothing of our lock."""
+    version = version_of(path)
+    present = read_bytes(path, shown, sys.maxsize) if os.path.lexists(path) else None
+    content = edit(present)
+    if content == present:
+        return True
+    if secrets.added_to(present or b"", content):
+        remedy = "put a pattern in its place by hand, or keep it out of the output"
+        raise NotRecorded("not recorded: the new content holds a secret", shown, help=remedy)
+
+    def require_same_version() -> None:
+        if version_of(path) != version:
+            raise SavedMeanwhile
+
+    try:
+        write_atomically(path, content, last_check=require_same_version)
+    except SavedMeanwhile:
+        return False
+    return True
+
+
+def version_of(path: str) -> tuple[int, int, int] | None:
+    """What changes whenever the file is saved. None if there is no such file."""
+    try:
+        about = os.stat(path)
+    except OSError:
+        return None
+    return about.st_ino, about.st_size, about.st_ctime_ns
 
 
 def check_replaceable(path: str, kind: str, is_of_kind: Callable[[BinaryIO], object]) -> None:

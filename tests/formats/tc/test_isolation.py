@@ -102,3 +102,54 @@ def test_a_changed_helper_counts_as_a_change(project, name):
     project.write(name, "V=2")
 
     assert project.assay("run", "--only", "changed").ran == {"s/one": "fail"}
+
+
+def test_two_runs_take_turns_with_global_hooks(project):
+    project.write("assay.toml", TARGETS)
+    project.script(".tc/hooks/global_setup.sh", 'echo "\\"$IMPL\\"" > built')
+    project.suite("s", f'[ "$IMPL" = good ] || {{ {WAIT}; }}; cat built', {"one": ({}, "good")})
+    first = project.start("run", "--target", "broken")
+    wait_until((project / "started").exists)
+
+    with open(project.scratch / "said", "w") as said:
+        second = project.start("run", "--target", "good", stdout=said, stderr=said)
+    wait_until(lambda: "waits for another run" in (project.scratch / "said").read_text())
+    project.write("go", "")
+
+    assert (first.finish().statuses, second.finish().statuses) == ({"s/one": "fail"}, {"s/one": "pass"})
+
+
+def test_an_earlier_runs_tc_env_does_not_override_the_command_line(project):
+    project.suite("s", PRINT_V, {"one": ({}, "old")})
+    project.script("s/setup.sh", "true")
+    project.write("s/tc-env", "export V=old")
+
+    assert project.assay("run").statuses == {"s/one": "pass"}
+    assert project.assay("run", "--env", "V=new").statuses == {"s/one": "fail"}
+
+
+def test_a_table_that_two_suites_share_is_not_recorded_by_both(project):
+    line = '{"name": "c", "input": 0, "expected": 1}'
+    project.script("a/run", "echo 1")
+    project.script("b/run", "echo 2")
+    project.write("a/data/x.cases.jsonl", line)
+    (project / "b/data").mkdir()
+    (project / "b/data/x.cases.jsonl").symlink_to("../../a/data/x.cases.jsonl")
+
+    assert project.assay("run", "--update").statuses == {"a/x/c": "pass", "b/x/c": "error"}
+    assert project.lines("a/data/x.cases.jsonl") == [line]
+
+
+def test_paths_in_the_settings_leave_out_no_nested_suite(project):
+    project.write("assay.toml", 'paths = ["s"]')
+    project.suite("s")
+    project.suite("s/inner", "echo 0")
+
+    assert project.assay("run").statuses == {"s/one": "pass", "s/inner/one": "fail"}
+
+
+def test_a_suite_of_inputs_alone_is_found_if_the_settings_give_its_runner(project):
+    project.write("assay.toml", "[tc]\ncommand = 'cat'")
+    project.write("s/data/a/input.json", "1")
+
+    assert project.assay("run").statuses == {"s/a": "error"}

@@ -163,13 +163,14 @@ def test_after_a_crash_only_replies_that_named_their_scenario_are_recorded(proje
     assert [project.lines(f"s/data/{name}/expected.json") for name in "ab"] == [["5"], ["1"]]
 
 
-def test_a_pass_whose_recording_was_never_written_is_not_reused(project):
-    persistent(project, "s", {"a": "say(reply(output='5')); on_shutdown = 'time.sleep(int(os.getenv(\"NAP\", 0)))'"})
+def test_a_pass_whose_recording_was_never_written_is_not_stored(project):
+    persistent(project, "s", {"a": "say(reply(output='5')); on_shutdown = os.getenv('AT_THE_END', 'pass')"})
     # A file named `log` would count as a change, and so have the case run again for another reason.
     project.script("s/run", RUNNER.replace('"/log"', '"/runner.log"'))
     project.write("s/config.sh", "TC_RUNNER_SHUTDOWN_TIMEOUT=60")
-    started = project.start("run", "--update", env={"NAP": "60"})
-    wait_until(lambda: [case["status"] for case in project.assay("status", "--json").json["cases"]] == ["pass"])
+    ending = project.scratch / "ending"
+    started = project.start("run", "--update", env={"AT_THE_END": f"open('{ending}', 'w'); time.sleep(60)"})
+    wait_until(ending.exists)
     for process in project.surviving_processes():
         with contextlib.suppress(psutil.NoSuchProcess):
             process.suspend()
@@ -178,5 +179,6 @@ def test_a_pass_whose_recording_was_never_written_is_not_reused(project):
             process.kill()
     started.finish()
 
+    assert "pass" not in [case["status"] for case in project.assay("status", "--json").json["cases"]]
     assert project.assay("run", "--update", "--only", "not_pass").statuses == {"s/a": "pass"}
     assert project.lines("s/data/a/expected.json") == ["5"]

@@ -100,7 +100,7 @@ def evidence_of_a_suite(folder: Folder, settings: Settings) -> SuiteEvidence | N
         return None
     if lacks_scenarios and _refuse_scenarios_beside_run(folder, layout):
         return None
-    if has_command or sides == len(BOTH_SIDES) or (sides and (has_run or _has_marks(folder))):
+    if has_command or sides == len(BOTH_SIDES) or (sides and (has_run or settings.command or _has_marks(folder))):
         return SuiteEvidence.SCENARIOS
     if has_config and (has_run or data):
         return SuiteEvidence.TWO_PARTS

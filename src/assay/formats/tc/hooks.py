@@ -11,7 +11,7 @@ from typing import Any
 
 from assay import AssayError, Fixture, FixtureContext, Problem
 from assay.files.paths import absolute, relative
-from assay.files.writing import remove_tree, try_lock
+from assay.files.writing import remove_tree, try_lock, version_of
 from assay.formats.tc.discovery import GLOBAL_FOLDER, GLOBAL_HOOKS
 from assay.formats.tc.hook_search import ALL_HOOKS, GLOBAL_FIXTURE, SUITE_FIXTURE, TC_ENV
 from assay.formats.tc.runner import suite_variables, with_project_variables
@@ -32,14 +32,6 @@ def exported_by_hooks(fixtures: Mapping[str, Any]) -> Mapping[str, str]:
         return suite_hooks.exported
     exported: Mapping[str, str] = fixtures.get(GLOBAL_FIXTURE, {})
     return exported
-
-
-def _version(path: str) -> tuple[int, int, int] | None:
-    try:
-        about = os.stat(path)
-    except OSError:
-        return None
-    return about.st_ino, about.st_size, about.st_ctime_ns
 
 
 @contextlib.contextmanager
@@ -86,7 +78,7 @@ class Hooks:
 
     def begin(self) -> None:
         """From now on, a `tc-env` that is already there counts as another run's."""
-        self._found = {name: _version(f"{self._cwd}/{name}") for name in TC_ENV}
+        self._found = {name: version_of(f"{self._cwd}/{name}") for name in TC_ENV}
         self._lasting = self._inherited
         self.exported = self._inherited
         """What `tc-env` has exported so far."""
@@ -184,8 +176,9 @@ class Hooks:
                 timeout_s=self._timeout_s,
             ).exported
             # Unless a hook of this run wrote it, the file may be one that another target's run left.
-            if context.target and _version(path) == self._found[name]:
-                found = {variable: value for variable, value in found.items() if variable not in context.target.env}
+            if version_of(path) == self._found[name]:
+                chosen = {*context.request.variables, *(context.target.env if context.target else ())}
+                found = {variable: value for variable, value in found.items() if variable not in chosen}
             exported |= found
         context.request.secrets.learn(exported)
         return exported
@@ -246,7 +239,7 @@ class SuiteHooks(Fixture):
 class GlobalHooks(Fixture):
     """The hooks in a `.tc/hooks` folder, or the `before_all.sh` and `after_all.sh` that suites inherit from a folder.
 
-    Runs take turns only to write and read `tc-env`: two that each held one folder's hooks could wait for ever.
+    Whole runs take turns with them. The two targets of a search do so only to write and read `tc-env`.
     """
 
     def __init__(self, context: FixtureContext) -> None:
@@ -267,7 +260,7 @@ class GlobalHooks(Fixture):
                 self._shared_folder = passed_on["TC_SHARED_DIR"] = tempfile.mkdtemp(prefix="assay-")
         scripts = [f"{scripts_folder}/{name}.sh" for name in context.settings["hooks"]]
         settings = from_variables(context.env, None, project_settings(context.request))
-        with _turn_at(scripts[0] if self._is_inherited else scripts_folder, context):
+        with _turn_at(scripts_folder, context):
             self._hooks = Hooks(
                 context,
                 scripts=scripts,

@@ -27,7 +27,13 @@ def assay_formats() -> list[assay.Format]:
             },
             fuzzers="assay.formats.tc.fuzz.fuzzer:fuzzers",
             options=[options.PARALLEL],
-            target_keys={"runner": assay.Key(list, check=options.check_runner)},
+            target_keys={
+                "runner": assay.Key(
+                    list,
+                    help="For tc suites, the command to run in place of each suite's `run`.",
+                    check=options.check_runner,
+                )
+            },
             settings=read_project_settings,
             defaults=options.defaults,
             templates="assay.formats.tc.templates:SCAFFOLD",
@@ -36,7 +42,7 @@ def assay_formats() -> list[assay.Format]:
             search_folders=[options.TESTS_FOLDER],
             before_search=share_settings,
             after_search=drop_unrelated_folders,
-            session="assay.formats.tc.result_files:start_session",
+            session="assay.formats.tc.session:start_session",
             stored_results="assay.formats.tc.result_files:stored_results",
             cases_are_folders=True,
             written_files=_written_files,

@@ -14,7 +14,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
-from functools import lru_cache, partial
+from functools import lru_cache
 from json.encoder import encode_basestring_ascii as _quote
 from typing import Any
 
@@ -27,7 +27,6 @@ from assay import (
     Result,
     RunEnding,
     RunStarted,
-    Session,
     Status,
     TestSpec,
     Tick,
@@ -38,9 +37,8 @@ from assay.files.json_text import MAX_DEPTH, dump_json, parse_json
 from assay.files.paths import absolute
 from assay.files.text import MAX_FILE_BYTES, read_text
 from assay.files.writing import locked, write_atomically
-from assay.formats.tc.discovery import EXPECTATIONS
 from assay.formats.tc.options import log_file
-from assay.formats.tc.scenario import ROW, ROW_NAME, SHARED_EXPECTED, scenario_name
+from assay.formats.tc.scenario import ROW, ROW_NAME, scenario_name
 from assay.formats.tc.settings import RESULT_FILE, settings_of
 
 SETUP = "setup"
@@ -262,33 +260,6 @@ def _seconds(timestamp: str) -> float:
         return datetime.strptime(timestamp, "%Y-%m-%dT%H:%M:%S").replace(tzinfo=UTC).timestamp()
     except ValueError:
         return 0.0
-
-
-def start_session(session: Session) -> None:
-    reuses_passes = session.request.only == "changed"
-    session.subscribe(ResultRecorder(session.plan.root, session.warn, reuses_passes=reuses_passes))
-    if session.request.update:
-        session.subscribe(partial(_share_linked_expected_files, session))
-
-
-def _share_linked_expected_files(session: Session, event: Event) -> None:
-    """Recording one scenario's output in such a file would undo another's pass."""
-    if not isinstance(event, RunStarted):
-        return
-    users: defaultdict[str, dict[str, str]] = defaultdict(dict)
-    for spec, _ in event.jobs:
-        if spec.format != "tc" or ROW in spec.settings:
-            continue
-        for name in {settings_of(spec.settings).expected_file, *EXPECTATIONS}:
-            file = os.path.realpath(f"{absolute(spec.path, event.plan.root)}/{name}")
-            users[file][f"{spec.id}/{name}"] = spec.name
-    others = {}
-    for names in users.values():
-        if len(names) > 1:
-            first, second = itertools.islice(names, 2)
-            others.update(dict.fromkeys(names, names[first]))
-            others[first] = names[second]
-    session.share(SHARED_EXPECTED, others)
 
 
 class _SuiteRun:

@@ -12,6 +12,7 @@ from assay.formats.tc.replies import Answer
 from assay.formats.tc.scenario import (
     EXIT,
     ROW,
+    SHARED_EXPECTED,
     STDOUT,
     TABLE_WRITER,
     ChecksNothing,
@@ -87,8 +88,11 @@ class RowScenario(Scenario):
             raise NotRecorded(
                 "not recorded: the new line holds a secret", self._spec.path, self._spec.line, help=remedy
             )
+        if other := case.shared.get(SHARED_EXPECTED, {}).get(self._spec.path):
+            remedy = "give each suite a table of its own, or update one of them alone"
+            raise NotRecorded(f"not recorded: through a link, it is also {other}", self._spec.path, help=remedy)
         writer: TableWriter = case.fixtures[TABLE_WRITER]
-        change = LineChange(self._spec.line, self._line, line, case.record_later())
+        change = LineChange(self._line, line, case.record_later())
         summary = f"updated {self._spec.path}:{self._spec.line}"
         return Recording(summary, partial(writer.add, self._spec.path, change), is_queued=True)
 

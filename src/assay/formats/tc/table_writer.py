@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 from assay import AssayError, Fixture, FixtureContext, PendingRecording
 from assay.files.paths import absolute
 from assay.files.text import decode, encode_like
-from assay.files.writing import SavedMeanwhile, record
+from assay.files.writing import SavedMeanwhile, record, saved_meanwhile
 
 _LEAST_REST_S = 1.0
 # Each write rewrites whole tables, so the rest after it grows with the time that it took.
@@ -15,7 +15,6 @@ _REST_PER_WRITE = 20
 
 
 class LineChange(NamedTuple):
-    number: int | None
     old: str
     new: str
     pending: PendingRecording
@@ -51,29 +50,37 @@ class TableWriter(Fixture):
         self._resting_until = ended + max((ended - began) * _REST_PER_WRITE, _LEAST_REST_S)
 
     def _write(self, table: str, changes: list[LineChange]) -> None:
-        path = absolute(table, self._request.root)
+        failures: dict[LineChange, str] = {}
+
+        def edit(present: bytes | None) -> bytes:
+            content, unplaced = _changed(present or b"", table, changes)
+            reason = str(saved_meanwhile(table))
+            failures.clear()
+            failures.update(dict.fromkeys(unplaced, reason))
+            return content
+
         try:
-            record(path, lambda present: _changed(present or b"", table, changes), self._request.secrets)
+            record(absolute(table, self._request.root), edit, self._request.secrets)
         except AssayError as error:
-            for change in changes:
-                change.pending.failed(str(error))
-        else:
-            for change in changes:
+            failures = dict.fromkeys(changes, str(error))
+        for change in changes:
+            if change in failures:
+                change.pending.failed(failures[change])
+            else:
                 change.pending.written()
 
 
-def _changed(content: bytes, table: str, changes: list[LineChange]) -> bytes:
-    """The table with its new lines. A line is found by its text, since someone may have moved it."""
+def _changed(content: bytes, table: str, changes: list[LineChange]) -> tuple[bytes, list[LineChange]]:
+    """The table with its new lines, and the changes whose lines are gone. Someone may have moved the others."""
     lines = decode(content, table).split("\n")
-    places = defaultdict[str, set[int]](set)
-    for index, line in enumerate(lines):
-        places[line.strip(" \t\r")].add(index)
-    for number, old, new, _ in changes:
-        if alike := places[old]:
-            index = number - 1 if number and number - 1 in alike else min(alike)
-            lines[index] = lines[index].replace(old, new)
-            alike.remove(index)
-            places[new].add(index)
-        elif not places[new]:
-            raise SavedMeanwhile
-    return encode_like("\n".join(lines), content)
+    places = {line.strip(" \t\r"): index for index, line in enumerate(lines)}
+    unplaced = []
+    for change in changes:
+        if change.old in places:
+            index = places[change.new] = places.pop(change.old)
+            lines[index] = lines[index].replace(change.old, change.new)
+        elif change.new not in places:
+            unplaced.append(change)
+    if len(unplaced) == len(changes):
+        raise SavedMeanwhile
+    return encode_like("\n".join(lines), content), unplaced
