@@ -47,6 +47,7 @@ def test_a_misplaced_line_or_a_bad_setting_is_named(project):
         "upper/it.T": b"$ false\n",
         "mixed/it.t": GOOD + b" $ false\n",
         "setting/it.t": GOOD,
+        "prose/it.t": b"  $ true\n\n$ make install\n",
         "setting/.cramrc": b"[cram]\nverbose = True\nindnet = 4\n",
     }
     for name, content in files.items():
@@ -55,9 +56,9 @@ def test_a_misplaced_line_or_a_bad_setting_is_named(project):
     run = project.assay("lint")
 
     places = {"four/it.t:2", "none/it.t:1", "tab/it.t:1", "stripped/it.t:4", "setting/.cramrc:3"}
-    places |= {"cr/it.t:1", "upper/it.T:1"}
+    places |= {"cr/it.t:1", "upper/it.T:1", "mixed/it.t:3"}
     assert (run.exit_code, set(re.findall(r"(?m)^error: (\S+):", run.stderr))) == (2, places)
-    assert "warning: mixed/it.t:3: this command is not run" in run.stderr
+    assert "warning: prose/it.t:3: this command is not run" in run.stderr
     assert "did you mean 'indent'?" in run.stderr
 
 

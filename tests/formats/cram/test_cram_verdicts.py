@@ -154,7 +154,7 @@ def test_update_records_no_crash_timeout_or_secret(project):
 
     run = project.assay("run", "--update", "--timeout", "5", env={"API_TOKEN": "k3Jx9QzL7mWp2Rt8"})
 
-    assert run.statuses == expected | {"saved": "error"}
+    assert run.statuses == expected | {"saved": "error", "absent": "error"}
     assert all((project / f"{name}.t").read_bytes() == content for name, (_, content) in files.items())
     assert project.lines("saved.t")[1:] == ["Edited."]
     assert "| $ sleep 600" in run.stdout
@@ -200,3 +200,40 @@ def test_update_says_when_it_records_a_failure(project):
     said = run.stdout + run.stderr
     assert "recorded a command that fails (and 1 more): sh exited with status 1: no font" in said
     assert "fails: echo" not in said
+
+
+def test_three_wrong_numbers_are_three_causes(project):
+    lines = {"sum": "sum: {}", "count": "the file has {} lines", "price": "price = {} EUR"}
+    branches = "".join(f'{name}) echo "{line.format("$(($2 + 1))")}";; ' for name, line in lines.items())
+    project.script("tool", f"case $1 in {branches}esac")
+    for name, line in lines.items():
+        for number in (1, 2, 3):
+            project.write(f"{name}{number}.t", session(f"$ $TESTDIR/tool {name} {number}", line.format(number)))
+
+    run = project.assay("run")
+
+    assert "3 causes of 9 bad cases" in run.stdout
+    assert run.stdout.count(" 3 cases: tool: ") == 3
+
+
+def test_no_known_failure_excuses_a_missing_program(project):
+    project.write("assay.toml", '[targets.t]\nknown_failures = "known"\nenv = {A = "1"}\n')
+    project.write("known", "error: *\n")
+    project.write("missing.t", session("$ no-such-tool --version", "1.0"))
+    project.write("wrong.t", session("$ echo 2.0", "1.0"))
+
+    assert project.assay("run", "--target", "t").statuses == {"missing": "error", "wrong": "xfail"}
+
+
+def test_a_command_that_is_indented_too_little_is_an_error(project):
+    project.write("a.t", session("$ true") + b"\n $ false\n")
+
+    run = project.assay("run")
+
+    assert (run.exit_code, "error: a.t:3: this command is not run" in run.stderr) == (2, True)
+
+
+def test_recording_the_projects_own_path_earns_a_warning(project):
+    project.write("a.t", session('$ echo "$TESTDIR/x"'))
+
+    assert "recorded the project's own path below line 1" in project.assay("run", "--update").output

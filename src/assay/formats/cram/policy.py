@@ -14,8 +14,9 @@ from .settings import Settings
 from .transcript import Command, Transcript, to_bytes
 
 SKIP_STATUS = 80
-# From `timeout`, for a program that could not be started, and for one that a signal ended.
-_NEVER_RECORDED = {124, 126, 127, *range(129, 160)}
+_NOT_STARTED = (126, 127)
+# The others are from `timeout`, and for a program that a signal ended.
+_NEVER_RECORDED = {*_NOT_STARTED, 124, *range(129, 160)}
 _ENDS_THE_SHELL = re.compile(r"\bexit\b|\bexec +[^\d<>& ]")
 # In `echo a | tool`, it is the tool that is under test.
 _FEEDS_A_PIPE = re.compile(r"""\s*(?:echo|printf|cat)\s(?:'[^']*'|"[^"]*"|[^'"|;&])*\|(?!\|)(?=\s*\S)""")
@@ -31,6 +32,10 @@ class Mismatch(NamedTuple):
     @property
     def has_new_status(self) -> bool:
         return bool(self.status) and self.command.expected[-1:] != self.lines[-1:]
+
+    @property
+    def lacks_a_program(self) -> bool:
+        return self.has_new_status and self.status in _NOT_STARTED
 
     @property
     def is_a_new_crash(self) -> bool:
@@ -78,13 +83,18 @@ class CramPolicy(assay.ExecutionPolicy):
             content = self._transcript.with_output({one.command: one.lines for one in mismatches})
             case.record(self._file, content, replacing=self._transcript.data)
             _warn_of_new_failures(case, mismatches)
+            _warn_of_own_paths(case, mismatches)
             return Verdict(Status.PASS, f"updated {case.spec.path}")
         _report(case, mismatches)
         reason = f"the output differs at line {mismatches[0].command.line}"
         if len(mismatches) > 1:
             reason += f", and for {len(mismatches) - 1} more of its commands"
+        if unstarted := next((one for one in mismatches if one.lacks_a_program), None):
+            remedy = "install it, or choose the target that puts it on PATH"
+            message = f"it could not be tried: {_program(unstarted.command)} {_symptom(unstarted)}"
+            raise assay.BrokenTest(message, case.spec.path, unstarted.command.line, help=remedy)
         if case.request.update:
-            reason += f"\nnot recorded: line {crashes[0].command.line} met a crash, a timeout or a missing program"
+            reason += f"\nnot recorded: line {crashes[0].command.line} met a crash or a timeout"
             reason += "; if that is right, write its output and status by hand"
         return Verdict(Status.FAIL, reason)
 
@@ -117,6 +127,13 @@ def _warn_of_new_failures(case: assay.TestCase, recorded: Sequence[Mismatch]) ->
     if failed:
         more = f" (and {len(failed) - 1} more)" if len(failed) > 1 else ""
         case.warn(f"recorded a command that fails{more}: {_program(failed[0].command)} {_symptom(failed[0])}")
+
+
+def _warn_of_own_paths(case: assay.TestCase, recorded: Sequence[Mismatch]) -> None:
+    for mismatch in recorded:
+        if any(f"{case.request.root}/" in line for line in mismatch.lines):
+            message = f"recorded the project's own path below line {mismatch.command.line}, so it fails anywhere else"
+            case.warn(f"{message}: write `*` in its place, and end the line with ` (glob)`")
 
 
 def _point_at(case: assay.TestCase, command: Command) -> None:
@@ -172,7 +189,8 @@ def _symptom(mismatch: Mismatch) -> str:
     if added is None:
         return "exited with status 0" if re.fullmatch(r"\[\d+\]", removed) else f"did not print {removed!r}"
     gone, come = _words_not_in(removed, added), _words_not_in(added, removed)
-    if gone and come:
+    # Causes leave numbers out, so by those alone every wrong number would be the same fault.
+    if gone and come and not re.search(r"\d", gone + come):
         return f"printed {come!r} in place of {gone!r}"
     return f"printed {added!r} in place of {removed!r}"
 

@@ -75,17 +75,17 @@ class Transcript:
             else:
                 above.expected.append(content)
         elif PROMPT.match(line):
-            self._misplaced_command(number, is_indented=is_indented)
+            self._misplaced_command(number, may_be_prose=line.startswith("$"))
         elif is_indented and content.strip():
             remedy = f"an empty line of output is {len(self._indent)} spaces, and a comment is not indented"
             raise assay.AssayError(
                 "this is indented as output, but follows no command", self._shown, number, help=remedy
             )
 
-    def _misplaced_command(self, number: int, *, is_indented: bool) -> None:
+    def _misplaced_command(self, number: int, *, may_be_prose: bool) -> None:
         message = f"this command is not run: it does not begin with {len(self._indent)} spaces, `$` and a space"
         remedy = "indent it so, or set `indent` in .cramrc or with --cram-indent"
-        if is_indented:
+        if not may_be_prose:
             raise assay.AssayError(message, self._shown, number, help=remedy)
         self.warnings.append(assay.Problem(message, self._shown, number, help=remedy))
 
