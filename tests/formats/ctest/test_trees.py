@@ -248,3 +248,11 @@ def test_a_case_has_the_id_that_canary_gives_it(project):
     write_tree(project, add("t", "true"), folder="build")
     (case,) = project.assay("list", "--json").json["cases"]
     assert case["id"] == hashlib.sha256(b"tbuild/CTestTestfile.cmakecpus=1").hexdigest()
+
+
+def test_a_build_inside_another_of_the_same_project_runs_too(project):
+    generate(project)
+    command = [require("cmake"), "-S", "source", "-B", "build/debug"]
+    subprocess.run(command, cwd=project.root, check=True, capture_output=True)
+
+    assert project.assay("run", "-k", "top").statuses == {"build/top": "pass", "build/debug/top": "pass"}

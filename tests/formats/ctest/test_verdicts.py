@@ -146,3 +146,7 @@ def test_the_timeout_signal_is_sent_and_the_case_still_times_out(project):
     write_tree(project, add("t", body, TIMEOUT_AFTER_MATCH="0.1;ready"))
     run = project.assay("run", env={"PATH": f"{project / 'bin'}:{project.env['PATH']}"})
     assert (run.statuses, (project / "told").exists()) == ({"t": "timeout"}, True)
+
+
+def test_output_that_comes_long_after_the_tests_end_is_judged(project):
+    check(project, {"late": ("bad", "echo ok; (sleep 4.5; echo FAILED) &", {FAIL: "FAILED"})})

@@ -8,7 +8,15 @@ import assay
 from assay import AssayError, Collection, Collector, Folder, Problem, Source, TestSpec, UnresolvedSpec
 from assay.files.paths import from_here, relative, within, wrong_name
 from assay.formats.ctest.options import INVOCATION, OPTIONS
-from assay.formats.ctest.trees import FILE, SCRATCH_PREFIX, SERVICES, enters, trees_above, unreached_tests
+from assay.formats.ctest.trees import (
+    FILE,
+    SCRATCH_PREFIX,
+    SERVICES,
+    builds_the_same,
+    enters,
+    trees_above,
+    unreached_tests,
+)
 
 
 @assay.hookimpl
@@ -65,14 +73,15 @@ class BuildTree(Source):
             return super().find(folder)
         # A search without paths begins in the current folder, and never comes by the top of its tree.
         if not folder.named and folder.path != os.getcwd():
-            if any(trees_above(folder.path, folder.base)):
+            above = list(trees_above(folder.path, folder.base))
+            if above and not any(builds_the_same(folder.path, tree) for tree in above):
                 return ()
             return [cls(folder, os.path.join(folder.path, FILE))]
         top = folder.path
         limit = folder.root if within(top, folder.root) else "/"
-        for above in trees_above(top, limit):
-            if enters(above, top):
-                top = above
+        for tree in trees_above(top, limit):
+            if enters(tree, top):
+                top = tree
         if not within(top, folder.base):
             folder = folder._replace(base=top)
         return [cls(folder, os.path.join(top, FILE))]

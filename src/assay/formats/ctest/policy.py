@@ -24,7 +24,6 @@ LOG = "canary-out.txt"
 _PATTERN_LISTS = ("PASS_REGULAR_EXPRESSION", "FAIL_REGULAR_EXPRESSION", "SKIP_REGULAR_EXPRESSION")
 _DEVICE_VARIABLES = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
 
-_LATE_OUTPUT_S = 4.0
 # What a set-up test leaves running may never close its output.
 _SERVICE_OUTPUT_S = 1.0
 
@@ -81,7 +80,7 @@ class CTestPolicy(ExecutionPolicy):
         try:
             if _wait(case, child, output):
                 if any(name.endswith("_REGULAR_EXPRESSION") for name in case.spec.settings):
-                    _wait_for_late_output(case, owner, child, output, _SERVICE_OUTPUT_S if services else _LATE_OUTPUT_S)
+                    _wait_for_late_output(case, services, child, output)
                 owner.finish(child, 0, may_leave_processes=bool(services))
             else:
                 _send_timeout_signal(case, child)
@@ -161,10 +160,13 @@ def _wait(case: TestCase, child: Child, output: OutputLog) -> bool:
     return processes.wait(over)
 
 
-def _wait_for_late_output(case: TestCase, owner: Processes, child: Child, output: OutputLog, limit_s: float) -> None:
-    """Wait for what the test's background processes print, which ctest judges too. It is not the test's time."""
+def _wait_for_late_output(case: TestCase, services: Processes | None, child: Child, output: OutputLog) -> None:
+    """Wait for what the test's background processes print, which ctest judges too."""
+    if services is None:
+        case.processes.wait(lambda: case.processes.output_has_ended(child) or output.problem)
+        return
     began = time.monotonic()
-    owner.wait(lambda: owner.output_has_ended(child) or output.problem, limit_s)
+    services.wait(lambda: services.output_has_ended(child) or output.problem, _SERVICE_OUTPUT_S)
     case.processes.deadline += time.monotonic() - began
 
 

@@ -43,6 +43,14 @@ def enters(above: str, folder: str) -> bool:
     return any("${" in name or os.path.normpath(os.path.join(above, name)) == folder for name in subfolders(above))
 
 
+def builds_the_same(folder: str, other: str) -> bool:
+    """Whether each is the top of a build of one project, as `build/debug` and `build` may be."""
+    sources, others = (
+        re.findall(r"(?m)^CMAKE_HOME_DIRECTORY:.*", text_of(one, "CMakeCache.txt")) for one in (folder, other)
+    )
+    return bool(sources) and sources == others
+
+
 def entered_folders(top: str) -> list[str]:
     """The top and every folder with a file that ctest reads from there."""
     folders = [top]
