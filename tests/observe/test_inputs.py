@@ -1,5 +1,6 @@
 """What counts as an input of a case, and what does not."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -218,3 +219,15 @@ def test_what_cases_have_in_common_counts_for_each_of_them(project):
     shutil.rmtree(project / ".assay")
     (project.scratch / "saved").rename(project / ".assay")
     assert changed(project).ran == everything
+
+
+def test_limits_and_the_number_of_cpus_are_inputs(project):
+    shell_case(project, "a", 'test "$(ulimit -n)" -gt 300 && test "$(nproc)" -gt 0')
+    settle(project)
+
+    with_few_files = ["sh", "-c", 'ulimit -Sn 300; exec "$@"', "sh"]
+    assert changed(project, prefix=with_few_files).ran == {"a/one": "fail"}
+    if len(cpus := os.sched_getaffinity(0)) > 1:
+        settle(project)
+        on_one_cpu = [require("taskset"), "-c", str(min(cpus))]
+        assert "the number of CPUs" in project.assay("explain", "a", prefix=on_one_cpu).stdout

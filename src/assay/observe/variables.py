@@ -3,6 +3,7 @@
 import fnmatch
 import os
 import re
+import resource
 import sys
 
 from assay.model.observations import Input, Use
@@ -23,6 +24,9 @@ NOT_COUNTED = """
 """.split()  # noqa: SIM905
 _is_not_counted = re.compile("|".join(map(fnmatch.translate, NOT_COUNTED))).match
 
+# Not those that follow from the size of a machine's memory, which differs a little among like machines.
+_LIMITS = [getattr(resource, f"RLIMIT_{name}") for name in ("AS", "CORE", "CPU", "DATA", "FSIZE", "NOFILE", "STACK")]
+
 
 def variables_now(request: Request) -> list[Input]:
     """Those that cases inherit, and a few other things that they do. No value can be read from them."""
@@ -32,5 +36,7 @@ def variables_now(request: Request) -> list[Input]:
     os.umask(mask)
     values["the current folder"] = os.getcwd()
     values["the user or the umask"] = f"{os.geteuid()} {mask}"
+    values["the limits of ulimit"] = repr([resource.getrlimit(limit) for limit in _LIMITS])
+    values["the number of CPUs"] = str(len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count())
     values["assay or its Python"] = f"{__version__} {sys.version} {sys.executable}"
     return [(Use.VARIABLE.value, name, digest_of(anonymous(value, request))) for name, value in sorted(values.items())]
