@@ -85,6 +85,7 @@ from .search.interface import (
     Fault as Fault,
     Finding as Finding,
     Fuzzer as Fuzzer,
+    NotCompared as NotCompared,
     Subject as Subject,
 )
 from .search.outcome import FuzzReport as FuzzReport

@@ -95,7 +95,10 @@ def _status(report: FuzzReport) -> str:
 
 
 def _reach(report: FuzzReport) -> str:
-    return f"{plural(report.tried, 'input')}, {report.accepted / max(report.tried, 1):.0%} accepted"
+    reach = f"{plural(report.tried, 'input')}, {report.accepted / max(report.tried, 1):.0%} accepted"
+    if report.not_compared:
+        reach += f", {report.not_compared:,} not compared"
+    return reach
 
 
 def _lines(report: FuzzReport, run_with: Sequence[str], styler: Styler) -> Iterator[str]:

@@ -115,6 +115,6 @@ def _was_noise(trial: Trial, sighting: Sighting) -> bool:
         if answer.fault:
             return False
         expected.append(answer)
-        if trial.fuzzer.compare(sighting.input, expected, sighting.actual) is None:
+        if trial.compare(sighting.input, expected, sighting.actual) is None:
             return True
     return False

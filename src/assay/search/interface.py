@@ -58,6 +58,10 @@ class Finding:
     """The reference's answers in several runs. With one target there are none."""
 
 
+class NotCompared(Exception):
+    """Raised by `Fuzzer.compare`, with the reason, if it cannot tell whether the answers differ."""
+
+
 class Subject:
     """One target, being asked in a worker. Raise AssayError if it cannot be asked at all, as when it does not start."""
 

@@ -27,6 +27,8 @@ class FuzzReport:
     tried: int = 0
     accepted: int = 0
     """By the first target."""
+    not_compared: int = 0
+    """Inputs of which it could not be told whether the two targets differ."""
     search_s: float = 0.0
     causes: int = 0
     """Seen while searching. Several may shrink to one finding."""

@@ -130,6 +130,7 @@ class SearchPolicy(ExecutionPolicy):
         finally:
             if isinstance(outcome, Explored):
                 outcome.refusal = case.request.secrets.hide(outcome.refusal)
+                outcome.why_not_compared = case.request.secrets.hide(outcome.why_not_compared)
                 outcome.sightings = [_without_secrets(case, seen) for seen in outcome.sightings]
             elif outcome.smallest:
                 outcome.smallest = _without_secrets(case, outcome.smallest)
@@ -147,6 +148,9 @@ def _count(trial: Trial, explored: Explored) -> None:
         explored.refusal = explored.refusal or (answer.fault.cause if answer.fault else answer.reason)
     if trial.second and trial.second.last.accepted and not trial.second.last.fault:
         explored.accepted_by_other += 1
+    if trial.why_not_compared:
+        explored.not_compared += 1
+        explored.why_not_compared = trial.why_not_compared
 
 
 def _without_secrets(case: TestCase, seen: Sighting) -> Sighting:

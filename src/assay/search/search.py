@@ -14,6 +14,7 @@ from assay.search.outcome import FuzzReport
 from assay.search.work import Examined, Explored, Sighting, Slice, Suspects
 
 LEAST_ACCEPTED_SHARE = 0.02
+_LEAST_COMPARED_SHARE = 0.1
 MOST_CAUSES = 100
 # A service that goes down is seen by every worker, and only one of their inputs is to blame.
 _MOST_SUSPECTS = 30
@@ -71,6 +72,8 @@ class Search:
         total.tried += explored.tried
         total.accepted += explored.accepted
         total.accepted_by_other += explored.accepted_by_other
+        total.not_compared += explored.not_compared
+        total.why_not_compared = total.why_not_compared or explored.why_not_compared
         total.refusal = total.refusal or explored.refusal
         for name, accepted in explored.parts.items():
             total.parts[name] = accepted or total.parts.get(name, False)
@@ -82,6 +85,7 @@ class Search:
             del kept[_MOST_SUSPECTS:]
         self._report.tried += explored.tried
         self._report.accepted += explored.accepted
+        self._report.not_compared += explored.not_compared
         self._report.causes = len(self._sightings)
 
     def check_reach(self) -> None:
@@ -100,6 +104,9 @@ class Search:
             elif len(targets) == 2 and not total.accepted_by_other:
                 message = f"the target {targets[1]} accepted none of {total.tried} inputs"
                 problem = Problem(message, fuzzer.name, help="check with `assay run` that it works at all")
+            elif total.tried - total.not_compared < _LEAST_COMPARED_SHARE * total.tried:
+                message = f"{total.not_compared} of {total.tried} inputs were not compared, so little was searched"
+                problem = Problem(f"{message}. For one: {total.why_not_compared[:300]}", fuzzer.name)
             elif 2 * len(unreached) > len(total.parts):
                 problem = never
             else:

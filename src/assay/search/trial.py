@@ -2,12 +2,13 @@
 
 import dataclasses
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from assay.execute.case import TestCase
 from assay.model.problems import AssayError
-from assay.search.interface import Answer, Fault, Fuzzer
+from assay.search.interface import Answer, Fault, Fuzzer, NotCompared
 from assay.search.work import Sighting
 
 # Once a hang has been waited out, later ones get so many times the slowest answer, and no less than the least.
@@ -110,6 +111,15 @@ class Trial:
         self.fuzzer = fuzzer
         self.first = first
         self.second = second
+        self.why_not_compared = ""
+        """Of the last input, if its answers could not be."""
+
+    def compare(self, input: Any, expected: Sequence[Answer], actual: Answer) -> Fault | None:
+        try:
+            return self.fuzzer.compare(input, expected, actual)
+        except NotCompared as reason:
+            self.why_not_compared = str(reason)
+            return None
 
     def reset(self) -> None:
         for side in filter(None, (self.first, self.second)):
@@ -118,6 +128,7 @@ class Trial:
     def attempt(self, input: Any, *, patient: bool = False, repeats: int = 2, pause_s: float = 0) -> Sighting | None:
         """After a difference the reference is asked up to `repeats` more times, to learn what varies."""
         first, second = self.first, self.second
+        self.why_not_compared = ""
         reference = first.ask(input, patient=patient)
         if reference.fault:
             return _fault_of(first, input)
@@ -125,7 +136,7 @@ class Trial:
             return None
         actual = second.ask(input, patient=patient)
         expected = [reference]
-        fault = actual.fault or self.fuzzer.compare(input, expected, actual)
+        fault = actual.fault or self.compare(input, expected, actual)
         if fault and pause_s:
             time.sleep(pause_s)
         # A fault of its own is no less one for what varies, so only the last, patient look needs to know that.
@@ -137,7 +148,7 @@ class Trial:
             expected.append(first.ask(input, patient=patient))
             if expected[-1].fault:
                 return _fault_of(first, input)
-            fault = actual.fault or self.fuzzer.compare(input, expected, actual)
+            fault = actual.fault or self.compare(input, expected, actual)
         if fault is None:
             return None
         return Sighting(input, fault, second.name, actual, tuple(expected), second.lost_service, second.was_hurried)

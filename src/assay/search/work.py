@@ -61,6 +61,8 @@ class Explored:
     accepted: int = 0
     """By the first target."""
     accepted_by_other: int = 0
+    not_compared: int = 0
+    why_not_compared: str = ""
     refusal: str = ""
     """Why one of the inputs was not accepted."""
     parts: dict[str, bool] = field(default_factory=dict)

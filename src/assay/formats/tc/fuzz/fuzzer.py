@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from hypothesis.strategies import SearchStrategy
 
 import assay
-from assay import AssayError, Fault, Finding, Fuzzer, Request, Subject, TestCase, TestSpec, freeze
+from assay import AssayError, Fault, Finding, Fuzzer, NotCompared, Request, Subject, TestCase, TestSpec, freeze
 from assay.files.paths import absolute
 from assay.files.text import read_bytes
 from assay.formats.tc.discovery import EXPECTED_ERROR, EXPECTED_EXIT, EXPECTED_FILES, EXPECTED_TEXT
@@ -90,15 +90,17 @@ class SuiteFuzzer(Fuzzer):
     def compare(self, input: Input, expected: Sequence[assay.Answer], actual: assay.Answer) -> Fault | None:
         runs: list[Outcome] = [answer.value for answer in expected]
         got: Outcome = actual.value
-        if got.is_skipped or any(run.is_skipped for run in runs) or got in runs:
+        if got.is_skipped or any(run.is_skipped for run in runs):
+            raise NotCompared("a target skipped it")
+        if got in runs:
             return None
         try:
             wanted, settings = self._expectations(input, runs)
-        except Unsteady:
+        except Unsteady as error:
             # If even the scenarios cannot be compared, the search would find nothing whatever the target did.
             if self._inputs.is_an_example(input):
                 raise
-            return None
+            raise NotCompared(error.problem.message) from None
         answer = read_answer(got.stdout, unique_keys=not settings.compares_text)
         answer.exit_code, answer.stderr = got.exit_code, got.stderr
         findings = judge(wanted, answer, settings, written=dict(got.files))
