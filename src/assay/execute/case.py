@@ -137,7 +137,10 @@ class TestCase:
         self.stopped_by = ""
         """For a case that a policy blocks: the name of the case that is to blame."""
         self.findings: dict[str, str] = {}
-        """By name, what the target got wrong in a set-up that cases share. Each is one failure of the run."""
+        """By name, what the target got wrong in a set-up that cases share. Each is one failure of the run.
+
+        An empty text says that the target got it right, which matters if it is listed as a known failure.
+        """
         self.service: CaseService | None = None
         self.other: TestCase | None = None
         """In a search with two targets, the same case on the second."""

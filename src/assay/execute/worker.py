@@ -337,10 +337,10 @@ class Worker:
             if (name, target) in self._findings_sent:
                 continue
             self._findings_sent.add((name, target))
-            result = Result(
-                fixture_id(name), name, spec.format, spec.suite, target, Status.FAIL, reason, is_fixture=True
-            )
+            status = Status.FAIL if reason else Status.PASS
+            result = Result(fixture_id(name), name, spec.format, spec.suite, target, status, reason, is_fixture=True)
             result = dataclasses.replace(result, started=time.time())
             if known and (entry := known.entry_for(name)):
                 result = apply_known_failure(result, entry, known.path)
-            self._send(result)
+            if result.status is not Status.PASS:
+                self._send(result)

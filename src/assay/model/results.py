@@ -167,7 +167,7 @@ class Result:
     @property
     def is_broken_fixture(self) -> bool:
         """Not one that only found a fault in its target, such as a refused document, and let the cases run."""
-        return self.is_fixture and (self.unlisted_status or self.status) is not Status.FAIL
+        return self.is_fixture and (self.unlisted_status or self.status) not in (Status.FAIL, Status.PASS)
 
     @property
     def was_run(self) -> bool:

@@ -224,3 +224,18 @@ def test_a_private_mongod_is_started_again_and_only_its_killer_fails(project):
     assert (run.exit_code, run.statuses) == (1, {"db/a/1": "pass", "db/b/1": "error", "db/c/1": "pass"})
     assert "while this case ran alone" in run.case("db/b/1")["reason"]
     assert project.surviving_processes() == []
+
+
+def test_a_listed_refusal_that_no_longer_happens_fails_until_it_is_removed(project, client):
+    suite(project, "a", count(1, query={"_id": "a"}))
+    uri = "mongodb://{}:{}".format(*client.address)
+    project.write("assay.toml", f'[targets.t]\nuri = "{uri}"\nknown_failures = "known"\n')
+    project.write("known", f"{ODD}\n")
+
+    run = project.assay("run", "--target", "t")
+
+    assert (run.exit_code, "passed, but is listed" in run.case(ODD, "t")["reason"]) == (1, True)
+    project.assay("known-failures")
+    assert project.lines("known") == []
+    assert project.assay("run", "--target", "t").exit_code == 0
+    assert project.assay("status").exit_code == 0

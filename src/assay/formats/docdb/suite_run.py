@@ -40,6 +40,7 @@ class SuiteRun(Fixture):
         """What to do when the suite ends, if the server still answers. An AssayError from one is ignored."""
         self._spares = contextlib.ExitStack()
         self._flaws: list[Flaw] = []
+        self._listed: list[str] | None = None
         self._broken: BrokenTest | None = None
         self._read_for = ""
         """The database whose name is in `cases`."""
@@ -75,12 +76,21 @@ class SuiteRun(Fixture):
         index: int = case.spec.settings["index"]
         if index >= len(self.cases) or self.cases[index].name != case.spec.settings["case"]:
             raise BrokenTest("its cases have changed since the run began", case.spec.path, help="run again")
-        if self._flaws:
-            case.findings = {self._name_of(flaw): flaw.text for flaw in self._flaws}
+        case.findings = dict.fromkeys(self._listed_flaws(case), "")
+        case.findings |= {self._name_of(flaw): flaw.text for flaw in self._flaws}
+        if case.findings:
             # A run that reused this result would not hear of them.
             case.forbid_reuse()
         self._last_case = case.spec.name
         return self.cases[index]
+
+    def _listed_flaws(self, case: TestCase) -> list[str]:
+        """The known failures that name a part of a fixture which this suite uses."""
+        if self._listed is None:
+            known = case.target.known_failures if case.target else None
+            files = tuple(f"{file}/" for name, file in self._fixture_files.items() if self._effects.needs(name))
+            self._listed = [name for name in known.by_name if name.startswith(files)] if known else []
+        return self._listed
 
     def _follow_restarts(self, case: TestCase) -> None:
         service = case.service
