@@ -46,6 +46,7 @@ def ran(tmp_path_factory):
     write(project, 4, "Open Viewer", "Open Calculator", "Point behind it", criteria=["Calculator is open"])
     write(project, 5, 'Type the secret "APP_PASSWORD"', criteria=['Notepad matches the baseline "a.png"'], **NOTEPAD)
     write(project, 6, 'Type the secret "NO_SUCH_VARIABLE"', criteria=["No dialog is open"])
+    write(project, 7, "Open Viewer", criteria=["Viewer is open"])
     with scripted_model(pointing, "anthropic") as served:
         project.write("assay.toml", f"[desktop]\nwait = 2\n{APPS_TOML}{SHOWING}{served.toml(vision=True)}")
         project.assay("run", "--update", "--report", "json=out.json", env={"APP_PASSWORD": SECRET})
@@ -78,12 +79,12 @@ def test_a_failure_keeps_a_strip_of_its_last_calls_and_a_pass_keeps_none(ran):
     assert not (results / "TC-WORKFLOW-001" / filmstrip.FILE_NAME).exists()
 
 
-@pytest.mark.parametrize("number", [3, 4])
+@pytest.mark.parametrize("number", [3, 4, 7])
 def test_no_picture_is_kept_of_a_secret_that_was_typed_or_is_in_another_window(ran, number):
     results, cases, _ = ran
     folder = results / f"TC-WORKFLOW-{number:03}"
 
-    assert cases[number]["status"] == {3: "fail", 4: "pass"}[number]
+    assert cases[number]["status"] == {3: "fail", 4: "pass", 7: "pass"}[number]
     assert {Image.open(path).size for path in folder.iterdir() if path.suffix in (".png", ".webp")} == {(480, 80)}
     assert not any("image_data" in path.read_text() for path in folder.glob("*.json"))
     assert not any(item["images"] for item in cases[number]["evidence"])

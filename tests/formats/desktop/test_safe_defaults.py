@@ -2,6 +2,7 @@
 
 import json
 
+from desktops import require_desktop
 from formats.desktop.scripted_models import scripted_model
 from formats.desktop.test_checks import write_scenario
 from formats.desktop.test_plans import GREET, PART, far, typist, with_model
@@ -117,3 +118,29 @@ def test_a_change_of_settings_or_of_an_application_runs_the_scenario_again(proje
     project.write("paint.sh", "false")
 
     assert len(project.assay(*rerun).statuses) == 1
+
+
+def test_a_check_under_an_unknown_heading_is_an_error(project):
+    file = project / f"{write(project, 1, OK)}.md"
+    text = file.read_text()
+    file.write_text(f"{text}\n## Background\n\n- It was slow once.\n")
+    assert project.assay("list").exit_code == 0
+
+    file.write_text(f'{text}\n## Verification\n\n1. Verify that text "Nope" appears in Notepad\n')
+    run = project.assay("list")
+
+    assert (run.exit_code, "this would never be checked" in run.stderr) == (2, True)
+
+
+def test_a_file_from_an_earlier_run_satisfies_no_check(project):
+    require_desktop()
+    project.write("assay.toml", "[desktop]\nwait = 0.2")
+    project.write("report.txt", "total")
+    check = 'The file "report.txt" contains "total"'
+    stale = write(project, 1, "Take a screenshot", criteria=[check])
+    given = write(project, 2, "Take a screenshot", criteria=[check], preconditions=['The file "report.txt" exists'])
+
+    run = project.assay("run")
+
+    assert run.statuses == {stale: "blocked", given: "pass"}
+    assert "has not been written since the scenario began" in run.case(stale)["reason"]

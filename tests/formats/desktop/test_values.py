@@ -142,6 +142,7 @@ def test_fields_count_as_they_lie_and_what_a_status_bar_holds_is_not_absent(proj
         'The text of the only status bar is "Ready"': True,
         "The number of status bars in Form is 0": False,
         'Text "Col 1" does not appear in Form': None,
+        'Text "Ln" does not appear in Form': None,
         'Text "Col 2" does not appear in Form': True,
         'The "Ln 1, Col 1" button does not exist': None,
         'The "Read" button does not exist': True,

@@ -92,6 +92,8 @@ class ScenarioContext:
         """The window that `open_app` last gave."""
         self.variables: dict[str, Any] = {}
         """What the scenario has recorded, by name. An exception says why it could not."""
+        self.given_files: set[str] = set()
+        """Those that were looked at before the first step."""
         self.moments: dict[int, ScenarioContext] = {}
         """The desktop after a step, or after 0 before the first, as far as it was kept."""
         self.decided_early: dict[str, Decision] = {}

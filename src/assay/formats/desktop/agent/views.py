@@ -55,12 +55,7 @@ def look(context: ScenarioContext) -> DesktopView:
         windows = observer.all_windows(context)
         if front := next((window for window in windows if window.get("is_foreground")), None):
             elements = list(naming.descendants(observer.tree_of(context, front)[0]))
-    if context.recorder.secrets:
-        # A picture shows these too. Reading them tells the recorder whether one holds a secret.
-        for window in windows:
-            if window is not front and window.get("state") != observer.MINIMIZED:
-                with contextlib.suppress(Undecided):
-                    observer.tree_of(context, window)
+    observer.look_for_secrets(context)
     return DesktopView(windows, front, elements)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import json
 from collections.abc import Mapping
@@ -250,6 +251,17 @@ def click_point(context: ScenarioContext, values: PhraseValues, window: Window) 
     return _middle(box_of(found[0]))
 
 
+def look_for_secrets(context: ScenarioContext) -> None:
+    """Read each window that a picture may show, which tells the recorder whether one holds a secret."""
+    if not context.recorder.secrets:
+        return
+    with contextlib.suppress(Undecided):
+        for window in all_windows(context):
+            if window.get("state") != MINIMIZED:
+                with contextlib.suppress(Undecided):
+                    tree_of(context, window)
+
+
 def lines_read_in(context: ScenarioContext, window: Window, part: Box | None = None) -> list[dict[str, Any]]:
     """What OCR reads inside a window's frame or a part of it, without what belongs to the windows above it."""
     if window["state"] == MINIMIZED:
@@ -259,7 +271,9 @@ def lines_read_in(context: ScenarioContext, window: Window, part: Box | None = N
         raise NotYet(f"window {titles([window])} is on no monitor, and has no accessibility tree")
     reply = context.observe("ui_automation", {"action": "ocr", **area._asdict()})
     if reply.get("success") is not True:
-        raise Undecided(f"{titles([window])} has no accessibility tree, and OCR failed: {reply.get('error')}")
+        raise Undecided(
+            f"the accessibility tree lacks text of {titles([window])}, and OCR failed: {reply.get('error')}"
+        )
     above = itertools.takewhile(lambda other: other["handle"] != window["handle"], all_windows(context))
     covers = [box_of(other) for other in above if other["state"] != MINIMIZED]
     return [line for line in reply["lines"] if not any(overlap(box_of(line), cover) for cover in covers)]

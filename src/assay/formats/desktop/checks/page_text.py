@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from assay.formats.desktop.checks import observer
-from assay.formats.desktop.checks.observer import Element, Undecided, Window, box_of
+from assay.formats.desktop.checks.observer import Element, Window, box_of
 from assay.formats.desktop.context import ScenarioContext
 from assay.formats.desktop.frames import overlap
 
@@ -13,7 +13,7 @@ PAGE = "document web"
 _CANVASES = ("canvas", "drawing area")
 # Pages hide text at such places as left: -9999px.
 _FARTHEST_LEFT = 5000
-# OCR finds shorter texts in any icon.
+# OCR finds shorter texts in any icon, so they count only as whole words.
 _FEWEST_LEGIBLE_CHARACTERS = 4
 _GTK3_STATUS_BAR = "statusbar"
 # OCR drops narrow spaces and confuses these characters: it reads "Col 1" as "Coll".
@@ -46,32 +46,24 @@ def may_draw_text(elements: list[Element]) -> bool:
     return any(element.get("role") in (PAGE, *_CANVASES) for element in elements)
 
 
-def is_drawn(context: ScenarioContext, window: Window, elements: list[Element], text: str) -> bool:
+def is_drawn(context: ScenarioContext, window: Window, text: str) -> bool:
     """Whether OCR reads the text. The tree lacks what is on a canvas, or is marked aria-hidden."""
-    if len(text.strip()) < _FEWEST_LEGIBLE_CHARACTERS or not context.desktop.is_local:
-        return False
-    try:
-        lines = observer.lines_read_in(context, window)
-    except Undecided:
-        if any(element.get("role") in _CANVASES for element in elements):
-            raise
-        return False
-    return _may_be_among(text, lines)
+    return context.desktop.is_local and _may_be_among(text, observer.lines_read_in(context, window))
 
 
 def is_in_a_status_bar(context: ScenarioContext, window: Window, elements: list[Element], text: str) -> bool:
     """Whether OCR reads the text in one. GTK 3 gives its message, and none of the labels and buttons that it holds."""
-    if len(text.strip()) < _FEWEST_LEGIBLE_CHARACTERS or not context.desktop.is_local:
+    if not context.desktop.is_local:
         return False
     bars = [each for each in elements if each.get("role") == _GTK3_STATUS_BAR and text not in each["name"]]
-    try:
-        return any(_may_be_among(text, observer.lines_read_in(context, window, box_of(bar))) for bar in bars)
-    except Undecided:
-        return False
+    return any(_may_be_among(text, observer.lines_read_in(context, window, box_of(bar))) for bar in bars)
 
 
 def _may_be_among(text: str, lines: list[dict[str, Any]]) -> bool:
-    return _as_ocr_may_read(text) in _as_ocr_may_read("".join(line["text"] for line in lines))
+    read = " ".join(line["text"] for line in lines)
+    if len(text.strip()) < _FEWEST_LEGIBLE_CHARACTERS:
+        return _as_ocr_may_read(text) in map(_as_ocr_may_read, read.split())
+    return _as_ocr_may_read(text) in _as_ocr_may_read(read)
 
 
 def _as_ocr_may_read(text: str) -> str:

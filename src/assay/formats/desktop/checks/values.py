@@ -81,7 +81,7 @@ def number(value: Any) -> float:
 
 def file_exists(context: ScenarioContext, values: PhraseValues) -> Finding:
     path = _path(context, values["file"])
-    exists = moments.ask_of(context, ["exists", path], lambda _: os.path.isfile(path))
+    exists = moments.ask_of(context, ["exists", path], lambda live: _is_a_file(live, path, values["file"]))
     return Finding(exists, f"there is {'a' if exists else 'no'} file {values['file']}")
 
 
@@ -96,7 +96,7 @@ def _source(context: ScenarioContext, value: Value) -> Any:
         return observer.clipboard(context)
     if "file" in value:
         path = _path(context, value["file"])
-        return moments.ask_of(context, ["content", path], lambda _: _content(path, value["file"]))
+        return moments.ask_of(context, ["content", path], lambda live: _content(live, path, value["file"]))
     if "monitors" in value:
         return list(context.first_frame.monitors)
     if "windows" in value:
@@ -307,8 +307,21 @@ def _path(context: ScenarioContext, name: str) -> str:
     return path
 
 
-def _content(path: str, name: str) -> str:
-    if not os.path.exists(path):
+def _is_a_file(context: ScenarioContext, path: str, name: str) -> bool:
+    """An old file in the project may be an earlier run's work, so it counts only if it was looked at before step 1."""
+    if not os.path.isfile(path):
+        return False
+    if context.step == 0:
+        context.given_files.add(path)
+    is_old = os.stat(path).st_ctime < context.first_frame.captured
+    if is_old and not name.startswith("~/") and path not in context.given_files:
+        remedy = "if it is meant to be there already, say in a precondition that it exists"
+        raise NotYet(f"the file {name} has not been written since the scenario began: {remedy}")
+    return True
+
+
+def _content(context: ScenarioContext, path: str, name: str) -> str:
+    if not _is_a_file(context, path, name):
         raise TargetMissing(f"there is no file {name}")
     try:
         return read_text(path, name)

@@ -172,7 +172,7 @@ def text_appears(context: ScenarioContext, values: PhraseValues, *, negated: boo
     if negated and "app" in values and "element" not in values:
         _require_absence_from_dialogs(context, values)
     may_be_drawn = negated and page_text.may_draw_text(elements)
-    if may_be_drawn and page_text.is_drawn(context, one_window(context, values), elements, values["text"]):
+    if may_be_drawn and page_text.is_drawn(context, one_window(context, values), values["text"]):
         raise NotYet(f"OCR reads that text in {place}, though the accessibility tree lacks it")
     if negated and page_text.is_in_a_status_bar(context, one_window(context, values), elements, values["text"]):
         raise NotYet(f"OCR reads that text in a status bar of {place}, though the accessibility tree lacks it")

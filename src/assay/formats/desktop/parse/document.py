@@ -11,6 +11,7 @@ from assay.files.text import read_text
 from assay.formats.desktop.parse import metadata
 from assay.formats.desktop.parse.blocks import Block, read_blocks
 from assay.formats.desktop.parse.metadata import Warn, plain_name
+from assay.formats.desktop.parse.phrases import read_check
 from assay.formats.desktop.parse.steps import STEP_HEADING, read_cleanup, read_steps, starts_call
 from assay.formats.desktop.scenario import Scenario, Sentence
 
@@ -24,6 +25,7 @@ _SPELLINGS = {
     "teardown": "cleanup",
     "test steps": "steps",
     "precondition": "preconditions",
+    "pre-conditions": "preconditions",
     "prerequisites": "preconditions",
     "expected results": "expected result",
 }
@@ -135,6 +137,9 @@ def _refuse_misplaced(block: Block, section: str) -> None:
         raise AssayError("this section would never be read", line=block.line, help="begin its heading with ##")
     if block.checkbox and section not in ("notes", "failure indicators"):
         remedy = "put it under ## Pass Criteria or ## Preconditions, or remove its box"
+        raise AssayError("this would never be checked", line=block.line, help=remedy)
+    if block.kind == "item" and section not in _KNOWN and read_check(block.text):
+        remedy = "put it under ## Pass Criteria or ## Preconditions, or under ## Notes if it is only for readers"
         raise AssayError("this would never be checked", line=block.line, help=remedy)
 
 

@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from assay.formats.desktop.checks.observer import look_for_secrets
 from assay.formats.desktop.context import OutOfTime
 from assay.formats.desktop.outcome import Decision, Judged, ScenarioOutcome, ScenarioStatus, StepRecord
 from assay.formats.desktop.parse.phrases import PhraseCheck
@@ -152,6 +153,7 @@ class ScenarioRunner:
         with contextlib.suppress(ToolFault, OutOfTime):
             if not self.interruption:
                 self.context.recorder.final(self.context.frame())
+                look_for_secrets(self.context)
         for step in self._remaining_steps():
             if step.cleanup:
                 self.context.deadline = time.monotonic() + CLEANUP_S
