@@ -198,3 +198,11 @@ def test_no_narrowing_that_a_validator_sees_is_missed():
             before, after = map(jsonschema.Draft202012Validator, (old, new))
             assert [value for value in values if before.is_valid(value) and not after.is_valid(value)] == [], (old, new)
     assert judged_safe > 300
+
+
+def test_an_old_listing_with_nothing_to_compare_is_refused(project):
+    project.write("old.json", '{"prompts": []}')
+
+    run = project.assay("mcp", "diff", "old.json", shlex.join(NOTES))
+
+    assert (run.exit_code, "OLD lists nothing to compare with" in run.stderr) == (2, True)

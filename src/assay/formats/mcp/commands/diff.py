@@ -39,6 +39,8 @@ def diff_command(old: str, new: str, protocol: str | None, timeout: float, **giv
         if items and key not in after.lists:
             complaint = f"OLD has {NOUNS[key]}s, and NEW does not say whether they remain"
             raise AssayError(complaint, help="give the server itself, or save its listing with `assay mcp list`")
+    if not any(before.lists.values()) and any(after.lists[key] for key in after.lists.keys() - before.lists.keys()):
+        raise AssayError("OLD lists nothing to compare with", help="save a whole listing with `assay mcp list`")
     changes = list(changes_between(before, after))
     print("\n".join(_report_lines(changes, before, Styler(sys.stdout))))
     return 1 if any(change.effect is Effect.BREAKING for change in changes) else 0
