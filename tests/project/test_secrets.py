@@ -1,9 +1,12 @@
 """Passwords in URIs, and values declared secret, reach no terminal, report or stored file."""
 
+import tarfile
+
 import pytest
 
 from assay.model.secrets import Secrets, secrets_in
 from harness import require
+from pyt_files import pyt
 
 PASSWORD = "p@ss/Zq81kLm0-x7"
 ENCODED = "p%40ss%2FZq81kLm0-x7"
@@ -129,6 +132,12 @@ ALL_REPORTS = [word for kind in ("junit", "html", "markdown", "events") for word
         ("TOKENIZERS_PARALLELISM", "sometimes", None),
         ("PWD", "somewhere", None),
         ("SORT_KEY", LIVE, None),
+        ("DB_PASS_PROD", LIVE, LIVE),
+        ("API_KEYS", LIVE, LIVE),
+        ("SLACK_WEBHOOK_URL", f"https://127.0.0.1/{LIVE}", f"https://127.0.0.1/{LIVE}"),
+        ("AWS_SECRET_ACCESS_KEY", "/k/9fQz" + "Ab1" * 11, "/k/9fQz" + "Ab1" * 11),
+        ("PASS_RATE", "ninety-nine", None),
+        ("MAX_TOKENS", "128000", None),
     ],
 )
 def test_what_is_taken_for_a_secret(name, value, secret):
@@ -226,7 +235,9 @@ TALKATIVE = """
 
     @assay.hookimpl
     def assay_sessionstart(session):
-        print("at the start", os.environ["API_TOKEN"])
+        os.environ["VAULT_TOKEN"] = "Hh72" + "kq0Zr5"
+        print("at the start", os.environ["VAULT_TOKEN"])
+        session.subscribe(lambda event: print("in a listener", os.environ["API_TOKEN"]))
 
     @assay.hookimpl
     def assay_runteststart(case):
@@ -242,4 +253,14 @@ def test_what_a_plugin_prints_or_logs_holds_no_secret(project):
     run = project.assay("run", "--plugin", "talkative.py", env={"API_TOKEN": "9f3Kd02mZx"})
 
     assert "at the start ***\n" in run.output
+    assert "in a listener ***\n" in run.output
     assert "in a case *** ***\n" in run.output
+
+
+def test_an_archive_holds_no_secret(project):
+    pyt(project, "a", "d.artifact('out')", "Path('out').write_bytes(b'\\xff is ' + os.environb[b'API_TOKEN'])")
+
+    project.assay("run", "--archive", "a.tgz", env={"API_TOKEN": "9f3Kd02mZx"})
+
+    with tarfile.open(project / "a.tgz") as archive:
+        assert archive.extractfile("a/out").read() == b"\xff is ***"

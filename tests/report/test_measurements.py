@@ -184,8 +184,8 @@ def test_bounds_in_the_settings_hold_for_every_format_and_count_in_the_fingerpri
         "solve": "measurement gflops is above its maximum",
         "s/one": "measurement seconds is missing",
     }
-    (warning,) = run.report["warnings"]
-    assert (warning["message"], warning["line"]) == ("the bounds for 'solver/*' apply to no case", 5)
+    (error,) = run.report["errors"]
+    assert (error["message"], error["line"]) == ("the bounds for 'solver/*' apply to no case", 5)
 
 
 def test_a_failure_keeps_its_own_reason_and_an_expected_one_need_not_measure(project):

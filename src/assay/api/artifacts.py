@@ -14,6 +14,7 @@ from assay.files.writing import check_replaceable, discard, unlock_folder, write
 from assay.model.events import Event, RunEnding
 from assay.model.problems import AssayError, Problem
 from assay.model.results import Result
+from assay.model.secrets import Secrets
 from assay.model.specs import Plan, TestSpec
 from assay.plugins.formats import Format
 
@@ -65,12 +66,14 @@ class ArtifactCleanup:
         plan: Plan,
         formats: Sequence[Format],
         *,
+        secrets: Secrets,
         archive: str | None,
         teardown: bool,
         fail: Callable[[Problem], None],
     ) -> None:
         self._plan = plan
         self._formats = formats
+        self._secrets = secrets
         self._archive = archive
         self._teardown = teardown
         self._fail = fail
@@ -83,7 +86,7 @@ class ArtifactCleanup:
             cases = list(self._cases(event.report.results))
             if self._archive:
                 check_archive(self._archive)
-                _write_archive(self._archive, self._plan.root, cases)
+                _write_archive(self._archive, self._plan.root, cases, self._secrets)
             failure = "--teardown cannot delete it"
             if self._teardown:
                 _tear_down(self._plan, cases)
@@ -107,7 +110,7 @@ class ArtifactCleanup:
         return paths
 
 
-def _write_archive(path: str, root: str, cases: Sequence[_EndedCase]) -> None:
+def _write_archive(path: str, root: str, cases: Sequence[_EndedCase], secrets: Secrets) -> None:
     """Write a gzipped tar file with a folder for each case."""
     with tempfile.TemporaryFile(dir=os.path.dirname(path)) as packed:
         # Links in a case's directory lead into the source tree, which whoever unpacks this may not have.
@@ -115,11 +118,29 @@ def _write_archive(path: str, root: str, cases: Sequence[_EndedCase]) -> None:
             for spec, result, artifacts in cases:
                 directory = absolute(result.directory or ".", root)
                 folder = os.path.normpath(f"/{result.target or ''}/{spec.name}").lstrip("/")
+                secrets.learn(spec.env)
                 for file in files_in(artifacts):
                     inside = os.path.relpath(file, directory) if within(file, directory) else file.lstrip("/")
-                    archive.add(file, f"{folder}/{inside}")
+                    _add_without_secrets(archive, file, f"{folder}/{inside}", secrets)
         packed.seek(0)
         write_atomically(path, iter(lambda: packed.read(_CHUNK_BYTES), b""))
+
+
+def _add_without_secrets(archive: tarfile.TarFile, file: str, name: str, secrets: Secrets) -> None:
+    if not secrets:
+        archive.add(file, name)
+        return
+    member = archive.gettarinfo(file, name)
+    # A member's size comes before its content, and hiding changes that.
+    with open(file, "rb") as source, tempfile.TemporaryFile() as hidden:
+        held = b""
+        while chunk := source.read(_CHUNK_BYTES):
+            ready, held = secrets.hide_stream(held + chunk, last=False)
+            hidden.write(ready)
+        hidden.write(secrets.hide_stream(held, last=True)[0])
+        member.size = hidden.tell()
+        hidden.seek(0)
+        archive.addfile(member, hidden)
 
 
 def _tear_down(plan: Plan, cases: Sequence[_EndedCase]) -> None:

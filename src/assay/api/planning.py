@@ -20,6 +20,7 @@ from assay.plan.only import choose_jobs
 from assay.plan.planner import Planner
 from assay.plan.sources import Collection
 from assay.process.fork_server import ForkServer
+from assay.process.prints import hiding_in_prints
 from assay.project.pool import with_gpus
 from assay.project.project import Project, join_project
 from assay.workspace.store import reading
@@ -45,7 +46,7 @@ def explain(*paths: Cases, **options: Unpack[SelectOptions]) -> Plan:
 def _plan(paths: Sequence[Cases], options: Mapping[str, Any]) -> tuple[Project, Request, Plan]:
     project = Project(paths, options)
     request = build_request(project, paths, options)
-    with ForkServer(project.plugins.manager) as fork_server:
+    with hiding_in_prints(request.secrets), ForkServer(project.plugins.manager) as fork_server:
         return project, request, make_planner(project, request, fork_server).plan()
 
 
@@ -79,7 +80,7 @@ def lint(*paths: Cases, **options: Unpack[SelectOptions]) -> Plan:
     """As `collect`, of the whole tree, with `errors` also holding what a run would only find case by case."""
     project = Project(paths, options)
     request = build_request(project, paths, {**options, "recursive": True})
-    with ForkServer(project.plugins.manager) as fork_server:
+    with hiding_in_prints(request.secrets), ForkServer(project.plugins.manager) as fork_server:
         planner = make_planner(project, request, fork_server)
         plan = planner.plan()
     by_suite: defaultdict[str, list[TestSpec]] = defaultdict(list)

@@ -13,7 +13,7 @@ from assay.api.earlier_results import EarlierResults
 from assay.api.keywords import Cases, RunOptions
 from assay.api.planning import Pools, make_planner
 from assay.api.request import build_request
-from assay.api.unused_settings import after_update, unused_settings
+from assay.api.unused_settings import after_update, unused_bounds, unused_settings
 from assay.execute.backend import Backend, LocalBackend
 from assay.execute.messages import Configure
 from assay.execute.resources import LockPool
@@ -31,6 +31,7 @@ from assay.plan.planner import Planner
 from assay.plugins.formats import Format
 from assay.process.fork_server import ForkServer
 from assay.process.interrupts import catching_signals
+from assay.process.prints import hiding_in_prints
 from assay.project.project import Project
 from assay.report.files import discard_reports, report_listeners
 from assay.workspace.cleanup import wipe
@@ -71,6 +72,8 @@ def run_request(
         wipe(project.workspace, project.root)
 
     with contextlib.ExitStack() as stack:
+        if request.plugin_files:
+            stack.enter_context(hiding_in_prints(request.secrets))
         with _discarding_outputs_if_stopped(request):
             # Before planning, so that workers stay small however large the plan is.
             fork_server = stack.enter_context(ForkServer(project.plugins.manager))
@@ -184,7 +187,12 @@ def _subscribe(
 
         session.subscribe(
             ArtifactCleanup(
-                session.plan, formats, archive=request.archive, teardown=request.teardown, fail=session.error
+                session.plan,
+                formats,
+                secrets=request.secrets,
+                archive=request.archive,
+                teardown=request.teardown,
+                fail=session.error,
             )
         )
     if request.update and not request.unstored:
@@ -228,6 +236,8 @@ def _before_the_first_case(session: Session, project: Project, earlier: EarlierR
     request = session.request
     for warning in (*earlier.warnings, *request.warnings, *unused_settings(project.config, request, session.plan)):
         session.warn(warning)
+    for error in unused_bounds(project.config, request, session.plan):
+        session.error(error)
     if request.tag:
         try:
             with writing(project.workspace) as store:

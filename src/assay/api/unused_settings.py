@@ -32,11 +32,9 @@ def unused_settings(config: Config, request: Request, plan: Plan) -> Iterator[Pr
             message = f"the target {target.name} sets nothing for {', '.join(formats)}: those cases run as without it"
             remedy = "give it `env` or that format's key, or name the paths that it is for"
             yield Problem(message, target.place.path, target.place.line, help=remedy)
-    # Only a run that has seen the whole tree knows that a name is in none of it.
-    if not (request.paths or request.selections or plan.errors) and os.getcwd() == request.root:
+    if _has_seen_everything(config, request, plan):
         for known in filter(None, (target.known_failures for target in request.targets)):
             yield from _unused_lines(known, plan)
-        yield from _unused_bounds(request, plan)
         yield from _unused_inputs(request, plan)
 
 
@@ -59,8 +57,15 @@ def _case_names(plan: Plan) -> set[str]:
     return {spec.name for spec in (*plan.collected, *(entry.spec for entry in plan.masked))}
 
 
-def _unused_bounds(request: Request, plan: Plan) -> Iterator[Problem]:
-    if not request.bounds:
+def _has_seen_everything(config: Config, request: Request, plan: Plan) -> bool:
+    """Only such a run knows that a name is nowhere in the project."""
+    is_narrowed = request.selections or list(request.paths) not in ([], list(config.paths))
+    return not (is_narrowed or plan.errors) and os.getcwd() == request.root
+
+
+def unused_bounds(config: Config, request: Request, plan: Plan) -> Iterator[Problem]:
+    """These are errors: the case that they were meant for would pass whatever it measured."""
+    if not (request.bounds and _has_seen_everything(config, request, plan)):
         return
     names = _case_names(plan)
     for table in request.bounds:

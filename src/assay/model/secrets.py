@@ -22,12 +22,13 @@ _SHORTEST = 6
 # Output is cut to size before it is seen here, so a secret's start or end is hidden too, from this length up.
 _SHORTEST_PIECE = 8
 
-# These three are matched against a name's words, in capitals and joined by spaces.
+# These four are matched against a name's words, in capitals and joined by spaces.
 _SECRET_NAME = re.compile(
     r"(TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE)\b|\b(SECRETS|CREDENTIALS?|AUTHORIZATION)\b"
     r"|\b(API|ACCESS|SECRET|PRIVATE) ?KEY\b| (PASS|PWD)$|^SSHPASS$"
 )
-_DOUBTFUL_NAME = re.compile(r"\b(KEY|AUTH|PAT|COOKIE)$")
+_DOUBTFUL_NAME = re.compile(r"\b(KEYS?|TOKENS|AUTH|PAT|PW|COOKIE|WEBHOOK)$|\bPASS\b")
+_DOUBTFUL_DESPITE_ITS_END = re.compile(r"\b(WEBHOOK URL|SECRET ID)$")
 _NAME_OF_SOMETHING_ELSE = (
     r" (FILE|PATH|DIR|URL|URI|ENDPOINT|HOST|NAME|USER|USERNAME|ID|ARN|ENV|VAR|VARIABLE|HEADER|TYPE|KIND|MODE|METHOD"
     r"|FORMAT|PREFIX|LENGTH|LIMIT|COUNT|TTL|TIMEOUT|EXPIRY|LIFETIME|ISSUER|AUDIENCE|SCOPE|POLICY|PROVIDER|BACKEND"
@@ -35,6 +36,7 @@ _NAME_OF_SOMETHING_ELSE = (
     r"|^(MAX|MIN|NUM) |\b(PUBLIC|CACHE|SORT|PRIMARY|PARTITION|IDEMPOTENCY) KEY$"
 )
 _HEADER_NAME = re.compile(r"[Xx]-|[A-Z][A-Za-z]*-|[Cc]ookie$")
+_PLACE_NAME = re.compile(r"(?i)next|prev|page|continuation|cursor|progress|sync|resum")
 _ACCOUNT_NAME = re.compile(r"(?i)(USER|USERNAME|DB|DATABASE)$")
 
 # Settings, and the stand-in passwords of throwaway servers. They guard nothing, and turn up everywhere.
@@ -46,7 +48,7 @@ _ORDINARY_WORDS = (
 _ORDINARY_VALUE = (
     rf"(?i:{_ORDINARY_WORDS})"
     r"|[-+]?[\d.]{1,7}[a-z]{0,2}"  # a number or a duration
-    r"|(?:~|\.\.?|/[a-z][a-z\d_.-]*)/\S*"  # a path
+    r"|(?![A-Za-z\d/+]{40}$)(?:~|\.\.?|/[a-z][a-z\d_.-]*)/\S*"  # a path, but not a key of AWS
     r"|\$\{[^}]*\}|\*+"  # what stands for a secret
 )
 _SCHEME = r"(?i)^(?:Bearer|Basic|Token) +"
@@ -130,6 +132,8 @@ def _secret_under(name: str, text: str) -> str | None:
 def _judge_name(name: str) -> tuple[bool, bool]:
     """Whether it is the name of a secret, and whether it may be. Each case's variables have the same names."""
     words = " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)).upper()
+    if _DOUBTFUL_DESPITE_ITS_END.search(words):
+        return False, True
     is_secret, is_doubtful = bool(_SECRET_NAME.search(words)), bool(_DOUBTFUL_NAME.search(words))
     if (is_secret or is_doubtful) and re.search(_NAME_OF_SOMETHING_ELSE, words):
         return False, False
@@ -190,6 +194,11 @@ class Secrets:
         """Hide the secrets among these too, as `secrets_in` finds them."""
         if named:
             self.add(secrets_in(named, self._listed))
+
+    def learn_issued(self, reply: Any) -> None:
+        """Hide the secrets that a server hands out. There a token may also be a word, or a place in a list."""
+        found = secrets_in({"": reply})
+        self.add({value: name for value, name in found.items() if looks_random(value) and not _PLACE_NAME.search(name)})
 
     def add(self, values: Iterable[str]) -> None:
         """Hide these too, whatever they look like. A mapping gives each one's name."""

@@ -1,12 +1,12 @@
 """Hiding secrets in what plugins print or log."""
 
 import contextlib
+import os
 import sys
 from collections.abc import Iterator
 from typing import Any
 
-import pluggy
-
+from assay.files.exceptions import OUR_FOLDER
 from assay.model.secrets import Secrets
 
 
@@ -16,17 +16,6 @@ def hiding_in_prints(secrets: Secrets) -> Iterator[None]:
         yield
 
 
-def hide_in_prints_of_hooks(manager: pluggy.PluginManager, secrets: Secrets) -> None:
-    """Only while a hook runs: a report on stdout has its secrets hidden already, in a way that keeps it valid."""
-    running: list[contextlib.ExitStack] = []
-
-    def before(*_: object) -> None:
-        running.append(contextlib.ExitStack())
-        running[-1].enter_context(hiding_in_prints(secrets))
-
-    manager.add_hookcall_monitoring(before, lambda *_: running.pop().close())
-
-
 @contextlib.contextmanager
 def _hiding_in(stream: Any, secrets: Secrets) -> Iterator[None]:
     """The stream itself is changed, since a logger may hold it already. It is None if it was closed at the start."""
@@ -34,7 +23,15 @@ def _hiding_in(stream: Any, secrets: Secrets) -> Iterator[None]:
         yield
         return
     write = stream.write
-    stream.write = lambda text: write(secrets.hide_whole(text))
+
+    def write_hidden(text: str) -> Any:
+        # Our own reports have their secrets hidden already, in a way that keeps them valid.
+        if sys._getframe(1).f_code.co_filename.startswith(OUR_FOLDER):
+            return write(text)
+        secrets.learn(os.environ)
+        return write(secrets.hide_whole(text))
+
+    stream.write = write_hidden
     try:
         yield
     finally:

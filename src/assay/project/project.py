@@ -11,7 +11,6 @@ from assay.model.request import Request
 from assay.model.secrets import Secrets
 from assay.plugins.formats import Format
 from assay.plugins.manager import Plugins
-from assay.process.prints import hide_in_prints_of_hooks
 from assay.project.config import WORKSPACE_NAME, find_root, read_config, with_formats
 from assay.project.targets import learn_targets
 
@@ -29,8 +28,6 @@ class Project:
         self.workspace = os.path.abspath(options.get("workspace") or os.path.join(self.root, WORKSPACE_NAME))
         self.secrets = Secrets(listed=self.config.secrets)
         learn_targets(self.secrets, self.config.targets)
-        if self.plugins.files:
-            hide_in_prints_of_hooks(self.plugins.manager, self.secrets)
         self.defaults: dict[str, Any] = {}
         """What plugins give as the options' defaults."""
         with plugin_errors("a plugin failed in assay_option_defaults"):

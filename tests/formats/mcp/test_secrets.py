@@ -2,7 +2,7 @@
 
 import json
 
-from formats.mcp.obliged import COMMAND, write_tests
+from formats.mcp.obliged import COMMAND, say, write_tests
 
 PLACES = ("env", "flag", "file", "argument", "saved", "inherited")
 SECRETS = {place: f"{number}Zx81Qp7{place}Lm3Vb{number}" for number, place in enumerate(PLACES)}
@@ -45,3 +45,15 @@ def test_no_secret_is_recorded(project):
 
     assert ["holds a secret" in case["reason"] for case in run.report["cases"]] == [True] * len(PLACES)
     assert not (project / "sub/t.mcp.snap.json").exists()
+
+
+def test_a_token_that_a_server_issues_is_neither_shown_nor_recorded(project):
+    token = "9f8e7d6c5b4a39281706"
+    write_tests(project, {"page": say(f'{{"nextPageToken": "x{token[::-1]}"}}', snapshot=True)}, "paging")
+    write_tests(project, {"login": say(f'{{"access_token": "{token}"}}', snapshot=True)})
+
+    run = project.assay("run", "--update")
+
+    assert run.statuses == {"t/login": "error", "paging/page": "pass"}
+    assert token not in run.output
+    assert not (project / "t.mcp.snap.json").exists()

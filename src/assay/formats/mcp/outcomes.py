@@ -126,6 +126,15 @@ class StepOutcome:
             raise wrong_value("the text is not JSON", first) from None
         return value
 
+    def documents(self) -> list[Any]:
+        """Its structured content, and each of its texts that is a JSON object or array."""
+        found = [self.result.get("structuredContent")]
+        for text in self.texts():
+            if text.lstrip().startswith(("{", "[")):
+                with contextlib.suppress(AssayError):
+                    found += parse_json(text, "")
+        return found
+
     def structured(self) -> Any:
         if "structuredContent" not in self.whole():
             raise ExpectationFailed("the result has no structuredContent")

@@ -188,6 +188,7 @@ class McpStepRunner:
 
     def _judge(self, step: Step, outcome: StepOutcome, took_s: float) -> None:
         expect = step.get("expect", {})
+        self._variables.hide_issued_secrets(outcome.documents())
         try:
             self._check(step, expect, outcome)
             if "within_s" in step:
@@ -226,6 +227,7 @@ class McpStepRunner:
             raise
 
     def _hide_secrets(self, step: Step, outcome: StepOutcome) -> None:
+        self._variables.hide_issued_secrets(outcome.documents())
         for name, source in step.get("save", {}).items():
             with contextlib.suppress(ExpectationFailed):
                 self._variables.hide_if_secret(name, *self._part(source, outcome))

@@ -32,6 +32,9 @@ class CaseVariables:
         """A value's name, or the last key of its path, may mark it as a secret."""
         self._secrets.learn({name: value, path.rpartition(".")[2]: value})
 
+    def hide_issued_secrets(self, reply: Any) -> None:
+        self._secrets.learn_issued(reply)
+
     def text(self, written: str, quote: Callable[[str], str] = str) -> str:
         if "${" not in written:
             return written
