@@ -38,11 +38,8 @@ def test_the_tc_env_of_another_targets_run_does_not_override_this_target(project
     assert project.assay("run", "--target", "broken").statuses == {"s/one": "fail"}
 
 
-def test_two_runs_take_turns_with_a_suites_hooks(project):
-    project.write("assay.toml", TARGETS)
-    project.suite("s", PRINT_V, {"one": ({}, "good")})
-    project.script("s/setup.sh", 'echo "export V=$IMPL" > tc-env')
-    project.script("s/before_each.sh", f'[ "$IMPL" = good ] || {{ {WAIT}; }}')
+def overlapping_runs(project):
+    """The second has to wait for the first, which is held at WAIT until then."""
     first = project.start("run", "--target", "broken")
     wait_until((project / "started").exists)
 
@@ -50,8 +47,16 @@ def test_two_runs_take_turns_with_a_suites_hooks(project):
         second = project.start("run", "--target", "good", stdout=said, stderr=said)
     wait_until(lambda: "waits for another run" in (project.scratch / "said").read_text())
     project.write("go", "")
+    return first.finish().statuses, second.finish().statuses
 
-    assert (first.finish().statuses, second.finish().statuses) == ({"s/one": "fail"}, {"s/one": "pass"})
+
+def test_two_runs_take_turns_with_a_suites_hooks(project):
+    project.write("assay.toml", TARGETS)
+    project.suite("s", PRINT_V, {"one": ({}, "good")})
+    project.script("s/setup.sh", 'echo "export V=$IMPL" > tc-env')
+    project.script("s/before_each.sh", f'[ "$IMPL" = good ] || {{ {WAIT}; }}')
+
+    assert overlapping_runs(project) == ({"s/one": "fail"}, {"s/one": "pass"})
 
 
 def test_the_run_that_started_last_has_the_last_word_in_the_result_file(project):
@@ -108,15 +113,8 @@ def test_two_runs_take_turns_with_global_hooks(project):
     project.write("assay.toml", TARGETS)
     project.script(".tc/hooks/global_setup.sh", 'echo "\\"$IMPL\\"" > built')
     project.suite("s", f'[ "$IMPL" = good ] || {{ {WAIT}; }}; cat built', {"one": ({}, "good")})
-    first = project.start("run", "--target", "broken")
-    wait_until((project / "started").exists)
 
-    with open(project.scratch / "said", "w") as said:
-        second = project.start("run", "--target", "good", stdout=said, stderr=said)
-    wait_until(lambda: "waits for another run" in (project.scratch / "said").read_text())
-    project.write("go", "")
-
-    assert (first.finish().statuses, second.finish().statuses) == ({"s/one": "fail"}, {"s/one": "pass"})
+    assert overlapping_runs(project) == ({"s/one": "fail"}, {"s/one": "pass"})
 
 
 def test_an_earlier_runs_tc_env_does_not_override_the_command_line(project):
