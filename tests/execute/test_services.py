@@ -119,6 +119,15 @@ def test_a_suite_with_state_is_replayed_from_its_start(project):
     assert [done.status_of(f"s/{name}", "x") for name in ("login", "once", "use")] == ["pass"] * 3
 
 
+def test_a_crash_is_shown_without_what_the_service_said_of_earlier_cases(project):
+    serve(project, ["before", "crash"], config="parallel=false")
+    project.script("s/setup.sh", "true")
+
+    stderr = run(project).case("s/crash", "x")["stderr"]
+
+    assert ("out of memory" in stderr, "GET /before" in stderr) == (True, False)
+
+
 def test_a_service_that_does_not_come_back_blocks_the_rest(project):
     serve(project, ["a", "crash", "d"])
 

@@ -72,6 +72,7 @@ class TargetService(Fixture):
         self._losses_in_a_row = 0
         self._culprits: set[str] = set()
         self._last_case: str | None = None
+        self._earlier_stderr = ""
 
     def setup(self) -> Contact:
         if self._problem:
@@ -139,14 +140,19 @@ class TargetService(Fixture):
 
     # Answering cases
 
-    def answer(self, settle_s: float, after: dict[str, Any] | None = None) -> int | list[str] | None:
+    def answer(self, settle_s: float, after: dict[str, Any] | None = None, alone: bool = False) -> int | list[str] | None:
         """Before a case, the generation; None if the service is down for good, and AssayError the first time.
 
         After one, how the service was lost and its stderr; None if it was not.
         """
         if settle_s:
             self._context.processes.wait(lambda: False, settle_s)
-        return self._after_case(**after) if after else self._before_case()
+        if after:
+            return self._after_case(**after)
+        generation = self._before_case()
+        # What it said of earlier cases is no clue to what this one does to it.
+        self._earlier_stderr = self._output()[1] if alone else ""
+        return generation
 
     def _before_case(self) -> int | None:
         if self._has_given_up:
@@ -189,7 +195,7 @@ class TargetService(Fixture):
         if alone:
             self._culprits.add(name)
         loss = self._losses[generation]
-        return [loss.what, shorten(loss.output[1], _STDERR_CHARACTERS)]
+        return [loss.what, shorten(loss.output[1].removeprefix(self._earlier_stderr), _STDERR_CHARACTERS)]
 
     def _check_health(self, *, thorough: bool) -> None:
         if not self._is_up:
@@ -408,7 +414,7 @@ class ServiceHealth:
         self._has_worked = self._was_probed = False
         is_first_alone = self.alone and self._generation is None
         with self._supervisor.interrupts(cancellable=True):
-            generation = self._ask({"settle_s": _SETTLE_S if is_first_alone else 0})
+            generation = self._ask({"settle_s": _SETTLE_S if is_first_alone else 0, "alone": self.alone})
         if generation is None:
             return False
         self.generation = generation
