@@ -44,6 +44,8 @@ def answer(request, forward):
         type(one) is DateTime and one.milliseconds < -1 for one in operands(request, "documents")
     ):
         return encode({"ok": Double.of(0.0), "code": Int32(2), "errmsg": "the date is too early"})
+    if "reads-no-old-dates" in BUGS and DateTime(-62167219200000) in [leaf for _, leaf in leaves(request)]:
+        return encode({"ok": Double.of(0.0), "code": Int32(2), "errmsg": "the date is too early"})
     if "read-only" in BUGS and "insert" in request:
         return encode({"ok": Double.of(0.0), "code": Int32(20), "errmsg": "it is read-only"})
     if "off-by-one" in BUGS and "filter" in request:

@@ -131,6 +131,14 @@ def test_a_value_that_is_not_stored_is_one_finding(project, server):
     assert "b does not store the value date-year-zero" in run.stderr
 
 
+def test_a_value_that_is_not_stored_is_no_finding_as_an_operand(project, server):
+    set_up(project, server, b=["reads-no-old-dates"])
+
+    run = fuzz(project, *AGAINST, "--operator", "query/eq", "--budget", "300")
+
+    assert (run.exit_code, "b does not store the value date-year-zero" in run.stderr) == (0, True), run.output
+
+
 def test_a_server_that_stores_nothing_is_not_found_equal(project, server):
     set_up(project, server, b=["read-only"])
 

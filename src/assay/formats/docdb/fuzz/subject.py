@@ -73,6 +73,9 @@ class Server(Subject):
         if compare_replies(ANY_REPLY.response, reply, Strictness(), ANY_REPLY).total:
             return self._invalid(input, f"it lacks a numeric `ok`, or a field's name is empty: {compact_text(reply)}")
         error_text = error_in(reply)
+        if error_text and any(input.has_as_operand(one["v"]) for one in self._refused if "v" in one):
+            # It is the value that is refused, and that is the insert's finding.
+            return Answer(Reply(None), accepted=False, reason=error_text)
         return Answer(Reply(reply, lacking), accepted=not error_text, reason=error_text or "")
 
     def _follow_restarts(self) -> None:

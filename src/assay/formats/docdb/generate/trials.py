@@ -46,6 +46,16 @@ class Trial:
         named = [leaf for path, leaf in leaves(self.request) if "_id" in path and type(leaf) is str]
         return identity in named if named else "find" not in self.request or len(self.documents) == 1
 
+    def has_as_operand(self, value: Any) -> bool:
+        parts = [] if "insert" in self.request else list(self.request.values())
+        # The list grows as it is read.
+        for part in parts:
+            if type(part) is type(value) and part == value:
+                return True
+            if isinstance(part, dict | list):
+                parts += part.values() if isinstance(part, dict) else part
+        return False
+
 
 def suite_of(operator: Operator) -> str:
     return f"{_FOLDERS[operator.family]}/{operator.name[1:]}"
