@@ -116,6 +116,7 @@ def check_contents(sdist, wheel):
     assert sorted(filter(LEFT_BY_RUNS.search, places)) == []
 
 
+@pytest.mark.long
 def test_the_wheel_is_whole_and_runs_the_examples_without_extras(project, built):
     sdist, wheel = built
     check_contents(sdist, wheel)

@@ -72,6 +72,7 @@ def faulty_source(tmp_path):
     return str(tmp_path / "src")
 
 
+@pytest.mark.long
 def test_a_planted_crash_a_bare_error_and_a_lost_value_are_found(faulty_source, tmp_path):
     ended = fuzz("tc_config", tmp_path / "out", "--stretches=0", PYTHONPATH=faulty_source)
 

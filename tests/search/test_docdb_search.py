@@ -75,6 +75,7 @@ def databases(server):
         return set(client.list_database_names()) - {"admin", "config", "local"}
 
 
+@pytest.mark.long
 def test_each_planted_bug_is_one_small_finding(project, server):
     set_up(project, server, b=PLANTED)
 

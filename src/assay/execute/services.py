@@ -140,7 +140,9 @@ class TargetService(Fixture):
 
     # Answering cases
 
-    def answer(self, settle_s: float, after: dict[str, Any] | None = None, alone: bool = False) -> int | list[str] | None:
+    def answer(
+        self, settle_s: float, after: dict[str, Any] | None = None, alone: bool = False
+    ) -> int | list[str] | None:
         """Before a case, the generation; None if the service is down for good, and AssayError the first time.
 
         After one, how the service was lost and its stderr; None if it was not.

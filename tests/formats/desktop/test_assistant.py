@@ -140,6 +140,7 @@ def test_a_fenced_text_a_wait_and_the_caret_are_replayed(project):
     assert case["status"] == "pass"
 
 
+@pytest.mark.long
 def test_an_assistant_corrects_a_check_and_only_a_person_accepts_it(project):
     write_scenario(project, "001", ['Jot down "mi".', "Finish the word."], "The note is as it should be")
     text = (project / "TC-KEYBOARD-001.md").read_text()

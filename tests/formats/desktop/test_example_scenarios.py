@@ -59,6 +59,7 @@ def test_each_category_has_two_scenarios_and_each_scenario_a_fault():
     assert sorted(name for names in CAUGHT.values() for name in names) == IDS
 
 
+@pytest.mark.long
 def test_all_pass_two_at_a_time(examples):
     assert_all_pass(examples)
 

@@ -249,6 +249,7 @@ IS_SEVEN = 'The text of Calculator is exactly "7"'
 CALCULATOR = {"Target App": "Calculator"}
 
 
+@pytest.mark.long
 def test_a_gone_target_fails_until_update_repairs_the_calls_alone(project):
     local(project)
     gone = action(SEVEN, click(app="Calculator", role="Button", name="Seven"))

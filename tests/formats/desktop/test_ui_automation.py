@@ -108,6 +108,7 @@ def test_a_context_menu_is_part_of_its_window(ui):
     assert "Select All" in [node["name"] for node in nodes(ui("get_tree")["tree"])]
 
 
+@pytest.mark.long
 def test_a_row_is_scrolled_into_view(ui, tmp_path):
     for number in range(80):
         (tmp_path / f"note-{number:02}.txt").touch()

@@ -203,6 +203,7 @@ def test_a_killed_runs_database_is_removed_by_the_next_but_a_live_ones_is_not(pr
     assert scratches(client) == set()
 
 
+@pytest.mark.long
 def test_a_server_killed_mid_run_gives_errors_and_nothing_is_recorded(project):
     paths = [suite(project, f"s{n}", (SLOW, {}), count(20)) for n in range(4)]
     before = [path.read_text() for path in paths]

@@ -41,6 +41,7 @@ def on_probe(answer):
     return any_command
 
 
+@pytest.mark.long
 def test_the_real_suite_passes_on_a_replica_set_unless_strict(project):
     with mongod(replica_set=True) as server:
         run = run_corpus(project, server.uri)

@@ -60,6 +60,7 @@ def test_the_other_npm_servers(project, name):
     assert_passes(project.assay("run"), tests, HANDSHAKE, skipped=[STATELESS])
 
 
+@pytest.mark.long
 def test_the_time_server_in_both_eras(project):
     tests = add_suite(project, "time")
 

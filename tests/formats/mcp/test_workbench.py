@@ -92,6 +92,7 @@ DEFECT_TESTS = {
 }
 
 
+@pytest.mark.long
 def test_the_real_workbenchs_defects_are_caught(project):
     planted = {name: test | {"server": {"env": {"WORKBENCH_DEFECTS": name}}} for name, test in DEFECT_TESTS.items()}
 
