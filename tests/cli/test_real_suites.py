@@ -130,6 +130,8 @@ def test_the_demo_and_the_real_suites_run_from_a_wheel_without_root(project, sta
     write_workbench_tests(user.home / "real.mcp.json", suites / "mcp-workbench", stage / "corpus/mcp-workbench")
     assert user.statuses("real.mcp.json") == ["pass"] * 6
     assert set(user.statuses("examples/tc/orders", "--cluster", "local:1")) == {"pass"}
+    connections = user.run("python", "tests/cluster/broken_tls_connection.py")
+    assert connections.stdout.splitlines() == ["one is broken", "the other answers"]
     assert user.statuses("scenarios/TC-MOUSE-001.md", cwd="examples/desktop") == ["pass"]
     # Two of the scenarios give arguments that their tool does not have.
     lint = user.run("assay", "lint", stage / "corpus/mcp-windows-scenarios")

@@ -19,6 +19,7 @@ from distributed import Reschedule, get_worker
 
 from assay.cluster import messages
 from assay.cluster.layout import SharedFilesProbe, sees_our_files
+from assay.cluster.tls_errors import keep_tls_errors_apart
 from assay.cluster.tunnels import Tunnels
 from assay.cluster.variables import for_worker
 from assay.execute.gpus import visible_gpus
@@ -233,6 +234,7 @@ def dask_setup(worker: Any) -> None:
     """Dask calls this first in each worker that we start, by `--preload`."""
     # Dask has no switch for this server, which asks for no certificate.
     worker.http_server.stop()
+    keep_tls_errors_apart()
 
 
 async def dask_teardown(worker: Any) -> None:

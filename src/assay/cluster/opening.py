@@ -17,6 +17,8 @@ from assay.process.programs import extra_command
 try:
     import distributed
     from distributed.versions import VersionMismatchWarning
+
+    from assay.cluster.tls_errors import keep_tls_errors_apart
 except ImportError as error:
     raise AssayError(f"--cluster needs the module {error.name}: {extra_command('cluster')}") from None
 
@@ -42,6 +44,7 @@ def open_cluster(cluster: ClusterRequest, scratch_folder: str, say: Callable[[st
     What it starts ends with the block, or with this process if that is killed.
     Batch jobs must be able to read `scratch_folder`. `say` is called only while opening, on the caller's thread.
     """
+    keep_tls_errors_apart()
     with contextlib.ExitStack() as stack:
         stack.enter_context(_silence())
         if cluster.address:
