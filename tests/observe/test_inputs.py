@@ -52,7 +52,7 @@ ORDINARY = {
     "named-by-pid": 'echo a > "$TMPDIR/f.$$"; cat "$TMPDIR/f.$$"; rm "$TMPDIR/f.$$"',
     "log": "date +%N >> a.log; date +%N | tee -a ../shared.log",
     "output": "date +%N > out; cat out",
-    "replaced": f"date +%N > out.$$; {PYTHON} -c 'import os, sys; os.replace(*sys.argv[1:])' out.$$ out; cat out",
+    "replaced": f"date +%N > out.$$; {PYTHON} -Pc 'import os, sys; os.replace(*sys.argv[1:])' out.$$ out; cat out",
     "pipes": "bash -c 'diff <(echo a) <(echo a) && cat <<< b > /dev/stderr && cat /dev/stdin < /dev/null'",
     "named-pipe": "mkfifo p; echo a > p & cat p; wait; rm p",
     "background": "sleep 60 & kill $!; wait; timeout 60 true",

@@ -20,6 +20,7 @@ WITHOUT_LINUX = """
     for name in ("waitid", "pidfd_open", "memfd_create", "sched_getaffinity", "O_PATH"):
         if hasattr(os, name):
             delattr(os, name)
+    os.process_cpu_count = os.cpu_count
     _socket.MSG_DONTWAIT = 0
     ctypes.CDLL.prctl = lambda *arguments: -1
 

@@ -66,11 +66,12 @@ def _run(folder: bytes, words: list[bytes], variables: dict[bytes, bytes]) -> No
     script = sys.modules["__main__"] = type(sys)("__main__")
     vars(script).update(
         __loader__=type(starter.__loader__)("__main__", path),  # type: ignore[call-arg]
-        __annotations__={},
         __builtins__=sys.modules["builtins"],
         __file__=path,
         __cached__=None,
     )
+    if sys.version_info < (3, 14):
+        script.__annotations__ = {}
     try:
         with open(path, "rb") as file:
             code = compile(file.read(), path, "exec", dont_inherit=True)
