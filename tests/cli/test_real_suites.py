@@ -130,6 +130,10 @@ def test_the_demo_and_the_real_suites_run_from_a_wheel_without_root(project, sta
     write_workbench_tests(user.home / "real.mcp.json", suites / "mcp-workbench", stage / "corpus/mcp-workbench")
     assert user.statuses("real.mcp.json") == ["pass"] * 6
     assert set(user.statuses("examples/tc/orders", "--cluster", "local:1")) == {"pass"}
+    for _ in range(2):
+        changed = user.run("assay", "run", "examples/tc/orders", "--only", "changed")
+        assert changed.returncode == 0
+    assert "2 reused" in changed.stdout
     connections = user.run("python", "tests/cluster/broken_tls_connection.py")
     assert connections.stdout.splitlines() == ["one is broken", "the other answers"]
     assert user.statuses("scenarios/TC-MOUSE-001.md", cwd="examples/desktop") == ["pass"]

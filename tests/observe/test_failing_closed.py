@@ -59,6 +59,7 @@ def test_a_case_that_met_something_that_assay_did_not_start_runs_every_time(proj
 
     os.mkfifo(project / "fifo")
     abstract = f"assay-test-{os.getpid()}"
+    pidfd_open = f"import ctypes; ctypes.CDLL(None).syscall(434, {os.getpid()}, 0)"
     with socket.create_server(("127.0.0.1", 0)) as tcp, socket.socket(socket.AF_UNIX) as unix:
         unix.bind(f"\0{abstract}")
         unix.listen()
@@ -69,7 +70,7 @@ def test_a_case_that_met_something_that_assay_did_not_start_runs_every_time(proj
             "pipe": ("exec 3<> ../../fifo", "it used the device, pipe or socket fifo"),
             "signal": (f"kill -0 {os.getpid()}", "a process that assay did not start"),
             "group": (f"{PYTHON} -c 'import os; os.killpg({os.getpgrp()}, 0)'", "a process that assay did not start"),
-            "pidfd": (f"{PYTHON} -c 'import os; os.pidfd_open({os.getpid()})'", "a process that assay did not start"),
+            "pidfd": (f"{PYTHON} -c '{pidfd_open}'", "a process that assay did not start"),
             "proc": (f"cat /proc/{os.getpid()}/stat", "another process"),
             "io_uring": (f"{PYTHON} -c 'import ctypes; ctypes.CDLL(None).syscall(425, 0, 0)'", "it used io_uring"),
             "listener": (f"{with_a_listener} true", "without being observed"),

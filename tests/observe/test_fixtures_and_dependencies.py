@@ -40,7 +40,10 @@ MCP_SERVER = """
 """
 
 
-def test_what_a_service_read_counts_for_its_cases(project):
+@pytest.mark.parametrize("lacking", [[], ["memfd_create", "pidfd_open"]], ids=["this Python", "as on conda-forge"])
+def test_what_a_service_read_counts_for_its_cases(project, lacking):
+    shim = project.write("../shim/sitecustomize.py", f"import os\nfor name in {lacking}: vars(os).pop(name, None)")
+    project.env["PYTHONPATH"] = str(shim.parent.resolve())
     project.write("server/main.py", SERVICE)
     project.write("files/answer", "{}")
     project.write(

@@ -22,6 +22,7 @@ from assay.observe.seccomp import Call, Listener
 from assay.observe.states import States
 from assay.observe.trace import Familiar, Trace
 from assay.process.interrupts import OVERRUN_SIGNAL, STOP_SIGNALS
+from assay.process.isolated import anonymous_file
 
 # An order is `faccessat` with this as its folder, and its words as the path.
 ORDER = -0xA55A
@@ -58,7 +59,7 @@ class Link:
         self.alarms = mmap.mmap(-1, 2)
         self.answered, self.answering = os.pipe()
         # Not a pipe, which would make the observer wait for a worker that may be waiting for it.
-        self._box = os.memfd_create("assay-observer")
+        self._box = anonymous_file("assay-observer")
 
     def put(self, value: object) -> None:
         data = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)

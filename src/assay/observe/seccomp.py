@@ -205,7 +205,8 @@ class Listener:
 
 def copy_descriptor(process: int, descriptor: int) -> int:
     """One of ours for what another process has open."""
-    handle = os.pidfd_open(process)
+    # conda-forge's Python lacks os.pidfd_open.
+    handle = _system_call(_ON_EVERY_MACHINE["pidfd_open"], process, 0)
     try:
         return _system_call(_PIDFD_GETFD, handle, descriptor, 0)
     finally:

@@ -95,7 +95,7 @@ def _serve(channel: Channel, inherited: object) -> None:
 
 
 def _call_in_fork(processes: Processes, call: Call, timeout_s: float) -> tuple[bytes, str | None, str]:
-    with os.fdopen(_anonymous_file(), "w+b") as answer:
+    with os.fdopen(anonymous_file("answer"), "w+b") as answer:
 
         def be_the_child(streams: tuple[int, int, int]) -> None:
             os.setsid()
@@ -125,9 +125,10 @@ def _call_in_fork(processes: Processes, call: Call, timeout_s: float) -> tuple[b
     return pickled, failure, child.stdout.text()
 
 
-def _anonymous_file() -> int:
+def anonymous_file(name: str) -> int:
+    """A descriptor. Neither macOS nor conda-forge's Python can keep the file in memory."""
     if hasattr(os, "memfd_create"):
-        return os.memfd_create("answer")
+        return os.memfd_create(name)
     with tempfile.TemporaryFile() as file:
         return os.dup(file.fileno())
 
