@@ -43,7 +43,12 @@ class Person:
     def mouse(self, action, x, y, end=None, **more):
         left, top = self.origin["x"], self.origin["y"]
         more |= {"endX": left + end[0], "endY": top + end[1]} if end else {}
-        assert self.outer.call("mouse_control", {"action": action, "x": left + x, "y": top + y, **more})["success"]
+        place = {"x": left + x, "y": top + y}
+        # A hand arrives before it presses. The outer tool cannot wait for a program on the inner display.
+        assert self.outer.call("mouse_control", {"action": "move", **place})["success"]
+        wait_until(lambda: self.inner.pointer() == (x, y))
+        self.inner.connection.settle()
+        assert self.outer.call("mouse_control", {"action": action, **place, **more})["success"]
         self.say("")
 
     def click(self, name=None, action="click", **selector):

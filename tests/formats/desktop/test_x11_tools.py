@@ -5,6 +5,7 @@ import contextlib
 import os
 import signal
 import threading
+import time
 from pathlib import Path
 
 import mss
@@ -17,10 +18,11 @@ from assay.formats.desktop.frames import Box
 from assay.formats.desktop.x11 import connection
 from assay.formats.desktop.x11.connection import open_display
 from assay.formats.desktop.x11.toolbox import Toolbox
-from desktops import NOTEPAD, live_desktop
+from desktops import CALCULATOR, NOTEPAD, live_desktop
 from harness import wait_until
 
 MOUSE, KEYS, WINDOWS, SHOTS = "mouse_control", "keyboard_control", "window_management", "screenshot_control"
+UI = "ui_automation"
 MONITORS = (Box(0, 0, 1280, 800), Box(1280, 0, 1024, 600))
 
 
@@ -133,6 +135,23 @@ def test_a_program_that_freezes_while_it_holds_the_display_does_not_hang_the_too
             rescue.cancel()
             holder.close()
     wait_until(lambda: desk.do(WINDOWS, "get_foreground")["window"]["is_responding"])
+
+
+@pytest.mark.parametrize("action", ["click", "drag"])
+def test_a_program_that_is_busy_when_the_pointer_arrives_gets_the_click(live, desk, action):
+    desk.window("close")
+    # It opens under the pointer, and so has seen no movement yet.
+    window = live.open(CALCULATOR, desk.toolbox)
+    point = desk.do(UI, "locate", name="8")["point"]
+    calculator = psutil.Process(window["process_id"])
+    # While it is still starting, it takes the click either way.
+    time.sleep(0.5)
+    calculator.suspend()
+    threading.Timer(0.5, calculator.resume).start()
+
+    desk.do(MOUSE, action, **point, endX=point["x"] + 1, endY=point["y"])
+
+    wait_until(lambda: desk.do(UI, "get_text", windowHandle=window["handle"], controlType="Document")["text"] == "8")
 
 
 def test_screenshots_show_the_screen(desk):

@@ -49,9 +49,7 @@ class Mouse(X11Tool):
 
     def _clicks(self, given: ToolArguments, point: Point, button: int, times: int = 1) -> Reply:
         with self._modified(given):
-            self._go(point)
-            # Looked up first: the click may close it.
-            window = self._window_at(point)
+            window = self._hover(point)
             for _ in range(times):
                 self._x.display.xtest_fake_input(X.ButtonPress, button)
                 self._x.display.xtest_fake_input(X.ButtonRelease, button)
@@ -62,8 +60,7 @@ class Mouse(X11Tool):
         end = self._point(given, "endX", "endY")
         button = _button(given)
         with self._modified(given):
-            self._go(start)
-            window = self._window_at(start)
+            window = self._hover(start)
             self._x.display.xtest_fake_input(X.ButtonPress, button)
             try:
                 for step in range(1, _DRAG_STEPS):
@@ -109,6 +106,14 @@ class Mouse(X11Tool):
                 **self._outcome(None),
             )
         return x, y
+
+    def _hover(self, point: Point) -> TopLevelWindow | None:
+        """Go to the point, ready to press. Gives the window there, which the press may close."""
+        self._go(point)
+        if window := self._window_at(point):
+            # GTK 3 can drop a click that it reads together with the pointer's first movement.
+            self._x.unresponsive([window.handle], RESPONSE_TIMEOUT_S)
+        return window
 
     def _go(self, point: Point) -> None:
         self._x.display.xtest_fake_input(X.MotionNotify, x=point[0], y=point[1])
