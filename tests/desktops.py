@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import os
 import signal
+import time
 import uuid
 from types import SimpleNamespace
 
@@ -54,6 +55,13 @@ class Live:
     def reset(self):
         self.processes.close()
         return self.desktop.reset()
+
+
+def freeze(pid):
+    """Stop a program of a desktop."""
+    os.kill(pid, signal.SIGSTOP)
+    # Its last request may be a grab, and Xvfb holds back whatever else is waiting when it serves one.
+    time.sleep(0.5)
 
 
 _supervisor = []

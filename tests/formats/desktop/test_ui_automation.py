@@ -9,7 +9,7 @@ import pytest
 
 from assay.formats.desktop.x11 import atspi
 from assay.formats.desktop.x11.toolbox import Toolbox
-from desktops import CALCULATOR, MONITORS, NOTEPAD, live_desktop, require_desktop
+from desktops import CALCULATOR, MONITORS, NOTEPAD, freeze, live_desktop, require_desktop
 from harness import wait_until
 
 
@@ -131,7 +131,7 @@ def test_what_could_not_be_read_is_never_reported_absent(ui, monkeypatch):
         assert ui("find", calculator, name="Nothing")["errorType"] == "search_incomplete"
         assert ui("get_tree", calculator)["truncated"]
 
-    os.kill(calculator["process_id"], signal.SIGSTOP)
+    freeze(calculator["process_id"])
     with monkeypatch.context() as patch:
         patch.setattr(atspi, "ANSWER_TIMEOUT_S", 1)
         assert ui("find", calculator, name="7")["errorType"] == "not_responding"

@@ -18,7 +18,7 @@ from assay.formats.desktop.frames import Box
 from assay.formats.desktop.x11 import connection
 from assay.formats.desktop.x11.connection import open_display
 from assay.formats.desktop.x11.toolbox import Toolbox
-from desktops import CALCULATOR, NOTEPAD, live_desktop
+from desktops import CALCULATOR, NOTEPAD, freeze, live_desktop
 from harness import wait_until
 
 MOUSE, KEYS, WINDOWS, SHOTS = "mouse_control", "keyboard_control", "window_management", "screenshot_control"
@@ -109,7 +109,7 @@ def test_what_did_not_happen_is_a_failure(desk, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr("assay.formats.desktop.x11.keymap.RESPONSE_TIMEOUT_S", 0.1)
         patch.setattr(connection, "RESPONSE_TIMEOUT_S", 1)
-        os.kill(desk.opened["process_id"], signal.SIGSTOP)
+        freeze(desk.opened["process_id"])
         try:
             assert desk.refused(KEYS, "type", text="é") == 5
             assert desk.do(WINDOWS, "get_foreground")["window"]["is_responding"] is False
@@ -217,7 +217,7 @@ def test_a_frozen_window_manager_fails_window_actions(desk, live, monkeypatch):
     children = psutil.Process().children()
     (manager,) = (one for one in children if one.name() == "openbox" and one.environ()["HOME"] == live.env["HOME"])
     monkeypatch.setattr(connection, "RESPONSE_TIMEOUT_S", 0.1)
-    manager.suspend()
+    freeze(manager.pid)
     try:
         assert desk.refused(WINDOWS, "move", x=7, y=7) == "MoveFailed"
         assert desk.refused(WINDOWS, "maximize") == desk.refused(WINDOWS, "minimize") == "StateChangeFailed"
