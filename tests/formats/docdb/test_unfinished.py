@@ -213,6 +213,27 @@ def test_the_request_that_wedges_a_server_fails_and_the_rest_are_blocked_unsent(
     assert len([command for command in ignored if "count" in command]) <= 2
 
 
+def test_a_server_that_dies_while_a_replay_is_loaded_blocks_the_rest(project, client):
+    filled = set()
+
+    def dies(command, forward):
+        if "insert" in command:
+            filled.add(command["$db"])
+        if len(filled) > 1:
+            raise ConnectionResetError
+        return forward(command)
+
+    paths = [suite(project, name, count(0), count(0)) for name in "ab"]
+    before = [path.read_text() for path in paths]
+
+    with faulty(client, dies) as uri:
+        run = project.assay("run", "--uri", uri, "--update", "-j1")
+
+    assert (run.exit_code, list(run.statuses.values())) == (1, ["error", *["blocked"] * 3])
+    assert "the fixtures could not be loaded" in run.case("db/a/1")["reason"]
+    assert [path.read_text() for path in paths] == before
+
+
 @pytest.mark.long
 def test_a_private_mongod_is_started_again_and_only_its_killer_fails(project):
     project.write("db/b.json", json.dumps({"1": {"request": {"shutdown": 1, "$db": "admin"}, "response": {"ok": 1.0}}}))

@@ -16,7 +16,7 @@ from assay.formats.docdb.files import read_suite
 from assay.formats.docdb.filling import Flaw
 from assay.formats.docdb.fixture_files import FixtureFile
 from assay.formats.docdb.recording import SuiteRecorder
-from assay.formats.docdb.scratch import Document, Scratch
+from assay.formats.docdb.scratch import Document
 from assay.formats.docdb.source import DATABASE
 from assay.formats.docdb.symptoms import subject_of
 from assay.protocols.mongo.connection import CommandTimeout, ConnectionLost
@@ -210,9 +210,17 @@ class SuiteRun(Fixture):
         """Send a command of our own, which names its `$db`. Raises AssayError if no reply comes."""
         return self.database.ask(command)
 
-    def spare(self, seed: int) -> Scratch:
-        """One more database with the suite's fixtures, in the shuffle of `seed`. It lasts until the suite ends."""
-        return self.database.spare(self._effects, seed, self._spares)
+    def spare(self, case: TestCase, seed: int) -> tuple[str, list[Flaw]]:
+        """The name and flaws of one more database with the fixtures, shuffled by `seed`, until the suite ends."""
+        try:
+            scratch = self.database.spare(self._effects, seed, self._spares)
+            return scratch.name, scratch.flaws()
+        except (CommandTimeout, ConnectionLost) as error:
+            self._give_up(case, error.problem.message)
+            if not self.database.waiting.cases():
+                self._blame_loading(case, error)
+            self._block_if_stopped(case)
+            raise
 
     # Incomplete fixtures
 

@@ -58,12 +58,12 @@ class SuiteUpdate:
         if can_be_replayed(suite.cases, self._database):
             seed = test.request.option(SEED)
             # The first is the reverse of the run's shuffle, so no two documents keep their order by chance.
-            self._replays = [self._replay(~seed), self._replay(seed + 1)]
+            self._replays = [self._replay(test, ~seed), self._replay(test, seed + 1)]
 
-    def _replay(self, seed: int) -> Replay:
-        spare = self._suite.spare(seed)
-        self._flaws += spare.flaws()
-        replay = Replay(self._suite.cases, self._database, spare.name)
+    def _replay(self, test: TestCase, seed: int) -> Replay:
+        spare, flaws = self._suite.spare(test, seed)
+        self._flaws += flaws
+        replay = Replay(self._suite.cases, self._database, spare)
         self._suite.at_end.append(partial(replay.end, self._suite.ask))
         return replay
 
