@@ -3,7 +3,7 @@
 import contextlib
 import time
 from collections.abc import Callable
-from typing import NoReturn, Self
+from typing import Self
 
 from assay import AssayError, BrokenTest, Fixture, FixtureContext, Status, TestCase, Verdict
 from assay.files.paths import absolute
@@ -114,9 +114,7 @@ class SuiteRun(Fixture):
             self._read()
             self._is_prepared = True
         except (CommandTimeout, ConnectionLost) as error:
-            self._give_up(case, error.problem.message)
-            if not database.waiting.cases():
-                self._blame_loading(case, error)
+            self._give_up_loading(case, error)
         except AssayError as error:
             self._broken = BrokenTest(*error.args)
             raise self._broken from None
@@ -130,8 +128,11 @@ class SuiteRun(Fixture):
             self._effects = effects_of([case.request for case in self.cases], name)
             self._read_for = name
 
-    def _blame_loading(self, case: TestCase, error: AssayError) -> NoReturn:
-        """No request was waiting, so this case stands for the failure."""
+    def _give_up_loading(self, case: TestCase, error: AssayError) -> None:
+        """Unless a request was waiting, this case stands for the failure, and this raises."""
+        self._give_up(case, error.problem.message)
+        if self.database.waiting.cases():
+            return
         self._broken = None
         self.database.waiting.enter(case.spec.name)
         what = self._fixture_files.get(self.database.scratch.being_filled, "the fixtures")
@@ -216,9 +217,7 @@ class SuiteRun(Fixture):
             scratch = self.database.spare(self._effects, seed, self._spares)
             return scratch.name, scratch.flaws()
         except (CommandTimeout, ConnectionLost) as error:
-            self._give_up(case, error.problem.message)
-            if not self.database.waiting.cases():
-                self._blame_loading(case, error)
+            self._give_up_loading(case, error)
             self._block_if_stopped(case)
             raise
 
