@@ -165,6 +165,15 @@ def test_a_header_of_many_names_or_parameters_is_read():
     assert [case.name for case in read("vvt", "".join(f"#VVT: name : {name}\n" for name in names))] == names
 
 
+def test_thousands_of_names_each_get_their_own_directives():
+    header = "#VVT: name : a{0} (depends on=b{0})\n#VVT: keywords (testname=a{0}) : k{0}\n"
+
+    cases = read("vvt", "".join(map(header.format, range(3000))))
+
+    found = [(case.name, case.depends_on[0].pattern, *case.tags) for case in cases]
+    assert found == [(f"a{n}", (f"b{n}",), f"k{n}") for n in range(3000)]
+
+
 @pytest.mark.parametrize(
     "text", first_in_ci(['\\"' * (LONG // 2), f"a{' ' * LONG}b", "_" * (LONG // 2) + "a" + "\nb" * 40_000], 2), ids=len
 )

@@ -71,6 +71,7 @@ def test_masks_time_limits_and_filters(project):
     pyt(project, "off", "d.enable(False)")
     pyt(project, "wants", "d.enable(when='options=big')")
     pyt(project, "some", "d.parameterize('n', [1, 2]); d.enable(False, when='parameters=\"n=2\"')")
+    pyt(project, "pair", "d.name('this'); d.name('other'); d.enable(when='testname=this')")
     pyt(project, "skipped", "d.skipif(True, reason='no licence')")
     pyt(project, "follower", "d.depends_on('skipped')")
     pyt(project, "huge", "d.gpus(3)")
@@ -83,8 +84,8 @@ def test_masks_time_limits_and_filters(project):
 
     assert {name for name, case in cases.items() if "oversized" in case} == {"huge", "wide"}
     limits = {name: case["timeout_s"] for name, case in cases.items() if "oversized" not in case}
-    assert limits == {"kept": 5400, "fast": 120, "long": 900, "some.n=1": 300}
-    assert set(masks(run.json)) == {"off", "wants", "some.n=2", "skipped", "follower"}
+    assert limits == {"kept": 5400, "fast": 120, "long": 900, "some.n=1": 300, "this": 300}
+    assert set(masks(run.json)) == {"off", "wants", "some.n=2", "other", "skipped", "follower"}
     assert masks(run.json)["skipped"] == "no licence"
     assert set(listed(project, "--owner", "ann")[1]) == {"kept"}
     assert set(listed(project, "-o", "big", "-k", "wants or fast")[1]) == {"wants", "fast"}

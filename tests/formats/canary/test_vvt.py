@@ -44,6 +44,22 @@ def test_exit_codes_become_verdicts_and_63_skips(project):
     }
 
 
+def test_a_directive_reaches_the_names_that_its_condition_means_in_the_order_written(project):
+    names = 'name : ab\nname : c\nname : a* (depends on=c)\nname : 5"in (depends on=c)'
+    conditions = {"listed": '"c or ab"', "others": '"not c"', "glob": "a?", "never": '"c and ab"'}
+    keywords = "".join(f"\nkeywords (testname={condition}) : {word}" for word, condition in conditions.items())
+    write(project, "a", f"{names}{keywords}\nkeywords : last", "print(*vvt.KEYWORDS, len(vvt.DEPDIRS))")
+
+    run = project.assay("run")
+
+    assert {name: (project / "TestResults" / name / "execute.log").read_text() for name in run.statuses} == {
+        "ab": "listed others glob last 0\n",
+        "c": "listed last 0\n",
+        "a*": "others glob last 1\n",
+        '5"in': "others last 1\n",
+    }
+
+
 def test_tables_types_conditions_and_includes(project):
     show = "print(repr(vvt.PARAM_DICT), vvt.KEYWORDS, vvt.TIMEOUT)"
     write(project, "auto", "parameterize (autotype) : np,dt = 1,0.50 1 , 1e-3  # a remark\ntimeout : 1h 30m", show)

@@ -15,6 +15,8 @@ from assay.files.paths import check_glob
 
 # Clauses that must all hold, each as a key (options, testname, platforms, keywords or parameters) and its expression.
 When = tuple[tuple[str, str], ...]
+# The key of a clause that users cannot write. Its text is one test name, whatever quotes or stars that holds.
+EXACT_NAME = "exact name"
 
 
 class DirectivePlace(NamedTuple):
@@ -199,11 +201,26 @@ def condition_holds(
             met = _among(text.lower(), [keyword.lower() for keyword in keywords])
         elif key == "options":
             met = _among(text, options)
+        elif key == EXACT_NAME:
+            met = text == testname
         else:
             met = _among(text, [testname])
         if not met:
             return False
     return True
+
+
+def possible_names(when: When) -> set[str] | None:
+    """The only test names under which a condition can hold, or None if it may hold under any."""
+    for key, text in when:
+        if key == EXACT_NAME:
+            return {text}
+        if key == "testname" and not any(sign in text for sign in "*?["):
+            words: set[str] = set()
+            holds_for_others = parse_expression(text, _WORD, words.add)(lambda word: False)
+            if not holds_for_others:
+                return words
+    return None
 
 
 def spell_condition(when: When) -> str:

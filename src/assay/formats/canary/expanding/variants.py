@@ -3,14 +3,22 @@
 import os
 import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from assay import AssayError, Collection, DependsOn, FrozenDict, Group, Need, Source, UnresolvedSpec
 from assay.files.paths import relative
 from assay.formats.canary.constants import WARM_PYTHON
-from assay.formats.canary.declarations import Asset, Declarations, Directive, condition_holds, spell_condition
+from assay.formats.canary.declarations import (
+    Asset,
+    Declarations,
+    Directive,
+    condition_holds,
+    possible_names,
+    spell_condition,
+)
 from assay.formats.canary.dialect import VVTEST, options_of
 from assay.formats.canary.expanding.parameters import ParameterSpace, Variant, anchored, case_id, cell
 from assay.formats.canary.expanding.settings import CaseSettings, FileFinder, Placeholder, imported_files
@@ -28,12 +36,29 @@ def expand(source: Source, declarations: Declarations, context: Collection) -> I
     for one in names:
         if not one.value.strip(". ") or "\0" in one.value:
             raise AssayError(f"{one.value!r} cannot be a test's name", *one.place)
-    # Each family goes through all the directives, and there may be as many families as there are names.
-    declarations = replace(declarations, directives=[one for one in directives if one.kind != "name"])
     files = FileFinder(source, [*declarations.files, *imported_files([source.file, *declarations.files])], context.warn)
     stem = os.path.splitext(os.path.basename(source.file))[0]
-    for family in dict.fromkeys(one.value for one in names) or (stem,):
-        yield from _Family(family, source, declarations, context, files).specs()
+    families = dict.fromkeys(one.value for one in names) or (stem,)
+    for family, own in _by_family(declarations, families):
+        yield from _Family(family, source, own, context, files).specs()
+
+
+def _by_family(declarations: Declarations, families: Iterable[str]) -> Iterator[tuple[str, Declarations]]:
+    """Each family with the directives that may concern it, so that it need not go through those of all the others."""
+    directives = [one for one in declarations.directives if one.kind != "name"]
+    for_all: list[int] = []
+    by_name: defaultdict[str, list[int]] = defaultdict(list)
+    for position, directive in enumerate(directives):
+        names = possible_names(directive.when)
+        # In a `.pyt` file, enabling one name disables the others.
+        if names is None or (directive.kind == "enable" and not declarations.dialect):
+            for_all.append(position)
+        else:
+            for name in names:
+                by_name[name].append(position)
+    for family in families:
+        positions = sorted(for_all + by_name[family])
+        yield family, replace(declarations, directives=[directives[position] for position in positions])
 
 
 class _Family:

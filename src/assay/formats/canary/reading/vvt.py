@@ -9,7 +9,15 @@ from assay import AssayError, Collection, Source
 from assay.files.paths import relative
 from assay.files.text import read_text
 from assay.formats.canary import user_plugin
-from assay.formats.canary.declarations import Declarations, Directive, DirectivePlace, When, condition_holds, parse_when
+from assay.formats.canary.declarations import (
+    EXACT_NAME,
+    Declarations,
+    Directive,
+    DirectivePlace,
+    When,
+    condition_holds,
+    parse_when,
+)
 from assay.formats.canary.dialect import VVTEST, dialect_of, options_of
 from assay.formats.canary.reading import vvt_commands, vvt_computed
 from assay.formats.canary.reading.vvt_commands import COMMANDS
@@ -139,7 +147,7 @@ def _for_each_name(statement: Statement, families: list[str], platform: str) -> 
     scope = tuple(clause for clause in statement.when if clause[0] == "testname")
     for family in families:
         if condition_holds(scope, testname=family):
-            yield statement._replace(argument=family.join(pieces), when=(*statement.when, ("testname", f'"{family}"')))
+            yield statement._replace(argument=family.join(pieces), when=(*statement.when, (EXACT_NAME, family)))
 
 
 def _variable(name: str) -> str:

@@ -8,7 +8,15 @@ from typing import Any, NamedTuple, cast
 from assay import ALWAYS, FAILED, WHEN_GOOD, Artifact, AssayError, Status, suggestion
 from assay.compare.expressions import parse_expression
 from assay.files.durations import parse_duration
-from assay.formats.canary.declarations import Asset, Baseline, Composite, DependencyPattern, Directive, ParameterTable
+from assay.formats.canary.declarations import (
+    EXACT_NAME,
+    Asset,
+    Baseline,
+    Composite,
+    DependencyPattern,
+    Directive,
+    ParameterTable,
+)
 from assay.formats.canary.reading.vvt_syntax import (
     CONDITIONS,
     TYPES,
@@ -109,7 +117,7 @@ def _family(statement: Statement) -> Iterator[Directive]:
     yield Directive("name", name, (), statement.place)
     if pattern := options.get("depends on"):
         for wanted in _dependencies(statement._replace(argument=pattern)):
-            yield Directive("depends_on", wanted, (("testname", f'"{name}"'),), statement.place)
+            yield Directive("depends_on", wanted, ((EXACT_NAME, name),), statement.place)
 
 
 def _text(statement: Statement) -> list[str]:
