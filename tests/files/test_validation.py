@@ -7,6 +7,7 @@ from assay.model.problems import AssayError
 
 CASE = Record("a case", {"name": TEXT, "tries": COUNT}, required=["name"])
 FILE = Record("a file", {"cases": ListOf(CASE)}, other_keys=True)
+NOT_WHOLE = "must be a whole number from 0 up, not a decimal number"
 
 
 @pytest.mark.parametrize(
@@ -14,6 +15,7 @@ FILE = Record("a file", {"cases": ListOf(CASE)}, other_keys=True)
     [
         ({"name": 1.5}, "`cases[1].name` must be text, not a number", "8: `name` must be text, not a number"),
         ({"name": "b", "tries": True}, "`cases[1].tries` must be a whole number", "9: `tries` must be a whole number"),
+        ({"tries": 2.0, "name": "b"}, f"`cases[1].tries` {NOT_WHOLE}", f"8: `tries` {NOT_WHOLE}"),
         ({"nmae": "b"}, "`cases[1].nmae` is not valid: unknown key 'nmae'", "8: unknown key 'nmae' in a case"),
         ({"tries": 1}, "`cases[1]` is not valid: a case must have `name`", "7: a case must have `name`"),
         ("b", "`cases[1]` must be a mapping, not text", "7: item 2 of this list must be a mapping"),

@@ -90,6 +90,8 @@ class Shape:
         remedy = f"write {self.noun}"
         if str in self.types and kind in (bool, *NUMBERS):
             remedy = "put it in quotes"
+        elif int in self.types and kind is Number:
+            given, remedy = "a decimal number", "write only digits, without a decimal point"
         elif kind is str and ":\u00a0" in value:
             remedy = "replace the non-breaking space (U+00A0) after the colon with a plain space"
         return ValidationError(f"must be {self.noun}, not {given}", remedy)
