@@ -65,7 +65,7 @@ def test_a_misplaced_line_or_a_bad_setting_is_named(project):
 def test_settings_come_from_files_then_flags(project):
     require("bash")
     project.write("assay.toml", "")
-    project.write(".cramrc", "[cram]\nindent = 4\nshell = bash\nshell-opts = -o pipefail\n")
+    project.write(".cramrc", '[cram]\nindent = "4" ; wide\nshell = bash  # not sh\nshell-opts = -o "pipefail"\n')
     project.write("a/bash.t", b"    $ false | true\n    [1]\n")
     project.write("b/.pryskrc", "[prysk]\npreserve-env = yes\ndos2unix = yes\nescape7bit = yes\nkeep-tmpdir = yes\n")
     project.write("b/kept.t", "    $ printf '%s\\r\\né\\n' $TZ | tee left\n    UTC\n    \\\\xc3.* (re)\n".encode())

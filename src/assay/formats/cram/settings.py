@@ -94,9 +94,17 @@ def _from_file(path: str, shown: str) -> dict[str, Any]:
             name = key.replace("-", "_")
             lines = enumerate(map(str.lower, rows), 1)
             line = next((number for number, row in lines if row.lstrip().startswith(key)), None)
+            # The shell's options are split as a command is, so their quotes and signs matter.
+            if name != "shell_opts":
+                value = _without_comment_and_quotes(value)
             if name not in _IGNORED:
                 values[name] = _checked(name, value, shown, line)
     return values
+
+
+def _without_comment_and_quotes(value: str) -> str:
+    value = re.split(r"\s[#;]", value, maxsplit=1)[0]
+    return value.strip().strip("\"'")
 
 
 def _checked(name: str, text: str, where: str, line: int | None = None) -> str | int | bool:
