@@ -10,7 +10,7 @@ import assay
 from assay.api.keywords import RunOptions
 from assay.api.options import OPTIONS
 from assay.formats import BUILT_IN
-from harness import require
+from harness import first_in_ci, require
 
 LIMITS = """
     import assay
@@ -166,7 +166,7 @@ NEW_TESTS = {
 }
 
 
-@pytest.mark.parametrize("removed", NEW_TESTS)
+@pytest.mark.parametrize("removed", first_in_ci(NEW_TESTS, 2))
 def test_the_others_work_without_any_one_format(project, removed):
     require("ctest")
     assert len(NEW_TESTS) == len(BUILT_IN)

@@ -8,6 +8,18 @@ from harness import require
 PATIENCE_MS = 30_000
 # The hash of `body {}`, which Playwright adds for a screenshot, and the page's policy refuses.
 SCREENSHOT_STYLE = "sha256-YjaKGiklmzC6wjXA513HAMmzus8VE61XCOT+SmwNZWA="
+# Chromium runs every test for each change. Firefox runs these, and the rest in `make test-long`.
+ALWAYS_IN_FIREFOX = (
+    "test_markup_in_a_name_and_in_all_that_a_case_gives_stays_text",
+    "test_the_keyboard_alone_finds_opens_and_leaves_a_case",
+    "test_a_failure_shows_both_sides_its_log_and_a_command_that_reruns_it_alone",
+    "test_only_a_run_that_exits_zero_is_green",
+)
+
+
+def pytest_itemcollected(item):
+    if "firefox-esr" in item.name and item.originalname not in ALWAYS_IN_FIREFOX:
+        item.add_marker(pytest.mark.long)
 
 
 @pytest.fixture(scope="module", params=["chromium", "firefox-esr"])

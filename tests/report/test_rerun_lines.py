@@ -55,7 +55,7 @@ def failing_mcp(project, path, names):
     project.write(path, json.dumps({"server": {"command": ["false"]}, "tests": tests}))
 
 
-@pytest.mark.parametrize(("seed", "cwd"), [(1, "."), (2, "elsewhere")])
+@pytest.mark.parametrize(("seed", "cwd"), [(2, "elsewhere"), pytest.param(1, ".", marks=pytest.mark.long)])
 def test_any_name_of_a_folder_or_a_case(project, seed, cwd):
     project.write("assay.toml", "[targets.t]")
     (project / "elsewhere").mkdir()
