@@ -72,6 +72,7 @@ REFUSED = {
     "brackets in a condition": ("vvt", vvt(f"keywords (options={BRACKETS}) : a"), f"a.vvt:2: {GLOB}"),
     "brackets that fail": ("known_failures", "a\n" + BRACKETS, f"known.txt:2: {GLOB}"),
     "blanks in a key": ("cram_settings", f"[cram]\na{' ' * LONG}b", ".cramrc:2: the file is longer than the limit"),
+    "long key": ("cram_settings", f"[cram]\na{' ' * 9000}b", ".cramrc:2: this line is longer than the limit"),
     "broken UTF-32": ("cram_settings", "#\0\0\0\n\0\0\0cram", ".cramrc:2: this is not valid UTF-32"),
     "digits, then a letter": ("tc_config", f"fuzzy_threshold={'1' * LONG}x", ".tc-config:1: fuzzy_threshold is '111"),
     "endless command": (

@@ -28,6 +28,7 @@ _TOOLS = ("cram", "prysk")
 _MAX_INDENT = 32
 # configparser's time grows with the square of a line's length, and of the number of bad lines.
 _MAX_CHARACTERS = 10_000
+_MAX_LINE_CHARACTERS = 1_000
 # These say how cram and prysk report, which is assay's business here.
 _IGNORED = ("quiet", "verbose", "interactive", "debug", "yes", "no", "color", "xunit_file")
 
@@ -76,6 +77,10 @@ def _from_file(path: str, shown: str) -> dict[str, Any]:
     if len(text) > _MAX_CHARACTERS:
         message = f"the file is longer than the limit of {_MAX_CHARACTERS:,} characters"
         raise assay.AssayError(message, shown, len(rows), help="keep only its settings")
+    for number, row in enumerate(rows, 1):
+        if len(row) > _MAX_LINE_CHARACTERS:
+            message = f"this line is longer than the limit of {_MAX_LINE_CHARACTERS:,} characters"
+            raise assay.AssayError(message, shown, number, help="go on with it on an indented line")
     parser = configparser.ConfigParser(interpolation=None)
     try:
         parser.read_file(rows, shown)
