@@ -23,4 +23,7 @@ def check(data):
     _, problem = refusal(cut_files.refuse_cut_files, top, has_file=False)
     assert not (problem and cut_files.is_meant_to_be_empty(top)), "it is cut off, and also meant to be empty"
     saved(trees.FILE, data)
-    assert all(name in trees.read_test_file(top) for name in trees.subfolders(top)), "a folder's name was changed"
+    text, position = trees.read_test_file(top), 0
+    for name in trees.subfolders(top):
+        position = text.find(name, position)
+        assert position >= 0, "a folder's name was changed"
