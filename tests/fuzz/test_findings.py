@@ -11,6 +11,7 @@ from assay.formats.canary.sources import VvtFile
 from assay.formats.cram.settings import _from_file
 from assay.formats.desktop.parse.document import read_scenario
 from assay.formats.docdb.files import read_suite
+from assay.formats.mcp.diff.changes import changes_between
 from assay.formats.mcp.source import McpFile
 from assay.formats.tc.settings import read_tc_config
 from assay.model.problems import AssayError
@@ -24,6 +25,7 @@ from harness import first_in_ci
 
 LONG = 190_000
 BRACKETS = "[" * 1001
+LISTING = {"version": 1, "protocol": "2025-06-18", "capabilities": {"tools": {}}}
 GLOB = "the glob '[[[[[[[[[[[[[[[[[[[['... is longer than the limit of 1,000 characters"
 
 
@@ -226,6 +228,21 @@ def test_a_number_too_large_for_a_float_keeps_its_spelling():
     reply, faults = reply_with(b"[-1e999,0.5]")
 
     assert (dump_json(reply.result), faults) == ('{"a":[-1e999,0.5]}', [])
+
+
+def listing_with(types):
+    schema = {"type": "object", "properties": {"a": {"type": types}}}
+    return load("mcp_listing").read(dump_json({**LISTING, "tools": [{"name": "t", "inputSchema": schema}]}).encode())
+
+
+def test_a_type_counts_once_however_often_it_is_named_and_endless_types_are_refused():
+    plain = listing_with("string")
+
+    with cpu_limit():
+        (change,) = changes_between(listing_with(["null", "string"] * 5000), plain)
+    assert change.text == "arguments.a no longer accepts null"
+    with pytest.raises(AssayError, match="tool t: a schema has more than 20 types in one place"):
+        list(changes_between(listing_with([f"t{n}" for n in range(21)]), plain))
 
 
 def test_unclosed_defaults_stay_as_they_are():

@@ -21,11 +21,18 @@ def read(data):
     return read_listing(saved("listing.json", data), None)
 
 
+def changes(old, new):
+    """None for a schema that is past a limit."""
+    found, problem = refusal(lambda: list(changes_between(old, new)), has_file=False)
+    assert not problem or "a schema has more than" in problem.message, problem.message
+    return found
+
+
 def check(data):
     listing, problem = refusal(read, data, has_file=False)
     if problem:
         return
-    assert not list(changes_between(listing, read(data))), "it differs from itself"
+    assert not changes(listing, read(data)), "it differs from itself"
     other = read(SEEDS[0])
-    list(changes_between(listing, other))
-    list(changes_between(other, listing))
+    changes(listing, other)
+    changes(other, listing)

@@ -10,6 +10,7 @@ from assay.files.json_text import dump_json
 from assay.protocols.mcp.protocol import Json
 
 MAX_BRANCHES = 2_000
+MAX_TYPES = 20
 TYPES = ("null", "boolean", "number", "string", "array", "object")
 
 _COMBINING = ("$ref", "allOf", "anyOf", "oneOf")
@@ -31,7 +32,13 @@ def canonical(value: Any) -> str:
 
 def types_of(branch: Json) -> list[str]:
     declared = branch.get("type", TYPES)
-    return list(map(str, declared)) if isinstance(declared, list | tuple) else [str(declared)]
+    if not isinstance(declared, list | tuple):
+        return [str(declared)]
+    # The whole branch is compared once for each type.
+    types = list(dict.fromkeys(map(str, declared)))
+    if len(types) > MAX_TYPES:
+        raise AssayError(f"a schema has more than {MAX_TYPES} types in one place")
+    return types
 
 
 def allows_type(branch: Json, kind: str) -> bool:
