@@ -3,21 +3,22 @@
 import contextlib
 import shlex
 
+from assay.files.words import split_words
 from assay.formats.tc.folders import _without_comments
 
-PARSER = ["formats/tc/folders.py"]
+PARSER = ["formats/tc/folders.py", "files/words.py"]
 EXAMPLES = None
 RUNS = 5_000
 SEEDS = [b'--a \'b # c\' \\\n "d\\"e" f#g \\#h\n']
 
 
 def words_in(text):
-    return shlex.split(_without_comments(text))
+    return split_words(_without_comments(text))
 
 
 def check(data):
     text = data.decode(errors="replace")
     assert words_in(shlex.join([text, "#"])) == [text, "#"], "a quoted word was changed"
-    # This is how shlex refuses an open quote.
+    # This is how an open quote is refused.
     with contextlib.suppress(ValueError):
         words_in(text)
