@@ -74,7 +74,8 @@ def faulty_source(tmp_path):
 
 @pytest.mark.long
 def test_a_planted_crash_a_bare_error_and_a_lost_value_are_found(faulty_source, tmp_path):
-    ended = fuzz("tc_config", tmp_path / "out", "--stretches=0", PYTHONPATH=faulty_source)
+    # A seed does not fix atheris's inputs, and a third of its searches miss the crash in their first 10,000.
+    ended = fuzz("tc_config", tmp_path / "out", "--stretches=0", "--runs=150000", PYTHONPATH=faulty_source)
 
     assert ended.returncode == 1
     assert "KeyError in settings.read_tc_config" in ended.stdout
