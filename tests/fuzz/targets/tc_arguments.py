@@ -3,7 +3,7 @@
 import contextlib
 import shlex
 
-from assay.files.words import split_words
+from assay.files.words import MAX_CHARACTERS, split_words
 from assay.formats.tc.folders import _without_comments
 
 PARSER = ["formats/tc/folders.py", "files/words.py"]
@@ -18,7 +18,9 @@ def words_in(text):
 
 def check(data):
     text = data.decode(errors="replace")
-    assert words_in(shlex.join([text, "#"])) == [text, "#"], "a quoted word was changed"
+    quoted = shlex.join([text, "#"])
+    if len(quoted) <= MAX_CHARACTERS:
+        assert words_in(quoted) == [text, "#"], "a quoted word was changed"
     # This is how an open quote is refused.
     with contextlib.suppress(ValueError):
         words_in(text)
